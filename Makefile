@@ -1,0 +1,30 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test lint bench
+
+demo: .venv/has-nearkin
+	$(BIN)/nearkin compare sample:wine
+
+test: .venv/has-test
+	$(BIN)/pytest -q -n 2
+
+lint: .venv/has-lint
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# make bench ONLY="knn kdtree" runs some of them.
+bench: .venv/has-peers
+	$(BIN)/python -m benchmarks $(ONLY)
+
+.venv/has-nearkin: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet "pip>=25.1"
+	$(BIN)/python -m pip install --quiet --editable .
+	touch $@
+
+.venv/has-%: .venv/has-nearkin
+	$(BIN)/python -m pip install --quiet --group $*
+	touch $@

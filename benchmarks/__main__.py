@@ -1,0 +1,29 @@
+"""python -m benchmarks [NAME]..."""
+
+import sys
+import warnings
+
+from threadpoolctl import threadpool_limits
+
+import nearkin as nk
+from benchmarks import harness, neighbors
+
+BENCHMARKS = {**neighbors.BENCHMARKS}
+
+
+def main(names):
+    if unknown := set(names) - set(BENCHMARKS):
+        return f"unknown benchmark {', '.join(sorted(unknown))}; choose from {', '.join(BENCHMARKS)}"
+    warnings.simplefilter("ignore", nk.NearkinWarning)
+    for name in names or BENCHMARKS:
+        print(f"{name}: {BENCHMARKS[name].__doc__}", flush=True)
+        try:
+            with threadpool_limits(harness.THREADS):
+                BENCHMARKS[name]()
+        except (harness.MissingData, ModuleNotFoundError) as reason:
+            print(f"  skipped: {reason}")
+    return f"answers disagree: {'; '.join(harness.failures)}" if harness.failures else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))

@@ -1,0 +1,53 @@
+"""Classical supervised learning on any kind of data."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from nearkin._runtime.errors import ModelFileError, NearkinError, NearkinWarning
+from nearkin._runtime.version import __version__
+
+if TYPE_CHECKING:
+    from nearkin import distances as distances
+    from nearkin.baseline import BaselineClassifier as BaselineClassifier
+    from nearkin.baseline import BaselineRegressor as BaselineRegressor
+    from nearkin.distances import check_distance as check_distance
+    from nearkin.neighbors import KNeighborsClassifier as KNeighborsClassifier
+    from nearkin.neighbors import KNeighborsRegressor as KNeighborsRegressor
+    from nearkin.neighbors import NearestNeighbors as NearestNeighbors
+    from nearkin.readers import read as read
+    from nearkin.report import show_progress as show_progress
+    from nearkin.storage import load as load
+    from nearkin.storage import save as save
+    from nearkin.workflow import compare as compare
+    from nearkin.workflow import describe as describe
+    from nearkin.workflow import evaluate as evaluate
+    from nearkin.workflow import learner as learner
+    from nearkin.workflow import train as train
+
+# Loaded on first use, so that `import nearkin` and `nearkin --help` stay instant.
+_NAMES = {
+    "baseline": ["BaselineClassifier", "BaselineRegressor"],
+    "distances": ["check_distance"],
+    "neighbors": ["KNeighborsClassifier", "KNeighborsRegressor", "NearestNeighbors"],
+    "readers": ["read"],
+    "report": ["show_progress"],
+    "storage": ["load", "save"],
+    "workflow": ["compare", "describe", "evaluate", "learner", "train"],
+}
+_HOMES = {name: package for package, names in _NAMES.items() for name in names}
+_MODULES = ["distances"]
+
+__all__ = ["ModelFileError", "NearkinError", "NearkinWarning", "__version__"]
+__all__ += [*_HOMES, *_MODULES]
+
+
+def __getattr__(name: str) -> Any:
+    if name in _MODULES:
+        return import_module(f"nearkin.{name}")
+    if name in _HOMES:
+        return getattr(import_module(f"nearkin.{_HOMES[name]}"), name)
+    raise AttributeError(f"module 'nearkin' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted(__all__)

@@ -1,0 +1,69 @@
+"""The one decorator for compiled code."""
+
+import functools
+import hashlib
+import os
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numba
+import platformdirs
+
+from nearkin._runtime.version import __version__
+
+PACKAGE = Path(__file__).parent.parent
+
+
+def fingerprint(package: Path) -> str:
+    """A hash of all compiled code.
+
+    Numba checks only a function's own file, so a callee edited elsewhere would stay stale. Compiled code
+    lives in files named `*loops.py`, which import nothing else from the package (a test holds them to it).
+    """
+    digest = hashlib.sha256(__version__.encode())
+    for path in sorted([*package.rglob("*loops.py"), *package.glob("_runtime/jit.py")]):
+        digest.update(path.read_bytes())
+    return digest.hexdigest()[:16]
+
+
+@functools.cache
+def _cache_folder() -> str:
+    """A writable folder for this exact code, or "" if there is none."""
+    root = os.environ.get("NUMBA_CACHE_DIR") or platformdirs.user_cache_dir("nearkin")
+    folder = Path(root, f"nearkin-{fingerprint(PACKAGE)}")
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError:
+        return ""
+    return str(folder)
+
+
+def jit(*, allocates: bool = False, inline: bool = False, reorder: bool = False) -> Callable[[Any], Any]:
+    """Compile on first call, without the GIL, and keep the result on disk.
+
+    allocates: the function makes arrays. The others skip reference counting, which makes calls cheap.
+    inline: for the small steps of inner loops.
+    reorder: sums may be regrouped and fused so that they vectorise. NaN and infinity keep their meaning.
+    """
+
+    def decorate(function: Any) -> Any:
+        folder = _cache_folder()
+        # Numba reads the folder while decorating, so other users of Numba keep their own.
+        theirs, numba.config.CACHE_DIR = numba.config.CACHE_DIR, folder
+        try:
+            return numba.njit(
+                nogil=True,
+                cache=bool(folder),
+                error_model="numpy",
+                fastmath={"reassoc", "contract", "nsz"} if reorder else False,
+                forceinline=inline,
+                no_cfunc_wrapper=True,
+                _nrt=allocates,
+            )(function)
+        finally:
+            numba.config.CACHE_DIR = theirs
+
+    return decorate

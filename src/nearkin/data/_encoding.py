@@ -1,0 +1,189 @@
+"""Learn a schema from training rows, and read later rows under it."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+from scipy import sparse
+
+from nearkin._runtime.errors import NearkinError, counted, kind_option, listing, notify, quoted, row_label
+from nearkin.data._dates import parse_dates
+from nearkin.data._inputs import Input, as_input, category_text, object_array
+from nearkin.data._kinds import FLAT_KINDS, Kind, KindOptions, infer_kind, locate, match, parse_kind
+from nearkin.data._numbers import parse_numbers, without_gaps, without_number_gaps
+from nearkin.data._schema import Schema
+from nearkin.data._table import Table
+
+
+def learn_table(X: Any, kinds: KindOptions | None = None, copy: bool = False) -> Table:
+    """Training rows as a table with a schema of its own. A table passes through."""
+    if isinstance(X, Table):
+        return X
+    source = as_input(X, copy)
+    rows, width = source.shape
+    if rows == 0 or width == 0:
+        raise NearkinError(f"the table is empty: it has {counted(rows, 'row')} and {counted(width, 'column')}")
+    if not isinstance(kinds, Mapping | None):
+        raise NearkinError(f"kinds must map columns to kinds, like {{'zip': 'category'}}, not {kinds!r}")
+    chosen = {locate(column, source.names, width): parse_kind(kind) for column, kind in (kinds or {}).items()}
+    found = {
+        position: infer_kind(column, source.names[position] if source.names and width > 1 else None)
+        for position, column in enumerate(source.columns)
+    }
+    if source.is_list and source.columns[0].dtype == pl.String:
+        found[0] = Kind.TEXT
+    found |= {position: kind for position, (kind, _) in chosen.items()}
+    categories = {
+        position: _categories(source.column(position)) for position in found if found[position] is Kind.CATEGORY
+    }
+    unusual = {position: kind for position, kind in found.items() if kind is not Kind.NUMBER}
+    schema = Schema(width, source.names, unusual, categories)
+    formats = {position: date_format for position, (_, date_format) in chosen.items()}
+    return _encode(source, schema, np.arange(width), np.arange(width), formats, lambda *_: None)
+
+
+def encode(
+    X: Any, schema: Schema, positions: np.ndarray, owner: str = "the model", *, learning: bool = False
+) -> Table:
+    """The columns at `positions` of new rows, matched by name where both sides have names.
+
+    Unseen categories join the result's schema, with a warning unless the caller is `learning` them.
+    """
+    if isinstance(X, Table):
+        return X.select(positions)
+    source = as_input(X, copy=learning)
+    if source.names is not None and schema.names is not None:
+        places = _places_by_name([schema.name(position) for position in positions], source.names)
+    else:
+        source, places = _at_full_width(source, schema.width, owner), positions
+
+    def report_unseen(name: str, counts: dict[str, int]) -> None:
+        if not learning:
+            shown = ", ".join(f"{quoted(value)} ({counted(n, 'row')})" for value, n in [*counts.items()][:5])
+            more = f" and {len(counts) - 5} more" if len(counts) > 5 else ""
+            notify(f"column {quoted(name)} has categories that were not in the training rows: {shown}{more}")
+
+    return _encode(source, schema, positions, places, {}, report_unseen)
+
+
+def _places_by_name(wanted: list[str], names: tuple[str, ...]) -> np.ndarray:
+    places = match(wanted, names)
+    exact = {place for name, place in zip(wanted, places) if place is not None and names[place] == name}
+    missing = [
+        name for name, place in zip(wanted, places) if place is None or (place in exact and names[place] != name)
+    ]
+    if missing:
+        raise NearkinError(
+            f"the new rows lack {counted(len(missing), 'column')} that the model needs: {listing(missing)}; "
+            f"add or rename (they have {listing(names)})"
+        )
+    return np.array(places, dtype=np.int64)
+
+
+def _at_full_width(source: Input, width: int, owner: str) -> Input:
+    rows, given = source.shape
+    if given < width and sparse.issparse(source.matrix):
+        # A sparse file is only as wide as its last feature that is not zero.
+        notify(f"the sparse rows have {given} features and the model {width}; the rest are taken as zeros")
+        return Input(matrix=sparse.hstack([source.matrix, sparse.csr_matrix((rows, width - given))], "csr"))
+    if given != width:
+        raise NearkinError(f"X has {given} features, but {owner} is expecting {width} features as input")
+    return source
+
+
+def _categories(column: pl.Series) -> tuple[str, ...]:
+    if isinstance(column.dtype, pl.Enum):
+        return tuple(column.dtype.categories)
+    if column.dtype.is_numeric():
+        return tuple(category_text(column.unique().sort()).drop_nulls())
+    return tuple(category_text(column).drop_nulls().unique().sort())
+
+
+def _encode(
+    source: Input,
+    schema: Schema,
+    positions: np.ndarray,
+    places: np.ndarray,
+    date_formats: Mapping[int, str | None],
+    report_unseen: Callable[[str, dict[str, int]], None],
+) -> Table:
+    """Column `places[i]` of the source becomes the schema's column `positions[i]`."""
+    if source.matrix is not None and not np.isin(positions, list(schema.kinds)).any():
+        whole = np.array_equal(places, np.arange(source.shape[1]))
+        values = source.matrix if whole else source.matrix[:, places]
+        if sparse.issparse(values):
+            values = values.sorted_indices()
+        else:
+            # Compiled code is specialised on read-only arrays, which would double the compile time.
+            values = np.require(values, requirements="CW")
+        table = Table(schema, positions, values)
+    else:
+        flat = [position for position in positions.tolist() if schema.kind(position) in FLAT_KINDS]
+        columns, items, categories = [], {}, dict(schema.categories)
+        for position, place in zip(positions.tolist(), places.tolist()):
+            column, kind = source.column(place).alias(schema.name(position)), schema.kind(position)
+            if kind is Kind.CATEGORY:
+                codes, unseen = _codes(column, categories[position])
+                columns.append(codes)
+                if unseen:
+                    categories[position] += tuple(unseen)
+                    report_unseen(column.name, unseen)
+            elif kind in FLAT_KINDS:
+                columns.append(_numbers(column, kind, date_formats.get(position)))
+            else:
+                items[position] = object_array((category_text(column) if kind is Kind.TEXT else column).to_list())
+        values = _side_by_side(columns, source.shape[0])
+        table = Table(replace(schema, categories=categories), np.array(flat, dtype=np.int64), values, items)
+    table.refuse_infinity()
+    return table
+
+
+def _side_by_side(columns: list[np.ndarray], rows: int) -> np.ndarray:
+    values = np.empty((rows, len(columns)))
+    for start in range(0, rows, 4096):  # a stretch that stays in cache while its columns are filled
+        for index, column in enumerate(columns):
+            values[start : start + 4096, index] = column[start : start + 4096]
+    return values
+
+
+def _codes(column: pl.Series, known: tuple[str, ...]) -> tuple[np.ndarray, dict[str, int]]:
+    """Each cell's place among the known categories and then the unseen ones, and the counts of those."""
+    text = category_text(column)
+    present = text.drop_nulls().unique().sort().to_list()
+    places = dict(zip(present, match(present, known)))
+    unseen = [value for value, place in places.items() if place is None]
+    places |= {value: len(known) + index for index, value in enumerate(unseen)}
+    order = text.cast(pl.Enum(present)).to_physical().cast(pl.Int64).fill_null(len(present)).to_numpy()
+    counts = dict(zip(present, np.bincount(order).tolist()))
+    return np.array([*places.values(), np.nan], dtype=float)[order], {value: counts[value] for value in unseen}
+
+
+def _numbers(column: pl.Series, kind: Kind, date_format: str | None) -> np.ndarray:
+    if column.null_count() == len(column):
+        return np.full(len(column), np.nan)
+    if column.dtype in (pl.String, pl.Categorical, pl.Enum):
+        column = _parsed(column.cast(pl.String), kind, date_format)
+    is_date = column.dtype in (pl.Date, pl.Datetime)
+    if infer_kind(column) is Kind.OTHER or is_date != (kind is Kind.DATE):
+        raise NearkinError(f"column {quoted(column.name)} should hold a {kind} in each row, not {column.dtype}")
+    if is_date:
+        column = column.dt.epoch("us") / 1e6
+    elif column.dtype in (pl.Duration, pl.Time):
+        column = column.cast(pl.Duration("us")).dt.total_microseconds() / 1e6
+    return column.cast(pl.Float64).to_numpy()
+
+
+def _parsed(column: pl.Series, kind: Kind, date_format: str | None) -> pl.Series:
+    cells = without_number_gaps(without_gaps(column))
+    if kind is Kind.DATE:
+        parsed = parse_dates(cells, date_format)
+    else:
+        parsed = parse_numbers(cells.str.to_lowercase().replace({"true": "1", "false": "0"}))
+    for row in (parsed.is_null() & cells.is_not_null()).arg_true().head(1):
+        raise NearkinError(
+            f"column {quoted(column.name)}, {row_label(row)}: {quoted(cells[row])} is not a {kind}; "
+            f"correct it, or train with {kind_option(column.name, 'category')}"
+        )
+    return parsed

@@ -1,0 +1,155 @@
+"""Whatever a user passes as X, brought to one of two forms: a matrix of numbers, or typed columns."""
+
+import datetime
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from decimal import Decimal
+from numbers import Real
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+import polars as pl
+from scipy import sparse
+from sklearn.utils import check_array
+
+from nearkin._runtime.errors import NearkinError, listing
+from nearkin.data._kinds import as_text
+
+
+@dataclass(frozen=True)
+class Input:
+    """Either `matrix` (float64, dense or CSR) or `columns` is set."""
+
+    names: tuple[str, ...] | None = None
+    matrix: Any = None
+    columns: Sequence[pl.Series] = ()
+    # One item a row (a string, a set, ...) and not a table.
+    is_list: bool = False
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        if self.matrix is not None:
+            return self.matrix.shape
+        return (len(self.columns[0]) if self.columns else 0), len(self.columns)
+
+    def column(self, position: int) -> pl.Series:
+        if self.matrix is None:
+            return self.columns[position]
+        values = self.matrix[:, [position]]
+        return pl.Series((values.toarray() if sparse.issparse(values) else values).ravel(), nan_to_null=True)
+
+    def take(self, rows: np.ndarray) -> "Input":
+        matrix = None if self.matrix is None else self.matrix[rows]
+        return Input(self.names, matrix, [column[rows] for column in self.columns], self.is_list)
+
+
+def as_input(X: Any, copy: bool = False) -> Input:
+    if isinstance(X, Input):
+        return X
+    if X is None or isinstance(X, str | bytes | dict):
+        raise NearkinError(f"X must be a table or a list with one item a row, not {type(X).__name__}")
+    if isinstance(X, pl.LazyFrame):
+        X = X.collect()
+    frame = nw.from_native(X, eager_only=True, allow_series=True, pass_through=True)
+    if isinstance(frame, nw.DataFrame):
+        return _from_frame(X, frame)
+    if isinstance(frame, nw.Series):
+        X = frame.to_numpy() if frame.dtype.is_numeric() else frame.to_list()
+    if not sparse.issparse(X):
+        X = _as_array(X)
+        if X.ndim == 1 and X.dtype.kind in "OUS" and (items := _typed(X.tolist())).dtype != pl.Float64:
+            return Input(columns=[items], is_list=True)
+        if X.ndim == 2 and X.dtype.kind in "OUSM" and X.size:
+            return Input(columns=[_typed(column.tolist(), in_table=True) for column in _python_dates(X).T])
+    matrix = check_array(X, accept_sparse="csr", dtype=np.float64, order="C", ensure_all_finite=False, copy=copy)
+    if sparse.issparse(matrix):
+        matrix = sparse.csr_matrix(matrix, copy=True)
+        matrix.sum_duplicates()
+        matrix.eliminate_zeros()
+    return Input(matrix=matrix)
+
+
+def object_array(items: Sequence[Any]) -> np.ndarray:
+    """One cell an item, even where the items are sequences."""
+    return np.fromiter(items, dtype=object, count=len(items))
+
+
+def is_gap(value: object) -> bool:
+    if isinstance(value, float | np.floating):
+        return bool(np.isnan(value))
+    return value is None or type(value).__name__ in ("NAType", "NaTType")
+
+
+def _python_dates(array: np.ndarray) -> np.ndarray:
+    return array.astype("datetime64[us]") if array.dtype.kind == "M" else array
+
+
+def _as_array(X: Any) -> np.ndarray:
+    if isinstance(X, np.ma.MaskedArray):
+        return X.astype(np.float64).filled(np.nan)
+    if not isinstance(X, list | tuple):
+        return np.asarray(X)
+    if X and all(isinstance(item, str) for item in X):
+        return object_array(X)
+    try:
+        array = np.asarray(X)
+    except ValueError:  # items of unequal length
+        return object_array(X)
+    # NumPy would turn the numbers of a mixed row into text.
+    return np.array(X, dtype=object) if array.dtype.kind in "US" else array
+
+
+def _typed(values: list[Any], in_table: bool = False) -> pl.Series:
+    """A column of Python values, under the one type that holds them all."""
+    values = [None if is_gap(value) else value for value in values]
+    types = {type(value) for value in values if value is not None}
+
+    def all_are(*allowed: type) -> bool:
+        return all(issubclass(found, allowed) for found in types)
+
+    if all_are(Real, np.bool_, Decimal):
+        return pl.Series([None if value is None else float(value) for value in values], dtype=pl.Float64)
+    if all_are(str, Real, np.bool_):
+        return pl.Series([None if value is None else as_text(value) for value in values], dtype=pl.String)
+    if all_are(datetime.date):
+        return pl.Series(values, strict=False)
+    if in_table and any(issubclass(found, Real) for found in types):
+        found = listing(sorted(found.__name__ for found in types))
+        raise TypeError(f"a cell's argument must be a string or a number, but one column mixes {found}")
+    return pl.Series(values, dtype=pl.Object)
+
+
+def _from_frame(native: Any, frame: nw.DataFrame[Any]) -> Input:
+    labels = list(frame.columns)
+    names = tuple(map(str, labels)) if any(isinstance(label, str) for label in labels) else None
+    if repeated := [name for name, count in Counter(names or ()).items() if count > 1]:
+        raise NearkinError(f"the column name {listing(repeated)} occurs twice; rename one")
+    if isinstance(native, pl.DataFrame):
+        return Input(names, columns=native.get_columns())
+    return Input(names, columns=[_from_series(series) for series in frame.iter_columns()])
+
+
+def _from_series(series: nw.Series[Any]) -> pl.Series:
+    dtype = series.dtype
+    if dtype.is_numeric() and dtype != nw.Decimal:
+        return pl.Series(series.cast(nw.Float64).to_numpy(), nan_to_null=True)
+    if dtype == nw.Datetime:
+        return pl.Series(series.dt.timestamp("us").cast(nw.Float64).to_numpy(), nan_to_null=True).cast(
+            pl.Datetime("us")
+        )
+    if dtype == nw.Duration:
+        return pl.Series(series.to_numpy())
+    column = _typed(series.to_list())
+    if dtype in (nw.Categorical, nw.Enum):
+        return category_text(column).cast(pl.Categorical)
+    return column
+
+
+def category_text(column: pl.Series) -> pl.Series:
+    """Each cell as the name of a category."""
+    if column.dtype in (pl.String, pl.Categorical, pl.Enum):
+        return column.cast(pl.String)
+    cells = [None if is_gap(value) else as_text(value) for value in column.to_list()]
+    return pl.Series(column.name, cells, pl.String)

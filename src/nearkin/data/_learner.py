@@ -1,0 +1,129 @@
+"""The base of every estimator."""
+
+from collections.abc import Sequence
+from numbers import Integral, Real
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, clone
+from sklearn.utils.validation import check_is_fitted
+
+from nearkin._runtime.errors import NearkinError, kind_option, listing, notify, row_label, unknown
+from nearkin.data._encoding import encode
+from nearkin.data._kinds import Kind
+from nearkin.data._schema import Schema
+from nearkin.data._table import Table
+
+Candidate = dict[str, Any]
+
+
+class Learner(BaseEstimator):
+    """Keeps the schema, and answers what the layers above ask of any learner.
+
+    A learner overrides `_grid` and `_sweep` to be tuned quickly, `_export` and `_restore` to be saved,
+    `_size` and `_summary` to be shown, and has a public `explain`.
+    """
+
+    _schema: Schema
+    _positions: np.ndarray
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_schema")
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.sparse = True
+        return tags
+
+    def __str__(self) -> str:
+        return self._summary() if self.__sklearn_is_fitted__() else repr(self)
+
+    def _remember(self, schema: Schema, positions: np.ndarray) -> None:
+        """Keep the training columns, of which the model reads those at `positions`. Ends a fit."""
+        self._schema, self._positions = schema, positions
+        self.n_features_in_ = schema.width
+        self.__dict__.pop("feature_names_in_", None)
+        if schema.names is not None:
+            self.feature_names_in_ = np.array(schema.names, dtype=object)
+
+    def _table(self, X: Any, learning: bool = False) -> Table:
+        """New rows, in the columns that the model reads."""
+        check_is_fitted(self)
+        return encode(X, self._schema, self._positions, type(self).__name__, learning=learning)
+
+    def _one_row(self, X: Any, row: int) -> Table:
+        table = self._table(X)
+        if not isinstance(row, Integral) or not -len(table) <= row < len(table):
+            raise NearkinError(f"there is no such row; the last is {row_label(len(table) - 1)}")
+        return table.take(np.array([row]))
+
+    def _grid(self, table: Table) -> list[Candidate]:
+        """Settings worth trying when `table` is the training data of one fold, simplest first."""
+        return [{}]
+
+    def _sweep(
+        self, candidates: Sequence[Candidate], train: Any, y: np.ndarray, weights: np.ndarray | None, test: Any
+    ) -> list[np.ndarray]:
+        """For each candidate, what it would predict for `test` after a fit on `train`."""
+        return [self._with(candidate).fit(train, y, weights).predict(test) for candidate in candidates]
+
+    def _with(self, candidate: Candidate) -> Self:
+        return clone(self).set_params(**clone(candidate, safe=False))
+
+    def _variant(self, candidate: Candidate) -> Self:
+        """A quick, shallow copy with other values for some plain parameters."""
+        variant = object.__new__(type(self))
+        variant.__dict__.update(self.__dict__ | candidate)
+        return variant
+
+    def _size(self) -> tuple[int, str]:
+        """How much the model holds, and of what."""
+        raise NotImplementedError
+
+    def _summary(self) -> str:
+        raise NotImplementedError
+
+    def _export(self) -> dict[str, Any]:
+        """The fitted values: arrays, and what JSON holds. Nothing that can be worked out again."""
+        return {"schema": self._schema.export(), "positions": self._positions}
+
+    def _restore(self, state: dict[str, Any]) -> None:
+        """The reverse of `_export`. The state comes from a file, so raise on whatever does not fit."""
+        schema, positions = Schema.restore(state["schema"]), np.asarray(state["positions"], dtype=np.int64)
+        if positions.ndim != 1 or (np.diff(positions, prepend=-1, append=schema.width) <= 0).any():
+            raise ValueError("the model's columns are not in its schema")
+        self._remember(schema, positions)
+
+
+def group_candidates(candidates: Sequence[Candidate], cheap: Sequence[str]) -> list[tuple[Candidate, list[int]]]:
+    """The candidates, by number, that agree on all but the `cheap` parameters, with what they agree on."""
+    groups: dict[str, tuple[Candidate, list[int]]] = {}
+    for index, candidate in enumerate(candidates):
+        shared = {name: value for name, value in sorted(candidate.items()) if name not in cheap}
+        key = repr({name: value if isinstance(value, str | Real | None) else id(value) for name, value in shared.items()})
+        groups.setdefault(key, (shared, []))[1].append(index)
+    return list(groups.values())
+
+
+def report_left_out(table: Table, used: np.ndarray) -> None:
+    """Tell the user of the text and identifier columns that a learner passed over."""
+    schema = table.schema
+    for kind, what in ((Kind.IDENTIFIER, "identifiers"), (Kind.TEXT, "free text"), (Kind.OTHER, "nested values")):
+        names = [schema.name(p) for p in table.items if p not in used and schema.kind(p) is kind]
+        if names:
+            use = kind_option(names[0], "number" if kind is Kind.IDENTIFIER else "category")
+            mend = "" if kind is Kind.OTHER else f"; to use it, give {use}"
+            notify(f"left out {listing(names)}: this learner cannot use {what}{mend}")
+
+
+def check_choice(name: str, value: object, choices: Sequence[str]) -> None:
+    if not isinstance(value, str) or value not in choices:
+        raise unknown(name, value, choices)
+
+
+def check_number(name: str, value: Any, lowest: float, *, whole: bool = False, above: bool = False) -> None:
+    """Require a number of at least `lowest`, or `above` it."""
+    is_number = isinstance(value, Integral if whole else Real) and not isinstance(value, bool)
+    if not (is_number and (value > lowest if above else value >= lowest)):
+        bound = f"above {lowest}" if above else f"of at least {lowest}"
+        raise NearkinError(f"{name} must be a {'whole ' if whole else ''}number {bound}, not {value!r}")

@@ -1,0 +1,50 @@
+"""Put numeric columns on comparable scales, learned on training rows."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from nearkin._runtime.errors import NearkinError
+from nearkin.data._statistics import ColumnStatistics
+from nearkin.data._table import Table
+
+SCALES = (None, "range", "zscore")
+
+
+@dataclass(frozen=True)
+class Scaling:
+    """x becomes (x - offset) / unit, for each flat column."""
+
+    offset: np.ndarray
+    unit: np.ndarray
+
+    @classmethod
+    def learn(cls, table: Table, scale: str | None, stats: ColumnStatistics | None = None) -> "Scaling":
+        """Categories stay as they are, and sparse columns are not shifted, which would fill them."""
+        check_scale(scale)
+        if scale is None:
+            return cls(np.zeros(len(table.flat)), np.ones(len(table.flat)))
+        stats = stats or table.statistics
+        if scale == "range":
+            offset, unit = stats.lowest, stats.highest - stats.lowest
+        else:
+            offset, unit = stats.mean, stats.deviation
+        fixed = table.is_category
+        return cls(np.where(fixed | table.is_sparse, 0, offset), np.where(fixed | (unit == 0), 1, unit))
+
+    def apply(self, table: Table) -> Table:
+        shifts = self.offset.any()
+        if not shifts and (self.unit == 1).all():
+            return table
+        if table.is_sparse and not shifts:
+            values = table.values.copy()
+            values.data /= self.unit[values.indices]
+        else:
+            values = table.dense() - self.offset
+            values /= self.unit
+        return table.with_values(values)
+
+
+def check_scale(scale: object) -> None:
+    if not isinstance(scale, str | None) or scale not in SCALES:
+        raise NearkinError(f"scale must be None, 'range' or 'zscore', not {scale!r}")

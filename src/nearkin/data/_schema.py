@@ -1,0 +1,50 @@
+"""The columns that a model was trained on."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from nearkin.data._kinds import Kind, locate
+
+
+@dataclass(frozen=True)
+class Schema:
+    """Columns are known by their position in the training data.
+
+    Only the columns that are not numbers are listed, so a million sparse columns cost nothing.
+    """
+
+    width: int
+    names: tuple[str, ...] | None = None
+    kinds: Mapping[int, Kind] = field(default_factory=dict)
+    categories: Mapping[int, tuple[str, ...]] = field(default_factory=dict)
+
+    def name(self, position: int) -> str:
+        return f"x{position}" if self.names is None else self.names[position]
+
+    def kind(self, position: int) -> Kind:
+        return self.kinds.get(position, Kind.NUMBER)
+
+    def locate(self, column: object) -> int:
+        return locate(column, self.names, self.width)
+
+    def export(self) -> dict[str, Any]:
+        return {
+            "width": self.width,
+            "names": self.names,
+            "kinds": {position: kind.value for position, kind in self.kinds.items()},
+            "categories": dict(self.categories),
+        }
+
+    @classmethod
+    def restore(cls, state: dict[str, Any]) -> "Schema":
+        schema = cls(
+            int(state["width"]),
+            None if state["names"] is None else tuple(map(str, state["names"])),
+            {int(position): Kind(kind) for position, kind in state["kinds"].items()},
+            {int(position): tuple(map(str, names)) for position, names in state["categories"].items()},
+        )
+        with_categories = {position for position, kind in schema.kinds.items() if kind is Kind.CATEGORY}
+        if with_categories != set(schema.categories) or len(schema.names or range(schema.width)) != schema.width:
+            raise ValueError("the schema contradicts itself")
+        return schema

@@ -1,0 +1,148 @@
+"""Rows in the one form that measures and learners read."""
+
+import datetime
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from nearkin._runtime.errors import NearkinError, quoted, row_label
+from nearkin.data._inputs import object_array
+from nearkin.data._kinds import Kind
+from nearkin.data._schema import Schema
+from nearkin.data._statistics import ColumnStatistics, column_statistics
+
+Rows = np.ndarray | slice
+
+_EPOCH = datetime.datetime(1970, 1, 1)
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """Some or all columns of a schema.
+
+    `values` (float64, C-ordered or CSR) holds the columns at the ascending positions `flat`: numbers,
+    dates as seconds since 1970, categories as their place in the schema's list, gaps as NaN.
+    `items` holds the other columns as arrays of Python objects.
+    """
+
+    schema: Schema
+    flat: np.ndarray
+    values: Any
+    items: Mapping[int, np.ndarray] = field(default_factory=dict)
+    # The positions in the order in which the user named them, where that is not the table's own.
+    listed: Sequence[int] = ()
+
+    def __len__(self) -> int:
+        return int(self.values.shape[0])
+
+    @property
+    def is_sparse(self) -> bool:
+        return bool(sparse.issparse(self.values))
+
+    @property
+    def positions(self) -> np.ndarray:
+        return np.union1d(self.flat, list(self.items)).astype(np.int64) if self.items else self.flat
+
+    @cached_property
+    def is_category(self) -> np.ndarray:
+        return np.isin(self.flat, list(self.schema.categories))
+
+    @cached_property
+    def statistics(self) -> ColumnStatistics:
+        return column_statistics(self.values)
+
+    def flat_name(self, column: int) -> str:
+        return self.schema.name(int(self.flat[column]))
+
+    def dense(self) -> np.ndarray:
+        return self.values.toarray() if self.is_sparse else self.values
+
+    def take(self, rows: Rows) -> "Table":
+        items = {position: column[rows] for position, column in self.items.items()}
+        return Table(self.schema, self.flat, self.values[rows], items)
+
+    def select(self, positions: Iterable[int] | np.ndarray) -> "Table":
+        wanted = positions if isinstance(positions, np.ndarray) else np.fromiter(positions, np.int64)
+        if not self.items and np.array_equal(wanted, self.flat):
+            return self
+        keep = np.isin(self.flat, wanted)
+        values = self.values
+        if not keep.all():
+            values = values[:, keep].sorted_indices() if self.is_sparse else values.compress(keep, axis=1)
+        items = {position: column for position, column in self.items.items() if position in wanted}
+        return Table(self.schema, self.flat[keep], values, items, self.listed)
+
+    def listed_as(self, positions: Sequence[int]) -> "Table":
+        return replace(self, listed=positions)
+
+    def with_values(self, values: Any) -> "Table":
+        return replace(self, values=values)
+
+    def first_cell(self, is_wanted: Any) -> str | None:
+        """Where `is_wanted(values)` first holds, in words."""
+        if self.is_sparse:
+            cells = self.values.tocoo()
+            found = is_wanted(cells.data)
+            rows, columns = cells.row[found], cells.col[found]
+        else:
+            rows, columns = np.nonzero(is_wanted(self.values))
+        return f"column {quoted(self.flat_name(columns[0]))}, {row_label(rows[0])}" if len(rows) else None
+
+    def refuse_infinity(self) -> None:
+        stats = self.statistics
+        if np.isinf(stats.lowest).any() or np.isinf(stats.highest).any():
+            raise NearkinError(f"{self.first_cell(np.isinf)} holds infinity; make it a number or a gap")
+
+    def cells(self, position: int) -> np.ndarray:
+        """A column in the user's own terms, with None for a gap."""
+        if position in self.items:
+            return self.items[position]
+        kind, names = self.schema.kind(position), self.schema.categories.get(position, ())
+
+        def decode(value: float) -> object:
+            if np.isnan(value):
+                return None
+            if kind is Kind.DATE:
+                return _EPOCH + datetime.timedelta(seconds=value)
+            return names[int(value)] if kind is Kind.CATEGORY else value
+
+        return object_array([decode(value) for value in self.select([position]).dense().ravel().tolist()])
+
+    def export(self) -> dict[str, Any]:
+        items = {position: column.tolist() for position, column in self.items.items()}
+        return {"flat": self.flat, "values": self.values, "items": items}
+
+    @classmethod
+    def restore(cls, schema: Schema, state: dict[str, Any]) -> "Table":
+        values = state["values"]
+        values = values.astype(np.float64) if sparse.issparse(values) else np.ascontiguousarray(values, float)
+        items = {int(position): object_array(column) for position, column in state["items"].items()}
+        table = cls(schema, np.asarray(state["flat"], dtype=np.int64), values, items)
+        fits = (
+            values.shape[1:] == table.flat.shape
+            and (np.diff(table.flat) > 0).all()
+            and ((table.positions >= 0) & (table.positions < schema.width)).all()
+            and all(len(column) == len(table) for column in items.values())
+        )
+        if not fits:
+            raise ValueError("the rows do not fit the schema")
+        for column in np.flatnonzero(table.is_category):
+            stats, count = table.statistics, len(schema.categories[table.flat[column]])
+            if stats.count[column] and not 0 <= stats.lowest[column] <= stats.highest[column] < count:
+                raise ValueError("a category is not in the schema")
+        return table
+
+
+def concatenate(tables: Sequence[Table]) -> Table:
+    """Tables of the same columns, each encoded under the schema of the one before."""
+    last = tables[-1]
+    if tables[0].is_sparse:
+        values = sparse.vstack([sparse.csr_matrix(table.values) for table in tables], format="csr")
+    else:
+        values = np.concatenate([table.dense() for table in tables])
+    items = {position: np.concatenate([table.items[position] for table in tables]) for position in last.items}
+    return Table(last.schema, last.flat, values, items)

@@ -1,0 +1,161 @@
+"""Targets and row weights."""
+
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+from scipy import sparse
+from sklearn.exceptions import DataConversionWarning
+
+from nearkin._runtime.errors import NearkinError, counted, listing, notify, option, quoted, row_label, unknown
+from nearkin.data._inputs import is_gap, object_array
+from nearkin.data._kinds import as_text, match
+
+CLASSIFICATION, REGRESSION = TASKS = ("classification", "regression")
+MOST_NUMERIC_CLASSES = 30
+
+
+def as_target(y: Any) -> np.ndarray:
+    """Any vector or table of targets as an array."""
+    if y is None:
+        raise NearkinError("this learner requires y to be passed, but the target y is None")
+    if sparse.issparse(y):
+        return y.toarray()
+    native = nw.from_native(y, eager_only=True, allow_series=True, pass_through=True)
+    if isinstance(native, nw.Series):
+        return native.to_numpy() if native.dtype.is_numeric() else _narrowed(object_array(native.to_list()))
+    target = native.to_numpy() if isinstance(native, nw.DataFrame) else np.asarray(y)
+    if isinstance(y, list | tuple) and target.dtype.kind == "U" and any(map(is_gap, y)):
+        return object_array(y)  # NumPy would turn NaN into the class "nan"
+    if target.ndim not in (1, 2):
+        raise NearkinError(f"y should be a 1d array with one target a row, but its shape is {target.shape}")
+    return _narrowed(target)
+
+
+def _narrowed(target: np.ndarray) -> np.ndarray:
+    """Python numbers as an array of numbers."""
+    if target.dtype == object and all(isinstance(value, int | float | np.number) for value in target.flat):
+        return np.array(target.tolist())
+    return target
+
+
+def missing_targets(target: np.ndarray) -> np.ndarray:
+    if target.dtype == object:
+        gaps = np.array([is_gap(value) for value in target.flat], dtype=bool).reshape(target.shape)
+    else:
+        gaps = target != target
+    return gaps.any(axis=1) if target.ndim == 2 else gaps
+
+
+def checked_target(y: Any, rows: int, several: bool = False) -> np.ndarray:
+    """A target for each row, without gaps; 2-D only if the learner takes `several` outputs."""
+    target = as_target(y)
+    if len(target) != rows:
+        raise NearkinError(f"X has {rows} rows but y has {len(target)}: inconsistent numbers of samples")
+    if target.ndim == 2 and not several:
+        if target.shape[1] != 1:
+            raise NearkinError(f"y should be a 1d array, but its shape is {target.shape}")
+        target = flattened(target)
+    if target.dtype.kind == "c":
+        raise NearkinError("Complex data not supported: y must hold classes or real numbers")
+    for row in np.flatnonzero(missing_targets(target))[:1]:
+        raise NearkinError(f"the target is missing (NaN) in {row_label(row)}; fill it or drop the row")
+    if target.dtype.kind == "f" and np.isinf(target).any():
+        raise NearkinError(f"the target is infinity in {row_label(np.nonzero(np.isinf(target))[0][0])}")
+    return target
+
+
+def flattened(target: np.ndarray) -> np.ndarray:
+    """A one-column target as a vector, with scikit-learn's warning."""
+    if target.ndim == 1 or target.shape[1] > 1:
+        return target
+    notify("A column-vector y was passed when a 1d array was expected; use y.ravel()", DataConversionWarning)
+    return target[:, 0]
+
+
+def encode_classes(target: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The sorted classes, and each row's place among them."""
+    if target.dtype.kind == "f" and (target % 1 != 0).any():
+        raise NearkinError(
+            "Unknown label type: the target is continuous, and classes are names or whole numbers; "
+            "use a regressor, or give the classes as text"
+        )
+    if target.dtype != object:
+        return np.unique(target, return_inverse=True)
+    labels = target.tolist()
+    try:
+        classes = sorted(set(labels))
+    except TypeError:
+        raise NearkinError("Unknown label type: the target mixes types; give all classes as text") from None
+    place = {label: index for index, label in enumerate(classes)}
+    return object_array(classes), np.fromiter(map(place.__getitem__, labels), np.int64, len(labels))
+
+
+def require_two_classes(classes: np.ndarray) -> None:
+    if len(classes) < 2:
+        raise NearkinError(
+            f"the target has only one class, {listing(classes)}; add rows of another class "
+            "or choose another target"
+        )
+
+
+def numeric_target(target: np.ndarray) -> np.ndarray:
+    try:
+        return np.array(target, dtype=np.float64, order="C")
+    except (TypeError, ValueError):
+        word = next(value for value in target.flat if not isinstance(value, int | float))
+        raise NearkinError(
+            f"regression needs a target of numbers, not {quoted(word)}; choose another target "
+            f"or {option('task', CLASSIFICATION)}"
+        ) from None
+
+
+def check_task(task: str) -> str:
+    if task not in TASKS:
+        raise unknown("task", task, TASKS)
+    return task
+
+
+def infer_task(target: np.ndarray) -> tuple[str, str]:
+    """The task that undeclared targets suggest, and why."""
+    known = _narrowed(target[~missing_targets(target)])
+    if known.dtype.kind not in "iuf":
+        return CLASSIFICATION, "it holds categories"
+    distinct = np.unique(known)
+    if len(distinct) <= MOST_NUMERIC_CLASSES and (distinct == np.round(distinct)).all():
+        return CLASSIFICATION, f"it holds only {counted(len(distinct), 'whole number')}"
+    return REGRESSION, "it holds numbers"
+
+
+def labelled_rows(target: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The rows that have a target, and their targets."""
+    rows = np.flatnonzero(~missing_targets(target))
+    if len(rows) == 0:
+        raise NearkinError("no row has a value for the target; fill it in or choose another target")
+    if len(rows) < len(target):
+        notify(f"left out {counted(len(target) - len(rows), 'row')} with no value for the target")
+    return rows, _narrowed(target[rows])
+
+
+def spelled_like(target: np.ndarray, classes: np.ndarray) -> np.ndarray:
+    """Labels from another file, respelled as the known class where they differ only in case or format."""
+    labels, codes = encode_classes(target)
+    places = match(map(as_text, labels), [as_text(label) for label in classes])
+    strange = as_text if classes.dtype.kind in "OU" else lambda label: label
+    spelled = [strange(label) if place is None else classes[place] for label, place in zip(labels, places)]
+    return _narrowed(object_array(spelled))[codes]
+
+
+def checked_weights(sample_weight: Any, rows: int) -> np.ndarray:
+    if sample_weight is None:
+        return np.ones(rows)
+    weights = np.asarray(sample_weight).astype(np.float64)
+    if weights.ndim == 0:
+        weights = np.full(rows, weights)
+    if weights.shape != (rows,):
+        raise NearkinError(f"sample_weight has shape {weights.shape}; give one weight for each of {rows} rows")
+    if not (np.isfinite(weights) & (weights >= 0)).all():
+        raise NearkinError("each sample_weight must be a finite number, zero or more")
+    if not weights.any():
+        raise NearkinError("every sample weight is zero; at least one must be a non-zero number")
+    return weights

@@ -1,0 +1,28 @@
+"""Distances, and their algebra.
+
+>>> from nearkin import distances as D
+>>> d = D.Euclidean().on(0, 1) + 0.5 * D.Hamming().on(2)
+>>> d((0, 0, "red"), (3, 4, "blue"))
+5.5
+"""
+
+from nearkin.distances._check import check_distance
+from nearkin.distances._custom import Function, Precomputed
+from nearkin.distances._distance import Distance
+from nearkin.distances._mixed import Gower, Hamming, Mixed
+from nearkin.distances._vectors import Chebyshev, Cosine, Euclidean, Manhattan, Minkowski
+
+__all__ = [
+    "Chebyshev",
+    "Cosine",
+    "Distance",
+    "Euclidean",
+    "Function",
+    "Gower",
+    "Hamming",
+    "Manhattan",
+    "Minkowski",
+    "Mixed",
+    "Precomputed",
+    "check_distance",
+]

@@ -1,0 +1,106 @@
+"""Compiled distances between dense rows.
+
+Every loop adds a pair's terms in column order, without fusing or regrouping, so that all of them give the
+very same number for the same pair.
+"""
+
+import numpy as np
+from numpy import ndarray
+
+from nearkin._runtime.jit import jit
+
+LANES = 256
+
+
+@jit()
+def power_norm(steps: ndarray, weights: ndarray, count: int, power: float) -> float:
+    """The weighted p-norm of `steps[:count]`, in units of the largest so that no power overflows."""
+    largest = 0.0
+    for j in range(count):
+        if weights[j] > 0 and steps[j] > largest:
+            largest = steps[j]
+    if largest == 0 or largest == np.inf:
+        return largest
+    total = 0.0
+    for j in range(count):
+        if weights[j] > 0:
+            total += weights[j] * (steps[j] / largest) ** power
+    return largest * total ** (1 / power)
+
+
+@jit(inline=True)
+def accumulate(
+    query: ndarray,
+    lanes: ndarray,
+    start: int,
+    weights: ndarray,
+    is_category: ndarray,
+    power: float,
+    scratch: ndarray,
+    out: ndarray,
+) -> None:
+    """Add to `out` the reduced distances from `query` to the rows from `start` on."""
+    count = len(out)
+    if power != 2 and power != 1 and power != np.inf:
+        for i in range(count):
+            for j in range(len(query)):
+                scratch[j] = abs(query[j] - lanes[j, start + i])
+            out[i] = power_norm(scratch, weights, len(query), power)
+        return
+    for j in range(len(query)):
+        value, weight, column = query[j], weights[j], lanes[j, start : start + count]
+        if weight == 0:
+            continue
+        if is_category[j]:
+            for i in range(count):
+                out[i] += weight if column[i] != value else 0.0
+        elif power == 2:
+            for i in range(count):
+                step = value - column[i]
+                out[i] += weight * (step * step)
+        elif power == 1:
+            for i in range(count):
+                out[i] += weight * abs(value - column[i])
+        else:
+            for i in range(count):
+                step = weight * abs(value - column[i])
+                out[i] = step if step > out[i] else out[i]
+
+
+@jit()
+def dense_block(
+    rows: ndarray,
+    lanes: ndarray,
+    weights: ndarray,
+    is_category: ndarray,
+    power: float,
+    scratch: ndarray,
+    out: ndarray,
+) -> None:
+    for start in range(0, out.shape[1], LANES):
+        for i in range(len(rows)):
+            accumulate(rows[i], lanes, start, weights, is_category, power, scratch, out[i, start : start + LANES])
+
+
+@jit()
+def gower_block(
+    rows: ndarray, lanes: ndarray, weights: ndarray, ranges: ndarray, shared: ndarray, out: ndarray
+) -> None:
+    """A range of 0 marks a column that is compared for equality."""
+    for start in range(0, out.shape[1], LANES):
+        for q in range(len(rows)):
+            total = out[q, start : start + LANES]
+            for i in range(len(total)):
+                total[i] = shared[i] = 0.0
+            for j in range(rows.shape[1]):
+                value, weight, column = rows[q, j], weights[j], lanes[j, start : start + LANES]
+                if value != value:
+                    continue
+                exact, per_unit = ranges[j] == 0, weight / ranges[j]
+                for i in range(len(total)):
+                    other = column[i]
+                    term = (weight if other != value else 0.0) if exact else per_unit * abs(value - other)
+                    total[i] += term if other == other else 0.0
+                    shared[i] += weight if other == other else 0.0
+            for i in range(len(total)):
+                total[i] = total[i] / shared[i] if shared[i] > 0 else 1.0

@@ -1,0 +1,189 @@
+"""What distances and kernels share: parameters, fitting, packing and blocks."""
+
+import inspect
+from collections.abc import Mapping
+from numbers import Real
+from typing import Any, Self
+
+import numpy as np
+import polars as pl
+from scipy import sparse
+from sklearn.base import clone
+
+from nearkin._runtime.errors import NearkinError, kind_option, listing, unknown
+from nearkin._runtime.threads import batches, parallel_map
+from nearkin.data._encoding import encode, learn_table
+from nearkin.data._learner import report_left_out
+from nearkin.data._schema import Schema
+from nearkin.data._table import Table, concatenate
+
+# A measure's own form of some rows. It has a length, and is indexed by a slice or an array of rows.
+Packed = Any
+
+BLOCK_CELLS = 1 << 20
+
+
+class Measure:
+    """A number for each pair of items.
+
+    A learner asks which columns the measure `_reads`, calls `_fit` on its training rows, has each set of rows
+    `_pack`ed once, and then asks only for `_block`s. A new measure writes `_pack_columns` and `_block`, and
+    `_learn` and `_prepare` if it depends on the training rows.
+    """
+
+    __array_ufunc__ = None  # so that a NumPy number times a measure is a measure
+
+    _schema: Schema
+    _positions: np.ndarray
+    _learned: Any
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in self._defaults()}
+
+    def set_params(self, **params: Any) -> Self:
+        known = self.get_params()
+        for name in params.keys() - known.keys():
+            raise unknown(f"parameter of {self!r}:", name, known)
+        self.__dict__.pop("_schema", None)
+        self._assign(params)
+        return self
+
+    def _assign(self, params: dict[str, Any]) -> None:
+        self.__dict__.update(params)
+
+    @classmethod
+    def _defaults(cls) -> dict[str, Any]:
+        return {name: parameter.default for name, parameter in inspect.signature(cls).parameters.items()}
+
+    def __repr__(self) -> str:
+        shown = [
+            f"{name}={literal(getattr(self, name))}"
+            for name, default in self._defaults().items()
+            if not np.array_equal(getattr(self, name), default)
+        ]
+        return f"{type(self).__name__}({', '.join(shown)})"
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Measure) or repr(self) != repr(other):
+            return False
+        ours, theirs = self.get_params(), other.get_params()
+        return all(value == theirs[name] for name, value in ours.items() if callable(value))
+
+    def __hash__(self) -> int:
+        return hash(type(self))
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Learn what depends on the data, such as ranges, from the rows of X."""
+        table = learn_table(X)
+        self._fit(table)
+        report_left_out(table, self._positions)
+        return self
+
+    def __call__(self, a: Any, b: Any) -> float:
+        """The value for one pair of rows or items."""
+        if sparse.issparse(a) or hasattr(a, "columns"):
+            return float(self.pairwise(a, b).item())
+        if isinstance(a, Mapping):
+            return float(self.pairwise(pl.DataFrame([a, b], strict=False))[0, 1])
+        return float(self.pairwise([[a], [b]] if isinstance(a, Real) else [a, b])[0, 1])
+
+    def pairwise(self, A: Any, B: Any = None, *, n_jobs: int | None = None) -> np.ndarray:
+        """The matrix of A's rows against B's, or against A's own.
+
+        A measure that was not fitted learns from A and B together, for this call only.
+        """
+        is_fitted = hasattr(self, "_schema")
+        first = encode(A, self._schema, self._positions, repr(self)) if is_fitted else learn_table(A)
+        measure = self if is_fitted else clone(self)
+        positions = self._positions if is_fitted else self._reads(first)
+        second = None if B is None else encode(B, first.schema, positions, repr(self), learning=not is_fitted)
+        if not is_fitted:
+            report_left_out(first, positions)
+            measure._fit(first if second is None else concatenate([first.select(positions), second]))
+        rows = measure._pack(first)
+        return measure._matrix(rows, rows if second is None else measure._pack(second), n_jobs)
+
+    def _matrix(self, rows: Packed, columns: Packed, n_jobs: int | None = None) -> np.ndarray:
+        matrix = np.empty((len(rows), len(columns)))
+        n_jobs = 1 if self._calls_python or matrix.size < 1 << 14 else n_jobs
+
+        def fill(batch: slice) -> None:
+            matrix[batch] = self._block(rows[batch], columns)
+
+        largest = max(BLOCK_CELLS // max(len(columns), 1), 16)
+        parallel_map(fill, batches(len(rows), largest, n_jobs), n_jobs, "Comparing rows")
+        return matrix
+
+    @property
+    def _calls_python(self) -> bool:
+        """Slow for each pair, and not safe on several threads."""
+        return False
+
+    def _reads(self, table: Table) -> np.ndarray:
+        """The positions of the columns that this measure can use."""
+        if not len(table.flat):
+            names = [table.schema.name(position) for position in table.items]
+            raise NearkinError(
+                f"{self!r} cannot use {listing(names)}: it needs numbers, dates or categories; add such a "
+                f"column, or give {kind_option(names[0], 'category')}"
+            )
+        return table.flat
+
+    def _fit(self, table: Table, learned: Any = None) -> None:
+        """`learned` is an earlier fit's `_learned`, for a model that has kept only some of its rows."""
+        self._positions = self._reads(table)
+        table = table.select(self._positions)
+        self._learned = self._learn(table) if learned is None else learned
+        self._prepare(table)
+        self._schema = table.schema
+
+    def _learn(self, table: Table) -> Any:
+        """The fitted values, in a form that a model file holds."""
+        return {}
+
+    def _prepare(self, table: Table) -> None:
+        """Check the parameters, and derive from them and `_learned` what blocks need."""
+
+    def _pack(self, table: Table) -> Packed:
+        return self._pack_columns(table.select(self._positions))
+
+    def _pack_columns(self, table: Table) -> Packed:
+        raise NotImplementedError
+
+    def _block(self, rows: Packed, columns: Packed) -> np.ndarray:
+        """A new C-ordered float64 matrix of values."""
+        raise NotImplementedError
+
+
+def literal(value: Any) -> str:
+    """A parameter as the text that reads back as it."""
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    if isinstance(value, list | tuple):
+        return f"[{', '.join(map(literal, value))}]"
+    if isinstance(value, Mapping):
+        return f"{{{', '.join(f'{literal(key)}: {literal(item)}' for key, item in value.items())}}}"
+    return getattr(value, "__name__", None) or repr(value)
+
+
+def per_column(name: str, given: Any, table: Table) -> np.ndarray:
+    """A number for each flat column, from one number, a list, or a mapping whose default is 1."""
+    values = np.ones(len(table.flat))
+    try:
+        if isinstance(given, Mapping):
+            for column, value in given.items():
+                values[table.flat == table.schema.locate(column)] = value
+        elif given is not None:
+            values = np.array(given, dtype=np.float64) if np.ndim(given) else values * float(given)
+    except NearkinError:
+        raise
+    except (TypeError, ValueError):
+        raise NearkinError(f"{name} must be numbers, not {given!r}") from None
+    if values.shape != table.flat.shape:
+        columns = listing(table.schema.name(position) for position in table.flat[:100])
+        raise NearkinError(f"{name} has {values.size} values; give one for each of {len(table.flat)}: {columns}")
+    if not (np.isfinite(values) & (values >= 0)).all():
+        raise NearkinError(f"{name} must be finite numbers, zero or more")
+    if table.listed and not isinstance(given, Mapping):
+        return values[np.argsort([p for p in dict.fromkeys(table.listed) if p in table.flat])]
+    return values

@@ -1,0 +1,139 @@
+"""Distances between rows that mix numbers, categories and gaps."""
+
+from typing import Any
+
+import numpy as np
+
+from nearkin._runtime.errors import NearkinError, row_label
+from nearkin.data._kinds import Kind
+from nearkin.data._schema import Schema
+from nearkin.data._table import Table
+from nearkin.distances import _loops
+from nearkin.distances._distance import Distance
+from nearkin.distances._measure import Packed, per_column
+from nearkin.distances._norm import Norm, Points
+from nearkin.distances._vectors import NormDistance, refuse_gaps, safe_unit, stays_sparse
+
+# Stands for a gap among values that are only compared for equality.
+GAP_CODE = -1.2345678987654321e99
+
+
+class Mixed(NormDistance):
+    """sqrt(sum_j w_j t_j), Euclidean on complete numbers, and a metric throughout.
+
+    t_j is (a_j - b_j)^2 for numbers, as the learner's `scale` left them, and 1 for different categories.
+    A gap among categories is one more category. A gap against the number x costs (x - mean)^2 + variance,
+    which is the mean of t_j between x and the training values. Two gaps cost 0.
+
+    >>> Mixed()((0, 0, "red"), (2, 2, "blue"))
+    3.0
+    """
+
+    def _learn(self, table: Table) -> Any:
+        stats = table.statistics
+        return {"mean": stats.mean, "deviation": stats.deviation, "filled": stats.count / len(table)}
+
+    def _prepare(self, table: Table) -> None:
+        self._is_sparse, self._unit = stays_sparse(table), safe_unit(table)
+        self._has_gaps = (self._learned["filled"] < 1) & ~table.is_category
+        self._filling = np.where(table.is_category, GAP_CODE, self._learned["mean"])
+        weights = per_column("weights", self.weights, table)
+        gap_costs = weights * (self._learned["deviation"] / self._unit) ** 2
+        # A column that was empty in training says nothing about any training row.
+        weights = np.where(self._has_gaps & (self._learned["filled"] == 0), 0, weights)
+        self._may_have_new_gaps = ~self._has_gaps & ~table.is_category
+        mismatch = np.where(table.is_category, self._unit, 1.0)
+        # Gaps are filled with the mean, and each column with gaps gains a category: whether it is a gap.
+        self._formula = Norm(
+            2.0,
+            np.append(weights / mismatch / mismatch, gap_costs[self._has_gaps]),
+            np.append(table.is_category, np.ones(self._has_gaps.sum(), dtype=bool)),
+            takes_root=True,
+            factor=self._unit,
+            gap_costs=gap_costs,
+        )
+
+    def _pack_columns(self, table: Table) -> Packed:
+        matrix = self._matrix_of(table)
+        if self._is_sparse:
+            refuse_gaps(self, table)
+        elif self._has_gaps.any() or np.isnan(matrix.min()):
+            gaps = np.isnan(matrix)
+            values = np.hstack([np.where(gaps, self._filling, matrix) / self._unit, gaps[:, self._has_gaps]])
+            gaps &= self._may_have_new_gaps
+            return Points(np.ascontiguousarray(values), gaps.astype(np.float64) if gaps.any() else None)
+        return self._points(matrix if self._unit == 1 else matrix / self._unit)
+
+
+class Hamming(NormDistance):
+    """The weighted count of columns that differ, or its square root. A gap is one more value.
+
+    On a lone text column it counts the places where strings of one length differ.
+
+    >>> Hamming()("karolin", "kathrin")
+    3.0
+    """
+
+    def __init__(self, root: bool = False, weights: Any = None) -> None:
+        self.root = root
+        self.weights = weights
+
+    def _reads(self, table: Table) -> np.ndarray:
+        if len(table.positions) == 1 and table.schema.kind(table.positions[0]) is Kind.TEXT:
+            return table.positions
+        return super()._reads(table)
+
+    def _prepare(self, table: Table) -> None:
+        self._length = max(len(text or "") for text in table.cells(table.positions[0])) if table.items else 0
+        table = self._letters(table) if table.items else table
+        self._is_sparse = stays_sparse(table)
+        weights = per_column("weights", self.weights, table)
+        self._formula = Norm(1.0, weights, np.ones(len(weights), dtype=bool), bool(self.root))
+
+    def _letters(self, table: Table) -> Table:
+        strings = table.cells(table.positions[0])
+        for row, text in enumerate(strings):
+            if text is None or len(text) != self._length:
+                raise NearkinError(
+                    f"Hamming() needs strings of one length, but {row_label(row)} has {len(text or '')} "
+                    f"characters and another has {self._length}"
+                )
+        codes = np.array(strings.tolist(), dtype=f"U{max(self._length, 1)}").view(np.uint32)
+        letters = codes.reshape(len(strings), -1).astype(np.float64)
+        return Table(Schema(letters.shape[1]), np.arange(letters.shape[1]), letters)
+
+    def _pack_columns(self, table: Table) -> Packed:
+        matrix = self._matrix_of(self._letters(table) if table.items else table).copy()
+        np.nan_to_num(matrix.data if self._is_sparse else matrix, copy=False, nan=GAP_CODE)
+        return self._points(matrix)
+
+
+class Gower(Distance):
+    """The weighted mean, over the columns that both rows have, of |a_j - b_j| / range_j or a mismatch.
+
+    Ranges come from the training rows (Gower 1971). Rows with no column in common are at 1, unless both are
+    empty. Skipping gaps breaks the triangle inequality, so it is not declared a metric.
+    """
+
+    def __init__(self, weights: Any = None) -> None:
+        self.weights = weights
+
+    def _learn(self, table: Table) -> Any:
+        return {"ranges": table.statistics.highest - table.statistics.lowest}
+
+    def _prepare(self, table: Table) -> None:
+        self._weights = per_column("weights", self.weights, table)
+        self._ranges = np.where(table.is_category, 0.0, self._learned["ranges"])
+
+    def _pack_columns(self, table: Table) -> Packed:
+        return Points(table.dense())
+
+    def _block(self, rows: Packed, columns: Packed) -> np.ndarray:
+        block = np.empty((len(rows), len(columns)))
+        _loops.gower_block(rows.values, columns.lanes, self._weights, self._ranges, np.empty(_loops.LANES), block)
+        if len(empty := self._empty_rows(rows)):
+            block[np.ix_(empty, self._empty_rows(columns))] = 0
+        return block
+
+    def _empty_rows(self, points: Points) -> np.ndarray:
+        return np.flatnonzero((np.isnan(points.values) | (self._weights == 0)).all(axis=1))

@@ -1,0 +1,167 @@
+"""Distances between rows of numbers."""
+
+import math
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from nearkin._runtime.errors import NearkinError, quoted
+from nearkin.data._learner import check_number
+from nearkin.data._table import Table
+from nearkin.distances._distance import Distance
+from nearkin.distances._measure import Packed, per_column
+from nearkin.distances._norm import Norm, Points, SparsePoints
+
+_MOST_DENSIFIED_CELLS = 1 << 25
+
+
+def stays_sparse(table: Table) -> bool:
+    """Dense arithmetic is so much quicker that a narrow or well-filled matrix is better made dense."""
+    if not table.is_sparse or np.isnan(table.values.data).any():
+        return False
+    rows, width = table.values.shape
+    return rows * width > _MOST_DENSIFIED_CELLS or (width > 256 and table.values.nnz < 0.05 * rows * width)
+
+
+def refuse_gaps(measure: object, table: Table) -> None:
+    if np.isnan(table.values.data if table.is_sparse else table.values).any():
+        raise NearkinError(
+            f"{table.first_cell(np.isnan)} is a gap (NaN), which {measure!r} cannot use here; fill it, "
+            "or use Mixed() or Gower() on dense rows"
+        )
+
+
+def refuse_categories(measure: object, table: Table) -> None:
+    for column in np.flatnonzero(table.is_category)[:1]:
+        raise NearkinError(
+            f"column {quoted(table.flat_name(column))} holds categories, which {measure!r} cannot use; "
+            "use Mixed(), Gower() or Hamming(), or choose columns with .on()"
+        )
+
+
+class NormDistance(Distance):
+    """A distance that is a `Norm` of the difference between packed rows."""
+
+    _formula: Norm
+    _is_sparse: bool
+    weights: Any
+
+    def __init__(self, weights: Any = None) -> None:
+        self.weights = weights
+
+    @property
+    def is_metric(self) -> bool:
+        return True
+
+    def _norm(self) -> Norm | None:
+        return None if self._is_sparse else self._formula
+
+    def _matrix_of(self, table: Table) -> Any:
+        return sparse.csr_matrix(table.values) if self._is_sparse else table.dense()
+
+    def _points(self, matrix: Any) -> Packed:
+        return SparsePoints(matrix) if self._is_sparse else Points(matrix)
+
+    def _block(self, rows: Packed, columns: Packed) -> np.ndarray:
+        return self._formula.block(rows, columns)
+
+
+def safe_unit(table: Table) -> float:
+    """1, or a power of two in which numbers this large or small can be squared."""
+    magnitude = max(table.statistics.magnitude, table.is_category.any())
+    return 1.0 if magnitude == 0 or 1e-100 < magnitude < 1e100 else 2.0 ** math.floor(math.log2(magnitude))
+
+
+class _PNorm(NormDistance):
+    p: float
+
+    def _prepare(self, table: Table) -> None:
+        check_number("p", self.p, 0, above=True)
+        refuse_categories(self, table)
+        self._is_sparse, self._unit = stays_sparse(table), safe_unit(table)
+        weights = per_column("weights", self.weights, table)
+        self._formula = Norm(float(self.p), weights, table.is_category, self.p == 2, self._unit)
+
+    def _pack_columns(self, table: Table) -> Packed:
+        refuse_gaps(self, table)
+        matrix = self._matrix_of(table)
+        return self._points(matrix if self._unit == 1 else matrix / self._unit)
+
+
+class Euclidean(_PNorm):
+    """sqrt(sum_j w_j (a_j - b_j)^2).
+
+    `weights`, here and in every vector distance, is a list with one number a column, or a mapping from some
+    columns to numbers; the default is 1.
+
+    >>> Euclidean()((0, 0), (3, 4))
+    5.0
+    """
+
+    p = 2
+
+
+class Manhattan(_PNorm):
+    """sum_j w_j |a_j - b_j|."""
+
+    p = 1
+
+
+class Chebyshev(_PNorm):
+    """max_j w_j |a_j - b_j|."""
+
+    p = math.inf
+
+
+class Minkowski(_PNorm):
+    """(sum_j w_j |a_j - b_j|^p)^(1/p). A metric for p >= 1; Chebyshev for p = inf."""
+
+    def __init__(self, p: float = 2, weights: Any = None) -> None:
+        self.p = p
+        self.weights = weights
+
+    @property
+    def is_metric(self) -> bool:
+        return bool(self.p >= 1)
+
+
+class Cosine(NormDistance):
+    """1 - <a, b> / (|a| |b|), with <a, b> = sum_j w_j a_j b_j. Not a metric.
+
+    A zero vector is at 1 from every other vector and at 0 from a zero vector.
+    """
+
+    @property
+    def is_metric(self) -> bool:
+        return False
+
+    def _prepare(self, table: Table) -> None:
+        refuse_categories(self, table)
+        self._is_sparse = stays_sparse(table)
+        self._stretch = np.sqrt(per_column("weights", self.weights, table))
+        # Half the squared distance between unit vectors, which keeps its precision at small angles.
+        width = len(table.flat) + 1
+        self._formula = Norm(2.0, np.ones(width), np.zeros(width, dtype=bool), factor=0.5, floor=1e-29)
+
+    def _pack_columns(self, table: Table) -> Packed:
+        """Unit vectors; a zero vector points along an extra axis."""
+        refuse_gaps(self, table)
+        if self._is_sparse:
+            return self._points(self._sparse_directions(self._matrix_of(table).copy()))
+        points = np.empty((len(table), len(self._stretch) + 1))
+        vectors = np.multiply(table.dense(), self._stretch, out=points[:, :-1])
+        largest = np.maximum(vectors.max(axis=1), -vectors.min(axis=1))
+        points[:, -1] = largest == 0
+        points /= np.where(largest == 0, 1, largest)[:, None]  # so that squares cannot overflow
+        points /= np.sqrt(np.einsum("ij,ij->i", points, points))[:, None]
+        return self._points(points)
+
+    def _sparse_directions(self, matrix: Any) -> Any:
+        matrix.data *= self._stretch[matrix.indices]
+        matrix.eliminate_zeros()
+        lengths = np.diff(matrix.indptr)
+        rows = np.repeat(np.arange(len(lengths)), lengths)
+        matrix.data /= abs(matrix).max(axis=1).toarray().ravel()[rows]
+        matrix.data /= np.sqrt(np.bincount(rows, matrix.data**2, len(lengths)))[rows]
+        return sparse.hstack([matrix, sparse.csr_matrix((lengths == 0)[:, None], dtype=float)], format="csr")

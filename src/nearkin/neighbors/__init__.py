@@ -1,0 +1,7 @@
+"""Exact nearest neighbours under any distance."""
+
+from nearkin.neighbors._classifier import KNeighborsClassifier
+from nearkin.neighbors._nearest import NearestNeighbors
+from nearkin.neighbors._regressor import KNeighborsRegressor
+
+__all__ = ["KNeighborsClassifier", "KNeighborsRegressor", "NearestNeighbors"]

@@ -1,0 +1,202 @@
+"""What all neighbour estimators share: fitting rows, and finding the nearest."""
+
+import math
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import clone
+from sklearn.utils.validation import check_is_fitted
+
+from nearkin._runtime.errors import NearkinError, counted, listing, notify, quoted, setting
+from nearkin._runtime.threads import thread_count
+from nearkin.data._encoding import learn_table
+from nearkin.data._learner import Learner, check_choice, check_number, report_left_out
+from nearkin.data._scaling import check_scale
+from nearkin.data._table import Table
+from nearkin.data._targets import checked_weights
+from nearkin.distances import Cosine, Distance, Precomputed
+from nearkin.distances._names import as_distance
+from nearkin.neighbors._index import Neighborhoods
+from nearkin.neighbors._search import ALGORITHMS, Search
+from nearkin.neighbors._training import Batch, TrainingRows
+
+_SWAMPING_SHARE = 0.95
+
+
+def _new_search(distance: Distance, scale: str | None, algorithm: str, leaf_size: int, table: Table) -> Search:
+    return Search(table, clone(distance), scale, algorithm, leaf_size)
+
+
+class NeighborsBase(Learner):
+    n_neighbors: int | None
+    algorithm: str
+    leaf_size: int
+    metric: Any
+    p: float
+    metric_params: dict[str, Any] | None
+    scale: str | None
+    kinds: Any
+    n_jobs: int | None
+    _training: TrainingRows
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        if self._is_precomputed:
+            tags.input_tags.pairwise = tags.input_tags.positive_only = True
+            tags.input_tags.sparse = False
+        tags.input_tags.allow_nan = self.metric in ("minkowski", "mixed", "gower") and self.p == 2
+        return tags
+
+    @property
+    def _is_precomputed(self) -> bool:
+        return isinstance(self.metric, Precomputed) or (isinstance(self.metric, str) and self.metric == "precomputed")
+
+    def _check_params(self) -> None:
+        if self.n_neighbors is not None:
+            check_number("n_neighbors", self.n_neighbors, 1, whole=True)
+        check_number("leaf_size", self.leaf_size, 1, whole=True)
+        check_choice("algorithm", self.algorithm, ALGORITHMS)
+        check_scale(self.scale)
+        thread_count(self.n_jobs)
+        if not isinstance(self.metric_params, dict | None):
+            raise NearkinError(f"metric_params must be a dict or None, not {self.metric_params!r}")
+
+    def _training_table(self, X: Any) -> Table:
+        """The columns of X that the distance reads."""
+        self._check_params()
+        table = learn_table(X, self.kinds, copy=True)
+        used = as_distance(self.metric, self.p, self.metric_params)._reads(table)
+        report_left_out(table, used)
+        return table.select(used)
+
+    def _start(self, batch: Batch) -> None:
+        distance = as_distance(self.metric, self.p, self.metric_params)
+        scale = None if self._is_precomputed else self.scale
+        self._training = TrainingRows(batch, partial(_new_search, distance, scale, self.algorithm, self.leaf_size))
+        self.n_samples_fit_ = len(batch.table)
+        self.effective_metric_, self.effective_metric_params_ = self._effective_metric(batch.table)
+        self._remember(batch.table.schema, batch.table.positions)
+
+    def _fit_batch(self, batch: Batch) -> None:
+        self._start(batch)
+        if self.scale is None:
+            self._warn_if_swamped(batch.table)
+
+    def _add_batch(self, batch: Batch) -> None:
+        if self._is_precomputed:
+            raise NearkinError("rows cannot be added to a precomputed matrix; fit on the larger matrix")
+        self._training.add(batch)
+        self.n_samples_fit_ += len(batch.table)
+        self._remember(batch.table.schema, self._positions)
+
+    def _effective_metric(self, table: Table) -> tuple[Any, dict[str, Any]]:
+        params = dict(self.metric_params or {})
+        if not isinstance(self.metric, str) or self.metric != "minkowski":
+            return self.metric, params
+        if table.is_category.any() or (table.statistics.count < len(table)).any():
+            return "mixed", params
+        power, weights = params.pop("p", self.p), params.pop("w", None)
+        name = {1: "manhattan", 2: "euclidean", math.inf: "chebyshev"}.get(power) if weights is None else None
+        return (name, params) if name else ("minkowski", params | {"p": power, "w": weights})
+
+    def _warn_if_swamped(self, table: Table) -> None:
+        distance = self._search.distance
+        norm = distance._norm()
+        if norm is None or norm.is_category.all() or isinstance(getattr(distance, "base", distance), Cosine):
+            return
+        spreads = table.statistics.deviation
+        spreads = np.where(table.is_category, np.minimum(spreads, 0.5), spreads)
+        if np.count_nonzero(spreads) < 2:
+            return
+        power = min(norm.power, 2)
+        parts = norm.weights[: len(spreads)] * (spreads / spreads.max()) ** power
+        share = parts.max() / (parts.sum() or 1)
+        if share >= _SWAMPING_SHARE and np.count_nonzero(parts) > 1:
+            notify(
+                f"column {quoted(table.flat_name(parts.argmax()))} swamps the distance ({share:.1%} of it); "
+                f"give {setting('scale', 'range')} or {setting('scale', 'zscore')} so that the others count"
+            )
+
+    @property
+    def _search(self) -> Search:
+        check_is_fitted(self)
+        return self._training.current()[1]
+
+    @property
+    def distance_(self) -> Distance:
+        """The fitted distance. It applies to rows as `scale` leaves them."""
+        return self._search.distance
+
+    def _queries(self, X: Any) -> Table | None:
+        check_is_fitted(self)
+        return None if X is None else self._table(X)
+
+    def _checked_k(self, k: int | None, excludes_self: bool = False) -> int:
+        available = self.n_samples_fit_ - excludes_self
+        if k is None:
+            k = max(available, 1)
+        check_number("n_neighbors", k, 1, whole=True)
+        if k > available:
+            raise NearkinError(
+                f"n_neighbors = {k} is more than the {counted(available, 'training row')} to choose from "
+                f"(n_samples_fit = {self.n_samples_fit_}); lower it, as in {setting('n_neighbors', 1)}"
+            )
+        return int(k)
+
+    def kneighbors(self, X: Any = None, n_neighbors: int | None = None, return_distance: bool = True) -> Any:
+        """Distances to, and row numbers of, each row's nearest training rows: two (rows, k) arrays.
+
+        Nearest first, and equal distances in row order. Without X, the neighbours of each training row,
+        itself left out.
+        """
+        queries = self._queries(X)
+        k = self._checked_k(self.n_neighbors if n_neighbors is None else n_neighbors, X is None)
+
+        def nearest(found: Neighborhoods) -> Sequence[np.ndarray]:
+            places = found.first(k)
+            return found.distances[places], found.rows[places]
+
+        distances, rows = self._search.run(queries, k, nearest, self.n_jobs)
+        return (distances, rows) if return_distance else rows
+
+    def kneighbors_graph(self, X: Any = None, n_neighbors: int | None = None, mode: str = "connectivity") -> Any:
+        """`kneighbors` as a CSR matrix of ones or, with `mode="distance"`, of distances."""
+        distances, rows = self.kneighbors(X, n_neighbors)
+        return self._graph(distances, rows, mode)
+
+    def _graph(self, distances: np.ndarray, rows: np.ndarray, mode: str) -> Any:
+        check_choice("mode", mode, ("connectivity", "distance"))
+        starts, columns = np.cumsum([0, *map(len, rows)]), np.concatenate(rows)
+        values = np.concatenate(distances) if mode == "distance" else np.ones(len(columns))
+        return sparse.csr_matrix((values, columns, starts), shape=(len(rows), self.n_samples_fit_))
+
+    def _size(self) -> tuple[int, str]:
+        return self.n_samples_fit_, "rows"
+
+    def _summary(self) -> str:
+        distance = "Euclidean()" if self.effective_metric_ == "euclidean" else repr(self.distance_)
+        names = [self._schema.name(position) for position in self._positions[:12]]
+        more = f" and {len(self._positions) - 12:,} more" if len(self._positions) > 12 else ""
+        return "\n".join(
+            [
+                f"Nearest neighbours: {self.n_neighbors or 'all'} of {counted(self.n_samples_fit_, 'row')}",
+                f"distance: {distance}, {f'{self.scale} scaling' if self.scale else 'unscaled'}",
+                f"columns: {listing(names, 12)}{more}",
+            ]
+        )
+
+    def _export(self) -> dict[str, Any]:
+        batch, _ = self._training.current()
+        return super()._export() | {"rows": batch.table.export(), "targets": batch.targets, "weights": batch.weights}
+
+    def _restore(self, state: dict[str, Any]) -> None:
+        super()._restore(state)
+        self._check_params()
+        table = Table.restore(self._schema, state["rows"])
+        table.refuse_infinity()
+        if state["targets"].ndim != 2 or len(state["targets"]) != len(table):
+            raise ValueError("the targets do not fit the rows")
+        self._start(Batch(table, state["targets"], checked_weights(state["weights"], len(table))))

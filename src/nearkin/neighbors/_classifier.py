@@ -1,0 +1,136 @@
+"""Classification by the vote of the nearest rows."""
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import ClassifierMixin
+
+from nearkin._runtime.errors import NearkinError, listing, quoted
+from nearkin.data._table import Table
+from nearkin.data._targets import as_target, encode_classes, flattened
+from nearkin.neighbors._index import Neighborhoods
+from nearkin.neighbors._vote_loops import tally
+from nearkin.neighbors._voter import Decide, Voter
+
+
+class KNeighborsClassifier(ClassifierMixin, Voter):
+    """Predict the class that the nearest training rows vote for.
+
+    Rows tied at the k-th distance share its vote, and a tied vote goes to the nearer class, so the order of
+    the rows never changes a prediction.
+
+    Parameters
+    ----------
+    n_neighbors : how many rows vote; None for all.
+    weights : "uniform", "distance" (1/d), "inverse_square" (1/d^2), or a function from a (rows, k) array of
+        distances to weights.
+    algorithm : "auto", "brute", "kd_tree" or "ball_tree". All give the same neighbours.
+    leaf_size : rows in a tree's leaf; affects only speed.
+    p, metric, metric_params : a `nearkin.distances` object, a function of two rows, or a name as in
+        scikit-learn. The default is Euclidean on numbers, and `Mixed` where there are categories or gaps.
+    scale : None, "range" or "zscore", learned on the training rows.
+    kinds : maps columns to kinds where the data does not tell, such as {"zip": "category"}.
+    n_jobs : threads; None for every core.
+
+    >>> KNeighborsClassifier(1).fit([[0, "red"], [1, "blue"]], ["no", "yes"]).predict([[0.4, "blue"]]).item()
+    'yes'
+    """
+
+    # For each output, the classes in their order of arrival: adding a class then renumbers no row.
+    _arrived: list[np.ndarray]
+    outputs_2d_: bool
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_label = True
+        return tags
+
+    @property
+    def classes_(self) -> Any:
+        """The sorted classes; a list of such arrays if there are several targets."""
+        classes = [np.sort(arrived) for arrived in self._arrived]
+        return classes if self.outputs_2d_ else classes[0]
+
+    def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
+        """Add rows, of new classes too. The model is then the one that `fit` gives on all rows so far.
+
+        `classes` names classes that are still to come, so that `predict_proba` has their columns already.
+        """
+        self._learn_rows(X, y, sample_weight, adding=self.__sklearn_is_fitted__())
+        if classes is not None:
+            coming = classes if self.outputs_2d_ else [classes]
+            self._arrived = [_joined(old, as_target(new))[0] for old, new in zip(self._arrived, coming)]
+        return self
+
+    def _encode_targets(self, target: np.ndarray, adding: bool) -> tuple[np.ndarray, dict[str, Any]]:
+        target = flattened(target)
+        columns = target.reshape(len(target), -1).T
+        if adding and len(columns) != len(self._arrived):
+            raise NearkinError(f"y has {len(columns)} targets a row, but the model has {len(self._arrived)}")
+        encoded = map(_joined, self._arrived, columns) if adding else map(encode_classes, columns)
+        arrived, codes = zip(*encoded)
+        return np.column_stack(codes), {"_arrived": list(arrived), "outputs_2d_": target.ndim == 2}
+
+    def _tallier(self) -> Decide:
+        batch, _ = self._training.current()
+        outputs = []
+        for arrived, kept in zip(self._arrived, batch.targets.T):
+            codes = np.argsort(np.argsort(arrived))[kept]
+            outputs.append((codes, np.bincount(codes, batch.weights, len(arrived)) / batch.weights.sum()))
+
+        def probabilities(found: Neighborhoods, votes: np.ndarray) -> Sequence[np.ndarray]:
+            tables, longest = [], np.diff(found.starts).max()
+            for codes, prior in outputs:
+                flags = np.empty((2, len(prior)), dtype=bool)
+                scratch = flags[0], flags[1], np.empty_like(prior), np.empty(longest), np.empty(longest, np.int64)
+                tables.append(np.zeros((len(found), len(prior))))
+                tally(found.starts, found.rows, found.distances, votes, codes, prior, scratch, tables[-1])
+            return tables
+
+        return probabilities
+
+    def predict_proba(self, X: Any) -> Any:
+        """Each class's share of the vote, in the order of `classes_`."""
+        tables = self._decide(self._queries(X), [self], self._tallier())
+        return tables if self.outputs_2d_ else tables[0]
+
+    def _predictor(self) -> Decide:
+        tallier = self._tallier()
+        return lambda found, votes: [np.column_stack([table.argmax(axis=1) for table in tallier(found, votes)])]
+
+    def _predictions(self, decided: np.ndarray) -> np.ndarray:
+        if not self.outputs_2d_:
+            return self.classes_[decided[:, 0]]
+        return np.column_stack([classes[codes] for classes, codes in zip(self.classes_, decided.T)])
+
+    def _explain_targets(self, query: Table, kept: np.ndarray) -> tuple[Any, float, str, np.ndarray, np.ndarray]:
+        shares = self.predict_proba(query)[0]
+        prediction, targets = self.classes_.tolist()[shares.argmax()], self._arrived[0][kept]
+        return prediction, float(shares.max()), f"probability of {quoted(prediction)}", targets, targets == prediction
+
+    def _summary(self) -> str:
+        return super()._summary() + "".join(f"\nclasses: {listing(np.sort(a), 12)}" for a in self._arrived)
+
+    def _export(self) -> dict[str, Any]:
+        return super()._export() | {"classes": self._arrived}
+
+    def _restore(self, state: dict[str, Any]) -> None:
+        arrived, codes = list(state["classes"]), state["targets"]
+        sizes = [len(encode_classes(classes)[0]) for classes in arrived]
+        if codes.dtype.kind != "i" or sizes != [*map(len, arrived)] or codes.shape[1:] != (len(sizes),):
+            raise ValueError("the classes do not fit the targets")
+        if not sizes or ((codes < 0) | (codes >= sizes)).any():
+            raise ValueError("a row's class is not in the list of classes")
+        super()._restore(state)
+        self._arrived, self.outputs_2d_ = arrived, len(arrived) > 1
+
+
+def _joined(arrived: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The classes with the new ones among `labels` at the end, and each label's place."""
+    present, codes = encode_classes(labels)
+    if isinstance(arrived[0], str) != isinstance(present[0], str):
+        raise NearkinError(f"the new classes ({listing(present)}) are not of the type of {listing(arrived)}")
+    arrived = np.concatenate([arrived, present[~np.isin(present, arrived)]])
+    order = np.argsort(arrived)
+    return arrived, order[np.searchsorted(arrived[order], present)][codes]

@@ -1,0 +1,92 @@
+"""Compiled steps of the screened brute-force search."""
+
+import numpy as np
+from numpy import ndarray
+
+from nearkin._runtime.jit import jit
+from nearkin.neighbors._collect_loops import Candidates, offer
+
+_RUN = 32
+
+
+@jit(reorder=True)
+def _sum_of_squares(values: ndarray) -> float:
+    total = 0.0
+    for j in range(len(values)):
+        total += np.float64(values[j]) * np.float64(values[j])
+    return total
+
+
+@jit()
+def to_single(values: ndarray, centre: ndarray, stretch: ndarray, sign: float, out: ndarray, squares: ndarray) -> None:
+    """Each row becomes [sign * x, |x|^2], with x centred and stretched."""
+    d = values.shape[1]
+    for i in range(len(values)):
+        for j in range(d):
+            out[i, j] = sign * stretch[j] * (values[i, j] - centre[j])
+        squares[i] = out[i, d] = _sum_of_squares(out[i, :d]) / (sign * sign)
+
+
+@jit(inline=True)
+def _limit(bound: float, offset: float, area: float) -> float:
+    """The bound as a score, rounded up."""
+    limit = (bound - offset) / area
+    return np.float32(limit + abs(limit) * 2e-7 + 1e-37)  # type: ignore[return-value]
+
+
+@jit(inline=True)
+def _any_within(scores: ndarray, start: int, limit: float) -> bool:
+    """A fixed count and no branch, so this is a few vector instructions."""
+    within = False
+    for j in range(_RUN):
+        within |= scores[np.uint64(start + j)] <= limit
+    return within
+
+
+@jit()
+def _scan(scores: ndarray, width: int, first_row: int, first_query: int, offsets: ndarray, area: float, found: Candidates) -> None:
+    for q in range(first_query, first_query + len(scores) // width):
+        base, offset = (q - first_query) * width, offsets[q]
+        limit = _limit(found.bound[q], offset, area)
+        for run in range(0, width, _RUN):
+            if run + _RUN > width or _any_within(scores, base + run, limit):
+                for j in range(run, min(run + _RUN, width)):
+                    score = scores[np.uint64(base + j)]
+                    if score <= limit:
+                        limit = _limit(offer(found, q, score * area + offset, first_row + j), offset, area)
+
+
+@jit(allocates=True)
+def screen(
+    queries: ndarray,
+    offsets: ndarray,
+    area: float,
+    rows: ndarray,
+    tiles: ndarray,
+    tile_size: int,
+    scratch: ndarray,
+    found: Candidates,
+) -> None:
+    """Offer score * area + offset, one cache-sized matrix product at a time."""
+    most = len(scratch) // tile_size
+    for first_row in tiles:
+        tile = rows[first_row : first_row + tile_size]
+        for first_query in range(0, len(queries), most):
+            some = queries[first_query : first_query + most]
+            scores = scratch[: len(some) * len(tile)]
+            np.dot(some, tile.T, scores.reshape((len(some), len(tile))))
+            _scan(scores, len(tile), first_row, first_query, offsets, area, found)
+
+
+@jit()
+def recheck(
+    queries: ndarray, initial: ndarray, points: ndarray, weights: ndarray, starts: ndarray, rows: ndarray, out: ndarray
+) -> None:
+    """Exact squared distances, summed in the same order as everywhere else."""
+    for q in range(len(queries)):
+        for i in range(starts[q], starts[q + 1]):
+            total, point = initial[q], points[rows[i]]
+            for j in range(len(weights)):
+                step = queries[q, j] - point[j]
+                total += weights[j] * (step * step) if weights[j] > 0 else 0.0
+            out[i] = total

@@ -1,0 +1,133 @@
+"""Choose an index, and run queries through it in parallel batches."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from nearkin._runtime.errors import NearkinError, notify, setting
+from nearkin._runtime.threads import batches, parallel_map
+from nearkin.data._scaling import Scaling
+from nearkin.data._table import Table
+from nearkin.distances._distance import Distance
+from nearkin.distances._measure import Packed
+from nearkin.neighbors._ball_tree import BallTree
+from nearkin.neighbors._brute import BlockIndex, Everything, ScreenIndex
+from nearkin.neighbors._index import MOST_CANDIDATES, Index, Neighborhoods
+from nearkin.neighbors._kd_tree import KDTree
+
+ALGORITHMS = ("auto", "brute", "kd_tree", "ball_tree")
+
+# Turns a batch's neighbourhoods into arrays with one entry a query.
+Reducer = Callable[[Neighborhoods], Sequence[np.ndarray]]
+
+_MOST_KD_COLUMNS = 24
+_FEWEST_ROWS_FOR_A_TREE = 2000
+_FEWEST_QUERIES_FOR_A_TREE = 100
+
+
+class Search:
+    """Training rows, scaled and packed. Indexes are built when a query first needs one."""
+
+    def __init__(self, table: Table, distance: Distance, scale: str | None, algorithm: str, leaf_size: int) -> None:
+        self.table, self.distance, self.leaf_size = table, distance, leaf_size
+        self.scaling = Scaling.learn(table, scale)
+        scaled = self.scaling.apply(table)
+        distance._fit(scaled)
+        self.packed = distance._pack(scaled)
+        self.algorithm = self._usable(algorithm)
+        self._indexes: dict[str, Index | None] = {}
+        self._queries_seen = 0
+
+    def __getstate__(self) -> dict[str, Any]:
+        return self.__dict__ | {"_indexes": {}}
+
+    def _usable(self, algorithm: str) -> str:
+        distance = self.distance
+        lacks = {"kd_tree": distance._norm() is None, "ball_tree": not distance.is_metric}.get(algorithm, False)
+        if not lacks:
+            return algorithm
+        if algorithm == "ball_tree" and distance._calls_python:
+            notify(f"{distance!r} is not declared a metric (is_metric=True), so brute force replaces the ball tree")
+        elif self.table.is_sparse:
+            notify(f"brute force replaces the {algorithm} on sparse rows")
+        else:
+            needs = "a metric" if algorithm == "ball_tree" else "one distance over coordinates"
+            raise NearkinError(f"a {algorithm} needs {needs}, which {distance!r} is not; use {setting('algorithm', 'auto')}")
+        return "brute"
+
+    def pack(self, table: Table) -> Packed:
+        return self.distance._pack(self.scaling.apply(table))
+
+    def index(self, queries: int, k: int, n_jobs: int | None) -> Index:
+        self._queries_seen += queries
+        if self.algorithm != "auto":
+            name = self.algorithm
+        elif self._queries_seen < _FEWEST_QUERIES_FOR_A_TREE:
+            name = "brute"
+        else:
+            name = self._promising_tree(k)
+        if name not in self._indexes:
+            self._indexes[name] = self._build(name, k, n_jobs)
+        if self._indexes[name] is None and "brute" not in self._indexes:
+            self._indexes["brute"] = self._build("brute", k, n_jobs)
+        index = self._indexes[name] or self._indexes["brute"]
+        assert index is not None
+        return index
+
+    def _promising_tree(self, k: int) -> str:
+        rows, norm = len(self.packed), self.distance._norm()
+        if 20 * k > rows:
+            return "brute"
+        if norm is not None:
+            return "kd_tree" if rows >= _FEWEST_ROWS_FOR_A_TREE and len(norm.weights) <= _MOST_KD_COLUMNS else "brute"
+        enough = 300 if self.distance._calls_python else 50_000
+        return "ball_tree" if self.distance.is_metric and rows >= enough and not self.table.is_sparse else "brute"
+
+    def _build(self, name: str, k: int, n_jobs: int | None) -> Index | None:
+        """None for an automatic KD-tree that turns out not to pay."""
+        distance, packed = self.distance, self.packed
+        screens = ScreenIndex.suits(distance._norm())
+        if name == "kd_tree":
+            tree = KDTree(distance, packed, max(self.leaf_size, 64) if self.algorithm == "auto" else self.leaf_size)
+            pays = self.algorithm != "auto" or tree.share_visited(k) < (0.15 if screens else 0.6)
+            return tree if pays else None
+        if name == "ball_tree":
+            # A node costs a call from Python, which only a large leaf repays.
+            leaf_size = self.leaf_size if distance._calls_python else max(self.leaf_size, math.isqrt(len(packed)))
+            return BallTree(distance, packed, leaf_size)
+        return ScreenIndex(distance, packed, n_jobs) if screens else BlockIndex(distance, packed)
+
+    def run(
+        self, table: Table | None, k: int, reducer: Reducer, n_jobs: int | None, radius: float = math.inf
+    ) -> list[np.ndarray]:
+        """Reduce the neighbourhood of each row: its k nearest and their ties, or with k = 0 a radius.
+
+        Without a table the queries are the training rows, none of which is its own neighbour.
+        """
+        n_jobs = 1 if self.distance._calls_python else n_jobs
+        packed = self.packed if table is None else self.pack(table)
+        count, wanted = len(packed), k + (table is None and k > 0)
+        if count == 0:
+            raise NearkinError("there are no rows to answer for; X is empty")
+        takes_all = k == 0 and radius == math.inf
+        index = Everything(self.distance, self.packed) if takes_all else self.index(count, wanted, n_jobs)
+
+        def answer(batch: slice) -> list[tuple[np.ndarray, Sequence[np.ndarray]]]:
+            parts = []
+            for which, found in index.search(packed[batch], wanted, radius):
+                if table is None:
+                    found = found.without(which + batch.start)
+                parts.append((which + batch.start, reducer(found.trimmed(k) if table is None and k else found)))
+            return parts
+
+        # Threads pay only from about a millisecond of work.
+        smallest = max(1, min(index.batch_size, (1 << 22) // (len(self.packed) * max(len(self.table.flat), 8))))
+        slices = batches(count, min(index.batch_size, MOST_CANDIDATES // index.room(wanted)), n_jobs, smallest)
+        parts = [part for done in parallel_map(answer, slices, n_jobs, "Finding neighbours") for part in done]
+        results = [np.empty((count, *array.shape[1:]), array.dtype) for array in parts[0][1]]
+        for which, arrays in parts:
+            for result, array in zip(results, arrays):
+                result[which] = array
+        return results

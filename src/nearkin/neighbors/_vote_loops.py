@@ -1,0 +1,123 @@
+"""Compiled voting."""
+
+import numpy as np
+from numpy import ndarray
+
+from nearkin._runtime.jit import jit
+from nearkin.neighbors._collect_loops import TIE, sort_pairs
+
+# By this much the winner of a tied vote leads.
+HAIR = 1e-12
+
+
+@jit()
+def share_votes(
+    starts: ndarray,
+    rows: ndarray,
+    distances: ndarray,
+    k: int,
+    exponent: int,
+    slots: ndarray,
+    row_weights: ndarray,
+    votes: ndarray,
+) -> None:
+    """Each neighbour's share of its query's vote: they add up to 1, or are all 0 if none has weight.
+
+    There are k places, worth distance ** -exponent each or, if it has rows, `slots`. Rows tied at the k-th
+    distance split the places that nearer rows leave. With k = 0 every row has a place. Places of infinite
+    worth, as at distance 0, take the whole vote.
+    """
+    for q in range(len(starts) - 1):
+        start, stop = starts[q], starts[q + 1]
+        nearer = tied = stop
+        if k:
+            kth, nearer, tied = distances[start + k - 1], start + k - 1, start + k
+            while nearer > start and distances[nearer - 1] * (1 + TIE) >= kth:
+                nearer -= 1
+            while tied < stop and distances[tied] <= kth * (1 + TIE):
+                tied += 1
+        nearest, left_over = np.inf, 0.0
+        for i in range(start, tied):
+            if row_weights[rows[i]] > 0:
+                nearest = min(nearest, distances[i])
+        for place in range(nearer - start, k):
+            left_over += slots[q, place] if len(slots) else 1.0
+        total, has_infinite = 0.0, False
+        for i in range(start, tied):
+            worth = left_over / (tied - nearer) if i >= nearer else slots[q, i - start] if len(slots) else 1.0
+            if exponent and distances[i] > nearest:
+                ratio = nearest / distances[i]  # in units of the nearest, so that nothing overflows
+                worth *= ratio if exponent == 1 else ratio * ratio
+            votes[i] = worth * row_weights[rows[i]] if row_weights[rows[i]] > 0 else 0.0
+            has_infinite |= votes[i] == np.inf
+        for i in range(start, tied):
+            if has_infinite:
+                votes[i] = row_weights[rows[i]] if votes[i] == np.inf else 0.0
+            total += votes[i]
+        for i in range(start, stop):
+            votes[i] = votes[i] / total if i < tied and total > 0 else 0.0
+
+
+@jit()
+def average(starts: ndarray, rows: ndarray, votes: ndarray, targets: ndarray, fallback: ndarray, out: ndarray) -> None:
+    for q in range(len(out)):
+        for j in range(out.shape[1]):
+            total = weight = 0.0
+            for i in range(starts[q], starts[q + 1]):
+                total, weight = total + votes[i] * targets[rows[i], j], weight + votes[i]
+            out[q, j] = total if weight > 0 else fallback[j]
+
+
+@jit(inline=True)
+def _keep_leaders(scores: ndarray, running: ndarray) -> int:
+    """Of the classes still running, keep those level with the best."""
+    best, count = 0.0, 0
+    for c in range(len(scores)):
+        if running[c]:
+            best = max(best, scores[c])
+    for c in range(len(scores)):
+        running[c] = running[c] and scores[c] * (1 + 4 * TIE) >= best
+        count += running[c]
+    return count
+
+
+@jit()
+def tally(
+    starts: ndarray,
+    rows: ndarray,
+    distances: ndarray,
+    votes: ndarray,
+    codes: ndarray,
+    prior: ndarray,
+    scratch: tuple[ndarray, ndarray, ndarray, ndarray, ndarray],
+    out: ndarray,
+) -> None:
+    """Class probabilities. A tie goes to the class that leads first, counting outwards from the query, then
+    to the class that is commoner in training."""
+    tied, running, gathered, ordered, places = scratch
+    for q in range(len(out)):
+        shares, start, count, total = out[q], starts[q], starts[q + 1] - starts[q], 0.0
+        for i in range(start, start + count):
+            shares[codes[rows[i]]] += votes[i]
+            total += votes[i]
+        for c in range(len(shares)):
+            tied[c] = True
+            shares[c] = shares[c] if total > 0 else prior[c]
+        level = contenders = _keep_leaders(shares, tied)
+        if level == 1:
+            continue
+        mean = 0.0
+        for c in range(len(shares)):
+            running[c], gathered[c] = tied[c], 0.0
+            mean += shares[c] / level if tied[c] else 0.0
+        for i in range(count):
+            ordered[i], places[i] = distances[start + i], start + i
+        sort_pairs(ordered[:count], places[:count])
+        for i in range(count):
+            gathered[codes[rows[places[i]]]] += votes[places[i]]
+            if contenders > 1 and (i + 1 == count or ordered[i + 1] > ordered[i] * (1 + TIE)):
+                contenders = _keep_leaders(gathered, running)
+        contenders = _keep_leaders(prior, running)
+        for c in range(len(shares)):
+            if tied[c]:
+                shares[c] = mean + HAIR * (level * running[c] / contenders - 1)

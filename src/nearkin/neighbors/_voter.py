@@ -1,0 +1,166 @@
+"""What the neighbour classifier and regressor share: votes, the sweep and the explanation."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import MultiOutputMixin
+
+from nearkin._runtime.errors import NearkinError, row_label
+from nearkin.data._explanation import Explanation, plain
+from nearkin.data._learner import Candidate, check_choice, group_candidates
+from nearkin.data._table import Table
+from nearkin.data._targets import checked_target, checked_weights
+from nearkin.neighbors._base import NeighborsBase
+from nearkin.neighbors._index import Neighborhoods
+from nearkin.neighbors._training import Batch
+from nearkin.neighbors._vote_loops import share_votes
+
+_EXPONENTS = {"uniform": 0, "distance": 1, "inverse_square": 2}
+_GRID_NEIGHBORS = (65, 45, 31, 21, 15, 11, 9, 7, 5, 3, 1)
+
+# From neighbourhoods and each neighbour's vote, arrays with one entry a query.
+Decide = Callable[[Neighborhoods, np.ndarray], Sequence[np.ndarray]]
+
+
+class Voter(MultiOutputMixin, NeighborsBase):
+    def __init__(
+        self,
+        n_neighbors: int | None = 5,
+        *,
+        weights: Any = "uniform",
+        algorithm: str = "auto",
+        leaf_size: int = 30,
+        p: float = 2,
+        metric: Any = "minkowski",
+        metric_params: dict[str, Any] | None = None,
+        scale: str | None = None,
+        kinds: Any = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.n_neighbors = n_neighbors
+        self.weights = weights
+        self.algorithm = algorithm
+        self.leaf_size = leaf_size
+        self.p = p
+        self.metric = metric
+        self.metric_params = metric_params
+        self.scale = scale
+        self.kinds = kinds
+        self.n_jobs = n_jobs
+
+    def _check_params(self) -> None:
+        super()._check_params()
+        if not callable(self.weights) and self.weights is not None:
+            check_choice("weights", self.weights, list(_EXPONENTS))
+
+    def _learn_rows(self, X: Any, y: Any, sample_weight: Any, adding: bool) -> Self:
+        table = self._table(X, learning=True) if adding else self._training_table(X)
+        target = checked_target(y, len(table), several=True)
+        weights = checked_weights(sample_weight, len(table))
+        targets, attributes = self._encode_targets(target, adding)
+        (self._add_batch if adding else self._fit_batch)(Batch(table, targets, weights))
+        self.__dict__.update(attributes)
+        return self
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Keep the rows. A row's `sample_weight` multiplies its vote."""
+        return self._learn_rows(X, y, sample_weight, adding=False)
+
+    def _encode_targets(self, target: np.ndarray, adding: bool) -> tuple[np.ndarray, dict[str, Any]]:
+        """The (rows, outputs) targets to keep, and the attributes to set once the rows are accepted."""
+        raise NotImplementedError
+
+    def _predictor(self) -> Decide:
+        """Gives one array, of what `_predictions` takes."""
+        raise NotImplementedError
+
+    def _predictions(self, decided: np.ndarray) -> np.ndarray:
+        raise NotImplementedError
+
+    def predict(self, X: Any) -> np.ndarray:
+        """With `X=None`, predict each training row from the others."""
+        queries = self._queries(X)
+        return self._predictions(self._decide(queries, [self], self._predictor())[0])
+
+    def _decide(self, queries: Table | None, settings: Sequence["Voter"], decide: Decide) -> list[np.ndarray]:
+        """One search, and `decide` under each setting's number of neighbours and weighting."""
+        batch, search = self._training.current()
+        counts = [self._checked_k(setting.n_neighbors, queries is None) for setting in settings]
+        # If all rows vote and no function needs them in order, there is nothing to search for.
+        takes_all = all(setting.n_neighbors is None and not callable(setting.weights) for setting in settings)
+
+        def reducer(found: Neighborhoods) -> list[np.ndarray]:
+            votes = (_votes(found, 0 if takes_all else k, s.weights, batch.weights) for s, k in zip(settings, counts))
+            return [array for shares in votes for array in decide(found, shares)]
+
+        n_jobs = 1 if any(callable(setting.weights) for setting in settings) else self.n_jobs
+        return search.run(queries, 0 if takes_all else max(counts), reducer, n_jobs)
+
+    def _grid(self, table: Table) -> list[Candidate]:
+        counts = [k for k in _GRID_NEIGHBORS if k == 1 or 2 * k <= len(table)]
+        weightings = {k: ("uniform", "distance") if k > 1 else ("uniform",) for k in counts}
+        return [{"n_neighbors": k, "weights": weights} for k in counts for weights in weightings[k]]
+
+    def _sweep(
+        self, candidates: Sequence[Candidate], train: Any, y: np.ndarray, weights: np.ndarray | None, test: Any
+    ) -> list[np.ndarray]:
+        """One search serves all candidates that differ only in the number of neighbours and the weighting."""
+        predictions: dict[int, np.ndarray] = {}
+        for shared, members in group_candidates(candidates, ("n_neighbors", "weights")):
+            model = self._with(shared).fit(train, y, weights)
+            settings = [self._variant(candidates[member]) for member in members]
+            decided = model._decide(model._table(test), settings, model._predictor())
+            predictions |= {member: model._predictions(array) for member, array in zip(members, decided)}
+        return [predictions[index] for index in range(len(candidates))]
+
+    def explain(self, X: Any, row: int = 0) -> Explanation:
+        """The neighbours behind one row's prediction.
+
+        Each part is one neighbour's share of the score. Its details give its row number, distance, vote,
+        target and values.
+        """
+        query = self._one_row(X, row)
+        batch, _ = self._training.current()
+        if batch.targets.shape[1] > 1:
+            raise NearkinError("explain needs a model with one target")
+
+        def voters(found: Neighborhoods, votes: np.ndarray) -> Sequence[np.ndarray]:
+            order = np.lexsort((found.rows, found.distances))
+            return [array[None, order[votes[order] > 0]] for array in (found.rows, found.distances, votes)]
+
+        rows, distances, votes = (array[0] for array in self._decide(query, [self], voters))
+        prediction, score, meaning, targets, worth = self._explain_targets(query, batch.targets[rows, 0])
+        labels, neighbours = [row_label(row) for row in rows], batch.table.take(rows)
+        shown = [] if neighbours.is_sparse or self._is_precomputed else neighbours.positions
+        cells = {self._schema.name(position): neighbours.cells(position) for position in shown}
+        details = {
+            label: plain({"row": rows[i], "distance": distances[i], "vote": votes[i], "target": targets[i]})
+            | {"values": {name: column[i] for name, column in cells.items()}}
+            for i, label in enumerate(labels)
+        }
+        parts = dict(zip(labels, (votes * worth).tolist()))
+        return Explanation(prediction, score, meaning, 0.0 if parts else score, parts, details)
+
+    def _explain_targets(self, query: Table, kept: np.ndarray) -> tuple[Any, float, str, np.ndarray, np.ndarray]:
+        """The prediction, score and its meaning; the neighbours' targets, and what a vote of each adds."""
+        raise NotImplementedError
+
+    def _summary(self) -> str:
+        weights = getattr(self.weights, "__name__", self.weights or "uniform")
+        return f"{super()._summary()}\nweights: {weights}"
+
+
+def _votes(found: Neighborhoods, k: int, weights: Any, row_weights: np.ndarray) -> np.ndarray:
+    slots, exponent = np.empty((0, 0)), 0
+    if callable(weights):
+        with np.errstate(divide="ignore"):
+            slots = np.array(weights(found.distances[found.first(k)]), dtype=np.float64, order="C")
+        if slots.shape != (len(found), k) or not (slots >= 0).all():
+            raise NearkinError("the weights function must give a number, zero or more, for each distance")
+    elif weights is not None:
+        check_choice("weights", weights, list(_EXPONENTS))
+        exponent = _EXPONENTS[weights]
+    votes = np.empty(len(found.rows))
+    share_votes(found.starts, found.rows, found.distances, k, exponent, slots, row_weights, votes)
+    return votes

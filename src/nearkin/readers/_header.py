@@ -1,0 +1,116 @@
+"""Find where a table starts among the first rows of a sheet, and what its columns are called."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from nearkin._runtime.errors import NearkinError, notify, option, quoted
+from nearkin.data._kinds import fold, match
+from nearkin.readers._source import ReadOptions
+
+# A row's line number in the file, and its cells.
+Record = tuple[int, list[str]]
+
+_MOST_TITLE_ROWS = 50
+_VALUE = re.compile(r"[-+−($€£]*[.,]?\d[\d.,:/ T-]*([eE][-+]?\d+)?[%)Z]?")
+_GAPS = ("", "?", "NA")
+
+
+@dataclass(frozen=True)
+class Header:
+    """`names` is None if the table has none. The data starts at record `body`."""
+
+    names: list[str] | None
+    body: int
+    width: int
+
+
+def _is_value(cell: str) -> bool:
+    return _VALUE.fullmatch(cell) is not None
+
+
+def find_header(records: Sequence[Record], options: ReadOptions) -> Header:
+    rows = [[cell.strip(" \t\u00a0\ufeff") for cell in cells] for _, cells in records]
+    start = _first_table_row(rows)
+    first, body = rows[start], rows[start + 1 :]
+    if start:
+        notify(f"skipped the text above the table, which starts on line {records[start][0]}")
+    has_names = options.header
+    if has_names is None:
+        expected = match(options.expected or (), first)
+        has_names = any(place is not None for place in expected) or _holds_names(first, body, records[start][0])
+        if not has_names:
+            notify(f"the first row looks like data, not column names; if not, give {option('header', True)}")
+    return Header(first if has_names else None, start + has_names, len(first))
+
+
+def _recurring(row: list[str], body: Sequence[list[str]]) -> list[bool]:
+    """For each cell, whether its column holds it again."""
+    return [any(other[j : j + 1] == [cell] for other in body) for j, cell in enumerate(row)]
+
+
+def _first_table_row(rows: Sequence[list[str]]) -> int:
+    """Titles, export details and group names all fill fewer cells than the header below them."""
+    later = rows[len(rows) // 2 :]
+    width = Counter(map(len, reversed(later))).most_common(1)[0][0]
+    used = {j for row in later for j, cell in enumerate(row[:width]) if cell}
+    for index, row in enumerate(rows[:_MOST_TITLE_ROWS]):
+        filled = {j for j, cell in enumerate(row) if cell}
+        if used - {0} <= filled:  # pandas leaves the index's name empty
+            below = rows[index + 1 :]
+            words = index and not any(map(_is_value, row))
+            if words and below and 2 * sum(_recurring(row, below)) < len(filled):
+                return index
+            break
+    for index, row in enumerate(rows[:_MOST_TITLE_ROWS]):
+        is_title = sum(map(bool, row)) == 1 and (len(row) < width or (len(used) > 2 and not _is_value("".join(row))))
+        if not is_title:
+            return index
+    return 0
+
+
+def _holds_names(first: list[str], body: Sequence[list[str]], line: int) -> bool:
+    if first in ([str(j + base) for j in range(len(first))] for base in (0, 1)) and len(first) > 3:
+        return True
+    if first[1:] == [str(j) for j in range(len(first) - 1)] and not first[0]:
+        return True
+    over_values, other_words = [], []
+    for j, (cell, recurs) in enumerate(zip(first, _recurring(first, body))):
+        column = [row[j] for row in body if len(row) > j and row[j] not in _GAPS]
+        if cell in _GAPS:
+            continue
+        if 2 * sum(map(_is_value, column)) > len(column) or (not column and _is_value(cell)):
+            over_values.append(cell)
+        elif not column or 2 * len(set(column)) <= len(column) or recurs:
+            other_words.append(recurs)
+    if not over_values:
+        return not (len(other_words) > 1 and all(other_words))
+    if not all(map(_is_value, over_values)):
+        return True
+    if (other_words and all(other_words)) or not any(cell and not _is_value(cell) for cell in first):
+        return False
+    raise NearkinError(
+        f"line {line} may be column names or data (it holds {quoted(over_values[0])}); "
+        f"say which with {option('header', True)} or {option('header', False)}"
+    )
+
+
+def column_names(given: Sequence[str] | None, width: int, options: ReadOptions) -> list[str]:
+    """A distinct name for each column."""
+    if given is None:
+        for layout in (options.layout, [name for name in options.layout if name in (options.expected or ())]):
+            if len(layout) == width:
+                return list(layout)
+        return [f"column_{j + 1}" for j in range(width)]
+    wanted = [" ".join(name.split()) or (f"column_{j + 1}" if j else "unnamed") for j, name in enumerate(given)]
+    taken, seen, names = set(map(fold, wanted)), Counter[str](), []
+    for name in wanted:
+        seen[name] += 1
+        if seen[name] > 1:
+            while fold(renamed := f"{name}_{seen[name]}") in taken:
+                seen[name] += 1
+            notify(f"the column name {quoted(name)} is repeated; the repeat is called {quoted(renamed)}")
+            name = renamed
+        names.append(name)
+    return names
