@@ -1,14 +1,24 @@
 """python -m benchmarks [NAME]..."""
 
+import pkgutil
 import sys
 import warnings
+from importlib import import_module
+from pathlib import Path
 
 from threadpoolctl import threadpool_limits
 
 import nearkin as nk
-from benchmarks import harness, neighbors
+from benchmarks import harness
 
-BENCHMARKS = {**neighbors.BENCHMARKS}
+MODULES = [
+    module.name for module in pkgutil.iter_modules([Path(__file__).parent]) if module.name != "__main__"
+]
+BENCHMARKS = {
+    name: run
+    for module in MODULES
+    for name, run in getattr(import_module(f"benchmarks.{module}"), "BENCHMARKS", {}).items()
+}
 
 
 def main(names):

@@ -13,7 +13,12 @@ import nearkin as nk
 
 DATA = Path(os.environ.get("NEARKIN_DATA", Path(__file__).parents[2] / "shared" / "data"))
 THREADS = 2
-SPLITS = {"letter": ("letter", 16_000), "shuttle": ("Class", 43_500), "adult": ("income", 32_561), "spambase": ("type", None)}
+SPLITS = {
+    "letter": ("letter", 16_000),
+    "shuttle": ("Class", 43_500),
+    "adult": ("income", 32_561),
+    "spambase": ("type", None),
+}
 
 failures = []
 
@@ -32,7 +37,9 @@ def table(name):
     """(X, y, X_test, y_test) as arrays: z-scored on the training rows, categories one-hot, USPS as it is."""
     if name == "usps":
         parts = [nk.read(data_file(f"tables/usps-{part}.csv.gz"), "digit") for part in ("train", "test")]
-        return [array for X, y in parts for array in (X.cast(pl.Float64).to_numpy(order="c", writable=True), y)]
+        return [
+            array for X, y in parts for array in (X.cast(pl.Float64).to_numpy(order="c", writable=True), y)
+        ]
     target, split = SPLITS[name]
     frame, labels = nk.read(data_file(f"tables/{name}.csv.gz"), target)
     numbers = frame.select(pl.selectors.numeric()).cast(pl.Float64).to_numpy(order="c")
@@ -62,8 +69,14 @@ def race(runs, repeats=7, patience=12.0):
 
 def show(work, times, note=""):
     ours = times["nearkin"]
-    peers = [f"{name} {seconds:.3f} s ({seconds / ours:.2f}x)" for name, seconds in times.items() if name != "nearkin"]
-    print(f"  {work:<22} nearkin {ours:.3f} s | {' | '.join(peers)}{f'  [{note}]' if note else ''}", flush=True)
+    peers = [
+        f"{name} {seconds:.3f} s ({seconds / ours:.2f}x)"
+        for name, seconds in times.items()
+        if name != "nearkin"
+    ]
+    print(
+        f"  {work:<22} nearkin {ours:.3f} s | {' | '.join(peers)}{f'  [{note}]' if note else ''}", flush=True
+    )
 
 
 def agree(what, holds):
@@ -92,5 +105,7 @@ def megabytes(field):
 def in_new_process(function, *arguments):
     """What a function prints, split into numbers, when run alone so that its peak memory is its own."""
     call = f"from {function.__module__} import *; {function.__name__}(*{arguments!r})"
-    output = subprocess.run([sys.executable, "-c", call], check=True, stdout=subprocess.PIPE, text=True).stdout
+    output = subprocess.run(
+        [sys.executable, "-c", call], check=True, stdout=subprocess.PIPE, text=True
+    ).stdout
     return [float(word) for word in output.split()]

@@ -7,7 +7,17 @@ from scipy.spatial.distance import cdist
 from sklearn import neighbors as sk
 
 import nearkin as nk
-from benchmarks.harness import THREADS, agree, geometric_mean, in_new_process, megabytes, race, show, table, target
+from benchmarks.harness import (
+    THREADS,
+    agree,
+    geometric_mean,
+    in_new_process,
+    megabytes,
+    race,
+    show,
+    table,
+    target,
+)
 
 K = 5
 
@@ -56,7 +66,9 @@ def knn():
         show(name, times, f"{clear.mean():.1%} of queries have no tie")
         target(f"{name} against scikit-learn", times["scikit-learn"] / times["nearkin"], least=2.5)
         against_fastest.append(min(times["FAISS"], times["intelex"]) / times["nearkin"])
-    target("against the faster of FAISS and intelex, geometric mean", geometric_mean(against_fastest), least=1)
+    target(
+        "against the faster of FAISS and intelex, geometric mean", geometric_mean(against_fastest), least=1
+    )
 
 
 def kdtree():
@@ -71,7 +83,9 @@ def kdtree():
 
     runs = {"nearkin": fit_search(nk.NearestNeighbors), "pykdtree": lambda: KDTree(X).query(queries, k=K)}
     times, answers = race(runs | {"scikit-learn": fit_search(sk.NearestNeighbors)}, patience=6)
-    agree("KD-tree neighbours", all(np.array_equal(rows, answers["nearkin"][1]) for _, rows in answers.values()))
+    agree(
+        "KD-tree neighbours", all(np.array_equal(rows, answers["nearkin"][1]) for _, rows in answers.values())
+    )
     show("1,000,000 x 3", times)
     target("against pykdtree", times["pykdtree"] / times["nearkin"], least=1)
 
@@ -90,7 +104,11 @@ def knn_memory():
     """5-NN on 1,000,000 x 32 rows with 10,000 queries, each library in a new process"""
     ours, theirs = (in_new_process(large_search, library) for library in ("nearkin", "scikit-learn"))
     agree("large search predictions", np.isclose(ours[2], theirs[2], rtol=1e-12))
-    show("1,000,000 x 32", {"nearkin": ours[0], "scikit-learn": theirs[0]}, f"scikit-learn adds {theirs[1]:.0f} MB")
+    show(
+        "1,000,000 x 32",
+        {"nearkin": ours[0], "scikit-learn": theirs[0]},
+        f"scikit-learn adds {theirs[1]:.0f} MB",
+    )
     target("MB beyond the data", ours[1], most=1000)
 
 

@@ -27,7 +27,16 @@ if TYPE_CHECKING:
 # Loaded on first use, so that `import nearkin` and `nearkin --help` stay instant.
 _NAMES = {
     "baseline": ["BaselineClassifier", "BaselineRegressor"],
+    "concepts": ["VersionSpace"],
+    "data": ["Graph", "Tree"],
     "distances": ["check_distance"],
+    "kernels": ["check_kernel"],
+    "linear": ["ElasticNet", "Lasso", "LinearRegression", "LogisticRegression", "Ridge", "lasso_path"],
+    "recommend": ["NeighborRecommender"],
+    "rules": ["RuleClassifier"],
+    "selection": ["CostSensitive", "GridSearchCV", "learning_curve", "validation_curve"],
+    "svm": ["KernelRidge", "SVC", "SVR"],
+    "trees": ["DecisionTreeClassifier", "DecisionTreeRegressor"],
     "neighbors": ["KNeighborsClassifier", "KNeighborsRegressor", "NearestNeighbors"],
     "readers": ["read"],
     "report": ["show_progress"],
@@ -35,7 +44,7 @@ _NAMES = {
     "workflow": ["compare", "describe", "evaluate", "learner", "train"],
 }
 _HOMES = {name: package for package, names in _NAMES.items() for name in names}
-_MODULES = ["distances"]
+_MODULES = ["distances", "kernels"]
 
 __all__ = ["ModelFileError", "NearkinError", "NearkinWarning", "__version__"]
 __all__ += [*_HOMES, *_MODULES]

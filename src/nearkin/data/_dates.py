@@ -40,7 +40,9 @@ def parse_dates(cells: pl.Series, date_format: str | None = None) -> pl.Series:
         try:
             return _parse(cells, [str(date_format)])
         except pl.exceptions.PolarsError:
-            raise NearkinError(f"{quoted(date_format)} is not a date format; write it like %d/%m/%Y") from None
+            raise NearkinError(
+                f"{quoted(date_format)} is not a date format; write it like %d/%m/%Y"
+            ) from None
     text = (
         cells.set(~looks_like_date(cells), None)
         .str.replace_all(",", "", literal=True)

@@ -24,7 +24,9 @@ def learn_table(X: Any, kinds: KindOptions | None = None, copy: bool = False) ->
     source = as_input(X, copy)
     rows, width = source.shape
     if rows == 0 or width == 0:
-        raise NearkinError(f"the table is empty: it has {counted(rows, 'row')} and {counted(width, 'column')}")
+        raise NearkinError(
+            f"the table is empty: it has {counted(rows, 'row')} and {counted(width, 'column')}"
+        )
     if not isinstance(kinds, Mapping | None):
         raise NearkinError(f"kinds must map columns to kinds, like {{'zip': 'category'}}, not {kinds!r}")
     chosen = {locate(column, source.names, width): parse_kind(kind) for column, kind in (kinds or {}).items()}
@@ -36,7 +38,9 @@ def learn_table(X: Any, kinds: KindOptions | None = None, copy: bool = False) ->
         found[0] = Kind.TEXT
     found |= {position: kind for position, (kind, _) in chosen.items()}
     categories = {
-        position: _categories(source.column(position)) for position in found if found[position] is Kind.CATEGORY
+        position: _categories(source.column(position))
+        for position in found
+        if found[position] is Kind.CATEGORY
     }
     unusual = {position: kind for position, kind in found.items() if kind is not Kind.NUMBER}
     schema = Schema(width, source.names, unusual, categories)
@@ -72,7 +76,9 @@ def _places_by_name(wanted: list[str], names: tuple[str, ...]) -> np.ndarray:
     places = match(wanted, names)
     exact = {place for name, place in zip(wanted, places) if place is not None and names[place] == name}
     missing = [
-        name for name, place in zip(wanted, places) if place is None or (place in exact and names[place] != name)
+        name
+        for name, place in zip(wanted, places)
+        if place is None or (place in exact and names[place] != name)
     ]
     if missing:
         raise NearkinError(
@@ -133,7 +139,9 @@ def _encode(
             elif kind in FLAT_KINDS:
                 columns.append(_numbers(column, kind, date_formats.get(position)))
             else:
-                items[position] = object_array((category_text(column) if kind is Kind.TEXT else column).to_list())
+                items[position] = object_array(
+                    (category_text(column) if kind is Kind.TEXT else column).to_list()
+                )
         values = _side_by_side(columns, source.shape[0])
         table = Table(replace(schema, categories=categories), np.array(flat, dtype=np.int64), values, items)
     table.refuse_infinity()
@@ -157,7 +165,9 @@ def _codes(column: pl.Series, known: tuple[str, ...]) -> tuple[np.ndarray, dict[
     places |= {value: len(known) + index for index, value in enumerate(unseen)}
     order = text.cast(pl.Enum(present)).to_physical().cast(pl.Int64).fill_null(len(present)).to_numpy()
     counts = dict(zip(present, np.bincount(order).tolist()))
-    return np.array([*places.values(), np.nan], dtype=float)[order], {value: counts[value] for value in unseen}
+    return np.array([*places.values(), np.nan], dtype=float)[order], {
+        value: counts[value] for value in unseen
+    }
 
 
 def _numbers(column: pl.Series, kind: Kind, date_format: str | None) -> np.ndarray:
@@ -167,7 +177,9 @@ def _numbers(column: pl.Series, kind: Kind, date_format: str | None) -> np.ndarr
         column = _parsed(column.cast(pl.String), kind, date_format)
     is_date = column.dtype in (pl.Date, pl.Datetime)
     if infer_kind(column) is Kind.OTHER or is_date != (kind is Kind.DATE):
-        raise NearkinError(f"column {quoted(column.name)} should hold a {kind} in each row, not {column.dtype}")
+        raise NearkinError(
+            f"column {quoted(column.name)} should hold a {kind} in each row, not {column.dtype}"
+        )
     if is_date:
         column = column.dt.epoch("us") / 1e6
     elif column.dtype in (pl.Duration, pl.Time):

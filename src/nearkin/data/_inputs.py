@@ -63,7 +63,9 @@ def as_input(X: Any, copy: bool = False) -> Input:
             return Input(columns=[items], is_list=True)
         if X.ndim == 2 and X.dtype.kind in "OUSM" and X.size:
             return Input(columns=[_typed(column.tolist(), in_table=True) for column in _python_dates(X).T])
-    matrix = check_array(X, accept_sparse="csr", dtype=np.float64, order="C", ensure_all_finite=False, copy=copy)
+    matrix = check_array(
+        X, accept_sparse="csr", dtype=np.float64, order="C", ensure_all_finite=False, copy=copy
+    )
     if sparse.issparse(matrix):
         matrix = sparse.csr_matrix(matrix, copy=True)
         matrix.sum_duplicates()

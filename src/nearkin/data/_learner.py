@@ -57,15 +57,25 @@ class Learner(BaseEstimator):
             raise NearkinError(f"there is no such row; the last is {row_label(len(table) - 1)}")
         return table.take(np.array([row]))
 
-    def _grid(self, table: Table) -> list[Candidate]:
-        """Settings worth trying when `table` is the training data of one fold, simplest first."""
+    def _grid(self, table: Table, y: np.ndarray) -> list[Candidate]:
+        """Settings worth trying on training data like `table` and `y`, simplest first."""
         return [{}]
 
     def _sweep(
-        self, candidates: Sequence[Candidate], train: Any, y: np.ndarray, weights: np.ndarray | None, test: Any
+        self,
+        candidates: Sequence[Candidate],
+        train: Any,
+        y: np.ndarray,
+        weights: np.ndarray | None,
+        test: Any,
+        method: str = "predict",
     ) -> list[np.ndarray]:
-        """For each candidate, what it would predict for `test` after a fit on `train`."""
-        return [self._with(candidate).fit(train, y, weights).predict(test) for candidate in candidates]
+        """For each candidate, what its `method` would give for `test` after a fit on `train`.
+
+        The method is "predict", "predict_proba" or "decision_function".
+        """
+        models = (self._with(candidate).fit(train, y, weights) for candidate in candidates)
+        return [getattr(model, method)(test) for model in models]
 
     def _with(self, candidate: Candidate) -> Self:
         return clone(self).set_params(**clone(candidate, safe=False))
@@ -95,12 +105,19 @@ class Learner(BaseEstimator):
         self._remember(schema, positions)
 
 
-def group_candidates(candidates: Sequence[Candidate], cheap: Sequence[str]) -> list[tuple[Candidate, list[int]]]:
+def group_candidates(
+    candidates: Sequence[Candidate], cheap: Sequence[str]
+) -> list[tuple[Candidate, list[int]]]:
     """The candidates, by number, that agree on all but the `cheap` parameters, with what they agree on."""
     groups: dict[str, tuple[Candidate, list[int]]] = {}
     for index, candidate in enumerate(candidates):
         shared = {name: value for name, value in sorted(candidate.items()) if name not in cheap}
-        key = repr({name: value if isinstance(value, str | Real | None) else id(value) for name, value in shared.items()})
+        key = repr(
+            {
+                name: value if isinstance(value, str | Real | None) else id(value)
+                for name, value in shared.items()
+            }
+        )
         groups.setdefault(key, (shared, []))[1].append(index)
     return list(groups.values())
 
@@ -108,7 +125,11 @@ def group_candidates(candidates: Sequence[Candidate], cheap: Sequence[str]) -> l
 def report_left_out(table: Table, used: np.ndarray) -> None:
     """Tell the user of the text and identifier columns that a learner passed over."""
     schema = table.schema
-    for kind, what in ((Kind.IDENTIFIER, "identifiers"), (Kind.TEXT, "free text"), (Kind.OTHER, "nested values")):
+    for kind, what in (
+        (Kind.IDENTIFIER, "identifiers"),
+        (Kind.TEXT, "free text"),
+        (Kind.OTHER, "nested values"),
+    ):
         names = [schema.name(p) for p in table.items if p not in used and schema.kind(p) is kind]
         if names:
             use = kind_option(names[0], "number" if kind is Kind.IDENTIFIER else "category")

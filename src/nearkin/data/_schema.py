@@ -45,6 +45,9 @@ class Schema:
             {int(position): tuple(map(str, names)) for position, names in state["categories"].items()},
         )
         with_categories = {position for position, kind in schema.kinds.items() if kind is Kind.CATEGORY}
-        if with_categories != set(schema.categories) or len(schema.names or range(schema.width)) != schema.width:
+        if (
+            with_categories != set(schema.categories)
+            or len(schema.names or range(schema.width)) != schema.width
+        ):
             raise ValueError("the schema contradicts itself")
         return schema

@@ -153,7 +153,9 @@ def checked_weights(sample_weight: Any, rows: int) -> np.ndarray:
     if weights.ndim == 0:
         weights = np.full(rows, weights)
     if weights.shape != (rows,):
-        raise NearkinError(f"sample_weight has shape {weights.shape}; give one weight for each of {rows} rows")
+        raise NearkinError(
+            f"sample_weight has shape {weights.shape}; give one weight for each of {rows} rows"
+        )
     if not (np.isfinite(weights) & (weights >= 0)).all():
         raise NearkinError("each sample_weight must be a finite number, zero or more")
     if not weights.any():

@@ -132,7 +132,9 @@ class Multiple(Wrapper):
 
     def _prepare(self, table: Table | None = None) -> None:
         if not isinstance(self.factor, Real) or not 0 <= float(self.factor) < math.inf:
-            raise NearkinError(f"{self.base!r} can be scaled by a number of zero or more, not {self.factor!r}")
+            raise NearkinError(
+                f"{self.base!r} can be scaled by a number of zero or more, not {self.factor!r}"
+            )
 
     def _block(self, rows: Packed, columns: Packed) -> np.ndarray:
         block = self.base._block(rows, columns)
@@ -159,7 +161,9 @@ class Restriction(Wrapper):
     def _reads(self, table: Table) -> np.ndarray:
         chosen = np.unique([table.schema.locate(column) for column in self.columns])
         if len(outside := np.setdiff1d(chosen, table.positions)):
-            raise NearkinError(f"{self!r} names {listing(map(table.schema.name, outside))}, which it is not given")
+            raise NearkinError(
+                f"{self!r} names {listing(map(table.schema.name, outside))}, which it is not given"
+            )
         used = self.base._reads(table.select(chosen))
         if unused := [table.schema.name(position) for position in np.setdiff1d(chosen, used)]:
             raise NearkinError(

@@ -28,7 +28,11 @@ class PythonMeasure(Measure):
 
     def _reads(self, table: Table) -> np.ndarray:
         identifiers = [position for position in table.items if table.schema.kind(position) is Kind.IDENTIFIER]
-        return np.setdiff1d(table.positions, identifiers) if len(table.positions) > len(identifiers) else table.positions
+        return (
+            np.setdiff1d(table.positions, identifiers)
+            if len(table.positions) > len(identifiers)
+            else table.positions
+        )
 
     def _pack_columns(self, table: Table) -> Packed:
         positions = table.positions.tolist()
@@ -53,7 +57,9 @@ class PythonMeasure(Measure):
         except (TypeError, ValueError):
             number = np.nan
         if not self._allows(number):
-            raise NearkinError(f"{literal(self.function)} gave {quoted(value)} for {quoted(a)} and {quoted(b)}; {self._rule}")
+            raise NearkinError(
+                f"{literal(self.function)} gave {quoted(value)} for {quoted(a)} and {quoted(b)}; {self._rule}"
+            )
         return number
 
     _rule = "it must give a finite number"

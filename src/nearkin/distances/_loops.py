@@ -79,7 +79,9 @@ def dense_block(
 ) -> None:
     for start in range(0, out.shape[1], LANES):
         for i in range(len(rows)):
-            accumulate(rows[i], lanes, start, weights, is_category, power, scratch, out[i, start : start + LANES])
+            accumulate(
+                rows[i], lanes, start, weights, is_category, power, scratch, out[i, start : start + LANES]
+            )
 
 
 @jit()

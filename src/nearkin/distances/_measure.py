@@ -181,7 +181,9 @@ def per_column(name: str, given: Any, table: Table) -> np.ndarray:
         raise NearkinError(f"{name} must be numbers, not {given!r}") from None
     if values.shape != table.flat.shape:
         columns = listing(table.schema.name(position) for position in table.flat[:100])
-        raise NearkinError(f"{name} has {values.size} values; give one for each of {len(table.flat)}: {columns}")
+        raise NearkinError(
+            f"{name} has {values.size} values; give one for each of {len(table.flat)}: {columns}"
+        )
     if not (np.isfinite(values) & (values >= 0)).all():
         raise NearkinError(f"{name} must be finite numbers, zero or more")
     if table.listed and not isinstance(given, Mapping):

@@ -130,7 +130,9 @@ class Gower(Distance):
 
     def _block(self, rows: Packed, columns: Packed) -> np.ndarray:
         block = np.empty((len(rows), len(columns)))
-        _loops.gower_block(rows.values, columns.lanes, self._weights, self._ranges, np.empty(_loops.LANES), block)
+        _loops.gower_block(
+            rows.values, columns.lanes, self._weights, self._ranges, np.empty(_loops.LANES), block
+        )
         if len(empty := self._empty_rows(rows)):
             block[np.ix_(empty, self._empty_rows(columns))] = 0
         return block

@@ -59,7 +59,9 @@ def as_distance(metric: Any, p: float | None = 2, metric_params: dict[str, Any] 
         function = update_wrapper(partial(metric, **params), metric) if params else metric
         return Function(function, bool(getattr(metric, "is_metric", False)))
     if not isinstance(metric, str):
-        raise NearkinError(f"metric must be a name, a distance such as Euclidean() or a function, not {metric!r}")
+        raise NearkinError(
+            f"metric must be a name, a distance such as Euclidean() or a function, not {metric!r}"
+        )
     name, weights = metric.lower(), params.pop("w", None)
     if name in ("minkowski", "p"):
         power = params.pop("p", p)

@@ -101,14 +101,18 @@ class Norm:
         scratch = np.empty(len(self.weights))
         if isinstance(rows, SparsePoints):
             form = (self.weights, bool(self.is_category[0]), self.power, scratch, scratch.copy())
-            _sparse_loops.sparse_block(rows.by_row, columns.by_row, columns.by_column, form, block, np.empty(len(columns)))
+            _sparse_loops.sparse_block(
+                rows.by_row, columns.by_row, columns.by_column, form, block, np.empty(len(columns))
+            )
             return block
         if columns.gaps is None:
             block[:] = self.initial(rows)[:, None]
         else:
             first = np.zeros((len(rows), columns.gaps.shape[1])) if rows.gaps is None else rows.gaps
             block = self._gap_block(first, columns.gaps)
-        _loops.dense_block(rows.values, columns.lanes, self.weights, self.is_category, self.power, scratch, block)
+        _loops.dense_block(
+            rows.values, columns.lanes, self.weights, self.is_category, self.power, scratch, block
+        )
         return block
 
     def block(self, rows: Any, columns: Any) -> np.ndarray:

@@ -65,7 +65,9 @@ class BallTree(Index):
             self._first_bounds(self._root, queries, everyone, k, found)
         self._visit(self._root, queries, everyone, found)
 
-    def _first_bounds(self, ball: _Ball, queries: Packed, active: np.ndarray, k: int, found: Candidates) -> None:
+    def _first_bounds(
+        self, ball: _Ball, queries: Packed, active: np.ndarray, k: int, found: Candidates
+    ) -> None:
         """Bound each query by the k-th nearest row of the small ball that it falls into."""
         if ball.children and ball.children[1].size >= k:
             nearer = self._between(queries[active], ball.packed).argmin(axis=1)

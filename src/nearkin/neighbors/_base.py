@@ -26,7 +26,9 @@ from nearkin.neighbors._training import Batch, TrainingRows
 _SWAMPING_SHARE = 0.95
 
 
-def _new_search(distance: Distance, scale: str | None, algorithm: str, leaf_size: int, table: Table) -> Search:
+def _new_search(
+    distance: Distance, scale: str | None, algorithm: str, leaf_size: int, table: Table
+) -> Search:
     return Search(table, clone(distance), scale, algorithm, leaf_size)
 
 
@@ -52,7 +54,9 @@ class NeighborsBase(Learner):
 
     @property
     def _is_precomputed(self) -> bool:
-        return isinstance(self.metric, Precomputed) or (isinstance(self.metric, str) and self.metric == "precomputed")
+        return isinstance(self.metric, Precomputed) or (
+            isinstance(self.metric, str) and self.metric == "precomputed"
+        )
 
     def _check_params(self) -> None:
         if self.n_neighbors is not None:
@@ -75,7 +79,9 @@ class NeighborsBase(Learner):
     def _start(self, batch: Batch) -> None:
         distance = as_distance(self.metric, self.p, self.metric_params)
         scale = None if self._is_precomputed else self.scale
-        self._training = TrainingRows(batch, partial(_new_search, distance, scale, self.algorithm, self.leaf_size))
+        self._training = TrainingRows(
+            batch, partial(_new_search, distance, scale, self.algorithm, self.leaf_size)
+        )
         self.n_samples_fit_ = len(batch.table)
         self.effective_metric_, self.effective_metric_params_ = self._effective_metric(batch.table)
         self._remember(batch.table.schema, batch.table.positions)
@@ -162,7 +168,9 @@ class NeighborsBase(Learner):
         distances, rows = self._search.run(queries, k, nearest, self.n_jobs)
         return (distances, rows) if return_distance else rows
 
-    def kneighbors_graph(self, X: Any = None, n_neighbors: int | None = None, mode: str = "connectivity") -> Any:
+    def kneighbors_graph(
+        self, X: Any = None, n_neighbors: int | None = None, mode: str = "connectivity"
+    ) -> Any:
         """`kneighbors` as a CSR matrix of ones or, with `mode="distance"`, of distances."""
         distances, rows = self.kneighbors(X, n_neighbors)
         return self._graph(distances, rows, mode)
@@ -190,7 +198,11 @@ class NeighborsBase(Learner):
 
     def _export(self) -> dict[str, Any]:
         batch, _ = self._training.current()
-        return super()._export() | {"rows": batch.table.export(), "targets": batch.targets, "weights": batch.weights}
+        return super()._export() | {
+            "rows": batch.table.export(),
+            "targets": batch.targets,
+            "weights": batch.weights,
+        }
 
     def _restore(self, state: dict[str, Any]) -> None:
         super()._restore(state)

@@ -65,7 +65,12 @@ class ScreenIndex(Index):
 
     @staticmethod
     def suits(norm: Norm | None) -> bool:
-        return norm is not None and norm.power == 2 and not norm.is_category.any() and len(norm.weights) < 100_000
+        return (
+            norm is not None
+            and norm.power == 2
+            and not norm.is_category.any()
+            and len(norm.weights) < 100_000
+        )
 
     def __init__(self, distance: Distance, packed: Points, n_jobs: int | None) -> None:
         super().__init__(distance, packed)
@@ -89,10 +94,15 @@ class ScreenIndex(Index):
             to_single(values[rows], self._centre, self._stretch, -2.0, self._singles[rows], squares)
             return float(squares.max())
 
-        return max(parallel_map(convert, batches(len(values), 1 << 17, n_jobs, 2**19 // values.shape[1] + 1), n_jobs))
+        return max(
+            parallel_map(convert, batches(len(values), 1 << 17, n_jobs, 2**19 // values.shape[1] + 1), n_jobs)
+        )
 
     def _single_queries(self, queries: Points) -> tuple[np.ndarray, np.ndarray]:
-        singles, squares = np.empty((len(queries), self._singles.shape[1]), np.float32), np.empty(len(queries))
+        singles, squares = (
+            np.empty((len(queries), self._singles.shape[1]), np.float32),
+            np.empty(len(queries)),
+        )
         to_single(queries.values, self._centre, self._stretch, 1.0, singles, squares)
         singles[~(squares <= self._LARGEST_SQUARE)] = 0
         singles[:, -1] = 1
@@ -113,9 +123,20 @@ class ScreenIndex(Index):
         step = max(1, self._WORK_PER_CALL // (singles.size * self._TILE))
         for start in range(0, len(self._tiles), step):
             checkpoint()
-            screen(singles, offsets, area, self._singles, self._tiles[start : start + step], self._TILE, scores, found)
+            screen(
+                singles,
+                offsets,
+                area,
+                self._singles,
+                self._tiles[start : start + step],
+                self._TILE,
+                scores,
+                found,
+            )
 
     def distances(self, queries: Points, found: Neighborhoods) -> np.ndarray:
         initial, exact = self.norm.initial(queries), found.distances
-        recheck(queries.values, initial, self.packed.values, self.norm.weights, found.starts, found.rows, exact)
+        recheck(
+            queries.values, initial, self.packed.values, self.norm.weights, found.starts, found.rows, exact
+        )
         return self.norm.finish(exact)

@@ -83,7 +83,13 @@ class KNeighborsClassifier(ClassifierMixin, Voter):
             tables, longest = [], np.diff(found.starts).max()
             for codes, prior in outputs:
                 flags = np.empty((2, len(prior)), dtype=bool)
-                scratch = flags[0], flags[1], np.empty_like(prior), np.empty(longest), np.empty(longest, np.int64)
+                scratch = (
+                    flags[0],
+                    flags[1],
+                    np.empty_like(prior),
+                    np.empty(longest),
+                    np.empty(longest, np.int64),
+                )
                 tables.append(np.zeros((len(found), len(prior))))
                 tally(found.starts, found.rows, found.distances, votes, codes, prior, scratch, tables[-1])
             return tables
@@ -92,22 +98,39 @@ class KNeighborsClassifier(ClassifierMixin, Voter):
 
     def predict_proba(self, X: Any) -> Any:
         """Each class's share of the vote, in the order of `classes_`."""
-        tables = self._decide(self._queries(X), [self], self._tallier())
-        return tables if self.outputs_2d_ else tables[0]
+        return self._answers(self._queries(X), [self], "predict_proba")[0]
+
+    def _answers(self, queries: Table | None, settings: Sequence[Voter], method: str) -> list[Any]:
+        if method == "predict":
+            return super()._answers(queries, settings, method)
+        tables, outputs = self._decide(queries, settings, self._tallier()), len(self._arrived)
+        return (
+            [tables[i : i + outputs] for i in range(0, len(tables), outputs)] if self.outputs_2d_ else tables
+        )
 
     def _predictor(self) -> Decide:
         tallier = self._tallier()
-        return lambda found, votes: [np.column_stack([table.argmax(axis=1) for table in tallier(found, votes)])]
+        return lambda found, votes: [
+            np.column_stack([table.argmax(axis=1) for table in tallier(found, votes)])
+        ]
 
     def _predictions(self, decided: np.ndarray) -> np.ndarray:
         if not self.outputs_2d_:
             return self.classes_[decided[:, 0]]
         return np.column_stack([classes[codes] for classes, codes in zip(self.classes_, decided.T)])
 
-    def _explain_targets(self, query: Table, kept: np.ndarray) -> tuple[Any, float, str, np.ndarray, np.ndarray]:
+    def _explain_targets(
+        self, query: Table, kept: np.ndarray
+    ) -> tuple[Any, float, str, np.ndarray, np.ndarray]:
         shares = self.predict_proba(query)[0]
         prediction, targets = self.classes_.tolist()[shares.argmax()], self._arrived[0][kept]
-        return prediction, float(shares.max()), f"probability of {quoted(prediction)}", targets, targets == prediction
+        return (
+            prediction,
+            float(shares.max()),
+            f"probability of {quoted(prediction)}",
+            targets,
+            targets == prediction,
+        )
 
     def _summary(self) -> str:
         return super()._summary() + "".join(f"\nclasses: {listing(np.sort(a), 12)}" for a in self._arrived)

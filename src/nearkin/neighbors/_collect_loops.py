@@ -101,7 +101,9 @@ def sort_pairs(values: ndarray, rows: ndarray) -> None:
         gap = 1 if gap < 16 else gap * 5 // 11
         for i in range(gap, len(values)):
             value, row, j = values[i], rows[i], i
-            while j >= gap and (values[j - gap] > value or (values[j - gap] == value and rows[j - gap] > row)):
+            while j >= gap and (
+                values[j - gap] > value or (values[j - gap] == value and rows[j - gap] > row)
+            ):
                 values[j], rows[j] = values[j - gap], rows[j - gap]
                 j -= gap
             values[j], rows[j] = value, row

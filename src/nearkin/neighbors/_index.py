@@ -112,7 +112,9 @@ class Index:
             yield group, self._settle(queries[group], again, np.arange(len(group)), k, radius)
             waiting, room = waiting[len(group) :], 0
 
-    def _settle(self, queries: Packed, found: Candidates, which: np.ndarray, k: int, radius: float) -> Neighborhoods:
+    def _settle(
+        self, queries: Packed, found: Candidates, which: np.ndarray, k: int, radius: float
+    ) -> Neighborhoods:
         most = found.count[which].sum()
         starts, rows, values = np.empty(len(which) + 1, np.int64), np.empty(most, np.int64), np.empty(most)
         gather(found, which, starts, rows, values)

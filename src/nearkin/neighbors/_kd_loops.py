@@ -22,7 +22,9 @@ class Tree(NamedTuple):
 
 
 @jit(inline=True)
-def _choose_split(lanes: ndarray, start: int, stop: int, step: int, weights: ndarray, is_category: ndarray) -> tuple[int, float]:
+def _choose_split(
+    lanes: ndarray, start: int, stop: int, step: int, weights: ndarray, is_category: ndarray
+) -> tuple[int, float]:
     """The column with the widest spread among every `step`-th row, and a value that parts those rows."""
     best, best_spread, threshold = -1, 0.0, 0.0
     for j in range(len(lanes)):
@@ -65,7 +67,13 @@ def _partition(tree: Tree, start: int, stop: int, column: int, threshold: float,
 
 @jit()
 def grow(
-    tree: Tree, progress: ndarray, leaf_size: int, weights: ndarray, is_category: ndarray, misplaced: ndarray, work: int
+    tree: Tree,
+    progress: ndarray,
+    leaf_size: int,
+    weights: ndarray,
+    is_category: ndarray,
+    misplaced: ndarray,
+    work: int,
 ) -> None:
     """Split nodes, breadth first, until done or out of nodes or work. `progress` is (next node, nodes)."""
     nodes = tree.nodes
@@ -99,7 +107,10 @@ def fit_boxes(tree: Tree) -> int:
                 highest = max(boxes[child, 1, j], boxes[child + 1, 1, j])
             else:
                 for value in tree.lanes[j, nodes[node, START] : nodes[node, STOP]]:
-                    lowest, highest = (value if value < lowest else lowest), (value if value > highest else highest)
+                    lowest, highest = (
+                        (value if value < lowest else lowest),
+                        (value if value > highest else highest),
+                    )
             boxes[node, 0, j], boxes[node, 1, j] = lowest, highest
     depth = level_end = next_end = 0
     for node in range(len(nodes)):
@@ -111,7 +122,14 @@ def fit_boxes(tree: Tree) -> int:
 
 @jit(inline=True)
 def _box_distance(
-    query: ndarray, boxes: ndarray, node: int, weights: ndarray, is_category: ndarray, power: float, total: float, steps: ndarray
+    query: ndarray,
+    boxes: ndarray,
+    node: int,
+    weights: ndarray,
+    is_category: ndarray,
+    power: float,
+    total: float,
+    steps: ndarray,
 ) -> float:
     """A lower bound on the reduced distance to any row in the node's box."""
     for j in range(len(query)):
@@ -159,12 +177,18 @@ def search(
             if stack_bounds[height] > bound:
                 continue
             node = stack[height]
-            if child := nodes[node, FIRST_CHILD]:
+            child = nodes[node, FIRST_CHILD]
+            if child:
                 left = _box_distance(query, tree.boxes, child, weights, is_category, power, initial[q], steps)
-                right = _box_distance(query, tree.boxes, child + 1, weights, is_category, power, initial[q], steps)
+                right = _box_distance(
+                    query, tree.boxes, child + 1, weights, is_category, power, initial[q], steps
+                )
                 right_first = right < left
                 stack[height], stack_bounds[height] = child + 1 - right_first, left if right_first else right
-                stack[height + 1], stack_bounds[height + 1] = child + right_first, right if right_first else left
+                stack[height + 1], stack_bounds[height + 1] = (
+                    child + right_first,
+                    right if right_first else left,
+                )
                 height, work = height + 2, work + 16
                 continue
             for start in range(nodes[node, START], nodes[node, STOP], len(values)):

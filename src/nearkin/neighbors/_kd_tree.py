@@ -39,7 +39,7 @@ class KDTree(Index):
 
     def share_visited(self, k: int) -> float:
         """The work of a query, as a share of brute force's, judged on a few training rows."""
-        queries = self.packed[:: max(1, len(self.packed) // 32)]
+        queries = self.packed[np.arange(0, len(self.packed), max(1, len(self.packed) // 32))]
         found = new_candidates(k + 1, 0, np.full(len(queries), np.inf), *self.margins(queries))
         return self._walk(queries, found) / (len(queries) * len(self.packed))
 

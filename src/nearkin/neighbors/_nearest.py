@@ -63,7 +63,11 @@ class NearestNeighbors(NeighborsBase):
         return self
 
     def radius_neighbors(
-        self, X: Any = None, radius: float | None = None, return_distance: bool = True, sort_results: bool = False
+        self,
+        X: Any = None,
+        radius: float | None = None,
+        return_distance: bool = True,
+        sort_results: bool = False,
     ) -> Any:
         """For each row, an array of the distances up to and including `radius`, and one of row numbers.
 
@@ -75,13 +79,19 @@ class NearestNeighbors(NeighborsBase):
 
         def each(found: Neighborhoods) -> Sequence[np.ndarray]:
             found = found if found.is_sorted else found.trimmed(0, math.inf)
-            return [object_array(np.split(array, found.starts[1:-1])) for array in (found.distances, found.rows)]
+            return [
+                object_array(np.split(array, found.starts[1:-1])) for array in (found.distances, found.rows)
+            ]
 
         distances, rows = self._search.run(queries, 0, each, self.n_jobs, float(radius))
         return (distances, rows) if return_distance else rows
 
     def radius_neighbors_graph(
-        self, X: Any = None, radius: float | None = None, mode: str = "connectivity", sort_results: bool = False
+        self,
+        X: Any = None,
+        radius: float | None = None,
+        mode: str = "connectivity",
+        sort_results: bool = False,
     ) -> Any:
         """`radius_neighbors` as a CSR matrix of ones or, with `mode="distance"`, of distances."""
         distances, rows = self.radius_neighbors(X, radius)

@@ -30,7 +30,9 @@ class KNeighborsRegressor(RegressorMixin, Voter):
 
     def _encode_targets(self, target: np.ndarray, adding: bool) -> tuple[np.ndarray, dict[str, Any]]:
         if adding and target.shape[1:] != self._target_shape:
-            raise NearkinError(f"y has shape {target.shape}, but the model's targets have {self._target_shape}")
+            raise NearkinError(
+                f"y has shape {target.shape}, but the model's targets have {self._target_shape}"
+            )
         return numeric_target(target).reshape(len(target), -1), {"_target_shape": target.shape[1:]}
 
     def _predictor(self) -> Decide:
@@ -47,7 +49,9 @@ class KNeighborsRegressor(RegressorMixin, Voter):
     def _predictions(self, decided: np.ndarray) -> np.ndarray:
         return decided.reshape(len(decided), *self._target_shape)
 
-    def _explain_targets(self, query: Table, kept: np.ndarray) -> tuple[Any, float, str, np.ndarray, np.ndarray]:
+    def _explain_targets(
+        self, query: Table, kept: np.ndarray
+    ) -> tuple[Any, float, str, np.ndarray, np.ndarray]:
         prediction = self.predict(query).item()
         return prediction, prediction, "predicted value", kept, kept
 

@@ -18,7 +18,9 @@ def _sum_of_squares(values: ndarray) -> float:
 
 
 @jit()
-def to_single(values: ndarray, centre: ndarray, stretch: ndarray, sign: float, out: ndarray, squares: ndarray) -> None:
+def to_single(
+    values: ndarray, centre: ndarray, stretch: ndarray, sign: float, out: ndarray, squares: ndarray
+) -> None:
     """Each row becomes [sign * x, |x|^2], with x centred and stretched."""
     d = values.shape[1]
     for i in range(len(values)):
@@ -44,7 +46,15 @@ def _any_within(scores: ndarray, start: int, limit: float) -> bool:
 
 
 @jit()
-def _scan(scores: ndarray, width: int, first_row: int, first_query: int, offsets: ndarray, area: float, found: Candidates) -> None:
+def _scan(
+    scores: ndarray,
+    width: int,
+    first_row: int,
+    first_query: int,
+    offsets: ndarray,
+    area: float,
+    found: Candidates,
+) -> None:
     for q in range(first_query, first_query + len(scores) // width):
         base, offset = (q - first_query) * width, offsets[q]
         limit = _limit(found.bound[q], offset, area)
@@ -80,7 +90,13 @@ def screen(
 
 @jit()
 def recheck(
-    queries: ndarray, initial: ndarray, points: ndarray, weights: ndarray, starts: ndarray, rows: ndarray, out: ndarray
+    queries: ndarray,
+    initial: ndarray,
+    points: ndarray,
+    weights: ndarray,
+    starts: ndarray,
+    rows: ndarray,
+    out: ndarray,
 ) -> None:
     """Exact squared distances, summed in the same order as everywhere else."""
     for q in range(len(queries)):

@@ -30,7 +30,9 @@ _FEWEST_QUERIES_FOR_A_TREE = 100
 class Search:
     """Training rows, scaled and packed. Indexes are built when a query first needs one."""
 
-    def __init__(self, table: Table, distance: Distance, scale: str | None, algorithm: str, leaf_size: int) -> None:
+    def __init__(
+        self, table: Table, distance: Distance, scale: str | None, algorithm: str, leaf_size: int
+    ) -> None:
         self.table, self.distance, self.leaf_size = table, distance, leaf_size
         self.scaling = Scaling.learn(table, scale)
         scaled = self.scaling.apply(table)
@@ -45,16 +47,22 @@ class Search:
 
     def _usable(self, algorithm: str) -> str:
         distance = self.distance
-        lacks = {"kd_tree": distance._norm() is None, "ball_tree": not distance.is_metric}.get(algorithm, False)
+        lacks = {"kd_tree": distance._norm() is None, "ball_tree": not distance.is_metric}.get(
+            algorithm, False
+        )
         if not lacks:
             return algorithm
         if algorithm == "ball_tree" and distance._calls_python:
-            notify(f"{distance!r} is not declared a metric (is_metric=True), so brute force replaces the ball tree")
+            notify(
+                f"{distance!r} is not declared a metric (is_metric=True), so brute force replaces the ball tree"
+            )
         elif self.table.is_sparse:
             notify(f"brute force replaces the {algorithm} on sparse rows")
         else:
             needs = "a metric" if algorithm == "ball_tree" else "one distance over coordinates"
-            raise NearkinError(f"a {algorithm} needs {needs}, which {distance!r} is not; use {setting('algorithm', 'auto')}")
+            raise NearkinError(
+                f"a {algorithm} needs {needs}, which {distance!r} is not; use {setting('algorithm', 'auto')}"
+            )
         return "brute"
 
     def pack(self, table: Table) -> Packed:
@@ -81,21 +89,33 @@ class Search:
         if 20 * k > rows:
             return "brute"
         if norm is not None:
-            return "kd_tree" if rows >= _FEWEST_ROWS_FOR_A_TREE and len(norm.weights) <= _MOST_KD_COLUMNS else "brute"
+            return (
+                "kd_tree"
+                if rows >= _FEWEST_ROWS_FOR_A_TREE and len(norm.weights) <= _MOST_KD_COLUMNS
+                else "brute"
+            )
         enough = 300 if self.distance._calls_python else 50_000
-        return "ball_tree" if self.distance.is_metric and rows >= enough and not self.table.is_sparse else "brute"
+        return (
+            "ball_tree"
+            if self.distance.is_metric and rows >= enough and not self.table.is_sparse
+            else "brute"
+        )
 
     def _build(self, name: str, k: int, n_jobs: int | None) -> Index | None:
         """None for an automatic KD-tree that turns out not to pay."""
         distance, packed = self.distance, self.packed
         screens = ScreenIndex.suits(distance._norm())
         if name == "kd_tree":
-            tree = KDTree(distance, packed, max(self.leaf_size, 64) if self.algorithm == "auto" else self.leaf_size)
+            tree = KDTree(
+                distance, packed, max(self.leaf_size, 64) if self.algorithm == "auto" else self.leaf_size
+            )
             pays = self.algorithm != "auto" or tree.share_visited(k) < (0.15 if screens else 0.6)
             return tree if pays else None
         if name == "ball_tree":
             # A node costs a call from Python, which only a large leaf repays.
-            leaf_size = self.leaf_size if distance._calls_python else max(self.leaf_size, math.isqrt(len(packed)))
+            leaf_size = (
+                self.leaf_size if distance._calls_python else max(self.leaf_size, math.isqrt(len(packed)))
+            )
             return BallTree(distance, packed, leaf_size)
         return ScreenIndex(distance, packed, n_jobs) if screens else BlockIndex(distance, packed)
 
@@ -119,12 +139,18 @@ class Search:
             for which, found in index.search(packed[batch], wanted, radius):
                 if table is None:
                     found = found.without(which + batch.start)
-                parts.append((which + batch.start, reducer(found.trimmed(k) if table is None and k else found)))
+                parts.append(
+                    (which + batch.start, reducer(found.trimmed(k) if table is None and k else found))
+                )
             return parts
 
         # Threads pay only from about a millisecond of work.
-        smallest = max(1, min(index.batch_size, (1 << 22) // (len(self.packed) * max(len(self.table.flat), 8))))
-        slices = batches(count, min(index.batch_size, MOST_CANDIDATES // index.room(wanted)), n_jobs, smallest)
+        smallest = max(
+            1, min(index.batch_size, (1 << 22) // (len(self.packed) * max(len(self.table.flat), 8)))
+        )
+        slices = batches(
+            count, min(index.batch_size, MOST_CANDIDATES // index.room(wanted)), n_jobs, smallest
+        )
         parts = [part for done in parallel_map(answer, slices, n_jobs, "Finding neighbours") for part in done]
         results = [np.empty((count, *array.shape[1:]), array.dtype) for array in parts[0][1]]
         for which, arrays in parts:

@@ -59,7 +59,9 @@ def share_votes(
 
 
 @jit()
-def average(starts: ndarray, rows: ndarray, votes: ndarray, targets: ndarray, fallback: ndarray, out: ndarray) -> None:
+def average(
+    starts: ndarray, rows: ndarray, votes: ndarray, targets: ndarray, fallback: ndarray, out: ndarray
+) -> None:
     for q in range(len(out)):
         for j in range(out.shape[1]):
             total = weight = 0.0

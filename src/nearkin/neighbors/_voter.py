@@ -80,8 +80,7 @@ class Voter(MultiOutputMixin, NeighborsBase):
 
     def predict(self, X: Any) -> np.ndarray:
         """With `X=None`, predict each training row from the others."""
-        queries = self._queries(X)
-        return self._predictions(self._decide(queries, [self], self._predictor())[0])
+        return self._answers(self._queries(X), [self], "predict")[0]
 
     def _decide(self, queries: Table | None, settings: Sequence["Voter"], decide: Decide) -> list[np.ndarray]:
         """One search, and `decide` under each setting's number of neighbours and weighting."""
@@ -91,28 +90,39 @@ class Voter(MultiOutputMixin, NeighborsBase):
         takes_all = all(setting.n_neighbors is None and not callable(setting.weights) for setting in settings)
 
         def reducer(found: Neighborhoods) -> list[np.ndarray]:
-            votes = (_votes(found, 0 if takes_all else k, s.weights, batch.weights) for s, k in zip(settings, counts))
+            votes = (
+                _votes(found, 0 if takes_all else k, s.weights, batch.weights)
+                for s, k in zip(settings, counts)
+            )
             return [array for shares in votes for array in decide(found, shares)]
 
         n_jobs = 1 if any(callable(setting.weights) for setting in settings) else self.n_jobs
         return search.run(queries, 0 if takes_all else max(counts), reducer, n_jobs)
 
-    def _grid(self, table: Table) -> list[Candidate]:
+    def _grid(self, table: Table, y: np.ndarray) -> list[Candidate]:
         counts = [k for k in _GRID_NEIGHBORS if k == 1 or 2 * k <= len(table)]
         weightings = {k: ("uniform", "distance") if k > 1 else ("uniform",) for k in counts}
         return [{"n_neighbors": k, "weights": weights} for k in counts for weights in weightings[k]]
 
     def _sweep(
-        self, candidates: Sequence[Candidate], train: Any, y: np.ndarray, weights: np.ndarray | None, test: Any
+        self,
+        candidates: Sequence[Candidate],
+        train: Any,
+        y: np.ndarray,
+        weights: np.ndarray | None,
+        test: Any,
+        method: str = "predict",
     ) -> list[np.ndarray]:
         """One search serves all candidates that differ only in the number of neighbours and the weighting."""
         predictions: dict[int, np.ndarray] = {}
         for shared, members in group_candidates(candidates, ("n_neighbors", "weights")):
             model = self._with(shared).fit(train, y, weights)
             settings = [self._variant(candidates[member]) for member in members]
-            decided = model._decide(model._table(test), settings, model._predictor())
-            predictions |= {member: model._predictions(array) for member, array in zip(members, decided)}
+            predictions |= zip(members, model._answers(model._table(test), settings, method))
         return [predictions[index] for index in range(len(candidates))]
+
+    def _answers(self, queries: Table | None, settings: Sequence["Voter"], method: str) -> list[Any]:
+        return [self._predictions(array) for array in self._decide(queries, settings, self._predictor())]
 
     def explain(self, X: Any, row: int = 0) -> Explanation:
         """The neighbours behind one row's prediction.
@@ -142,7 +152,9 @@ class Voter(MultiOutputMixin, NeighborsBase):
         parts = dict(zip(labels, (votes * worth).tolist()))
         return Explanation(prediction, score, meaning, 0.0 if parts else score, parts, details)
 
-    def _explain_targets(self, query: Table, kept: np.ndarray) -> tuple[Any, float, str, np.ndarray, np.ndarray]:
+    def _explain_targets(
+        self, query: Table, kept: np.ndarray
+    ) -> tuple[Any, float, str, np.ndarray, np.ndarray]:
         """The prediction, score and its meaning; the neighbours' targets, and what a vote of each adds."""
         raise NotImplementedError
 

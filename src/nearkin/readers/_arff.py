@@ -43,7 +43,11 @@ def read_arff(path: Path, options: ReadOptions) -> Contents:
     declared = {attribute.name: attribute.kind for attribute in attributes}
     given_weights = weights if (weights != 1).any() else None
     all_sparse = rows and all(isinstance(row, dict) for row in rows)
-    if all_sparse and len(attributes) > 1 and all(attribute.kind is Kind.NUMBER for attribute in attributes[:-1]):
+    if (
+        all_sparse
+        and len(attributes) > 1
+        and all(attribute.kind is Kind.NUMBER for attribute in attributes[:-1])
+    ):
         label = _series(attributes[-1], [parser.cell(row, len(attributes) - 1) for row in rows])
         matrix = _matrix(rows, len(attributes) - 1)
         return Contents(matrix, list(declared), label, given_weights, declared)
@@ -128,7 +132,9 @@ def _converter(attribute: Attribute) -> Callable[[str], Any]:
         parser, names = _RowParser(attribute.parts), [part.name for part in attribute.parts]
 
         def bag(text: str) -> list[Any]:
-            rows = [parser.dense(parser.parse(tokens)[0]) for tokens in map(tokenize, text.split("\n")) if tokens]
+            rows = [
+                parser.dense(parser.parse(tokens)[0]) for tokens in map(tokenize, text.split("\n")) if tokens
+            ]
             return rows if _all_numbers(attribute) else [dict(zip(names, row)) for row in rows]
 
         return bag
@@ -171,5 +177,7 @@ def _series(attribute: Attribute, values: Sequence[Any]) -> pl.Series:
 def _matrix(rows: Sequence[Any], width: int) -> Any:
     starts = np.cumsum([0, *map(len, rows)])
     columns = np.array([j for row in rows for j in row], dtype=np.int64)
-    values = np.array([value if j < width else 0 for row in rows for j, value in row.items()], dtype=np.float64)
+    values = np.array(
+        [value if j < width else 0 for row in rows for j, value in row.items()], dtype=np.float64
+    )
     return sparse.csr_matrix((values, columns, starts), (len(rows), width + 1))[:, :width].sorted_indices()

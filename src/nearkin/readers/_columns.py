@@ -37,7 +37,9 @@ def convert(
         row = strays[0]
         place = f"row {row + 1}" + (f" (line {lines[row]})" if lines else "")
         others = f" (nor is the cell in {counted(len(strays) - 1, 'more row')})" if len(strays) > 1 else ""
-        layout = f", give its layout as in {kind_option(cells.name, 'date:%Y%m%d')}" if kind is Kind.DATE else ""
+        layout = (
+            f", give its layout as in {kind_option(cells.name, 'date:%Y%m%d')}" if kind is Kind.DATE else ""
+        )
         raise NearkinError(
             f"column {quoted(cells.name)}, {place}: {quoted(cells[row])} is not a {kind}{others}; correct it, "
             f"leave it empty for a gap{layout}, or give {kind_option(cells.name, 'category')}"

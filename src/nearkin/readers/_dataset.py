@@ -20,7 +20,11 @@ from nearkin.data._targets import CLASSIFICATION, REGRESSION, as_target, infer_t
 from nearkin.readers._columns import convert
 from nearkin.readers._source import COMPRESSIONS, Contents, ReadOptions, check_cells, find_column
 
-_MODULES = {"csv": "delimited", "tsv": "delimited", **{name: name for name in ("arff", "libsvm", "parquet", "xlsx")}}
+_MODULES = {
+    "csv": "delimited",
+    "tsv": "delimited",
+    **{name: name for name in ("arff", "libsvm", "parquet", "xlsx")},
+}
 _SUFFIXES = {"svm": "libsvm", "svmlight": "libsvm", "pq": "parquet", "xlsm": "xlsx"}
 _NOT_READ = ("xls", "ods", "json", "jsonl", "xml", "zip", "nk", "npy", "npz", "pkl", "feather", "pdf")
 
@@ -87,7 +91,9 @@ def read(
     ((150, 4), 'setosa')
     """
     ignore = [ignore] if isinstance(ignore, str) else ignore
-    options = ReadOptions(kinds, ignore, format, separator, decimal, encoding, header, sheet, n_features, zero_based)
+    options = ReadOptions(
+        kinds, ignore, format, separator, decimal, encoding, header, sheet, n_features, zero_based
+    )
     data = read_dataset(path, target, options)
     if return_weights:
         return data.X, data.y, np.ones(data.X.shape[0]) if data.weights is None else data.weights
@@ -178,12 +184,19 @@ def _split_matrix(contents: Contents, target: Target, options: ReadOptions) -> D
     matrix, label = contents.cells, contents.label
     if contents.names is None:
         if not (target is False or target in (None, "label")) or options.ignore or options.kinds:
-            raise NearkinError("a LIBSVM file has no named columns to choose from: its first field is the target")
+            raise NearkinError(
+                "a LIBSVM file has no named columns to choose from: its first field is the target"
+            )
         y = None if target is False else as_target(label)
         return Dataset(matrix, y, None, "label", (), (), {}, False, contents.zero_based)
     names = list(contents.names)
     other_target = target is not None and target is not False and find_column(target, names) < len(names) - 1
-    if options.kinds or options.ignore or other_target or (target is False and names[-1] in (options.expected or ())):
+    if (
+        options.kinds
+        or options.ignore
+        or other_target
+        or (target is False and names[-1] in (options.expected or ()))
+    ):
         check_cells(*matrix.shape)
         frame = pl.DataFrame(matrix.toarray(), schema=names[:-1], orient="row").fill_nan(None)
         return _split_frame(replace(contents, cells=frame.with_columns(label)), target, options)

@@ -27,7 +27,9 @@ def read_delimited(path: Path, options: ReadOptions) -> Contents:
             sample[0], separator = "\n", separator or hint[1]
         separator = _NAMED.get(separator.lower(), separator) if separator else _find_separator(sample)
         if len(separator) != 1 or separator in '"\r\n':
-            raise NearkinError(f"the separator must be one character, 'tab' or 'space', not {quoted(separator)}")
+            raise NearkinError(
+                f"the separator must be one character, 'tab' or 'space', not {quoted(separator)}"
+            )
         return Contents(frame_from_records(_records(chain(sample, text), separator), options))
 
 

@@ -77,7 +77,9 @@ def _ends_in_totals(columns: list[pl.Series]) -> bool:
     if len(columns[0]) < 3:
         return False
     last = [column[-1] for column in columns]
-    if not any(_TOTAL.fullmatch(cell or "") and (column == cell).sum() == 1 for cell, column in zip(last, columns)):
+    if not any(
+        _TOTAL.fullmatch(cell or "") and (column == cell).sum() == 1 for cell, column in zip(last, columns)
+    ):
         return False
     numbers = (parse_numbers(column).cast(pl.Float64).to_numpy() for column in columns)
     return None in last or any(np.isclose(np.nansum(values[:-1]), values[-1]) for values in numbers)

@@ -39,7 +39,9 @@ def find_header(records: Sequence[Record], options: ReadOptions) -> Header:
     has_names = options.header
     if has_names is None:
         expected = match(options.expected or (), first)
-        has_names = any(place is not None for place in expected) or _holds_names(first, body, records[start][0])
+        has_names = any(place is not None for place in expected) or _holds_names(
+            first, body, records[start][0]
+        )
         if not has_names:
             notify(f"the first row looks like data, not column names; if not, give {option('header', True)}")
     return Header(first if has_names else None, start + has_names, len(first))
@@ -64,7 +66,9 @@ def _first_table_row(rows: Sequence[list[str]]) -> int:
                 return index
             break
     for index, row in enumerate(rows[:_MOST_TITLE_ROWS]):
-        is_title = sum(map(bool, row)) == 1 and (len(row) < width or (len(used) > 2 and not _is_value("".join(row))))
+        is_title = sum(map(bool, row)) == 1 and (
+            len(row) < width or (len(used) > 2 and not _is_value("".join(row)))
+        )
         if not is_title:
             return index
     return 0
@@ -103,7 +107,9 @@ def column_names(given: Sequence[str] | None, width: int, options: ReadOptions) 
             if len(layout) == width:
                 return list(layout)
         return [f"column_{j + 1}" for j in range(width)]
-    wanted = [" ".join(name.split()) or (f"column_{j + 1}" if j else "unnamed") for j, name in enumerate(given)]
+    wanted = [
+        " ".join(name.split()) or (f"column_{j + 1}" if j else "unnamed") for j, name in enumerate(given)
+    ]
     taken, seen, names = set(map(fold, wanted)), Counter[str](), []
     for name in wanted:
         seen[name] += 1

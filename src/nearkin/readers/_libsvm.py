@@ -30,7 +30,9 @@ def read_libsvm(path: Path, options: ReadOptions) -> Contents:
     zero_based = uses_zero if options.zero_based is None else options.zero_based
     if not zero_based:
         if uses_zero:
-            raise NearkinError(f"it has a feature 0, but features count from 1; give {option('zero_based', True)}")
+            raise NearkinError(
+                f"it has a feature 0, but features count from 1; give {option('zero_based', True)}"
+            )
         matrix = matrix[:, 1:]
     if options.n_features is not None:
         if extra := matrix[:, options.n_features :].nnz:

@@ -6,7 +6,13 @@ from sklearn import datasets
 from nearkin._runtime.errors import unknown
 from nearkin.readers._source import Contents
 
-_TARGETS = {"iris": "species", "wine": "cultivar", "digits": "digit", "breast_cancer": "diagnosis", "diabetes": "progression"}
+_TARGETS = {
+    "iris": "species",
+    "wine": "cultivar",
+    "digits": "digit",
+    "breast_cancer": "diagnosis",
+    "diabetes": "progression",
+}
 
 
 def read_sample(name: str) -> Contents:

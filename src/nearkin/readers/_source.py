@@ -93,10 +93,13 @@ def read_bytes(path: Path) -> io.BytesIO:
         stream = unpack(packed) if unpack else packed
         try:
             while chunk := stream.read(1 << 24):
-                if data.tell() + data.write(chunk) > MOST_BYTES:
+                data.write(chunk)
+                if data.tell() > MOST_BYTES:
                     raise too_large
         except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
-            raise NearkinError(f"it cannot be unpacked ({error}); copy it again or correct its name") from None
+            raise NearkinError(
+                f"it cannot be unpacked ({error}); copy it again or correct its name"
+            ) from None
     data.seek(0)
     return data
 

@@ -24,7 +24,9 @@ def read_xlsx(path: Path, options: ReadOptions) -> Contents:
         workbook = CalamineWorkbook.from_filelike(data)
         rows = _sheet_rows(workbook, options.sheet)
     except (CalamineError, zipfile.BadZipFile) as error:
-        raise NearkinError(f"it is not a readable xlsx workbook ({error}); save it again from Excel") from None
+        raise NearkinError(
+            f"it is not a readable xlsx workbook ({error}); save it again from Excel"
+        ) from None
     records = ((line, [_cell_text(cell) for cell in row]) for line, row in enumerate(rows, 1))
     return Contents(frame_from_records(records, replace(options, decimal=options.decimal or ".")))
 
@@ -49,7 +51,9 @@ def _sheet_rows(workbook: CalamineWorkbook, wanted: str | None) -> list[list[obj
     for index, name in enumerate(names):
         if rows := workbook.get_sheet_by_name(name).to_python(skip_empty_area=False):
             if others := names[index + 1 :]:
-                notify(f"read the sheet {quoted(name)}, not {listing(others)}; choose with {option('sheet', others[0])}")
+                notify(
+                    f"read the sheet {quoted(name)}, not {listing(others)}; choose with {option('sheet', others[0])}"
+                )
             return [list(row) for row in rows]
     return []
 
