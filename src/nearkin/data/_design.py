@@ -1,0 +1,172 @@
+"""A table as a matrix of numbers, for models that add up their columns."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from nearkin.data._schema import Schema
+from nearkin.data._statistics import column_statistics
+from nearkin.data._table import Table
+
+# What an output column holds, where it does not mark a category.
+VALUE, GAP = -2, -1
+
+_WIDEST_DENSE = 256
+_MOST_DENSE_GROWTH = 8
+
+
+@dataclass(frozen=True, eq=False)
+class Design:
+    """Numbers stay, with the training mean for a gap; a category becomes one 0/1 column for each value
+    that a training row has. A column that had gaps in training also gets a 0/1 flag for them.
+
+    The design reads the schema's columns at `positions`. Output j comes from `positions[source[j]]`, and
+    `code[j]` is VALUE, GAP or a category's place in the schema. A category that training did not see has
+    zeros throughout.
+    """
+
+    schema: Schema
+    positions: np.ndarray
+    fill: np.ndarray
+    source: np.ndarray
+    code: np.ndarray
+
+    @classmethod
+    def learn(cls, table: Table, weights: np.ndarray | None = None) -> "Design":
+        """From the table's flat columns. `weights` count as copies of the rows."""
+        if weights is not None and not weights.all():
+            table, weights = table.take(np.flatnonzero(weights)), weights[weights > 0]
+        even = weights is None or (weights == weights[0]).all()
+        stats = table.statistics if even else column_statistics(table.values, weights)
+        numbers = np.flatnonzero(~table.is_category)
+        gappy = np.flatnonzero(table.statistics.count < len(table))
+        sources, codes = [numbers], [np.full(len(numbers), VALUE)]
+        for column in np.flatnonzero(table.is_category):
+            cells = _column(table, column)
+            codes.append(np.flatnonzero(np.bincount(cells[~np.isnan(cells)].astype(np.int64))))
+            sources.append(np.full(len(codes[-1]), column))
+        source, code = np.concatenate([*sources, gappy]), np.concatenate([*codes, np.full(len(gappy), GAP)])
+        order = np.argsort(source, kind="stable")
+        fill = np.where(table.is_category, 0, stats.mean)
+        return cls(table.schema, table.flat, fill, source[order], code[order])
+
+    @property
+    def width(self) -> int:
+        return len(self.source)
+
+    @cached_property
+    def is_number(self) -> np.ndarray:
+        """For each output, whether it is a number or date and not a 0/1 mark."""
+        return self.code == VALUE
+
+    @cached_property
+    def category_columns(self) -> np.ndarray:
+        """The places in `positions` of the columns of categories."""
+        return np.flatnonzero(np.isin(self.positions, list(self.schema.categories)))
+
+    def position(self, output: int) -> int:
+        """The schema's column that an output comes from."""
+        return int(self.positions[self.source[output]])
+
+    def name(self, output: int) -> str:
+        position, code = self.position(output), self.code[output]
+        name = self.schema.name(position)
+        if code == VALUE:
+            return name
+        return f"{name} is missing" if code == GAP else f"{name} = {self.schema.categories[position][code]}"
+
+    def apply(self, table: Table) -> Any:
+        """The matrix: CSR if the table is sparse or its categories are many, else C-ordered.
+
+        It may be the table's own array, so do not write to it.
+        """
+        table = table.select(self.positions)
+        values = table.values
+        if self.width == len(self.positions) and self.is_number.all():
+            return self._filled(values)
+        numbers = np.flatnonzero(self.is_number)
+        filled = self._filled(values)[:, self.source[numbers]]
+        rows, outputs = self._marks(table)
+        many = self.width > max(_WIDEST_DENSE, _MOST_DENSE_GROWTH * len(self.positions))
+        if table.is_sparse or many:
+            cells = sparse.coo_matrix(filled)
+            places = np.concatenate([cells.row, rows]), np.concatenate([numbers[cells.col], outputs])
+            data = np.concatenate([cells.data, np.ones(len(rows))])
+            return sparse.csr_matrix((data, places), shape=(len(table), self.width))
+        matrix = np.zeros((len(table), self.width))
+        matrix[:, numbers] = filled
+        matrix[rows, outputs] = 1
+        return matrix
+
+    def category_outputs(self, table: Table, column: int) -> np.ndarray:
+        """For each row, the output that marks its value in a column of categories, or -1 if none does."""
+        start, stop = np.searchsorted(self.source, [column, column + 1])
+        codes = self.code[start:stop]
+        # One slot for a gap, one for each known code, and the last for all later codes.
+        lookup = np.full(codes.max(initial=GAP) + 3, -1)
+        lookup[codes + 1] = np.arange(start, stop)
+        cells = np.nan_to_num(_column(table, column), nan=GAP)
+        return lookup[np.clip(cells + 1, 0, len(lookup) - 1).astype(np.int64)]
+
+    def _filled(self, values: Any) -> Any:
+        is_sparse = sparse.issparse(values)
+        gaps = np.isnan(values.data if is_sparse else values)
+        if not gaps.any():
+            return values
+        if not is_sparse:
+            return np.where(gaps, self.fill, values)
+        values = values.copy()
+        values.data[gaps] = self.fill[values.indices[gaps]]
+        return values
+
+    def _marks(self, table: Table) -> tuple[np.ndarray, np.ndarray]:
+        """The rows and outputs of the ones."""
+        flags = np.flatnonzero((self.code == GAP) & ~np.isin(self.source, self.category_columns))
+        gappy = table.values[:, self.source[flags]]
+        if table.is_sparse:
+            cells = gappy.tocoo()
+            row, flag = cells.row[np.isnan(cells.data)], cells.col[np.isnan(cells.data)]
+        else:
+            row, flag = np.nonzero(np.isnan(gappy))
+        rows, outputs = [row], [flags[flag]]
+        for column in self.category_columns:
+            marked = self.category_outputs(table, column)
+            rows.append(np.flatnonzero(marked >= 0))
+            outputs.append(marked[rows[-1]])
+        return np.concatenate(rows), np.concatenate(outputs)
+
+    def export(self) -> dict[str, Any]:
+        return {"positions": self.positions, "fill": self.fill, "source": self.source, "code": self.code}
+
+    @classmethod
+    def restore(cls, schema: Schema, state: dict[str, Any]) -> "Design":
+        positions, source, code = (
+            np.asarray(state[key], np.int64) for key in ("positions", "source", "code")
+        )
+        fill = np.asarray(state["fill"], np.float64)
+        fits = (
+            positions.ndim == source.ndim == 1
+            and fill.shape == positions.shape
+            and code.shape == source.shape
+            and np.isfinite(fill).all()
+            and (np.diff(positions, prepend=-1, append=schema.width) > 0).all()
+            and (np.diff(source, prepend=0, append=len(positions) - 1) >= 0).all()
+        )
+        if not fits:
+            raise ValueError("the design does not fit the schema")
+        design = cls(schema, positions, fill, source, code)
+        counts = np.zeros(len(positions), np.int64)
+        counts[design.category_columns] = [
+            len(schema.categories[p]) for p in positions[design.category_columns]
+        ]
+        lowest = np.where(np.isin(source, design.category_columns), GAP, VALUE)
+        if not ((lowest <= code) & (code < counts[source])).all():
+            raise ValueError("a category of the design is not in the schema")
+        return design
+
+
+def _column(table: Table, column: int) -> np.ndarray:
+    return table.values[:, [column]].toarray().ravel() if table.is_sparse else table.values[:, column]
