@@ -1,0 +1,245 @@
+"""Tests on one column, and if-then rules made of them."""
+
+import datetime
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from nearkin._runtime.errors import counted
+from nearkin.data._kinds import Kind
+from nearkin.data._schema import Schema
+from nearkin.data._table import Table
+
+AT_MOST, ABOVE, AMONG, MISSING, PRESENT = OPERATORS = ("<=", ">", "in", "is missing", "is not missing")
+
+_EPOCH = datetime.datetime(1970, 1, 1)
+_FEWEST_DIGITS = 6
+_MOST_SHOWN_CATEGORIES = 12
+
+
+@dataclass(frozen=True, repr=False)
+class Condition:
+    """A test on the column at `position` of the schema.
+
+    `<=` and `>` compare with `threshold`. `in` passes the categories numbered `codes`; if `rejected` is
+    given, it passes every category but those, unseen ones too. A gap passes these three if `gap_passes`,
+    which the text mentions unless `quiet_gap`.
+    """
+
+    schema: Schema = field(compare=False)
+    position: int
+    operator: str
+    threshold: float = 0.0
+    codes: frozenset[int] = frozenset()
+    rejected: frozenset[int] | None = None
+    gap_passes: bool = False
+    quiet_gap: bool = False
+
+    @property
+    def column(self) -> str:
+        return self.schema.name(self.position)
+
+    @property
+    def categories(self) -> list[str]:
+        return [self.schema.categories[self.position][code] for code in sorted(self.codes)]
+
+    def passes(self, values: np.ndarray) -> np.ndarray:
+        """The test on cells as a table holds them."""
+        gaps = np.isnan(values)
+        if self.operator in (MISSING, PRESENT):
+            return gaps if self.operator == MISSING else ~gaps
+        if self.operator != AMONG:
+            passed = values <= self.threshold if self.operator == AT_MOST else values > self.threshold
+        elif self.rejected is None:
+            passed = np.isin(values, list(self.codes))
+        else:
+            passed = ~np.isin(values, list(self.rejected))
+        return np.where(gaps, self.gap_passes, passed)
+
+    def holds(self, table: Table) -> np.ndarray:
+        """Which rows pass. The table must have the column."""
+        return self.passes(column_values(table, self.position))
+
+    def __str__(self) -> str:
+        text = f"{printable(self.column)} {self._test()}"
+        says_gap = self.gap_passes and not self.quiet_gap and self.operator not in (MISSING, PRESENT)
+        return f"{text} or missing" if says_gap else text
+
+    __repr__ = __str__
+
+    def _test(self) -> str:
+        if self.operator in (MISSING, PRESENT):
+            return self.operator
+        if self.operator != AMONG:
+            return f"{self.operator} {value_text(self.threshold, self.schema.kind(self.position))}"
+        negated = not self.codes and self.rejected is not None
+        codes = sorted(self.rejected or () if negated else self.codes)
+        known = self.schema.categories[self.position]
+        names = [printable(known[code]) for code in codes[:_MOST_SHOWN_CATEGORIES]]
+        if len(codes) == 1:
+            return f"{'!=' if negated else '='} {names[0]}"
+        more = f" and {len(codes) - len(names):,} more" if len(codes) > len(names) else ""
+        return f"{'not in' if negated else 'in'} {{{', '.join(names)}{more}}}"
+
+    def export(self) -> dict[str, Any]:
+        return {
+            "position": int(self.position),
+            "operator": self.operator,
+            "threshold": float(self.threshold),
+            "codes": sorted(map(int, self.codes)),
+            "rejected": None if self.rejected is None else sorted(map(int, self.rejected)),
+            "gap_passes": bool(self.gap_passes),
+            "quiet_gap": bool(self.quiet_gap),
+        }
+
+    @classmethod
+    def restore(cls, schema: Schema, positions: np.ndarray, state: dict[str, Any]) -> "Condition":
+        """The reverse of `export`, for a model that reads the columns at `positions`."""
+        position, operator, threshold = int(state["position"]), state["operator"], float(state["threshold"])
+        codes = frozenset(map(int, state["codes"]))
+        rejected = None if state["rejected"] is None else frozenset(map(int, state["rejected"]))
+        known = range(len(schema.categories.get(position, ())))
+        if (
+            position not in positions
+            or operator not in OPERATORS
+            or not math.isfinite(threshold)
+            or (operator == AMONG and position not in schema.categories)
+            or not all(code in known for code in codes | (rejected or frozenset()))
+        ):
+            raise ValueError("a condition does not fit the model's columns")
+        gap_passes, quiet_gap = bool(state["gap_passes"]), bool(state["quiet_gap"])
+        return cls(schema, position, operator, threshold, codes, rejected, gap_passes, quiet_gap)
+
+
+@dataclass(frozen=True, repr=False)
+class Rule:
+    """If all `conditions` hold, then `prediction`. With no conditions it takes every row.
+
+    `coverage` is the weight of the training rows that the rule decides, and `accuracy` the share of it that
+    the rule gets right. A regression rule has `rmse` in place of `accuracy`.
+    """
+
+    conditions: tuple[Condition, ...]
+    prediction: Any
+    coverage: float
+    accuracy: float | None = None
+    rmse: float | None = None
+
+    def holds(self, table: Table) -> np.ndarray:
+        passed = np.ones(len(table), dtype=bool)
+        for condition in self.conditions:
+            passed &= condition.holds(table)
+        return passed
+
+    @property
+    def premise(self) -> str:
+        texts = [str(condition) for condition in self.conditions]
+        return " and ".join(f"({t})" if len(texts) > 1 and t.endswith(" or missing") else t for t in texts)
+
+    def __str__(self) -> str:
+        start = f"if {self.premise} then" if self.conditions else "otherwise"
+        if self.rmse is not None:
+            outcome = ", ".join(map(estimate_text, np.ravel(self.prediction)))
+            return f"{start} {outcome} ({rows_text(self.coverage)}, RMSE {estimate_text(self.rmse, 3)})"
+        right = f", {self.accuracy:.1%} right" if self.coverage and self.accuracy is not None else ""
+        return f"{start} {printable(self.prediction)} ({rows_text(self.coverage)}{right})"
+
+    __repr__ = __str__
+
+
+def column_values(table: Table, position: int) -> np.ndarray:
+    column = int(np.searchsorted(table.flat, position))
+    return table.values[:, [column]].toarray().ravel() if table.is_sparse else table.values[:, column]
+
+
+def thresholds_between(low: Any, high: Any, is_date: Any = False) -> np.ndarray:
+    """For each pair, a threshold with `low <= threshold < high` that is short to write.
+
+    It is the midpoint to six digits, or to as many more as keep it within a hundredth of the gap; for dates,
+    the midpoint's day, minute or second. A model tests this very number, so what it prints is exact.
+
+    >>> thresholds_between([0.001, 0.1, 1700000000], [0.003, 0.2, 1700000001]).tolist()
+    [0.002, 0.15, 1700000000.5]
+    """
+    low, high = np.array(low, dtype=float, ndmin=1), np.array(high, dtype=float, ndmin=1)
+    middle = low / 2 + high / 2
+    result = np.where((low <= middle) & (middle < high), middle, low)
+    is_open = result != 0
+    for unit in (86_400, 60, 1) if np.any(is_date) else ():
+        whole = np.floor(result / unit) * unit
+        fits = is_open & is_date & (whole >= low)
+        result[fits], is_open[fits] = whole[fits], False
+    places = np.flatnonzero(is_open)
+    for digits in range(_FEWEST_DIGITS, 16):
+        if len(places) == 0:
+            break
+        exact = result[places]
+        with np.errstate(all="ignore"):
+            decimals = digits - 1 - np.floor(np.log10(np.abs(exact)))
+            scale = 10.0 ** np.abs(decimals)
+            short = np.where(decimals > 0, np.round(exact * scale) / scale, np.round(exact / scale) * scale)
+            fits = np.abs(short - exact) <= high[places] / 100 - low[places] / 100
+        fits &= (low[places] <= short) & (short < high[places])
+        result[places[fits]], places = short[fits], places[~fits]
+    return result
+
+
+def value_text(value: float, kind: Kind = Kind.NUMBER) -> str:
+    """A number or date, exactly."""
+    if kind is Kind.DATE:
+        try:
+            return str(_EPOCH + datetime.timedelta(seconds=value)).removesuffix(" 00:00:00")
+        except OverflowError:
+            pass
+    return repr(float(value) + 0.0).removesuffix(".0")
+
+
+def estimate_text(value: float, digits: int = 6) -> str:
+    """A fitted number, rounded, but never in its whole part."""
+    return f"{value:.0f}" if 10 ** (digits - 1) <= abs(value) < 1e16 else f"{value + 0.0:.{digits}g}"
+
+
+def weight_text(weight: float) -> str:
+    return f"{weight:,.2f}".rstrip("0").rstrip(".") if weight >= 1 else f"{weight:.2g}"
+
+
+def rows_text(weight: float) -> str:
+    return counted(1, "row") if weight == 1 else f"{weight_text(weight)} rows"
+
+
+def printable(value: object) -> str:
+    """A user's text, quoted if it is empty or holds what a terminal would act on."""
+    text = str(value)
+    return text if text and text.isprintable() else repr(text)
+
+
+def merged(conditions: Iterable[Condition]) -> tuple[Condition, ...]:
+    """The same conjunction, with at most one lower bound, upper bound and set of categories a column."""
+    by_column: dict[int, list[Condition]] = {}
+    for condition in conditions:
+        by_column.setdefault(condition.position, []).append(condition)
+    return tuple(condition for group in by_column.values() for condition in _merged_on_one_column(group))
+
+
+def _merged_on_one_column(group: list[Condition]) -> list[Condition]:
+    tests = {operator: [c for c in group if c.operator == operator] for operator in OPERATORS}
+    gap_passes = all(condition.passes(np.array([np.nan]))[0] for condition in group)
+    if tests[MISSING]:
+        return tests[MISSING][:1] if gap_passes else group
+    schema, position = group[0].schema, group[0].position
+    gaps: dict[str, Any] = {"gap_passes": gap_passes, "quiet_gap": all(c.quiet_gap for c in group)}
+    result = [
+        Condition(schema, position, operator, tightest(c.threshold for c in tests[operator]), **gaps)
+        for operator, tightest in ((ABOVE, max), (AT_MOST, min))
+        if tests[operator]
+    ]
+    if sets := tests[AMONG]:
+        named = np.array(sorted(frozenset().union(*(c.codes for c in sets))), dtype=float)
+        codes = frozenset(map(int, named[np.all([c.passes(named) for c in sets], axis=0)]))
+        is_open = all(c.rejected is not None for c in sets)
+        rejected = frozenset().union(*(c.rejected or () for c in sets)) if is_open else None
+        result.append(Condition(schema, position, AMONG, codes=codes, rejected=rejected, **gaps))
+    return result or tests[PRESENT][:1]
