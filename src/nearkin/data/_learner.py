@@ -26,6 +26,10 @@ class Learner(BaseEstimator):
 
     _schema: Schema
     _positions: np.ndarray
+    # What the command line knows of the training file, so that it reads new files alike.
+    _origin: dict[str, Any] | None = None
+    # Cross-validation encodes X once and passes Tables, unless a learner needs the rows as they came.
+    _takes_tables = True
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_schema")
@@ -43,6 +47,7 @@ class Learner(BaseEstimator):
         self._schema, self._positions = schema, positions
         self.n_features_in_ = schema.width
         self.__dict__.pop("feature_names_in_", None)
+        self.__dict__.pop("_origin", None)
         if schema.names is not None:
             self.feature_names_in_ = np.array(schema.names, dtype=object)
 

@@ -1,0 +1,39 @@
+"""The only classes that a model file can name."""
+
+from collections.abc import Iterator
+from importlib import import_module
+from typing import Any
+
+from nearkin.data._learner import Learner
+from nearkin.distances._measure import Measure
+
+_MEASURE_PACKAGES = ("distances", "kernels")
+_ITEMS = ("Tree", "Graph")
+
+
+def _descendants(parent: type) -> Iterator[type]:
+    for child in parent.__subclasses__():
+        yield child
+        yield from _descendants(child)
+
+
+def _measure_name(cls: type) -> str:
+    return f"{'.'.join(cls.__module__.split('.')[:2])}.{cls.__name__}".removeprefix("nearkin.")
+
+
+def find_class(name: str) -> Any:
+    """A public learner or item by its name, a measure as "distances.Euclidean", or None."""
+    package, dot, _ = name.partition(".")
+    if dot and package in _MEASURE_PACKAGES:
+        import_module(f"nearkin.{package}")
+        ours = (cls for cls in _descendants(Measure) if cls.__module__.startswith("nearkin."))
+        return next((cls for cls in ours if _measure_name(cls) == name), None)
+    root = import_module("nearkin")
+    found = getattr(root, name) if name in root.__all__ else None
+    return found if name in _ITEMS or (isinstance(found, type) and issubclass(found, Learner)) else None
+
+
+def class_name(cls: type) -> str | None:
+    """The name under which `find_class` gives this very class."""
+    name = _measure_name(cls) if issubclass(cls, Measure) else cls.__name__
+    return name if cls.__module__.startswith("nearkin.") and find_class(name) is cls else None

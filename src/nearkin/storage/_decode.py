@@ -1,0 +1,110 @@
+"""The reverse of `_encode`. Its input is a stranger's file, so it builds only what it has checked."""
+
+import datetime
+import math
+import re
+from typing import IO, Any
+
+import numpy as np
+from scipy import sparse
+
+from nearkin._runtime.errors import quoted
+from nearkin.data._inputs import object_array
+from nearkin.data._learner import Learner
+from nearkin.distances._measure import Measure
+from nearkin.storage._classes import find_class
+from nearkin.storage._encode import ARRAY_KINDS, MOST_NESTING
+
+_DTYPE = re.compile(rf"[<|][{ARRAY_KINDS}][1-9]\d{{0,8}}(\[\w{{1,2}}\])?")
+_CHUNK = 1 << 24
+
+
+class UnknownPart(Exception):
+    """The file names a class or parameter that this release lacks."""
+
+
+class Decoder:
+    def __init__(self, stream: IO[bytes], size: int) -> None:
+        self._stream, self.bytes_left = stream, size
+
+    def decode(self, value: Any, depth: int = 0) -> Any:
+        if depth > MOST_NESTING:
+            raise ValueError(f"it is nested more than {MOST_NESTING} levels deep")
+
+        def inner(item: Any) -> Any:
+            return self.decode(item, depth + 1)
+
+        if isinstance(value, list):
+            return [*map(inner, value)]
+        if not isinstance(value, dict):
+            return value
+        match value.get("$"):
+            case None:
+                return {key: inner(item) for key, item in value.items()}
+            case "float":
+                return float(value["value"])
+            case "tuple":
+                return tuple(map(inner, value["items"]))
+            case "set":
+                return frozenset(map(inner, value["items"]))
+            case "dict":
+                return {inner(key): inner(item) for key, item in value["items"]}
+            case "date":
+                return datetime.date.fromisoformat(value["value"])
+            case "datetime":
+                return datetime.datetime.fromisoformat(value["value"])
+            case "objects":
+                return object_array([*map(inner, value["items"])]).reshape(value["shape"])
+            case "array":
+                return self._array(value["dtype"], value["shape"])
+            case "csr":
+                return _checked_csr(*map(inner, value["parts"]), shape=value["shape"])
+            case "object":
+                return self._object(value, depth + 1)
+        raise UnknownPart(quoted(value["$"]))
+
+    def _array(self, dtype_name: str, shape: list[int]) -> np.ndarray:
+        if not _DTYPE.fullmatch(dtype_name) or not all(
+            isinstance(n, int) and 0 <= n < 1 << 31 for n in shape
+        ):
+            raise ValueError("an array has no valid type or shape")
+        dtype = np.dtype(dtype_name)
+        size = math.prod(shape) * dtype.itemsize
+        if size > self.bytes_left:
+            raise ValueError("an array is larger than the file")
+        self.bytes_left -= size
+        data = np.empty(size, np.uint8)
+        for start in range(0, size, _CHUNK):
+            data[start : start + _CHUNK] = np.frombuffer(
+                self._stream.read(min(_CHUNK, size - start)), np.uint8
+            )
+        if dtype.kind == "b" and data.max(initial=0) > 1:
+            raise ValueError("a flag is neither true nor false")
+        if dtype.kind == "U" and data.view("<u4").max(initial=0) > 0x10FFFF:
+            raise ValueError("a name is not Unicode text")
+        return data.view(dtype).reshape(shape).astype(dtype.newbyteorder("="), copy=False)
+
+    def _object(self, value: dict[str, Any], depth: int) -> Any:
+        cls = find_class(value["class"])
+        if cls is None:
+            raise UnknownPart(quoted(value["class"]))
+        if not issubclass(cls, Learner | Measure):
+            return cls._restore(self.decode(value["state"], depth))
+        known = cls._get_param_names() if issubclass(cls, Learner) else cls._defaults()
+        for name in value["params"].keys() - set(known):
+            raise UnknownPart(f"the parameter {quoted(name)}")
+        built = cls(**{name: self.decode(item, depth) for name, item in value["params"].items()})
+        if "state" in value:
+            built._restore(self.decode(value["state"], depth))
+        if "origin" in value:
+            built._origin = dict(self.decode(value["origin"], depth))
+        return built
+
+
+def _checked_csr(data: np.ndarray, indices: np.ndarray, starts: np.ndarray, shape: list[int]) -> Any:
+    if indices.dtype.kind != "i" or starts.dtype.kind != "i" or (np.diff(starts) < 0).any():
+        raise ValueError("a sparse matrix has no valid index")
+    matrix = sparse.csr_matrix((data, indices, starts), shape=tuple(shape))
+    matrix.check_format(full_check=True)
+    matrix.sum_duplicates()
+    return matrix

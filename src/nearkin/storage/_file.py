@@ -1,0 +1,92 @@
+"""The container: an uncompressed zip of `model.json` and `arrays.bin`."""
+
+import errno
+import json
+import os
+import zipfile
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from sklearn.utils.validation import check_is_fitted
+
+from nearkin._runtime.errors import ModelFileError, quietly
+from nearkin._runtime.files import PathLike, atomic_write
+from nearkin._runtime.version import __version__
+from nearkin.data._learner import Learner
+from nearkin.storage._decode import Decoder, UnknownPart
+from nearkin.storage._encode import Encoder
+
+FORMAT, VERSION = "nearkin model", 1
+_HEADER, _ARRAYS = "model.json", "arrays.bin"
+
+
+def save(model: Any, path: PathLike) -> None:
+    """Write a fitted model as data only, whole or not at all."""
+    if isinstance(model, str | os.PathLike):
+        raise ModelFileError("save takes the model first and then the path")
+    if isinstance(model, Learner):
+        check_is_fitted(model)
+    encoder = Encoder()
+    header = {"format": FORMAT, "version": VERSION, "written_by": __version__}
+    text = json.dumps(header | {"model": encoder.encode(model, "the model")}, allow_nan=False)
+    if not isinstance(model, Learner):
+        raise ModelFileError(f"cannot save a {type(model).__name__}: a model file holds a fitted learner")
+    # ZipInfo's fixed date makes equal models give equal files.
+    with atomic_write(path) as stream, zipfile.ZipFile(stream, "w") as archive:
+        archive.writestr(zipfile.ZipInfo(_HEADER), text)
+        with archive.open(zipfile.ZipInfo(_ARRAYS), "w", force_zip64=True) as arrays:
+            for array in encoder.arrays:
+                arrays.write(array.reshape(-1).view(np.uint8).data)
+
+
+def load(path: PathLike) -> Any:
+    """The model in a file that `save` wrote. Loading runs no code from the file."""
+    location = Path(path).expanduser()
+    if not location.exists():
+        raise FileNotFoundError(errno.ENOENT, "no such file; check its name and folder", str(path))
+    with location.open("rb") as stream:
+        if stream.read(2) != b"PK":
+            raise _not_a_model(path)
+        try:
+            with zipfile.ZipFile(stream) as archive, quietly():
+                return _read(archive, location.stat().st_size, path)
+        except ModelFileError:
+            raise
+        except UnknownPart as part:
+            raise ModelFileError(
+                f"{path} uses {part}, which nearkin {__version__} does not know; upgrade nearkin"
+            ) from None
+        except Exception as error:  # whatever an altered file makes a learner's checks raise
+            reason = (
+                f"it lacks {error}" if isinstance(error, KeyError) else str(error).partition("\n")[0][:200]
+            )
+            raise ModelFileError(
+                f"{path} is damaged ({reason}); copy it again or train a new model"
+            ) from error
+
+
+def _not_a_model(path: PathLike) -> ModelFileError:
+    return ModelFileError(f"{path} is not a nearkin model; name a file written by `nearkin train` or nk.save")
+
+
+def _read(archive: zipfile.ZipFile, file_size: int, path: PathLike) -> Learner:
+    if _HEADER not in archive.namelist():
+        raise _not_a_model(path)
+    for member in archive.infolist():
+        if member.compress_type != zipfile.ZIP_STORED or member.file_size > file_size:
+            raise ValueError("its parts must be stored without compression")
+    header = json.loads(archive.read(_HEADER))
+    if header.get("format") != FORMAT:
+        raise _not_a_model(path)
+    if header["version"] > VERSION:
+        raise ModelFileError(
+            f"{path} has format version {header['version']}, newer than this release's {VERSION}; upgrade nearkin"
+        )
+    with archive.open(_ARRAYS) as stream:
+        decoder = Decoder(stream, archive.getinfo(_ARRAYS).file_size)
+        model = decoder.decode(header["model"])
+    # Only a part that was read to its end has had its checksum tested.
+    if header["version"] != VERSION or decoder.bytes_left or not model.__sklearn_is_fitted__():
+        raise ValueError("its parts do not agree")
+    return model
