@@ -11,7 +11,18 @@ from scipy import sparse
 from nearkin._runtime.errors import NearkinError, counted, kind_option, listing, notify, quoted, row_label
 from nearkin.data._dates import parse_dates
 from nearkin.data._inputs import Input, as_input, category_text, object_array
-from nearkin.data._kinds import FLAT_KINDS, Kind, KindOptions, infer_kind, locate, match, parse_kind
+from nearkin.data._item_text import find_set_separator
+from nearkin.data._items import as_items
+from nearkin.data._kinds import (
+    FLAT_KINDS,
+    STRUCTURED_KINDS,
+    Kind,
+    KindOptions,
+    infer_kind,
+    locate,
+    match,
+    parse_kind,
+)
 from nearkin.data._numbers import parse_numbers, without_gaps, without_number_gaps
 from nearkin.data._schema import Schema
 from nearkin.data._table import Table
@@ -21,20 +32,22 @@ def learn_table(X: Any, kinds: KindOptions | None = None, copy: bool = False) ->
     """Training rows as a table with a schema of its own. A table passes through."""
     if isinstance(X, Table):
         return X
+    if not isinstance(kinds, Mapping | None):
+        raise NearkinError(f"kinds must map columns to kinds, like {{'zip': 'category'}}, not {kinds!r}")
     source = as_input(X, copy)
+    if kinds and _is_sequence_kind(parse_kind(kinds.get(0, "number"))[0]) and _holds_numbers_first(source):
+        source = as_input(X, rows_are_items=True)
     rows, width = source.shape
     if rows == 0 or width == 0:
         raise NearkinError(
             f"the table is empty: it has {counted(rows, 'row')} and {counted(width, 'column')}"
         )
-    if not isinstance(kinds, Mapping | None):
-        raise NearkinError(f"kinds must map columns to kinds, like {{'zip': 'category'}}, not {kinds!r}")
     chosen = {locate(column, source.names, width): parse_kind(kind) for column, kind in (kinds or {}).items()}
     found = {
         position: infer_kind(column, source.names[position] if source.names and width > 1 else None)
         for position, column in enumerate(source.columns)
     }
-    if source.is_list and source.columns[0].dtype == pl.String:
+    if source.is_list and source.columns[0].dtype == pl.String and found[0] is not Kind.TREE:
         found[0] = Kind.TEXT
     found |= {position: kind for position, (kind, _) in chosen.items()}
     categories = {
@@ -43,9 +56,24 @@ def learn_table(X: Any, kinds: KindOptions | None = None, copy: bool = False) ->
         if found[position] is Kind.CATEGORY
     }
     unusual = {position: kind for position, kind in found.items() if kind is not Kind.NUMBER}
-    schema = Schema(width, source.names, unusual, categories)
-    formats = {position: date_format for position, (_, date_format) in chosen.items()}
-    return _encode(source, schema, np.arange(width), np.arange(width), formats, lambda *_: None)
+    layouts = {position: layout for position, (_, layout) in chosen.items() if layout}
+    for position, kind in unusual.items():
+        if kind is Kind.SET and _is_text(source.column(position)):
+            layouts.setdefault(position, find_set_separator(source.column(position).cast(pl.String)))
+    schema = Schema(width, source.names, unusual, categories, layouts)
+    return _encode(source, schema, np.arange(width), np.arange(width), lambda *_: None)
+
+
+def _is_sequence_kind(kind: Kind) -> bool:
+    return kind in (Kind.SERIES, Kind.SET)
+
+
+def _holds_numbers_first(source: Input) -> bool:
+    return source.matrix is not None or (bool(source.columns) and source.columns[0].dtype.is_numeric())
+
+
+def _is_text(column: pl.Series) -> bool:
+    return column.dtype in (pl.String, pl.Categorical, pl.Enum)
 
 
 def encode(
@@ -57,7 +85,7 @@ def encode(
     """
     if isinstance(X, Table):
         return X.select(positions)
-    source = as_input(X, copy=learning)
+    source = as_input(X, learning, rows_are_items=schema.width == 1 and _is_sequence_kind(schema.kind(0)))
     if source.names is not None and schema.names is not None:
         places = _places_by_name([schema.name(position) for position in positions], source.names)
     else:
@@ -69,7 +97,7 @@ def encode(
             more = f" and {len(counts) - 5} more" if len(counts) > 5 else ""
             notify(f"column {quoted(name)} has categories that were not in the training rows: {shown}{more}")
 
-    return _encode(source, schema, positions, places, {}, report_unseen)
+    return _encode(source, schema, positions, places, report_unseen)
 
 
 def _places_by_name(wanted: list[str], names: tuple[str, ...]) -> np.ndarray:
@@ -112,7 +140,6 @@ def _encode(
     schema: Schema,
     positions: np.ndarray,
     places: np.ndarray,
-    date_formats: Mapping[int, str | None],
     report_unseen: Callable[[str, dict[str, int]], None],
 ) -> Table:
     """Column `places[i]` of the source becomes the schema's column `positions[i]`."""
@@ -137,7 +164,9 @@ def _encode(
                     categories[position] += tuple(unseen)
                     report_unseen(column.name, unseen)
             elif kind in FLAT_KINDS:
-                columns.append(_numbers(column, kind, date_formats.get(position)))
+                columns.append(_numbers(column, kind, schema.layouts.get(position)))
+            elif kind in STRUCTURED_KINDS:
+                items[position] = _structured(column, kind, schema.layouts.get(position))
             else:
                 items[position] = object_array(
                     (category_text(column) if kind is Kind.TEXT else column).to_list()
@@ -146,6 +175,13 @@ def _encode(
         table = Table(replace(schema, categories=categories), np.array(flat, dtype=np.int64), values, items)
     table.refuse_infinity()
     return table
+
+
+def _structured(column: pl.Series, kind: Kind, layout: str | None) -> np.ndarray:
+    if _is_text(column):
+        column = without_gaps(column.cast(pl.String))
+        layout = layout or find_set_separator(column)
+    return object_array(as_items(column.to_list(), kind, column.name, layout))
 
 
 def _side_by_side(columns: list[np.ndarray], rows: int) -> np.ndarray:
@@ -173,10 +209,10 @@ def _codes(column: pl.Series, known: tuple[str, ...]) -> tuple[np.ndarray, dict[
 def _numbers(column: pl.Series, kind: Kind, date_format: str | None) -> np.ndarray:
     if column.null_count() == len(column):
         return np.full(len(column), np.nan)
-    if column.dtype in (pl.String, pl.Categorical, pl.Enum):
+    if _is_text(column):
         column = _parsed(column.cast(pl.String), kind, date_format)
     is_date = column.dtype in (pl.Date, pl.Datetime)
-    if infer_kind(column) is Kind.OTHER or is_date != (kind is Kind.DATE):
+    if infer_kind(column) not in FLAT_KINDS or is_date != (kind is Kind.DATE):
         raise NearkinError(
             f"column {quoted(column.name)} should hold a {kind} in each row, not {column.dtype}"
         )

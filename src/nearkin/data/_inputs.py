@@ -2,7 +2,7 @@
 
 import datetime
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from dataclasses import dataclass
 from decimal import Decimal
 from numbers import Real
@@ -15,7 +15,9 @@ from scipy import sparse
 from sklearn.utils import check_array
 
 from nearkin._runtime.errors import NearkinError, listing
-from nearkin.data._kinds import as_text
+from nearkin.data._graph import is_networkx
+from nearkin.data._kinds import is_gap as is_gap
+from nearkin.data._labels import as_text
 
 
 @dataclass(frozen=True)
@@ -45,7 +47,8 @@ class Input:
         return Input(self.names, matrix, [column[rows] for column in self.columns], self.is_list)
 
 
-def as_input(X: Any, copy: bool = False) -> Input:
+def as_input(X: Any, copy: bool = False, rows_are_items: bool = False) -> Input:
+    """With `rows_are_items`, the rows of a 2-D array are series or sets that happen to be equally long."""
     if isinstance(X, Input):
         return X
     if X is None or isinstance(X, str | bytes | dict):
@@ -56,9 +59,12 @@ def as_input(X: Any, copy: bool = False) -> Input:
     if isinstance(frame, nw.DataFrame):
         return _from_frame(X, frame)
     if isinstance(frame, nw.Series):
-        X = frame.to_numpy() if frame.dtype.is_numeric() else frame.to_list()
+        X = frame.to_numpy() if frame.dtype.is_numeric() else object_array(frame.to_list())
     if not sparse.issparse(X):
         X = _as_array(X)
+        is_item_column = X.shape[1:] == (1,) and X.dtype == object and not all(map(np.isscalar, X.flat))
+        if X.ndim == 3 or (X.ndim == 2 and rows_are_items and not is_item_column):
+            return Input(columns=[object_column(list(X))], is_list=True)
         if X.ndim == 1 and X.dtype.kind in "OUS" and (items := _typed(X.tolist())).dtype != pl.Float64:
             return Input(columns=[items], is_list=True)
         if X.ndim == 2 and X.dtype.kind in "OUSM" and X.size:
@@ -78,10 +84,8 @@ def object_array(items: Sequence[Any]) -> np.ndarray:
     return np.fromiter(items, dtype=object, count=len(items))
 
 
-def is_gap(value: object) -> bool:
-    if isinstance(value, float | np.floating):
-        return bool(np.isnan(value))
-    return value is None or type(value).__name__ in ("NAType", "NaTType")
+def object_column(items: Sequence[Any], name: str = "") -> pl.Series:
+    return pl.Series(name, list(items), dtype=pl.Object)
 
 
 def _python_dates(array: np.ndarray) -> np.ndarray:
@@ -93,14 +97,32 @@ def _as_array(X: Any) -> np.ndarray:
         return X.astype(np.float64).filled(np.nan)
     if not isinstance(X, list | tuple):
         return np.asarray(X)
-    if X and all(isinstance(item, str) for item in X):
+    if X and (all(isinstance(item, str) for item in X) or any(map(_is_item, X[:100]))):
         return object_array(X)
+    if (
+        X
+        and _is_mixed_row(X[0])
+        and all(isinstance(row, list | tuple) and len(row) == len(X[0]) for row in X)
+    ):
+        return np.stack([object_array(row) for row in X])
     try:
         array = np.asarray(X)
     except ValueError:  # items of unequal length
         return object_array(X)
     # NumPy would turn the numbers of a mixed row into text.
     return np.array(X, dtype=object) if array.dtype.kind in "US" else array
+
+
+def _is_item(value: object) -> bool:
+    return isinstance(value, Set) or is_networkx(value)
+
+
+def _is_mixed_row(row: object) -> bool:
+    """A table's row that has a series, set or graph in some of its cells."""
+    if not isinstance(row, list | tuple):
+        return False
+    nested = [isinstance(cell, list | tuple | np.ndarray) for cell in row]
+    return any(map(_is_item, row)) or (any(nested) and not all(nested))
 
 
 def _typed(values: list[Any], in_table: bool = False) -> pl.Series:
@@ -120,7 +142,7 @@ def _typed(values: list[Any], in_table: bool = False) -> pl.Series:
     if in_table and any(issubclass(found, Real) for found in types):
         found = listing(sorted(found.__name__ for found in types))
         raise TypeError(f"a cell's argument must be a string or a number, but one column mixes {found}")
-    return pl.Series(values, dtype=pl.Object)
+    return object_column(values)
 
 
 def _from_frame(native: Any, frame: nw.DataFrame[Any]) -> Input:

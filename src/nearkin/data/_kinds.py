@@ -2,15 +2,19 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence, Set
 from enum import StrEnum
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from nearkin._runtime.errors import NearkinError, unknown
+from nearkin.data._graph import Graph, is_networkx
+from nearkin.data._item_text import SET_SEPARATORS, looks_like_trees
+from nearkin.data._labels import as_text as as_text
+from nearkin.data._tree import Tree
 
 
 class Kind(StrEnum):
@@ -19,11 +23,17 @@ class Kind(StrEnum):
     DATE = "date"
     TEXT = "text"
     IDENTIFIER = "identifier"
+    SERIES = "series"
+    SET = "set"
+    TREE = "tree"
+    GRAPH = "graph"
     OTHER = "other"
 
 
 # The kinds that a table holds as one number a cell.
 FLAT_KINDS = frozenset({Kind.NUMBER, Kind.CATEGORY, Kind.DATE})
+# The kinds whose cells have a structure of their own.
+STRUCTURED_KINDS = frozenset({Kind.SERIES, Kind.SET, Kind.TREE, Kind.GRAPH})
 
 KindOptions = Mapping[Any, str]
 
@@ -37,13 +47,26 @@ _IDENTIFIER_NAME = re.compile(
 
 
 def parse_kind(text: str) -> tuple[Kind, str | None]:
-    """The kind in "category" or "date:%d/%m/%Y", and the date format if there is one."""
-    name, _, date_format = str(text).partition(":")
+    """The kind in "category", "date:%d/%m/%Y" or "set:comma", and the layout if there is one."""
+    name, _, layout = str(text).partition(":")
     name = name.strip().lower()
     choices = [kind.value for kind in Kind if kind is not Kind.OTHER]
-    if name not in choices or (date_format and name != Kind.DATE):
+    if name not in choices or (layout and name not in (Kind.DATE, Kind.SET)):
         raise unknown("kind", text, choices)
-    return Kind(name), date_format or None
+    if layout and name == Kind.SET and layout not in SET_SEPARATORS:
+        raise unknown("separator of a set", layout, SET_SEPARATORS)
+    return Kind(name), layout or None
+
+
+def kind_text(kind: Kind, layout: str | None) -> str:
+    """The reverse of `parse_kind`."""
+    return f"{kind}:{layout}" if layout else kind.value
+
+
+def is_gap(value: object) -> bool:
+    if isinstance(value, float | np.floating):
+        return bool(np.isnan(value))
+    return value is None or type(value).__name__ in ("NAType", "NaTType")
 
 
 def infer_kind(column: pl.Series, name: str | None = None) -> Kind:
@@ -57,13 +80,44 @@ def infer_kind(column: pl.Series, name: str | None = None) -> Kind:
         return Kind.DATE
     if dtype in (pl.Categorical, pl.Enum):
         return Kind.CATEGORY
+    if dtype in (pl.List, pl.Array):
+        return _list_kind(dtype)
+    if dtype == pl.Object:
+        return next(filter(None, map(_item_kind, column)), Kind.OTHER)
     if dtype != pl.String:
         return Kind.OTHER
     values = column.drop_nulls()
+    if looks_like_trees(values):
+        return Kind.TREE
     distinct = values.n_unique()
     if distinct == len(values) >= _FEWEST_ROWS_OF_IDENTIFIER:
         return Kind.IDENTIFIER if _IDENTIFIER_NAME.fullmatch(name or "") else Kind.TEXT
     return Kind.TEXT if distinct > max(_MOST_VALUES_OF_ANY_CATEGORY, len(values) / 2) else Kind.CATEGORY
+
+
+def _list_kind(dtype: Any) -> Kind:
+    if dtype.inner in (pl.String, pl.Categorical, pl.Enum):
+        return Kind.SET
+    member = dtype.inner.inner if dtype.inner in (pl.List, pl.Array) else dtype.inner
+    return Kind.SERIES if member.is_numeric() else Kind.OTHER
+
+
+def _item_kind(cell: Any) -> Kind | None:
+    """None if the cell does not tell, as an empty list."""
+    if isinstance(cell, Tree):
+        return Kind.TREE
+    if isinstance(cell, Graph) or is_networkx(cell):
+        return Kind.GRAPH
+    if isinstance(cell, Set):
+        return Kind.SET
+    if not isinstance(cell, list | tuple | range) and not np.ndim(cell):
+        return None
+    member = next((member for member in cell if member is not None), None)
+    if isinstance(member, str):
+        return Kind.SET
+    if isinstance(member, list | tuple | np.ndarray):
+        member = next((step for step in member if step is not None), None)
+    return None if member is None else Kind.SERIES if isinstance(member, Real) else Kind.OTHER
 
 
 def _numbers_the_rows(column: pl.Series, name: str) -> bool:
@@ -76,13 +130,6 @@ def _numbers_the_rows(column: pl.Series, name: str) -> bool:
 def fold(text: str) -> str:
     """Text without the differences of case, outer spaces and accent encoding."""
     return unicodedata.normalize("NFC", text).strip().casefold()
-
-
-def as_text(value: object) -> str:
-    """A value as a category's name: 3, 3.0 and "3" are the same category."""
-    if isinstance(value, float | np.floating) and float(value).is_integer():
-        return str(int(value))
-    return str(value)
 
 
 def _loose(text: str) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from nearkin.data._kinds import Kind, locate
+from nearkin.data._kinds import Kind, kind_text, locate, parse_kind
 
 
 @dataclass(frozen=True)
@@ -18,12 +18,18 @@ class Schema:
     names: tuple[str, ...] | None = None
     kinds: Mapping[int, Kind] = field(default_factory=dict)
     categories: Mapping[int, tuple[str, ...]] = field(default_factory=dict)
+    # How a date or a set is written as text, where the training rows settled it.
+    layouts: Mapping[int, str] = field(default_factory=dict)
 
     def name(self, position: int) -> str:
         return f"x{position}" if self.names is None else self.names[position]
 
     def kind(self, position: int) -> Kind:
         return self.kinds.get(position, Kind.NUMBER)
+
+    def written_kind(self, position: int) -> str:
+        """The kind with its layout, like "date:dmy", as `kinds` and `ReadOptions.expected` take it."""
+        return kind_text(self.kind(position), self.layouts.get(position))
 
     def locate(self, column: object) -> int:
         return locate(column, self.names, self.width)
@@ -34,6 +40,7 @@ class Schema:
             "names": self.names,
             "kinds": {position: kind.value for position, kind in self.kinds.items()},
             "categories": dict(self.categories),
+            "layouts": dict(self.layouts),
         }
 
     @classmethod
@@ -43,7 +50,10 @@ class Schema:
             None if state["names"] is None else tuple(map(str, state["names"])),
             {int(position): Kind(kind) for position, kind in state["kinds"].items()},
             {int(position): tuple(map(str, names)) for position, names in state["categories"].items()},
+            {int(position): str(layout) for position, layout in state["layouts"].items()},
         )
+        for position in schema.layouts:
+            parse_kind(schema.written_kind(position))
         with_categories = {position for position, kind in schema.kinds.items() if kind is Kind.CATEGORY}
         if (
             with_categories != set(schema.categories)

@@ -11,7 +11,8 @@ from scipy import sparse
 
 from nearkin._runtime.errors import NearkinError, quoted, row_label
 from nearkin.data._inputs import object_array
-from nearkin.data._kinds import Kind
+from nearkin.data._items import restored_items
+from nearkin.data._kinds import FLAT_KINDS, Kind
 from nearkin.data._schema import Schema
 from nearkin.data._statistics import ColumnStatistics, column_statistics
 
@@ -26,7 +27,8 @@ class Table:
 
     `values` (float64, C-ordered or CSR) holds the columns at the ascending positions `flat`: numbers,
     dates as seconds since 1970, categories as their place in the schema's list, gaps as NaN.
-    `items` holds the other columns as arrays of Python objects.
+    `items` holds the other columns as arrays of Python objects, with None for a gap: text as str, a series
+    as a C-ordered float64 array (channels, time) that may hold NaN, a set as a frozenset, a Tree, a Graph.
     """
 
     schema: Schema
@@ -120,12 +122,19 @@ class Table:
     def restore(cls, schema: Schema, state: dict[str, Any]) -> "Table":
         values = state["values"]
         values = values.astype(np.float64) if sparse.issparse(values) else np.ascontiguousarray(values, float)
-        items = {int(position): object_array(column) for position, column in state["items"].items()}
+        items = {
+            int(position): object_array(restored_items(column, schema.kind(position), str(position)))
+            for position, column in state["items"].items()
+        }
         table = cls(schema, np.asarray(state["flat"], dtype=np.int64), values, items)
         fits = (
             values.shape[1:] == table.flat.shape
             and (np.diff(table.flat) > 0).all()
             and ((table.positions >= 0) & (table.positions < schema.width)).all()
+            and not any(schema.kind(position) in FLAT_KINDS for position in items)
+            and not np.isin(
+                table.flat, [p for p, kind in schema.kinds.items() if kind not in FLAT_KINDS]
+            ).any()
             and all(len(column) == len(table) for column in items.values())
         )
         if not fits:

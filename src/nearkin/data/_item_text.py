@@ -1,0 +1,70 @@
+"""Series and sets written in one cell of text, and how a column of trees is recognised."""
+
+import ast
+import contextlib
+import json
+import re
+import warnings
+from typing import Any
+
+import polars as pl
+
+from nearkin._runtime.errors import NearkinError, quoted
+
+SET_SEPARATORS = {"semicolon": ";", "bar": "|", "comma": ",", "space": None}
+
+_NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,14})(\.[0-9]+)?")
+_WORD = re.compile(r"[^\s,;\[\](){}]+")
+_CHANNEL_END = re.compile(r":|[\])}][\s,;]*[\[({]")
+# A word and then a child: "(none)", "(1, 2)", JSON and RNA's "((..))" are not trees.
+_NESTED_TREE = r"""^\s*(\(\s*(\(\s*)?[^\s()]*\w[^()]*\(|\{\s*([^\s{}"'][^{}]*)?\w[^{}"']*\{|\{\w\{)"""
+_BRACKETED = r"(?s)^\s*(\(.*\)|\{.*\})\s*$"
+
+
+def looks_like_trees(cells: pl.Series) -> bool:
+    """Whether text without gaps holds trees, of which a few may be damaged or a single node."""
+    if not cells.head(1000).str.contains(_NESTED_TREE).any():
+        return False
+    return 10 * int(cells.str.contains(_BRACKETED).sum()) >= 9 * len(cells)
+
+
+def find_set_separator(cells: pl.Series) -> str:
+    """The name of the one separator for a whole column."""
+    for name, separator in SET_SEPARATORS.items():
+        if separator and cells.str.contains(separator, literal=True).any():
+            return name
+    return "space"
+
+
+def series_from_text(text: str) -> list[list[float]]:
+    """`1 2 3` or `[1, 2, 3]`; channels as `1,2:3,4` or `[[1, 2], [3, 4]]`; `?` for a gap."""
+    return [[_step(word) for word in _WORD.findall(channel)] for channel in _CHANNEL_END.split(text)]
+
+
+def _step(word: str) -> float:
+    try:
+        return float("nan" if word in ("?", "NA", "null", "None") else word)
+    except ValueError:
+        raise NearkinError(f"{quoted(word)} in a series is not a number; correct it") from None
+
+
+def set_from_text(text: str, separator: str) -> list[Any]:
+    """`a;b`, `{a, b}`, or a list as Python or JSON writes it. Plain numbers become numbers."""
+    text = text.strip()
+    if text[:1] + text[-1:] in ("[]", "{}", "()"):
+        if (members := _literal(text)) is not None:
+            return members
+        text = text[1:-1]
+    words = (word.strip().strip("'\"") for word in text.split(SET_SEPARATORS[separator]))
+    return [json.loads(word) if _NUMBER.fullmatch(word) else word for word in words if word]
+
+
+def _literal(text: str) -> list[Any] | None:
+    # Python would join the words of NumPy's ['a' 'b'].
+    if not re.search(r"""['"]\s+['"]""", text):
+        with contextlib.suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+            with warnings.catch_warnings(action="ignore"):
+                value = ast.literal_eval(text)
+            if isinstance(value, list | tuple | set):
+                return list(value)
+    return None
