@@ -42,7 +42,7 @@ def check_distance(
     tolerance: float = 1e-9,
     seed: int = 0,
 ) -> list[str]:
-    """Return the laws that held on up to 200 rows of X; raise NearkinError with a counterexample if one fails.
+    """Return the laws that held on up to 200 rows of X, or raise NearkinError with a counterexample.
 
     The triangle inequality is tested if the distance declares `is_metric`, or is a plain function;
     `is_metric=` overrides that. Without X, random rows of three numbers are used.
@@ -66,7 +66,7 @@ def check_distance(
     for k in range(len(d)):
         for i, j in np.argwhere(d > d[:, [k]] + d[k] + slack)[:1]:
             raise NearkinError(
-                f"{distance!r} breaks the triangle inequality: rows {rows[i]} and {rows[j]} are {d[i, j]:.6g} "
-                f"apart, but only {d[i, k]:.6g} + {d[k, j]:.6g} by way of row {rows[k]}"
+                f"{distance!r} breaks the triangle inequality: rows {rows[i]} and {rows[j]} are "
+                f"{d[i, j]:.6g} apart, but only {d[i, k]:.6g} + {d[k, j]:.6g} by way of row {rows[k]}"
             )
     return [*laws, "triangle inequality"]

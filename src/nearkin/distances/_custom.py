@@ -114,6 +114,7 @@ class GivenMeasure(Measure):
     """X holds the values already: a column for each training row, in their order."""
 
     def _prepare(self, table: Table) -> None:
+        self._pack_columns(table)
         rows, width = table.values.shape
         if rows != width:
             raise NearkinError(f"a precomputed training matrix must be square, not {rows} x {width}")

@@ -69,7 +69,7 @@ class NormDistance(Distance):
 
 def safe_unit(table: Table) -> float:
     """1, or a power of two in which numbers this large or small can be squared."""
-    magnitude = max(table.statistics.magnitude, table.is_category.any())
+    magnitude = max(table.statistics.magnitude, float(table.is_category.any()))
     return 1.0 if magnitude == 0 or 1e-100 < magnitude < 1e100 else 2.0 ** math.floor(math.log2(magnitude))
 
 

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 from sklearn.base import clone
+from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from nearkin._runtime.errors import NearkinError, counted, listing, notify, quoted, setting
@@ -17,13 +18,22 @@ from nearkin.data._learner import Learner, check_choice, check_number, report_le
 from nearkin.data._scaling import check_scale
 from nearkin.data._table import Table
 from nearkin.data._targets import checked_weights
-from nearkin.distances import Cosine, Distance, Precomputed
+from nearkin.distances import Cosine, Distance, Gower, Hamming, Mixed, Precomputed
 from nearkin.distances._names import as_distance
 from nearkin.neighbors._index import Neighborhoods
 from nearkin.neighbors._search import ALGORITHMS, Search
 from nearkin.neighbors._training import Batch, TrainingRows
 
 _SWAMPING_SHARE = 0.95
+
+
+def _can_grow(model: "NeighborsBase") -> bool:
+    if model._is_precomputed:
+        raise AttributeError("rows cannot be added to a precomputed matrix; fit on the larger matrix")
+    return True
+
+
+unless_precomputed = available_if(_can_grow)
 
 
 def _new_search(
@@ -49,7 +59,11 @@ class NeighborsBase(Learner):
         if self._is_precomputed:
             tags.input_tags.pairwise = tags.input_tags.positive_only = True
             tags.input_tags.sparse = False
-        tags.input_tags.allow_nan = self.metric in ("minkowski", "mixed", "gower") and self.p == 2
+        tags.input_tags.allow_nan = (
+            isinstance(self.metric, Mixed | Gower | Hamming)
+            or self.metric in ("mixed", "gower", "hamming")
+            or (self.metric == "minkowski" and self.p == 2)
+        )
         return tags
 
     @property
@@ -92,8 +106,6 @@ class NeighborsBase(Learner):
             self._warn_if_swamped(batch.table)
 
     def _add_batch(self, batch: Batch) -> None:
-        if self._is_precomputed:
-            raise NearkinError("rows cannot be added to a precomputed matrix; fit on the larger matrix")
         self._training.add(batch)
         self.n_samples_fit_ += len(batch.table)
         self._remember(batch.table.schema, self._positions)
@@ -209,6 +221,8 @@ class NeighborsBase(Learner):
         self._check_params()
         table = Table.restore(self._schema, state["rows"])
         table.refuse_infinity()
+        if not len(table) or not np.array_equal(table.positions, self._positions):
+            raise ValueError("the rows do not fit the model's columns")
         if state["targets"].ndim != 2 or len(state["targets"]) != len(table):
             raise ValueError("the targets do not fit the rows")
         self._start(Batch(table, state["targets"], checked_weights(state["weights"], len(table))))

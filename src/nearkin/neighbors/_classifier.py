@@ -9,6 +9,7 @@ from sklearn.base import ClassifierMixin
 from nearkin._runtime.errors import NearkinError, listing, quoted
 from nearkin.data._table import Table
 from nearkin.data._targets import as_target, encode_classes, flattened
+from nearkin.neighbors._base import unless_precomputed
 from nearkin.neighbors._index import Neighborhoods
 from nearkin.neighbors._vote_loops import tally
 from nearkin.neighbors._voter import Decide, Voter
@@ -52,6 +53,7 @@ class KNeighborsClassifier(ClassifierMixin, Voter):
         classes = [np.sort(arrived) for arrived in self._arrived]
         return classes if self.outputs_2d_ else classes[0]
 
+    @unless_precomputed
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
         """Add rows, of new classes too. The model is then the one that `fit` gives on all rows so far.
 

@@ -22,7 +22,7 @@ class Candidates(NamedTuple):
     smallest: ndarray  # (queries, k), each row a max-heap
     values: ndarray  # (queries, room)
     rows: ndarray
-    count: ndarray
+    held: ndarray
     bound: ndarray
     slack: ndarray
     tidied_at: ndarray
@@ -34,11 +34,11 @@ class Candidates(NamedTuple):
 @jit(inline=True)
 def _tidy(found: Candidates, q: int) -> int:
     kept, bound = 0, found.bound[q]
-    for i in range(found.count[q]):
+    for i in range(found.held[q]):
         value = found.values[q, i]
         found.values[q, kept], found.rows[q, kept] = value, found.rows[q, i]
         kept += value <= bound
-    found.count[q], found.tidied_at[q] = kept, bound
+    found.held[q], found.tidied_at[q] = kept, bound
     return kept
 
 
@@ -58,12 +58,12 @@ def offer(found: Candidates, q: int, value: float, row: int) -> float:
             place = child
         heap[q, place] = value
         found.bound[q] = min(found.bound[q], heap[q, 0] * found.stretch + found.slack[q])
-    count, room = found.count[q], found.values.shape[1]
+    count, room = found.held[q], found.values.shape[1]
     if count == room and found.bound[q] < found.tidied_at[q]:
         count = _tidy(found, q)
     if count < room:
         found.values[q, count], found.rows[q, count] = value, row
-        found.count[q] = count + 1
+        found.held[q] = count + 1
     else:
         found.lost[q] = min(found.lost[q], value)
         found.lost_count[q] += 1
@@ -86,7 +86,7 @@ def gather(found: Candidates, queries: ndarray, starts: ndarray, rows: ndarray, 
     end = starts[0] = 0
     for i in range(len(queries)):
         q = queries[i]
-        for j in range(found.count[q]):
+        for j in range(found.held[q]):
             if found.values[q, j] <= found.bound[q]:
                 rows[end], values[end] = found.rows[q, j], found.values[q, j]
                 end += 1

@@ -46,7 +46,7 @@ def new_candidates(k: int, room: int, bound: np.ndarray, stretch: float, slack: 
         smallest=np.full((count, k), np.inf),
         values=np.empty((count, room)),
         rows=np.empty((count, room), dtype=np.int64),
-        count=np.zeros(count, dtype=np.int64),
+        held=np.zeros(count, dtype=np.int64),
         bound=bound,
         slack=slack,
         tidied_at=np.full(count, np.inf),
@@ -97,7 +97,7 @@ class Index:
             kept = queries[complete] if overflowed.any() else queries
             yield complete, self._settle(kept, found, complete, k, radius)
         # The others have many ties. Their bounds are now known, and so is the room that they need.
-        needs = found.count + found.lost_count
+        needs = found.held + found.lost_count
         waiting = np.flatnonzero(overflowed)[np.argsort(-needs[overflowed], kind="stable")]
         room = 0
         while len(waiting):
@@ -115,7 +115,7 @@ class Index:
     def _settle(
         self, queries: Packed, found: Candidates, which: np.ndarray, k: int, radius: float
     ) -> Neighborhoods:
-        most = found.count[which].sum()
+        most = found.held[which].sum()
         starts, rows, values = np.empty(len(which) + 1, np.int64), np.empty(most, np.int64), np.empty(most)
         gather(found, which, starts, rows, values)
         rows = rows[: starts[-1]]

@@ -9,7 +9,7 @@ import numpy as np
 from nearkin.data._inputs import object_array
 from nearkin.data._learner import check_number
 from nearkin.data._table import Table
-from nearkin.neighbors._base import NeighborsBase
+from nearkin.neighbors._base import NeighborsBase, unless_precomputed
 from nearkin.neighbors._index import Neighborhoods
 from nearkin.neighbors._training import Batch
 
@@ -55,6 +55,7 @@ class NearestNeighbors(NeighborsBase):
         self._fit_batch(_unlabelled(self._training_table(X)))
         return self
 
+    @unless_precomputed
     def partial_fit(self, X: Any, y: Any = None) -> Self:
         """Add rows. The model is then the one that `fit` gives on all rows so far."""
         if not self.__sklearn_is_fitted__():

@@ -9,6 +9,7 @@ from sklearn.base import RegressorMixin
 from nearkin._runtime.errors import NearkinError
 from nearkin.data._table import Table
 from nearkin.data._targets import numeric_target
+from nearkin.neighbors._base import unless_precomputed
 from nearkin.neighbors._index import Neighborhoods
 from nearkin.neighbors._vote_loops import average
 from nearkin.neighbors._voter import Decide, Voter
@@ -24,6 +25,7 @@ class KNeighborsRegressor(RegressorMixin, Voter):
     # The shape of one row's target: () or (outputs,).
     _target_shape: tuple[int, ...]
 
+    @unless_precomputed
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Add rows. The model is then the one that `fit` gives on all rows so far."""
         return self._learn_rows(X, y, sample_weight, adding=self.__sklearn_is_fitted__())
@@ -60,5 +62,7 @@ class KNeighborsRegressor(RegressorMixin, Voter):
 
     def _restore(self, state: dict[str, Any]) -> None:
         targets = numeric_target(state["targets"])
+        if not targets.size or not np.isfinite(targets).all():
+            raise ValueError("the targets are not all numbers")
         super()._restore(state | {"targets": targets})
         self._target_shape = targets.shape[1:] if state["target_is_2d"] or targets.shape[1] != 1 else ()

@@ -54,7 +54,8 @@ class Search:
             return algorithm
         if algorithm == "ball_tree" and distance._calls_python:
             notify(
-                f"{distance!r} is not declared a metric (is_metric=True), so brute force replaces the ball tree"
+                f"{distance!r} is not declared a metric (is_metric=True), so brute force replaces the "
+                "ball tree"
             )
         elif self.table.is_sparse:
             notify(f"brute force replaces the {algorithm} on sparse rows")

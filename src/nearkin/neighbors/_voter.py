@@ -142,7 +142,7 @@ class Voter(MultiOutputMixin, NeighborsBase):
         rows, distances, votes = (array[0] for array in self._decide(query, [self], voters))
         prediction, score, meaning, targets, worth = self._explain_targets(query, batch.targets[rows, 0])
         labels, neighbours = [row_label(row) for row in rows], batch.table.take(rows)
-        shown = [] if neighbours.is_sparse or self._is_precomputed else neighbours.positions
+        shown = [] if neighbours.is_sparse or self._is_precomputed else neighbours.positions.tolist()
         cells = {self._schema.name(position): neighbours.cells(position) for position in shown}
         details = {
             label: plain({"row": rows[i], "distance": distances[i], "vote": votes[i], "target": targets[i]})
