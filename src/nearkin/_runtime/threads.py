@@ -38,6 +38,16 @@ def thread_count(n_jobs: int | None = None) -> int:
     return int(n_jobs) if n_jobs > 0 else max(1, _cores() + 1 + int(n_jobs))
 
 
+@contextmanager
+def single_threaded() -> Iterator[None]:
+    """For work that someone else's pool has already spread over the cores."""
+    token = _stop.set(threading.Event())
+    try:
+        yield
+    finally:
+        _stop.reset(token)
+
+
 def checkpoint() -> None:
     """Call between bounded steps of long work: only the main thread sees Ctrl-C."""
     stop = _stop.get()

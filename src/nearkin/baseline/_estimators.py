@@ -16,11 +16,6 @@ class _Baseline(Learner):
     def __init__(self, *, kinds: Any = None) -> None:
         self.kinds = kinds
 
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        (tags.classifier_tags or tags.regressor_tags).poor_score = True
-        return tags
-
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         table = learn_table(X, self.kinds)
         self._learn(checked_target(y, len(table)), checked_weights(sample_weight, len(table)))
@@ -36,6 +31,11 @@ class _Baseline(Learner):
 
 class BaselineClassifier(ClassifierMixin, _Baseline):
     """Predict the commonest class (Weka's ZeroR). Probabilities are the classes' shares."""
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.poor_score = True
+        return tags
 
     def _learn(self, target: np.ndarray, weights: np.ndarray) -> None:
         self.classes_, codes = encode_classes(target)
@@ -70,6 +70,11 @@ class BaselineClassifier(ClassifierMixin, _Baseline):
 
 class BaselineRegressor(RegressorMixin, _Baseline):
     """Predict the mean of the training targets."""
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.regressor_tags.poor_score = True
+        return tags
 
     def _learn(self, target: np.ndarray, weights: np.ndarray) -> None:
         self.mean_ = float(np.average(numeric_target(target), weights=weights))
