@@ -1,5 +1,6 @@
 """Compiled steps of the distances between sets."""
 
+import numpy as np
 from numpy import ndarray
 
 from nearkin._runtime.jit import jit
@@ -7,24 +8,36 @@ from nearkin._runtime.jit import jit
 
 @jit()
 def count_shared(starts: ndarray, firsts: ndarray, lasts: ndarray, holders: ndarray, out: ndarray) -> None:
-    """Row i has the elements from `starts[i]` on; element e is in the columns `holders[firsts[e]:lasts[e]]`."""
+    """Row i's members start at `starts[i]`; member m is in the columns `holders[firsts[m]:lasts[m]]`."""
     for row in range(len(out)):
         counts = out[row]
-        for element in range(starts[row], starts[row + 1]):
-            columns = holders[firsts[element] : lasts[element]]
+        for member in range(starts[row], starts[row + 1]):
+            columns = holders[firsts[member] : lasts[member]]
             for k in range(len(columns)):
                 counts[columns[k]] += 1
 
 
 @jit()
 def keep_nearest(
-    block: ndarray, owners: ndarray, their_owners: ndarray, forward: ndarray, backward: ndarray
+    block: ndarray,
+    owners: ndarray,
+    first: int,
+    their_owners: ndarray,
+    their_first: int,
+    forward: ndarray,
+    backward: ndarray,
 ) -> None:
-    """Lower each part's distance to each set on the other side. Both results have a row for each set."""
+    """Lower each member's distance to each set on the other side; both results have a row for each set.
+
+    The block's rows are our members from `first` on, and its columns theirs from `their_first` on.
+    """
     for i in range(len(block)):
-        distances, nearest = block[i], backward[owners[i]]
+        distances, nearest = block[i], backward[owners[i], their_first:]
         for j in range(len(distances)):
             nearest[j] = distances[j] if distances[j] < nearest[j] else nearest[j]
+        least = np.inf
         for j in range(len(distances)):
-            if distances[j] < forward[their_owners[j], i]:
-                forward[their_owners[j], i] = distances[j]
+            least = distances[j] if distances[j] < least else least
+            if j + 1 == len(distances) or their_owners[j + 1] != their_owners[j]:
+                forward[their_owners[j], first + i] = min(forward[their_owners[j], first + i], least)
+                least = np.inf

@@ -1,4 +1,6 @@
-"""Compiled steps of the graph kernels. Graphs lie end to end; node u's edges are `starts[u]:starts[u + 1]`."""
+"""Compiled steps of the graph kernels. Node u's links are at `starts[u]:starts[u + 1]`."""
+
+from typing import Any
 
 import numpy as np
 from numpy import ndarray
@@ -10,8 +12,7 @@ _MIX = np.uint64(0x9E3779B97F4A7C15)
 
 @jit(inline=True)
 def _mixed(value: np.uint64) -> np.uint64:
-    value = (value ^ (value >> np.uint64(32))) * _MIX
-    return (value ^ (value >> np.uint64(29))) * _MIX
+    return (value ^ (value >> np.uint64(31))) * _MIX
 
 
 @jit()
@@ -31,24 +32,40 @@ def _sort(values: ndarray) -> None:
 
 
 @jit()
+def _slot_of(signature: ndarray, digest: np.uint64, dictionary: Any) -> int:
+    """Where the signature is, or else the empty slot where it belongs."""
+    slots, offsets, signatures = dictionary
+    slot = np.int64(digest >> np.uint64(24)) & (len(slots) - 1)
+    while slots[slot] >= 0:
+        other = signatures[offsets[slots[slot]] : offsets[slots[slot] + 1]]
+        if len(other) == len(signature):
+            same = 0
+            while same < len(other) and other[same] == signature[same]:
+                same += 1
+            if same == len(other):
+                break
+        slot = (slot + 1) & (len(slots) - 1)
+    return slot
+
+
+@jit()
 def relabel(
     starts: ndarray,
     neighbours: ndarray,
     edge_labels: ndarray,
     colours: ndarray,
-    slots: ndarray,
-    offsets: ndarray,
-    signatures: ndarray,
-    count: int,
+    known: Any,
+    fresh: Any,
     out: ndarray,
 ) -> int:
     """Give each node the number of its signature: its colour, then its sorted (edge label, colour) pairs.
 
-    The `count` signatures known so far are `signatures[offsets[c]:offsets[c + 1]]`, and `slots` is a hash
-    table of their numbers, with -1 where empty. Signatures are compared in full, so the hash decides nothing.
-    New ones are added, for which there must be room. Returns the new count.
+    A dictionary is (slots, offsets, signatures): number c is `signatures[offsets[c]:offsets[c + 1]]`, and
+    `slots` is a hash table of the numbers, with -1 where empty. Signatures are compared in full, so the hash
+    decides nothing. Those not `known` go into `fresh` and are numbered on; returns how many there were.
     """
-    mask = len(slots) - 1
+    slots, offsets, signatures = fresh
+    count = 0
     for node in range(len(out)):
         first, degree = starts[node], starts[node + 1] - starts[node]
         signature = signatures[offsets[count] : offsets[count] + degree + 1]
@@ -58,21 +75,15 @@ def relabel(
         _sort(signature[1:])
         digest = np.uint64(degree)
         for k in range(degree + 1):
-            digest = _mixed(digest + np.uint64(signature[k]))
-        slot = np.int64(digest >> np.uint64(24)) & mask
-        while slots[slot] >= 0:
-            known = signatures[offsets[slots[slot]] : offsets[slots[slot] + 1]]
-            same = 0
-            while len(known) == len(signature) and same <= degree and known[same] == signature[same]:
-                same += 1
-            if same > degree:
-                break
-            slot = (slot + 1) & mask
-        if slots[slot] < 0:
-            slots[slot] = count
-            offsets[count + 1] = offsets[count] + degree + 1
-            count += 1
-        out[node] = slots[slot]
+            digest = _mixed(_mixed(digest) + np.uint64(signature[k]))
+        out[node] = known[0][_slot_of(signature, digest, known)]
+        if out[node] < 0:
+            slot = _slot_of(signature, digest, fresh)
+            if slots[slot] < 0:
+                slots[slot] = count
+                offsets[count + 1] = offsets[count] + degree + 1
+                count += 1
+            out[node] = len(known[1]) - 1 + slots[slot]
     return count
 
 
@@ -90,7 +101,7 @@ def count_paths(
 ) -> tuple[int, int]:
     """Search breadth first from each node from `node` on, while steps and room in `found` last.
 
-    Writes columns (source node, label reached, length, how many) for labels not below the source's own.
+    Writes columns (source node, label reached, length, how many).
     `depths` and `tally` are zeros, and are left so. Returns the next node, and the number of columns.
     """
     count, reach = 0, len(queue)
@@ -109,7 +120,7 @@ def count_paths(
                         seen += 1
             for place in range(ring, seen):
                 label = labels[queue[place]]
-                if tally[label] and label >= labels[node]:
+                if tally[label]:
                     found[0, count], found[1, count] = node, label
                     found[2, count], found[3, count] = depths[queue[place]] - 1, tally[label]
                     count += 1

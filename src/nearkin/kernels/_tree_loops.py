@@ -5,8 +5,8 @@ decay * prod_k (1 + D(k-th child of n, k-th child of m)). It grows exponentially
 each node has a power of two, 2^e(n), near sqrt(D(n, n)), and the loops work with D(n, m) / 2^(e(n) + e(m)).
 By the Cauchy-Schwarz inequality that is small, and scaling by a power of two rounds nothing.
 
-Trees lie end to end in preorder, without their leaves unless those count. A node's children are
-`children[firsts[n]:firsts[n + 1]]`, with -1 for a leaf.
+Trees lie end to end in preorder. A node's children are `children[firsts[n]:firsts[n + 1]]`, with -1 for a
+leaf. Its rank is its place among its siblings, or -1 for a root or leaf.
 """
 
 import math
@@ -62,10 +62,16 @@ def add_fragments(
     reached once, by walking down from the topmost pair, and nothing is stored but the way down.
     `progress` holds the node and the partner at which the next call goes on, once the steps have run out.
     """
-    productions, above, ranks, weights, firsts, children, factors = ours
-    their_productions, their_above, their_ranks, their_weights, their_firsts, their_children, their_factors = (
-        theirs
-    )
+    productions, parents, ranks, weights, firsts, children, factors = ours
+    (
+        their_productions,
+        their_parents,
+        their_ranks,
+        their_weights,
+        their_firsts,
+        their_children,
+        their_factors,
+    ) = theirs
     for i in range(progress[0], len(nodes)):
         top = nodes[i]
         for k in range(lows[i] + progress[1], highs[i]):
@@ -74,7 +80,8 @@ def add_fragments(
                 return
             steps_left -= 1
             n, m = top, partners[k]
-            if ranks[n] >= 0 and ranks[n] == their_ranks[m] and above[n] == their_above[m]:
+            is_in_line = ranks[n] >= 0 and ranks[n] == their_ranks[m]
+            if is_in_line and productions[parents[n]] == their_productions[their_parents[m]]:
                 continue
             total, product, depth, place = 0.0, decay, 0, firsts[n]
             while True:
@@ -82,7 +89,11 @@ def add_fragments(
                 below = 0.0
                 if place < firsts[n + 1]:
                     child, their_child = children[place], their_children[their_firsts[m] + place - firsts[n]]
-                    if child >= 0 and their_child >= 0 and productions[child] == their_productions[their_child]:
+                    if (
+                        child >= 0
+                        and their_child >= 0
+                        and productions[child] == their_productions[their_child]
+                    ):
                         stack[depth, 0], stack[depth, 1], stack[depth, 2] = n, m, place
                         products[depth] = product
                         n, m, place, product, depth = child, their_child, firsts[child], decay, depth + 1

@@ -1,0 +1,119 @@
+"""Distances between sets."""
+
+from itertools import chain
+from typing import Any
+
+import numpy as np
+
+from nearkin._runtime.errors import NearkinError
+from nearkin.data._kinds import Kind
+from nearkin.data._table import Table
+from nearkin.distances._custom import Function
+from nearkin.distances._distance import Distance
+from nearkin.distances._measure import Measure, Packed
+from nearkin.distances._set_loops import count_shared, keep_nearest
+from nearkin.distances._set_parts import Group, OnMembers, groups_of, member_blocks
+from nearkin.distances._structures import Chosen, Labels, OnStructures, cell_name, cells_of, starts_of
+from nearkin.distances._vectors import Euclidean
+
+
+def flat_members(table: Table) -> tuple[np.ndarray, list[Any]]:
+    """Where each set starts, and the members of all. A gap has none."""
+    sets = [cell or () for cell in cells_of(table)]
+    return starts_of(map(len, sets)), list(chain.from_iterable(sets))
+
+
+class _Sets:
+    def __init__(self, table: Table) -> None:
+        self.starts, members = flat_members(table)
+        self.members = Labels(members)
+
+
+def _by_member(sets: Chosen) -> tuple[np.ndarray, np.ndarray]:
+    """The codes of the members in rising order, and the set that holds each."""
+    places, owners = sets.parts()
+    codes = sets.store.members.codes[places]
+    order = np.argsort(codes, kind="stable")
+    return codes[order], owners[order].astype(np.uint32)
+
+
+class Jaccard(OnStructures, Distance):
+    """1 - |a & b| / |a | b|, and 0 for two empty sets. A metric. A gap is an empty set.
+
+    >>> Jaccard()({"milk", "eggs", "tea"}, {"milk", "eggs", "jam"})
+    0.5
+    """
+
+    _structure = Kind.SET
+
+    @property
+    def is_metric(self) -> bool:
+        return True
+
+    def _pack_columns(self, table: Table) -> Packed:
+        return Chosen(_Sets(table))
+
+    def _block(self, rows: Packed, columns: Packed) -> np.ndarray:
+        codes, holders = columns.index(_by_member)
+        wanted = rows.store.members.like(columns.store.members)[rows.parts()[0]]
+        firsts, lasts = np.searchsorted(codes, wanted), np.searchsorted(codes, wanted, "right")
+        shared = np.zeros((len(rows), len(columns)))
+        count_shared(starts_of(rows.sizes), firsts, lasts, holders, shared)
+        union = np.add.outer(rows.sizes.astype(np.float64), columns.sizes.astype(np.float64))
+        union -= shared
+        unshared = np.subtract(union, shared, out=shared)
+        return np.divide(unshared, np.maximum(union, 1, out=union), out=unshared)
+
+
+class Hausdorff(OnMembers, Distance):
+    """The farthest that a member of either set is from the other set. A metric if `base` is one.
+
+    `base` is the distance between members, `Euclidean()` by default. Empty sets and gaps are refused.
+
+    >>> Hausdorff()({(0, 0), (1, 0)}, {(0, 0), (4, 4)})
+    5.0
+    """
+
+    def __init__(self, base: Any = None) -> None:
+        if callable(base) and not isinstance(base, Measure | type):
+            base = Function(base)
+        self.base = Euclidean() if base is None else base
+        if not isinstance(self.base, Distance):
+            raise NearkinError(f"Hausdorff needs a distance between members, like Euclidean(), not {base!r}")
+
+    @property
+    def is_metric(self) -> bool:
+        return bool(self.base.is_metric)
+
+    def _suggestion(self, for_words: bool) -> str:
+        return "Levenshtein()" if for_words else "Euclidean()"
+
+    def _pack_columns(self, table: Table) -> Packed:
+        packed = super()._pack_columns(table)
+        for row in np.flatnonzero(packed.sizes == 0)[:1]:
+            raise NearkinError(
+                f"{cell_name(table, row)} is empty, so {self!r} has no member to measure from; "
+                "fill it or leave the row out"
+            )
+        return packed
+
+    def _block(self, rows: Packed, columns: Packed) -> np.ndarray:
+        block = np.empty((len(rows), len(columns)))
+        for ours in rows.index(groups_of):
+            for theirs in columns.index(groups_of):
+                block[ours.span, theirs.span] = self._between(ours, theirs)
+        return block
+
+    def _between(self, ours: Group, theirs: Group) -> np.ndarray:
+        # From each member to each set of the other group.
+        forward = np.full((theirs.count, len(ours.owners)), np.inf)
+        backward = np.full((ours.count, len(theirs.owners)), np.inf)
+        for (piece, owners, _), (their_piece, their_owners, _), block in member_blocks(
+            self.base, ours, theirs
+        ):
+            keep_nearest(block, owners, piece.start, their_owners, their_piece.start, forward, backward)
+        return np.maximum(_farthest(forward, ours).T, _farthest(backward, theirs))
+
+
+def _farthest(nearest: np.ndarray, group: Group) -> np.ndarray:
+    return np.maximum.reduceat(nearest, np.searchsorted(group.owners, np.arange(group.count)), axis=1)

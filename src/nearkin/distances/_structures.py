@@ -1,0 +1,168 @@
+"""What the measures on sets, trees and graphs share: their column, their labels and their packing."""
+
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from itertools import count, repeat
+from typing import Any
+
+import numpy as np
+
+from nearkin._runtime.errors import NearkinError, kind_option, listing, quoted, row_label
+from nearkin._runtime.threads import batches, parallel_map
+from nearkin.data._inputs import object_array
+from nearkin.data._items import as_items
+from nearkin.data._kinds import Kind
+from nearkin.data._table import Rows, Table
+from nearkin.distances._distance import Distance
+from nearkin.distances._measure import BLOCK_CELLS, Measure, Packed
+
+# The work of one call of compiled code: about a tenth of a second.
+STEPS_PER_CALL = 1 << 25
+
+
+class OnStructures(Measure):
+    """Reads one column of its `_structure`."""
+
+    _structure: Kind
+
+    def __call__(self, a: Any, b: Any) -> float:
+        """The value for one pair of items, or of rows."""
+        is_row = isinstance(a, Mapping) or hasattr(a, "columns")
+        if is_row or (hasattr(self, "_schema") and self._schema.width > 1):
+            return super().__call__(a, b)
+        return float(self.pairwise(object_array(as_items([a, b], self._structure, "x0")))[0, 1])
+
+    def _reads(self, table: Table) -> np.ndarray:
+        schema, kind = table.schema, self._structure
+        positions = [position for position in table.items if schema.kind(position) is kind]
+        if len(positions) > 1:
+            names = [schema.name(position) for position in positions]
+            raise NearkinError(
+                f"{self!r} reads one column of {kind}s, but there are {listing(names)}; "
+                f"choose with .on({names[0]!r})"
+            )
+        if not positions:
+            name = schema.name(int([*table.items, *table.flat[:1]][0]))
+            mend = {
+                Kind.SET: f"give each item as a set, or train with {kind_option(name, kind.value)}",
+                Kind.TREE: f"write each like (S (NP a) b), or train with {kind_option(name, kind.value)}",
+                Kind.GRAPH: "give Graph objects or NetworkX graphs, or read a TUDataset folder",
+            }[kind]
+            raise NearkinError(f"{self!r} needs a column of {kind}s, and the data has none; {mend}")
+        return np.array(positions)
+
+
+def cells_of(table: Table) -> np.ndarray:
+    """The items of a table that has one column."""
+    [cells] = table.items.values()
+    return cells
+
+
+def cell_name(table: Table, row: int | np.integer) -> str:
+    [position] = table.items
+    return f"column {quoted(table.schema.name(position))}, {row_label(int(row))}"
+
+
+def starts_of(lengths: Iterable[int] | np.ndarray) -> np.ndarray:
+    """Where each of some runs laid end to end starts, and where the last one stops."""
+    lengths = lengths if isinstance(lengths, np.ndarray) else np.fromiter(lengths, np.int64)
+    return np.concatenate([np.zeros(1, np.int64), np.cumsum(lengths, dtype=np.int64)])
+
+
+def owners_of(starts: np.ndarray) -> np.ndarray:
+    """The run that each place belongs to."""
+    return np.repeat(np.arange(len(starts) - 1), np.diff(starts))
+
+
+def joined(arrays: Iterable[np.ndarray], *shape: int) -> np.ndarray:
+    """Arrays of whole numbers end to end, even if there are none."""
+    return np.concatenate([np.empty((0, *shape), np.int64), *arrays])
+
+
+def numbered(values: Iterable[Hashable]) -> dict[Any, int]:
+    return dict(zip(dict.fromkeys(values), count()))
+
+
+def codes_in(vocabulary: Mapping[Any, int], values: Sequence[Hashable]) -> np.ndarray:
+    """Each value's number. Those outside the vocabulary are numbered on from its end."""
+    codes = np.fromiter(map(vocabulary.get, values, repeat(-1)), np.int64, len(values))
+    if len(places := np.flatnonzero(codes < 0)):
+        unseen = [values[place] for place in places.tolist()]
+        codes[places] = len(vocabulary) + codes_in(numbered(unseen), unseen)
+    return codes
+
+
+class Labels:
+    """Values as numbers, in a vocabulary of their own, so that nothing depends on the training rows."""
+
+    def __init__(self, values: Sequence[Hashable]) -> None:
+        self.vocabulary = numbered(values)
+        self.codes = codes_in(self.vocabulary, values)
+        self._latest = (self.vocabulary, self.codes)
+
+    def like(self, other: "Labels") -> np.ndarray:
+        """The codes in `other`'s vocabulary, or -1."""
+        if other is self:
+            return self.codes
+        vocabulary, codes = self._latest
+        if vocabulary is not other.vocabulary:
+            theirs = map(other.vocabulary.get, self.vocabulary, repeat(-1))
+            codes = np.fromiter(theirs, np.int64, len(self.vocabulary))[self.codes]
+            self._latest = (other.vocabulary, codes)
+        return codes
+
+
+class Chosen:
+    """Some rows of a `store`, in which item i has the parts from `store.starts[i]` to the next start."""
+
+    def __init__(self, store: Any, rows: np.ndarray | None = None) -> None:
+        self.store = store
+        self.rows = np.arange(len(store.starts) - 1) if rows is None else rows
+        self._index: Any = None
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __getitem__(self, rows: Rows) -> "Chosen":
+        return Chosen(self.store, np.ascontiguousarray(self.rows[rows]))
+
+    @property
+    def sizes(self) -> np.ndarray:
+        return self.store.starts[self.rows + 1] - self.store.starts[self.rows]
+
+    def parts(self) -> tuple[np.ndarray, np.ndarray]:
+        """The places in the store of these rows' parts, and the row, counted from 0, of each."""
+        starts = starts_of(self.sizes)
+        owners = owners_of(starts)
+        return np.arange(starts[-1]) + (self.store.starts[self.rows] - starts[:-1])[owners], owners
+
+    def index(self, build: Callable[["Chosen"], Any]) -> Any:
+        """What `build` makes of these rows; kept, since the same columns serve many blocks."""
+        if self._index is None:
+            self._index = build(self)
+        return self._index
+
+
+class PairDistance(OnStructures, Distance):
+    """So costly for each pair that a matrix of rows against themselves is worked out by half."""
+
+    def _pairs(self, ours: Any, rows: np.ndarray, theirs: Any, columns: np.ndarray) -> np.ndarray:
+        """The distance from item `rows[p]` of one store to item `columns[p]` of another, for each p."""
+        raise NotImplementedError
+
+    def _block(self, rows: Packed, columns: Packed) -> np.ndarray:
+        first, second = np.repeat(rows.rows, len(columns)), np.tile(columns.rows, len(rows))
+        return self._pairs(rows.store, first, columns.store, second).reshape(len(rows), len(columns))
+
+    def _matrix(self, rows: Packed, columns: Packed, n_jobs: int | None = None) -> np.ndarray:
+        if rows is not columns:
+            return super()._matrix(rows, columns, n_jobs)
+        matrix, everyone = np.zeros((len(rows), len(rows))), np.arange(len(rows))
+
+        def fill(batch: slice) -> None:
+            i, j = np.nonzero(everyone[batch, None] < everyone)
+            i += batch.start
+            matrix[i, j] = matrix[j, i] = self._pairs(rows.store, rows.rows[i], rows.store, rows.rows[j])
+
+        largest = min(BLOCK_CELLS // max(len(rows), 1), 16)  # early rows have the most pairs
+        parallel_map(fill, batches(len(rows), largest, n_jobs), n_jobs, "Comparing rows")
+        return matrix
