@@ -149,7 +149,7 @@ def improve_map(small: Any, large: Any, image: ndarray, source: ndarray, savings
     for u in range(len(image)):
         for v in range(len(source)):
             old, other = image[u], source[v]
-            gain = np.int64(savings[u, v] - savings[u, old])
+            gain = savings[u, v] - savings[u, old]
             if other >= 0 and other != u:
                 gain += savings[other, old] - savings[other, v]
                 # An edge between the two is kept by the swap, but was subtracted for both.

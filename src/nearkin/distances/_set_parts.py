@@ -78,7 +78,7 @@ class OnMembers(OnStructures, Wrapper):
     _structure = Kind.SET
 
     def __repr__(self) -> str:
-        return f"{type(self).__name__}({'' if self.base == type(self)().base else repr(self.base)})"  # type: ignore[call-arg]
+        return f"{type(self).__name__}({'' if self.base == type(self)().base else repr(self.base)})"
 
     def _fit(self, table: Table, learned: Any = None) -> None:
         own = table.select(self._reads(table))

@@ -32,7 +32,7 @@ def _sort(values: ndarray) -> None:
 
 
 @jit()
-def _slot_of(signature: ndarray, digest: np.uint64, dictionary: Any) -> int:
+def _slot_of(signature: ndarray, digest: np.uint64, dictionary: Any) -> np.int64:
     """Where the signature is, or else the empty slot where it belongs."""
     slots, offsets, signatures = dictionary
     slot = np.int64(digest >> np.uint64(24)) & (len(slots) - 1)
