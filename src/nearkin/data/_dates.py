@@ -13,6 +13,7 @@ _SHAPE = (
 _TIMES = ["", " %H:%M:%S%.f", " %H:%M", " %I:%M:%S %p", " %I:%M %p", " %H:%M:%S%.f%#z", " %H:%M%#z"]
 # A two-digit year comes first, because %Y would take "24" for the year 24.
 _UNAMBIGUOUS = ["%d-%B-%y", "%d %B %y", "%d-%B-%Y", "%d %B %Y", "%B %d %Y"]
+_ORDERS = {"dmy": ["%d-%m-%y", "%d-%m-%Y", *_UNAMBIGUOUS], "mdy": ["%m-%d-%y", "%m-%d-%Y", *_UNAMBIGUOUS]}
 
 
 def looks_like_date(cells: pl.Series) -> pl.Series:
@@ -34,33 +35,51 @@ def _parse_days(cells: pl.Series, days: list[str]) -> pl.Series:
     return _parse(cells, [day + time for day in days for time in times])
 
 
-def parse_dates(cells: pl.Series, date_format: str | None = None) -> pl.Series:
-    """Datetimes in UTC; null where a cell is no date. Refuses to guess between day and month."""
-    if date_format not in (None, "dmy", "mdy"):
-        try:
-            return _parse(cells, [str(date_format)])
-        except pl.exceptions.PolarsError:
-            raise NearkinError(
-                f"{quoted(date_format)} is not a date format; write it like %d/%m/%Y"
-            ) from None
+def _normalised(cells: pl.Series) -> tuple[pl.Series, pl.Series]:
+    """The dates that start with the year, and the others; each null elsewhere."""
     text = (
         cells.set(~looks_like_date(cells), None)
-        .str.replace_all(",", "", literal=True)
+        .str.replace_all(", ?", " ")
         .str.replace(r"(\d)T(\d)", "$1 $2")
         .str.replace(r" ?(Z|UTC)$", "+00")
         .str.replace(r"^(\d+)[/.](\d+)[/.](\d+)", "$1-$2-$3")
     )
     year_first = text.str.contains(r"^\d{4}").fill_null(False)
-    dates = _parse_days(text.set(~year_first, None), ["%Y-%m-%d"])
-    rest = text.set(year_first, None)
-    day_first = _parse_days(rest, ["%d-%m-%y", "%d-%m-%Y", *_UNAMBIGUOUS])
-    month_first = _parse_days(rest, ["%m-%d-%y", "%m-%d-%Y", *_UNAMBIGUOUS])
-    if date_format:
-        return dates.fill_null(day_first if date_format == "dmy" else month_first)
-    if day_first.null_count() == month_first.null_count() and not day_first.equals(month_first):
-        sample = cells.filter(day_first.ne_missing(month_first))[0]
+    return text.set(~year_first, None), text.set(year_first, None)
+
+
+def _readings(text: pl.Series) -> dict[str, pl.Series]:
+    return {order: _parse_days(text, days) for order, days in _ORDERS.items()}
+
+
+def _evidence(readings: dict[str, pl.Series]) -> tuple[str | None, bool]:
+    unread = {order: dates.null_count() for order, dates in readings.items()}
+    proven = min(unread, key=unread.__getitem__) if unread["dmy"] != unread["mdy"] else None
+    return proven, bool((readings["dmy"] != readings["mdy"]).any())
+
+
+def date_order(cells: pl.Series) -> tuple[str | None, bool]:
+    """The order, "dmy" or "mdy", if more cells fit it than the other; and whether any cell needs one."""
+    return _evidence(_readings(_normalised(cells.filter(~cells.str.contains(r"^\d{4}")))[1]))
+
+
+def parse_dates(cells: pl.Series, layout: str | None = None) -> pl.Series:
+    """Datetimes in UTC; null where a cell is no date. Refuses to guess between day and month."""
+    if layout not in (None, *_ORDERS):
+        try:
+            return _parse(cells, [str(layout)])
+        except pl.exceptions.PolarsError:
+            raise NearkinError(f"{quoted(layout)} is not a date format; write it like %d/%m/%Y") from None
+    year_first, rest = _normalised(cells)
+    dates = _parse_days(year_first, ["%Y-%m-%d"])
+    if layout:
+        return dates.fill_null(_parse_days(rest, _ORDERS[layout]))
+    readings = _readings(rest)
+    order, in_doubt = _evidence(readings)
+    if in_doubt and not order:
+        sample = cells.filter(readings["dmy"] != readings["mdy"])[0]
         raise NearkinError(
             f"column {quoted(cells.name)}: {quoted(sample)} may start with the day or with the month; "
             f"say which with {kind_option(cells.name, 'date:dmy')} or date:mdy"
         )
-    return dates.fill_null(min(day_first, month_first, key=pl.Series.null_count))
+    return dates.fill_null(readings[order or "dmy"])

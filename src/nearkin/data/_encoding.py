@@ -86,7 +86,9 @@ def encode(
     if isinstance(X, Table):
         return X.select(positions)
     source = as_input(X, learning, rows_are_items=schema.width == 1 and _is_sequence_kind(schema.kind(0)))
-    if source.names is not None and schema.names is not None:
+    # Each format of series and graphs has its own name for the one column.
+    is_lone_item = source.shape[1] == schema.width == 1 and schema.kind(0) in (Kind.SERIES, Kind.GRAPH)
+    if source.names is not None and schema.names is not None and not is_lone_item:
         places = _places_by_name([schema.name(position) for position in positions], source.names)
     else:
         source, places = _at_full_width(source, schema.width, owner), positions
@@ -146,11 +148,8 @@ def _encode(
     if source.matrix is not None and not np.isin(positions, list(schema.kinds)).any():
         whole = np.array_equal(places, np.arange(source.shape[1]))
         values = source.matrix if whole else source.matrix[:, places]
-        if sparse.issparse(values):
-            values = values.sorted_indices()
-        else:
-            # Compiled code is specialised on read-only arrays, which would double the compile time.
-            values = np.require(values, requirements="CW")
+        # Compiled code is specialised on read-only arrays, which would double the compile time.
+        values = values.sorted_indices() if sparse.issparse(values) else np.require(values, None, ["C", "W"])
         table = Table(schema, positions, values)
     else:
         flat = [position for position in positions.tolist() if schema.kind(position) in FLAT_KINDS]

@@ -62,8 +62,8 @@ class Graph:
         attributes = {name for data in nodes.values() for name in data}
         if node_label is not None and attributes and node_label not in attributes:
             notify(
-                f"a graph's nodes have no {node_label!r}, only {listing(sorted(map(str, attributes)))}, so they "
-                "are unlabelled; choose with Graph.from_networkx(graph, node_label=...)"
+                f"a graph's nodes have no {node_label!r}, only {listing(sorted(map(str, attributes)))}, "
+                "so they are unlabelled; choose with Graph.from_networkx(graph, node_label=...)"
             )
         places = {node: place for place, node in enumerate(nodes)}
         return cls(
@@ -148,7 +148,7 @@ def _each_once(pairs: np.ndarray, labels: tuple[str, ...], size: int) -> tuple[n
     for row, place in enumerate(places.tolist()):
         if labels[row] != kept[place]:
             raise NearkinError(
-                f"the edge {tuple(pairs[row].tolist())} has the labels {listing([kept[place], labels[row]])}; "
-                "keep one"
+                f"the edge {tuple(pairs[row].tolist())} has the labels "
+                f"{listing([kept[place], labels[row]])}; keep one"
             )
     return pairs[firsts], kept

@@ -94,7 +94,7 @@ def _python_dates(array: np.ndarray) -> np.ndarray:
 
 def _as_array(X: Any) -> np.ndarray:
     if isinstance(X, np.ma.MaskedArray):
-        return X.astype(np.float64).filled(np.nan)
+        return np.ma.filled(X.astype(np.float64), np.nan)
     if not isinstance(X, list | tuple):
         return np.asarray(X)
     if X and (all(isinstance(item, str) for item in X) or any(map(_is_item, X[:100]))):

@@ -29,6 +29,10 @@ def without_number_gaps(cells: pl.Series) -> pl.Series:
     return cells.set(cells.str.to_lowercase().is_in(_GAPS_AMONG_NUMBERS).fill_null(False), None)
 
 
+def are_plain_numbers(cells: pl.Series) -> bool:
+    return cells.cast(pl.Float64, strict=False).null_count() == cells.null_count()
+
+
 def bare(cells: pl.Series) -> pl.Series:
     """Cells without currency and percent signs, and with each way to write a minus made plain."""
     return (
@@ -42,7 +46,7 @@ def bare(cells: pl.Series) -> pl.Series:
 def parse_numbers(cells: pl.Series, decimal: str = ".") -> pl.Series:
     """Int64 if all are written as whole numbers, else Float64; null where a cell is no number."""
     text, percent = cells, None
-    if decimal != "." or cells.cast(pl.Float64, strict=False).null_count() > cells.null_count():
+    if decimal != "." or not are_plain_numbers(cells):
         percent = cells.str.ends_with("%").fill_null(False)
         text = bare(cells)
         readable = text.str.contains(PATTERNS[decimal] + "|^[+-]?(?i:inf|infinity)$").fill_null(False)

@@ -44,7 +44,7 @@ def missing_targets(target: np.ndarray) -> np.ndarray:
         gaps = np.array([is_gap(value) for value in target.flat], dtype=bool).reshape(target.shape)
     else:
         gaps = target != target
-    return gaps.any(axis=1) if target.ndim == 2 else gaps
+    return np.asarray(gaps.any(axis=1)) if target.ndim == 2 else gaps
 
 
 def checked_target(y: Any, rows: int, several: bool = False) -> np.ndarray:

@@ -120,7 +120,8 @@ class Tree:
 def _label(value: object) -> str:
     if isinstance(value, Iterable | Tree) and not isinstance(value, str):
         raise NearkinError(
-            f"a tree's label is text or a number, not a {type(value).__name__}; nest with Tree(label, children)"
+            f"a tree's label is text or a number, not a {type(value).__name__}; "
+            "nest with Tree(label, children)"
         )
     return as_text(value)
 

@@ -3,7 +3,8 @@
 import datetime
 import math
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -15,13 +16,15 @@ from nearkin._runtime.errors import NearkinError, counted, listing, quoted
 from nearkin.data._kinds import Kind
 from nearkin.readers._arff_header import Attribute, read_header
 from nearkin.readers._arff_tokens import Mark, Token, tokenize
-from nearkin.readers._source import Contents, ReadOptions, check_cells, open_text
+from nearkin.readers._source import Contents, ReadOptions, batch_rows, check_cells, in_batches, open_text
 
 # A dense row's values, or a sparse row's by position.
 Row = list[Any] | dict[int, Any]
 
+_UNREADABLE = (ValueError, KeyError, OverflowError, re.error)
 
-def read_arff(path: Path, options: ReadOptions) -> Contents:
+
+def read_arff(path: Path, options: ReadOptions, rows: int | None) -> Iterator[Contents]:
     line = 0
 
     def token_lines(text: Iterable[str]) -> Iterator[list[Token]]:
@@ -31,26 +34,31 @@ def read_arff(path: Path, options: ReadOptions) -> Contents:
             if tokens := tokenize(content):
                 yield tokens
 
-    with open_text(path, options) as text:
+    with open_text(path, options, streaming=rows is not None) as text:
         lines = token_lines(text)
         try:
             attributes = read_header(lines)
-            parser = _RowParser(attributes)
-            parsed = [parser.parse(tokens) for tokens in lines]
+            parser, first = _RowParser(attributes), list(islice(lines, 1))
+            is_sparse = bool(first) and first[0][0] is Mark.OPEN
+            size = rows if is_sparse else batch_rows(rows, len(attributes))
+            for parsed in in_batches(map(parser.parse, chain(first, lines)), size):
+                yield _contents(attributes, parser, parsed, is_sparse)
         except NearkinError as error:
             raise NearkinError(f"line {max(line, 1)}: {error}") from None
+
+
+def _contents(
+    attributes: Sequence[Attribute], parser: "_RowParser", parsed: list[tuple[Row, float]], is_sparse: bool
+) -> Contents:
     rows, weights = [row for row, _ in parsed], np.array([weight for _, weight in parsed])
     declared = {attribute.name: attribute.kind for attribute in attributes}
     given_weights = weights if (weights != 1).any() else None
-    all_sparse = rows and all(isinstance(row, dict) for row in rows)
-    if (
-        all_sparse
-        and len(attributes) > 1
-        and all(attribute.kind is Kind.NUMBER for attribute in attributes[:-1])
-    ):
-        label = _series(attributes[-1], [parser.cell(row, len(attributes) - 1) for row in rows])
-        matrix = _matrix(rows, len(attributes) - 1)
-        return Contents(matrix, list(declared), label, given_weights, declared)
+    if is_sparse:
+        places = [j for j, attribute in enumerate(attributes) if attribute.kind is not Kind.NUMBER]
+        check_cells(len(rows), len(places))
+        others = {j: _series(attributes[j], [parser.cell(row, j) for row in rows]) for j in places}
+        matrix = _matrix(rows, len(attributes), others)
+        return Contents(matrix, list(declared), others=others, weights=given_weights, declared=declared)
     check_cells(len(rows), len(attributes))
     columns = list(zip(*map(parser.dense, rows))) or [()] * len(attributes)
     frame = pl.DataFrame([_series(attribute, column) for attribute, column in zip(attributes, columns)])
@@ -71,10 +79,16 @@ class _RowParser:
             return self._sparse_row(tokens), weight
         if len(tokens) != len(self._attributes):
             raise NearkinError(
-                f"the row has {counted(len(tokens), 'value')} for {counted(len(self._attributes), 'attribute')}; "
+                f"the row has {counted(len(tokens), 'value')} for "
+                f"{counted(len(self._attributes), 'attribute')}; "
                 "write ? for a gap, and quote values that hold spaces or commas"
             )
-        return [self._value(j, token) for j, token in enumerate(tokens)], weight
+        try:
+            return [
+                token if token is None else to(token) for to, token in zip(self._converters, tokens)
+            ], weight
+        except (TypeError, *_UNREADABLE):  # again, slowly, to name the value
+            return [self._value(j, token) for j, token in enumerate(tokens)], weight
 
     def cell(self, row: Row, j: int) -> Any:
         return row.get(j, self._omitted[j]) if isinstance(row, dict) else row[j]
@@ -103,7 +117,7 @@ class _RowParser:
             return self._converters[j](token)
         except NearkinError:
             raise
-        except (ValueError, KeyError, OverflowError, re.error):
+        except _UNREADABLE:
             wanted = {
                 Kind.CATEGORY: f"one of the declared {listing(attribute.values)}",
                 Kind.DATE: f"a date like {attribute.date_format}",
@@ -123,7 +137,8 @@ def _weight(token: Token) -> float:
     return weight
 
 
-def _converter(attribute: Attribute) -> Callable[[str], Any]:
+def _converter(attribute: Attribute) -> Callable[[Any], Any]:
+    """From a word to its value. Raises on a brace too."""
     if attribute.kind is Kind.CATEGORY:
         return {value: value for value in attribute.values}.__getitem__
     if attribute.kind is Kind.DATE:
@@ -133,12 +148,16 @@ def _converter(attribute: Attribute) -> Callable[[str], Any]:
 
         def bag(text: str) -> list[Any]:
             rows = [
-                parser.dense(parser.parse(tokens)[0]) for tokens in map(tokenize, text.split("\n")) if tokens
+                parser.dense(parser.parse(tokens)[0])
+                for tokens in map(tokenize, str.split(text, "\n"))
+                if tokens
             ]
-            return rows if _all_numbers(attribute) else [dict(zip(names, row)) for row in rows]
+            if not _all_numbers(attribute):
+                return [dict(zip(names, row)) for row in rows]
+            return rows if len(names) > 1 else [value for [value] in rows]
 
         return bag
-    return float if attribute.kind is Kind.NUMBER else str
+    return float if attribute.kind is Kind.NUMBER else str.__str__
 
 
 def _date(text: str, layout: str) -> datetime.datetime:
@@ -156,6 +175,7 @@ def _omitted(attribute: Attribute) -> Any:
 
 
 def _all_numbers(attribute: Attribute) -> bool:
+    """Such a bag is a series: a channel a row, as in the UEA archive, or a step a row if it has one part."""
     return all(part.kind is Kind.NUMBER for part in attribute.parts)
 
 
@@ -165,7 +185,7 @@ def _dtype(attribute: Attribute) -> Any:
     if attribute.kind is not Kind.OTHER:
         return {Kind.NUMBER: pl.Float64, Kind.DATE: pl.Datetime("us"), Kind.TEXT: pl.String}[attribute.kind]
     if _all_numbers(attribute):
-        return pl.List(pl.List(pl.Float64))
+        return pl.List(pl.List(pl.Float64) if len(attribute.parts) > 1 else pl.Float64)
     return pl.List(pl.Struct({part.name: _dtype(part) for part in attribute.parts}))
 
 
@@ -174,10 +194,13 @@ def _series(attribute: Attribute, values: Sequence[Any]) -> pl.Series:
     return column.fill_nan(None) if attribute.kind is Kind.NUMBER else column
 
 
-def _matrix(rows: Sequence[Any], width: int) -> Any:
-    starts = np.cumsum([0, *map(len, rows)])
-    columns = np.array([j for row in rows for j in row], dtype=np.int64)
-    values = np.array(
-        [value if j < width else 0 for row in rows for j, value in row.items()], dtype=np.float64
-    )
-    return sparse.csr_matrix((values, columns, starts), (len(rows), width + 1))[:, :width].sorted_indices()
+def _matrix(rows: Sequence[Row], width: int, others: Container[int]) -> Any:
+    """The numbers, with NaN for a gap; the columns of the `others` stay empty."""
+    starts, columns, values = [0], [], []
+    for row in rows:
+        for j, value in row.items() if isinstance(row, dict) else enumerate(row):
+            if j not in others and value != 0:
+                columns.append(j)
+                values.append(value)
+        starts.append(len(columns))
+    return sparse.csr_matrix((np.array(values, float), columns, starts), (len(rows), width)).sorted_indices()

@@ -1,32 +1,23 @@
-"""Choose a file's reader, and split what it gives into features and target."""
+"""Split what a reader gives into features and target."""
 
-import errno
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from importlib import import_module
-from pathlib import Path
+from numbers import Number
 from typing import Any, Literal
 
 import numpy as np
 import polars as pl
 
-from nearkin._runtime.errors import NearkinError, notify, option, quoted, unknown
+from nearkin._runtime.errors import NearkinError, notify, option, quoted
 from nearkin._runtime.files import PathLike
-from nearkin.data._inputs import Input, category_text
-from nearkin.data._kinds import Kind, KindOptions, infer_kind
-from nearkin.data._numbers import without_gaps
+from nearkin.data._inputs import Input
+from nearkin.data._item_text import looks_like_trees
+from nearkin.data._kinds import Kind, KindOptions, kind_text, match
 from nearkin.data._targets import CLASSIFICATION, REGRESSION, as_target, infer_task
-from nearkin.readers._columns import convert
-from nearkin.readers._source import COMPRESSIONS, Contents, ReadOptions, check_cells, find_column
-
-_MODULES = {
-    "csv": "delimited",
-    "tsv": "delimited",
-    **{name: name for name in ("arff", "libsvm", "parquet", "xlsx")},
-}
-_SUFFIXES = {"svm": "libsvm", "svmlight": "libsvm", "pq": "parquet", "xlsm": "xlsx"}
-_NOT_READ = ("xls", "ods", "json", "jsonl", "xml", "zip", "nk", "npy", "npz", "pkl", "feather", "pdf")
+from nearkin.readers._formats import read_contents
+from nearkin.readers._settling import as_frames, with_settled_kinds
+from nearkin.readers._source import Contents, ReadOptions, batch_rows, find_column
 
 Target = str | int | Literal[False] | None
 
@@ -46,6 +37,10 @@ class Dataset:
     kinds: dict[str, str]
     declares_kinds: bool
     zero_based: bool | None
+    # The format says that the target's numbers are classes.
+    has_classes: bool = False
+    # In a batch, how many rows of the file come before it.
+    start: int = 0
 
     @property
     def rows(self) -> Any:
@@ -55,7 +50,12 @@ class Dataset:
 
     def task(self) -> tuple[str, str]:
         """The task that the target suggests, and why."""
-        assert self.y is not None
+        if self.y is None:
+            raise NearkinError("the file has no target to learn; add a column of classes or numbers")
+        if problem := _unusable_target(self.target, self.y):
+            raise NearkinError(problem)
+        if self.has_classes:
+            return CLASSIFICATION, "it holds classes"
         if not self.declares_kinds:
             return infer_task(self.y)
         if self.y.dtype.kind in "iuf":
@@ -68,7 +68,7 @@ def read(
     target: Target = None,
     *,
     kinds: KindOptions | None = None,
-    ignore: str | Sequence[str | int] = (),
+    ignore: str | int | Sequence[str | int] = (),
     return_weights: bool = False,
     format: str | None = None,
     separator: str | None = None,
@@ -83,18 +83,21 @@ def read(
 
     X is a Polars frame, or a CSR matrix for sparse formats; y is a NumPy array. `target` is a column's
     name or position: by default the format's label, else the last column. With `target=False` every column
-    stays in X and y is None. `kinds` maps columns to "number", "category", "date", "text" or "identifier",
-    and `ignore` drops columns. The other options settle what a file leaves open; see docs/data.md.
+    stays in X and y is None. `kinds` maps columns to "number", "category", "date", "text", "identifier",
+    "series", "set" or "tree", and `ignore` drops columns. The other options settle what a file leaves open;
+    see docs/data.md.
 
     >>> X, y = read("sample:iris")
     >>> X.shape, y[0]
     ((150, 4), 'setosa')
     """
-    ignore = [ignore] if isinstance(ignore, str) else ignore
+    ignore = [ignore] if isinstance(ignore, str | int) else ignore
     options = ReadOptions(
         kinds, ignore, format, separator, decimal, encoding, header, sheet, n_features, zero_based
     )
     data = read_dataset(path, target, options)
+    if data.y is not None and (problem := _unusable_target(data.target, data.y)):
+        notify(problem)
     if return_weights:
         return data.X, data.y, np.ones(data.X.shape[0]) if data.weights is None else data.weights
     if data.weights is not None:
@@ -103,102 +106,136 @@ def read(
 
 
 def read_dataset(path: PathLike, target: Target, options: ReadOptions) -> Dataset:
+    [data] = _datasets(path, target, options, None)
+    return data
+
+
+def read_batches(path: PathLike, options: ReadOptions, rows: int = 50_000) -> Iterator[Dataset]:
+    """What `read_dataset(path, False, options)` gives, at most `rows` rows at a time, from any size of file.
+
+    CSV and TSV (given `options.expected`), ARFF, LIBSVM and Parquet are read piece by piece; other formats
+    and pipes come as one batch. A file without rows gives one empty batch.
+    """
+    if rows < 1:
+        raise NearkinError(f"a batch needs at least one row, not {rows}")
+    return _datasets(path, False, options, rows)
+
+
+def _datasets(path: PathLike, target: Target, options: ReadOptions, rows: int | None) -> Iterator[Dataset]:
+    def shaped() -> Iterator[Contents]:
+        for contents in read_contents(os.fspath(path), options, rows):
+            stays = contents.names is None or _stays_sparse(contents, target, options)
+            yield from [contents] if stays else as_frames(contents, batch_rows(rows, contents.cells.shape[1]))
+
     try:
-        contents = _contents(os.fspath(path), options)
-        split = _split_frame if isinstance(contents.cells, pl.DataFrame) else _split_matrix
-        return split(contents, target, options)
+        start, is_first = 0, True
+        for contents in with_settled_kinds(shaped, options, rereads=rows is not None):
+            split = _split_frame if isinstance(contents.cells, pl.DataFrame) else _split_matrix
+            if contents.cells.shape[0] or is_first:
+                yield replace(split(contents, target, options), start=start)
+            start, is_first = start + contents.cells.shape[0], False
     except NearkinError as error:
         raise NearkinError(f"{path}: {error}") from None
 
 
-def _contents(location: str, options: ReadOptions) -> Contents:
-    if location.lower().startswith("sample:"):
-        return _reader("samples", "sample")(location.partition(":")[2])
-    path = Path(location).expanduser()
-    if not path.exists():
-        raise FileNotFoundError(errno.ENOENT, "no such file; check its name and folder", location)
-    if path.is_dir():
-        raise NearkinError("it is a folder; name a data file in it")
-    unpacked = path.with_suffix("") if path.suffix.lower() in COMPRESSIONS else path
-    suffix = unpacked.suffix.lower().lstrip(".")
-    if options.format is None and suffix in _NOT_READ:
-        raise NearkinError(f".{suffix} files are not read as data; save the table as CSV, xlsx or Parquet")
-    name = options.format or (suffix if suffix in _MODULES else _SUFFIXES.get(suffix, "csv"))
-    if name.lower() not in _MODULES:
-        raise unknown("format", name, _MODULES)
-    module = _MODULES[name.lower()]
-    return _reader(module, module)(path, options)
+def _unusable_target(name: str | None, y: np.ndarray) -> str | None:
+    if y.dtype != object or isinstance(next((label for label in y if label is not None), ""), str | Number):
+        return None
+    return (
+        f"the target {quoted(name)} holds neither numbers nor categories; "
+        f"choose another with {option('target', 'NAME')}"
+    )
 
 
-def _reader(module: str, name: str) -> Callable[..., Contents]:
-    # Imported on demand: each format brings a library of its own.
-    return getattr(import_module(f"nearkin.readers._{module}"), f"read_{name}")
-
-
-def _target_place(target: Target, names: Sequence[str], ignored: set[int]) -> int | None:
+def _places(
+    contents: Contents, names: Sequence[str], target: Target, options: ReadOptions
+) -> tuple[int | None, list[int]]:
+    """The target's place among the columns, and the features' places."""
+    ignored = options.ignored(names)
     kept = [j for j in range(len(names)) if j not in ignored]
-    if len(kept) < (1 if target is False else 2):
+    if isinstance(target, str) and options.expected is not None and match([target], names) == [None]:
+        # The formats of series and graphs do not share their names.
+        target = None if len(names) == 2 and _holds_items(contents) else target
+    if target is False or (
+        target is None and len(names) == 1 and (contents.declared or _holds_items(contents))
+    ):
+        place = None
+    elif target is None:
+        place = names.index(contents.target) if contents.target else max(kept, default=None)
+    else:
+        place = find_column(target, names)
+    if place is not None and place in ignored:
+        raise NearkinError(f"the target {quoted(names[place])} is also ignored; choose one or the other")
+    features = [j for j in kept if j != place]
+    if not features:
         raise NearkinError(
-            f"it has {len(kept)} column to use, and learning needs a target and a feature; if its columns ran "
+            "it has no column left to learn from; ignore fewer"
+            if ignored
+            else "it has only one column, and learning needs a target and a feature; if its columns ran "
             f"together, name the separator or format, as in {option('separator', 'space')} or "
             f"{option('format', 'libsvm')}"
         )
-    if target is False:
-        return None
-    place = kept[-1] if target is None else find_column(target, names)
-    if place in ignored:
-        raise NearkinError(f"the target {quoted(names[place])} is also ignored; choose one or the other")
-    return place
+    return place, features
 
 
-def _as_kind(column: pl.Series, kind: Kind, date_format: str | None) -> pl.Series:
-    if infer_kind(column) is kind and column.dtype != pl.String:
-        return column
-    text = category_text(column)
-    return convert(without_gaps(text) if kind in (Kind.NUMBER, Kind.DATE) else text, kind, date_format)
+def _holds_items(contents: Contents) -> bool:
+    frame = contents.cells
+    return isinstance(frame, pl.DataFrame) and any(dtype in (pl.List, pl.Object) for dtype in frame.dtypes)
+
+
+def _stays_sparse(contents: Contents, target: Target, options: ReadOptions) -> bool:
+    """Whether all features are numbers; one that a trained model does not read is no feature."""
+    names = list(contents.names or ())
+    features = _sparse_places(contents, target, options)[1]
+    return contents.others.keys().isdisjoint(features) and not options.chosen(names)
+
+
+def _sparse_places(contents: Contents, target: Target, options: ReadOptions) -> tuple[int | None, list[int]]:
+    names = list(contents.names or ())
+    place, features = _places(contents, names, target, options)
+    if options.expected is not None:
+        needed = options.settled(names)
+        features = [j for j in features if j in needed or j not in contents.others]
+    return place, features
 
 
 def _split_frame(contents: Contents, target: Target, options: ReadOptions) -> Dataset:
     columns, names = contents.cells.get_columns(), contents.cells.columns
-    ignored, chosen = options.ignored(names), options.chosen(names)
-    place = _target_place(target, names, ignored)
-    kinds = {name: kind for name, kind in contents.declared.items() if kind is Kind.TEXT}
-    for j, (kind, date_format) in chosen.items():
-        columns[j], kinds[names[j]] = _as_kind(columns[j], kind, date_format), kind
-    y = None
-    if place is not None:
-        if infer_kind(columns[place]) in (Kind.DATE, Kind.OTHER):
-            raise NearkinError(
-                f"the target {quoted(names[place])} holds neither numbers nor categories; "
-                f"choose another with {option('target', 'NAME')}"
-            )
-        y = as_target(columns[place])
-    X = pl.DataFrame([column for j, column in enumerate(columns) if j != place and j not in ignored])
-    features = X.columns
-    told = {name: kinds[name].value for name in features if name in kinds}
-    target_name = None if place is None else names[place]
-    return Dataset(X, y, contents.weights, target_name, names, features, told, bool(contents.declared), None)
+    place, features = _places(contents, names, target, options)
+    kinds = {
+        names[j]: Kind.TEXT.value
+        for j in features
+        if contents.declared.get(names[j]) is Kind.TEXT
+        and columns[j].dtype == pl.String
+        and not looks_like_trees(columns[j].drop_nulls())
+    }
+    for j, (kind, layout) in options.chosen(names).items():
+        if j in features:
+            kinds[names[j]] = kind_text(kind, (contents.layouts or {})[j] if kind is Kind.SET else layout)
+    X = pl.DataFrame([columns[j] for j in features])
+    y, name = (None, None) if place is None else (as_target(columns[place]), names[place])
+    has_classes = contents.has_classes and name == contents.target
+    return Dataset(
+        X, y, contents.weights, name, names, X.columns, kinds, bool(contents.declared), None, has_classes
+    )
 
 
 def _split_matrix(contents: Contents, target: Target, options: ReadOptions) -> Dataset:
-    matrix, label = contents.cells, contents.label
+    matrix = contents.cells
     if contents.names is None:
         if not (target is False or target in (None, "label")) or options.ignore or options.kinds:
             raise NearkinError(
                 "a LIBSVM file has no named columns to choose from: its first field is the target"
             )
-        y = None if target is False else as_target(label)
+        y = None if target is False else as_target(contents.label)
         return Dataset(matrix, y, None, "label", (), (), {}, False, contents.zero_based)
     names = list(contents.names)
-    other_target = target is not None and target is not False and find_column(target, names) < len(names) - 1
-    if (
-        options.kinds
-        or options.ignore
-        or other_target
-        or (target is False and names[-1] in (options.expected or ()))
-    ):
-        check_cells(*matrix.shape)
-        frame = pl.DataFrame(matrix.toarray(), schema=names[:-1], orient="row").fill_nan(None)
-        return _split_frame(replace(contents, cells=frame.with_columns(label)), target, options)
-    y = None if target is False else as_target(label)
-    return Dataset(matrix, y, contents.weights, names[-1], names, names[:-1], {}, True, None)
+    place, features = _sparse_places(contents, target, options)
+    y, name = None, None
+    if place is not None:
+        y = as_target(
+            contents.others[place] if place in contents.others else matrix[:, place].toarray()[:, 0]
+        )
+        name = names[place]
+    X = matrix[:, features].sorted_indices()
+    return Dataset(X, y, contents.weights, name, names, [names[j] for j in features], {}, True, None)

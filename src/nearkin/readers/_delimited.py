@@ -8,7 +8,7 @@ from itertools import chain, islice
 from pathlib import Path
 
 from nearkin._runtime.errors import NearkinError, quoted
-from nearkin.readers._grid import frame_from_records
+from nearkin.readers._grid import read_grid
 from nearkin.readers._header import Record
 from nearkin.readers._source import Contents, ReadOptions, open_text
 
@@ -18,9 +18,15 @@ _NAMED = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"
 _LONGEST_CELL = 1 << 26
 
 
-def read_delimited(path: Path, options: ReadOptions) -> Contents:
+def read_delimited(path: Path, options: ReadOptions, rows: int | None) -> Iterator[Contents]:
+    # Without the training kinds, only the whole file can tell what a column holds.
+    rows = None if options.expected is None else rows
+    return read_grid(lambda: _file_records(path, options, rows is not None), options, rows)
+
+
+def _file_records(path: Path, options: ReadOptions, streaming: bool) -> Iterator[Record]:
     csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_CELL))
-    with open_text(path, options, newline="") as text:
+    with open_text(path, options, "", streaming) as text:
         sample = list(islice(text, 200))
         separator = options.separator
         if hint := re.fullmatch(r'"?sep=(.)"?[\r\n]*', "".join(sample[:1])):  # Excel's
@@ -30,7 +36,7 @@ def read_delimited(path: Path, options: ReadOptions) -> Contents:
             raise NearkinError(
                 f"the separator must be one character, 'tab' or 'space', not {quoted(separator)}"
             )
-        return Contents(frame_from_records(_records(chain(sample, text), separator), options))
+        yield from _records(chain(sample, text), separator)
 
 
 def _find_separator(lines: list[str]) -> str:

@@ -100,13 +100,8 @@ def _holds_names(first: list[str], body: Sequence[list[str]], line: int) -> bool
     )
 
 
-def column_names(given: Sequence[str] | None, width: int, options: ReadOptions) -> list[str]:
+def column_names(given: Sequence[str]) -> list[str]:
     """A distinct name for each column."""
-    if given is None:
-        for layout in (options.layout, [name for name in options.layout if name in (options.expected or ())]):
-            if len(layout) == width:
-                return list(layout)
-        return [f"column_{j + 1}" for j in range(width)]
     wanted = [
         " ".join(name.split()) or (f"column_{j + 1}" if j else "unnamed") for j, name in enumerate(given)
     ]

@@ -1,53 +1,74 @@
 """LIBSVM's sparse text: a label, then index:value pairs."""
 
 import io
+import re
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import polars as pl
+from scipy import sparse
 from sklearn.datasets import load_svmlight_file
 
 from nearkin._runtime.errors import NearkinError, counted, notify, option
-from nearkin.readers._source import Contents, ReadOptions, open_text
+from nearkin.readers._source import Contents, ReadOptions, in_batches, open_text
 
 MOST_FEATURES = 1 << 26
 
+_NO_LABEL = re.compile(r"\s*\d+:")
 
-def read_libsvm(path: Path, options: ReadOptions) -> Contents:
-    with open_text(path, options) as text:
-        lines = [line.encode() for line in text]
-    try:
-        matrix, label = _parse(lines)
-    except (ValueError, OverflowError) as error:
+
+def read_libsvm(path: Path, options: ReadOptions, rows: int | None) -> Iterator[Contents]:
+    whole = None if rows else list(_batches(path, options, None))
+    zero_based, width = options.zero_based, options.n_features
+    if zero_based is None or width is None:
+        uses_zero, used = False, 0
+        for matrix, _ in whole or _batches(path, options, rows):
+            uses_zero, used = uses_zero or 0 in matrix.indices, max(used, matrix.shape[1])
+        zero_based = uses_zero if zero_based is None else zero_based
+        width = used - (not zero_based) if width is None else width
+    if not 0 <= width <= MOST_FEATURES:
         raise NearkinError(
-            f"line {_first_bad_line(lines)}: {str(error).rstrip('.')}; "
-            "a line is a label and index:value pairs in rising order"
-        ) from None
-    if max(matrix.shape[1], options.n_features or 0) > MOST_FEATURES:
-        raise NearkinError(f"it has more than {MOST_FEATURES:,} features; number them from 1 without holes")
-    uses_zero = bool((matrix.indices == 0).any())
-    zero_based = uses_zero if options.zero_based is None else options.zero_based
-    if not zero_based:
-        if uses_zero:
+            f"features are numbered up to {MOST_FEATURES:,}, not {width:,}; number them afresh"
+        )
+    extra = 0
+    for matrix, label in whole or _batches(path, options, rows):
+        if not zero_based and 0 in matrix.indices:
             raise NearkinError(
                 f"it has a feature 0, but features count from 1; give {option('zero_based', True)}"
             )
-        matrix = matrix[:, 1:]
-    if options.n_features is not None:
-        if extra := matrix[:, options.n_features :].nnz:
-            notify(f"left out {counted(extra, 'value')} of features past the first {options.n_features}")
-        matrix.resize(matrix.shape[0], options.n_features)
-    if (np.abs(label) < 2**53).all() and (label % 1 == 0).all():
-        label = label.astype(np.int64)
-    return Contents(matrix, label=pl.Series(label), zero_based=zero_based)
+        matrix = matrix if zero_based else matrix[:, 1:]
+        extra += int((matrix.indices >= width).sum())
+        matrix.resize(matrix.shape[0], width)
+        if (np.abs(label) < 2**53).all() and (label % 1 == 0).all():
+            label = label.astype(np.int64)
+        yield Contents(sparse.csr_matrix(matrix), label=pl.Series(label), zero_based=zero_based)
+    if extra:
+        notify(f"left out {counted(extra, 'value')} of features past the first {width}")
 
 
-def _parse(lines: list[bytes]) -> tuple[Any, np.ndarray]:
-    return load_svmlight_file(io.BytesIO(b"".join(lines)), zero_based=True)
+def _batches(path: Path, options: ReadOptions, rows: int | None) -> Iterator[tuple[Any, np.ndarray]]:
+    with open_text(path, options, streaming=rows is not None) as text:
+        start = 0
+        for lines in in_batches(text, rows):
+            try:
+                parsed = _parse(lines)
+            except (ValueError, OverflowError) as error:
+                raise NearkinError(
+                    f"line {start + _first_bad_line(lines)}: {str(error).rstrip('.')}; "
+                    "a line is a label and index:value pairs in rising order"
+                ) from None
+            yield parsed
+            start += len(lines)
 
 
-def _first_bad_line(lines: list[bytes]) -> int:
+def _parse(lines: list[str]) -> tuple[Any, np.ndarray]:
+    text = "".join(f"nan {line}" if _NO_LABEL.match(line) else line for line in lines)
+    return load_svmlight_file(io.BytesIO(text.encode()), zero_based=True)
+
+
+def _first_bad_line(lines: list[str]) -> int:
     """The parser does not say where it failed, so bisect."""
     start, stop = 0, len(lines)
     while stop - start > 1:

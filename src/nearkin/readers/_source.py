@@ -5,11 +5,12 @@ import gzip
 import io
 import lzma
 import zlib
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from itertools import islice
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any, TextIO, TypeVar
 
 import numpy as np
 import polars as pl
@@ -19,9 +20,12 @@ from nearkin.data._kinds import Kind, KindOptions, locate, match, parse_kind
 
 MOST_BYTES = 4 << 30
 MOST_CELLS = 1 << 30
+MOST_LINE_BYTES = 1 << 28
+_MOST_CELLS_OF_BATCH = 1 << 23
 COMPRESSIONS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 
 ChosenKind = tuple[Kind, str | None]
+Row = TypeVar("Row")
 
 
 @dataclass(frozen=True)
@@ -38,8 +42,9 @@ class ReadOptions:
     sheet: str | None = None
     n_features: int | None = None
     zero_based: bool | None = None
-    # The kinds that the columns had in training. Other columns are then of no interest.
-    expected: Mapping[str, Kind] | None = None
+    # The kinds that the columns had in training, with their layouts as `Schema.written_kind` gives them.
+    # Other columns are then of no interest.
+    expected: Mapping[str, Kind | str] | None = None
     # The training file's column names, for a file that has none.
     layout: Sequence[str] = ()
 
@@ -49,15 +54,20 @@ class ReadOptions:
     def chosen(self, names: Sequence[str]) -> dict[int, ChosenKind]:
         return {find_column(column, names): parse_kind(kind) for column, kind in (self.kinds or {}).items()}
 
+    def expected_kinds(self) -> dict[str, ChosenKind]:
+        kinds = (self.expected or {}).items()
+        return {name: (Kind.OTHER, None) if kind == Kind.OTHER else parse_kind(kind) for name, kind in kinds}
+
     def settled(self, names: Sequence[str]) -> dict[int, ChosenKind]:
         """The kinds that need not be found from the cells."""
-        kinds: dict[int, ChosenKind] = {}
-        if self.expected is not None:
-            kinds = dict.fromkeys(range(len(names)), (Kind.TEXT, None))
-            for place, kind in zip(match(self.expected, names), self.expected.values()):
-                if place is not None:
-                    kinds[place] = (kind, None)
-        return kinds | self.chosen(names) | dict.fromkeys(self.ignored(names), (Kind.TEXT, None))
+        expected, ignored = self.expected_kinds(), self.ignored(names)
+        kinds = {j: kind for j, kind in zip(match(expected, names), expected.values()) if j is not None}
+        return {j: kind for j, kind in (kinds | self.chosen(names)).items() if j not in ignored}
+
+    def unsettled(self, names: Sequence[str]) -> list[int]:
+        """The columns whose kinds have to be found."""
+        known = self.settled(names).keys() | self.ignored(names)
+        return [j for j in range(len(names)) if j not in known and self.expected is None]
 
 
 def find_column(column: str | int, names: Sequence[str]) -> int:
@@ -71,53 +81,117 @@ def find_column(column: str | int, names: Sequence[str]) -> int:
 
 @dataclass(frozen=True)
 class Contents:
-    """A frame; or a CSR matrix, with the column names or the labels that its format has."""
+    """All or some rows of a file: a frame, or a CSR matrix with the column names that its format has."""
 
-    cells: pl.DataFrame | Any
+    cells: Any
     names: Sequence[str] | None = None
+    # Beside a matrix without names, its labels. Beside one with names, the columns that are not numbers.
     label: pl.Series | None = None
+    others: Mapping[int, pl.Series] = field(default_factory=dict)
     weights: np.ndarray | None = None
     # Set by a format that declares its columns' kinds.
     declared: Mapping[str, Kind] = field(default_factory=dict)
+    # The column that the format marks as the label, and whether its numbers are classes.
+    target: str | None = None
+    has_classes: bool = False
     zero_based: bool | None = None
+    # Set by a reader that has given the columns their settled kinds: how it took them to be written.
+    layouts: Mapping[int, str | None] | None = None
 
 
-def read_bytes(path: Path) -> io.BytesIO:
-    """The file's bytes, unpacked."""
-    unpack = COMPRESSIONS.get(path.suffix.lower())
-    data = io.BytesIO()
-    too_large = NearkinError(f"it holds more than {MOST_BYTES >> 30} GiB; split it, or save it as Parquet")
-    if path.stat().st_size > MOST_BYTES:
-        raise too_large
-    with path.open("rb") as packed:
-        stream = unpack(packed) if unpack else packed
+class _Unpacked(io.RawIOBase):
+    """A file's bytes as they are read, unpacked if its name says so."""
+
+    def __init__(self, path: Path) -> None:
+        self._stream: Any = None
+        self._stream = COMPRESSIONS.get(path.suffix.lower(), open)(path, "rb")
+        self._unbroken = 0
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
         try:
-            while chunk := stream.read(1 << 24):
-                data.write(chunk)
-                if data.tell() > MOST_BYTES:
-                    raise too_large
+            chunk = self._stream.read(len(buffer))
         except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
             raise NearkinError(
                 f"it cannot be unpacked ({error}); copy it again or correct its name"
             ) from None
+        self._unbroken = 0 if b"\n" in chunk or b"\r" in chunk else self._unbroken + len(chunk)
+        if self._unbroken > MOST_LINE_BYTES:
+            raise NearkinError(f"it has a line of more than {MOST_LINE_BYTES >> 20} MiB; is it a data file?")
+        buffer[: len(chunk)] = chunk
+        return len(chunk)
+
+    def close(self) -> None:
+        if self._stream is not None:
+            self._stream.close()
+        super().close()
+
+
+def read_bytes(path: Path) -> io.BytesIO:
+    """The file's bytes, unpacked. One past the limit is refused before any of it is parsed."""
+    data = io.BytesIO()
+    size = path.stat().st_size
+    with _Unpacked(path) as stream:
+        while size <= MOST_BYTES and (chunk := stream.read(1 << 20)):
+            data.write(chunk)
+            size = data.tell()
+    if size > MOST_BYTES:
+        raise NearkinError(f"it holds more than {MOST_BYTES >> 30} GiB; split it, or save it as Parquet")
     data.seek(0)
     return data
 
 
 @contextmanager
-def open_text(path: Path, options: ReadOptions, newline: str | None = None) -> Iterator[TextIO]:
+def open_text(
+    path: Path, options: ReadOptions, newline: str | None = None, streaming: bool = False
+) -> Iterator[TextIO]:
+    """With `streaming`, the file is read as it is needed and may be of any size."""
     encoding = options.encoding or "utf-8-sig"
+    with io.BufferedReader(_Unpacked(path), 1 << 18) if streaming else read_bytes(path) as data:
+        try:
+            text = io.TextIOWrapper(data, encoding, newline=newline)
+        except LookupError:
+            raise NearkinError(f"unknown encoding {encoding!r}; try utf-8, cp1252 or utf-16") from None
+        try:
+            yield text
+        except UnicodeError:
+            raise wrong_encoding(options) from None
+
+
+def wrong_encoding(options: ReadOptions) -> NearkinError:
+    return NearkinError(
+        f"it is not {options.encoding or 'UTF-8'} text; name its encoding, such as "
+        f"{option('encoding', 'cp1252')} for Excel's CSV "
+        f"or {option('encoding', 'utf-16')} for its Unicode text"
+    )
+
+
+def numbered_lines(text: Iterable[str]) -> Iterator[tuple[int, str]]:
+    """The lines that are not blank, trimmed."""
+    return ((number, line) for number, line in enumerate(map(str.strip, text), 1) if line)
+
+
+@contextmanager
+def at_line(number: int) -> Iterator[None]:
     try:
-        text = io.TextIOWrapper(read_bytes(path), encoding, newline=newline)
-    except LookupError:
-        raise NearkinError(f"unknown encoding {encoding!r}; try utf-8, cp1252 or utf-16") from None
-    try:
-        yield text
-    except UnicodeError:
-        raise NearkinError(
-            f"it is not {options.encoding or 'UTF-8'} text; name its encoding, such as "
-            f"{option('encoding', 'cp1252')} for Excel's CSV or {option('encoding', 'utf-16')} for its Unicode text"
-        ) from None
+        yield
+    except NearkinError as error:
+        raise NearkinError(f"line {number}: {error}") from None
+
+
+def batch_rows(rows: int | None, width: int) -> int | None:
+    """Fewer rows where the table is very wide."""
+    return rows and min(rows, max(1, _MOST_CELLS_OF_BATCH // max(width, 1)))
+
+
+def in_batches(items: Iterable[Row], rows: int | None) -> Iterator[list[Row]]:
+    """At least one list, even of nothing."""
+    remaining = iter(items)
+    yield list(islice(remaining, rows))
+    while batch := list(islice(remaining, rows)):
+        yield batch
 
 
 def check_cells(rows: int, columns: int) -> None:

@@ -3,6 +3,7 @@
 import datetime
 import re
 import zipfile
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,25 +11,25 @@ from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum
 
 from nearkin._runtime.errors import NearkinError, listing, notify, option, quoted, unknown
 from nearkin.data._kinds import as_text, match
-from nearkin.readers._grid import frame_from_records
+from nearkin.readers._grid import read_grid
 from nearkin.readers._source import MOST_BYTES, Contents, ReadOptions, check_cells, read_bytes
 
 _EXTENT = re.compile(rb'<(?:\w+:)?dimension ref="[A-Z]+\d+:([A-Z]{1,3})(\d{1,9})"')
 
 
-def read_xlsx(path: Path, options: ReadOptions) -> Contents:
+def read_xlsx(path: Path, options: ReadOptions, rows: int | None) -> Iterator[Contents]:
     data = read_bytes(path)
     try:
         _check_size(zipfile.ZipFile(data))
         data.seek(0)
         workbook = CalamineWorkbook.from_filelike(data)
-        rows = _sheet_rows(workbook, options.sheet)
+        cells = _sheet_rows(workbook, options.sheet)
     except (CalamineError, zipfile.BadZipFile) as error:
         raise NearkinError(
             f"it is not a readable xlsx workbook ({error}); save it again from Excel"
         ) from None
-    records = ((line, [_cell_text(cell) for cell in row]) for line, row in enumerate(rows, 1))
-    return Contents(frame_from_records(records, replace(options, decimal=options.decimal or ".")))
+    records = ((line, [_cell_text(cell) for cell in row]) for line, row in enumerate(cells, 1))
+    return read_grid(lambda: records, replace(options, decimal=options.decimal or "."), None)
 
 
 def _check_size(archive: zipfile.ZipFile) -> None:
@@ -52,7 +53,8 @@ def _sheet_rows(workbook: CalamineWorkbook, wanted: str | None) -> list[list[obj
         if rows := workbook.get_sheet_by_name(name).to_python(skip_empty_area=False):
             if others := names[index + 1 :]:
                 notify(
-                    f"read the sheet {quoted(name)}, not {listing(others)}; choose with {option('sheet', others[0])}"
+                    f"read the sheet {quoted(name)}, not {listing(others)}; "
+                    f"choose with {option('sheet', others[0])}"
                 )
             return [list(row) for row in rows]
     return []

@@ -1,0 +1,138 @@
+"""Columns of text to their kinds, by conventions that are settled once for the whole file."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+import polars as pl
+
+from nearkin._runtime.errors import NearkinError, counted, kind_option, option, quietly, quoted
+from nearkin.data._dates import date_order, parse_dates
+from nearkin.data._inputs import object_column
+from nearkin.data._item_text import SET_SEPARATORS, find_set_separator
+from nearkin.data._items import as_items
+from nearkin.data._kinds import STRUCTURED_KINDS, Kind
+from nearkin.data._numbers import PATTERNS, are_plain_numbers, bare, parse_numbers, without_number_gaps
+from nearkin.readers._source import ChosenKind
+
+Columns = Sequence[pl.Series]
+# The convention that some cells prove, if any; and whether one of them reads differently under another.
+Evidence = tuple[str | None, bool]
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Some rows of a file: `start` rows come before them, and `lines` has each one's line if it has lines."""
+
+    columns: Columns
+    start: int = 0
+    lines: Sequence[int] = ()
+
+    def place(self, row: int) -> str:
+        return f"row {self.start + row + 1}" + (f" (line {self.lines[row]})" if self.lines else "")
+
+
+class Converter:
+    """Converts the columns at the keys of `kinds`, a batch at a time.
+
+    Where a batch leaves the decimal mark or the order of a date in doubt, the rest of the file decides:
+    `reread` gives all its batches again, and is None if there is only one.
+    """
+
+    def __init__(
+        self,
+        kinds: Mapping[int, ChosenKind],
+        decimal: str | None,
+        reread: Callable[[], Iterable[Batch]] | None,
+    ) -> None:
+        if decimal not in (None, *PATTERNS):
+            raise NearkinError(f"the decimal mark must be '.' or ',', not {quoted(decimal)}")
+        self._kinds = {j: kind for j, (kind, _) in kinds.items()}
+        self._decimal, self._reread = decimal, reread
+        self.layouts = {j: layout for j, (_, layout) in kinds.items()}
+
+    def convert(self, batch: Batch) -> list[pl.Series]:
+        self._decimal = self._decimal or self._decimal_mark(batch.columns)
+        columns = list(batch.columns)
+        for j, kind in self._kinds.items():
+            if columns[j].dtype == pl.String and not self.layouts[j]:
+                self.layouts[j] = self._layout(batch.columns, j)
+            columns[j] = _convert(columns[j], kind, self.layouts[j], self._decimal or ".", batch)
+        return columns
+
+    def _proven(self, columns: Columns, evidence: Callable[[Columns], Evidence]) -> Evidence:
+        proof, in_doubt = evidence(columns)
+        if in_doubt and not proof and self._reread:
+            with quietly():
+                proof = next(filter(None, (evidence(batch.columns)[0] for batch in self._reread())), None)
+        return proof, in_doubt
+
+    def _decimal_mark(self, columns: Columns) -> str | None:
+        numeric = [j for j, kind in self._kinds.items() if kind is Kind.NUMBER]
+        mark, in_doubt = self._proven(columns, lambda some: _decimal_evidence([some[j] for j in numeric]))
+        if mark or not in_doubt:
+            return mark
+        # Nothing in the file tells. 1.234 is then taken as it stands, but 1,234 could be either.
+        with quietly():
+            for some in (batch.columns for batch in self._reread()) if self._reread else [columns]:
+                for j in numeric:
+                    _refuse_commas(some[j])
+        return "."
+
+    def _layout(self, columns: Columns, j: int) -> str | None:
+        if self._kinds[j] is Kind.DATE:
+            return self._proven(columns, lambda some: date_order(some[j]))[0]
+        if self._kinds[j] is not Kind.SET:
+            return None
+        with quietly():
+            parts = (batch.columns for batch in self._reread()) if self._reread else [columns]
+            found = {find_set_separator(some[j]) for some in parts}
+        return min(found, key=list(SET_SEPARATORS).index)
+
+
+def _decimal_evidence(columns: Columns) -> Evidence:
+    votes, in_doubt = dict.fromkeys(PATTERNS, 0), False
+    texts = [column for column in columns if column.dtype == pl.String]
+    has_commas = any(column.str.contains(",", literal=True).any() for column in texts)
+    for column in texts:
+        cells = bare(column.filter(column.str.contains("[.,]")))
+        point, comma = cells.str.contains(PATTERNS["."]), cells.str.contains(PATTERNS[","])
+        votes["."] += int((point & ~comma).sum())
+        votes[","] += int((comma & ~point).sum())
+        in_doubt = in_doubt or (point & comma).any()
+        if votes["."] and not has_commas:
+            break
+    return (max(votes, key=votes.__getitem__) if any(votes.values()) else None), in_doubt
+
+
+def _refuse_commas(column: pl.Series) -> None:
+    if column.dtype == pl.String:
+        with_comma = column.filter(column.str.contains(",", literal=True))
+        for cell in with_comma.filter(bare(with_comma).str.contains(PATTERNS[","])).head(1):
+            raise NearkinError(
+                f"column {quoted(column.name)}: {quoted(cell)} may have a decimal comma or a thousands "
+                f"comma; name the decimal mark with {option('decimal', ',')} or {option('decimal', '.')}"
+            )
+
+
+def _convert(cells: pl.Series, kind: Kind, layout: str | None, decimal: str, batch: Batch) -> pl.Series:
+    if kind in STRUCTURED_KINDS:
+        return object_column(as_items(cells.to_list(), kind, cells.name, layout, batch.place), cells.name)
+    if cells.dtype != pl.String or kind not in (Kind.NUMBER, Kind.DATE, Kind.CATEGORY):
+        return cells
+    if kind is Kind.CATEGORY:
+        return cells.cast(pl.Categorical)
+    if kind is Kind.DATE or not are_plain_numbers(cells):
+        cells = without_number_gaps(cells)
+    values = parse_dates(cells, layout) if kind is Kind.DATE else parse_numbers(cells, decimal)
+    if values.null_count() > cells.null_count():
+        strays = (values.is_null() & cells.is_not_null()).arg_true()
+        others = f" (nor is the cell in {counted(len(strays) - 1, 'more row')})" if len(strays) > 1 else ""
+        mend = (
+            f", give its layout as in {kind_option(cells.name, 'date:%Y%m%d')}" if kind is Kind.DATE else ""
+        )
+        raise NearkinError(
+            f"column {quoted(cells.name)}, {batch.place(strays[0])}: {quoted(cells[strays[0]])} is not a "
+            f"{kind}{others}; correct it, leave it empty for a gap{mend}, "
+            f"or give {kind_option(cells.name, 'category')}"
+        )
+    return values.alias(cells.name)

@@ -1,0 +1,75 @@
+"""Give the columns of a typed format the kinds that the user or a trained model asks for."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
+
+import polars as pl
+
+from nearkin.data._inputs import category_text
+from nearkin.data._kinds import FLAT_KINDS, STRUCTURED_KINDS, Kind, infer_kind
+from nearkin.data._numbers import without_gaps
+from nearkin.readers._conversion import Batch, Converter
+from nearkin.readers._source import ChosenKind, Contents, ReadOptions, check_cells
+
+
+def as_frames(contents: Contents, rows: int | None) -> Iterator[Contents]:
+    """A sparse file's rows with their zeros written out."""
+    height, width = contents.cells.shape
+    names = list(contents.names or ())
+    for start in range(0, height, rows or height):
+        part = slice(start, start + (rows or height))
+        matrix = contents.cells[part]
+        check_cells(matrix.shape[0], width)
+        values = matrix.toarray(order="F")
+        frame = pl.DataFrame(
+            contents.others[j][part]
+            if j in contents.others
+            else pl.Series(name, values[:, j], nan_to_null=True)
+            for j, name in enumerate(names)
+        )
+        weights = None if contents.weights is None else contents.weights[part]
+        yield Contents(frame, weights=weights, declared=contents.declared)
+
+
+def with_settled_kinds(
+    read: Callable[[], Iterator[Contents]], options: ReadOptions, rereads: bool
+) -> Iterator[Contents]:
+    """What `read` gives, converted unless its reader has done that. `rereads` lets it be called again."""
+    converter, start = None, 0
+    kinds: dict[int, ChosenKind] = {}
+
+    def reread() -> Iterator[Batch]:
+        return (Batch(_prepared(contents.cells, kinds)) for contents in read())
+
+    for contents in read():
+        frame = contents.cells
+        if contents.layouts is None and isinstance(frame, pl.DataFrame):
+            if converter is None:
+                kinds = _to_convert(frame, options)
+                converter = Converter(kinds, options.decimal, reread if rereads else None)
+            columns = converter.convert(Batch(_prepared(frame, kinds), start))
+            contents = replace(contents, cells=pl.DataFrame(columns), layouts=converter.layouts)
+        yield contents
+        start += frame.shape[0]
+
+
+def _to_convert(frame: pl.DataFrame, options: ReadOptions) -> dict[int, ChosenKind]:
+    """A model takes typed columns as they are, so of those it expects only text is converted."""
+    chosen, dtypes = options.chosen(frame.columns), frame.dtypes
+    settled = options.settled(frame.columns)
+    return {j: kind for j, kind in settled.items() if j in chosen or dtypes[j] == pl.String}
+
+
+def _prepared(frame: pl.DataFrame, kinds: Mapping[int, ChosenKind]) -> list[pl.Series]:
+    """Columns that change their kind do so by way of text."""
+    columns = frame.get_columns()
+    for j, (kind, _) in kinds.items():
+        column = columns[j]
+        if column.dtype.is_nested() or column.dtype == pl.Object:
+            keeps_type = kind in STRUCTURED_KINDS
+        else:
+            keeps_type = column.dtype != pl.String and kind in FLAT_KINDS and infer_kind(column) is kind
+        if not keeps_type:
+            text = category_text(column)
+            columns[j] = text if kind in (Kind.TEXT, Kind.IDENTIFIER, Kind.CATEGORY) else without_gaps(text)
+    return columns
