@@ -1,0 +1,46 @@
+"""The neighbours, weights and ratings behind one prediction."""
+
+from typing import Any
+
+import numpy as np
+
+from nearkin.data._explanation import plain
+from nearkin.data._kinds import as_text
+from nearkin.recommend._neighborhood import Neighborhood, Person
+from nearkin.recommend._ratings import Ratings
+from nearkin.recommend._vote_loops import TIE
+from nearkin.recommend._weight_loops import Rule
+
+
+def _places(strengths: np.ndarray, k: int) -> np.ndarray:
+    """How much of one of the k places each voter holds."""
+    if np.count_nonzero(strengths) <= k or k == 0:
+        return (strengths > 0) * float(k > 0)
+    last = np.partition(strengths, -k)[-k]
+    is_above = strengths > last * (1 + TIE)
+    is_tied = (strengths >= last * (1 - TIE)) & ~is_above
+    return is_above + is_tied * (k - is_above.sum()) / is_tied.sum()
+
+
+def neighbor_parts(
+    ratings: Ratings, space: Neighborhood, person: Person, item: int, rule: Rule, k: int, damping: float
+) -> tuple[dict[str, float], dict[str, dict[str, Any]]]:
+    """What each neighbour adds to the baseline, strongest first, and the details of each."""
+    voters, deviations = space.voters(person, item)
+    weights = space.weights(item, rule, person)[voters]
+    places = _places(np.abs(weights), k)
+    chosen = [j for j in np.argsort(-np.abs(weights), kind="stable") if places[j] > 0]
+    total = float((places * np.abs(weights)).sum()) + damping
+    if space.by == "user":
+        names, given = ratings.users.values, ratings.matrix[voters, item].toarray().ravel()
+    else:
+        names, given = ratings.items.values, person.ratings
+    labels = [as_text(names[voters[j]]) for j in chosen]
+    if len(set(labels)) < len(labels):  # 7 and "7"
+        labels = [repr(names[voters[j]]) for j in chosen]
+    parts, details = {}, {}
+    for label, j in zip(labels, chosen):
+        parts[f"{space.by} {label}"] = float(places[j] * weights[j] * deviations[j] / total)
+        facts = {"weight": weights[j], "rating": given[j], "deviation": deviations[j], "place": places[j]}
+        details[f"{space.by} {label}"] = plain({space.by: names[voters[j]]} | facts)
+    return parts, details

@@ -1,0 +1,158 @@
+"""The ratings laid out for finding neighbours, by user or by item."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from nearkin._runtime.threads import parallel_map, thread_count
+from nearkin.recommend._baseline import Baseline
+from nearkin.recommend._ratings import Ratings
+from nearkin.recommend._vote_loops import Ballot, tally_queries
+from nearkin.recommend._weight_loops import TILE, Columns, Lists, Rule, Scratch, weigh
+
+# From this share filled, reading a whole column in vector steps beats walking its list.
+_DENSE_SHARE = 0.25
+_DENSE_BYTES = 256 << 20
+# Ratings visited by one compiled call, at most, and at least to be worth a thread.
+_MOST_WORK, _LEAST_WORK = 100_000_000, 1_000_000
+
+
+@dataclass(frozen=True)
+class Person:
+    """A user's ratings, in item order. `row` is their place among the training users, or -1."""
+
+    row: int
+    items: np.ndarray
+    ratings: np.ndarray
+    level: float
+
+
+@dataclass(frozen=True)
+class _Sides:
+    """Where queries find the ratings to compare, and the ratings that vote."""
+
+    profiles: Lists
+    selves: np.ndarray
+    walks: np.ndarray  # for each profile, the ratings visited to weigh it
+    voters: Lists
+
+
+class Neighborhood:
+    """*Rows* are what is compared (users, or items), and *columns* the other of the two."""
+
+    def __init__(self, ratings: Ratings, baseline: Baseline, by: str, similarity: str) -> None:
+        self.baseline, self.by, self.similarity = baseline, by, similarity
+        matrix = ratings.matrix
+        levels = np.repeat(baseline.user_levels, np.diff(matrix.indptr))
+        profiles, voters = self._both_ways(matrix, baseline.deviations(levels, matrix.indices, matrix.data))
+        lists = voters
+        if similarity == "cosine":
+            profiles, lists = self._both_ways(matrix, matrix.data)
+        self._n_rows = len(profiles.starts) - 1
+        self._columns = _with_dense_columns(lists, self._n_rows)
+        self._trained = _Sides(profiles, np.arange(self._n_rows), self._walks(profiles), voters)
+
+    def _both_ways(self, matrix: Any, values: np.ndarray) -> tuple[Lists, Lists]:
+        by_user = sparse.csr_matrix((values, matrix.indices, matrix.indptr), shape=matrix.shape)
+        users, items = (_lists(form.indptr, form.indices, form.data) for form in (by_user, by_user.tocsc()))
+        return (users, items) if self.by == "user" else (items, users)
+
+    def _walks(self, profiles: Lists) -> np.ndarray:
+        lengths = np.diff(self._columns.lists.starts)
+        return np.add.reduceat(lengths[profiles.members], profiles.starts[:-1])
+
+    def _sides_of(self, people: Sequence[Person]) -> _Sides:
+        """With `people` in place of the training users as those who ask."""
+        counts = [len(person.items) for person in people]
+        items = np.concatenate([person.items for person in people])
+        values = np.concatenate([person.ratings for person in people])
+        if self.by == "item" or self.similarity == "pearson":
+            values = self.baseline.deviations(np.repeat([p.level for p in people], counts), items, values)
+        lists, trained = _lists(np.cumsum([0, *counts]), items, values), self._trained
+        if self.by == "item":
+            return _Sides(trained.profiles, trained.selves, trained.walks, lists)
+        selves = np.array([person.row for person in people], dtype=np.int64)
+        return _Sides(lists, selves, self._walks(lists), trained.voters)
+
+    def _scratch(self) -> Scratch:
+        rows, dense = self._n_rows, len(self._columns.dense) + 3
+        return Scratch(
+            np.zeros(rows),
+            np.zeros(4 * rows),
+            np.empty(rows, np.uint32),
+            np.empty(4 * TILE),
+            np.empty(dense, np.int64),
+            np.empty(dense),
+        )
+
+    def weights(self, row: int, rule: Rule, person: Person | None = None) -> np.ndarray:
+        """The weight of every row with `row`, or with a `person` in its place."""
+        sides = self._trained
+        if person is not None and self.by == "user":
+            sides, row = self._sides_of([person]), 0
+        cells, scratch = slice(*sides.profiles.starts[row : row + 2]), self._scratch()
+        weigh(sides.profiles.members[cells], sides.profiles.values[cells], self._columns, rule, scratch)
+        if sides.selves[row] >= 0:
+            scratch.weights[sides.selves[row]] = 0
+        return scratch.weights
+
+    def voters(self, person: Person, item: int) -> tuple[np.ndarray, np.ndarray]:
+        """The rows that could vote on a pair, and their deviations."""
+        voters, target = self._sides_of([person]).voters, item if self.by == "user" else 0
+        cells = slice(*voters.starts[target : target + 2])
+        return voters.members[cells], voters.values[cells]
+
+    def tally(
+        self,
+        users: np.ndarray,
+        items: np.ndarray,
+        rule: Rule,
+        ks: np.ndarray,
+        n_jobs: int | None,
+        people: Sequence[Person] = (),
+    ) -> np.ndarray:
+        """(pairs, ks, 3), as `tally_queries` gives. With `people`, `users` are places among them."""
+        sides = self._sides_of(people) if people else self._trained
+        rows, targets = (users, items) if self.by == "user" else (items, users)
+        order = np.argsort(rows)
+        rows, targets = rows[order], targets[order]
+        polls = sides.voters.starts[targets + 1] - sides.voters.starts[targets]
+        work = np.where(np.diff(rows, prepend=-1) > 0, sides.walks[rows], 0) + polls * len(ks)
+        tallies = np.empty((len(rows), len(ks), 3))
+
+        def run(batch: slice) -> None:
+            ballot, found = Ballot(*np.empty((4, polls[batch].max() + 1))), np.empty_like(tallies[batch])
+            sources = (sides.profiles, sides.selves, sides.voters, self._columns)
+            tally_queries(rows[batch], targets[batch], *sources, rule, ks, self._scratch(), ballot, found)
+            tallies[order[batch]] = found
+
+        parallel_map(run, _batches(work, n_jobs), n_jobs, "Predicting" if work.sum() > 8 * _MOST_WORK else "")
+        return tallies
+
+
+def _lists(starts: np.ndarray, members: np.ndarray, values: np.ndarray) -> Lists:
+    return Lists(starts.astype(np.int64), members.astype(np.int32, copy=False).view(np.uint32), values)
+
+
+def _with_dense_columns(lists: Lists, n_rows: int) -> Columns:
+    lengths = np.diff(lists.starts)
+    filled = np.flatnonzero(lengths >= _DENSE_SHARE * n_rows)
+    chosen = filled[np.argsort(-lengths[filled], kind="stable")][: _DENSE_BYTES // (8 * n_rows)]
+    slots, dense = np.full(len(lengths), -1), np.full((len(chosen) + 1, n_rows), np.nan)
+    slots[chosen] = np.arange(len(chosen))
+    for slot, column in enumerate(chosen):
+        cells = slice(lists.starts[column], lists.starts[column + 1])
+        dense[slot, lists.members[cells]] = lists.values[cells]
+    return Columns(lists, slots, dense)
+
+
+def _batches(work: np.ndarray, n_jobs: int | None) -> list[slice]:
+    """Runs of queries with about the same work, a few for each thread."""
+    total, threads = int(work.sum()), thread_count(n_jobs)
+    pieces = max(-(-total // _MOST_WORK), min(4 * threads if threads > 1 else 1, total // _LEAST_WORK), 1)
+    cuts = np.searchsorted(np.cumsum(work), np.arange(1, pieces) * (total / pieces))
+    return [slice(start, stop) for start, stop in pairwise(np.unique([0, *cuts, len(work)]))]

@@ -1,0 +1,138 @@
+"""Choose each query's strongest neighbours without sorting them, and add up their votes."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy import ndarray
+
+from nearkin._runtime.jit import jit
+from nearkin.recommend._weight_loops import Columns, Lists, Rule, Scratch, weigh
+
+# Weights this close, relative to their size, are equal.
+TIE = 1e-9
+_SAMPLE = 128
+
+
+class Ballot(NamedTuple):
+    """Room for one query's neighbours."""
+
+    strengths: ndarray  # |weight|
+    votes: ndarray  # weight * deviation
+    pool: ndarray
+    spare: ndarray
+
+
+@jit()
+def _kth_largest(pool: ndarray, spare: ndarray, n: Any, k: Any) -> float:
+    """Of `pool[:n]`, by Hoare's selection with a partition that does not branch. Spoils both arrays."""
+    state = np.uint64(1)
+    while True:
+        state = state * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
+        pivot = pool[((state >> np.uint64(32)) * np.uint64(n)) >> np.uint64(32)]
+        above = below = np.uint64(0)
+        for j in range(n):
+            value = pool[j]
+            spare[above], pool[below] = value, value
+            above += np.uint64(value > pivot)
+            below += np.uint64(value < pivot)
+        if k <= np.int64(above):
+            pool, spare, n = spare, pool, np.int64(above)
+        elif k > n - np.int64(below):
+            k, n = k - (n - np.int64(below)), np.int64(below)
+        else:
+            return pivot
+
+
+@jit()
+def _gather(weights: ndarray, voters: ndarray, deviations: ndarray, floor: float, ballot: Ballot) -> Any:
+    """Keep the voters whose strength is above `floor`."""
+    count = np.uint64(0)
+    for j in range(len(voters)):
+        weight = weights[voters[j]]
+        ballot.strengths[count], ballot.votes[count] = abs(weight), weight * deviations[j]
+        count += np.uint64(abs(weight) > floor)
+    return np.int64(count)
+
+
+@jit()
+def _gather_strongest(weights: ndarray, voters: ndarray, deviations: ndarray, k: int, ballot: Ballot) -> int:
+    """Keep at least the k strongest and their ties. Among many, a sample tells which are too weak."""
+    if len(voters) >= max(8 * k, 4 * _SAMPLE):
+        step = len(voters) // _SAMPLE
+        for j in range(_SAMPLE):
+            ballot.pool[j] = abs(weights[voters[j * step]])
+        guess = _kth_largest(ballot.pool, ballot.spare, np.int64(_SAMPLE), 2 * k // step + 4)
+        count = _gather(weights, voters, deviations, guess * (1 - 2 * TIE), ballot)
+        enough = 0
+        for j in range(count):
+            enough += ballot.strengths[j] >= guess
+        if enough >= k or guess == 0:
+            return count
+    return _gather(weights, voters, deviations, 0.0, ballot)
+
+
+@jit()
+def _count_votes(ballot: Ballot, count: Any, k: int, tally: ndarray) -> int:
+    """Tally the k strongest; those tied for the last places share them. Only they stay on the ballot."""
+    strengths, votes = ballot.strengths, ballot.votes
+    last = 0.0
+    if k < count:
+        for j in range(count):
+            ballot.pool[j] = strengths[j]
+        last = _kth_largest(ballot.pool, ballot.spare, count, k)
+        kept = np.uint64(0)
+        for j in range(count):
+            strength = strengths[j]
+            strengths[kept], votes[kept] = strength, votes[j]
+            kept += np.uint64(strength >= last * (1 - TIE))
+        count = np.int64(kept)
+    vote = total = tied_vote = tied_total = 0.0
+    tied = 0
+    for j in range(count):
+        if strengths[j] > last * (1 + TIE):
+            vote, total = vote + votes[j], total + strengths[j]
+        else:
+            tied_vote, tied_total, tied = tied_vote + votes[j], tied_total + strengths[j], tied + 1
+    share = (k - (count - tied)) / tied if tied else 0.0
+    tally[0], tally[1], tally[2] = vote + share * tied_vote, total + share * tied_total, count
+    return count
+
+
+@jit()
+def tally_queries(
+    rows: ndarray,
+    targets: ndarray,
+    profiles: Lists,
+    selves: ndarray,
+    voters: Lists,
+    columns: Columns,
+    rule: Rule,
+    ks: ndarray,
+    scratch: Scratch,
+    ballot: Ballot,
+    tallies: ndarray,
+) -> None:
+    """`tallies[query, j]` gets sum(weight * deviation), sum(|weight|) and the number of neighbours.
+
+    A query's neighbours are the `ks[j]` (falling) of `voters[target]` most like `profiles[row]`, other than
+    `selves[row]`. Queries come grouped by row, whose weights are worked out once.
+    """
+    weights, touched = scratch.weights, 0
+    for query in range(len(rows)):
+        row, target = rows[query], targets[query]
+        if query == 0 or row != rows[query - 1]:
+            if touched < 0:
+                for j in range(len(weights)):
+                    weights[j] = 0.0
+            for j in range(touched):
+                weights[scratch.touched[j]] = 0.0
+            start, stop = profiles.starts[row], profiles.starts[row + 1]
+            touched = weigh(profiles.members[start:stop], profiles.values[start:stop], columns, rule, scratch)
+            if selves[row] >= 0:
+                weights[selves[row]] = 0.0
+        start, stop = voters.starts[target], voters.starts[target + 1]
+        count = _gather_strongest(
+            weights, voters.members[start:stop], voters.values[start:stop], ks[0], ballot
+        )
+        for j in range(len(ks)):
+            count = _count_votes(ballot, count, ks[j], tallies[query, j])
