@@ -15,7 +15,7 @@ from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import KFold, cross_val_score
 
-from nearkin import NearkinError, NearkinWarning
+from nearkin import NearkinError, NearkinWarning, load, save
 from nearkin.recommend import NeighborRecommender
 
 RANDOM = np.random.default_rng(0)
@@ -62,10 +62,11 @@ def restored(model, spoil=lambda state: None):
 
 @pytest.mark.filterwarnings("ignore:identifiers of type")
 @pytest.mark.parametrize("form", FORMS.values(), ids=FORMS)
-def test_identifiers_of_any_type(form):
+def test_identifiers_of_any_type(form, tmp_path):
     model = NeighborRecommender(4).fit(form(PAIRS), VALUES)
     assert (len(model.users_), len(model.items_)) == (25, 12)
-    for twin in (model, pickle.loads(pickle.dumps(model)), restored(model)):
+    save(model, tmp_path / "model.nk")
+    for twin in (model, pickle.loads(pickle.dumps(model)), load(tmp_path / "model.nk")):
         assert twin.predict(form(EVERY)) == pytest.approx(fitted(n_neighbors=4).predict(EVERY))
 
 

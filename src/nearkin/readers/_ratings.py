@@ -1,0 +1,330 @@
+"""Ratings files: long (one rating a row) or wide (a table with gaps), as (user, item) pairs and ratings."""
+
+import io
+import os
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from nearkin._runtime.errors import (
+    NearkinError,
+    counted,
+    listing,
+    notify,
+    on_command_line,
+    option,
+    quoted,
+    unknown,
+)
+from nearkin._runtime.files import PathLike
+from nearkin.data._inputs import category_text
+from nearkin.data._kinds import fold
+from nearkin.data._numbers import PATTERNS, parse_numbers, without_gaps, without_number_gaps
+from nearkin.readers._delimited import _NAMED, _find_separator
+from nearkin.readers._formats import read_contents
+from nearkin.readers._grid import SAMPLE_ROWS, read_grid
+from nearkin.readers._header import Record, column_names
+from nearkin.readers._source import COMPRESSIONS, ReadOptions, find_column, open_text
+
+LAYOUTS = ("long", "user-rows", "item-rows")
+_ROLES = {
+    "user": r"(user|customer|person|reviewer|rater|critic|member|viewer|reader|student|u)s?(id|name)?",
+    "item": r"(item|movie|film|product|book|joke|song|track|game|anime|business|i)s?(id|name|title)?"
+    r"|title|isbn|asin",
+    "rating": r"(book|movie|user)?(rating|score|star|grade)s?|overall",
+    "time": r"timestamp|time|date|datetime|ts",
+}
+_TEXT_SUFFIXES = ("", ".csv", ".tsv", ".txt", ".dat", ".data", ".base", ".test", ".train")
+# User, item, rating and time. A wider file is long only if it says so.
+_LONG_WIDTH = 4
+_LEAST_TIMESTAMP = 1e8
+_QUICK_BYTES = 1 << 18
+
+
+def read_ratings(
+    path: PathLike,
+    *,
+    layout: str | None = None,
+    columns: Sequence[str | int] | None = None,
+    gap: float | None = None,
+    header: bool | None = None,
+    separator: str | None = None,
+    decimal: str | None = None,
+    encoding: str | None = None,
+    sheet: str | None = None,
+) -> tuple[pl.DataFrame, np.ndarray]:
+    """Read a ratings file as a frame of (user, item) pairs and an array of their ratings.
+
+    `layout` is "long" (a rating a row), or "user-rows" or "item-rows" for a table with gaps. `columns` names
+    a long file's user, item and rating columns. `gap` is a number that stands for "not rated".
+    """
+    options = ReadOptions(separator=separator, decimal=decimal, encoding=encoding, header=header, sheet=sheet)
+    if layout not in (None, *LAYOUTS):
+        raise unknown("layout", layout, LAYOUTS)
+    if decimal not in (None, *PATTERNS):
+        raise NearkinError(f"the decimal mark must be '.' or ',', not {quoted(decimal)}")
+    if columns is not None and (
+        isinstance(columns, str) or len(columns) != 3 or layout not in (None, "long")
+    ):
+        raise NearkinError("name three columns of a long file: the user's, the item's and the rating's")
+    try:
+        frame, is_named = _table(Path(path).expanduser(), os.fspath(path), options)
+        layout = layout or ("long" if columns else _find_layout(frame))
+        users, items, cells = _long(frame, is_named, columns) if layout == "long" else _wide(frame, layout)
+        ratings = _numbers(users, items, cells, options)
+        is_rated = ~np.isnan(ratings) & (ratings != gap)
+        if not is_rated.any():
+            raise NearkinError("it holds no ratings")
+        if layout == "long" and not is_rated.all():
+            notify(f"left out {counted(int((~is_rated).sum()), 'row')} with no rating")
+        if layout == "long" and columns is None and ratings[is_rated].min() > _LEAST_TIMESTAMP:
+            raise NearkinError(
+                f"column {quoted(cells.name)} seems to hold times, not ratings; {_say_columns()}"
+            )
+    except NearkinError as error:
+        raise NearkinError(f"{path}: {error}") from None
+    pairs = pl.DataFrame({"user": users, "item": items}).filter(pl.Series(is_rated))
+    return pl.DataFrame([_identifiers(column) for column in pairs]), ratings[is_rated]
+
+
+def _say_columns() -> str:
+    example = "USER,ITEM,RATING" if on_command_line.get() else ["USER", "ITEM", "RATING"]
+    return f"name the columns, as in {option('columns', example)}"
+
+
+def _say_layout() -> str:
+    long, users, items = (option("layout", layout) for layout in LAYOUTS)
+    return f"give {long} for one rating a row, or {users} or {items} for a table"
+
+
+def _role(name: str) -> str | None:
+    letters = re.sub(r"[\W_]", "", fold(name))
+    return next((role for role, pattern in _ROLES.items() if re.fullmatch(pattern, letters)), None)
+
+
+def _table(path: Path, location: str, options: ReadOptions) -> tuple[pl.DataFrame, bool]:
+    """The file's cells, as text if it declares no types, and whether it names its columns."""
+    # Identifiers stay as written, and the header is found here, where it is known what to expect.
+    as_text = replace(options, header=False, expected={})
+    suffix = (path.with_suffix("") if path.suffix.lower() in COMPRESSIONS else path).suffix.lower()
+    frame = None
+    if path.is_file() and suffix in _TEXT_SUFFIXES:
+        as_text = replace(as_text, format="csv")
+        frame = _plain_text(path, as_text)
+    frame = next(read_contents(location, as_text, None)).cells if frame is None else frame
+    if not isinstance(frame, pl.DataFrame):
+        raise NearkinError("a sparse file cannot tell a rating of 0 from a gap; list user, item and rating")
+    if frame.width < 2:
+        raise NearkinError(f"it has one column; name the separator, as in {option('separator', 'space')}")
+    is_named = frame.columns != _numbered(frame.width)
+    if not is_named and (_has_header(frame) if options.header is None else options.header):
+        names = column_names([str(cell or "") for cell in frame.row(0)])
+        frame, is_named = frame[1:].rename(dict(zip(frame.columns, names))), True
+    if frame.is_empty():
+        raise NearkinError("it holds no ratings")
+    return frame, is_named
+
+
+def _plain_text(path: Path, options: ReadOptions) -> pl.DataFrame | None:
+    """Text without quoted cells, which may be split by "::" or spaces too. None for other text."""
+    with open_text(path, options) as text:
+        sample = [line for line in islice(text, 200) if line.strip()]
+        given = options.separator and _NAMED.get(options.separator.lower(), options.separator)
+        colons = sample and all(line.count("::") >= 2 for line in sample)
+        separator = given or ("::" if colons else _find_separator(sample))
+        if not given and 2 * sum(separator in line for line in sample) < len(sample):
+            separator = " "
+        text.seek(0)
+        content = text.read()
+    if len(separator) == 1 and ('"' in content or content.startswith("sep=")):
+        return None
+    if separator == " ":
+        content = re.sub(r"(?m)^ | $", "", re.sub(r"[ \t]{2,}|\t", " ", content))
+    elif len(separator) > 1:
+        content, separator = content.replace(separator, "\x1f"), "\x1f"
+    widths = {line.count(separator) for line in content[:_QUICK_BYTES].split("\n")[:-1] if line}
+    if len(content) >= _QUICK_BYTES and len(widths) == 1 and separator.isascii():
+        try:
+            return _quickly(content, separator)
+        except pl.exceptions.PolarsError:
+            pass  # the general reader says which line is wrong
+
+    def records() -> Iterator[Record]:
+        return (
+            (number, line.rstrip("\n").split(separator))
+            for number, line in enumerate(io.StringIO(content), 1)
+        )
+
+    return next(read_grid(records, options, None)).cells
+
+
+def _numbered(width: int) -> list[str]:
+    """What the general reader calls the columns of a file without a header."""
+    return [f"column_{place + 1}" for place in range(width)]
+
+
+def _quickly(content: str, separator: str) -> pl.DataFrame:
+    frame = pl.read_csv(
+        content.encode(), separator=separator, has_header=False, infer_schema=False, quote_char=None
+    )
+    names = _numbered(frame.width)
+    frame = pl.DataFrame(
+        {name: without_gaps(cells).str.normalize("NFC") for name, cells in zip(names, frame)}
+    )
+    return frame.filter(pl.any_horizontal(pl.all().is_not_null()))
+
+
+def _is_number(cells: pl.Series) -> pl.Series:
+    """Null for a gap."""
+    return without_number_gaps(category_text(cells)).str.contains("|".join(PATTERNS.values()))
+
+
+def _has_header(frame: pl.DataFrame) -> bool:
+    first, body = frame.row(0), frame[1:SAMPLE_ROWS]
+    is_number = _is_number(
+        pl.Series([None if cell is None else str(cell) for cell in first], dtype=pl.String)
+    )
+    # Identifiers may mix words and numbers, so only a word above ratings is sure to be a name.
+    for place in range(2 if frame.width > 2 else 1, frame.width):
+        below = _is_number(body[:, place]).drop_nulls()
+        if is_number[place] is False and 2 * below.sum() >= len(below):
+            return True
+    if None not in first[1:] and (first[0] is None or _role(str(first[0])) in ("user", "item")):
+        return first[0] is None or first[0] not in body[:, 0]
+    if None not in first and len(set(first[1:])) == len(first) - 1 and _is_wide(body):
+        raise NearkinError(
+            f"its first row may be names or ratings; say which with {option('header', True)} or "
+            f"{option('header', False)}"
+        )
+    return False
+
+
+def _names_rows(column: pl.Series) -> bool:
+    return not column.null_count() and column.n_unique() == len(column)
+
+
+def _is_wide(frame: pl.DataFrame) -> bool:
+    """Numbers with gaps, after a column of distinct names or, in a broad table, without one."""
+    has_names, sample = _names_rows(frame[:, 0]), frame[:SAMPLE_ROWS]
+    is_number = [_is_number(column) for column in sample.get_columns()[has_names:]]
+    # A long file has no gaps among its identifiers.
+    has_gaps = any(cells.null_count() for cells in (is_number if has_names else is_number[:2]))
+    words, numbers = (sum(int((cells == flag).sum()) for cells in is_number) for flag in (False, True))
+    return has_gaps and 4 * words < numbers and (has_names or frame.width > _LONG_WIDTH)
+
+
+def _find_layout(frame: pl.DataFrame) -> str:
+    roles = [_role(name) for name in frame.columns]
+    names_both, is_wide = {"user", "item"} <= set(roles), _is_wide(frame)
+    if (names_both and not is_wide) or ("rating" in roles and (names_both or not _names_rows(frame[:, 0]))):
+        return "long"
+    if is_wide:
+        if roles[0] in ("user", "item"):
+            return f"{roles[0]}-rows"
+        notify(
+            f"read each row as a user's ratings; if each row is an item, give {option('layout', 'item-rows')}"
+        )
+        return "user-rows"
+    first = frame[:, 0].drop_nulls()
+    is_long = first.n_unique() < len(first) or not _is_number(frame[:SAMPLE_ROWS, 1]).any()
+    if 3 <= frame.width <= _LONG_WIDTH and is_long:
+        return "long"
+    raise NearkinError(f"its layout is not clear; {_say_layout()}")
+
+
+def _long(frame: pl.DataFrame, is_named: bool, columns: Sequence[str | int] | None) -> list[pl.Series]:
+    if frame.width < 3:
+        raise NearkinError("it needs three columns: user, item and rating")
+    places = (
+        [find_column(column, frame.columns) for column in columns] if columns else _places(frame, is_named)
+    )
+    if len(set(places)) < 3:
+        raise NearkinError("the user, item and rating must be three different columns")
+    for role, place in zip(_ROLES, places[:2]):
+        if frame[:, place].null_count():
+            raise NearkinError(
+                f"row {frame[:, place].is_null().arg_true()[0] + 1} has no {role} in column "
+                f"{quoted(frame.columns[place])}; fill it in or, for a table with gaps, give "
+                f"{option('layout', 'user-rows')}"
+            )
+    return [frame[:, place] for place in places]
+
+
+def _places(frame: pl.DataFrame, is_named: bool) -> list[int]:
+    """The user, item and rating columns: by name, and else in that order."""
+    roles, wanted = [_role(name) for name in frame.columns], list(_ROLES)[:3]
+    free = [place for place, role in enumerate(roles) if role is None and frame.columns[place] != "unnamed"]
+    if sum(role not in roles for role in wanted) > len(free):
+        raise NearkinError(f"it is not clear which columns to use; {_say_columns()}")
+    places = [roles.index(role) if role in roles else free.pop(0) for role in wanted]
+    if is_named and any(roles.count(role) != 1 for role in wanted):
+        names = listing(frame.columns[place] for place in places)
+        notify(f"took {names} as the user, item and rating; if not, {_say_columns()}")
+    return places
+
+
+def _wide(frame: pl.DataFrame, layout: str) -> list[pl.Series]:
+    """Rows and columns without names are numbered from 1."""
+    columns, first = frame.get_columns(), frame[:, 0]
+    is_named = frame.columns != _numbered(frame.width)
+    is_label = (
+        _role(first.name) or fold(first.name) in ("unnamed", "id", "name") or not _is_number(first).all()
+    )
+    if is_label or _names_rows(first):
+        rows = columns.pop(0)
+        if rows.null_count():
+            raise NearkinError(f"row {rows.is_null().arg_true()[0] + 1} has no name in the first column")
+        if is_named and not is_label:
+            notify(f"took column {quoted(first.name)} as the names of the rows, not as ratings")
+    else:
+        rows = pl.Series(np.arange(1, frame.height + 1))
+    names = pl.Series([column.name for column in columns] if is_named else np.arange(1, len(columns) + 1))
+    filled = [column.is_not_null().arg_true() for column in columns]
+    cells = pl.concat([column.drop_nulls().cast(pl.String) for column in columns]).alias("")
+    rows, names = (
+        rows.gather(pl.concat(filled)),
+        names.gather(np.arange(len(names)).repeat([*map(len, filled)])),
+    )
+    return [rows, names, cells] if layout == "user-rows" else [names, rows, cells]
+
+
+def _numbers(users: pl.Series, items: pl.Series, cells: pl.Series, options: ReadOptions) -> np.ndarray:
+    """NaN for a gap."""
+    values = cells.cast(pl.Float64, strict=False) if cells.dtype.is_numeric() else None
+    if values is None:
+        cells = cells.cast(pl.String)
+        values = cells.cast(pl.Float64, strict=False)
+        if options.decimal == "," or values.null_count() > cells.null_count():
+            cells = without_number_gaps(cells)
+            values = parse_numbers(cells, options.decimal or _decimal_mark(cells)).cast(pl.Float64)
+    for row in ((values.is_null() & cells.is_not_null()) | values.is_infinite()).arg_true()[:1]:
+        raise NearkinError(
+            f"the rating {quoted(cells[row])} of user {quoted(users[row])} for item {quoted(items[row])} "
+            f"is not a number; correct it or, if the file was misread, {_say_layout()}"
+        )
+    return values.to_numpy()
+
+
+def _decimal_mark(cells: pl.Series) -> str:
+    with_comma = cells.filter(cells.str.contains(",", literal=True))
+    if not len(with_comma) or cells.str.contains(".", literal=True).any():
+        return "."
+    if with_comma.str.contains(PATTERNS["."]).all():
+        raise NearkinError(
+            f"{quoted(with_comma[0])} may have a decimal comma or a thousands comma; name the decimal mark "
+            f"with {option('decimal', ',')} or {option('decimal', '.')}"
+        )
+    return ","
+
+
+def _identifiers(cells: pl.Series) -> pl.Series:
+    """Integers if nothing is lost by that: "007" is not 7."""
+    if cells.dtype != pl.String:
+        return cells
+    whole = cells.cast(pl.Int64, strict=False)
+    return whole if whole.cast(pl.String).equals(cells) else cells
