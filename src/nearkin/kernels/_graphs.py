@@ -1,0 +1,177 @@
+"""Kernels on graphs."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from nearkin._runtime.errors import NearkinError
+from nearkin._runtime.threads import checkpoint
+from nearkin.data._kinds import Kind
+from nearkin.data._learner import check_number
+from nearkin.data._table import Table
+from nearkin.distances._graphs import Network
+from nearkin.distances._structures import (
+    STEPS_PER_CALL,
+    OnStructures,
+    cell_name,
+    cells_of,
+    codes_in,
+    joined,
+    numbered,
+    owners_of,
+)
+from nearkin.kernels._features import FeatureKernel
+from nearkin.kernels._graph_loops import count_paths, relabel
+
+MOST_ROUNDS = 100
+MOST_PATH_NODES = 10_000
+
+# A path's key holds two labels and its length.
+_LABEL_BITS, _LENGTH_BITS = 24, 14
+
+Dictionary = tuple[np.ndarray, np.ndarray, np.ndarray]
+
+
+def check_flag(name: str, value: object) -> None:
+    if not isinstance(value, bool | np.bool_):
+        raise NearkinError(f"{name} must be True or False, not {value!r}")
+
+
+class _GraphKernel(OnStructures, FeatureKernel):
+    """Learning the vocabulary counts the training rows too, so those counts wait for the packing."""
+
+    _structure = Kind.GRAPH
+
+    def _prepare(self, table: Table) -> None:
+        self._waiting = (cells_of(table), self._count_features(table, learning=True))
+
+    def _count(self, table: Table) -> Any:
+        cells, counts = self.__dict__.pop("_waiting", (None, None))
+        return counts if cells is cells_of(table) else self._count_features(table, learning=False)
+
+    def _count_features(self, table: Table, learning: bool) -> Any:
+        raise NotImplementedError
+
+
+def _new_dictionary(nodes: int, links: int) -> Dictionary:
+    slots = np.full(1 << (2 * nodes).bit_length(), -1, np.int32)
+    return slots, np.zeros(nodes + 1, np.int64), np.empty(nodes + links, np.int64)
+
+
+class WeisfeilerLehman(_GraphKernel):
+    """The pairs of nodes, one from each graph, that have the same label, summed over rounds 0 to `rounds`.
+
+    Each round gives a node a new label, which stands for its old one and those of its neighbours, with the
+    edges' labels too if `edge_labels` (Shervashidze and others 2011). A gap is a graph without nodes.
+
+    >>> from nearkin.data._graph import Graph
+    >>> WeisfeilerLehman(rounds=1)(Graph([(0, 1), (0, 2)], "OHH"), Graph([(0, 1)], "OH"))
+    5.0
+    """
+
+    def __init__(self, rounds: int = 5, edge_labels: bool = False) -> None:
+        self.rounds = rounds
+        self.edge_labels = edge_labels
+
+    def _prepare(self, table: Table) -> None:
+        check_number("rounds", self.rounds, 0, whole=True)
+        check_flag("edge_labels", self.edge_labels)
+        if self.rounds > MOST_ROUNDS:
+            raise NearkinError(f"rounds must be at most {MOST_ROUNDS}, not {self.rounds}")
+        super()._prepare(table)
+
+    def _count_features(self, table: Table, learning: bool) -> Any:
+        network = Network(table)
+        colours = self._colours(network, learning)
+        seen = np.array([len(self._node_codes), *(len(offsets) - 1 for _, offsets, _ in self._dictionaries)])
+        if learning:
+            self._width = int(seen.sum())
+        # The labels of the vocabulary come round by round, and so do the others after them.
+        nodes, rounds = colours.shape[1], np.arange(len(seen))
+        shifts = (np.cumsum(seen) - seen)[:, None], (self._width + rounds * nodes - seen)[:, None]
+        features = (colours + np.where(colours < seen[:, None], *shifts)).T.ravel()
+        shape = (len(table), self._width + len(features))
+        return sparse.csr_matrix((np.ones(len(features)), features, network.starts * len(seen)), shape)
+
+    def _colours(self, network: Network, learning: bool) -> np.ndarray:
+        """Each node's label in each round, as a number."""
+        if learning:
+            self._node_codes = numbered(network.node_labels)
+            self._edge_codes = numbered(network.edge_labels) if self.edge_labels else {}
+            self._dictionaries = [_new_dictionary(0, 0)] * self.rounds
+        colours = np.empty((self.rounds + 1, len(network.node_labels)), np.int64)
+        colours[0] = codes_in(self._node_codes, network.node_labels)
+        links = np.zeros_like(network.edges)
+        if self.edge_labels:
+            links = codes_in(self._edge_codes, network.edge_labels)[network.edges]
+        for done, known in enumerate(self._dictionaries):
+            checkpoint()
+            slots, offsets, signatures = fresh = _new_dictionary(colours.shape[1], len(links))
+            count = relabel(
+                network.firsts, network.neighbours, links, colours[done], known, fresh, colours[done + 1]
+            )
+            if learning:
+                self._dictionaries[done] = (
+                    slots,
+                    offsets[: count + 1].copy(),
+                    signatures[: offsets[count]].copy(),
+                )
+        return colours
+
+
+class ShortestPath(_GraphKernel):
+    """The pairs of shortest paths, one from each graph, with the same length and labels at the ends.
+
+    Each ordered pair of distinct, connected nodes has one path, whose length is its number of edges
+    (Borgwardt and Kriegel 2005). A gap is a graph without nodes.
+
+    >>> from nearkin.data._graph import Graph
+    >>> ShortestPath()(Graph([(0, 1), (0, 2)], "OHH"), Graph([(0, 1)], "OH"))
+    4.0
+    """
+
+    def _count_features(self, table: Table, learning: bool) -> Any:
+        network = Network(table)
+        sizes = np.diff(network.starts)
+        for row in np.flatnonzero(sizes > MOST_PATH_NODES)[:1]:
+            raise NearkinError(
+                f"{cell_name(table, row)} has {sizes[row]:,} nodes, and {self!r} takes at most "
+                f"{MOST_PATH_NODES:,}; use WeisfeilerLehman()"
+            )
+        if learning:
+            self._node_codes = numbered(network.node_labels)
+        labels = codes_in(self._node_codes, network.node_labels)
+        if labels.max(initial=0) >> _LABEL_BITS:
+            raise NearkinError(f"{self!r} takes at most {1 << _LABEL_BITS:,} distinct labels; merge some")
+        rows, keys, counts = _paths(network, labels)
+        distinct, places = np.unique(keys, return_inverse=True)
+        if learning:
+            self._keys, self._width = distinct, len(distinct)
+        features = np.searchsorted(self._keys, distinct)
+        is_unseen = features == np.searchsorted(self._keys, distinct, "right")
+        features[is_unseen] = self._width + np.arange(is_unseen.sum())
+        return sparse.csr_matrix(
+            (counts, (rows, features[places])), (len(table), self._width + len(distinct))
+        )
+
+
+def _paths(network: Network, labels: np.ndarray) -> tuple[np.ndarray, ...]:
+    """Graphs, keys of paths, and how many such paths; a graph and key may come more than once."""
+    owners, largest = owners_of(network.starts), int(np.diff(network.starts).max(initial=0))
+    depths, tally = np.zeros(len(labels), np.int64), np.zeros(labels.max(initial=0) + 1, np.int64)
+    queue, found = np.empty(largest, np.int64), np.empty((4, largest + (1 << 17)), np.int64)
+    node, pieces = 0, []
+    while node < len(labels):
+        checkpoint()
+        node, count = count_paths(
+            network.firsts, network.neighbours, labels, node, depths, queue, tally, found, STEPS_PER_CALL
+        )
+        sources, reached, lengths, counts = found[:, :count]
+        keys = (labels[sources] << _LABEL_BITS | reached) << _LENGTH_BITS | lengths
+        # Add up as we go, so that memory follows the distinct paths and not the pairs of nodes.
+        keys, places = np.unique(keys, return_inverse=True)
+        entries, places = np.unique(owners[sources] * len(keys) + places, return_inverse=True)
+        rows, columns = np.divmod(entries, len(keys))
+        pieces.append((rows, keys[columns], np.bincount(places, counts).astype(np.int64)))
+    return tuple(joined(piece[part] for piece in pieces) for part in range(3))

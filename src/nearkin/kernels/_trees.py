@@ -1,0 +1,188 @@
+"""The subset-tree kernel."""
+
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+
+from nearkin._runtime.errors import NearkinError, quoted
+from nearkin._runtime.threads import checkpoint
+from nearkin.data._kinds import Kind
+from nearkin.data._learner import check_number
+from nearkin.data._table import Table
+from nearkin.distances._composites import Together
+from nearkin.distances._measure import Packed
+from nearkin.distances._structures import STEPS_PER_CALL, Chosen, Labels, OnStructures, cell_name, starts_of
+from nearkin.distances._trees import Forest
+from nearkin.kernels._graphs import check_flag
+from nearkin.kernels._kernel import Kernel, Normalized
+from nearkin.kernels._tree_loops import add_fragments, choose_scales
+
+MOST_MATCHES = 10**10
+
+# Up to here the values of two trees, and sums of many of them, stay finite.
+_LARGEST_EXPONENT = 470
+
+
+class _Productions:
+    """The nodes of some trees, each known by its own label and those of its children."""
+
+    def __init__(self, forest: Forest, decay: float, leaves: bool) -> None:
+        self.cells, self.starts, self.depth = forest.cells, forest.starts, int(forest.depths.max(initial=0))
+        parents, is_leaf = forest.parents, forest.sizes == 1
+        self.is_counted = ~is_leaf | leaves
+        children = np.argsort(parents, kind="stable")[np.count_nonzero(parents < 0) :]
+        firsts = starts_of(np.bincount(parents[children], minlength=len(parents)))
+        below = [forest.labels[child] for child in children.tolist()]
+        bounds = pairwise(firsts.tolist())
+        self.productions = Labels([(label, *below[a:b]) for label, (a, b) in zip(forest.labels, bounds)])
+        ranks = np.full(len(parents), -1)
+        ranks[children] = np.where(
+            is_leaf[children], -1, np.arange(len(children)) - firsts[parents[children]]
+        )
+        children[is_leaf[children]] = -1
+        own, exponents = np.empty(len(parents)), np.empty(len(parents), np.int64)
+        factors = np.tile([1.0, 0.0], (len(children), 1))
+        choose_scales(firsts, children, decay, own, exponents, factors)
+        self.exponents = np.zeros(len(self.cells), np.int64)
+        np.maximum.at(self.exponents, forest.owners, exponents)
+        weights = np.ldexp(1.0, exponents - self.exponents[forest.owners])
+        self._shape = (parents, ranks, weights, firsts, children, factors)
+
+    def arrays(self, other: "_Productions") -> tuple[np.ndarray, ...]:
+        return self.productions.like(other.productions), *self._shape
+
+
+def _counted_nodes(trees: Chosen) -> tuple[np.ndarray, np.ndarray]:
+    nodes, owners = trees.parts()
+    is_counted = trees.store.is_counted[nodes]
+    return nodes[is_counted], owners[is_counted]
+
+
+def _in_order(keys: np.ndarray, *arrays: np.ndarray) -> tuple[np.ndarray, ...]:
+    order = np.argsort(keys, kind="stable")
+    return tuple(array[order] for array in (keys, *arrays))
+
+
+def _by_production(trees: Chosen) -> tuple[np.ndarray, ...]:
+    """The productions of all these trees in rising order, with the node and the tree of each."""
+    nodes, owners = _counted_nodes(trees)
+    return _in_order(trees.store.productions.codes[nodes], nodes, owners)
+
+
+def _by_tree_and_production(trees: Chosen) -> tuple[np.ndarray, ...]:
+    nodes, owners = _counted_nodes(trees)
+    productions = trees.store.productions
+    return _in_order(owners * len(productions.vocabulary) + productions.codes[nodes], nodes, owners)
+
+
+class SubsetTree(OnStructures, Kernel):
+    """The fragments that two trees share, each weighted by `decay` to the number of its productions.
+
+    A production is a node with all its children, and a fragment is any connected set of productions (Collins
+    and Duffy 2001). With `leaves`, each pair of equal leaves adds `decay` as well. A gap gives 0.
+
+    Values grow exponentially with a tree's size; `.normalized()` is right even where they would overflow.
+
+    >>> SubsetTree(decay=1, leaves=False)("(NP (D a) (N cat))", "(NP (D a) (N dog))")
+    3.0
+    """
+
+    _structure = Kind.TREE
+
+    def __init__(self, decay: float = 0.2, leaves: bool = True) -> None:
+        self.decay = decay
+        self.leaves = leaves
+
+    @property
+    def is_psd(self) -> bool:
+        return True
+
+    def normalized(self) -> Kernel:
+        """k(a, b) / sqrt(k(a, a) k(b, b)). Items with k(a, a) = 0 give 1 together, and 0 with others."""
+        return NormalizedSubsetTree(clone(self))
+
+    def _prepare(self, table: Table) -> None:
+        check_number("decay", self.decay, 0, above=True)
+        check_flag("leaves", self.leaves)
+        if self.decay > 1:
+            raise NearkinError(f"decay must be at most 1, not {self.decay!r}")
+
+    def _pack_scaled(self, table: Table) -> Chosen:
+        trees = Chosen(_Productions(Forest(table), float(self.decay), bool(self.leaves)))
+        keys, _, owners = _by_tree_and_production(trees)
+        partners = np.searchsorted(keys, keys, "right") - np.searchsorted(keys, keys)
+        matches = np.bincount(owners, partners, len(trees))
+        for row in np.flatnonzero(matches > MOST_MATCHES)[:1]:
+            raise NearkinError(
+                f"{cell_name(table, row)} has {matches[row]:.2g} pairs of equal productions, and {self!r} "
+                f"takes at most {MOST_MATCHES:.0e}; cut the tree into smaller ones"
+            )
+        return trees
+
+    def _pack_columns(self, table: Table) -> Packed:
+        trees = self._pack_scaled(table)
+        for row in np.flatnonzero(trees.store.exponents > _LARGEST_EXPONENT)[:1]:
+            raise NearkinError(
+                f"{cell_name(table, row)}: {quoted(trees.store.cells[row], 20)} has too many fragments for a "
+                f"number to hold; use {self!r}.normalized(), with any .on() after that"
+            )
+        return trees
+
+    def _block(self, rows: Packed, columns: Packed) -> np.ndarray:
+        block = self._scaled_block(rows, columns)
+        block *= np.ldexp(1.0, rows.store.exponents[rows.rows])[:, None]
+        block *= np.ldexp(1.0, columns.store.exponents[columns.rows])
+        return block
+
+    def _diagonal(self, packed: Packed) -> np.ndarray:
+        return np.ldexp(self._scaled_diagonal(packed), 2 * packed.store.exponents[packed.rows])
+
+    def _scaled_block(self, rows: Chosen, columns: Chosen) -> np.ndarray:
+        """The values, divided by 2 to the exponents of both trees."""
+        nodes, owners = _counted_nodes(rows)
+        wanted = rows.store.productions.like(columns.store.productions)[nodes]
+        block = np.zeros((len(rows), len(columns)))
+        ours = (wanted, nodes, owners * len(columns))
+        self._add(rows.store, ours, columns.store, columns.index(_by_production), block.reshape(-1))
+        return block
+
+    def _scaled_diagonal(self, trees: Chosen) -> np.ndarray:
+        keys, nodes, owners = theirs = _by_tree_and_production(trees)
+        diagonal = np.zeros(len(trees))
+        self._add(trees.store, (keys, nodes, np.zeros_like(owners)), trees.store, theirs, diagonal)
+        return diagonal
+
+    def _add(self, store: Any, ours: Any, their_store: Any, theirs: Any, out: np.ndarray) -> None:
+        """Each side is (keys, nodes, places in `out`); theirs is sorted, and nodes with equal keys match."""
+        lows, highs = np.searchsorted(theirs[0], ours[0]), np.searchsorted(theirs[0], ours[0], "right")
+        matches = (
+            store.arrays(their_store),
+            *ours[1:],
+            lows,
+            highs,
+            their_store.arrays(their_store),
+            *theirs[1:],
+        )
+        stack, products = np.empty((store.depth + 1, 3), np.int64), np.empty(store.depth + 1)
+        progress = np.zeros(2, np.int64)
+        while progress[0] < len(lows):
+            checkpoint()
+            add_fragments(*matches, float(self.decay), stack, products, progress, STEPS_PER_CALL, out)
+
+
+class NormalizedSubsetTree(Normalized):
+    """Divides the scaled values, whose scales cancel."""
+
+    def _pack_columns(self, table: Table) -> Packed:
+        trees = self.base._pack_scaled(table)
+        diagonal = self.base._scaled_diagonal(trees)
+        return Together([trees, 1 / np.sqrt(np.where(diagonal > 0, diagonal, np.inf))])
+
+    def _block(self, rows: Packed, columns: Packed) -> np.ndarray:
+        block = self.base._scaled_block(rows.parts[0], columns.parts[0])
+        block *= rows.parts[1][:, None]
+        block *= columns.parts[1]
+        block[np.ix_(rows.parts[1] == 0, columns.parts[1] == 0)] = 1
+        return block
