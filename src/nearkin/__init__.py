@@ -54,6 +54,8 @@ def __getattr__(name: str) -> Any:
     if name in _MODULES:
         return import_module(f"nearkin.{name}")
     if name in _HOMES:
+        if _HOMES[name] == "workflow":
+            import_module("nearkin.report")  # which teaches the results to print themselves
         return getattr(import_module(f"nearkin.{_HOMES[name]}"), name)
     raise AttributeError(f"module 'nearkin' has no attribute {name!r}")
 

@@ -16,6 +16,16 @@ from nearkin.data._table import Table
 
 Candidate = dict[str, Any]
 
+_ITEM_NAMES = {
+    Kind.IDENTIFIER: "identifiers",
+    Kind.TEXT: "free text",
+    Kind.SERIES: "series",
+    Kind.SET: "sets",
+    Kind.TREE: "trees",
+    Kind.GRAPH: "graphs",
+    Kind.OTHER: "nested values",
+}
+
 
 class Learner(BaseEstimator):
     """Keeps the schema, and answers what the layers above ask of any learner.
@@ -128,17 +138,13 @@ def group_candidates(
 
 
 def report_left_out(table: Table, used: np.ndarray) -> None:
-    """Tell the user of the text and identifier columns that a learner passed over."""
+    """Tell the user of the text, identifier and structured columns that a learner passed over."""
     schema = table.schema
-    for kind, what in (
-        (Kind.IDENTIFIER, "identifiers"),
-        (Kind.TEXT, "free text"),
-        (Kind.OTHER, "nested values"),
-    ):
+    for kind, what in _ITEM_NAMES.items():
         names = [schema.name(p) for p in table.items if p not in used and schema.kind(p) is kind]
         if names:
             use = kind_option(names[0], "number" if kind is Kind.IDENTIFIER else "category")
-            mend = "" if kind is Kind.OTHER else f"; to use it, give {use}"
+            mend = f"; to use it, give {use}" if kind in (Kind.IDENTIFIER, Kind.TEXT) else ""
             notify(f"left out {listing(names)}: this learner cannot use {what}{mend}")
 
 

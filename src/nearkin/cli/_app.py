@@ -1,0 +1,91 @@
+"""Run a command, and turn whatever goes wrong into one line."""
+
+import os
+import sys
+import warnings
+from collections.abc import Sequence
+from importlib import import_module
+from importlib.util import find_spec
+from typing import Annotated, Any
+
+import typer
+
+from nearkin._runtime.errors import NearkinError, on_command_line
+from nearkin._runtime.version import __version__
+from nearkin.cli._options import with_option_groups
+from nearkin.cli._output import say
+
+COMMANDS = ("describe", "evaluate", "compare", "train", "predict", "show", "recommend")
+
+_MISTAKE, _MISUSE, _INTERRUPTED, _PIPE_CLOSED = 1, 2, 130, 141
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"nearkin {__version__}")
+        raise typer.Exit
+
+
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Show the version.")
+    ] = False,
+) -> None:
+    """Classical supervised learning on any kind of data. Start with: nearkin compare sample:wine"""
+
+
+def _app() -> typer.Typer:
+    app = typer.Typer(
+        add_completion=False,
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+    )
+    app.callback()(_root)
+    for name in COMMANDS:
+        if find_spec(f"nearkin.cli.{name}"):
+            app.command(name)(with_option_groups(getattr(import_module(f"nearkin.cli.{name}"), name)))
+    return app
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run `nearkin` with these arguments, and give its exit status."""
+    told: set[str] = set()
+
+    def tell(message: object, *_: Any, **__: Any) -> None:
+        if str(message) not in told:
+            told.add(str(message))
+            say(f"note: {message}")
+
+    token = on_command_line.set(True)
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("always", UserWarning)
+            warnings.showwarning = tell
+            return _run([*(sys.argv[1:] if arguments is None else arguments)] or ["--help"])
+    finally:
+        on_command_line.reset(token)
+
+
+def _run(arguments: list[str]) -> int:
+    try:
+        status = _app()(arguments, prog_name="nearkin", standalone_mode=False)
+        sys.stdout.flush()
+        return status or 0
+    except typer.TyperException as error:
+        command = f" {arguments[0]}" if arguments[0] in COMMANDS else ""
+        say(f"error: {error.format_message().rstrip('.')}; see nearkin{command} --help")
+        return _MISUSE
+    except (KeyboardInterrupt, typer.Abort):
+        return _INTERRUPTED
+    except BrokenPipeError:
+        # The reader has gone, as `head` does; Python would complain again when it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return _PIPE_CLOSED
+    except NearkinError as error:
+        say(f"error: {error}")
+    except OSError as error:
+        say(f"error: {error.filename}: {error.strerror}" if error.filename else f"error: {error}")
+    except MemoryError:
+        say("error: out of memory; try fewer rows or columns")
+    return _MISTAKE

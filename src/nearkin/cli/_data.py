@@ -1,0 +1,105 @@
+"""From the options to the arguments that the library takes."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+from nearkin._runtime.errors import NearkinError, quoted
+from nearkin.cli._options import FileOptions, LearnerOptions, StudyOptions, TargetOptions
+from nearkin.cli._output import say
+from nearkin.data._targets import CLASSIFICATION, check_task, missing_targets
+from nearkin.readers._costs import read_costs
+from nearkin.readers._dataset import Dataset, read_dataset
+from nearkin.readers._source import ReadOptions, find_column
+from nearkin.workflow import learner
+from nearkin.workflow._expressions import parse_setting
+from nearkin.workflow._problem import check_are_classes
+
+
+def read_options(file: FileOptions) -> ReadOptions:
+    kinds = {}
+    for text in file.kind or ():
+        column, equals, kind = text.rpartition("=")
+        if not equals:
+            raise NearkinError(f"--kind takes COLUMN=KIND, as in --kind zip=category, not {quoted(text)}")
+        kinds[column] = kind
+    return ReadOptions(
+        kinds, (), file.format, file.separator, file.decimal, file.encoding, file.header, file.sheet
+    )
+
+
+@dataclass(frozen=True)
+class TrainingData:
+    data: Dataset
+    task: str
+    options: ReadOptions
+
+    @classmethod
+    def read(
+        cls, path: str, file: FileOptions, target: TargetOptions, must_suit: bool = True
+    ) -> "TrainingData":
+        options = replace(read_options(file), ignore=target.ignore or ())
+        try:
+            data = read_dataset(path, target.target, options)
+        except NearkinError as error:
+            # A name with a comma in it comes first; only if there is none is "a,b" two names.
+            listed = [name for text in options.ignore for name in str(text).split(",")]
+            if len(listed) == len(options.ignore) or "unknown column" not in str(error):
+                raise
+            options = replace(options, ignore=listed)
+            data = read_dataset(path, target.target, options)
+        task, reason = data.task()
+        if target.task is not None:
+            return cls(data, check_task(target.task.lower()), options)
+        if must_suit and data.y is not None:
+            check_are_classes(data.y, task, data.target or "")
+            say(f"Target {quoted(data.target)}: {task}, as {reason}")
+        return cls(data, task, options)
+
+    def arguments(self, study: StudyOptions) -> dict[str, Any]:
+        """For `evaluate`, `compare` and `train`."""
+        data = self.data
+        if study.time and study.time_ordered:
+            raise NearkinError("give --time COLUMN or --time-ordered, not both")
+        group, time = (name and self._feature(name) for name in (study.group, study.time))
+        return {
+            "X": data.rows,
+            "y": data.y,
+            "sample_weight": data.weights,
+            "task": self.task,
+            "kinds": {name: kind for name, kind in data.kinds.items() if name != group} or None,
+            "metric": study.metric,
+            "costs": study.costs and self._costs(study.costs),
+            "groups": group,
+            "time": time or study.time_ordered,
+            "seed": study.seed,
+            "cluster": study.cluster,
+        }
+
+    def _feature(self, column: str) -> str:
+        name = self.data.layout[find_column(column, self.data.layout)]
+        if name not in self.data.features:
+            raise NearkinError(
+                f"rows cannot be split by {quoted(name)}, which is the target or ignored; choose another"
+            )
+        return name
+
+    def _costs(self, path: str) -> Any:
+        if self.task != CLASSIFICATION or self.data.y is None:
+            raise NearkinError(
+                "costs weigh wrong classes, so they do not apply to regression; leave them out"
+            )
+        present = dict.fromkeys(self.data.y[~missing_targets(self.data.y)].tolist())
+        costs = read_costs(path, list(present), self.options.encoding)
+        return {pair: cost for pair, cost in costs.items() if pair[0] in present and pair[1] in present}
+
+
+def learner_arguments(options: LearnerOptions, task: str) -> dict[str, Any]:
+    settings = dict(map(parse_setting, options.settings or ()))
+    if options.learner.lower() == "best" and settings:
+        raise NearkinError("--set needs one learner; name it in place of best")
+    chosen = learner(options.learner, task, **settings) if settings else options.learner
+    return {"learner": chosen, "tune": options.tune, "keep": list(settings)}
+
+
+def fold_count(text: str | None) -> Any:
+    return int(text) if text and text.isdecimal() else text and text.lower()

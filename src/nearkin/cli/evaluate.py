@@ -1,0 +1,49 @@
+"""nearkin evaluate"""
+
+from dataclasses import replace
+from typing import Annotated, Any
+
+from typer import Option
+
+from nearkin.cli._options import (
+    DataArgument,
+    FileOptions,
+    Folds,
+    Json,
+    LearnerOptions,
+    StudyOptions,
+    TargetOptions,
+)
+from nearkin.cli._output import print_result
+
+
+def evaluate(
+    path: DataArgument,
+    *,
+    learner: LearnerOptions,
+    folds: Folds = None,
+    holdout: Annotated[float | None, Option(metavar="SHARE", help="Test on this share of the rows.")] = None,
+    test: Annotated[str | None, Option("--test", "-T", metavar="FILE", help="Test on this file.")] = None,
+    target: TargetOptions,
+    study: StudyOptions,
+    as_json: Json = False,
+    file: FileOptions,
+) -> None:
+    """Test one learner on rows that it has not seen: 10 folds by default."""
+    import nearkin as nk
+    from nearkin.cli._data import TrainingData, fold_count, learner_arguments
+
+    given = TrainingData.read(path, file, target)
+    arguments = given.arguments(study) | learner_arguments(learner, given.task)
+    test_rows = test and _test_rows(test, given)
+    result = nk.evaluate(**arguments, folds=fold_count(folds), holdout=holdout, test=test_rows)
+    print_result(
+        replace(result, learner=" ".join([learner.learner.lower(), *(learner.settings or ())])), as_json
+    )
+
+
+def _test_rows(path: str, given: Any) -> tuple[Any, ...]:
+    from nearkin.workflow._predict import read_like
+
+    data = read_like(path, given.data, given.options)
+    return data.rows, data.y, data.weights

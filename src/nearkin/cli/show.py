@@ -1,0 +1,16 @@
+"""nearkin show"""
+
+from nearkin.cli._options import Json, ModelArgument
+from nearkin.cli._output import print_json, print_text
+
+
+def show(model: ModelArgument, *, as_json: Json = False) -> None:
+    """Print a saved model: its tree, rules, coefficients or support vectors."""
+    import nearkin as nk
+    from nearkin.report._models import model_fields, model_text
+
+    loaded = nk.load(model)
+    if as_json:
+        print_json(model_fields(loaded) | {"text": str(loaded)})
+    else:
+        print_text(model_text(loaded))

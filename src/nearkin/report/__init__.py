@@ -1,0 +1,9 @@
+"""Results as text, plots and pages. Computes no statistics."""
+
+from nearkin.report._progress import show_progress
+from nearkin.report._text import as_text
+from nearkin.workflow._result import Result
+
+Result.renderers["text"] = as_text
+
+__all__ = ["show_progress"]

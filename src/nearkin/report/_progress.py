@@ -1,0 +1,38 @@
+"""Progress bars on standard error."""
+
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+
+from nearkin._runtime.progress import Advance, listening
+
+_PATIENCE_SECONDS = 0.7
+
+
+@contextmanager
+def _bar(label: str, steps: int) -> Iterator[Advance]:
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
+
+    columns = TextColumn(label, markup=False), BarColumn(), TaskProgressColumn(), TimeElapsedColumn()
+    progress = Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False)
+    advance = partial(progress.advance, progress.add_task(label, total=steps))
+    # Quick work would only make the bar flicker.
+    timer = threading.Timer(_PATIENCE_SECONDS, progress.start)
+    timer.start()
+    try:
+        yield advance
+    finally:
+        timer.cancel()
+        timer.join()
+        if progress.live.is_started:
+            progress.stop()
+
+
+@contextmanager
+def show_progress() -> Iterator[None]:
+    """Inside this block, long work shows a bar if standard error is a terminal."""
+    with listening(_bar if sys.stderr.isatty() else None):
+        yield

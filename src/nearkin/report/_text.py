@@ -1,0 +1,85 @@
+"""Results as terminal text."""
+
+from collections.abc import Iterable
+from functools import singledispatch
+from typing import Any
+
+import numpy as np
+
+from nearkin._runtime.errors import counted, quoted
+from nearkin._runtime.terminal import one_line
+from nearkin.report import _words as words
+from nearkin.report._terminal import aligned
+from nearkin.workflow import Comparison, Description, Evaluation
+
+_MOST_ROWS, _MOST_CONFUSION_CLASSES, _PAGE_WIDTH = 100, 30, 100
+
+
+@singledispatch
+def as_text(result: Any) -> str | None:
+    """None for a result that has no text of its own."""
+    return None
+
+
+def paragraphs(*parts: str | Iterable[str]) -> str:
+    return "\n\n".join(
+        filter(None, (part if isinstance(part, str) else "\n".join(map(one_line, part)) for part in parts))
+    )
+
+
+def _cut(rows: words.Rows, sides: str, total: int | None = None) -> str:
+    hidden = (len(rows) - 1 if total is None else total) - _MOST_ROWS
+    return aligned(rows[: _MOST_ROWS + 1], sides) + (f"\nand {hidden:,} more" if hidden > 0 else "")
+
+
+@as_text.register
+def _description(result: Description) -> str:
+    size = f"{counted(result.n_rows, 'row')}, {counted(result.n_columns, 'column')}"
+    columns, target = _cut(words.column_rows(result.columns), "<<>><", result.n_columns), result.target
+    if target is None:
+        return paragraphs(size, columns)
+    gaps = f", missing in {counted(target.gaps, 'row')}" if target.gaps else ""
+    heading = f"Target {quoted(target.name)}: {result.task}{gaps}"
+    if not target.counts:
+        return paragraphs(f"{size} and a target", columns, [heading, words.values_of(target)])
+    balance = _cut(words.balance_rows(target, result.n_rows), "<>", target.distinct)
+    return paragraphs(f"{size} and a target", columns, f"{heading}\n{balance}")
+
+
+@as_text.register
+def _evaluation(result: Evaluation) -> str:
+    heading = [f"{result.learner}, {counted(result.n_rows, 'row')}, {result.method}"]
+    heading += (
+        [f"Tuned on training rows only; the final model has {words.settings(result.params)}"]
+        if result.params
+        else []
+    )
+    scores = aligned(words.score_rows(result), "<>")
+    by_class = _cut(words.class_rows(result), "<>") if result.per_class else ""
+    return paragraphs(heading, scores, words.evaluation_answer(result), by_class, _confusion(result))
+
+
+def _confusion(result: Evaluation) -> str:
+    if result.confusion is None or result.classes is None:
+        return ""
+    names = [words.shortened(label) for label in result.classes]
+    if len(names) > _MOST_CONFUSION_CLASSES:
+        errors = result.confusion * (1 - np.eye(len(names)))
+        worst = [divmod(cell, len(names)) for cell in np.argsort(-errors, axis=None, kind="stable")[:10]]
+        rows = [[names[a], names[p], words.number(errors[a, p])] for a, p in worst if errors[a, p]]
+        return f"Commonest errors\n{aligned([['actual', 'predicted', 'rows'], *rows], '<<>')}" if rows else ""
+    across = names
+    if sum(map(len, names)) + 2 * len(names) > _PAGE_WIDTH - max(map(len, names)):
+        across = [str(place + 1) for place in range(len(names))]
+        names = [f"{place:>2} {name}" for place, name in zip(across, names)]
+    rows = [[name, *map(words.number, row)] for name, row in zip(names, result.confusion)]
+    return f"Confusion matrix: actual classes down, predicted across\n{aligned([['', *across], *rows], '<>')}"
+
+
+@as_text.register
+def _comparison(result: Comparison) -> str:
+    heading = [f"{counted(result.n_rows, 'row')}, {result.method}", *filter(None, [result.effort])]
+    failures = [f"{name} failed: {reason}" for name, reason in result.failed.items()]
+    return paragraphs(
+        heading, aligned(words.ranking_rows(result), "<>><<><"), failures, words.comparison_answer(result)
+    )

@@ -1,0 +1,150 @@
+"""Numbers and findings in the words that the terminal and the pages share."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+from nearkin._runtime.errors import counted
+from nearkin.data._kinds import as_text
+from nearkin.distances._measure import literal
+from nearkin.workflow import ColumnSummary, Comparison, Evaluation
+
+Rows = list[list[str]]
+
+_TITLES = {"rmse": "RMSE", "mse": "MSE", "mae": "MAE", "r2": "R²", "auc": "AUC", "f1_macro": "macro F1"}
+_SHARES = ("accuracy", "balanced_accuracy", "precision", "recall", "f1")
+_SIZE_UNITS = {"text": "characters", "series": "steps", "set": "members", "tree": "nodes", "graph": "nodes"}
+
+
+def title(metric: str) -> str:
+    return _TITLES.get(metric, metric.replace("_", " "))
+
+
+def number(value: float) -> str:
+    """Four digits, or all whole ones of a large number."""
+    if math.isnan(value):
+        return "-"
+    return f"{value:,.0f}" if 1000 <= abs(value) < 1e15 else f"{value:.4g}"
+
+
+def score(metric: str, value: float) -> str:
+    if math.isnan(value) or metric in ("rmse", "mse", "mae"):
+        return number(value)
+    return f"{value:.2%}" if metric in _SHARES else f"{value:.4f}"
+
+
+def with_error(metric: str, value: float, error: float) -> str:
+    return score(metric, value) + ("" if math.isnan(error) else f" ± {score(metric, error)}")
+
+
+def settings(params: Mapping[str, Any]) -> str:
+    """As `--set` takes them."""
+
+    def text(value: Any) -> str:
+        return (
+            value
+            if isinstance(value, str)
+            else f"{value:.4g}"
+            if isinstance(value, float)
+            else literal(value)
+        )
+
+    return " ".join(f"{name}={text(value)}" for name, value in params.items())
+
+
+def shortened(value: object, width: int = 28) -> str:
+    text = as_text(value)
+    return text if len(text) <= width else text[: width - 3] + "..."
+
+
+def values_of(column: ColumnSummary, most: int = 4) -> str:
+    if column.counts:
+        shown = [f"{shortened(value, 20)} ({count:,})" for value, count in [*column.counts.items()][:most]]
+        return ", ".join(shown) + (", ..." if (column.distinct or 0) > most else "")
+    if column.lowest is None:
+        return ""
+    if column.mean is None:
+        return " to ".join(
+            str(moment).removesuffix(" 00:00:00") for moment in (column.lowest, column.highest)
+        )
+    unit = f" {_SIZE_UNITS[column.kind]}" if column.kind in _SIZE_UNITS else ""
+    return f"{number(column.lowest)} to {number(column.highest)}{unit}, mean {number(column.mean)}"
+
+
+def column_rows(columns: list[ColumnSummary]) -> Rows:
+    def row(column: ColumnSummary) -> list[str]:
+        distinct = "" if column.distinct is None else f"{column.distinct:,}"
+        return [column.name, column.kind, f"{column.gaps:,}", distinct, values_of(column)]
+
+    return [["column", "kind", "gaps", "distinct", "values"], *map(row, columns)]
+
+
+def balance_rows(target: ColumnSummary, rows: int) -> Rows:
+    counts = target.counts.items()
+    return [
+        ["class", "rows", "share"],
+        *([as_text(c), f"{n:,}", f"{n / (rows - target.gaps):.1%}"] for c, n in counts),
+    ]
+
+
+def score_rows(result: Evaluation) -> Rows:
+    rows = [
+        [title(name), score(name, result.train_scores[name]), score(name, value)]
+        for name, value in result.scores.items()
+    ]
+    return [["", "training", "test"], *rows]
+
+
+def class_rows(result: Evaluation) -> Rows:
+    rows = [
+        [
+            as_text(label),
+            *(score(name, own[name]) for name in ("precision", "recall", "f1")),
+            number(own["rows"]),
+        ]
+        for label, own in (result.per_class or {}).items()
+    ]
+    return [["class", "precision", "recall", "F1", "rows"], *rows]
+
+
+def evaluation_answer(result: Evaluation) -> str:
+    estimate = with_error(result.metric, result.scores[result.metric], result.std_error)
+    return f"Expect {title(result.metric)} {estimate} on new rows (± one standard error)."
+
+
+def ranking_rows(result: Comparison) -> Rows:
+    rows = [
+        ["learner", title(result.metric), "std error", "against the first", "size", "seconds", "settings"]
+    ]
+    for place, entry in enumerate(result.ranking):
+        size = (
+            ""
+            if entry.size is None or entry.learner == "baseline"
+            else f"{entry.size:,.0f} {entry.size_unit}"
+        )
+        scores = score(result.metric, entry.score), score(result.metric, entry.std_error)
+        verdict = "" if place == 0 else "within noise" if entry.within_noise else "worse"
+        rows.append([entry.learner, *scores, verdict, size, f"{entry.seconds:.1f}", settings(entry.params)])
+    return rows
+
+
+def comparison_answer(result: Comparison) -> list[str]:
+    """Which model, how good, how sure."""
+    entries, first = {entry.learner: entry for entry in result.ranking}, result.ranking[0]
+    winner, chosen = entries[result.winner], settings(entries[result.winner].params)
+    lines = [f"Best choice: {result.winner}{f' ({chosen})' if chosen else ''}."]
+    estimate = with_error(result.metric, result.score, result.std_error)
+    folds = ", ".join(f"{name} in {count}" for name, count in result.picks.items())
+    lines.append(
+        f"Expect {title(result.metric)} {estimate} on new rows. This counts the choosing too: "
+        f"each of {counted(sum(result.picks.values()), 'fold')} chose for itself ({folds})."
+    )
+    if winner is not first and winner.within_noise:
+        lines.append(f"{first.learner} heads the table, but its lead over {result.winner} is within noise.")
+    elif winner is not first:
+        lines.append(
+            f"{first.learner} did better on the outer folds than tuning on all rows suggested; try it too."
+        )
+    if not result.beats_baseline:
+        lines.append("That is not clearly better than the baseline, which ignores the columns.")
+    return lines

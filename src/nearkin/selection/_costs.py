@@ -1,0 +1,102 @@
+"""Error costs, and probabilities that are good enough to weigh them with."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.special import softmax
+
+from nearkin._runtime.errors import NearkinError, unknown
+from nearkin.data._kinds import as_text, match
+from nearkin.selection._fold import EVIDENCE
+from nearkin.selection._metrics import Metric, cost_metric
+
+
+def cost_matrix(costs: Any, classes: np.ndarray, strict: bool = True) -> np.ndarray:
+    """Costs as a matrix [actual, predicted]. Errors that a mapping does not name cost 1.
+
+    A fold may lack a rare class, so costs of unknown classes are an error only if `strict`.
+    """
+    matrix, names = 1 - np.eye(len(classes)), [as_text(label) for label in classes]
+    try:
+        if isinstance(costs, Mapping):
+            for pair, cost in costs.items():
+                if not isinstance(pair, tuple) or len(pair) != 2:
+                    raise TypeError
+                actual, predicted = match(map(as_text, pair), names)
+                if actual is not None and predicted is not None:
+                    matrix[actual, predicted] = cost
+                elif strict:
+                    raise unknown("class in the costs:", pair[actual is not None], names)
+        elif costs is not None:
+            matrix = np.array(costs, dtype=np.float64)
+    except NearkinError:
+        raise
+    except (TypeError, ValueError):
+        matrix = np.empty(0)
+    if matrix.shape != (len(classes), len(classes)) or not np.isfinite(matrix).all():
+        raise NearkinError(
+            "costs must map (actual, predicted) to finite numbers, as in {('bad', 'good'): 5}, "
+            f"or be a {len(classes)} x {len(classes)} matrix in the order of the sorted classes"
+        )
+    return matrix
+
+
+@dataclass(frozen=True, eq=False)
+class Calibration:
+    """p = softmax(slope * evidence + offsets): Platt's (1999) scaling, for any number of classes."""
+
+    slope: float
+    offsets: np.ndarray
+
+    @classmethod
+    def learn(cls, truth: np.ndarray, evidence: np.ndarray, weights: np.ndarray) -> "Calibration":
+        """Maximise the likelihood of held-out rows. Softened targets keep separable scores finite."""
+        count = evidence.shape[1]
+        weights, sizes = weights / weights.sum(), np.bincount(truth, weights, count)
+        doubt = 1 / (sizes[truth] + 2)
+        targets = np.repeat((doubt / max(count - 1, 1))[None], count, axis=0)
+        targets[truth, np.arange(len(truth))] = 1 - doubt
+        centred = np.ascontiguousarray((evidence - evidence.mean(axis=1, keepdims=True)).T)
+        means = centred @ weights
+        centred -= means[:, None]
+        unit = float(np.sqrt(np.mean(centred**2 @ weights))) + 1e-9
+        centred /= unit
+
+        def loss(parameters: np.ndarray) -> tuple[float, np.ndarray]:
+            logits = parameters[0] * centred + parameters[1:, None]
+            logits -= logits.max(axis=0)
+            logits -= np.log(np.exp(logits).sum(axis=0))
+            excess = (np.exp(logits) - targets) * weights
+            return -(targets * logits).sum(axis=0) @ weights, np.append(
+                (excess * centred).sum(), excess.sum(axis=1)
+            )
+
+        # A negative slope would only learn the folds: a held-out class is rarer in its training part.
+        bounds = [(0, None), *[(None, None)] * count]
+        start = np.append(0.0, np.log(targets @ weights))
+        found = minimize(
+            loss, start, jac=True, method="L-BFGS-B", bounds=bounds, options={"ftol": 1e-14, "gtol": 1e-9}
+        ).x
+        slope = float(found[0] / unit)
+        return cls(slope, found[1:] - slope * means)
+
+    def probabilities(self, evidence: np.ndarray) -> np.ndarray:
+        return softmax(self.slope * evidence + self.offsets, axis=1)
+
+
+def cheapest(probabilities: np.ndarray, matrix: np.ndarray) -> np.ndarray:
+    """The class of least expected cost. Shifting each actual class's costs changes no decision but its rounding."""
+    return (probabilities @ (matrix - matrix.max(axis=1, keepdims=True))).argmin(axis=1)
+
+
+def _decide(matrix: np.ndarray, truth: np.ndarray, evidence: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    return cheapest(Calibration.learn(truth, evidence, weights).probabilities(evidence), matrix)
+
+
+def calibrated_cost(matrix: np.ndarray) -> Metric:
+    """For tuning: the cost after calibrating on the very held-out scores, which saves a level of folds."""
+    return replace(cost_metric(matrix), reads=EVIDENCE, prepare=partial(_decide, matrix))

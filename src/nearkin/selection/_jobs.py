@@ -1,0 +1,95 @@
+"""Run independent jobs on threads, or on a Dask cluster."""
+
+import pickle
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+from typing import Any, TypeVar
+
+from nearkin._runtime.errors import NearkinError, option, quietly, quoted
+from nearkin._runtime.progress import track
+from nearkin._runtime.threads import parallel_map, single_threaded, single_threaded_blas, thread_count
+from nearkin.data._learner import Learner
+
+Result = TypeVar("Result")
+
+_CONNECT_SECONDS = 10
+
+
+def run_jobs(
+    work: Callable[[Any], Result],
+    jobs: Sequence[Any],
+    n_jobs: int | None,
+    cluster: Any = None,
+    label: str = "",
+) -> list[Result]:
+    """`work` of each job, in order, without notices. `work` holds the data, and travels to a cluster once."""
+    if cluster is None:
+        with quietly():
+            return parallel_map(work, jobs, n_jobs, label)
+    with _client(cluster, n_jobs) as client, track(label, len(jobs)) as advance:
+        import cloudpickle
+        from distributed import as_completed
+
+        # As a task and not by scatter: the scheduler can then restore it when a worker dies.
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Sending large graph")
+            held = client.submit(partial(pickle.loads, cloudpickle.dumps(work)), pure=False)
+        futures = [client.submit(_on_worker, held, _Opaque(job), pure=False) for job in jobs]
+        try:
+            results = {}
+            for future, result in as_completed(futures, with_results=True):
+                results[future.key] = result
+                advance()
+            return [results[future.key] for future in futures]
+        finally:
+            client.cancel([held, *futures])
+
+
+class _Opaque:
+    """Keeps Dask from reading a job's tuples and lists as a task graph."""
+
+    def __init__(self, job: Any) -> None:
+        self.job = job
+
+
+def _on_worker(work: Callable[[Any], Result], wrapped: _Opaque) -> Result:
+    with quietly(), single_threaded(), single_threaded_blas():
+        return work(wrapped.job)
+
+
+@contextmanager
+def _client(cluster: Any, n_jobs: int | None) -> Iterator[Any]:
+    try:
+        from distributed import Client, LocalCluster
+    except ImportError:
+        raise NearkinError("a cluster needs Dask; install nearkin with its extra [cluster]") from None
+    if isinstance(cluster, Client):
+        yield cluster
+    elif cluster == "local":
+        settings = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 50}
+        with LocalCluster(n_workers=thread_count(n_jobs), threads_per_worker=1, **settings) as local:
+            yield from _connected(Client, local)
+    else:
+        yield from _connected(Client, cluster)
+
+
+def _connected(client_class: Any, cluster: Any) -> Iterator[Any]:
+    try:
+        client = client_class(cluster, timeout=_CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError, TypeError):
+        raise NearkinError(
+            f"no Dask scheduler answers at {quoted(cluster, 80)}; check its address and port, "
+            f"or give {option('cluster', 'local')}"
+        ) from None
+    with client:
+        yield client
+
+
+def safe_jobs(estimators: Sequence[Any], n_jobs: int | None) -> int | None:
+    """One thread if a learner calls a user's function, which need not be safe on several."""
+    values = [
+        value for each in estimators if isinstance(each, Learner) for value in each.get_params().values()
+    ]
+    return 1 if any(getattr(value, "_calls_python", callable(value)) for value in values) else n_jobs

@@ -1,0 +1,20 @@
+"""The named learners, and the steps from a table to a tested model."""
+
+from nearkin.workflow._catalogue import learner
+from nearkin.workflow._compare import Comparison, Entry, compare
+from nearkin.workflow._describe import ColumnSummary, Description, describe
+from nearkin.workflow._evaluate import Evaluation, evaluate
+from nearkin.workflow._train import train
+
+__all__ = [
+    "ColumnSummary",
+    "Comparison",
+    "Description",
+    "Entry",
+    "Evaluation",
+    "compare",
+    "describe",
+    "evaluate",
+    "learner",
+    "train",
+]

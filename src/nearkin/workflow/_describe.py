@@ -1,0 +1,112 @@
+"""What a table holds, as the learners will read it."""
+
+from collections import Counter
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+import numpy as np
+
+from nearkin._runtime.errors import NearkinError
+from nearkin.data._encoding import learn_table
+from nearkin.data._explanation import plain
+from nearkin.data._kinds import Kind
+from nearkin.data._table import Table
+from nearkin.data._targets import (
+    CLASSIFICATION,
+    as_target,
+    check_task,
+    flattened,
+    infer_task,
+    missing_targets,
+    numeric_target,
+)
+from nearkin.workflow._result import Result
+
+MOST_COLUMNS, _MOST_VALUES = 1000, 30
+
+
+@dataclass(frozen=True)
+class ColumnSummary:
+    name: str
+    kind: str
+    gaps: int
+    # None for series, trees and graphs.
+    distinct: int | None
+    # Of the values; for text and structured items, of their sizes.
+    lowest: Any = None
+    highest: Any = None
+    mean: float | None = None
+    # The commonest categories, with their numbers of rows.
+    counts: dict[Any, int] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Description(Result):
+    n_rows: int
+    n_columns: int
+    # The first 1,000.
+    columns: list[ColumnSummary]
+    task: str | None
+    target: ColumnSummary | None
+
+    def to_dict(self) -> dict[str, Any]:
+        return plain(asdict(self))
+
+
+def describe(
+    X: Any, y: Any = None, *, task: str | None = None, kinds: Any = None, target: str = "target"
+) -> Description:
+    """Each column's kind, gaps and values, and the balance of the classes. `target` is y's name."""
+    table = learn_table(X, kinds)
+    shown = table.select(table.positions[:MOST_COLUMNS])
+    columns = [_summary(shown, position) for position in shown.positions.tolist()]
+    if y is None:
+        return Description(len(table), table.schema.width, columns, None, None)
+    values = flattened(as_target(y))
+    if values.shape != (len(table),):
+        raise NearkinError(
+            f"y needs one target for each of X's {len(table):,} rows, not shape {values.shape}"
+        )
+    task = infer_task(values)[0] if task is None else check_task(task)
+    known = values[~missing_targets(values)]
+    gaps = len(values) - len(known)
+    if task == CLASSIFICATION:
+        summary = _of_categories(target, Counter(known.tolist()), gaps, MOST_COLUMNS)
+    else:
+        summary = _of_numbers(target, Kind.NUMBER, numeric_target(known), gaps)
+    return Description(len(table), table.schema.width, columns, task, summary)
+
+
+def _summary(table: Table, position: int) -> ColumnSummary:
+    name, kind = table.schema.name(position), table.schema.kind(position)
+    if position in table.items:
+        return _of_items(name, kind, table.items[position])
+    values = table.select([position]).dense().ravel()
+    known = values[~np.isnan(values)]
+    gaps = len(values) - len(known)
+    if kind is Kind.CATEGORY:
+        counts = zip(table.schema.categories[position], np.bincount(known.astype(np.int64)).tolist())
+        return _of_categories(name, +Counter(dict(counts)), gaps, _MOST_VALUES)
+    if kind is Kind.DATE and len(known):
+        first, last = table.take(np.array([np.nanargmin(values), np.nanargmax(values)])).cells(position)
+        return ColumnSummary(name, kind.value, gaps, len(np.unique(known)), first, last)
+    return _of_numbers(name, kind, known, gaps)
+
+
+def _of_numbers(name: str, kind: Kind, known: np.ndarray, gaps: int) -> ColumnSummary:
+    spread = (float(known.min()), float(known.max()), float((known / len(known)).sum())) if len(known) else ()
+    return ColumnSummary(name, kind.value, gaps, len(np.unique(known)), *spread)
+
+
+def _of_categories(name: str, counts: Counter[Any], gaps: int, most: int) -> ColumnSummary:
+    return ColumnSummary(name, Kind.CATEGORY.value, gaps, len(counts), counts=dict(counts.most_common(most)))
+
+
+def _of_items(name: str, kind: Kind, cells: np.ndarray) -> ColumnSummary:
+    known = [cell for cell in cells if cell is not None]
+    gaps = len(cells) - len(known)
+    distinct = len(set(known)) if kind in (Kind.TEXT, Kind.IDENTIFIER, Kind.SET) else None
+    if kind in (Kind.IDENTIFIER, Kind.OTHER) or not known:
+        return ColumnSummary(name, kind.value, gaps, distinct)
+    sizes = [cell.shape[-1] if kind is Kind.SERIES else len(cell) for cell in known]
+    return ColumnSummary(name, kind.value, gaps, distinct, min(sizes), max(sizes), float(np.mean(sizes)))

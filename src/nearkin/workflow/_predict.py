@@ -1,0 +1,86 @@
+"""Predictions for the rows of a file, a batch at a time."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from nearkin._runtime.errors import NearkinError, counted
+from nearkin._runtime.files import PathLike
+from nearkin.data._encoding import learn_table
+from nearkin.data._kinds import Kind, as_text
+from nearkin.data._schema import Schema
+from nearkin.readers._dataset import Dataset, read_batches, read_dataset
+from nearkin.readers._source import ReadOptions
+
+
+def note_origin(model: Any, data: Dataset) -> None:
+    """Keep what it takes to read new files as the training file was read."""
+    model._origin = _origin(data)
+
+
+def _origin(data: Dataset) -> dict[str, Any]:
+    return {"target": data.target, "layout": list(data.layout), "zero_based": data.zero_based}
+
+
+def options_for(model: Any, options: ReadOptions) -> ReadOptions:
+    """Columns get the kinds that they had in training, and a file without a header gets its names."""
+    if not hasattr(model, "_schema") or not hasattr(model, "predict"):
+        raise NearkinError(f"a {type(model).__name__} does not predict the rows of a table")
+    return _options_like(model._schema, model._positions, model._origin or {}, options)
+
+
+def read_like(path: PathLike, training: Dataset, options: ReadOptions) -> Dataset:
+    """A test file, with the training file's target and kinds."""
+    table = learn_table(training.rows, training.kinds)
+    like = _options_like(
+        table.schema, table.positions, _origin(training), replace(options, ignore=(), kinds=None)
+    )
+    if like.expected is not None and training.y is not None and training.target is not None:
+        kind = Kind.NUMBER if training.y.dtype.kind in "iuf" else Kind.CATEGORY
+        like = replace(like, expected={**like.expected, training.target: kind})
+    return read_dataset(path, training.target, like)
+
+
+def _options_like(
+    schema: Schema, positions: np.ndarray, origin: dict[str, Any], options: ReadOptions
+) -> ReadOptions:
+    zero_based = origin.get("zero_based") if options.zero_based is None else options.zero_based
+    if schema.names is None:
+        return replace(options, zero_based=zero_based, n_features=options.n_features or schema.width)
+    expected = {schema.name(position): schema.written_kind(position) for position in positions.tolist()}
+    return replace(
+        options, expected=expected, layout=origin.get("layout") or schema.names, zero_based=zero_based
+    )
+
+
+def predict_file(model: Any, path: PathLike, options: ReadOptions) -> Iterator[pl.DataFrame]:
+    """`prediction`, then `p_<class>` where there are probabilities."""
+    for batch in read_batches(path, options_for(model, options)):
+        if batch.X.shape[0] == 0:
+            raise NearkinError(f"{path}: it has no rows to predict; add some")
+        try:
+            yield _predictions(model, batch.rows)
+        except NearkinError as error:
+            place = f", after its first {counted(batch.start, 'row')}" if batch.start else ""
+            raise NearkinError(f"{path}{place}: {error}") from None
+
+
+def _predictions(model: Any, X: Any) -> pl.DataFrame:
+    table = model._table(X)  # once, so that each notice is given once
+    predictions, classes = np.asarray(model.predict(table)), getattr(model, "classes_", None)
+    columns = predictions.reshape(len(predictions), -1).T
+    names = ["prediction"] if len(columns) == 1 else [f"prediction_{i + 1}" for i in range(len(columns))]
+    if classes is None:
+        return pl.DataFrame(dict(zip(names, columns)))
+    frame = {
+        name: pl.Series([*map(as_text, column.tolist())], dtype=pl.String)
+        for name, column in zip(names, columns)
+    }
+    if len(columns) == 1 and hasattr(model, "predict_proba"):
+        frame |= {
+            f"p_{as_text(label)}": column for label, column in zip(classes, model.predict_proba(table).T)
+        }
+    return pl.DataFrame(frame)

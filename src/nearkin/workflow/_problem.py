@@ -1,0 +1,143 @@
+"""A user's rows, made ready to learn from."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+from sklearn.base import clone, is_classifier
+
+from nearkin._runtime.errors import NearkinError, counted, option, quoted, row_label
+from nearkin.data._encoding import learn_table
+from nearkin.data._inputs import object_array
+from nearkin.data._kinds import Kind, as_text, locate
+from nearkin.data._targets import (
+    CLASSIFICATION,
+    MOST_NUMERIC_CLASSES,
+    REGRESSION,
+    as_target,
+    check_task,
+    checked_weights,
+    flattened,
+    infer_task,
+    labelled_rows,
+    missing_targets,
+)
+from nearkin.selection._examples import row_count, take_rows
+from nearkin.workflow._catalogue import learner as named_learner
+
+
+@dataclass(frozen=True)
+class Problem:
+    """The rows that have a target. `rows` has their numbers in the user's X."""
+
+    X: Any
+    y: np.ndarray
+    weights: np.ndarray | None
+    rows: np.ndarray
+    task: str
+    groups: np.ndarray | None = None
+    times: np.ndarray | None = None
+
+    @classmethod
+    def of(
+        cls, X: Any, y: Any, task: str | None, weights: Any, groups: Any = None, time: Any = None
+    ) -> "Problem":
+        count, target = row_count(X), flattened(as_target(y))
+        if target.ndim != 1 or len(target) != count:
+            raise NearkinError(
+                f"y needs one target for each of X's {counted(count, 'row')}, not shape {target.shape}"
+            )
+        if count == 0:
+            raise NearkinError("the table is empty; add rows")
+        if isinstance(groups, str):
+            name = _column_name(X, groups)
+            X, groups = nw.from_native(X).drop(name).to_native(), X[name]
+        if isinstance(time, bool | str):
+            time = X[_column_name(X, time)] if isinstance(time, str) else np.arange(count) if time else None
+        rows, target = labelled_rows(target)
+        if task is None:
+            task = infer_task(target)[0]
+            check_are_classes(target, task)
+        if check_task(task) == CLASSIFICATION and target.dtype.kind == "f" and (target % 1 != 0).any():
+            target = object_array([as_text(value) for value in target])
+        return cls(
+            X if len(rows) == count else take_rows(X, rows),
+            target,
+            None if weights is None else checked_weights(weights, count)[rows],
+            rows,
+            task,
+            None if groups is None else _group_numbers(groups, rows, count),
+            None if time is None else _time_ranks(time, rows, count),
+        )
+
+
+def task_of(learner: Any, task: str | None) -> str | None:
+    """An estimator knows its task; a name does not."""
+    if isinstance(learner, str):
+        return task
+    if isinstance(learner, type) or not hasattr(learner, "fit") or not hasattr(learner, "predict"):
+        raise NearkinError(
+            f"the learner must be a name such as 'knn' or an estimator object, not {quoted(learner)}"
+        )
+    own = CLASSIFICATION if is_classifier(learner) else REGRESSION
+    if task is not None and check_task(task) != own:
+        raise NearkinError(f"{type(learner).__name__} is a learner for {own}, not {task}")
+    return own
+
+
+def as_estimator(learner: Any, task: str, kinds: Any, seed: int) -> Any:
+    """An unfitted copy, told the columns' kinds, and seeded if it was not."""
+    estimator = named_learner(learner, task) if isinstance(learner, str) else clone(learner)
+    for name, value in estimator.get_params().items():
+        own = name.rpartition("__")[2]
+        if own == "kinds" and kinds:
+            estimator.set_params(**{name: dict(kinds) | (value or {})})
+        if own == "random_state" and value is None:
+            estimator.set_params(**{name: seed})
+    return estimator
+
+
+def check_are_classes(target: np.ndarray, task: str, name: str = "") -> None:
+    """Refuse to guess that a column of names or notes is to be classified."""
+    known = target[~missing_targets(target)]
+    distinct = len(set(known.tolist())) if task == CLASSIFICATION else 0
+    if distinct > max(MOST_NUMERIC_CLASSES, len(known) / 2):
+        raise NearkinError(
+            f"the target{f' {quoted(name)}' if name else ''} has {distinct:,} different values in "
+            f"{counted(len(known), 'row')}, like an identifier; choose another with {option('target', 'NAME')}, "
+            f"or give {option('task', CLASSIFICATION)} if they are classes"
+        )
+
+
+def _column_name(X: Any, name: str) -> str:
+    if not hasattr(X, "columns") or not hasattr(X, "__getitem__"):
+        raise NearkinError(f"only a dense table with named columns can be split by its column {quoted(name)}")
+    names = list(X.columns)
+    return names[locate(name, [*map(str, names)], len(names))]
+
+
+def _check_complete(what: str, is_missing: np.ndarray, rows: np.ndarray, count: int) -> None:
+    if len(is_missing) != count:
+        raise NearkinError(f"give one {what} for each of {counted(count, 'row')}, not {len(is_missing):,}")
+    for row in rows[is_missing[rows]][:1]:
+        raise NearkinError(f"{row_label(row)} has no {what}; fill it in or drop the row")
+
+
+def _group_numbers(groups: Any, rows: np.ndarray, count: int) -> np.ndarray:
+    values = as_target(groups)
+    _check_complete("group", missing_targets(values), rows, count)
+    return np.unique(
+        values[rows].astype(str) if values.dtype == object else values[rows], return_inverse=True
+    )[1]
+
+
+def _time_ranks(time: Any, rows: np.ndarray, count: int) -> np.ndarray:
+    values = as_target(time)
+    _check_complete("time", missing_targets(values), rows, count)
+    if values.dtype.kind not in "iufM":
+        table = learn_table(values[:, None])
+        if table.schema.kind(0) is not Kind.DATE:
+            raise NearkinError(f"times must be dates or numbers, not text such as {quoted(values[0])}")
+        values = table.dense()[:, 0]
+    return np.unique(values[rows], return_inverse=True)[1]
