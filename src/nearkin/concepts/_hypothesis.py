@@ -1,0 +1,106 @@
+"""A hypothesis in the user's own columns and values."""
+
+import datetime
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from nearkin._runtime.errors import NearkinError, quoted
+from nearkin.concepts._boxes import LARGEST, is_free
+from nearkin.data._kinds import Kind
+from nearkin.data._schema import Schema
+
+_EPOCH = datetime.datetime(1970, 1, 1)
+
+
+@dataclass(frozen=True)
+class Interval:
+    """The numbers from `low` to `high`, which belong to it if it is `closed`. An open side is infinite."""
+
+    low: float
+    high: float
+    closed: bool = True
+
+    def __contains__(self, value: float) -> bool:
+        return self.low <= value <= self.high if self.closed else self.low < value < self.high
+
+
+class Hypothesis(Mapping[str, str | Interval]):
+    """A conjunction. It maps each column that it restricts to a category or an `Interval`."""
+
+    def __init__(self, conditions: Mapping[str, str | Interval], schema: Schema) -> None:
+        self._conditions, self._schema = dict(conditions), schema
+
+    def __getitem__(self, column: str) -> str | Interval:
+        return self._conditions[column]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._conditions)
+
+    def __len__(self) -> int:
+        return len(self._conditions)
+
+    def bounds(self, column: str | int) -> tuple[float, float]:
+        """(low, high) in a column of numbers, infinite where it is free. Dates are seconds since 1970."""
+        position = self._position(column)
+        if self._schema.kind(position) is Kind.CATEGORY:
+            raise NearkinError(f"column {quoted(column)} holds categories, so it has no bounds; use .get()")
+        interval = self.get(self._schema.name(position))
+        return (interval.low, interval.high) if isinstance(interval, Interval) else (-math.inf, math.inf)
+
+    def _position(self, column: str | int) -> int:
+        is_made_up = self._schema.names is None and str(column)[:1] == "x" and str(column)[1:].isdecimal()
+        return self._schema.locate(int(str(column)[1:]) if is_made_up else column)
+
+    def _text(self, column: str) -> str:
+        condition, name = self[column], printable(column)
+        if isinstance(condition, str):
+            return f"{name} = {printable(condition)}"
+        is_date = bool(self._schema.kinds) and self._schema.kind(self._position(column)) is Kind.DATE
+        low, high = (_number_text(bound, is_date) for bound in (condition.low, condition.high))
+        below, above = ("<=", ">=") if condition.closed else ("<", ">")
+        if condition.low == condition.high:
+            return f"{name} = {low}"
+        if condition.low == -math.inf:
+            return f"{name} is not missing" if condition.high == math.inf else f"{name} {below} {high}"
+        return (
+            f"{name} {above} {low}" if condition.high == math.inf else f"{low} {below} {name} {below} {high}"
+        )
+
+    def __str__(self) -> str:
+        return " and ".join(map(self._text, self)) or "anything"
+
+    def __repr__(self) -> str:
+        return f"<{self}>"
+
+
+def as_hypothesis(box: np.ndarray, schema: Schema, positions: np.ndarray, closed: bool = True) -> Hypothesis:
+    """Unless `closed`, the box's bounds are the floats next to values that it leaves out."""
+
+    def bound(value: float, outwards: float) -> float:
+        if value == math.copysign(LARGEST, outwards):
+            return outwards
+        return (value if closed else math.nextafter(value, outwards)) + 0.0
+
+    conditions: dict[str, str | Interval] = {}
+    restricted = ~is_free(box)
+    for position, low, high in zip(positions[restricted].tolist(), *box[:, restricted].tolist()):
+        conditions[schema.name(position)] = (
+            schema.categories[position][int(low)]
+            if position in schema.categories
+            else Interval(bound(low, -math.inf), bound(high, math.inf), closed)
+        )
+    return Hypothesis(conditions, schema)
+
+
+def printable(value: object) -> str:
+    text = str(value)
+    return text if text and text.isprintable() else repr(text)
+
+
+def _number_text(value: float, is_date: bool) -> str:
+    if is_date and math.isfinite(value):
+        return str(_EPOCH + datetime.timedelta(seconds=value)).removesuffix(" 00:00:00")
+    return f"{value:.15g}"
