@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import sparse
 
-from nearkin import NearkinError, NearkinWarning, VersionSpace
+from nearkin import NearkinError, NearkinWarning, VersionSpace, load, save
 from nearkin.concepts import Interval
 
 INF = math.inf
@@ -298,10 +298,10 @@ def test_explanation_counts_failed_conditions():
     assert "none of the hypotheses" in told.meaning
 
 
-def test_a_restored_model_goes_on_learning_and_bad_states_are_refused():
-    state = VersionSpace().fit(SPORT[:3], ENJOY[:3])._export()
-    model = VersionSpace()
-    model._restore(state)
+def test_a_restored_model_goes_on_learning_and_bad_states_are_refused(tmp_path):
+    save(VersionSpace().fit(SPORT[:3], ENJOY[:3]), tmp_path / "space.nk")
+    model = load(tmp_path / "space.nk")
+    state = model._export()
     assert str(model.partial_fit(SPORT[3], ENJOY[3:])) == str(VersionSpace().fit(SPORT, ENJOY))
     for damage in (
         {"values": state["values"][:, 1:]},

@@ -26,8 +26,8 @@ def meets(boxes: np.ndarray, rows: np.ndarray) -> np.ndarray:
     return ((boxes[..., 0, :] <= rows) & (rows <= boxes[..., 1, :])) | is_free(boxes)
 
 
-def accepts(boxes: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    return meets(boxes, rows).all(axis=-1)
+def accepts(box: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    return np.asarray(meets(box, rows).all(axis=1))
 
 
 def generalised(

@@ -6,7 +6,7 @@ the start gives the same G as taking the rows in their order, through smaller se
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
@@ -24,7 +24,10 @@ class TooManyHypotheses(NearkinError):
 
 
 def general_boundary(
-    specific: np.ndarray | None, negatives: np.ndarray, category_counts: Sequence[int | None], most: int
+    specific: np.ndarray | None,
+    negatives: Iterable[np.ndarray],
+    category_counts: Sequence[int | None],
+    most: int,
 ) -> np.ndarray:
     """The boxes of G. `category_counts` has None for a column of numbers. Give near negatives first."""
     width = len(category_counts)

@@ -1,6 +1,6 @@
 """The hypotheses that fit one class against the rest."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -93,7 +93,7 @@ class Space:
         if not self.is_consistent:
             return np.empty((0, 2, len(category_counts)))
         if most not in self._general:
-            negatives = self._nearest_negatives_first()
+            negatives = self._informative_negatives()
             self._general = {most: general_boundary(self.specific, negatives, category_counts, most)}
         return self._general[most]
 
@@ -104,13 +104,27 @@ class Space:
             return answers
         if self.specific is not None:
             answers[accepts(self.specific, rows)] = "all"
-        outside, negatives = np.flatnonzero(answers == "none"), self._nearest_negatives_first()
-        step = min(_CELLS_A_CALL // (negatives.size + 1), _CELLS_OF_BOXES // rows.shape[1]) + 1
-        for start in range(0, len(outside), step):
-            checkpoint()
-            part = outside[start : start + step]
-            widened = generalised(self.specific, rows[part], rows[part], self._is_category)
-            occupied = np.empty(len(part), dtype=bool)
-            mark_occupied(widened, negatives, occupied)
-            answers[part[~occupied]] = "some"
+        outside = np.flatnonzero(answers == "none")
+        answers[outside[self._can_accept(rows[outside], self._nearest_negatives_first())]] = "some"
         return answers
+
+    def _can_accept(self, rows: np.ndarray, negatives: np.ndarray) -> np.ndarray:
+        """Whether a hypothesis can accept each row along with S, and still reject the negatives."""
+        occupied = np.empty(len(rows), dtype=bool)
+        step = min(_CELLS_A_CALL // (negatives.size + 1), _CELLS_OF_BOXES // rows.shape[1]) + 1
+        for start in range(0, len(rows), step):
+            checkpoint()
+            part = rows[start : start + step]
+            widened = np.ascontiguousarray(generalised(self.specific, part, part, self._is_category))
+            mark_occupied(widened, negatives, occupied[start : start + step])
+        return ~occupied
+
+    def _informative_negatives(self) -> Iterator[np.ndarray]:
+        """The negatives, less most of those that nearer ones already keep out."""
+        negatives = self._nearest_negatives_first()
+        kept, start = negatives[:0], 0
+        while start < len(negatives):
+            part = negatives[start : 2 * start + 1]
+            fresh = part[self._can_accept(part, kept)]
+            yield from fresh
+            kept, start = np.concatenate([kept, fresh]), 2 * start + 1

@@ -1,0 +1,5 @@
+"""Ordered lists of if-then rules."""
+
+from nearkin.rules._classifier import RuleClassifier
+
+__all__ = ["RuleClassifier"]
