@@ -94,7 +94,7 @@ class VersionSpace(ClassifierMixin, Learner):
         reported = {space.label for space in earlier if not space.is_consistent}
         broken = [space for space in self._spaces if not space.is_consistent and space.label not in reported]
         if broken:
-            notify(f"{_conflict_text(broken)}, so that one predicts; {self._mend()}")
+            notify(f"{_conflict_text(broken)}, and is used as it is; {self._mend()}")
         return self
 
     def _training_table(self, X: Any) -> Table:
@@ -227,10 +227,10 @@ class VersionSpace(ClassifierMixin, Learner):
         query = self._one_row(X, row)
         values, prediction = _dense(query), self.predict(query).tolist()[0]
         space = next((space for space in self._spaces if space.label == prediction), self._spaces[0])
-        meaning = (
-            f"conditions for {quoted(space.label)} that the row fails "
-            f"({space.accepted_by(values)[0]} of the hypotheses that fit accept it)"
-        )
+        agreement = "no hypothesis fits the training rows"
+        if space.is_consistent:
+            agreement = f"{space.accepted_by(values)[0]} of the hypotheses that fit accept it"
+        meaning = f"conditions for {quoted(space.label)} that the row fails ({agreement})"
         if space.chosen is None:
             return Explanation(prediction, 1.0, meaning, 1.0, {})
         hypothesis = as_hypothesis(space.chosen, self._schema, self._positions)
@@ -258,7 +258,8 @@ class VersionSpace(ClassifierMixin, Learner):
         )
         yield f"most specific: {_shortened(self._readable(space.specific))}"
         if not space.is_consistent:
-            yield f"{_conflict_text([space])}, so that one predicts"
+            yield _conflict_text([space])
+            yield "predicts with: the most specific"
             return
         try:
             general = self._general(space)

@@ -113,7 +113,7 @@ class RuleClassifier(ClassifierMixin, Learner):
         """For each row, the place in `rules_` of the rule that decides it."""
         table = self._table(X)
         tested = table.select({condition.position for rule in self.rules_ for condition in rule.conditions})
-        cells = tested.values.tocsc() if tested.is_sparse else np.asfortranarray(tested.values)
+        cells: Any = tested.values.tocsc() if tested.is_sparse else np.asfortranarray(tested.values)
         columns = {position: column for column, position in enumerate(tested.flat.tolist())}
         places = np.full(len(table), len(self.rules_) - 1)
         for place in reversed(range(len(self.rules_) - 1)):

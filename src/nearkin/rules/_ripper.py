@@ -95,7 +95,7 @@ class _RuleSet:
                 may_look_elsewhere = False
                 continue
             surplus = max(surplus + self._cost(rule, news), 0.0)
-            if pruning and surplus > _PATIENCE:
+            if pruning and surplus > (_PATIENCE if may_look_elsewhere else 0):
                 return
             self._insert(len(self.rules), rule)
             rows = self.uncovered(rows)
