@@ -157,7 +157,7 @@ def test_an_unseen_category_gets_a_prediction_and_one_warning():
 
 
 def test_the_order_of_columns_and_categories_does_not_matter():
-    train = pl.DataFrame({"kind": ["a", "b", "c"], "x": [0.0, 0.1, 0.2]})
+    train = pl.DataFrame({"kind": ["a", "b", "c"], "x": [0.0, 0.3, 0.6]})
     later = train.reverse().select("x", pl.col("kind").cast(pl.Enum(["c", "a", "b"])))
     assert nk.KNeighborsClassifier(1).fit(train, [1, 2, 3]).predict(later).tolist() == [3, 2, 1]
 

@@ -9,20 +9,32 @@
 from nearkin.distances._check import check_distance
 from nearkin.distances._custom import Function, Precomputed
 from nearkin.distances._distance import Distance
+from nearkin.distances._graphs import GraphEdit
 from nearkin.distances._mixed import Gower, Hamming, Mixed
+from nearkin.distances._series import DTW, Symbolic
+from nearkin.distances._sets import Hausdorff, Jaccard
+from nearkin.distances._strings import Levenshtein
+from nearkin.distances._trees import TreeEdit
 from nearkin.distances._vectors import Chebyshev, Cosine, Euclidean, Manhattan, Minkowski
 
 __all__ = [
+    "DTW",
     "Chebyshev",
     "Cosine",
     "Distance",
     "Euclidean",
     "Function",
     "Gower",
+    "GraphEdit",
     "Hamming",
+    "Hausdorff",
+    "Jaccard",
+    "Levenshtein",
     "Manhattan",
     "Minkowski",
     "Mixed",
     "Precomputed",
+    "Symbolic",
+    "TreeEdit",
     "check_distance",
 ]

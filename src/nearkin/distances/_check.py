@@ -7,7 +7,6 @@ import numpy as np
 from sklearn.base import clone
 
 from nearkin._runtime.errors import NearkinError
-from nearkin.data._encoding import learn_table
 from nearkin.distances._custom import Function
 from nearkin.distances._distance import Distance
 from nearkin.distances._measure import Measure
@@ -18,7 +17,7 @@ _MOST_ROWS = 200
 def sample_matrix(measure: Measure, X: Any, seed: int) -> tuple[np.ndarray, np.ndarray]:
     """Up to 200 rows of X, by number, and the measure between each two of them."""
     random = np.random.default_rng(seed)
-    table = learn_table(random.normal(size=(40, 3)) if X is None else X)
+    table = measure._learn_table(random.normal(size=(40, 3)) if X is None else X)
     rows = np.sort(random.permutation(len(table))[:_MOST_ROWS])
     measure = clone(measure)
     measure._fit(table)

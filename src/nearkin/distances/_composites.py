@@ -10,6 +10,7 @@ import numpy as np
 from sklearn.base import clone
 
 from nearkin._runtime.errors import NearkinError, kind_option, listing
+from nearkin.data._kinds import Kind
 from nearkin.data._table import Rows, Table
 from nearkin.distances._measure import Measure, Packed, literal
 
@@ -72,6 +73,22 @@ class Combination(Measure):
     def _calls_python(self) -> bool:
         return any(part._calls_python for part in self.parts)
 
+    @property
+    def _is_costly(self) -> bool:
+        return any(part._is_costly for part in self.parts) and not self._calls_python
+
+    @property
+    def _row_kind(self) -> Kind | None:
+        kinds = {part._row_kind for part in self.parts}
+        return kinds.pop() if len(kinds) == 1 else None
+
+    @property
+    def _names_columns(self) -> bool:
+        return any(part._names_columns for part in self.parts)
+
+    def _unscaled(self, table: Table) -> np.ndarray:
+        return reduce(np.union1d, [part._unscaled(table) for part in self.parts])
+
     def _reads(self, table: Table) -> np.ndarray:
         return reduce(np.union1d, [part._reads(table) for part in self.parts])
 
@@ -104,6 +121,22 @@ class Wrapper(Measure):
     @property
     def _calls_python(self) -> bool:
         return bool(self.base._calls_python)
+
+    @property
+    def _is_costly(self) -> bool:
+        return bool(self.base._is_costly)
+
+    @property
+    def _row_kind(self) -> Kind | None:
+        return None if self._names_columns else self.base._row_kind
+
+    @property
+    def _names_columns(self) -> bool:
+        return bool(self.base._names_columns)
+
+    def _unscaled(self, table: Table) -> np.ndarray:
+        own = table.select(self._reads(table))
+        return self.base._unscaled(own) if len(own.flat) else own.flat
 
     def _reads(self, table: Table) -> np.ndarray:
         return self.base._reads(table)
@@ -157,6 +190,10 @@ class Restriction(Wrapper):
 
     def __repr__(self) -> str:
         return f"{operand(self.base, 4)}.on({literal(self.columns)[1:-1]})"
+
+    @property
+    def _names_columns(self) -> bool:
+        return True
 
     def _reads(self, table: Table) -> np.ndarray:
         chosen = np.unique([table.schema.locate(column) for column in self.columns])

@@ -1,15 +1,24 @@
 """The distance interface and its algebra."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from numbers import Real
-from typing import Any
+from typing import Any, NamedTuple
 
+import numpy as np
 from sklearn.base import clone
 
 from nearkin.distances._composites import Combination, Multiple, Restriction
-from nearkin.distances._measure import Measure
+from nearkin.distances._measure import Measure, Packed
 from nearkin.distances._norm import Norm
+
+
+class NearBlock(NamedTuple):
+    """`distances[i, j]` is from query `queries[i]` to `rows[i, j]`, or to `rows[0, j]` if all share them."""
+
+    queries: np.ndarray
+    rows: np.ndarray
+    distances: np.ndarray
 
 
 class Distance(Measure):
@@ -41,6 +50,18 @@ class Distance(Measure):
         """Set once fitted, if rows pack as `Points` and the distance is this norm of their difference."""
         return None
 
+    @property
+    def _prunes(self) -> bool:
+        """Whether it has `_near`."""
+        return False
+
+    def _near(self, queries: Packed, rows: Packed, k: int, bounds: np.ndarray) -> Iterator[NearBlock]:
+        """Every pair within its query's bound, once; any other may be skipped or given as infinity.
+
+        Between blocks the caller lowers `bounds` in place, to about the k-th smallest distance so far.
+        """
+        raise NotImplementedError
+
 
 class DistanceSum(Combination, Distance):
     @property
@@ -57,6 +78,16 @@ class DistanceMultiple(Multiple, Distance):
         norm = self.base._norm()
         return replace(norm, factor=norm.factor * self.factor) if norm and self.factor else None
 
+    @property
+    def _prunes(self) -> bool:
+        return bool(self.base._prunes and self.factor)
+
+    def _near(self, queries: Packed, rows: Packed, k: int, bounds: np.ndarray) -> Iterator[NearBlock]:
+        unscaled = bounds / self.factor
+        for block in self.base._near(queries, rows, k, unscaled):
+            yield block._replace(distances=block.distances * self.factor)
+            np.divide(bounds, self.factor, out=unscaled)
+
 
 class DistanceOn(Restriction, Distance):
     @property
@@ -65,3 +96,10 @@ class DistanceOn(Restriction, Distance):
 
     def _norm(self) -> Norm | None:
         return self.base._norm()
+
+    @property
+    def _prunes(self) -> bool:
+        return bool(self.base._prunes)
+
+    def _near(self, queries: Packed, rows: Packed, k: int, bounds: np.ndarray) -> Iterator[NearBlock]:
+        return self.base._near(queries, rows, k, bounds)

@@ -10,11 +10,15 @@ import polars as pl
 from scipy import sparse
 from sklearn.base import clone
 
-from nearkin._runtime.errors import NearkinError, kind_option, listing, unknown
+from nearkin._runtime.errors import NearkinError, kind_option, listing, notify, unknown
 from nearkin._runtime.threads import batches, parallel_map
 from nearkin.data._encoding import encode, learn_table
+from nearkin.data._inputs import as_input
+from nearkin.data._kinds import Kind, KindOptions
 from nearkin.data._learner import report_left_out
+from nearkin.data._scaling import Scaling
 from nearkin.data._schema import Schema
+from nearkin.data._statistics import ColumnStatistics
 from nearkin.data._table import Table, concatenate
 
 # A measure's own form of some rows. It has a length, and is indexed by a slice or an array of rows.
@@ -74,9 +78,9 @@ class Measure:
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn what depends on the data, such as ranges, from the rows of X."""
-        table = learn_table(X)
+        table = self._learn_table(X)
         self._fit(table)
-        report_left_out(table, self._positions)
+        self._report_unread(table, self._positions)
         return self
 
     def __call__(self, a: Any, b: Any) -> float:
@@ -93,19 +97,21 @@ class Measure:
         A measure that was not fitted learns from A and B together, for this call only.
         """
         is_fitted = hasattr(self, "_schema")
-        first = encode(A, self._schema, self._positions, repr(self)) if is_fitted else learn_table(A)
+        first = encode(A, self._schema, self._positions, repr(self)) if is_fitted else self._learn_table(A)
         measure = self if is_fitted else clone(self)
         positions = self._positions if is_fitted else self._reads(first)
         second = None if B is None else encode(B, first.schema, positions, repr(self), learning=not is_fitted)
         if not is_fitted:
-            report_left_out(first, positions)
+            self._report_unread(first, positions)
             measure._fit(first if second is None else concatenate([first.select(positions), second]))
         rows = measure._pack(first)
+        if second is None and measure._is_costly:
+            return measure._mirrored_matrix(rows, n_jobs)
         return measure._matrix(rows, rows if second is None else measure._pack(second), n_jobs)
 
     def _matrix(self, rows: Packed, columns: Packed, n_jobs: int | None = None) -> np.ndarray:
         matrix = np.empty((len(rows), len(columns)))
-        n_jobs = 1 if self._calls_python or matrix.size < 1 << 14 else n_jobs
+        n_jobs = 1 if self._calls_python or matrix.size < 1 << (6 if self._is_costly else 14) else n_jobs
 
         def fill(batch: slice) -> None:
             matrix[batch] = self._block(rows[batch], columns)
@@ -114,10 +120,67 @@ class Measure:
         parallel_map(fill, batches(len(rows), largest, n_jobs), n_jobs, "Comparing rows")
         return matrix
 
+    def _mirrored_matrix(self, rows: Packed, n_jobs: int | None) -> np.ndarray:
+        """Rows against themselves, for about half the work."""
+        matrix, step = np.empty((len(rows), len(rows))), 16
+
+        def fill(start: int) -> None:
+            block = self._block(rows[start : start + step], rows[start:])
+            matrix[start : start + step, start:] = block
+            matrix[start + step :, start : start + step] = block[:, step:].T
+
+        parallel_map(fill, range(0, len(rows), step), n_jobs, "Comparing rows")
+        return matrix
+
     @property
     def _calls_python(self) -> bool:
         """Slow for each pair, and not safe on several threads."""
         return False
+
+    @property
+    def _is_costly(self) -> bool:
+        """Compiled, but so slow for each pair that even a few rows repay threads."""
+        return False
+
+    @property
+    def _row_kind(self) -> Kind | None:
+        """What each row of X is, where X has no column names to tell."""
+        return None
+
+    @property
+    def _names_columns(self) -> bool:
+        return False
+
+    def _learn_table(self, X: Any, kinds: KindOptions | None = None, copy: bool = False) -> Table:
+        """`learn_table`, taking bare rows for what this measure compares: later series may then be of any
+        length, and strings with brackets are not trees."""
+        if kinds is None and self._row_kind is not None and not isinstance(X, Table):
+            X = as_input(X, copy)
+            if self._row_kind is Kind.SERIES and isinstance(X.matrix, np.ndarray):
+                X, kinds = X.matrix, {0: Kind.SERIES}
+            elif self._row_kind is Kind.TEXT and X.is_list and X.columns[0].dtype == pl.String:
+                kinds = {0: Kind.TEXT}
+        return learn_table(X, kinds, copy)
+
+    def _report_unread(self, table: Table, used: np.ndarray) -> None:
+        """`report_left_out`, and also the numbers and categories that no `.on()` chose to pass over."""
+        report_left_out(table, used)
+        if len(used) < len(table.positions) and not self._names_columns:
+            names = [table.schema.name(position) for position in np.setdiff1d(table.flat, used)]
+            if names:
+                notify(f"left out {listing(names)}, which {self!r} cannot use; add a measure .on() them")
+
+    def _unscaled(self, table: Table) -> np.ndarray:
+        """The flat columns that a learner's `scale` must leave alone, as they are the steps of a series."""
+        return np.empty(0, dtype=np.int64)
+
+    def _scaling(self, table: Table, scale: str | None, stats: ColumnStatistics | None = None) -> Scaling:
+        """`Scaling.learn`, for the columns that may be scaled."""
+        scaling = Scaling.learn(table, scale, stats)
+        if scale is None:
+            return scaling
+        is_kept = np.isin(table.flat, self._unscaled(table))
+        return Scaling(np.where(is_kept, 0, scaling.offset), np.where(is_kept, 1, scaling.unit))
 
     def _reads(self, table: Table) -> np.ndarray:
         """The positions of the columns that this measure can use."""

@@ -1,18 +1,25 @@
 """scikit-learn's ways to name a metric, as distances."""
 
+import operator
 from dataclasses import replace
-from functools import partial, update_wrapper
+from functools import partial, reduce, update_wrapper
 from typing import Any
 
 import numpy as np
 from sklearn.base import clone
 
 from nearkin._runtime.errors import NearkinError, listing, unknown
+from nearkin.data._kinds import Kind
 from nearkin.data._table import Table
 from nearkin.distances._custom import Function, Precomputed
 from nearkin.distances._distance import Distance
+from nearkin.distances._graphs import GraphEdit
 from nearkin.distances._measure import Measure
 from nearkin.distances._mixed import Gower, Hamming, Mixed
+from nearkin.distances._series import DTW
+from nearkin.distances._sets import Jaccard
+from nearkin.distances._strings import Levenshtein
+from nearkin.distances._trees import TreeEdit
 from nearkin.distances._vectors import Chebyshev, Cosine, Euclidean, Manhattan, Minkowski
 
 
@@ -44,11 +51,32 @@ _NAMED: dict[str, Any] = {
     "mixed": Mixed,
     "gower": Gower,
 }
-_OTHERS = ["minkowski", "p", "seuclidean", "precomputed"]
+_UNWEIGHTED: dict[str, Any] = {"precomputed": Precomputed, "levenshtein": Levenshtein, "dtw": DTW}
+_OTHERS = ["minkowski", "p", "seuclidean", *_UNWEIGHTED]
+_FOR_KIND: dict[Kind, type[Distance]] = {
+    Kind.SERIES: DTW,
+    Kind.SET: Jaccard,
+    Kind.TREE: TreeEdit,
+    Kind.GRAPH: GraphEdit,
+}
 
 
-def as_distance(metric: Any, p: float | None = 2, metric_params: dict[str, Any] | None = None) -> Distance:
-    """A new, unfitted distance. The default, "minkowski" with p = 2, takes categories and gaps too."""
+def default_distance(table: Table) -> Distance:
+    """The sum of a distance for the flat columns and one for each structured column; else, on the text."""
+    schema, parts = table.schema, list[Distance]([Mixed()] if len(table.flat) else [])
+    items = {p: _FOR_KIND[schema.kind(p)] for p in sorted(table.items) if schema.kind(p) in _FOR_KIND}
+    if not parts and not items:
+        items = {p: Levenshtein for p in sorted(table.items) if schema.kind(p) is Kind.TEXT}
+    if len(items) == 1 and not parts:
+        return items.popitem()[1]()
+    parts += [distance().on(schema.name(p) if schema.names else p) for p, distance in items.items()]
+    return reduce(operator.add, parts or [Mixed()])
+
+
+def as_distance(
+    metric: Any, p: float | None = 2, metric_params: dict[str, Any] | None = None, table: Table | None = None
+) -> Distance:
+    """A new, unfitted distance. The default, "minkowski" with p = 2, follows the columns of `table`."""
     params = dict(metric_params or {})
     distance: Distance
     if isinstance(metric, Distance):
@@ -66,12 +94,15 @@ def as_distance(metric: Any, p: float | None = 2, metric_params: dict[str, Any] 
     if name in ("minkowski", "p"):
         power = params.pop("p", p)
         distance = Mixed(weights) if power == 2 else Minkowski(power, weights)
+        if power == 2 and weights is None and table is not None:
+            distance = default_distance(table)
     elif name == "seuclidean":
         if "V" not in params:
             raise NearkinError("'seuclidean' needs metric_params={'V': variances}; or use scale='zscore'")
         distance = Euclidean(1 / np.asarray(params.pop("V"), dtype=np.float64))
-    elif name == "precomputed":
-        distance = Precomputed()
+    elif name in _UNWEIGHTED:
+        distance = _UNWEIGHTED[name]().set_params(**(metric_params or {}))
+        params.clear()
     elif name in _NAMED:
         distance = _NAMED[name](weights=weights)
     else:

@@ -6,12 +6,14 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from nearkin._runtime.errors import NearkinError, quoted
+from nearkin._runtime.errors import NearkinError, counted, quietly, quoted, row_label
 from nearkin.data._learner import check_number
+from nearkin.data._schema import Schema
 from nearkin.data._table import Table
 from nearkin.distances._distance import Distance
 from nearkin.distances._measure import Packed, per_column
 from nearkin.distances._norm import Norm, Points, SparsePoints
+from nearkin.distances._sequences import count_channels, read_series, series_column, series_columns
 
 _MOST_DENSIFIED_CELLS = 1 << 25
 
@@ -68,15 +70,49 @@ class NormDistance(Distance):
 
 
 def safe_unit(table: Table) -> float:
+    return unit_for(max(table.statistics.magnitude, float(table.is_category.any())))
+
+
+def unit_for(magnitude: float) -> float:
     """1, or a power of two in which numbers this large or small can be squared."""
-    magnitude = max(table.statistics.magnitude, float(table.is_category.any()))
     return 1.0 if magnitude == 0 or 1e-100 < magnitude < 1e100 else 2.0 ** math.floor(math.log2(magnitude))
 
 
-class _PNorm(NormDistance):
+class _OnNumbers(NormDistance):
+    """Reads the numbers of a table or, if it has none, a column of series of one length."""
+
+    _series_shape: tuple[int, ...]
+
+    def _reads(self, table: Table) -> np.ndarray:
+        is_series = not len(table.flat) and series_columns(table)
+        return series_column(self, table) if is_series else super()._reads(table)
+
+    def _numbers(self, table: Table, learning: bool = False) -> Table:
+        """A series becomes a row, channel after channel."""
+        if not table.items:
+            return table
+        if learning:
+            with quietly():  # packing will tell of gaps
+                series = read_series(table, count_channels(table))
+            self._series_shape = series.item(0).shape
+        else:
+            series = read_series(table, self._series_shape[1])
+        length, channels = self._series_shape
+        for row in np.flatnonzero(series.lengths != length)[:1]:
+            raise NearkinError(
+                f"{self!r} needs series of one length, but {row_label(row)} has "
+                f"{counted(series.lengths[row], 'step')} and another has {length}; use DTW()"
+            )
+        values = series.values.reshape(len(table), length, channels).transpose(0, 2, 1)
+        width = length * channels
+        return Table(Schema(width), np.arange(width), np.ascontiguousarray(values).reshape(len(table), width))
+
+
+class _PNorm(_OnNumbers):
     p: float
 
     def _prepare(self, table: Table) -> None:
+        table = self._numbers(table, learning=True)
         check_number("p", self.p, 0, above=True)
         refuse_categories(self, table)
         self._is_sparse, self._unit = stays_sparse(table), safe_unit(table)
@@ -84,6 +120,7 @@ class _PNorm(NormDistance):
         self._formula = Norm(float(self.p), weights, table.is_category, self.p == 2, self._unit)
 
     def _pack_columns(self, table: Table) -> Packed:
+        table = self._numbers(table)
         refuse_gaps(self, table)
         matrix = self._matrix_of(table)
         return self._points(matrix if self._unit == 1 else matrix / self._unit)
@@ -126,7 +163,7 @@ class Minkowski(_PNorm):
         return bool(self.p >= 1)
 
 
-class Cosine(NormDistance):
+class Cosine(_OnNumbers):
     """1 - <a, b> / (|a| |b|), with <a, b> = sum_j w_j a_j b_j. Not a metric.
 
     A zero vector is at 1 from every other vector and at 0 from a zero vector.
@@ -137,6 +174,7 @@ class Cosine(NormDistance):
         return False
 
     def _prepare(self, table: Table) -> None:
+        table = self._numbers(table, learning=True)
         refuse_categories(self, table)
         self._is_sparse = stays_sparse(table)
         self._stretch = np.sqrt(per_column("weights", self.weights, table))
@@ -146,6 +184,7 @@ class Cosine(NormDistance):
 
     def _pack_columns(self, table: Table) -> Packed:
         """Unit vectors; a zero vector points along an extra axis."""
+        table = self._numbers(table)
         refuse_gaps(self, table)
         if self._is_sparse:
             return self._points(self._sparse_directions(self._matrix_of(table).copy()))

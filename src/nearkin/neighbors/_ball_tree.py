@@ -84,7 +84,7 @@ class BallTree(Index):
         if not ball.children:
             for start in range(0, len(active), step := max(1, (1 << 20) // ball.size)):
                 some = active[start : start + step]
-                offer_block(found, self.values(queries[some], ball.packed), some, ball.rows)
+                offer_block(found, self.values(queries[some], ball.packed), some, ball.rows[None])
             return
         to_centres = self._between(queries[active], ball.packed)
         for child, to_centre in zip(ball.children, to_centres.T):

@@ -13,8 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from nearkin._runtime.errors import NearkinError, counted, listing, notify, quoted, setting
 from nearkin._runtime.threads import thread_count
-from nearkin.data._encoding import learn_table
-from nearkin.data._learner import Learner, check_choice, check_number, report_left_out
+from nearkin.data._learner import Learner, check_choice, check_number
 from nearkin.data._scaling import check_scale
 from nearkin.data._table import Table
 from nearkin.data._targets import checked_weights
@@ -82,16 +81,20 @@ class NeighborsBase(Learner):
         if not isinstance(self.metric_params, dict | None):
             raise NearkinError(f"metric_params must be a dict or None, not {self.metric_params!r}")
 
+    def _new_distance(self, table: Table | None = None) -> Distance:
+        return as_distance(self.metric, self.p, self.metric_params, table)
+
     def _training_table(self, X: Any) -> Table:
         """The columns of X that the distance reads."""
         self._check_params()
-        table = learn_table(X, self.kinds, copy=True)
-        used = as_distance(self.metric, self.p, self.metric_params)._reads(table)
-        report_left_out(table, used)
+        table = self._new_distance()._learn_table(X, self.kinds, copy=True)
+        distance = self._new_distance(table)
+        used = distance._reads(table)
+        distance._report_unread(table, used)
         return table.select(used)
 
     def _start(self, batch: Batch) -> None:
-        distance = as_distance(self.metric, self.p, self.metric_params)
+        distance = self._new_distance(batch.table)
         scale = None if self._is_precomputed else self.scale
         self._training = TrainingRows(
             batch, partial(_new_search, distance, scale, self.algorithm, self.leaf_size)
@@ -114,6 +117,8 @@ class NeighborsBase(Learner):
         params = dict(self.metric_params or {})
         if not isinstance(self.metric, str) or self.metric != "minkowski":
             return self.metric, params
+        if table.items:
+            return self._new_distance(table), {}
         if table.is_category.any() or (table.statistics.count < len(table)).any():
             return "mixed", params
         power, weights = params.pop("p", self.p), params.pop("w", None)
@@ -198,12 +203,13 @@ class NeighborsBase(Learner):
 
     def _summary(self) -> str:
         distance = "Euclidean()" if self.effective_metric_ == "euclidean" else repr(self.distance_)
+        is_scaled = self.scale and len(self._search.table.flat)
         names = [self._schema.name(position) for position in self._positions[:12]]
         more = f" and {len(self._positions) - 12:,} more" if len(self._positions) > 12 else ""
         return "\n".join(
             [
                 f"Nearest neighbours: {self.n_neighbors or 'all'} of {counted(self.n_samples_fit_, 'row')}",
-                f"distance: {distance}, {f'{self.scale} scaling' if self.scale else 'unscaled'}",
+                f"distance: {distance}, {f'{self.scale} scaling' if is_scaled else 'unscaled'}",
                 f"columns: {listing(names, 12)}{more}",
             ]
         )

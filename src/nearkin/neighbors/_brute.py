@@ -1,4 +1,4 @@
-"""Brute force: by blocks for any distance, and by a screened matrix product for Euclidean ones."""
+"""Brute force: by blocks for any distance, pruned where it can be, and screened for Euclidean ones."""
 
 import math
 from collections.abc import Iterator
@@ -45,7 +45,18 @@ class BlockIndex(Index):
         everyone = np.arange(len(queries))
         for rows, tile in self._tiles:
             checkpoint()
-            offer_block(found, self.values(queries, tile), everyone, rows)
+            offer_block(found, self.values(queries, tile), everyone, rows[None])
+
+
+class PruningIndex(Index):
+    """The distance itself orders the rows, and gives up on those that its own bounds put too far."""
+
+    batch_size = 256
+
+    def collect(self, queries: Packed, found: Candidates) -> None:
+        for near in self.distance._near(queries, self.packed, found.smallest.shape[1], found.bound):
+            checkpoint()
+            offer_block(found, near.distances, near.queries, np.ascontiguousarray(near.rows))
 
 
 class ScreenIndex(Index):

@@ -29,7 +29,8 @@ class KNeighborsClassifier(ClassifierMixin, Voter):
     algorithm : "auto", "brute", "kd_tree" or "ball_tree". All give the same neighbours.
     leaf_size : rows in a tree's leaf; affects only speed.
     p, metric, metric_params : a `nearkin.distances` object, a function of two rows, or a name as in
-        scikit-learn. The default is Euclidean on numbers, and `Mixed` where there are categories or gaps.
+        scikit-learn. The default follows the columns: Euclidean on numbers, `Mixed` where there are
+        categories or gaps, edit distance on strings, `DTW` on series, and so on.
     scale : None, "range" or "zscore", learned on the training rows.
     kinds : maps columns to kinds where the data does not tell, such as {"zip": "category"}.
     n_jobs : threads; None for every core.

@@ -72,12 +72,13 @@ def offer(found: Candidates, q: int, value: float, row: int) -> float:
 
 @jit()
 def offer_block(found: Candidates, block: ndarray, queries: ndarray, rows: ndarray) -> None:
+    """`rows` numbers the block's cells, in one row if all queries share it."""
     for i in range(len(queries)):
-        q, values = queries[i], block[i]
+        q, values, own = queries[i], block[i], rows[min(i, len(rows) - 1)]
         bound = found.bound[q]
-        for j in range(len(rows)):
+        for j in range(len(own)):
             if values[j] <= bound:
-                bound = offer(found, q, values[j], rows[j])
+                bound = offer(found, q, values[j], own[j])
 
 
 @jit()

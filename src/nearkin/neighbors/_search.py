@@ -8,12 +8,11 @@ import numpy as np
 
 from nearkin._runtime.errors import NearkinError, notify, setting
 from nearkin._runtime.threads import batches, parallel_map
-from nearkin.data._scaling import Scaling
 from nearkin.data._table import Table
 from nearkin.distances._distance import Distance
 from nearkin.distances._measure import Packed
 from nearkin.neighbors._ball_tree import BallTree
-from nearkin.neighbors._brute import BlockIndex, Everything, ScreenIndex
+from nearkin.neighbors._brute import BlockIndex, Everything, PruningIndex, ScreenIndex
 from nearkin.neighbors._index import MOST_CANDIDATES, Index, Neighborhoods
 from nearkin.neighbors._kd_tree import KDTree
 
@@ -34,7 +33,7 @@ class Search:
         self, table: Table, distance: Distance, scale: str | None, algorithm: str, leaf_size: int
     ) -> None:
         self.table, self.distance, self.leaf_size = table, distance, leaf_size
-        self.scaling = Scaling.learn(table, scale)
+        self.scaling = distance._scaling(table, scale)
         scaled = self.scaling.apply(table)
         distance._fit(scaled)
         self.packed = distance._pack(scaled)
@@ -73,6 +72,8 @@ class Search:
         self._queries_seen += queries
         if self.algorithm != "auto":
             name = self.algorithm
+        elif self.distance._prunes:
+            name = "pruning"
         elif self._queries_seen < _FEWEST_QUERIES_FOR_A_TREE:
             name = "brute"
         else:
@@ -106,6 +107,8 @@ class Search:
         """None for an automatic KD-tree that turns out not to pay."""
         distance, packed = self.distance, self.packed
         screens = ScreenIndex.suits(distance._norm())
+        if name == "pruning":
+            return PruningIndex(distance, packed)
         if name == "kd_tree":
             tree = KDTree(
                 distance, packed, max(self.leaf_size, 64) if self.algorithm == "auto" else self.leaf_size
@@ -119,6 +122,16 @@ class Search:
             )
             return BallTree(distance, packed, leaf_size)
         return ScreenIndex(distance, packed, n_jobs) if screens else BlockIndex(distance, packed)
+
+    def _fewest_for_a_thread(self) -> int:
+        """Threads pay only from about a millisecond of work."""
+        if norm := self.distance._norm():
+            pair = max(len(norm.weights), 8)
+        elif self.distance._is_costly:
+            pair = 4096
+        else:
+            pair = max(len(self.table.flat), 256 if self.table.items else 8)
+        return max(1, (1 << 22) // (len(self.packed) * pair))
 
     def run(
         self, table: Table | None, k: int, reducer: Reducer, n_jobs: int | None, radius: float = math.inf
@@ -145,10 +158,7 @@ class Search:
                 )
             return parts
 
-        # Threads pay only from about a millisecond of work.
-        smallest = max(
-            1, min(index.batch_size, (1 << 22) // (len(self.packed) * max(len(self.table.flat), 8)))
-        )
+        smallest = min(index.batch_size, self._fewest_for_a_thread())
         slices = batches(
             count, min(index.batch_size, MOST_CANDIDATES // index.room(wanted)), n_jobs, smallest
         )
