@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from support import shared
 
 from nearkin import NearkinError, Tree
-from support import shared
 
 labels = st.text("ab (){}\\\n/é", max_size=3)
 trees = st.recursive(labels.map(Tree), lambda below: st.builds(Tree, labels, st.lists(below, max_size=3)))

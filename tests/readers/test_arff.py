@@ -7,12 +7,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse
 from scipy.io import arff as scipy_arff
+from support import shared
 
 import nearkin as nk
 from nearkin.data._encoding import learn_table
 from nearkin.readers import ReadOptions, read_dataset
 from nearkin.readers._arff_tokens import tokenize
-from support import shared
 
 HEADER = "@relation r\n@attribute n numeric\n@attribute c {u,v}\n@data\n"
 SPARSE = (

@@ -54,6 +54,7 @@ def test_an_early_row_settles_them_too(saved):
     ("text", "message"),
     [
         ("n,c\n1,a\n2,a\n\n3,a\nx,a\n", r"row 4 \(line 6\): 'x' is not a number"),
+        ("n,c\n1,a\n2,a\ninf,a\n", "row 3 holds infinity"),
         ("n,c\n1,a\n2,a\n3,a,b\n", "line 4 has 3 fields"),
         ("n;c\n1.234;a\n2;a\n1,234;a\n", "decimal comma or a thousands comma"),
         ("n,d\n1,\n2,\n3,01/02/2024\n", "day or with the month"),

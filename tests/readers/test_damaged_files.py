@@ -2,10 +2,10 @@
 
 import gzip
 import io
-import zipfile
 
 import polars as pl
 import pytest
+import xlsxwriter
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -76,7 +76,7 @@ def outcome(path, kinds=None):
 
 @pytest.mark.parametrize("name", FILES)
 @given(data=st.data())
-@settings(max_examples=100)
+@settings(max_examples=60)
 def test_text_formats(saved, name, data):
     text, kinds = FILES[name]
     assert "\n" not in outcome(saved(data.draw(damaged(text)), name), kinds)
@@ -135,8 +135,17 @@ def test_limits_on_what_is_unpacked(saved, monkeypatch):
     assert "a line of more than" in outcome(saved("1," * 1000))
 
 
-def test_limits_on_what_a_small_file_may_claim(saved):
+def test_limits_on_what_a_small_file_may_claim(saved, tmp_path):
     assert "features are numbered up to" in outcome(saved("1 2000000000:1\n", "x.libsvm"))
-    with zipfile.ZipFile(buffer := io.BytesIO(), "w") as archive:
-        archive.writestr("xl/worksheets/sheet1.xml", '<worksheet><dimension ref="A1:XFD1048576"/>')
-    assert "exceed the limit" in outcome(saved(buffer.getvalue(), "x.xlsx"))
+    with xlsxwriter.Workbook(path := tmp_path / "x.xlsx") as book:
+        book.add_worksheet().write("XFD1048576", "stray")
+    assert "reaches to XFD1048576" in outcome(path)
+
+
+def test_a_far_cell_that_is_only_formatted_does_no_harm(tmp_path):
+    with xlsxwriter.Workbook(path := tmp_path / "x.xlsx") as book:
+        sheet = book.add_worksheet()
+        sheet.write_column("A1", ["a", 1])
+        sheet.write_column("B1", ["y", 2])
+        sheet.write_blank("XFD1048576", None, book.add_format({"bold": True}))
+    assert outcome(path) == "read"

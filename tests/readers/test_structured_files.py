@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
+from support import shared
 
 import nearkin as nk
 from nearkin.data._encoding import encode, learn_table
 from nearkin.readers import ReadOptions, read_dataset
-from support import shared
 
 TS = "# about\n@problemName p\n@univariate false\n@classLabel true b a\n@data\n"
 

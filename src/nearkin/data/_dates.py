@@ -8,7 +8,7 @@ _TIME = r"([T ,]+\d{1,2}:\d\d(:\d\d(\.\d+)?)? ?([AaPp][Mm])? ?(Z|UTC|[+-]\d\d(:?
 _MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[A-Za-z]{0,6}"
 _SHAPE = (
     r"^(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4}|\d\d?/\d\d?/\d\d|\d\d[-.]\d\d[-.]\d\d"
-    rf"|\d\d?[- ]{_MONTH}[- ](\d\d|\d{{4}})|{_MONTH} \d\d?,? \d{{4}})" + _TIME
+    rf"|\d\d?[- ]{_MONTH}[- ](\d\d|\d{{4}})|{_MONTH} \d\d?(, ?| )\d{{4}})" + _TIME
 )
 _TIMES = ["", " %H:%M:%S%.f", " %H:%M", " %I:%M:%S %p", " %I:%M %p", " %H:%M:%S%.f%#z", " %H:%M%#z"]
 # A two-digit year comes first, because %Y would take "24" for the year 24.
@@ -31,7 +31,11 @@ def _parse(cells: pl.Series, formats: list[str]) -> pl.Series:
 
 
 def _parse_days(cells: pl.Series, days: list[str]) -> pl.Series:
+    # Each layout costs a pass, so leave out those with a part that no cell has.
     times = _TIMES if cells.str.contains(":", literal=True).any() else [""]
+    for directive, sign in (("%p", "(?i)[ap]m"), ("%#z", r":.*[+-]"), ("%B", _MONTH)):
+        if not cells.str.contains(sign).any():
+            days, times = ([part for part in parts if directive not in part] for parts in (days, times))
     return _parse(cells, [day + time for day in days for time in times])
 
 

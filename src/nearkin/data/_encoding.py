@@ -23,7 +23,7 @@ from nearkin.data._kinds import (
     match,
     parse_kind,
 )
-from nearkin.data._numbers import parse_numbers, without_gaps, without_number_gaps
+from nearkin.data._numbers import parse_numbers, truth_values, without_gaps, without_number_gaps
 from nearkin.data._schema import Schema
 from nearkin.data._table import Table
 
@@ -227,7 +227,7 @@ def _parsed(column: pl.Series, kind: Kind, date_format: str | None) -> pl.Series
     if kind is Kind.DATE:
         parsed = parse_dates(cells, date_format)
     else:
-        parsed = parse_numbers(cells.str.to_lowercase().replace({"true": "1", "false": "0"}))
+        parsed = parse_numbers(cells).fill_null(truth_values(cells))
     for row in (parsed.is_null() & cells.is_not_null()).arg_true().head(1):
         raise NearkinError(
             f"column {quoted(column.name)}, {row_label(row)}: {quoted(cells[row])} is not a {kind}; "

@@ -2,7 +2,7 @@
 
 import datetime
 from collections import Counter
-from collections.abc import Sequence, Set
+from collections.abc import Iterable, Sequence, Set
 from dataclasses import dataclass
 from decimal import Decimal
 from numbers import Real
@@ -55,6 +55,7 @@ def as_input(X: Any, copy: bool = False, rows_are_items: bool = False) -> Input:
         raise NearkinError(f"X must be a table or a list with one item a row, not {type(X).__name__}")
     if isinstance(X, pl.LazyFrame):
         X = X.collect()
+    _refuse_repeats(getattr(X, "column_names", getattr(X, "columns", ())))
     frame = nw.from_native(X, eager_only=True, allow_series=True, pass_through=True)
     if isinstance(frame, nw.DataFrame):
         return _from_frame(X, frame)
@@ -67,7 +68,7 @@ def as_input(X: Any, copy: bool = False, rows_are_items: bool = False) -> Input:
             return Input(columns=[object_column(list(X))], is_list=True)
         if X.ndim == 1 and X.dtype.kind in "OUS" and (items := _typed(X.tolist())).dtype != pl.Float64:
             return Input(columns=[items], is_list=True)
-        if X.ndim == 2 and X.dtype.kind in "OUSM" and X.size:
+        if X.ndim == 2 and X.dtype.kind in "OUSMm" and X.size:
             return Input(columns=[_typed(column.tolist(), in_table=True) for column in _python_dates(X).T])
     matrix = check_array(
         X, accept_sparse="csr", dtype=np.float64, order="C", ensure_all_finite=False, copy=copy
@@ -89,7 +90,8 @@ def object_column(items: Sequence[Any], name: str = "") -> pl.Series:
 
 
 def _python_dates(array: np.ndarray) -> np.ndarray:
-    return array.astype("datetime64[us]") if array.dtype.kind == "M" else array
+    """In microseconds, because NumPy gives finer dates and durations as plain integers."""
+    return array.astype(f"{array.dtype.kind}8[us]") if array.dtype.kind in "Mm" else array
 
 
 def _as_array(X: Any) -> np.ndarray:
@@ -137,7 +139,7 @@ def _typed(values: list[Any], in_table: bool = False) -> pl.Series:
         return pl.Series([None if value is None else float(value) for value in values], dtype=pl.Float64)
     if all_are(str, Real, np.bool_):
         return pl.Series([None if value is None else as_text(value) for value in values], dtype=pl.String)
-    if all_are(datetime.date):
+    if any(map(all_are, (datetime.date, datetime.time, datetime.timedelta))):
         return pl.Series(values, strict=False)
     if in_table and any(issubclass(found, Real) for found in types):
         found = listing(sorted(found.__name__ for found in types))
@@ -145,11 +147,14 @@ def _typed(values: list[Any], in_table: bool = False) -> pl.Series:
     return object_column(values)
 
 
+def _refuse_repeats(names: Iterable[object]) -> None:
+    if repeated := [name for name, count in Counter(map(str, names)).items() if count > 1]:
+        raise NearkinError(f"the column name {listing(repeated)} occurs twice; rename one")
+
+
 def _from_frame(native: Any, frame: nw.DataFrame[Any]) -> Input:
     labels = list(frame.columns)
     names = tuple(map(str, labels)) if any(isinstance(label, str) for label in labels) else None
-    if repeated := [name for name, count in Counter(names or ()).items() if count > 1]:
-        raise NearkinError(f"the column name {listing(repeated)} occurs twice; rename one")
     if isinstance(native, pl.DataFrame):
         return Input(names, columns=native.get_columns())
     return Input(names, columns=[_from_series(series) for series in frame.iter_columns()])
@@ -166,7 +171,10 @@ def _from_series(series: nw.Series[Any]) -> pl.Series:
     if dtype == nw.Duration:
         return pl.Series(series.to_numpy())
     column = _typed(series.to_list())
-    if dtype in (nw.Categorical, nw.Enum):
+    if isinstance(dtype, nw.Enum):
+        declared = category_text(_typed(list(dtype.categories))).unique(maintain_order=True)
+        return category_text(column).cast(pl.Enum(declared))
+    if dtype == nw.Categorical:
         return category_text(column).cast(pl.Categorical)
     return column
 
@@ -174,6 +182,8 @@ def _from_series(series: nw.Series[Any]) -> pl.Series:
 def category_text(column: pl.Series) -> pl.Series:
     """Each cell as the name of a category."""
     if column.dtype in (pl.String, pl.Categorical, pl.Enum):
+        return column.cast(pl.String)
+    if column.dtype.is_integer():
         return column.cast(pl.String)
     cells = [None if is_gap(value) else as_text(value) for value in column.to_list()]
     return pl.Series(column.name, cells, pl.String)

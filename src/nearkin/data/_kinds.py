@@ -128,13 +128,13 @@ def _numbers_the_rows(column: pl.Series, name: str) -> bool:
 
 
 def fold(text: str) -> str:
-    """Text without the differences of case, outer spaces and accent encoding."""
-    return unicodedata.normalize("NFC", text).strip().casefold()
+    """Text without the differences of case, spacing, letter width and accent encoding."""
+    return " ".join(unicodedata.normalize("NFKC", text).split()).casefold()
 
 
 def _loose(text: str) -> str:
     number = re.fullmatch(r"\+?(-?)0*(\d+?)(?:(\.\d*[1-9])0*|\.0*)?", text.strip())
-    return "".join(number.groups("")) if number else fold(text)
+    return "".join(number.groups("")) if number else fold(text).replace(" ", "_")
 
 
 def match(wanted: Iterable[str], known: Sequence[str]) -> list[int | None]:

@@ -33,6 +33,22 @@ def are_plain_numbers(cells: pl.Series) -> bool:
     return cells.cast(pl.Float64, strict=False).null_count() == cells.null_count()
 
 
+def plain_numbers(cells: pl.Series) -> pl.Series | None:
+    """As `parse_numbers`, but None unless every cell is written as a program would."""
+    for dtype in (pl.Int64, pl.Float64) if cells.null_count() < len(cells) else (pl.Float64,):
+        numbers = cells.cast(dtype, strict=False)
+        if numbers.null_count() == cells.null_count():
+            return numbers
+    return None
+
+
+def truth_values(cells: pl.Series) -> pl.Series:
+    """1 for true and 0 for false, in any letter case; null for anything else."""
+    return cells.str.to_lowercase().replace_strict(
+        {"true": 1, "false": 0}, default=None, return_dtype=pl.Int64
+    )
+
+
 def bare(cells: pl.Series) -> pl.Series:
     """Cells without currency and percent signs, and with each way to write a minus made plain."""
     return (
@@ -45,15 +61,15 @@ def bare(cells: pl.Series) -> pl.Series:
 
 def parse_numbers(cells: pl.Series, decimal: str = ".") -> pl.Series:
     """Int64 if all are written as whole numbers, else Float64; null where a cell is no number."""
-    text, percent = cells, None
-    if decimal != "." or not are_plain_numbers(cells):
-        percent = cells.str.ends_with("%").fill_null(False)
-        text = bare(cells)
-        readable = text.str.contains(PATTERNS[decimal] + "|^[+-]?(?i:inf|infinity)$").fill_null(False)
-        text = text.set(~readable, None).str.replace_all(_SPACE + ("|," if decimal == "." else r"|\."), "")
-        text = text.str.replace(",", ".", literal=True)
+    if decimal == "." and (plain := plain_numbers(cells)) is not None:
+        return plain
+    percent = cells.str.ends_with("%").fill_null(False)
+    text = bare(cells)
+    readable = text.str.contains(PATTERNS[decimal] + "|^[+-]?(?i:inf|infinity)$").fill_null(False)
+    text = text.set(~readable, None).str.replace_all(_SPACE + ("|," if decimal == "." else r"|\."), "")
+    text = text.str.replace(",", ".", literal=True)
     numbers = text.cast(pl.Float64, strict=False)
-    if percent is not None and percent.any():
+    if percent.any():
         return (numbers / 100).zip_with(percent, numbers)
     whole = text.cast(pl.Int64, strict=False)
     return whole if whole.null_count() == numbers.null_count() < len(cells) else numbers

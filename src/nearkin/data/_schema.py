@@ -57,7 +57,9 @@ class Schema:
         with_categories = {position for position, kind in schema.kinds.items() if kind is Kind.CATEGORY}
         if (
             with_categories != set(schema.categories)
-            or len(schema.names or range(schema.width)) != schema.width
+            or (schema.names is not None and len(schema.names) != schema.width)
+            or schema.width < 0
+            or not all(0 <= position < schema.width for position in schema.kinds)
         ):
             raise ValueError("the schema contradicts itself")
         return schema

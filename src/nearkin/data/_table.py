@@ -139,9 +139,10 @@ class Table:
         )
         if not fits:
             raise ValueError("the rows do not fit the schema")
-        for column in np.flatnonzero(table.is_category):
-            stats, count = table.statistics, len(schema.categories[table.flat[column]])
-            if stats.count[column] and not 0 <= stats.lowest[column] <= stats.highest[column] < count:
+        table.refuse_infinity()
+        for position in table.flat[table.is_category].tolist():
+            codes = table.select([position]).dense()
+            if not np.isin(codes[~np.isnan(codes)], np.arange(len(schema.categories[position]))).all():
                 raise ValueError("a category is not in the schema")
         return table
 

@@ -103,11 +103,19 @@ def numeric_target(target: np.ndarray) -> np.ndarray:
     try:
         return np.array(target, dtype=np.float64, order="C")
     except (TypeError, ValueError):
-        word = next(value for value in target.flat if not isinstance(value, int | float))
+        word = next(value for value in target.flat if not _is_number(value))
         raise NearkinError(
             f"regression needs a target of numbers, not {quoted(word)}; choose another target "
             f"or {option('task', CLASSIFICATION)}"
         ) from None
+
+
+def _is_number(value: Any) -> bool:
+    try:
+        float(value)
+    except (TypeError, ValueError):
+        return False
+    return True
 
 
 def check_task(task: str) -> str:
@@ -149,7 +157,10 @@ def spelled_like(target: np.ndarray, classes: np.ndarray) -> np.ndarray:
 def checked_weights(sample_weight: Any, rows: int) -> np.ndarray:
     if sample_weight is None:
         return np.ones(rows)
-    weights = np.asarray(sample_weight).astype(np.float64)
+    try:
+        weights = np.asarray(sample_weight).astype(np.float64)
+    except (TypeError, ValueError):
+        raise NearkinError("sample_weight must hold a number for each row") from None
     if weights.ndim == 0:
         weights = np.full(rows, weights)
     if weights.shape != (rows,):

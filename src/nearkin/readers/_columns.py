@@ -40,7 +40,7 @@ def _are_strays(words: pl.Series, values: pl.Series) -> bool:
 def _report_case_variants(column: pl.Series) -> None:
     spellings: dict[str, list[str]] = {}
     for value in column.drop_nulls().unique().sort():
-        spellings.setdefault(fold(value), []).append(value)
+        spellings.setdefault(fold(value).rstrip(".") or value, []).append(value)
     for variants in [found for found in spellings.values() if len(found) > 1][:1]:
         notify(
             f"column {quoted(column.name)} holds {listing(variants)}, which count as different categories; "

@@ -11,7 +11,14 @@ from nearkin.data._inputs import object_column
 from nearkin.data._item_text import SET_SEPARATORS, find_set_separator
 from nearkin.data._items import as_items
 from nearkin.data._kinds import STRUCTURED_KINDS, Kind
-from nearkin.data._numbers import PATTERNS, are_plain_numbers, bare, parse_numbers, without_number_gaps
+from nearkin.data._numbers import (
+    PATTERNS,
+    bare,
+    parse_numbers,
+    plain_numbers,
+    truth_values,
+    without_number_gaps,
+)
 from nearkin.readers._source import ChosenKind
 
 Columns = Sequence[pl.Series]
@@ -94,13 +101,17 @@ def _decimal_evidence(columns: Columns) -> Evidence:
     texts = [column for column in columns if column.dtype == pl.String]
     has_commas = any(column.str.contains(",", literal=True).any() for column in texts)
     for column in texts:
-        cells = bare(column.filter(column.str.contains("[.,]")))
+        marked = column.filter(column.str.contains("[.,]"))
+        if marked.is_empty():
+            continue
+        # Without commas nothing can outvote a point, and the first cells mostly show one.
+        if not has_commas and marked.head(100).str.contains(r"^-?\d*\.(\d\d?|\d{4,})$|^-?0\.\d+$").any():
+            return ".", False
+        cells = bare(marked)
         point, comma = cells.str.contains(PATTERNS["."]), cells.str.contains(PATTERNS[","])
         votes["."] += int((point & ~comma).sum())
         votes[","] += int((comma & ~point).sum())
         in_doubt = in_doubt or (point & comma).any()
-        if votes["."] and not has_commas:
-            break
     return (max(votes, key=votes.__getitem__) if any(votes.values()) else None), in_doubt
 
 
@@ -121,15 +132,20 @@ def _convert(cells: pl.Series, kind: Kind, layout: str | None, decimal: str, bat
         return cells
     if kind is Kind.CATEGORY:
         return cells.cast(pl.Categorical)
-    if kind is Kind.DATE or not are_plain_numbers(cells):
-        cells = without_number_gaps(cells)
+    if kind is Kind.NUMBER and decimal == "." and (plain := plain_numbers(cells)) is not None:
+        return plain
+    cells = without_number_gaps(cells)
     values = parse_dates(cells, layout) if kind is Kind.DATE else parse_numbers(cells, decimal)
+    if kind is Kind.NUMBER and values.null_count() == len(cells) > cells.null_count():
+        values = truth_values(cells)
     if values.null_count() > cells.null_count():
         strays = (values.is_null() & cells.is_not_null()).arg_true()
         others = f" (nor is the cell in {counted(len(strays) - 1, 'more row')})" if len(strays) > 1 else ""
-        mend = (
-            f", give its layout as in {kind_option(cells.name, 'date:%Y%m%d')}" if kind is Kind.DATE else ""
-        )
+        mend, other_mark = "", "," if decimal == "." else "."
+        if kind is Kind.DATE:
+            mend = f", give its layout as in {kind_option(cells.name, 'date:%Y%m%d')}"
+        elif not parse_numbers(cells[strays[:1]], other_mark).has_nulls():
+            mend = f", read the file with {option('decimal', other_mark)}"
         raise NearkinError(
             f"column {quoted(cells.name)}, {batch.place(strays[0])}: {quoted(cells[strays[0]])} is not a "
             f"{kind}{others}; correct it, leave it empty for a gap{mend}, "

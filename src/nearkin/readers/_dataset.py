@@ -131,11 +131,24 @@ def _datasets(path: PathLike, target: Target, options: ReadOptions, rows: int | 
         start, is_first = 0, True
         for contents in with_settled_kinds(shaped, options, rereads=rows is not None):
             split = _split_frame if isinstance(contents.cells, pl.DataFrame) else _split_matrix
+            _refuse_infinity(contents.cells, options, start)
             if contents.cells.shape[0] or is_first:
                 yield replace(split(contents, target, options), start=start)
             start, is_first = start + contents.cells.shape[0], False
     except NearkinError as error:
         raise NearkinError(f"{path}: {error}") from None
+
+
+def _refuse_infinity(cells: Any, options: ReadOptions, start: int) -> None:
+    """A model refuses it too, but would count the rows from the start of the batch."""
+    if options.expected is None or not isinstance(cells, pl.DataFrame):
+        return
+    for column in map(cells.to_series, options.settled(cells.columns)):
+        if column.dtype.is_float() and (found := column.is_infinite()).any():
+            raise NearkinError(
+                f"column {quoted(column.name)}, row {start + found.arg_true()[0] + 1} holds infinity; "
+                "make it a number or a gap"
+            )
 
 
 def _unusable_target(name: str | None, y: np.ndarray) -> str | None:

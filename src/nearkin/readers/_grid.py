@@ -18,9 +18,15 @@ SAMPLE_ROWS = 1000
 _CHUNK_CELLS = 1 << 20
 _TOTAL = re.compile(r"(grand )?(totals?|sum):?", re.IGNORECASE)
 
+# A quicker way to the cells, given the first row's line and the width. It gives None for an irregular file.
+Shortcut = Callable[[int, int], pl.DataFrame | None]
+
 
 def read_grid(
-    records: Callable[[], Iterable[Record]], options: ReadOptions, rows: int | None
+    records: Callable[[], Iterable[Record]],
+    options: ReadOptions,
+    rows: int | None,
+    shortcut: Shortcut | None = None,
 ) -> Iterator[Contents]:
     """`records` starts from the top each time. Batches need `options.expected` to settle the kinds."""
 
@@ -28,7 +34,7 @@ def read_grid(
         return (batch for batch, _ in _text_batches(records(), options, rows))
 
     converter = None
-    for batch, is_last in _text_batches(records(), options, rows):
+    for batch, is_last in _text_batches(records(), options, rows, shortcut):
         is_whole = is_last and not batch.start
         if is_last and _ends_in_totals(batch, [batch] if is_whole else reread()):
             notify(f"left out the row of totals on line {batch.lines[-1]}")
@@ -44,7 +50,7 @@ def read_grid(
 
 
 def _text_batches(
-    records: Iterable[Record], options: ReadOptions, rows: int | None
+    records: Iterable[Record], options: ReadOptions, rows: int | None, shortcut: Shortcut | None = None
 ) -> Iterator[tuple[Batch, bool]]:
     """Each batch of named text columns, and whether it is the last."""
     filled = (record for record in records if any(map(str.strip, record[1])))
@@ -59,8 +65,9 @@ def _text_batches(
     size = batch_rows(rows, header.width)
     names = None
     while ahead or not start:
-        columns, lines = _text_columns(islice(chain(ahead, body), size), header.width, least)
-        ahead = list(islice(body, 1))
+        quick = _by_shortcut(shortcut, ahead[0][0], header.width) if shortcut and ahead else None
+        columns, lines = quick or _text_columns(islice(chain(ahead, body), size), header.width, least)
+        ahead = [] if quick else list(islice(body, 1))
         if names is None:
             # New rows are judged on the sample alone, so that batches of any size agree.
             is_new = options.expected is not None
@@ -82,6 +89,24 @@ def _named_columns(header: Header, is_filled: Sequence[bool], options: ReadOptio
     features = [name for name in options.layout if name in (options.expected or ())]
     fitting = [layout for layout in (options.layout, features) if used <= len(layout) <= header.width]
     return dict(enumerate(fitting[0] if fitting else [f"column_{j + 1}" for j in range(used)]))
+
+
+def _by_shortcut(shortcut: Shortcut, line: int, width: int) -> tuple[list[pl.Series], Sequence[int]] | None:
+    cells = shortcut(line, width)
+    if cells is None:
+        return None
+    # Plain numbers need no cleaning.
+    numbers = pl.all().cast(pl.Float64, strict=False).fill_nan(None)
+    are_plain = cells.select(numbers.null_count() == pl.all().null_count()).row(0)
+    columns = [column if is_plain else _cleaned(column) for column, is_plain in zip(cells, are_plain)]
+    is_empty = pl.all_horizontal(pl.all().is_null()).any()
+    if all(column.has_nulls() for column in columns) and pl.DataFrame(columns).select(is_empty).item():
+        return None
+    return columns, range(line, line + len(cells))
+
+
+def _cleaned(cells: pl.Series) -> pl.Series:
+    return without_gaps(cells.str.normalize("NFC").str.replace_all("\u00a0", " ", literal=True))
 
 
 def _chunks(records: Iterable[Record], width: int, least: int, lines: list[int]) -> Iterator[list[str]]:
@@ -111,7 +136,7 @@ def _text_columns(records: Iterable[Record], width: int, least: int) -> tuple[li
     for chunk in _chunks(records, width, least, lines):
         rows = len(chunk) // width
         by_column = np.arange(len(chunk)).reshape(rows, width).T.ravel()
-        cells = without_gaps(pl.Series(chunk, dtype=pl.String).str.normalize("NFC")).gather(by_column)
+        cells = _cleaned(pl.Series(chunk, dtype=pl.String)).gather(by_column)
         for j, part in enumerate(parts):
             part.append(cells.slice(j * rows, rows))
     return [part[0] if len(part) == 1 else pl.concat(part) for part in parts], lines

@@ -44,7 +44,19 @@ def find_header(records: Sequence[Record], options: ReadOptions) -> Header:
         )
         if not has_names:
             notify(f"the first row looks like data, not column names; if not, give {option('header', True)}")
-    return Header(first if has_names else None, start + has_names, len(first))
+    is_ruled = has_names and len(body) > 1 and _is_rule(body[0], body[1:])
+    if is_ruled:
+        notify(f"skipped the dashes under the column names, on line {records[start + 1][0]}")
+    return Header(first if has_names else None, start + bool(has_names) + bool(is_ruled), len(first))
+
+
+def _is_rule(row: list[str], below: Sequence[list[str]]) -> bool:
+    """Only dashes, above numbers: a line under the names, or a row of units with none to give."""
+    if "".join(row).strip("-–—="):
+        return False
+    return not any(cell and recurs for cell, recurs in zip(row, _recurring(row, below))) and any(
+        map(_is_value, below[0])
+    )
 
 
 def _recurring(row: list[str], body: Sequence[list[str]]) -> list[bool]:

@@ -32,6 +32,8 @@ def read_libsvm(path: Path, options: ReadOptions, rows: int | None) -> Iterator[
         raise NearkinError(
             f"features are numbered up to {MOST_FEATURES:,}, not {width:,}; number them afresh"
         )
+    if not width:
+        raise NearkinError("it has no features; a line is a label and index:value pairs")
     extra = 0
     for matrix, label in whole or _batches(path, options, rows):
         if not zero_based and 0 in matrix.indices:

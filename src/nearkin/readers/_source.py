@@ -148,7 +148,8 @@ def open_text(
     path: Path, options: ReadOptions, newline: str | None = None, streaming: bool = False
 ) -> Iterator[TextIO]:
     """With `streaming`, the file is read as it is needed and may be of any size."""
-    encoding = options.encoding or "utf-8-sig"
+    encoding = options.encoding or "utf-8"
+    encoding = "utf-8-sig" if encoding.lower() in ("utf-8", "utf8") else encoding
     with io.BufferedReader(_Unpacked(path), 1 << 18) if streaming else read_bytes(path) as data:
         try:
             text = io.TextIOWrapper(data, encoding, newline=newline)

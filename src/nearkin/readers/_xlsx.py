@@ -3,18 +3,24 @@
 import datetime
 import re
 import zipfile
+import zlib
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
+from typing import IO, Any
 
 from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum
 
 from nearkin._runtime.errors import NearkinError, listing, notify, option, quoted, unknown
 from nearkin.data._kinds import as_text, match
 from nearkin.readers._grid import read_grid
-from nearkin.readers._source import MOST_BYTES, Contents, ReadOptions, check_cells, read_bytes
+from nearkin.readers._source import MOST_BYTES, Contents, ReadOptions, read_bytes
 
-_EXTENT = re.compile(rb'<(?:\w+:)?dimension ref="[A-Z]+\d+:([A-Z]{1,3})(\d{1,9})"')
+MOST_SHEET_CELLS = 1 << 26
+
+# zipfile raises RuntimeError for a password, and NotImplementedError, one of its kind, for a strange method.
+_DAMAGED = (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, ValueError)
+_FILLED_CELL = re.compile(rb"""c (?:[^<>]{0,99} )??r=["']([A-Z]{1,9})(\d{1,12})["'][^<>/]{0,99}>""")
 
 
 def read_xlsx(path: Path, options: ReadOptions, rows: int | None) -> Iterator[Contents]:
@@ -24,22 +30,43 @@ def read_xlsx(path: Path, options: ReadOptions, rows: int | None) -> Iterator[Co
         data.seek(0)
         workbook = CalamineWorkbook.from_filelike(data)
         cells = _sheet_rows(workbook, options.sheet)
-    except (CalamineError, zipfile.BadZipFile) as error:
+    except NearkinError:
+        raise
+    except _DAMAGED as error:
         raise NearkinError(
             f"it is not a readable xlsx workbook ({error}); save it again from Excel"
         ) from None
-    records = ((line, [_cell_text(cell) for cell in row]) for line, row in enumerate(cells, 1))
-    return read_grid(lambda: records, replace(options, decimal=options.decimal or "."), None)
+    decimal = options.decimal or "."  # for numbers that were typed as text
+    records = ((line, [_cell_text(cell, decimal) for cell in row]) for line, row in enumerate(cells, 1))
+    return read_grid(lambda: records, replace(options, decimal=decimal), None)
 
 
 def _check_size(archive: zipfile.ZipFile) -> None:
     if sum(member.file_size for member in archive.infolist()) > MOST_BYTES:
         raise NearkinError(f"it unpacks to more than {MOST_BYTES >> 30} GiB; save it as Parquet")
     for name in archive.namelist():
-        # A sheet is loaded as a full rectangle, so one stray far cell could take all memory.
-        if name.startswith("xl/worksheets/") and (extent := _EXTENT.search(archive.open(name).read(4096))):
-            columns = sum((letter - 64) * 26**place for place, letter in enumerate(reversed(extent[1])))
-            check_cells(int(extent[2]), columns)
+        if name.endswith(".xml"):
+            with archive.open(name) as part:
+                letters, row = _extent(part)
+            # A sheet is loaded as a full rectangle, so one stray far cell could take all memory.
+            columns = sum((letter - 64) * 26**place for place, letter in enumerate(reversed(letters)))
+            if row * columns > MOST_SHEET_CELLS:
+                raise NearkinError(
+                    f"a sheet reaches to {letters.decode()}{row}, past the limit of {MOST_SHEET_CELLS:,} "
+                    "cells; delete stray cells, or save the table as CSV"
+                )
+
+
+def _extent(part: IO[bytes]) -> tuple[bytes, int]:
+    """The last column and row with a value. A sheet's stated size counts cells that are only formatted."""
+    columns, last_row, tail = {b""}, 0, b""
+    while chunk := part.read(1 << 22):
+        if cells := _FILLED_CELL.findall(tail + chunk):
+            letters, rows = zip(*cells)
+            columns.update(letters)
+            last_row = max(last_row, *map(int, rows))
+        tail = chunk[-256:]
+    return max(columns, key=lambda letters: (len(letters), letters)), last_row
 
 
 def _sheet_rows(workbook: CalamineWorkbook, wanted: str | None) -> list[list[object]]:
@@ -49,18 +76,26 @@ def _sheet_rows(workbook: CalamineWorkbook, wanted: str | None) -> list[list[obj
         if place is None:
             raise unknown("sheet", wanted, names)
         names = [names[place]]
-    for index, name in enumerate(names):
-        if rows := workbook.get_sheet_by_name(name).to_python(skip_empty_area=False):
-            if others := names[index + 1 :]:
-                notify(
-                    f"read the sheet {quoted(name)}, not {listing(others)}; "
-                    f"choose with {option('sheet', others[0])}"
-                )
-            return [list(row) for row in rows]
-    return []
+    chosen: tuple[str, list[Any]] | None = None
+    for name in names:
+        rows = workbook.get_sheet_by_name(name).to_python(skip_empty_area=False)
+        # A sheet of notes has one cell a row, and gives way to a later table.
+        is_table = any(len(row) - row.count("") > 1 for row in rows)
+        chosen = (name, rows) if is_table or (rows and not chosen) else chosen
+        if is_table:
+            break
+    if chosen is None:
+        return []
+    if others := [name for name in names if name != chosen[0]]:
+        notify(
+            f"read the sheet {quoted(chosen[0])}, not {listing(others)}; "
+            f"choose with {option('sheet', others[0])}"
+        )
+    return chosen[1]
 
 
-def _cell_text(cell: object) -> str:
+def _cell_text(cell: object, decimal: str) -> str:
     if isinstance(cell, bool):
         return str(cell).upper()  # as Excel writes it in a CSV file
-    return as_text(cell.total_seconds() if isinstance(cell, datetime.timedelta) else cell)
+    cell = cell.total_seconds() if isinstance(cell, datetime.timedelta) else cell
+    return as_text(cell).replace(".", decimal) if isinstance(cell, float) else str(cell)
