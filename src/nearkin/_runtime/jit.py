@@ -4,13 +4,16 @@ import functools
 import hashlib
 import os
 import tempfile
+import warnings
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import numba
 import platformdirs
+from numba.core import event
 
+from nearkin._runtime.errors import NearkinWarning, on_command_line
 from nearkin._runtime.version import __version__
 
 PACKAGE = Path(__file__).parent.parent
@@ -39,6 +42,25 @@ def _cache_folder() -> str:
     except OSError:
         return ""
     return str(folder)
+
+
+class _CompileNotice(event.Listener):
+    """Says why a command is slow. Numba sends this event only when its cache has missed."""
+
+    def on_start(self, _: Any) -> None:
+        if on_command_line.get():
+            lasts = (
+                "once; later runs start faster"
+                if _cache_folder()
+                else "on every run; set NUMBA_CACHE_DIR to a writable folder"
+            )
+            warnings.warn(f"compiling for this machine, {lasts}", NearkinWarning, stacklevel=1)
+
+    def on_end(self, _: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _CompileNotice())
 
 
 def jit(*, allocates: bool = False, inline: bool = False, reorder: bool = False) -> Callable[[Any], Any]:

@@ -22,7 +22,7 @@ Seed = Annotated[
     int, Option("--seed", "-s", min=0, max=2**32 - 1, metavar="N", help="Seeds every random choice.")
 ]
 Folds = Annotated[
-    str | None, Option("--folds", "-x", metavar="N", help="Number of folds, or loo for leave-one-out.")
+    str | None, Option("--folds", "-x", metavar="N", help="How many, or loo for leave-one-out. [default: 10]")
 ]
 
 
@@ -111,7 +111,8 @@ class StudyOptions:
 
 def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:
     """Show Typer each field of a dataclass parameter as an option of its own."""
-    groups, parameters = {}, []
+    groups: dict[str, Any] = {}
+    parameters: list[inspect.Parameter] = []
     for name, parameter in inspect.signature(command).parameters.items():
         if dataclasses.is_dataclass(parameter.annotation):
             groups[name] = parameter.annotation
@@ -124,7 +125,7 @@ def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:
         from nearkin.report import show_progress
 
         built = {
-            name: group(**{field.name: options.pop(field.name) for field in dataclasses.fields(group)})  # type: ignore[operator]
+            name: group(**{field.name: options.pop(field.name) for field in dataclasses.fields(group)})
             for name, group in groups.items()
         }
         with show_progress():

@@ -5,7 +5,7 @@ from nearkin.cli._output import print_result
 
 
 def describe(path: DataArgument, *, target: TargetOptions, as_json: Json = False, file: FileOptions) -> None:
-    """Show the columns' kinds as read, their gaps, and the class balance."""
+    """Show column kinds, gaps and the class balance."""
     import nearkin as nk
     from nearkin.cli._data import TrainingData
 

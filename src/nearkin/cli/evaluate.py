@@ -29,7 +29,7 @@ def evaluate(
     as_json: Json = False,
     file: FileOptions,
 ) -> None:
-    """Test one learner on rows that it has not seen: 10 folds by default."""
+    """Test one learner on rows that it has not seen."""
     import nearkin as nk
     from nearkin.cli._data import TrainingData, fold_count, learner_arguments
 

@@ -22,7 +22,7 @@ def predict(
     as_json: Json = False,
     file: FileOptions,
 ) -> None:
-    """Predict new rows, of any number, as CSV with each class's probability."""
+    """Predict new rows, as CSV with probabilities."""
     import nearkin as nk
     from nearkin.cli._data import read_options
     from nearkin.report._csv import write_csv

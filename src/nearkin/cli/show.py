@@ -5,7 +5,7 @@ from nearkin.cli._output import print_json, print_text
 
 
 def show(model: ModelArgument, *, as_json: Json = False) -> None:
-    """Print a saved model: its tree, rules, coefficients or support vectors."""
+    """Print a saved model: its tree, rules or coefficients."""
     import nearkin as nk
     from nearkin.report._models import model_fields, model_text
 

@@ -1,7 +1,7 @@
 """Decide by least expected cost."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import asdict, replace
 from numbers import Integral
 from typing import Any, Self
 
@@ -32,7 +32,11 @@ def _method(learner: Any) -> str:
 def _probabilities(
     answer: np.ndarray, method: str, classes: np.ndarray, calibration: Calibration | None
 ) -> np.ndarray:
-    return answer if calibration is None else calibration.probabilities(as_evidence(answer, method, classes))
+    if calibration is None:
+        return answer
+    return calibration.probabilities(
+        answer if method == "predict_proba" else as_evidence(answer, method, classes)
+    )
 
 
 class CostSensitive(ClassifierMixin, MetaLearner):
@@ -41,7 +45,7 @@ class CostSensitive(ClassifierMixin, MetaLearner):
     Parameters
     ----------
     costs : {(actual, predicted): cost}, where other errors cost 1 and right answers 0; or a matrix.
-    calibrate : "auto" recalibrates the learner's probabilities on held-out rows if that clearly improves them;
+    calibrate : "auto" recalibrates the learner's probabilities on held-out rows if that clearly helps;
         True always; False never. A learner without probabilities is always calibrated.
     cv, random_state : the folds that give those held-out rows.
 
@@ -111,13 +115,13 @@ class CostSensitive(ClassifierMixin, MetaLearner):
         def calibration(answer: np.ndarray | None) -> Calibration | None:
             if answer is None:
                 raise NearkinError("a candidate could not be fitted on the folds for calibration")
-            evidence = as_evidence(answer, "predict_proba", examples.classes) if has_own else answer
-            found, loss = Calibration.learn(truth, evidence, weights), METRICS["log_loss"]
-            if has_own and self.calibrate == "auto":
-                gain = loss(truth, answer, weights) - loss(truth, found.probabilities(evidence), weights)
-                # Schwarz's criterion: the `count` new parameters have to pay for themselves.
-                return found if 2 * gain * weights.sum() > count * np.log(max(weights.sum(), 2)) else None
-            return found
+            if not has_own:
+                return Calibration.learn(truth, answer, weights)
+            found, loss = Calibration.of_probabilities(truth, answer, weights), METRICS["log_loss"]
+            gain = loss(truth, answer, weights) - loss(truth, found.probabilities(answer), weights)
+            # Schwarz's criterion: the `count` new parameters have to pay for themselves.
+            pays = 2 * gain * weights.sum() > count * np.log(max(weights.sum(), 2))
+            return found if pays or self.calibrate != "auto" else None
 
         what = PROBABILITIES if has_own else EVIDENCE
         return [
@@ -196,15 +200,14 @@ class CostSensitive(ClassifierMixin, MetaLearner):
         return "\n".join([*lines, "  any other error costs 1", str(self._model)])
 
     def _export(self) -> dict[str, Any]:
-        calibration = self._calibration and {
-            "slope": self._calibration.slope,
-            "offsets": self._calibration.offsets,
-        }
+        calibration = self._calibration and asdict(self._calibration)
         return super()._export() | {"costs": self.cost_matrix_, "calibration": calibration}
 
     def _restore(self, state: dict[str, Any]) -> None:
         super()._restore(state)
-        self.cost_matrix_, found = cost_matrix(state["costs"], self.classes_), state["calibration"]
-        self._calibration = found and Calibration(float(found["slope"]), numeric_target(found["offsets"]))
-        if self._calibration and self._calibration.offsets.shape != self.classes_.shape:
-            raise ValueError("the calibration does not fit the classes")
+        self.cost_matrix_, self._calibration = cost_matrix(state["costs"], self.classes_), None
+        if found := state["calibration"]:
+            floor = found["floor"] and float(found["floor"])
+            self._calibration = Calibration(float(found["slope"]), numeric_target(found["offsets"]), floor)
+            if self._calibration.offsets.shape != self.classes_.shape:
+                raise ValueError("the calibration does not fit the classes")

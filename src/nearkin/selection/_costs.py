@@ -12,7 +12,7 @@ from scipy.special import softmax
 from nearkin._runtime.errors import NearkinError, unknown
 from nearkin.data._kinds import as_text, match
 from nearkin.selection._fold import EVIDENCE
-from nearkin.selection._metrics import Metric, cost_metric
+from nearkin.selection._metrics import METRICS, Metric, cost_metric
 
 
 def cost_matrix(costs: Any, classes: np.ndarray, strict: bool = True) -> np.ndarray:
@@ -20,7 +20,8 @@ def cost_matrix(costs: Any, classes: np.ndarray, strict: bool = True) -> np.ndar
 
     A fold may lack a rare class, so costs of unknown classes are an error only if `strict`.
     """
-    matrix, names = 1 - np.eye(len(classes)), [as_text(label) for label in classes]
+    matrix: np.ndarray = 1 - np.eye(len(classes))
+    names = [as_text(label) for label in classes]
     try:
         if isinstance(costs, Mapping):
             for pair, cost in costs.items():
@@ -51,6 +52,16 @@ class Calibration:
 
     slope: float
     offsets: np.ndarray
+    # Set if it is given probabilities p: the evidence is then log(p + floor).
+    floor: float | None = None
+
+    @classmethod
+    def of_probabilities(cls, truth: np.ndarray, own: np.ndarray, weights: np.ndarray) -> "Calibration":
+        """A count of votes needs a high floor under its zeros; a smooth model's tails need a low one."""
+        found = [
+            replace(cls.learn(truth, np.log(own + floor), weights), floor=floor) for floor in (1e-3, 1e-15)
+        ]
+        return min(found, key=lambda each: METRICS["log_loss"](truth, each.probabilities(own), weights))
 
     @classmethod
     def learn(cls, truth: np.ndarray, evidence: np.ndarray, weights: np.ndarray) -> "Calibration":
@@ -85,11 +96,12 @@ class Calibration:
         return cls(slope, found[1:] - slope * means)
 
     def probabilities(self, evidence: np.ndarray) -> np.ndarray:
+        evidence = evidence if self.floor is None else np.log(evidence + self.floor)
         return softmax(self.slope * evidence + self.offsets, axis=1)
 
 
 def cheapest(probabilities: np.ndarray, matrix: np.ndarray) -> np.ndarray:
-    """The class of least expected cost. Shifting each actual class's costs changes no decision but its rounding."""
+    """The class of least expected cost. The shift changes no decision, and keeps near ties exact."""
     return (probabilities @ (matrix - matrix.max(axis=1, keepdims=True))).argmin(axis=1)
 
 

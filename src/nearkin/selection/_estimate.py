@@ -46,7 +46,7 @@ class Estimate:
     def differs_from(self, other: "Estimate", overlap: float) -> bool:
         """The corrected paired t-test at 5% (Nadeau and Bengio 2003), on the same blocks.
 
-        `overlap` is all tested rows over the rows of one training part: shared training rows make folds alike.
+        `overlap` is all tested rows over the rows of one training part: shared rows make folds alike.
         """
         noise = standard_error(self.by_block - other.by_block) * np.sqrt(1 + overlap)
         return bool(abs(self.value - other.value) > stdtrit(len(self.by_block) - 1, 0.975) * noise + 1e-12)

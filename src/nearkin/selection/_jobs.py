@@ -1,5 +1,6 @@
 """Run independent jobs on threads, or on a Dask cluster."""
 
+import logging
 import pickle
 import warnings
 from collections.abc import Callable, Iterator, Sequence
@@ -15,6 +16,13 @@ from nearkin.data._learner import Learner
 Result = TypeVar("Result")
 
 _CONNECT_SECONDS = 10
+# Only on loopback, and on free ports: even without a dashboard the scheduler would take port 8787.
+LOCAL_SETTINGS: dict[str, Any] = {
+    "threads_per_worker": 1,
+    "host": "127.0.0.1",
+    "scheduler_kwargs": {"dashboard": False, "dashboard_address": "127.0.0.1:0"},
+    "silence_logs": logging.CRITICAL,
+}
 
 
 def run_jobs(
@@ -39,7 +47,7 @@ def run_jobs(
         futures = [client.submit(_on_worker, held, _Opaque(job), pure=False) for job in jobs]
         try:
             results = {}
-            for future, result in as_completed(futures, with_results=True):
+            for future, result in as_completed(futures, client.loop, with_results=True):
                 results[future.key] = result
                 advance()
             return [results[future.key] for future in futures]
@@ -68,8 +76,7 @@ def _client(cluster: Any, n_jobs: int | None) -> Iterator[Any]:
     if isinstance(cluster, Client):
         yield cluster
     elif cluster == "local":
-        settings = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 50}
-        with LocalCluster(n_workers=thread_count(n_jobs), threads_per_worker=1, **settings) as local:
+        with LocalCluster(n_workers=thread_count(n_jobs), **LOCAL_SETTINGS) as local:
             yield from _connected(Client, local)
     else:
         yield from _connected(Client, cluster)

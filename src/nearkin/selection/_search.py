@@ -166,7 +166,7 @@ class GridSearchCV(MetaLearner):
     def _without_gaps(
         self, name: str, mean: np.ndarray, candidates: list[Candidate], splits: list[Split], scoring: Scoring
     ) -> np.ndarray:
-        """Some fold does not define the score, as one row does not define R^2: pool all folds' predictions."""
+        """Where a fold does not define the score, as one row does not define R^2, pool the predictions."""
         metric, examples = scoring.metrics.get(name), scoring.examples
         if metric is None or scoring.fit_params:
             notify("the score is not defined on some folds, which are left out of its mean")

@@ -19,7 +19,7 @@ _SIMPLER_WHEN_SMALLER = {
 
 
 def complexity(candidates: Sequence[Candidate]) -> np.ndarray:
-    """The sum of each candidate's ranks, scaled to 0 to 1, in the known parameters; without any, its place."""
+    """The sum of each candidate's ranks, from 0 to 1, in the known parameters; without any, its place."""
     total = None
     for name in sorted({name for candidate in candidates for name in candidate}):
         own = name.rpartition("__")[2]

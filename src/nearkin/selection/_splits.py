@@ -97,11 +97,11 @@ class Splitting:
         return Splitting(holdout=most / len(rows), seed=self.seed, classes=self.classes).split(rows)[0][1]
 
     def blocks(self, splits: list[Split]) -> np.ndarray:
-        """For the tested rows in turn, which of 5 to 20 independent blocks each is in, for standard errors."""
+        """For the tested rows in turn, which of up to 20 blocks each is in, for standard errors."""
         tested = np.concatenate([test for _, test in splits])
         if len(splits) < _FEWEST_BLOCKS:
             units = self._units(tested)
-            return units % 10 if self.times is None else _stretches(units, 10)
+            return units % _MOST_BLOCKS if self.times is None else _stretches(units, _MOST_BLOCKS)
         folds = np.repeat(np.arange(len(splits)), [len(test) for _, test in splits])
         return folds % _MOST_BLOCKS
 

@@ -18,7 +18,7 @@ from nearkin.selection._splits import Split, Splitting
 
 
 def own_grid(estimator: Any, examples: Examples, rows: np.ndarray) -> list[Candidate]:
-    """The learner's default candidates for these training rows, simplest first; for a pipeline, its last step's."""
+    """The default candidates for these rows, simplest first; for a pipeline, those of its last step."""
     prefix, learner = final_step(estimator)
     if not isinstance(learner, Learner):
         return [{}]
@@ -50,7 +50,7 @@ def held_out_answers(
     what: str,
     n_jobs: int | None = None,
 ) -> list[np.ndarray | None]:
-    """Each candidate's answers for the tested rows, fold after fold; None if it failed in any. Raises if all did."""
+    """Each candidate's answers for the tested rows, fold after fold, or None if it failed; not all may."""
     work = partial(_read_all, estimator, candidates, examples, what)
     by_candidate = list(zip(*run_jobs(work, splits, safe_jobs([estimator], n_jobs), label="Trying settings")))
     errors = [next((part for part in parts if isinstance(part, Exception)), None) for parts in by_candidate]
@@ -66,7 +66,7 @@ class Tuned:
 
 
 def keep_unless_beaten(estimates: Sequence[Estimate | None], favourite: int | None, sign: int) -> int:
-    """The best, but only if it is ahead of the favourite by a standard error: the best of many is partly luck."""
+    """The best, if it leads the favourite by a standard error: the best of many is partly luck."""
     values = np.array([np.nan if each is None else sign * each.value for each in estimates])
     if np.isnan(values).all():
         raise NearkinError("the metric is not defined on these rows; choose another, or add rows")

@@ -12,7 +12,8 @@ _ITEMS = ("Tree", "Graph")
 
 
 def _descendants(parent: type) -> Iterator[type]:
-    for child in parent.__subclasses__():
+    children: list[type] = parent.__subclasses__()
+    for child in children:
         yield child
         yield from _descendants(child)
 

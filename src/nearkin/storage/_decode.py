@@ -58,7 +58,7 @@ class Decoder:
             case "array":
                 return self._array(value["dtype"], value["shape"])
             case "csr":
-                return _checked_csr(*map(inner, value["parts"]), shape=value["shape"])
+                return _checked_csr(value["shape"], *map(inner, value["parts"]))
             case "object":
                 return self._object(value, depth + 1)
         raise UnknownPart(quoted(value["$"]))
@@ -101,7 +101,7 @@ class Decoder:
         return built
 
 
-def _checked_csr(data: np.ndarray, indices: np.ndarray, starts: np.ndarray, shape: list[int]) -> Any:
+def _checked_csr(shape: list[int], data: np.ndarray, indices: np.ndarray, starts: np.ndarray) -> Any:
     if indices.dtype.kind != "i" or starts.dtype.kind != "i" or (np.diff(starts) < 0).any():
         raise ValueError("a sparse matrix has no valid index")
     matrix = sparse.csr_matrix((data, indices, starts), shape=tuple(shape))

@@ -81,7 +81,8 @@ def _read(archive: zipfile.ZipFile, file_size: int, path: PathLike) -> Learner:
         raise _not_a_model(path)
     if header["version"] > VERSION:
         raise ModelFileError(
-            f"{path} has format version {header['version']}, newer than this release's {VERSION}; upgrade nearkin"
+            f"{path} has format version {header['version']}, newer than this release's {VERSION}; "
+            "upgrade nearkin"
         )
     with archive.open(_ARRAYS) as stream:
         decoder = Decoder(stream, archive.getinfo(_ARRAYS).file_size)

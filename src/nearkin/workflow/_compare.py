@@ -82,8 +82,10 @@ def compare(
     metric : "accuracy" (default), "balanced_accuracy", "kappa", "f1_macro", "auc" or "log_loss";
         for regression "rmse" (default), "mse", "mae" or "r2".
     costs : as in `CostSensitive`. Learners then decide, and are tuned and ranked, by cost.
-    folds : the outer folds: a number, "loo" or a scikit-learn splitter. By default it follows the data's size.
-    groups : a value for each row, or the name of a column, which is then no feature. A group stays in one fold.
+    folds : the outer folds: a number, "loo" or a scikit-learn splitter. By default 10, or fewer
+        on large data.
+    groups : a value for each row, or the name of a column, which is then no feature. A group stays in
+        one fold.
     time : a date or number for each row, a column's name, or True for rows in time order. Each fold is then
         tested after a fit on the earlier ones.
     task : "classification" or "regression", where y does not tell.

@@ -20,7 +20,7 @@ BASELINE = "baseline"
 
 
 def entrants(problem: Problem, learners: Any, kinds: Any, seed: int) -> tuple[Problem, dict[str, Any]]:
-    """The estimators by name, the baseline among them, and the problem with its rows encoded if all take that."""
+    """The problem, with its rows encoded if the learners are ours, and the estimators by name."""
     table = None
     if learners is None:
         table = learn_table(problem.X, kinds, copy=True)
@@ -57,7 +57,7 @@ class Contest:
     def run(
         self, rows: np.ndarray, splits: Sequence[Split], n_jobs: int | None, cluster: Any
     ) -> tuple[dict[str, list[Trial]], dict[str, str]]:
-        """Each learner's trial on every split and then its tuning on all `rows`; and why the others failed."""
+        """Each learner's trial on every split and then its tuning on all `rows`; and why any failed."""
         every = [*splits, _no_test(rows)]
         jobs = [(name, split) for split in reversed(every) for name in self.estimators]
         done = run_jobs(
@@ -90,7 +90,9 @@ class Contest:
     def pick(self, trials: dict[str, list[Trial]], index: int) -> str:
         """The learner to use on one split, judged by its training rows alone."""
         names = list(trials)
-        estimates = [tuned and tuned.estimate for tuned in (trials[name][index].tuned for name in names)]
+        estimates = [
+            tuned.estimate if tuned else None for tuned in (trials[name][index].tuned for name in names)
+        ]
         favourite = names.index(FAVOURITES[self.task]) if FAVOURITES[self.task] in names else None
         return names[keep_unless_beaten(estimates, favourite, self.study.metric.sign)]
 

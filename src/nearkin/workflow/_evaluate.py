@@ -179,9 +179,7 @@ def _on_test_rows(study: Study, model: Any, test: Problem) -> _Tested:
                     f"the test rows' classes ({listing(strangers)}) are not the training rows' "
                     f"({listing(known)}); spell them alike"
                 )
-            notify(
-                f"the test rows have classes that training did not, and these count as errors: {listing(strangers)}"
-            )
+            notify(f"classes that training lacked count as errors in the test rows: {listing(strangers)}")
         classes = encode_classes(np.concatenate([known, target]))[0]
         truth = class_places(target, classes)
         if study.costs is not None:

@@ -115,7 +115,7 @@ def _callee(node: ast.expr, depth: int) -> Any:
 
 
 def _measure_class(name: str, packages: list[str]) -> Any:
-    known = {}
+    known: dict[str, Any] = {}
     for package in reversed(packages):
         module = import_module(f"nearkin.{package}")
         known |= {each: getattr(module, each) for each in module.__all__ if each[0].isupper()}

@@ -105,8 +105,8 @@ def check_are_classes(target: np.ndarray, task: str, name: str = "") -> None:
     if distinct > max(MOST_NUMERIC_CLASSES, len(known) / 2):
         raise NearkinError(
             f"the target{f' {quoted(name)}' if name else ''} has {distinct:,} different values in "
-            f"{counted(len(known), 'row')}, like an identifier; choose another with {option('target', 'NAME')}, "
-            f"or give {option('task', CLASSIFICATION)} if they are classes"
+            f"{counted(len(known), 'row')}, like an identifier; choose another with "
+            f"{option('target', 'NAME')}, or give {option('task', CLASSIFICATION)} if they are classes"
         )
 
 

@@ -31,8 +31,8 @@ def train(
     """A learner, given by name or as an estimator, fitted on the rows that have a target.
 
     `tune` first searches its grid, leaving the parameters named in `keep` alone. The name "best" gives the
-    model that `compare` would pick, without the folds that estimate how good it is. The other options are those
-    of `compare`.
+    model that `compare` would pick, without the folds that estimate how good it is. The other options are
+    those of `compare`.
     """
     problem = Problem.of(X, y, task_of(learner, task), sample_weight, groups, time)
     if isinstance(learner, str) and learner.lower() == BEST:

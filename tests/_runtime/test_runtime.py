@@ -1,0 +1,85 @@
+import ast
+import os
+import shutil
+import threading
+
+import pytest
+
+from nearkin._runtime.errors import NearkinError
+from nearkin._runtime.files import atomic_write
+from nearkin._runtime.jit import PACKAGE, fingerprint
+from nearkin._runtime.terminal import harmless, one_line
+from nearkin._runtime.threads import batches, checkpoint, parallel_map, thread_count
+
+
+def imports_of(path):
+    nodes = [node for node in ast.walk(ast.parse(path.read_text())) if isinstance(node, ast.ImportFrom)]
+    return [
+        (node.module, alias.name)
+        for node in nodes
+        for alias in node.names
+        if node.module.startswith("nearkin")
+    ]
+
+
+def test_compiled_code_lives_only_where_the_cache_key_sees_it():
+    for path in PACKAGE.rglob("*.py"):
+        found = imports_of(path)
+        if not path.name.endswith("loops.py"):
+            assert ("nearkin._runtime.jit", "jit") not in found, path
+        else:
+            assert all(m.endswith(("loops", ".jit")) or name.endswith("loops") for m, name in found), path
+
+
+def test_editing_any_compiled_file_changes_the_cache_key(tmp_path):
+    copy = shutil.copytree(PACKAGE, tmp_path / "nearkin", ignore=shutil.ignore_patterns("__pycache__"))
+    assert fingerprint(copy) == fingerprint(PACKAGE)
+    with (copy / "distances" / "_loops.py").open("a") as source:
+        source.write("# edited\n")
+    assert fingerprint(copy) != fingerprint(PACKAGE)
+
+
+def test_a_failed_write_leaves_the_earlier_file(tmp_path, monkeypatch):
+    def full_disk(_):
+        raise OSError(28, "No space left on device")
+
+    path = tmp_path / "out.csv"
+    path.write_text("earlier")
+    monkeypatch.setattr(os, "fsync", full_disk)
+    with pytest.raises(OSError, match="out.csv"), atomic_write(path) as stream:
+        stream.write(b"later")
+    assert path.read_text() == "earlier"
+    assert os.listdir(tmp_path) == ["out.csv"]
+
+
+def test_parallel_work_keeps_its_order_and_does_not_nest():
+    assert parallel_map(lambda n: (n * n, thread_count()), range(5), 2) == [(n * n, 1) for n in range(5)]
+    with pytest.raises(NearkinError, match="n_jobs"):
+        thread_count(0)
+
+
+def test_a_fault_stops_the_other_workers():
+    started = threading.Event()
+
+    def work(item):
+        if item == 0:
+            started.wait()
+            raise KeyboardInterrupt
+        started.set()
+        while True:
+            checkpoint()
+
+    with pytest.raises(KeyboardInterrupt):
+        parallel_map(work, [0, 1], 2)
+
+
+@pytest.mark.parametrize("count", [1, 17, 1000])
+def test_batches_cover_every_row_once(count):
+    pieces = batches(count, 64, 2)
+    assert [row for piece in pieces for row in range(count)[piece]] == list(range(count))
+    assert max(piece.stop - piece.start for piece in pieces) <= 64
+
+
+def test_control_characters_are_shown_not_sent():
+    assert one_line("a\x1b[31m\nb\u202e é") == r"a\x1b[31m\nb\u202e é"
+    assert harmless("a\r\nb") == "a\\r\nb"
