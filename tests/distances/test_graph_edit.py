@@ -4,6 +4,7 @@ import networkx as nx
 import numpy as np
 import pytest
 
+import nearkin as nk
 from nearkin._runtime.errors import NearkinError
 from nearkin.data._graph import Graph
 from nearkin.distances import _graphs, check_distance
@@ -77,6 +78,13 @@ def test_a_renumbered_copy_with_one_new_label_is_one_edit_away():
     order = np.random.default_rng(0).permutation(30)
     labels = np.array([*graph.node_labels[:-1], "X"])[np.argsort(order)]
     assert GraphEdit()(graph, Graph(order[graph.edges], labels, graph.edge_labels)) == 1
+
+
+def test_pruned_search_is_exact():
+    training, queries = random_graphs([0, 2, 4, 6, 8, 9, 12] * 8), random_graphs(range(14), 1, "SCN", "#=-")
+    model = nk.NearestNeighbors(n_neighbors=3, metric=GraphEdit()).fit(training)
+    nearest = np.argsort(GraphEdit().pairwise(queries, training), kind="stable")[:, :3]
+    np.testing.assert_array_equal(model.kneighbors(queries)[1], nearest)
 
 
 def test_a_gap_is_a_graph_without_nodes():

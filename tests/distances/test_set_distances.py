@@ -40,7 +40,9 @@ def test_a_gap_is_an_empty_set():
     assert Jaccard().pairwise([{"a"}, None, set()]).tolist() == [[0, 1, 1], [1, 0, 0], [1, 0, 0]]
 
 
-def test_one_pair_may_be_given_as_lists():
+def test_sets_may_be_given_as_lists():
+    assert Jaccard().pairwise([["a", "b"], ["b", "c"]], [["c"]]).tolist() == [[1], [0.5]]
+    assert Jaccard().pairwise([[1, 2], [2]])[0, 1] == 0.5
     assert Jaccard()(["a", "b"], ["b", "c"]) == 2 / 3
     assert Hausdorff()([(0, 0), (3, 4)], np.zeros((1, 2))) == 5
     assert Hausdorff()([1, 2], [7]) == 6
@@ -71,6 +73,8 @@ def test_hausdorff_takes_its_laws_and_parameters_from_its_base():
         (Hausdorff(), [{(1, 2)}, {(1, 2, 3)}], "row 1: Hausdorff.. cannot compare"),
         (Hausdorff(), [{1}, {"a"}], "row 1: Hausdorff.. cannot compare"),
         (Hausdorff(), [{"a"}, {"b"}], r"Hausdorff\(Levenshtein\(\)\)"),
+        (Hausdorff(), [{1}, {10**400}], "beyond 1.8e308"),
+        (Jaccard(), ["ab", "bc"], "needs a column of sets"),
         (Jaccard(), [[1, 2], [3, 4]], "needs a column of sets"),
         (Jaccard(), pl.DataFrame({"a": [["x"]], "b": [["y"]]}), r"\.on\('a'\)"),
     ],

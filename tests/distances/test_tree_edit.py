@@ -11,7 +11,7 @@ import nearkin as nk
 from nearkin._runtime.errors import NearkinError
 from nearkin.data._encoding import learn_table
 from nearkin.data._tree import Tree
-from nearkin.distances import _trees, check_distance
+from nearkin.distances import _structure_edits, _trees, check_distance
 from nearkin.distances._trees import TreeEdit
 
 labels = st.sampled_from("abcdé")
@@ -98,12 +98,29 @@ def test_trees_past_the_limits_are_refused(make, size):
         TreeEdit()(make(size, "y"), make(size, "z"))
 
 
+def test_a_list_of_flat_trees_is_not_taken_for_text():
+    assert TreeEdit().pairwise(["(a)", "(b c)"])[0, 1] == 2
+
+
+def test_pruning_skips_most_pairs_and_keeps_every_tie(monkeypatch):
+    X, _ = nk.read(shared("trees/trec-questions-test.csv.gz"), "label")
+    training, queries = X["grct"].to_list()[:450], X["grct"].to_list()[450:]
+    matrix, pairs, work = TreeEdit().pairwise(queries, training), TreeEdit._pairs, []
+    monkeypatch.setattr(TreeEdit, "_pairs", lambda *args: work.append(len(args[2])) or pairs(*args))
+    monkeypatch.setattr(_structure_edits, "BLOCK_CELLS", 7 * 450)
+    model = nk.NearestNeighbors(n_neighbors=3, metric=TreeEdit()).fit(training)
+    np.testing.assert_array_equal(model.kneighbors(queries)[1], np.argsort(matrix, kind="stable")[:, :3])
+    assert sum(work) < matrix.size / 3
+    within = model.radius_neighbors(queries, 6, return_distance=False)
+    assert [sorted(rows) for rows in within] == [np.flatnonzero(row <= 6).tolist() for row in matrix]
+
+
 def test_a_malformed_tree_is_reported_by_row():
     with pytest.raises(NearkinError, match="row 1.*still open"):
         TreeEdit()("(a b)", "(a (b)")
 
 
-@pytest.mark.parametrize("algorithm", ["brute", "ball_tree"])
+@pytest.mark.parametrize("algorithm", ["auto", "brute", "ball_tree"])
 def test_search_is_exact(algorithm):
     X = random_trees(160)
     model = nk.NearestNeighbors(n_neighbors=3, metric=TreeEdit(), algorithm=algorithm).fit(X[:140])

@@ -7,12 +7,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.base import clone
+from support import shared
 
 from nearkin._runtime.errors import NearkinError
 from nearkin.data._tree import Tree
 from nearkin.kernels import _trees, check_kernel
 from nearkin.kernels._trees import SubsetTree
-from support import shared
 
 labels = st.sampled_from("aab")
 trees = st.recursive(

@@ -11,12 +11,13 @@ from nearkin._runtime.threads import checkpoint
 from nearkin.data._graph import Graph
 from nearkin.data._kinds import Kind
 from nearkin.data._table import Table
+from nearkin.distances._bags import Bags
 from nearkin.distances._graph_loops import improve_map, most_saved, node_savings, promise, start_map
 from nearkin.distances._measure import Packed
+from nearkin.distances._structure_edits import StructureEdit
 from nearkin.distances._structures import (
     Chosen,
     Labels,
-    PairDistance,
     cell_name,
     cells_of,
     joined,
@@ -71,7 +72,9 @@ class _Graphs:
         self.graphs, self.starts, self.edge_counts = network.graphs, network.starts, network.edge_counts
         self.node_labels, self.shapes = Labels(network.node_labels), _shapes(network)
         nodes = owners_of(network.firsts)
-        order = np.lexsort((Labels(network.edge_labels).codes[network.edges], nodes))
+        edge_labels = Labels(network.edge_labels)
+        self.bags = [Bags(self.starts, self.node_labels), Bags(starts_of(self.edge_counts), edge_labels)]
+        order = np.lexsort((edge_labels.codes[network.edges], nodes))
         self.link_labels = Labels([network.edge_labels[edge] for edge in network.edges[order].tolist()])
         self.firsts = network.firsts
         self.neighbours = network.neighbours[order] - self.starts[owners_of(self.starts)[nodes]]
@@ -125,7 +128,7 @@ class _Matcher:
         return saved
 
 
-class GraphEdit(PairDistance):
+class GraphEdit(StructureEdit):
     """The fewest nodes and edges to insert, delete or relabel to turn one graph into the other.
 
     Exact if neither graph has more than 8 nodes. Otherwise it is an upper bound, and so not a metric: the

@@ -32,7 +32,11 @@ def _members_table(members: list[Any], width: int | None) -> Table:
     if width is None:
         schema, values = Schema(1, ("members",), {0: Kind.TEXT}), np.empty((len(members), 0))
         return Table(schema, np.empty(0, np.int64), values, {0: object_array(members)})
-    return Table(Schema(width), np.arange(width), np.array(members, np.float64).reshape(len(members), width))
+    try:
+        points = np.array(members, np.float64).reshape(len(members), width)
+    except OverflowError:
+        raise NearkinError("a set holds a whole number beyond 1.8e308; make it smaller") from None
+    return Table(Schema(width), np.arange(width), points)
 
 
 class Members:
@@ -79,6 +83,13 @@ class OnMembers(OnStructures, Wrapper):
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({'' if self.base == type(self)().base else repr(self.base)})"
+
+    @property
+    def _is_costly(self) -> bool:
+        return not self._calls_python
+
+    def _unscaled(self, table: Table) -> np.ndarray:
+        return Measure._unscaled(self, table)
 
     def _fit(self, table: Table, learned: Any = None) -> None:
         own = table.select(self._reads(table))

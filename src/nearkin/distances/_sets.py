@@ -8,10 +8,11 @@ import numpy as np
 from nearkin._runtime.errors import NearkinError
 from nearkin.data._kinds import Kind
 from nearkin.data._table import Table
+from nearkin.distances._bags import Bags, shared_labels
 from nearkin.distances._custom import Function
 from nearkin.distances._distance import Distance
 from nearkin.distances._measure import Measure, Packed
-from nearkin.distances._set_loops import count_shared, keep_nearest
+from nearkin.distances._set_loops import keep_nearest
 from nearkin.distances._set_parts import Group, OnMembers, groups_of, member_blocks
 from nearkin.distances._structures import Chosen, Labels, OnStructures, cell_name, cells_of, starts_of
 from nearkin.distances._vectors import Euclidean
@@ -21,20 +22,6 @@ def flat_members(table: Table) -> tuple[np.ndarray, list[Any]]:
     """Where each set starts, and the members of all. A gap has none."""
     sets = [cell or () for cell in cells_of(table)]
     return starts_of(map(len, sets)), list(chain.from_iterable(sets))
-
-
-class _Sets:
-    def __init__(self, table: Table) -> None:
-        self.starts, members = flat_members(table)
-        self.members = Labels(members)
-
-
-def _by_member(sets: Chosen) -> tuple[np.ndarray, np.ndarray]:
-    """The codes of the members in rising order, and the set that holds each."""
-    places, owners = sets.parts()
-    codes = sets.store.members.codes[places]
-    order = np.argsort(codes, kind="stable")
-    return codes[order], owners[order].astype(np.uint32)
 
 
 class Jaccard(OnStructures, Distance):
@@ -51,14 +38,11 @@ class Jaccard(OnStructures, Distance):
         return True
 
     def _pack_columns(self, table: Table) -> Packed:
-        return Chosen(_Sets(table))
+        starts, members = flat_members(table)
+        return Chosen(Bags(starts, Labels(members)))
 
     def _block(self, rows: Packed, columns: Packed) -> np.ndarray:
-        codes, holders = columns.index(_by_member)
-        wanted = rows.store.members.like(columns.store.members)[rows.parts()[0]]
-        firsts, lasts = np.searchsorted(codes, wanted), np.searchsorted(codes, wanted, "right")
-        shared = np.zeros((len(rows), len(columns)))
-        count_shared(starts_of(rows.sizes), firsts, lasts, holders, shared)
+        shared = shared_labels(rows, columns)
         union = np.add.outer(rows.sizes.astype(np.float64), columns.sizes.astype(np.float64))
         union -= shared
         unshared = np.subtract(union, shared, out=shared)

@@ -5,15 +5,14 @@ from itertools import count, repeat
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from nearkin._runtime.errors import NearkinError, kind_option, listing, quoted, row_label
-from nearkin._runtime.threads import batches, parallel_map
-from nearkin.data._inputs import object_array
+from nearkin.data._inputs import as_input, object_array
 from nearkin.data._items import as_items
-from nearkin.data._kinds import Kind
+from nearkin.data._kinds import Kind, KindOptions
 from nearkin.data._table import Rows, Table
-from nearkin.distances._distance import Distance
-from nearkin.distances._measure import BLOCK_CELLS, Measure, Packed
+from nearkin.distances._measure import Measure
 
 # The work of one call of compiled code: about a tenth of a second.
 STEPS_PER_CALL = 1 << 25
@@ -27,9 +26,31 @@ class OnStructures(Measure):
     def __call__(self, a: Any, b: Any) -> float:
         """The value for one pair of items, or of rows."""
         is_row = isinstance(a, Mapping) or hasattr(a, "columns")
-        if is_row or (hasattr(self, "_schema") and self._schema.width > 1):
+        is_text = self._structure is Kind.SET and (isinstance(a, str) or isinstance(b, str))
+        if is_row or is_text or (hasattr(self, "_schema") and self._schema.width > 1):
             return super().__call__(a, b)
-        return float(self.pairwise(object_array(as_items([a, b], self._structure, "x0")))[0, 1])
+        items = object_array(as_items([a, b], self._structure, "x0"))
+        return float(self.pairwise(items[:1], items[1:]).item())
+
+    @property
+    def _row_kind(self) -> Kind | None:
+        return self._structure
+
+    def _learn_table(self, X: Any, kinds: KindOptions | None = None, copy: bool = False) -> Table:
+        """A bare list holds this measure's items, also where they could pass for text or series.
+
+        Text is not split into sets unasked, nor a matrix of numbers read as sets, which might be indicators.
+        """
+        if kinds is None and not isinstance(X, Table):
+            source = as_input(X, copy)
+            is_text = all(column.dtype == pl.String for column in source.columns)
+            if source.is_list and not (is_text and self._structure is Kind.SET):
+                X, kinds = source, {0: self._structure}
+            elif isinstance(X, list) and self._structure is Kind.SET and source.columns and is_text:
+                X = source if source.is_list else object_array(X)
+            else:
+                X = source
+        return super()._learn_table(X, kinds, copy)
 
     def _reads(self, table: Table) -> np.ndarray:
         schema, kind = table.schema, self._structure
@@ -140,29 +161,3 @@ class Chosen:
         if self._index is None:
             self._index = build(self)
         return self._index
-
-
-class PairDistance(OnStructures, Distance):
-    """So costly for each pair that a matrix of rows against themselves is worked out by half."""
-
-    def _pairs(self, ours: Any, rows: np.ndarray, theirs: Any, columns: np.ndarray) -> np.ndarray:
-        """The distance from item `rows[p]` of one store to item `columns[p]` of another, for each p."""
-        raise NotImplementedError
-
-    def _block(self, rows: Packed, columns: Packed) -> np.ndarray:
-        first, second = np.repeat(rows.rows, len(columns)), np.tile(columns.rows, len(rows))
-        return self._pairs(rows.store, first, columns.store, second).reshape(len(rows), len(columns))
-
-    def _matrix(self, rows: Packed, columns: Packed, n_jobs: int | None = None) -> np.ndarray:
-        if rows is not columns:
-            return super()._matrix(rows, columns, n_jobs)
-        matrix, everyone = np.zeros((len(rows), len(rows))), np.arange(len(rows))
-
-        def fill(batch: slice) -> None:
-            i, j = np.nonzero(everyone[batch, None] < everyone)
-            i += batch.start
-            matrix[i, j] = matrix[j, i] = self._pairs(rows.store, rows.rows[i], rows.store, rows.rows[j])
-
-        largest = min(BLOCK_CELLS // max(len(rows), 1), 16)  # early rows have the most pairs
-        parallel_map(fill, batches(len(rows), largest, n_jobs), n_jobs, "Comparing rows")
-        return matrix

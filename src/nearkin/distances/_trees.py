@@ -9,12 +9,13 @@ from nearkin._runtime.errors import NearkinError, quoted
 from nearkin._runtime.threads import checkpoint
 from nearkin.data._kinds import Kind
 from nearkin.data._table import Table
+from nearkin.distances._bags import Bags
 from nearkin.distances._measure import Packed
+from nearkin.distances._structure_edits import StructureEdit
 from nearkin.distances._structures import (
     STEPS_PER_CALL,
     Chosen,
     Labels,
-    PairDistance,
     cells_of,
     joined,
     owners_of,
@@ -56,6 +57,7 @@ class _Decomposed:
         # Either side has one keyroot for each leaf.
         keys = np.array([np.flatnonzero(is_key[side][orders[side]]) for side in (0, 1)])
         self.labels = Labels([forest.labels[node] for node in orders.ravel().tolist()])
+        self.bags = [Bags(self.starts, self.labels)]  # the first side's labels
         self.work = np.array(
             [np.bincount(owners, sizes * key, len(self.cells)) for key in is_key], np.float64
         )
@@ -66,7 +68,7 @@ class _Decomposed:
         return self.starts, self.labels.like(other.labels).reshape(2, -1), *self._shape
 
 
-class TreeEdit(PairDistance):
+class TreeEdit(StructureEdit):
     """The fewest nodes to insert, delete or rename to turn one ordered tree into the other. A metric.
 
     Exact, by the method of Zhang and Shasha (1989), from the left or the right as is cheaper for each pair.

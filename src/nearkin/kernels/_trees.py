@@ -8,7 +8,7 @@ from sklearn.base import clone
 
 from nearkin._runtime.errors import NearkinError, quoted
 from nearkin._runtime.threads import checkpoint
-from nearkin.data._kinds import Kind
+from nearkin.data._kinds import Kind, KindOptions
 from nearkin.data._learner import check_number
 from nearkin.data._table import Table
 from nearkin.distances._composites import Together
@@ -174,6 +174,9 @@ class SubsetTree(OnStructures, Kernel):
 
 class NormalizedSubsetTree(Normalized):
     """Divides the scaled values, whose scales cancel."""
+
+    def _learn_table(self, X: Any, kinds: KindOptions | None = None, copy: bool = False) -> Table:
+        return self.base._learn_table(X, kinds, copy)
 
     def _pack_columns(self, table: Table) -> Packed:
         trees = self.base._pack_scaled(table)

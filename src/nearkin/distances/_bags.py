@@ -1,0 +1,45 @@
+"""Multisets of labels, and how many labels two of them share."""
+
+from functools import cached_property
+
+import numpy as np
+
+from nearkin.distances._set_loops import count_shared
+from nearkin.distances._structures import Chosen, Labels, owners_of, starts_of
+
+
+class Bags:
+    """Bag i holds the labels from `starts[i]` to the next start."""
+
+    def __init__(self, starts: np.ndarray, labels: Labels) -> None:
+        self.starts, self.labels = starts, labels
+
+    @cached_property
+    def _repeats(self) -> np.ndarray:
+        """How often each label came before in its bag. With that, a bag is a set."""
+        keys = (owners_of(self.starts) << 32) + self.labels.codes[: self.starts[-1]]
+        order, repeats = np.argsort(keys, kind="stable"), np.empty(len(keys), np.int64)
+        repeats[order] = np.arange(len(keys)) - np.searchsorted(keys[order], keys[order])
+        return repeats
+
+    def members(self, places: np.ndarray, other: "Bags") -> np.ndarray:
+        """As numbers that mean the same in `other`."""
+        return (self.labels.like(other.labels)[places] << 32) + self._repeats[places]
+
+
+def _by_member(bags: Chosen) -> tuple[np.ndarray, np.ndarray]:
+    """The members in rising order, and the bag that holds each."""
+    places, owners = bags.parts()
+    members = bags.store.members(places, bags.store)
+    order = np.argsort(members, kind="stable")
+    return members[order], owners[order].astype(np.uint32)
+
+
+def shared_labels(rows: Chosen, columns: Chosen) -> np.ndarray:
+    """The size of the intersection, for each pair of chosen `Bags`."""
+    members, holders = columns.index(_by_member)
+    wanted = rows.store.members(rows.parts()[0], columns.store)
+    firsts, lasts = np.searchsorted(members, wanted), np.searchsorted(members, wanted, "right")
+    shared = np.zeros((len(rows), len(columns)))
+    count_shared(starts_of(rows.sizes), firsts, lasts, holders, shared)
+    return shared
