@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 
 # Loaded on first use, so that `import nearkin` and `nearkin --help` stay instant.
 _NAMES = {
+    "adapt": ["Transductive", "Transfer"],
     "baseline": ["BaselineClassifier", "BaselineRegressor"],
     "concepts": ["VersionSpace"],
     "data": ["Graph", "Tree"],
@@ -34,7 +35,7 @@ _NAMES = {
     "linear": ["ElasticNet", "Lasso", "LinearRegression", "LogisticRegression", "Ridge", "lasso_path"],
     "recommend": ["NeighborRecommender"],
     "rules": ["RuleClassifier"],
-    "selection": ["CostSensitive", "GridSearchCV", "learning_curve", "validation_curve"],
+    "selection": ["CostSensitive", "FeatureSelector", "GridSearchCV", "learning_curve", "validation_curve"],
     "svm": ["KernelRidge", "SVC", "SVR"],
     "trees": ["DecisionTreeClassifier", "DecisionTreeRegressor"],
     "neighbors": ["KNeighborsClassifier", "KNeighborsRegressor", "NearestNeighbors"],
@@ -44,7 +45,7 @@ _NAMES = {
     "workflow": ["compare", "describe", "evaluate", "learner", "train"],
 }
 _HOMES = {name: package for package, names in _NAMES.items() for name in names}
-_MODULES = ["distances", "kernels"]
+_MODULES = {"distances": "distances", "kernels": "kernels", "plot": "report.plot"}
 
 __all__ = ["ModelFileError", "NearkinError", "NearkinWarning", "__version__"]
 __all__ += [*_HOMES, *_MODULES]
@@ -52,7 +53,7 @@ __all__ += [*_HOMES, *_MODULES]
 
 def __getattr__(name: str) -> Any:
     if name in _MODULES:
-        return import_module(f"nearkin.{name}")
+        return import_module(f"nearkin.{_MODULES[name]}")
     if name in _HOMES:
         if _HOMES[name] == "workflow":
             import_module("nearkin.report")  # which teaches the results to print themselves

@@ -103,7 +103,7 @@ def test_compare_saves_a_winner_that_predicts(nearkin, folder):
     [
         "size,colour\n3,red\n25,yellow\n",
         "Colour;note;SIZE\r\nRED;a;3,0\r\nyellow;b;25,0\r\n",
-        "3,red,?\n25,yellow,?\n",
+        "3,red,apple\n25,yellow,\n",
     ],
 )
 def test_new_rows_in_any_layout(nearkin, folder, text):

@@ -15,7 +15,7 @@ from nearkin._runtime.version import __version__
 from nearkin.cli._options import with_option_groups
 from nearkin.cli._output import say
 
-COMMANDS = ("describe", "evaluate", "compare", "train", "predict", "show", "recommend")
+COMMANDS = ("describe", "evaluate", "compare", "train", "predict", "show", "explain", "lab", "recommend")
 
 _MISTAKE, _MISUSE, _INTERRUPTED, _PIPE_CLOSED = 1, 2, 130, 141
 
