@@ -125,6 +125,7 @@ def test_items_beside_other_columns():
         ([[1, 2], [1, "x", 3]], None, "row 1: .* is not a series"),
         ([[1, 2], [np.inf]], None, "row 1: .*infinity"),
         ([[1, 2, 3], [[1, 2], [3, 4]]], None, "row 1: the series has 2 channels"),
+        (["1 2", "1,5; 2,5"], {0: "series"}, "row 1: .*decimal commas"),
         (["1 2", "1 x"], {0: "series"}, "row 1: 'x' in a series is not a number"),
         ([{"a"}, 3], None, "row 1: '3' is not a set"),
         ([{"a"}, {("b", 1)}], None, "row 1: a set holds"),

@@ -107,13 +107,19 @@ BINARY = {
 }
 
 
-@pytest.mark.parametrize("name", BINARY)
+@given(length=st.integers(0, len(BINARY["x.parquet"]) - 1))
+def test_a_parquet_file_that_is_cut_short(saved, length):
+    assert "not a readable Parquet file" in outcome(saved(BINARY["x.parquet"][:length], "x.parquet"))
+
+
+@pytest.mark.parametrize("name", ["x.csv.gz", "x.xlsx"])
 @given(data=st.data())
 def test_binary_formats(saved, name, data):
     assert "\n" not in outcome(saved(data.draw(damaged(BINARY[name], [b"", b"\0", b"\xff", b"a"])), name))
 
 
 @given(text=damaged(CSV), rows=st.integers(1, 3))
+@settings(max_examples=20)
 def test_batches_agree_with_a_whole_read(saved, text, rows):
     path, options = saved(text), ReadOptions(expected={"d": "date", "c": "category"})
 

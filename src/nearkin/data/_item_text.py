@@ -38,6 +38,14 @@ def find_set_separator(cells: pl.Series) -> str:
 
 def series_from_text(text: str) -> list[list[float]]:
     """`1 2 3` or `[1, 2, 3]`; channels as `1,2:3,4` or `[[1, 2], [3, 4]]`; `?` for a gap."""
+    if (
+        any(mark in text for mark in " \t;")
+        and re.search(r"\d,\d", text)
+        and re.search(r"\d[\s;]+-?\d", text)
+    ):
+        raise NearkinError(
+            f"the series {quoted(text)} may have decimal commas; write points, and one separator"
+        )
     return [[_step(word) for word in _WORD.findall(channel)] for channel in _CHANNEL_END.split(text)]
 
 

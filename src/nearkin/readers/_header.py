@@ -92,18 +92,18 @@ def _holds_names(first: list[str], body: Sequence[list[str]], line: int) -> bool
     if first[1:] == [str(j) for j in range(len(first) - 1)] and not first[0]:
         return True
     over_values, other_words = [], []
-    for j, (cell, recurs) in enumerate(zip(first, _recurring(first, body))):
+    for j, cell in enumerate(first):
         column = [row[j] for row in body if len(row) > j and row[j] not in _GAPS]
         if cell in _GAPS:
             continue
         if 2 * sum(map(_is_value, column)) > len(column) or (not column and _is_value(cell)):
+            if not _is_value(cell):
+                return True
             over_values.append(cell)
-        elif not column or 2 * len(set(column)) <= len(column) or recurs:
-            other_words.append(recurs)
+        elif not column or 2 * len(set(column)) <= len(column) or cell in column:
+            other_words.append(cell in column)
     if not over_values:
         return not (len(other_words) > 1 and all(other_words))
-    if not all(map(_is_value, over_values)):
-        return True
     if (other_words and all(other_words)) or not any(cell and not _is_value(cell) for cell in first):
         return False
     raise NearkinError(
