@@ -189,6 +189,17 @@ def test_a_single_rating_does_not_top_the_list(way):
 
 
 @pytest.mark.parametrize("way", WAYS)
+def test_an_item_that_few_have_rated_comes_after_well_known_ones(way):
+    rows = [(user, item, r) for user in range(100) for item, r in (("x", 1), ("y", 4), ("z", 2))]
+    rows += [(user, "known", 3 + user % 2) for user in range(1, 100)]
+    rows += [(user, "cult", 5) for user in range(1, 8)]
+    model = NeighborRecommender(**way).fit([row[:2] for row in rows], [row[2] for row in rows])
+    assert [found.item for found in model.recommend(0)] == ["known", "cult"]
+    scores = [found.rating for found in model.recommend(0, min_neighbors=1, min_ratings=1)]
+    assert scores == sorted(scores, reverse=True)
+
+
+@pytest.mark.parametrize("way", WAYS)
 def test_folding_in_a_users_own_ratings_changes_nothing(way):
     model, mine = fitted(n_neighbors=4, **way), PAIRS[:, 0] == 3
     expected = model.predict(EVERY)

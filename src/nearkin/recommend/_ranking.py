@@ -2,22 +2,30 @@
 
 import numpy as np
 
-_ENOUGH = 5
+from nearkin.data._learner import check_number
+from nearkin.recommend._baseline import Baseline
+
+_ENOUGH_NEIGHBORS, _ENOUGH_RATINGS = 5, 50
+_PRIOR_RATINGS = 5
 
 
-def _enough(support: np.ndarray, least: int | None) -> np.ndarray:
-    """By default five; in small data half of what the best-supported item has, but never just one."""
-    return support >= (min(_ENOUGH, max(2, support.max(initial=0) / 2)) if least is None else least)
+class Ranking:
+    """Among thousands of items, the highest predictions are the luckiest of those that rest on little.
 
-
-def ranked(
-    scores: np.ndarray, n_neighbors: np.ndarray, n_ratings: np.ndarray, appeal: np.ndarray, least: int | None
-) -> np.ndarray:
-    """Places of the items, best first: by how well their scores are supported, by score, then by `appeal`.
-
-    The number of ratings matters as well because, when neighbours are items, an item that two people rated
-    can have hundreds of neighbours.
+    So items with too few ratings or neighbours go last. The defaults shrink with the data, but never to one.
     """
-    is_supported = _enough(np.minimum(n_neighbors, n_ratings), least)
-    is_known = is_supported | _enough(n_ratings, least)
-    return np.lexsort((-appeal, -scores, n_neighbors == 0, ~is_known, ~is_supported))
+
+    def __init__(self, baseline: Baseline, min_neighbors: int | None, min_ratings: int | None) -> None:
+        for name, least in (("min_neighbors", min_neighbors), ("min_ratings", min_ratings)):
+            if least is not None:
+                check_number(name, least, 1, whole=True)
+        counts, self._min_neighbors = baseline.item_counts, min_neighbors
+        self._is_obscure = counts < (min_ratings or np.clip(counts.max() / 10, 2, _ENOUGH_RATINGS))
+        self._appeal = (baseline.item_levels - baseline.mean) * counts / (counts + _PRIOR_RATINGS)
+
+    def order(self, items: np.ndarray, scores: np.ndarray, n_neighbors: np.ndarray) -> np.ndarray:
+        """Places among `items`, best first. Equal scores go by what everyone thinks of the item."""
+        enough = self._min_neighbors or np.clip(n_neighbors.max(initial=0) / 2, 2, _ENOUGH_NEIGHBORS)
+        is_weak, is_obscure = n_neighbors < enough, self._is_obscure[items]
+        keys = (n_neighbors < min(2, enough), is_obscure, is_weak, n_neighbors == 0, -scores)
+        return np.lexsort((-self._appeal[items], *reversed(keys)))

@@ -19,7 +19,7 @@ from nearkin.recommend._grid import default_grid
 from nearkin.recommend._identifiers import Pairs, as_pairs, identifier
 from nearkin.recommend._neighborhood import Neighborhood
 from nearkin.recommend._people import People
-from nearkin.recommend._ranking import ranked
+from nearkin.recommend._ranking import Ranking
 from nearkin.recommend._ratings import Ratings, checked_ratings
 from nearkin.recommend._results import Predictions, Recommendation, fallbacks
 from nearkin.recommend._weight_loops import Rule
@@ -160,16 +160,16 @@ class NeighborRecommender(RegressorMixin, Learner):
         return Predictions(self._clipped(scores), counts, fallbacks(users, items, counts))
 
     def recommend(
-        self, user: Any, top: int = 10, *, min_neighbors: int | None = None
+        self, user: Any, top: int = 10, *, min_neighbors: int | None = None, min_ratings: int | None = None
     ) -> list[Recommendation]:
         """The best items that the user has not rated.
 
-        Items with fewer than `min_neighbors` neighbours or ratings come after all others. The default is
-        five, or fewer in small data, but at least two.
+        Items with fewer than `min_neighbors` neighbours or `min_ratings` ratings come after all others. The
+        defaults are 5 and 50, or fewer in small data, but at least 2.
         """
         check_is_fitted(self)
         number = self._people.number(identifier(user, "user"))
-        [found] = self._recommend(np.array([number]), top, min_neighbors)
+        [found] = self._recommend(np.array([number]), top, min_neighbors, min_ratings)
         if number < 0:
             notify(f"user {quoted(user)} is unknown, so these are the items that others rate best")
         return found
@@ -249,21 +249,18 @@ class NeighborRecommender(RegressorMixin, Learner):
             yield base + votes / np.where(counts > 0, totals + setting.damping, 1), counts.astype(np.int64)
 
     def _recommend(
-        self, users: np.ndarray, top: int, min_neighbors: int | None
+        self, users: np.ndarray, top: int, min_neighbors: int | None = None, min_ratings: int | None = None
     ) -> list[list[Recommendation]]:
         """Several users at once, so that neighbouring items are weighed once for all of them."""
         check_number("top", top, 1, whole=True)
-        if min_neighbors is not None:
-            check_number("min_neighbors", min_neighbors, 0, whole=True)
-        names, n_ratings = self._ratings.items.values, self._baseline.item_counts
-        appeal = (self._baseline.item_levels - self.mean_rating_) * n_ratings / (n_ratings + 5)
+        names, ranking = self._ratings.items.values, Ranking(self._baseline, min_neighbors, min_ratings)
         everything, step, lists = np.arange(len(names)), max(1, _MOST_PAIRS_AT_ONCE // len(names)), []
         for group in np.split(users, range(step, len(users), step)):
             unrated = [np.delete(everything, self._people.person(u).items if u >= 0 else []) for u in group]
             lengths = [len(items) for items in unrated]
             answers = next(self._scores(np.repeat(group, lengths), np.concatenate(unrated), [self]))
             for items, scores, counts in zip(unrated, *(np.split(a, np.cumsum(lengths)) for a in answers)):
-                best = ranked(scores, counts, n_ratings[items], appeal[items], min_neighbors)[:top]
+                best = ranking.order(items, scores, counts)[:top]
                 found = zip(items[best], self._clipped(scores[best]).tolist(), counts[best].tolist())
                 lists.append([Recommendation(names[item], *rest) for item, *rest in found])
         return lists
