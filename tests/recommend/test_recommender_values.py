@@ -220,6 +220,23 @@ def test_row_order_threads_and_batches_leave_no_trace(center, monkeypatch):
     assert np.array_equal(model.predict(pairs[order]), expected[order])
 
 
+@pytest.mark.parametrize("by", ["user", "item"])
+def test_leaving_out_rows_that_cannot_vote_changes_nothing(by, monkeypatch):
+    pairs, values = skewed(300, 30)
+    queries = np.array([(user, item) for user in range(300) for item in (12, 29)])
+    if by == "item":
+        pairs, queries = pairs[:, ::-1], queries[:, ::-1]
+    model, answers = NeighborRecommender(5, by=by).fit(pairs, values), []
+    for passes in (0, np.inf):
+        monkeypatch.setattr(_neighborhood, "_PASSES_TO_NARROW", passes)
+        answers.append(model.predict_details(queries))
+    assert np.array_equal(answers[0].ratings, answers[1].ratings)
+    assert answers[0].n_neighbors.any()
+    columns, voters = model._space._columns, model._space._trained.voters
+    narrowed = _neighborhood._narrowed(columns, voters, np.array([12, 29]))
+    assert len(narrowed.lists.members) < len(pairs) / 2
+
+
 def test_a_sweep_matches_refits_from_one_pass_for_each_weighing(monkeypatch):
     pairs, values = skewed(700, 12)
     train, test, model = pairs[40:], np.vstack([pairs[:40], pairs[-40:]]), NeighborRecommender()

@@ -145,9 +145,10 @@ def as_pairs(X: Any, names: Sequence[str] | None = None) -> Pairs:
     if isinstance(X, str | bytes | Mapping) or sparse.issparse(X) or not isinstance(X, Iterable):
         raise NearkinError(f"{_PAIRS}, not {type(X).__name__}")
     rows = list(X)
-    for row, pair in enumerate(rows):
-        if not isinstance(pair, _ROW_TYPES) or len(pair) != 2:
-            raise NearkinError(f"{_PAIRS}; {row_label(row)} is {quoted(pair)}")
+    if not (set(map(type, rows)) <= {tuple, list} and set(map(len, rows)) == {2}):
+        for row, pair in enumerate(rows):
+            if not isinstance(pair, _ROW_TYPES) or len(pair) != 2:
+                raise NearkinError(f"{_PAIRS}; {row_label(row)} is {quoted(pair)}")
     return Pairs(_column([pair[0] for pair in rows], "user"), _column([pair[1] for pair in rows], "item"))
 
 
@@ -189,14 +190,12 @@ def _column(cells: Any, role: str) -> Column:
         found, codes = np.unique(cells, return_inverse=True)
         distinct = list(found)
     else:
-        places: dict[Any, int] = {}
         try:
-            codes = np.fromiter(
-                (places.setdefault(cell, len(places)) for cell in cells), np.int32, len(cells)
-            )
+            distinct = list(dict.fromkeys(cells))
         except TypeError as error:
             raise NearkinError(f"a value cannot name the {role} ({error}); use numbers or text") from None
-        distinct = list(places)
+        places = {value: code for code, value in enumerate(distinct)}
+        codes = np.fromiter(map(places.__getitem__, cells), np.int32, len(cells))
     if set(map(type, distinct)) <= {int, str}:
         return Column(distinct, codes)
     if gaps := [code for code, value in enumerate(distinct) if is_gap(value)]:

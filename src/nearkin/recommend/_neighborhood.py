@@ -19,6 +19,8 @@ _DENSE_SHARE = 0.25
 _DENSE_BYTES = 256 << 20
 # Ratings visited by one compiled call, at most, and at least to be worth a thread.
 _MOST_WORK, _LEAST_WORK = 100_000_000, 1_000_000
+# Work of this many passes over the ratings is worth one more to leave out the rows that cannot vote.
+_PASSES_TO_NARROW = 30
 
 
 @dataclass(frozen=True)
@@ -122,11 +124,13 @@ class Neighborhood:
         rows, targets = rows[order], targets[order]
         polls = sides.voters.starts[targets + 1] - sides.voters.starts[targets]
         work = np.where(np.diff(rows, prepend=-1) > 0, sides.walks[rows], 0) + polls * len(ks)
-        tallies = np.empty((len(rows), len(ks), 3))
+        tallies, columns = np.empty((len(rows), len(ks), 3)), self._columns
+        if work.sum() > _PASSES_TO_NARROW * len(columns.lists.members):
+            columns = _narrowed(columns, sides.voters, np.unique(targets))
 
         def run(batch: slice) -> None:
             ballot, found = Ballot(*np.empty((4, polls[batch].max() + 1))), np.empty_like(tallies[batch])
-            sources = (sides.profiles, sides.selves, sides.voters, self._columns)
+            sources = (sides.profiles, sides.selves, sides.voters, columns)
             tally_queries(rows[batch], targets[batch], *sources, rule, ks, self._scratch(), ballot, found)
             tallies[order[batch]] = found
 
@@ -148,6 +152,19 @@ def _with_dense_columns(lists: Lists, n_rows: int) -> Columns:
         cells = slice(lists.starts[column], lists.starts[column + 1])
         dense[slot, lists.members[cells]] = lists.values[cells]
     return Columns(lists, slots, dense)
+
+
+def _narrowed(columns: Columns, voters: Lists, targets: np.ndarray) -> Columns:
+    """If the targets have few voters, as one user's list by item does, the lists with only those rows."""
+    starts, stops, lists = voters.starts[targets], voters.starts[targets + 1], columns.lists
+    can_vote = np.zeros(columns.dense.shape[1], dtype=bool)
+    if 2 * (stops - starts).sum() > len(can_vote):
+        return columns
+    for start, stop in zip(starts, stops):
+        can_vote[voters.members[start:stop]] = True
+    kept = np.flatnonzero(can_vote[lists.members])
+    shorter = _lists(np.searchsorted(kept, lists.starts), lists.members[kept], lists.values[kept])
+    return columns._replace(lists=shorter)
 
 
 def _batches(work: np.ndarray, n_jobs: int | None) -> list[slice]:

@@ -132,7 +132,10 @@ class NeighborRecommender(RegressorMixin, Learner):
         items, values = self._ratings.items.places(names), checked_ratings(list(given.values()), len(given))
         strangers = [name for name, item in zip(names, items) if item < 0]
         if len(strangers) == len(names):
-            raise NearkinError(f"rate an item that the model knows, such as {listing(self.items_[:3])}")
+            unknown = f"unknown item {listing(strangers)}; " if strangers else ""
+            raise NearkinError(
+                f"{unknown}rate an item that the model knows, such as {listing(self.items_[:3])}"
+            )
         if strangers:
             notify(f"left out {counted(len(strangers), 'unknown item')}: {listing(strangers)}")
         lowest, highest = self.rating_range_
