@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -90,6 +91,16 @@ def read_ratings(
         raise NearkinError(f"{path}: {error}") from None
     pairs = pl.DataFrame({"user": users, "item": items}).filter(pl.Series(is_rated))
     return pl.DataFrame([_identifiers(column) for column in pairs]), ratings[is_rated]
+
+
+def read_pairs(path: PathLike, columns: Sequence[str | int] | None = None, **options: Any) -> pl.DataFrame:
+    """The user and item in each row of a long file, which needs no ratings."""
+    try:
+        frame, is_named = _table(Path(path).expanduser(), os.fspath(path), ReadOptions(**options))
+        users, items = _long(frame, is_named, columns and columns[:2], ("user", "item"))
+    except NearkinError as error:
+        raise NearkinError(f"{path}: {error}") from None
+    return pl.DataFrame({"user": _identifiers(users), "item": _identifiers(items)})
 
 
 def _say_columns() -> str:
@@ -237,15 +248,17 @@ def _find_layout(frame: pl.DataFrame) -> str:
     raise NearkinError(f"its layout is not clear; {_say_layout()}")
 
 
-def _long(frame: pl.DataFrame, is_named: bool, columns: Sequence[str | int] | None) -> list[pl.Series]:
-    if frame.width < 3:
-        raise NearkinError("it needs three columns: user, item and rating")
-    places = (
-        [find_column(column, frame.columns) for column in columns] if columns else _places(frame, is_named)
-    )
-    if len(set(places)) < 3:
-        raise NearkinError("the user, item and rating must be three different columns")
-    for role, place in zip(_ROLES, places[:2]):
+def _long(
+    frame: pl.DataFrame,
+    is_named: bool,
+    columns: Sequence[str | int] | None,
+    wanted: Sequence[str] = ("user", "item", "rating"),
+) -> list[pl.Series]:
+    places = [find_column(column, frame.columns) for column in columns or ()]
+    if len(set(places) or frame.columns) < len(wanted):
+        raise NearkinError(f"it needs a column of its own for each of {', '.join(wanted)}")
+    places = places or _places(frame, is_named, wanted)
+    for role, place in zip(wanted, places[:2]):
         if frame[:, place].null_count():
             raise NearkinError(
                 f"row {frame[:, place].is_null().arg_true()[0] + 1} has no {role} in column "
@@ -255,16 +268,16 @@ def _long(frame: pl.DataFrame, is_named: bool, columns: Sequence[str | int] | No
     return [frame[:, place] for place in places]
 
 
-def _places(frame: pl.DataFrame, is_named: bool) -> list[int]:
-    """The user, item and rating columns: by name, and else in that order."""
-    roles, wanted = [_role(name) for name in frame.columns], list(_ROLES)[:3]
+def _places(frame: pl.DataFrame, is_named: bool, wanted: Sequence[str]) -> list[int]:
+    """The wanted columns: by name, and else in that order."""
+    roles = [_role(name) for name in frame.columns]
     free = [place for place, role in enumerate(roles) if role is None and frame.columns[place] != "unnamed"]
     if sum(role not in roles for role in wanted) > len(free):
         raise NearkinError(f"it is not clear which columns to use; {_say_columns()}")
     places = [roles.index(role) if role in roles else free.pop(0) for role in wanted]
     if is_named and any(roles.count(role) != 1 for role in wanted):
         names = listing(frame.columns[place] for place in places)
-        notify(f"took {names} as the user, item and rating; if not, {_say_columns()}")
+        notify(f"took {names} as {', '.join(wanted)}; if not, {_say_columns()}")
     return places
 
 

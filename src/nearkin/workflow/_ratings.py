@@ -1,0 +1,241 @@
+"""Train, tune and test a recommender, starting from settings that predict well."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass, fields
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+
+from nearkin._runtime.errors import NearkinError, counted, notify, option, quietly, unknown
+from nearkin._runtime.progress import track
+from nearkin.data._explanation import plain
+from nearkin.data._learner import Candidate, check_number
+from nearkin.recommend import NeighborRecommender
+from nearkin.recommend._identifiers import as_pairs
+from nearkin.recommend._ratings import Ratings
+from nearkin.selection._estimate import Estimate
+from nearkin.selection._examples import Examples
+from nearkin.selection._metrics import METRICS
+from nearkin.selection._splits import Split, Splitting
+from nearkin.selection._tuning import Tuner
+from nearkin.workflow._result import Result
+
+SETTINGS: dict[str, Any] = {
+    "by": "item",
+    "center": "bias",
+    "n_neighbors": 30,
+    "shrinkage": 50,
+    "negative": False,
+    "damping": 0.25,
+}
+
+# In a smaller table those settings would shrink every prediction to the mean, so it gets the plain formula.
+_FEWEST_TO_SHRINK = 100
+# Enough held-out ratings to tell settings apart, and the most that are worth five folds of testing.
+_TUNING_RATINGS, _MOST_FOR_FOLDS = 50_000, 1_000_000
+# A list needs a prediction for every item, so lists are made for a sample of the users.
+_MOST_LISTS, _FEWEST_LISTS, _LISTED_PAIRS = 1000, 100, 2_000_000
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class RatingsEvaluation(Result):
+    method: str
+    # Of the given ratings, after repeated pairs are merged.
+    n_ratings: int
+    n_users: int
+    n_items: int
+    n_tested: int
+    tuned: bool
+    # With tuning in each fold, the settings that were chosen most often.
+    params: dict[str, Any]
+    rmse: float
+    std_error: float
+    mae: float
+    # Of the fitted biases alone.
+    baseline_rmse: float
+    baseline_mae: float
+    # The share of tested ratings that neighbours predicted, and the number of the others by reason.
+    coverage: float
+    fallbacks: dict[str, int]
+    # Means over `n_lists` lists of `top` items. A hit is a held-out rating of at least `liked`.
+    top: int
+    liked: float
+    n_lists: int
+    precision: float
+    recall: float
+    # The same for lists of the most-rated items.
+    popular_precision: float
+    popular_recall: float
+    # The share of all items that are in some list.
+    item_coverage: float
+
+    def to_dict(self) -> dict[str, Any]:
+        return plain({field.name: getattr(self, field.name) for field in fields(self)})
+
+
+def recommender(n_ratings: float = np.inf, /, **params: Any) -> NeighborRecommender:
+    """The unfitted recommender that the command line uses for so many ratings, with `params` changed."""
+    known = NeighborRecommender().get_params()
+    for name in sorted(params.keys() - known.keys()):
+        raise unknown("parameter of the recommender:", name, known)
+    model = NeighborRecommender(**(SETTINGS if n_ratings >= _FEWEST_TO_SHRINK else {}) | params)
+    model._check_params()
+    return model
+
+
+def train_recommender(
+    pairs: Any, ratings: Any, *, tune: bool = False, seed: int = 0, **params: Any
+) -> NeighborRecommender:
+    """A fitted `recommender`. `tune` first searches the settings that `params` leaves open."""
+    pairs = as_pairs(pairs)
+    model = recommender(len(pairs), **params)
+    if tune:
+        with quietly():
+            model = _tuned(model, *_numbered(Ratings.learn(pairs, ratings)), params, seed)
+    return model.fit(pairs, ratings)
+
+
+def _numbered(ratings: Ratings) -> tuple[np.ndarray, np.ndarray]:
+    """Each pair once, so that no split has it on both sides, and in an order of their own."""
+    cells = ratings.matrix.tocoo()
+    return np.column_stack([cells.row, cells.col]), cells.data
+
+
+def _tuned(
+    model: NeighborRecommender, pairs: np.ndarray, values: np.ndarray, fixed: Candidate, seed: int
+) -> NeighborRecommender:
+    # Never on a sample of the ratings: thinner data wants other settings.
+    share = _TUNING_RATINGS / len(values)
+    splitting = Splitting(5, min(share, 0.1) if share < 0.5 else None, seed + 1)
+    tuner = Tuner(Examples(model, pairs, values), splitting, METRICS["rmse"], len(values), model.n_jobs)
+    return clone(model).set_params(**tuner.tune(model, np.arange(len(values)), [*fixed]).params)
+
+
+def evaluate_recommender(
+    pairs: Any,
+    ratings: Any,
+    *,
+    folds: int | None = None,
+    holdout: float | None = None,
+    test: tuple[Any, Any] | None = None,
+    tune: bool = False,
+    top: int = 10,
+    liked: float | None = None,
+    min_neighbors: int | None = None,
+    min_ratings: int | None = None,
+    seed: int = 0,
+    **params: Any,
+) -> RatingsEvaluation:
+    """Test a `recommender` on ratings that it has not seen: its predictions, and its lists.
+
+    Give one of `folds`, `holdout` or `test=(pairs, ratings)`; the default is five folds, or 10% held out from
+    more than a million ratings. `tune` searches inside each training part. `liked` is the least rating that
+    makes a listed item a hit, by default three quarters up the scale.
+    """
+    if sum(way is not None for way in (folds, holdout, test)) > 1:
+        raise NearkinError(f"give only one of {option('folds', 5)}, {option('holdout', 0.1)} and a test file")
+    if test is not None and (not isinstance(test, list | tuple) or len(test) != 2):
+        raise NearkinError("test must be (pairs, ratings)")
+    check_number("top", top, 1, whole=True)
+    pairs = as_pairs(pairs)
+    estimator, known = recommender(len(pairs), **params), Ratings.learn(pairs, ratings)
+    liked = 0.25 * known.scale[0] + 0.75 * known.scale[1] if liked is None else liked
+    check_number("liked", liked, -np.inf)
+    X, y = _numbered(known)
+    if folds is None and holdout is None and len(y) > _MOST_FOR_FOLDS:
+        holdout = 0.1
+    splitting = Splitting(5 if folds is None else folds, holdout, seed)
+    if test is None:
+        splits = splitting.split(np.arange(len(y)))
+        method = splitting.describe(splits).replace(" row", " rating")
+    else:
+        X, y, splits = _with_test_part(known, Ratings.learn(as_pairs(test[0], pairs.names), test[1]))
+        method = counted(len(splits[0][1]), "test rating")
+    lists = _Lists(top, liked, (min_neighbors, min_ratings), len(known.items), len(splits), seed)
+    predicted, baseline, reasons, chosen = [], [], Counter[str](), []
+    with quietly(), track("Testing", len(splits)) as advance:
+        for train, tested in splits:
+            model = _tuned(estimator, X[train], y[train], params, seed) if tune else clone(estimator)
+            found = model.fit(X[train], y[train]).predict_details(X[tested])
+            predicted.append(found.ratings)
+            reasons.update(found.fallback[found.n_neighbors == 0].tolist())
+            chosen.append({name: value for name, value in model.get_params().items() if name != "n_jobs"})
+            lists.add(model, X[tested], y[tested])
+            if model.center != "bias":
+                model.set_params(center="bias").fit(X[train], y[train])
+            baseline.append(model.set_params(n_neighbors=0).predict(X[tested]))
+            advance()
+    truth = y[np.concatenate([tested for _, tested in splits])]
+    rmse = Estimate.of(METRICS["rmse"], truth, np.concatenate(predicted), None, splitting.blocks(splits))
+    return RatingsEvaluation(
+        method=method,
+        n_ratings=known.matrix.nnz,
+        n_users=len(known.users),
+        n_items=len(known.items),
+        n_tested=len(truth),
+        tuned=bool(tune),
+        params=max(chosen, key=chosen.count),
+        rmse=rmse.value,
+        std_error=rmse.std_error,
+        mae=METRICS["mae"](truth, np.concatenate(predicted)),
+        baseline_rmse=METRICS["rmse"](truth, np.concatenate(baseline)),
+        baseline_mae=METRICS["mae"](truth, np.concatenate(baseline)),
+        coverage=1 - reasons.total() / len(truth),
+        fallbacks=dict(reasons.most_common()),
+        **lists.scores(),
+    )
+
+
+def _with_test_part(known: Ratings, new: Ratings) -> tuple[np.ndarray, np.ndarray, list[Split]]:
+    """The training ratings and then the test ratings, whose strangers get numbers below 0."""
+    (X, y), (new_X, new_y) = _numbered(known), _numbered(new)
+    for side, (ours, theirs) in enumerate(((known.users, new.users), (known.items, new.items))):
+        places = ours.places(theirs.values)
+        new_X[:, side] = np.where(places < 0, -1 - np.arange(len(places)), places)[new_X[:, side]]
+    key = np.array([len(known.items), 1], dtype=np.int64)
+    if repeated := int(np.isin(new_X[(new_X >= 0).all(axis=1)] @ key, X @ key).sum()):
+        notify(f"the training ratings hold {counted(repeated, 'test pair')} too, which flatters the scores")
+    train, tested = np.split(np.arange(len(y) + len(new_y)), [len(y)])
+    return np.vstack([X, new_X]), np.append(y, new_y), [(train, tested)]
+
+
+class _Lists:
+    """Scores the lists that `recommend` gives to users who liked a held-out item."""
+
+    def __init__(
+        self, top: int, liked: float, support: tuple[Any, Any], n_items: int, n_splits: int, seed: int
+    ) -> None:
+        self._top, self._liked, self._support, self._n_items = top, liked, support, n_items
+        self._most = max(1, min(_MOST_LISTS, max(_FEWEST_LISTS, _LISTED_PAIRS // n_items)) // n_splits)
+        self._random = np.random.default_rng(seed)
+        self._listed: set[int] = set()
+        # For each list: precision and recall, then the same for the most-rated items.
+        self._rows: list[list[float]] = []
+
+    def add(self, model: NeighborRecommender, pairs: np.ndarray, values: np.ndarray) -> None:
+        wanted = defaultdict(set)
+        for user, item in pairs[values >= self._liked].tolist():
+            wanted[user].add(item)
+        users = self._random.permutation(sorted(wanted))[: self._most].tolist()
+        if not users:
+            return
+        numbers = np.array([*map(model._people.number, users)])
+        popular = np.argsort(-model._baseline.item_counts, kind="stable")
+        for user, number, found in zip(users, numbers, model._recommend(numbers, self._top, *self._support)):
+            rated = model._people.person(number).items if number >= 0 else popular[:0]
+            ours = [recommendation.item for recommendation in found]
+            theirs = model.items_[popular[~np.isin(popular, rated)][: self._top]].tolist()
+            hits = [len(wanted[user].intersection(items)) for items in (ours, theirs)]
+            self._rows.append([n / total for n in hits for total in (self._top, len(wanted[user]))])
+            self._listed.update(ours)
+
+    def scores(self) -> dict[str, Any]:
+        names = ("precision", "recall", "popular_precision", "popular_recall")
+        means = np.mean(self._rows, axis=0).tolist() if self._rows else [np.nan] * len(names)
+        return dict(zip(names, means)) | {
+            "top": self._top,
+            "liked": float(self._liked),
+            "n_lists": len(self._rows),
+            "item_coverage": len(self._listed) / self._n_items if self._rows else np.nan,
+        }
