@@ -96,6 +96,7 @@ def test_search_skips_by_length_and_abandons_early(monkeypatch):
 def test_it_is_a_metric_and_a_ball_tree_agrees(cost):
     strings = relatives(np.random.default_rng(1), 150, [4, 9, 70])
     assert "triangle inequality" in nk.check_distance(D.Levenshtein(cost), strings)
+    assert "triangle inequality" in nk.check_distance(D.Levenshtein(cost))
     found = [
         nk.NearestNeighbors(metric=3 * D.Levenshtein(cost), algorithm=algorithm).fit(strings).kneighbors()
         for algorithm in ("auto", "brute", "ball_tree")
@@ -106,6 +107,13 @@ def test_it_is_a_metric_and_a_ball_tree_agrees(cost):
 
 def test_strings_with_brackets_stay_strings():
     assert D.Levenshtein()("(a b)", "(a  c)") == 2
+
+
+@pytest.mark.filterwarnings("error")
+def test_strings_that_repeat_are_not_matched_as_categories():
+    train, later = pl.DataFrame({"name": ["ab", "ab", "cd"]}), pl.DataFrame({"name": ["AB", "abc"]})
+    assert D.Levenshtein().on("name").fit(train).pairwise(later, train[:1]).tolist() == [[2], [1]]
+    assert (D.Levenshtein() + D.Mixed()).pairwise(train)[0].tolist() == [0, 0, 3]
 
 
 def test_a_column_of_a_frame():

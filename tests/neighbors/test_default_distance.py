@@ -8,6 +8,7 @@ import pytest
 
 import nearkin as nk
 from nearkin import distances as D
+from nearkin.data._encoding import learn_table
 
 WORDS = [f"{stem}{n}" for n in range(6) for stem in ("apple", "kiwi")]
 SERIES = [[float(n % 2)] * (n + 1) for n in range(12)]
@@ -50,3 +51,20 @@ def test_free_text_beside_other_columns_is_left_out(other, expected):
     with pytest.warns(nk.NearkinWarning, match="left out 'note'"):
         model = nk.KNeighborsClassifier().fit(pl.DataFrame({"note": WORDS, "x": other}), LABELS)
     assert model.distance_ == expected
+
+
+@pytest.mark.parametrize(
+    ("X", "metric"),
+    [
+        (np.random.default_rng(0).normal(size=(12, 5)) * np.arange(1, 6), D.DTW()),
+        (
+            pl.DataFrame({"name": ["ab", "AB", "abc"] * 4, "x": np.arange(12) ** 2, "z": LABELS}),
+            D.Levenshtein().on("name") + D.Euclidean().on("x", "z"),
+        ),
+    ],
+)
+def test_rows_encoded_for_cross_validation_give_the_same_neighbours(X, metric):
+    forms = [X, learn_table(X), pl.DataFrame(X)]
+    model = nk.NearestNeighbors(metric=metric, scale="range")
+    first, *others = [model.fit(train).kneighbors(later) for train in forms for later in forms]
+    assert all(np.array_equal(first, other) for other in others)

@@ -7,6 +7,7 @@ import numpy as np
 from sklearn.base import clone
 
 from nearkin._runtime.errors import NearkinError
+from nearkin.data._kinds import Kind
 from nearkin.distances._custom import Function
 from nearkin.distances._distance import Distance
 from nearkin.distances._measure import Measure
@@ -17,6 +18,8 @@ _MOST_ROWS = 200
 def sample_matrix(measure: Measure, X: Any, seed: int) -> tuple[np.ndarray, np.ndarray]:
     """Up to 200 rows of X, by number, and the measure between each two of them."""
     random = np.random.default_rng(seed)
+    if X is None and measure._row_kind is Kind.TEXT:
+        X = ["".join(random.choice(list("abc"), length)) for length in random.integers(12, size=40)]
     table = measure._learn_table(random.normal(size=(40, 3)) if X is None else X)
     rows = np.sort(random.permutation(len(table))[:_MOST_ROWS])
     measure = clone(measure)
@@ -44,7 +47,7 @@ def check_distance(
     """Return the laws that held on up to 200 rows of X, or raise NearkinError with a counterexample.
 
     The triangle inequality is tested if the distance declares `is_metric`, or is a plain function;
-    `is_metric=` overrides that. Without X, random rows of three numbers are used.
+    `is_metric=` overrides that. Without X, random strings or rows of three numbers are used.
 
     >>> from nearkin.distances import Manhattan
     >>> check_distance(Manhattan(), [[0, 0], [1, 2], [3, 1]])

@@ -86,8 +86,13 @@ class Combination(Measure):
     def _names_columns(self) -> bool:
         return any(part._names_columns for part in self.parts)
 
-    def _unscaled(self, table: Table) -> np.ndarray:
-        return reduce(np.union1d, [part._unscaled(table) for part in self.parts])
+    def _taken_for(self, kind: Kind, table: Table) -> np.ndarray:
+        taken = [part._taken_for(kind, table) for part in self.parts]
+        columns = reduce(np.union1d, taken)
+        if kind is Kind.TEXT:  # unless another part needs them as categories
+            for part, own in zip(self.parts, taken):
+                columns = np.setdiff1d(columns, np.setdiff1d(part._reads(table), own))
+        return columns
 
     def _reads(self, table: Table) -> np.ndarray:
         return reduce(np.union1d, [part._reads(table) for part in self.parts])
@@ -134,9 +139,9 @@ class Wrapper(Measure):
     def _names_columns(self) -> bool:
         return bool(self.base._names_columns)
 
-    def _unscaled(self, table: Table) -> np.ndarray:
+    def _taken_for(self, kind: Kind, table: Table) -> np.ndarray:
         own = table.select(self._reads(table))
-        return self.base._unscaled(own) if len(own.flat) else own.flat
+        return self.base._taken_for(kind, own) if len(own.flat) else own.flat
 
     def _reads(self, table: Table) -> np.ndarray:
         return self.base._reads(table)

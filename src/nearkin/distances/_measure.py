@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Mapping
+from dataclasses import replace
 from numbers import Real
 from typing import Any, Self
 
@@ -97,7 +98,11 @@ class Measure:
         A measure that was not fitted learns from A and B together, for this call only.
         """
         is_fitted = hasattr(self, "_schema")
-        first = encode(A, self._schema, self._positions, repr(self)) if is_fitted else self._learn_table(A)
+        if is_fitted:
+            first = encode(as_learned(A, self._schema), self._schema, self._positions, repr(self))
+        else:
+            first = self._learn_table(A)
+        B = as_learned(B, first.schema)
         measure = self if is_fitted else clone(self)
         positions = self._positions if is_fitted else self._reads(first)
         second = None if B is None else encode(B, first.schema, positions, repr(self), learning=not is_fitted)
@@ -152,15 +157,23 @@ class Measure:
         return False
 
     def _learn_table(self, X: Any, kinds: KindOptions | None = None, copy: bool = False) -> Table:
-        """`learn_table`, taking bare rows for what this measure compares: later series may then be of any
-        length, and strings with brackets are not trees."""
-        if kinds is None and self._row_kind is not None and not isinstance(X, Table):
+        """`learn_table`, with what this measure compares kept as it is.
+
+        So later series may be of any length, strings with brackets are not trees, and a later "ANN" is not
+        taken for the category "Ann".
+        """
+        if isinstance(X, Table):
+            return X
+        if kinds is None and self._row_kind is not None:
             X = as_input(X, copy)
             if self._row_kind is Kind.SERIES and isinstance(X.matrix, np.ndarray):
                 X, kinds = X.matrix, {0: Kind.SERIES}
             elif self._row_kind is Kind.TEXT and X.is_list and X.columns[0].dtype == pl.String:
                 kinds = {0: Kind.TEXT}
-        return learn_table(X, kinds, copy)
+        table = learn_table(X, kinds, copy)
+        if table.is_category.any() and len(texts := self._taken_for(Kind.TEXT, table)):
+            return learn_table(X, {**(kinds or {}), **dict.fromkeys(texts.tolist(), Kind.TEXT)}, copy)
+        return table
 
     def _report_unread(self, table: Table, used: np.ndarray) -> None:
         """`report_left_out`, and also the numbers and categories that no `.on()` chose to pass over."""
@@ -170,16 +183,16 @@ class Measure:
             if names:
                 notify(f"left out {listing(names)}, which {self!r} cannot use; add a measure .on() them")
 
-    def _unscaled(self, table: Table) -> np.ndarray:
-        """The flat columns that a learner's `scale` must leave alone, as they are the steps of a series."""
+    def _taken_for(self, kind: Kind, table: Table) -> np.ndarray:
+        """The flat columns that it reads as text, or as the steps of a series."""
         return np.empty(0, dtype=np.int64)
 
     def _scaling(self, table: Table, scale: str | None, stats: ColumnStatistics | None = None) -> Scaling:
-        """`Scaling.learn`, for the columns that may be scaled."""
+        """`Scaling.learn`, but the steps of a series stay as they are."""
         scaling = Scaling.learn(table, scale, stats)
         if scale is None:
             return scaling
-        is_kept = np.isin(table.flat, self._unscaled(table))
+        is_kept = np.isin(table.flat, self._taken_for(Kind.SERIES, table))
         return Scaling(np.where(is_kept, 0, scaling.offset), np.where(is_kept, 1, scaling.unit))
 
     def _reads(self, table: Table) -> np.ndarray:
@@ -216,6 +229,19 @@ class Measure:
     def _block(self, rows: Packed, columns: Packed) -> np.ndarray:
         """A new C-ordered float64 matrix of values."""
         raise NotImplementedError
+
+
+def as_learned(X: Any, schema: Schema) -> Any:
+    """Later rows for a schema from `_learn_table`, if they come as a frame or a table with other kinds."""
+    if schema.width == 1 and schema.names is None and schema.kind(0) is Kind.SERIES:
+        is_frame = len(getattr(X, "columns", ())) > 1
+        table = learn_table(X) if is_frame else X
+        if isinstance(table, Table) and not table.items and not table.is_category.any():
+            return table.dense()
+    if isinstance(X, Table) and (texts := [p for p in X.schema.categories if schema.kind(p) is Kind.TEXT]):
+        items = {**X.items, **{p: X.cells(p) for p in texts if p in X.flat}}
+        return replace(X.select(np.setdiff1d(X.flat, texts)), items=items)
+    return X
 
 
 def literal(value: Any) -> str:

@@ -108,7 +108,14 @@ def series_column(measure: Measure, table: Table) -> np.ndarray:
     return _only_one(measure, table, series_columns(table), "series")
 
 
-class StringMeasure(Measure):
+class _SequenceMeasure(Measure):
+    def _taken_for(self, kind: Kind, table: Table) -> np.ndarray:
+        if kind is not self._row_kind:
+            return super()._taken_for(kind, table)
+        return np.intersect1d(self._reads(table), table.flat)
+
+
+class StringMeasure(_SequenceMeasure):
     """Reads the column of text or, failing that, of categories or identifiers. A gap is the empty string."""
 
     @property
@@ -132,7 +139,7 @@ def read_strings(table: Table) -> Sequences:
     return Sequences(codes.astype(np.uint32), np.fromiter(map(len, texts), np.int64, len(texts)))
 
 
-class SeriesMeasure(Measure):
+class SeriesMeasure(_SequenceMeasure):
     """Reads the column of series or, failing that, each row of numbers as one series."""
 
     _channels: int
@@ -150,9 +157,6 @@ class SeriesMeasure(Measure):
                 f"{self!r} needs a column of series, or a table of numbers with one series a row"
             )
         return table.flat[~table.is_category]
-
-    def _unscaled(self, table: Table) -> np.ndarray:
-        return self._reads(table)
 
     def _fit(self, table: Table, learned: Any = None) -> None:
         own = table.select(self._reads(table))

@@ -118,7 +118,7 @@ def _segment_means(series: Sequences, segments: int) -> np.ndarray:
     means = np.empty((len(series), segments, series.values.shape[1]))
     for length in np.unique(series.lengths):
         rows = np.flatnonzero(series.lengths == length)
-        values = series.values[series.starts[rows, None] + np.arange(length)]
+        values = series.values[series.starts[rows, None] + np.arange(length)] / 2  # so a range is finite
         values -= values.min(axis=1, keepdims=True)
         values /= np.maximum(values.max(axis=1, keepdims=True), np.finfo(float).tiny)
         values -= values.mean(axis=1, keepdims=True)

@@ -18,6 +18,7 @@ from nearkin.data._scaling import check_scale
 from nearkin.data._table import Table
 from nearkin.data._targets import checked_weights
 from nearkin.distances import Cosine, Distance, Gower, Hamming, Mixed, Precomputed
+from nearkin.distances._measure import as_learned
 from nearkin.distances._names import as_distance
 from nearkin.neighbors._index import Neighborhoods
 from nearkin.neighbors._search import ALGORITHMS, Search
@@ -92,6 +93,10 @@ class NeighborsBase(Learner):
         used = distance._reads(table)
         distance._report_unread(table, used)
         return table.select(used)
+
+    def _table(self, X: Any, learning: bool = False) -> Table:
+        check_is_fitted(self)
+        return super()._table(as_learned(X, self._schema), learning)
 
     def _start(self, batch: Batch) -> None:
         distance = self._new_distance(batch.table)
