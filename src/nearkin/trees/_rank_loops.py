@@ -1,0 +1,126 @@
+"""Compiled ranking of columns.
+
+Each distinct value of a column is a *bin*, and the column's last bin stands for its gaps. An *entry* is one
+cell, as `bin << 32 | row`, so entries in ascending order run through the columns and through their values.
+"""
+
+import numpy as np
+from numpy import ndarray
+
+from nearkin._runtime.jit import jit
+
+ROW_MASK = 0xFFFFFFFF
+
+
+@jit()
+def sort_keys(keys: ndarray, order: ndarray, count: int) -> None:
+    """Merge-sort `keys[:count]`, stably; `order` tells where each came from. Both need twice that room."""
+    for i in range(count):
+        order[i] = i
+    source, target, run = 0, count, 1
+    while run < count:
+        for start in range(0, count, 2 * run):
+            left = source + start
+            right = middle = source + min(start + run, count)
+            stop = source + min(start + 2 * run, count)
+            for out in range(target + start, target + stop - source):
+                if left < middle and right < stop:
+                    from_right = np.int64(keys[np.uintp(right)] < keys[np.uintp(left)])
+                else:
+                    from_right = np.int64(right < stop)
+                taken = np.uintp(left + (-from_right & (right - left)))
+                keys[np.uintp(out)], order[np.uintp(out)] = keys[taken], order[taken]
+                left, right = left + 1 - from_right, right + from_right
+        source, target, run = target, source, 2 * run
+    if source:
+        for i in range(count):
+            keys[i], order[i] = keys[count + i], order[count + i]
+
+
+@jit()
+def copy_columns(values: ndarray, first: int, out: ndarray) -> None:
+    """Row j of `out` becomes column `first + j`, with infinity for a gap and one kind of zero."""
+    for start in range(0, len(values), 64):
+        for j in range(len(out)):
+            for i in range(start, min(start + 64, len(values))):
+                value = values[np.uintp(i), np.uintp(first + j)]
+                out[j, np.uintp(i)] = value + 0.0 if value == value else np.inf
+
+
+@jit()
+def _number_values(
+    cells: ndarray, bits: ndarray, table: ndarray, ids: ndarray, keys: ndarray, counts: ndarray
+) -> int:
+    """Number the distinct values as they arrive, through a hash table. Zero and the gap come first."""
+    size, shift = 8, 61
+    while size < 2 * len(cells) + 4:
+        size, shift = 2 * size, shift - 1
+    for place in range(size):
+        table[place] = 0
+    # Zero hashes to place 0, so it is entered already. The table holds numbers plus one.
+    keys[0], keys[1], counts[0], counts[1], table[0], found = 0.0, np.inf, 0, 0, 1, 2
+    for i in range(len(cells)):
+        value, number = cells[i], 1
+        if value < np.inf:
+            mixed = (bits[i] ^ (bits[i] >> np.uint64(32))) * np.uint64(0x9E3779B97F4A7C15)
+            at = mixed >> np.uint64(shift)
+            while table[at] and keys[np.uintp(table[at] - 1)] != value:
+                at = (at + np.uint64(1)) & np.uint64(size - 1)
+            if table[at] == 0:
+                keys[found], counts[found], table[at] = value, 0, found + 1
+                found += 1
+            number = table[at] - 1
+        ids[i] = number
+        counts[np.uintp(number)] += 1
+    return found
+
+
+@jit()
+def rank_columns(
+    cells: ndarray,
+    bits: ndarray,
+    starts: ndarray,
+    rows: ndarray,
+    is_sparse: bool,
+    is_category: ndarray,
+    scratch: tuple,
+    out: tuple,
+) -> tuple[int, int]:
+    """Rank the columns `cells[starts[j]:starts[j + 1]]`. Returns the numbers of entries and bins written.
+
+    A numeric column's most common value (zero, if sparse) gets a bin but no entries.
+    """
+    table, ids, keys, order, counts, bins = scratch
+    entries, values, common, ends = out
+    n_entries = n_bins = 0
+    for j in range(len(starts) - 1):
+        start, stop = starts[j], starts[j + 1]
+        found = _number_values(cells[start:stop], bits[start:stop], table, ids, keys, counts)
+        omitted = 0
+        if is_category[j]:
+            omitted = -1
+        elif not is_sparse:
+            for number in range(2, found):
+                omitted = number if counts[number] > counts[omitted] else omitted
+        sort_keys(keys, order, found)
+        for rank in range(found):
+            number = order[rank]
+            values[n_bins + rank], bins[number] = keys[rank], n_bins + rank
+            size = 0 if number == omitted else counts[number]
+            counts[number] = n_entries
+            n_entries += size
+        n_bins += found
+        common[j], ends[j] = bins[omitted] if omitted >= 0 else n_bins - 1, n_bins
+        if omitted >= 0:
+            counts[omitted] = n_entries  # its cells all land on one spare place, which saves a branch
+        for i in range(stop - start):
+            number = np.uintp(ids[i])
+            entries[np.uintp(counts[number])] = bins[number] << 32 | (rows[start + i] if is_sparse else i)
+            counts[number] += ids[i] != omitted
+    return n_entries, n_bins
+
+
+@jit()
+def count_entries(entries: ndarray, per_row: ndarray) -> None:
+    for entry in entries:
+        per_row[np.uintp(entry & ROW_MASK)] += 1

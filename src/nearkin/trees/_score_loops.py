@@ -1,0 +1,145 @@
+"""Compiled scores of a node's splits.
+
+A row adds an *amount* to one *slot* for each output: its weight to its class, or its weighted target to the
+output. The *merit* of a set of rows is minus its weight times its impurity, up to terms that every split
+shares, so a split's *gain* is the merit of its branches less that of the node. With sums s and weight w:
+
+    Gini, squared error   sum(s^2) / w
+    entropy               sum(s log2 s) - outputs w log2 w
+    Poisson               sum(s log(s / w))
+    absolute error        minus the distances to the weighted median, found in a Fenwick tree
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy import ndarray
+
+from nearkin._runtime.jit import jit
+from nearkin.trees._rank_loops import ROW_MASK
+
+SQUARES, ENTROPY, POISSON, ABSOLUTE = range(4)
+
+
+class Node(NamedTuple):
+    criterion: int
+    outputs: int
+    rows: int
+    slots: int
+    weight: float
+    merit: float
+    # Gains closer than this are tied.
+    tolerance: float
+    min_rows: int
+    min_weight: float
+
+
+class Tally(NamedTuple):
+    """A node's rows, numbered from 0, and the sums of all of them and of those moved to one `side`."""
+
+    slot: ndarray
+    amount: ndarray
+    weight: ndarray
+    total: ndarray
+    side: ndarray
+    # x log2 x of whole numbers; empty if some weight is not whole.
+    x_log_x: ndarray
+    # For each output and rank: the target, then Fenwick sums of weight and amount for the side and the node.
+    ladder: ndarray
+    rank: ndarray
+
+
+@jit()
+def clear_side(node: Node, tally: Tally) -> None:
+    for slot in range(node.slots):
+        tally.side[slot] = 0.0
+    if node.criterion == ABSOLUTE:
+        for output in range(node.outputs):
+            for rank in range(node.rows):
+                tally.ladder[output, rank, 1] = tally.ladder[output, rank, 2] = 0.0
+
+
+@jit()
+def climb(ladder: ndarray, rank: int, rows: int, field: int, weight: float, amount: float) -> None:
+    while rank < rows:
+        ladder[rank, field] += weight
+        ladder[rank, field + 1] += amount
+        rank |= rank + 1
+
+
+@jit(inline=True)
+def move(node: Node, tally: Tally, entry: int, sign: float) -> float:
+    """Add an entry's row to the side, or take it away. Returns the change in weight."""
+    row = entry & ROW_MASK
+    weight = sign * tally.weight[np.uintp(row)]
+    for output in range(node.outputs):
+        at = np.uintp(row * node.outputs + output)
+        tally.side[tally.slot[at]] += sign * tally.amount[at]
+        if node.criterion == ABSOLUTE:
+            climb(tally.ladder[output], tally.rank[at], node.rows, 1, weight, sign * tally.amount[at])
+    return weight
+
+
+@jit(inline=True)
+def _x_log_x(table: ndarray, x: float) -> float:
+    if len(table):
+        return table[np.uintp(np.int64(x))]
+    return x * np.log2(x) if x > 0 else 0.0
+
+
+@jit()
+def _distance_to_median(ladder: ndarray, rows: int, weight: float, amount: float, rest: bool) -> float:
+    step = 1
+    while 2 * step <= rows:
+        step *= 2
+    below, weight_below, amount_below = 0, 0.0, 0.0
+    while step:
+        if below + step < rows:
+            sums = ladder[below + step - 1]
+            more = sums[3] - sums[1] if rest else sums[1]
+            if 2 * (weight_below + more) < weight:
+                below, weight_below = below + step, weight_below + more
+                amount_below += sums[4] - sums[2] if rest else sums[2]
+        step //= 2
+    return amount - 2 * amount_below + ladder[below, 0] * (2 * weight_below - weight)
+
+
+@jit()
+def merit(node: Node, tally: Tally, weight: float, rest: bool) -> float:
+    """The merit of the side, or of the `rest` of the node, which has this weight."""
+    result = 0.0
+    for slot in range(node.slots):
+        amount = tally.total[slot] - tally.side[slot] if rest else tally.side[slot]
+        if node.criterion == SQUARES:
+            result += amount * amount
+        elif node.criterion == ENTROPY:
+            result += _x_log_x(tally.x_log_x, amount)
+        elif node.criterion == ABSOLUTE:
+            result -= _distance_to_median(tally.ladder[slot], node.rows, weight, amount, rest)
+        elif amount > 1e-13 * tally.total[slot]:
+            result += amount * np.log(amount / weight)
+        elif tally.total[slot] > 0:
+            return -np.inf  # a Poisson leaf must not predict zero
+    if node.criterion == ENTROPY:
+        return result - node.outputs * _x_log_x(tally.x_log_x, weight)
+    return result / weight if node.criterion == SQUARES else result
+
+
+@jit(inline=True)
+def is_allowed(node: Node, rows: int, weight: float) -> bool:
+    """Whether a side of this size and the rest are both large enough."""
+    lighter = min(weight, node.weight - weight)
+    return min(rows, node.rows - rows) >= node.min_rows and lighter >= node.min_weight and lighter > 0
+
+
+@jit()
+def gain_of_side(node: Node, tally: Tally, rows: int, weight: float) -> float:
+    if not is_allowed(node, rows, weight):
+        return -np.inf
+    return merit(node, tally, weight, False) + merit(node, tally, node.weight - weight, True) - node.merit
+
+
+@jit()
+def branch_information(node: Node, weight: float) -> float:
+    """One branch's term in the entropy of the branches' sizes."""
+    return -weight / node.weight * np.log2(weight / node.weight)
