@@ -17,9 +17,16 @@ from nearkin.data._table import Table, concatenate
 from nearkin.distances._composites import Combination, Multiple, Restriction, Together, Wrapper, operand
 from nearkin.distances._distance import Distance
 from nearkin.distances._measure import Measure, Packed, literal
+from nearkin.kernels._embedding import Embedded, decay
 
 # A squared distance below this share of k(a, a) + k(b, b) is rounding noise.
 _NOISE = 4e-15
+
+
+def check_finite(name: str, value: Any, lowest: float = -math.inf, *, above: bool = False) -> None:
+    if not isinstance(value, Real) or not math.isfinite(value):
+        raise NearkinError(f"{name} must be a finite number, not {value!r}")
+    check_number(name, value, lowest, above=above)
 
 
 def leaves(measure: Any) -> Iterator[Measure]:
@@ -112,6 +119,10 @@ class Kernel(_ExactOnNewRows):
         """A dense or CSR matrix whose rows' inner products are the blocks, if there is one; else None."""
         return None
 
+    def _peak(self) -> float | None:
+        """Set if rows pack as `Embedded` and the kernel is this times exp(-|a - b|^2 / 2)."""
+        return None
+
     def _pack_apart(self, table: Table) -> Packed:
         """Rows in the form that `_squared_distances` takes."""
         packed = self._pack(table)
@@ -161,6 +172,24 @@ class KernelProduct(_KernelCombination):
     _binding = 2
     _combine = np.multiply
 
+    def _peak(self) -> float | None:
+        peaks = [part._peak() for part in self.parts]
+        return None if None in peaks else math.prod(peaks)
+
+    def _pack_columns(self, table: Table) -> Packed:
+        """Exponentials multiply by adding their exponents, so they share one matrix product and one exp."""
+        packed = super()._pack_columns(table)
+        return packed if self._peak() is None else Embedded.joined(packed.parts)
+
+    def _block(self, rows: Packed, columns: Packed) -> np.ndarray:
+        peak = self._peak()
+        return super()._block(rows, columns) if peak is None else rows.bell(columns, peak)
+
+    def _diagonal(self, packed: Packed) -> np.ndarray:
+        return (
+            np.full(len(packed), self._peak()) if isinstance(packed, Embedded) else super()._diagonal(packed)
+        )
+
 
 class _KernelWrapper(Wrapper, Kernel):
     @property
@@ -185,6 +214,9 @@ class KernelOn(Restriction, _KeepsDistances):
     def _features(self, packed: Packed) -> Any:
         return self.base._features(packed)
 
+    def _peak(self) -> float | None:
+        return self.base._peak()
+
 
 class KernelMultiple(Multiple, _KeepsDistances):
     def _diagonal(self, packed: Packed) -> np.ndarray:
@@ -193,6 +225,10 @@ class KernelMultiple(Multiple, _KeepsDistances):
     def _features(self, packed: Packed) -> Any:
         features = self.base._features(packed)
         return None if features is None else features * math.sqrt(self.factor)
+
+    def _peak(self) -> float | None:
+        peak = self.base._peak()
+        return None if peak is None else peak * float(self.factor)
 
     def _squared_distances(self, rows: Packed, columns: Packed) -> np.ndarray:
         return self.factor * self.base._squared_distances(rows, columns)
@@ -214,8 +250,7 @@ class Shifted(_KeepsDistances):
         return bool(self.base.is_psd and self.constant >= 0)
 
     def _prepare(self, table: Table | None = None) -> None:
-        if not isinstance(self.constant, Real) or not math.isfinite(self.constant):
-            raise NearkinError(f"only a finite number can be added to {self.base!r}, not {self.constant!r}")
+        check_finite("a number added to a kernel", self.constant)
 
     def _block(self, rows: Packed, columns: Packed) -> np.ndarray:
         block = self.base._block(rows, columns)
@@ -311,17 +346,14 @@ class Gaussian(_KernelWrapper):
         return f"{operand(self.base, 4)}.gaussian({literal(self.gamma)})"
 
     def _prepare(self, table: Table | None = None) -> None:
-        check_number("gamma", self.gamma, 0)
-        if self.gamma == math.inf:
-            raise NearkinError("gamma must be finite")
+        check_finite("gamma", self.gamma, 0)
 
     def _pack_columns(self, table: Table) -> Packed:
         return self.base._pack_apart(table)
 
     def _block(self, rows: Packed, columns: Packed) -> np.ndarray:
         block = self.base._squared_distances(rows, columns)
-        block *= -self.gamma
-        return np.exp(block, out=block)
+        return decay(np.negative(block, out=block), self.gamma)
 
     def _diagonal(self, packed: Packed) -> np.ndarray:
         return np.ones(len(packed))

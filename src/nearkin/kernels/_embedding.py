@@ -1,0 +1,218 @@
+"""Rows of numbers, categories and gaps as vectors whose Euclidean distance is the `Mixed` distance.
+
+A category is one axis for each value, of length sqrt(1/2); it is stored as a code, and never spelled out.
+A gap among numbers is the column's mean, plus the column's deviation along an axis of its own.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from nearkin.data._table import Rows, Table
+from nearkin.distances._norm import Norm, Points, SparsePoints
+from nearkin.kernels import _loops
+from nearkin.kernels._sparse_rows import FeatureRows, squared_norms
+
+GAP = -1
+
+# Beyond this squared length, |a|^2 + |b|^2 - 2 a.b would lose more than 1e-10, so differences are taken.
+_LONGEST_FOR_PRODUCT = 1e6
+
+
+def decay(block: np.ndarray, rate: float, peak: float = 1.0) -> np.ndarray:
+    """peak * exp(rate * block) in place, for values of zero or less."""
+    rows, columns = (np.zeros(size, block.dtype) for size in block.shape)
+    _decay_for(block)(block, rows, columns, float(rate), float(peak))
+    return block
+
+
+def _decay_for(block: np.ndarray) -> Any:
+    return _loops.decay_single if block.dtype == np.float32 else _loops.decay_double
+
+
+class Embedded:
+    """Each vector is its `dense` part, its `scattered` sparse parts (None for zeros) and its `codes`.
+
+    Equal codes add `matches` to an inner product. `halves` is half the squared length without the codes.
+    """
+
+    def __init__(
+        self,
+        dense: np.ndarray,
+        scattered: Sequence[FeatureRows | None],
+        codes: np.ndarray,
+        matches: np.ndarray,
+        halves: np.ndarray,
+    ) -> None:
+        self.dense = dense
+        self.scattered = scattered
+        self.codes = codes
+        self.matches = matches
+        self.halves = halves
+        self._lanes: np.ndarray | None = None
+
+    def __len__(self) -> int:
+        return len(self.dense)
+
+    def __getitem__(self, rows: Rows) -> "Embedded":
+        scattered = [None if part is None else part[rows] for part in self.scattered]
+        return Embedded(self.dense[rows], scattered, self.codes[rows], self.matches, self.halves[rows])
+
+    @classmethod
+    def joined(cls, parts: Sequence["Embedded"]) -> "Embedded":
+        return cls(
+            np.hstack([part.dense for part in parts]),
+            [piece for part in parts for piece in part.scattered],
+            np.hstack([part.codes for part in parts]),
+            np.concatenate([part.matches for part in parts]),
+            np.sum([part.halves for part in parts], axis=0),
+        )
+
+    @property
+    def allows_single(self) -> bool:
+        return not any(self.scattered) and self.codes.max(initial=0) < 1 << 24 and not self._is_long()
+
+    def single(self) -> "Embedded":
+        """In float32, for blocks of that type."""
+        dense, codes, matches, halves = (
+            array.astype(np.float32) for array in (self.dense, self.codes, self.matches, self.halves)
+        )
+        return Embedded(dense, self.scattered, codes, matches, halves)
+
+    def squares(self) -> np.ndarray:
+        return 2 * self.halves + self.matches.sum()
+
+    def products(self, columns: "Embedded") -> np.ndarray:
+        return self._add_codes(columns, self._number_products(columns, None), 1, 0)
+
+    def exponents(self, columns: "Embedded", out: np.ndarray | None = None) -> np.ndarray:
+        """Minus half of each squared distance."""
+        block, own, theirs = self._exponent_terms(columns, out)
+        block -= own[:, None]
+        block -= theirs
+        return np.minimum(block, 0, out=block)
+
+    def bell(self, columns: "Embedded", peak: float, out: np.ndarray | None = None) -> np.ndarray:
+        """peak * exp(exponents)."""
+        block, own, theirs = self._exponent_terms(columns, out)
+        _decay_for(block)(block, own, theirs, 1.0, peak)
+        return block
+
+    def squared_distances(self, columns: "Embedded") -> np.ndarray:
+        """From differences, so that the smallest keep their precision too."""
+        return self._add_codes(columns, self._summed_differences(columns), 0, 2)
+
+    def _is_long(self) -> bool:
+        return bool(self.halves.max(initial=0) > _LONGEST_FOR_PRODUCT / 2)
+
+    def _exponent_terms(self, columns: "Embedded", out: np.ndarray | None) -> tuple[np.ndarray, ...]:
+        """A block, and what to take from each of its rows and columns."""
+        # Only rows that are far from the centre and near each other cancel. Single precision has none such.
+        if self.dense.dtype == np.float32 or not (self._is_long() and columns._is_long()):
+            return (
+                self._add_codes(columns, self._number_products(columns, out), 0, -1),
+                self.halves,
+                columns.halves,
+            )
+        block = np.multiply(self._summed_differences(columns), -0.5, out=out)
+        return self._add_codes(columns, block, 0, -1), np.zeros(len(self)), np.zeros(len(columns))
+
+    def _number_products(self, columns: "Embedded", out: np.ndarray | None) -> np.ndarray:
+        block = np.dot(self.dense, columns.dense.T, out=out)
+        for ours, theirs in zip(self.scattered, columns.scattered):
+            if ours is not None and theirs is not None:
+                ours.add_products(theirs, block)
+        return block
+
+    def _summed_differences(self, columns: "Embedded") -> np.ndarray:
+        def squared(width: int) -> Norm:
+            return Norm(2.0, np.ones(width), np.zeros(width, dtype=bool))
+
+        block = squared(self.dense.shape[1]).reduced_block(Points(self.dense), Points(columns.dense))
+        for ours, theirs in zip(self.scattered, columns.scattered):
+            if ours is not None and theirs is not None:
+                sides = SparsePoints(ours.matrix), SparsePoints(theirs.matrix)
+                block += squared(ours.matrix.shape[1]).reduced_block(*sides)
+            elif ours is not None:
+                block += ours.squares[:, None]
+            elif theirs is not None:
+                block += theirs.squares
+        return block
+
+    def _add_codes(self, columns: "Embedded", block: np.ndarray, alike: int, unlike: int) -> np.ndarray:
+        """Add these multiples of `matches` for equal and for different categories."""
+        if len(self.matches):
+            if columns._lanes is None:
+                columns._lanes = columns.codes.T.copy()
+            _loops.add_by_match(
+                block, self.codes, columns._lanes, alike * self.matches, unlike * self.matches
+            )
+        return block
+
+
+def learn_columns(table: Table) -> dict[str, np.ndarray]:
+    stats = table.statistics
+    return {"mean": stats.mean, "deviation": stats.deviation, "filled": stats.count / len(table)}
+
+
+class Embedding:
+    """Multiplies each column by its `stretch`. `learned` is from `learn_columns`."""
+
+    def __init__(self, table: Table, learned: Any, stretch: np.ndarray, is_sparse: bool) -> None:
+        mean, deviation, filled = (
+            np.asarray(learned[name], dtype=np.float64) for name in ("mean", "deviation", "filled")
+        )
+        if any(v.shape != table.flat.shape or not np.isfinite(v).all() for v in (mean, deviation, filled)):
+            raise ValueError("the kernel's fitted values do not fit its columns")
+        self.is_sparse = is_sparse
+        self.numbers, self.categories = np.flatnonzero(~table.is_category), np.flatnonzero(table.is_category)
+        self.mean, self.deviation = mean[self.numbers], deviation[self.numbers]
+        # A column that was empty in training says nothing about any training row.
+        self.stretch = np.where(filled == 0, 0, stretch)[self.numbers]
+        self.had_gaps = filled < 1
+        self.flagged = np.flatnonzero(self.had_gaps[self.numbers])
+        self.matches = stretch[self.categories] ** 2 / 2
+        # A sparse column whose mean exceeds its deviation is over half full, so shifting it costs little.
+        self.centre = np.where(np.abs(self.mean) > self.deviation, self.mean, 0) if is_sparse else self.mean
+
+    def apply(self, table: Table, centred: bool) -> Embedded:
+        values = table.values[:, self.numbers] if len(self.categories) else table.values
+        centre = self.centre if centred else np.zeros_like(self.centre)
+        scattered: list[FeatureRows | None] = [None, None]
+        if self.is_sparse:
+            matrix, gaps = self._sparse_numbers(values, centre)
+            dense, scattered[0] = np.empty((len(table), 0)), FeatureRows(matrix, squared_norms(matrix))
+        else:
+            dense, gaps = self._dense_numbers(values.toarray() if table.is_sparse else values, centre)
+        if len(self.flagged) or len(gaps[0]):
+            heights = (self.deviation * self.stretch)[gaps[1]]
+            marks = sparse.csr_matrix((heights, gaps), shape=values.shape)
+            dense = np.hstack([dense, marks[:, self.flagged].toarray()])
+            marks.data[np.isin(marks.indices, self.flagged)] = 0
+            marks.eliminate_zeros()
+            scattered[1] = FeatureRows(marks, squared_norms(marks)) if marks.nnz else None
+        codes = table.dense()[:, self.categories] if len(self.categories) else np.empty((len(table), 0))
+        codes = np.ascontiguousarray(np.where(np.isnan(codes), GAP, codes))
+        squares = squared_norms(dense) + sum(part.squares for part in scattered if part is not None)
+        return Embedded(np.ascontiguousarray(dense), scattered, codes, self.matches, squares / 2)
+
+    def _dense_numbers(self, values: np.ndarray, centre: np.ndarray) -> tuple[np.ndarray, Any]:
+        dense = values - centre
+        gaps = np.nonzero(np.isnan(dense if np.isnan(dense.min(initial=0)) else dense[:0]))
+        dense[gaps] = (self.mean - centre)[gaps[1]]
+        dense *= self.stretch
+        return dense, gaps
+
+    def _sparse_numbers(self, values: Any, centre: np.ndarray) -> tuple[Any, Any]:
+        matrix = sparse.csr_matrix(values, copy=True)
+        entries = np.flatnonzero(np.isnan(matrix.data))
+        gaps = np.searchsorted(matrix.indptr, entries, side="right") - 1, matrix.indices[entries]
+        matrix.data[entries] = self.mean[gaps[1]]
+        if centre.any():
+            matrix = matrix - sparse.csr_matrix(np.ones((matrix.shape[0], 1))) @ sparse.csr_matrix(centre)
+            matrix.sort_indices()
+        if (self.stretch != 1).any():
+            matrix.data *= self.stretch[matrix.indices]
+        return matrix, gaps

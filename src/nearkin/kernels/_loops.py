@@ -1,0 +1,70 @@
+"""The passes that turn a matrix product into kernel values."""
+
+import math
+
+import numpy as np
+
+from nearkin._runtime.jit import jit
+
+_LOG2_E = 1 / math.log(2)
+# Taylor's series of 2^r, highest power first. On |r| <= 1/2 these lengths reach each type's own precision.
+_DOUBLE_SERIES = tuple(math.log(2) ** k / math.factorial(k) for k in range(12, -1, -1))
+_SINGLE_SERIES = tuple(np.float32(term) for term in _DOUBLE_SERIES[-8:])
+
+
+@jit(reorder=True)
+def decay_double(block: np.ndarray, rows: np.ndarray, columns: np.ndarray, rate: float, peak: float) -> None:
+    """block = peak * exp(rate * min(block - rows - columns, 0)), as 2^whole * 2^rest, which vectorises."""
+    rate *= _LOG2_E
+    for i in range(len(block)):
+        line, own = block[i], rows[i]
+        for j in range(len(line)):
+            power = (line[j] - own - columns[j]) * rate
+            power = power if power < 0 else 0.0
+            bounded = power if power > -1000 else -1000.0
+            whole = np.rint(bounded)
+            rest, value = bounded - whole, 0.0
+            for term in _DOUBLE_SERIES:
+                value = value * rest + term
+            value *= np.int64((np.int64(np.int32(whole)) + 1023) << 52).view(np.float64)
+            line[j] = peak * value if power > -1000 else 0.0
+
+
+@jit(reorder=True)
+def decay_single(block: np.ndarray, rows: np.ndarray, columns: np.ndarray, rate: float, peak: float) -> None:
+    """`decay_double` for float32."""
+    slope, height = np.float32(rate * _LOG2_E), np.float32(peak)
+    zero, lowest = np.float32(0), np.float32(-100)
+    for i in range(len(block)):
+        line, own = block[i], rows[i]
+        for j in range(len(line)):
+            power = (line[j] - own - columns[j]) * slope
+            power = power if power < zero else zero
+            bounded = power if power > lowest else lowest
+            whole = np.rint(bounded)
+            rest, value = bounded - whole, zero
+            for term in _SINGLE_SERIES:
+                value = value * rest + term
+            value *= np.int32((np.int32(whole) + 127) << 23).view(np.float32)
+            line[j] = height * value if power > lowest else zero
+
+
+@jit()
+def add_by_match(
+    block: np.ndarray, codes: np.ndarray, lanes: np.ndarray, alike: np.ndarray, unlike: np.ndarray
+) -> None:
+    """For each column of categories, add `alike` where the two rows agree on it and `unlike` elsewhere."""
+    count = len(lanes)
+    for i in range(len(block)):
+        line = block[i]
+        for c in range(0, count - 1, 2):  # two columns a pass halve the loads and stores
+            first, second, a, b = lanes[c], lanes[c + 1], codes[i, c], codes[i, c + 1]
+            a_alike, a_unlike, b_alike, b_unlike = alike[c], unlike[c], alike[c + 1], unlike[c + 1]
+            for j in range(len(line)):
+                line[j] += (a_alike if first[j] == a else a_unlike) + (
+                    b_alike if second[j] == b else b_unlike
+                )
+        if count % 2:
+            first, a, a_alike, a_unlike = lanes[count - 1], codes[i, count - 1], alike[-1], unlike[-1]
+            for j in range(len(line)):
+                line[j] += a_alike if first[j] == a else a_unlike

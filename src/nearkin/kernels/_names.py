@@ -1,0 +1,140 @@
+"""scikit-learn's ways to name a kernel, and the kernel that the columns suggest."""
+
+import math
+from functools import partial, update_wrapper
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+
+from nearkin._runtime.errors import NearkinError, unknown
+from nearkin.data._table import Table
+from nearkin.distances._measure import Measure, Packed
+from nearkin.distances._vectors import Manhattan, refuse_categories, refuse_gaps
+from nearkin.kernels._custom import Precomputed, RowOrMatrixFunction
+from nearkin.kernels._embedding import decay
+from nearkin.kernels._kernel import Kernel, check_finite, leaves
+from nearkin.kernels._products import Linear, Polynomial, Sigmoid
+from nearkin.kernels._stationary import RBF
+
+WITH_GAMMA = ("rbf", "poly", "polynomial", "sigmoid", "laplacian", "chi2")
+NAMES = ("linear", *WITH_GAMMA, "cosine", "additive_chi2", "precomputed")
+
+
+def default_kernel(table: Table, gamma: float) -> Kernel:
+    """What "rbf", the default of the SVMs, means for these columns."""
+    return RBF(math.sqrt(0.5 / max(gamma, 1e-300)))
+
+
+def as_kernel(kernel: Any, table: Table, gamma: Any, degree: Any, coef0: Any, params: Any = None) -> Kernel:
+    """A new, unfitted kernel for training rows that have been scaled already."""
+    if isinstance(kernel, Kernel):
+        if not isinstance(kernel, Precomputed) and any(isinstance(k, Precomputed) for k in leaves(kernel)):
+            raise NearkinError(
+                f"a precomputed matrix cannot be part of {kernel!r}; transform the matrix itself"
+            )
+        return clone(kernel)
+    if isinstance(kernel, Measure):
+        raise NearkinError(f"{kernel!r} is a distance; give a kernel, such as RBF()")
+    if callable(kernel) and not isinstance(kernel, type):
+        function = update_wrapper(partial(kernel, **params), kernel) if params else kernel
+        return RowOrMatrixFunction(function, bool(getattr(kernel, "is_psd", False)))
+    if not isinstance(kernel, str):
+        raise NearkinError(f"kernel must be a name, a kernel such as RBF() or a function, not {kernel!r}")
+    if kernel not in NAMES:
+        raise unknown("kernel", kernel, NAMES)
+    if kernel in WITH_GAMMA:
+        gamma = 1.0 if kernel == "chi2" and gamma is None else gamma_for(table, gamma)
+    if kernel == "rbf":
+        return default_kernel(table, gamma)
+    makers: dict[str, Any] = {
+        "linear": Linear,
+        "poly": lambda: Polynomial(degree, gamma, coef0),
+        "polynomial": lambda: Polynomial(degree, gamma, coef0),
+        "sigmoid": lambda: Sigmoid(gamma, coef0),
+        "laplacian": lambda: Laplacian(gamma),
+        "cosine": lambda: Linear().normalized(),
+        "chi2": lambda: ChiSquared(gamma),
+        "additive_chi2": ChiSquared,
+        "precomputed": Precomputed,
+    }
+    return makers[kernel]()
+
+
+def gamma_for(table: Table, gamma: Any) -> float:
+    """ "auto" and None are 1 / columns. "scale" is 1 / (columns * the variance of all cells)."""
+    if isinstance(gamma, str) and gamma not in ("scale", "auto"):
+        raise NearkinError(f"gamma must be 'scale', 'auto' or a number, not {gamma!r}")
+    if gamma == "scale":
+        with np.errstate(over="ignore"):
+            spread = float(column_spreads(table).sum() + _spread_of_means(table))
+        if spread == math.inf:
+            raise NearkinError("the numbers are too large to square; give scale='zscore'")
+        return 1 / spread if spread > 1e-300 else 1.0
+    if gamma is None or gamma == "auto":
+        return 1 / max(len(table.flat), 1)
+    check_finite("gamma", gamma, 0)
+    return float(gamma)
+
+
+def column_spreads(table: Table) -> np.ndarray:
+    """What each flat column adds, on average, to half the squared `Mixed` distance between two rows."""
+    filled = table.statistics.count / len(table)
+    spreads = table.statistics.deviation**2 * filled * (2 - filled)
+    for column in np.flatnonzero(table.is_category):
+        shares = np.bincount(np.nan_to_num(table.values[:, column] + 1).astype(np.int64)) / len(table)
+        spreads[column] = (1 - shares @ shares) / 2
+    return spreads
+
+
+def _spread_of_means(table: Table) -> float:
+    """The variance of all cells holds this too. It has no meaning once there are categories or gaps."""
+    stats = table.statistics
+    is_plain = len(table.flat) and not table.is_category.any() and (stats.count == len(table)).all()
+    return float(len(stats.mean) * stats.mean.var()) if is_plain else 0.0
+
+
+class Laplacian(Kernel):
+    """exp(-gamma sum_j |a_j - b_j|)."""
+
+    is_psd = True
+
+    def __init__(self, gamma: float = 1.0) -> None:
+        self.gamma = gamma
+
+    def _prepare(self, table: Table) -> None:
+        refuse_categories(self, table)
+        self._distance = Manhattan()
+        self._distance._fit(table)
+
+    def _pack_columns(self, table: Table) -> Packed:
+        return self._distance._pack(table)
+
+    def _block(self, rows: Packed, columns: Packed) -> np.ndarray:
+        return decay(-self._distance._block(rows, columns), self.gamma)
+
+
+class ChiSquared(Kernel):
+    """s = -sum_j (a_j - b_j)^2 / (a_j + b_j) for histograms; exp(gamma s) if there is a gamma."""
+
+    def __init__(self, gamma: float | None = None) -> None:
+        self.gamma = gamma
+
+    @property
+    def is_psd(self) -> bool:
+        return self.gamma is not None
+
+    def _pack_columns(self, table: Table) -> Packed:
+        refuse_categories(self, table)
+        refuse_gaps(self, table)
+        if cell := table.first_cell(lambda values: values < 0):
+            raise NearkinError(
+                f"{cell} is negative, and the chi-squared kernels need counts; use another kernel"
+            )
+        return table.dense()
+
+    def _block(self, rows: Packed, columns: Packed) -> np.ndarray:
+        block = np.zeros((len(rows), len(columns)))
+        for a, b in zip(rows.T, columns.T):
+            block -= np.subtract.outer(a, b) ** 2 / np.add.outer(a, b).clip(min=1e-300)
+        return block if self.gamma is None else decay(block, self.gamma)

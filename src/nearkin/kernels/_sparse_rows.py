@@ -1,0 +1,44 @@
+"""Sparse rows and their inner products."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from nearkin.data._table import Rows
+from nearkin.kernels._feature_loops import add_products
+
+
+def squared_norms(matrix: Any) -> np.ndarray:
+    if not sparse.issparse(matrix):
+        return np.einsum("ij,ij->i", matrix, matrix)
+    rows = np.repeat(np.arange(matrix.shape[0]), np.diff(matrix.indptr))
+    return np.bincount(rows, matrix.data**2, matrix.shape[0]).astype(np.float64)
+
+
+def _arrays(matrix: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    return matrix.indptr.astype(np.int64), matrix.indices.astype(np.uint32), matrix.data
+
+
+class FeatureRows:
+    """A float64 CSR matrix of the features seen in training, and each row's full squared norm."""
+
+    def __init__(self, matrix: Any, squares: np.ndarray) -> None:
+        self.matrix = matrix
+        self.squares = squares
+
+    def __len__(self) -> int:
+        return len(self.squares)
+
+    def __getitem__(self, rows: Rows) -> "FeatureRows":
+        return FeatureRows(self.matrix[rows], self.squares[rows])
+
+    @cached_property
+    def _by_feature(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        return _arrays(self.matrix.tocsc())
+
+    def add_products(self, columns: "FeatureRows", block: np.ndarray) -> np.ndarray:
+        """Add the inner products with `columns` to a C-ordered float64 block."""
+        add_products(*_arrays(self.matrix), *columns._by_feature, block)
+        return block

@@ -1,0 +1,328 @@
+"""Support vector classification."""
+
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from scipy.special import expit
+from sklearn.base import ClassifierMixin
+from sklearn.utils import check_random_state
+from sklearn.utils.class_weight import compute_class_weight
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import check_is_fitted
+
+from nearkin._runtime.errors import NearkinError, counted, listing, quoted, setting
+from nearkin.data._explanation import Explanation
+from nearkin.data._learner import Candidate, check_choice
+from nearkin.data._table import Table
+from nearkin.data._targets import encode_classes, require_two_classes
+from nearkin.kernels._sparse_rows import squared_norms
+from nearkin.svm._base import rounded
+from nearkin.svm._explain import explain_output
+from nearkin.svm._machine import COSTS, Machine
+from nearkin.svm._probability import FOLDS, couple, favouring, fit_slopes, folds_of
+from nearkin.svm._problems import Problems, Solutions
+
+_MOST_CLASSES_IN_PAIRS = 2000
+
+
+def _has_probabilities(model: "SVC") -> bool:
+    if not model._wants_probabilities:
+        raise AttributeError(f"probabilities need a model fitted with {setting('probability', True)}")
+    return True
+
+
+@lru_cache(maxsize=4)
+def _pair_sides(count: int) -> Any:
+    """A matrix of classes by pairs, with 1 for a pair's first class and -1 for its second."""
+    first, second = np.triu_indices(count, 1)
+    places = np.concatenate([first, second]), np.tile(np.arange(len(first)), 2)
+    return sparse.csr_matrix((np.repeat([1.0, -1.0], len(first)), places))
+
+
+class SVC(ClassifierMixin, Machine):
+    """Separate the classes by the widest margin in a kernel's space.
+
+    Parameters
+    ----------
+    C : the price of a row on the wrong side of its margin; `float("inf")` for a hard margin.
+    kernel : a `nearkin.kernels` object, a function, or a name as in scikit-learn: "rbf", "linear", "poly",
+        "sigmoid" or "precomputed".
+    degree, gamma, coef0 : for the named kernels, as in scikit-learn.
+    multiclass : "ovo" fits each pair of classes and lets them vote; "ovr" fits each class against the rest.
+    probability : also fit `predict_proba`, by five-fold cross-validation with `random_state`.
+    class_weight : "balanced", or a mapping from classes to factors for C.
+    tol, max_iter : the solver stops at this violation of optimality, or after this many steps (-1: its own
+        limit).
+    cache_size : megabytes for kernel values.
+    shrinking : set settled rows aside when the cache is too small; affects only speed.
+    decision_function_shape, break_ties : as in scikit-learn, for more than two classes in pairs.
+    scale : None, "range" or "zscore", learned on the training rows.
+    kinds : maps columns to kinds where the data does not tell, such as {"zip": "category"}.
+    n_jobs : threads; None for every core.
+    verbose : accepted and ignored.
+
+    >>> model = SVC(kernel="linear", C=float("inf")).fit([[0, 0], [1, 1], [2, 3], [3, 4]], [0, 0, 1, 1])
+    >>> model.coef_.round(3), model.intercept_.round(3)
+    (array([[0.4, 0.8]]), array([-2.2]))
+    """
+
+    def __init__(
+        self,
+        *,
+        C: float = 1.0,
+        kernel: Any = "rbf",
+        degree: int = 3,
+        gamma: float | str = "scale",
+        coef0: float = 0.0,
+        shrinking: bool = True,
+        probability: bool = False,
+        tol: float = 1e-3,
+        cache_size: float = 200,
+        class_weight: Any = None,
+        verbose: bool = False,
+        max_iter: int = -1,
+        decision_function_shape: str = "ovr",
+        break_ties: bool = False,
+        random_state: Any = None,
+        multiclass: str = "ovo",
+        scale: str | None = None,
+        kinds: Any = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.C = C
+        self.kernel = kernel
+        self.degree = degree
+        self.gamma = gamma
+        self.coef0 = coef0
+        self.shrinking = shrinking
+        self.probability = probability
+        self.tol = tol
+        self.cache_size = cache_size
+        self.class_weight = class_weight
+        self.verbose = verbose
+        self.max_iter = max_iter
+        self.decision_function_shape = decision_function_shape
+        self.break_ties = break_ties
+        self.random_state = random_state
+        self.multiclass = multiclass
+        self.scale = scale
+        self.kinds = kinds
+        self.n_jobs = n_jobs
+
+    @property
+    def _wants_probabilities(self) -> bool:
+        return bool(self.probability) and not isinstance(self.probability, str)
+
+    def _check_params(self) -> None:
+        super()._check_params()
+        check_choice("multiclass", self.multiclass, ("ovo", "ovr"))
+        check_choice("decision_function_shape", self.decision_function_shape, ("ovo", "ovr"))
+        if isinstance(self.probability, str) and self.probability != "deprecated":  # scikit-learn's default
+            raise NearkinError(f"probability must be True or False, not {self.probability!r}")
+        if self.decision_function_shape == "ovo" and self.break_ties:
+            raise NearkinError("break_ties must be False when decision_function_shape is 'ovo'")
+        if self.decision_function_shape == "ovo" and self.multiclass == "ovr":
+            raise NearkinError("multiclass='ovr' fits no pairs, so decision_function_shape must be 'ovr'")
+
+    def _pose(self, target: np.ndarray, weights: np.ndarray, calibrates: bool) -> list[Problems]:
+        self.classes_, codes = encode_classes(target)
+        require_two_classes(self.classes_)
+        self.class_weight_ = self._class_weights(target)
+        weights = weights * self.class_weight_[codes]
+        require_two_classes(self.classes_[np.bincount(codes, weights) > 0])
+        self._in_pairs = self.multiclass == "ovo" and len(self.classes_) > 2
+        if self._in_pairs and len(self.classes_) > _MOST_CLASSES_IN_PAIRS:
+            raise NearkinError(
+                f"{len(self.classes_):,} classes are too many to fit in pairs; give "
+                f"{setting('multiclass', 'ovr')}, or use SVR if the target is a quantity"
+            )
+        problems = Problems.of_classes(codes, len(self.classes_), weights, self.multiclass)
+        if not (calibrates and self._wants_probabilities):
+            return [problems]
+        folds = folds_of(codes, check_random_state(0 if self.random_state is None else self.random_state))
+        return [problems, *(problems.without(folds[problems.rows] == fold) for fold in range(FOLDS))]
+
+    def _class_weights(self, target: np.ndarray) -> np.ndarray:
+        if self.class_weight is None:
+            return np.ones(len(self.classes_))
+        try:
+            weights = compute_class_weight(self.class_weight, classes=self.classes_, y=target)
+        except (TypeError, ValueError):
+            weights = np.array([np.nan])
+        if not (np.isfinite(weights) & (weights >= 0)).all():
+            raise NearkinError(
+                f"class_weight must be 'balanced' or map classes ({listing(self.classes_)}) to numbers "
+                f"of zero or more, not {self.class_weight!r}"
+            )
+        return weights
+
+    def _settle(
+        self, variants: list[Problems], results: list[Solutions], c: int, weights: np.ndarray
+    ) -> np.ndarray:
+        self._slopes = None
+        if len(variants) > 1:
+            held_out = np.zeros(len(variants[0].rows))
+            for variant, result in zip(variants[1:], results[1:]):
+                np.copyto(held_out, result.decisions[c], where=variant.upper == variant.lower)
+            self._slopes = fit_slopes(variants[0], held_out, weights)
+        return results[0].intercept[c]
+
+    def _in_order(self, support: np.ndarray, target: np.ndarray) -> np.ndarray:
+        codes = encode_classes(target)[1][support]
+        self.n_support_ = np.bincount(codes, minlength=len(self.classes_)).astype(np.int32)
+        return support[np.argsort(codes, kind="stable")]
+
+    def _problem_name(self, problem: int) -> str:
+        if self._in_pairs:
+            first, second = (self.classes_[side[problem]] for side in np.triu_indices(len(self.classes_), 1))
+        elif len(self.classes_) == 2:
+            first, second = self.classes_
+        else:
+            return f"the class {quoted(self.classes_[problem])} and the rest"
+        return f"the classes {quoted(first)} and {quoted(second)}"
+
+    def predict(self, X: Any) -> np.ndarray:
+        return self._predict(X, "predict")
+
+    def decision_function(self, X: Any) -> np.ndarray:
+        """For two classes, above zero means the second. For more, a column for each class or each pair."""
+        return self._predict(X, "decision_function")
+
+    @available_if(_has_probabilities)
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """In the order of `classes_`. The predicted class is always the most probable."""
+        return self._predict(X, "predict_proba")
+
+    @available_if(_has_probabilities)
+    def predict_log_proba(self, X: Any) -> np.ndarray:
+        return np.log(self.predict_proba(X))
+
+    def _answer(self, values: np.ndarray, method: str) -> np.ndarray:
+        if method == "predict":
+            return self.classes_[self._winners(values)]
+        if method == "predict_proba":
+            return favouring(self._chances(values), self._winners(values))
+        if len(self.classes_) == 2:
+            return values[:, 0]
+        return (
+            self._votes(values, True) if self._in_pairs and self.decision_function_shape == "ovr" else values
+        )
+
+    def _winners(self, values: np.ndarray) -> np.ndarray:
+        if len(self.classes_) == 2:
+            return (values[:, 0] > 0).astype(np.int64)
+        return (self._votes(values, self.break_ties) if self._in_pairs else values).argmax(axis=1)
+
+    def _votes(self, values: np.ndarray, with_confidence: bool) -> np.ndarray:
+        """Confidence adds less than a third, so it decides only between equal counts."""
+        sides = _pair_sides(len(self.classes_))
+        # Class k is the second of k pairs, and wins those that the first does not.
+        votes = (sides @ (values.T > 0)).T + np.arange(len(self.classes_))
+        if with_confidence:
+            confidence = (sides @ values.T).T
+            votes += confidence / (3 * (np.abs(confidence) + 1))
+        return votes
+
+    def _chances(self, values: np.ndarray) -> np.ndarray:
+        if self._slopes is None:
+            raise NearkinError(f"this model was fitted without {setting('probability', True)}; fit it again")
+        odds = values * self._slopes
+        if self._in_pairs:
+            return couple(expit(odds), len(self.classes_))
+        return expit(np.hstack([-odds, odds]) if len(self.classes_) == 2 else odds).clip(min=1e-300)
+
+    @property
+    def dual_coef_(self) -> np.ndarray:
+        """The signed multipliers: in scikit-learn's layout for pairs, and a row for each class for "ovr"."""
+        check_is_fitted(self)
+        if not self._in_pairs:
+            return self._model.coefficients.toarray()
+        count, cells = len(self.classes_), self._model.coefficients.tocoo()
+        first, second = (side[cells.row] for side in np.triu_indices(count, 1))
+        layout = np.zeros((count - 1, cells.shape[1]))
+        layout[np.where(cells.data > 0, second - 1, first), cells.col] = cells.data
+        return layout
+
+    @property
+    def n_iter_(self) -> np.ndarray:
+        """The solver's steps for each problem."""
+        check_is_fitted(self)
+        return self._steps
+
+    @property
+    def margin_(self) -> np.ndarray:
+        """For a linear kernel, each margin's width 2 / |w|, in the units that `scale` leaves."""
+        self._linear_terms()
+        with np.errstate(divide="ignore"):
+            return 2 / np.sqrt(squared_norms(self._feature_weights()))
+
+    def explain(self, X: Any, row: int = 0) -> Explanation:
+        """The decision value for the predicted class, split among the columns.
+
+        With classes in pairs it is the value against the closest rival. Columns of strings and other items,
+        and a precomputed matrix, give a split among the support vectors instead.
+        """
+        query = self._one_row(X, row)
+        values = self._model.answer(query, lambda values: [values], 1)
+        winner, mix = int(self._winners(values)[0]), np.zeros(values.shape[1])
+        if self._in_pairs:
+            sides = _pair_sides(len(self.classes_))
+            signs = sides[winner].toarray()[0]
+            pair = np.where(signs != 0, signs * values[0], np.inf).argmin()
+            [loser] = np.flatnonzero(sides[:, pair].toarray()[:, 0] == -signs[pair])
+            mix[pair], rival = signs[pair], quoted(self.classes_[loser])
+        elif len(self.classes_) == 2:
+            mix[0], rival = 2 * winner - 1, quoted(self.classes_[1 - winner])
+        else:
+            mix[winner], rival = 1, "the rest"
+        meaning = f"decision value for {quoted(self.classes_[winner])} against {rival}"
+        return explain_output(self._model, query, self._typical, mix, self.classes_[winner], meaning)
+
+    def _grid(self, table: Table, y: np.ndarray) -> list[Candidate]:
+        gammas, size = self._kernel_grid(table)
+        return [{"C": rounded(cost / size)} | gamma for cost in COSTS for gamma in gammas]
+
+    def _support_name(self, place: int) -> str:
+        code = np.searchsorted(np.cumsum(self.n_support_), place, side="right")
+        return f"{super()._support_name(place)}, {quoted(self.classes_[code])}"
+
+    def _summary(self) -> str:
+        counts = [f"{quoted(name)} ({n:,})" for name, n in zip(self.classes_[:12], self.n_support_)]
+        more = f" and {len(self.classes_) - 12:,} more" if len(self.classes_) > 12 else ""
+        way = "in pairs" if self._in_pairs else "each against the rest"
+        if len(self.classes_) == 2:
+            way = f"above zero means {quoted(self.classes_[1])}"
+        title = f"{counted(self._size()[0], 'support vector')} of {counted(self.shape_fit_[0], 'row')}"
+        lines = [f"Support vector classifier: {title}, C = {self.C:g}", *self._describe()]
+        return "\n".join([*lines, f"classes: {', '.join(counts)}{more}; {way}", *self._listing()])
+
+    def _export(self) -> dict[str, Any]:
+        return super()._export() | {
+            "classes": self.classes_,
+            "class_weights": self.class_weight_,
+            "support_counts": self.n_support_,
+            "in_pairs": self._in_pairs,
+            "slopes": self._slopes,
+        }
+
+    def _restore(self, state: dict[str, Any]) -> None:
+        super()._restore(state)
+        self.classes_, self._in_pairs = np.asarray(state["classes"]), bool(state["in_pairs"])
+        self.class_weight_ = np.asarray(state["class_weights"], dtype=np.float64)
+        self.n_support_ = np.asarray(state["support_counts"], dtype=np.int32)
+        self._slopes = None if state["slopes"] is None else np.asarray(state["slopes"], dtype=np.float64)
+        count = len(self.classes_)
+        problems = count * (count - 1) // 2 if self._in_pairs or count == 2 else count
+        fits = (
+            count >= 2 + self._in_pairs
+            and np.array_equal(self.classes_, encode_classes(self.classes_)[0])
+            and self.class_weight_.shape == self.n_support_.shape == (count,)
+            and self.n_support_.min() >= 0
+            and self.n_support_.sum() == len(self._model.numbers)
+            and len(self._model.intercept) == problems
+            and (self._slopes is None or (self._slopes.shape == (problems,) and (self._slopes > 0).all()))
+        )
+        if not fits:
+            raise ValueError("the classes do not fit the problems")

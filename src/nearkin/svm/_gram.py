@@ -1,0 +1,142 @@
+"""The kernel matrix of the training rows, known only as a way to compute its blocks."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from nearkin._runtime.errors import NearkinError, setting
+from nearkin._runtime.threads import parallel_map
+from nearkin.data._table import Rows
+from nearkin.distances._measure import Packed
+from nearkin.kernels import Kernel, Precomputed
+from nearkin.kernels._embedding import Embedded, decay
+from nearkin.kernels._kernel import leaves
+from nearkin.kernels._products import _ProductKernel
+from nearkin.kernels._stationary import _Stationary
+from nearkin.svm._rows_loops import gather
+
+Fill = Callable[[Packed, Packed, np.ndarray], Any]
+
+_SINGLE_ROUNDING = 2.0**-24
+
+
+@dataclass(frozen=True, eq=False)
+class Gram:
+    """`fill(packed[rows], packed[columns], out)` writes a block of type `dtype`.
+
+    is_slow: a value costs far more than looking it up.
+    is_serial: `fill` calls Python for its values.
+    matrix: all the values, if they are stored.
+    peak: set if `packed` is `Embedded` and the values are this times its bell curve.
+    """
+
+    packed: Packed
+    diagonal: np.ndarray
+    fill: Fill
+    dtype: Any = np.float64
+    is_slow: bool = False
+    is_serial: bool = False
+    matrix: np.ndarray | None = None
+    peak: float | None = None
+
+    def __len__(self) -> int:
+        return len(self.diagonal)
+
+    @property
+    def whole_bytes(self) -> int:
+        return len(self) ** 2 * np.dtype(self.dtype).itemsize
+
+    def take(self, rows: Rows) -> "Gram":
+        return replace(self, packed=self.packed[rows], diagonal=self.diagonal[rows], matrix=None)
+
+    def block(self, rows: Packed, columns: Packed) -> np.ndarray:
+        out = np.empty((len(rows), len(columns)), self.dtype)
+        self.fill(rows, columns, out)
+        return out
+
+    def whole(self, n_jobs: int | None) -> np.ndarray:
+        """All the values. Slow ones are computed for one triangle only."""
+        if self.matrix is not None:
+            return self.matrix
+        count, matrix = len(self), np.empty((len(self), len(self)), self.dtype)
+        step = min(max(count // 32, 8), 128) if self.is_slow else max(32, (1 << 18) // count)
+
+        def fill_rows(first: int) -> None:
+            rows = slice(first, first + step)
+            if self.is_slow:
+                block = self.block(self.packed[rows], self.packed[first:])
+                matrix[first:, rows], matrix[rows, first:] = block.T, block
+            else:
+                self.fill(self.packed[rows], self.packed, matrix[rows])
+
+        parallel_map(fill_rows, range(0, count, step), 1 if self.is_serial else n_jobs, "Comparing rows")
+        return matrix
+
+    def stored(self, n_jobs: int | None) -> "Gram":
+        matrix = self.whole(n_jobs)
+        return Gram(np.arange(len(self)), self.diagonal, partial(gather, matrix), self.dtype, matrix=matrix)
+
+
+def refuse_overflow(kernel: Kernel, values: np.ndarray) -> np.ndarray:
+    if not np.isfinite(values).all():
+        raise NearkinError(
+            f"{kernel!r} gives values that are not finite on these rows; give {setting('scale', 'zscore')} "
+            "or milder parameters"
+        )
+    return values
+
+
+def _is_single_safe(rounding: np.ndarray, bounds: np.ndarray, tolerance: float) -> bool:
+    """Whether float32 keeps each slope within the tolerance, even with every multiplier at its bound.
+
+    A slope sums multipliers times kernel values, whose rounding errors add in quadrature.
+    """
+    return bool(
+        np.linalg.norm(np.minimum(bounds * np.minimum(rounding, 1e50), 1e50)) * _SINGLE_ROUNDING <= tolerance
+    )
+
+
+def _single_rows(packed: Embedded, peak: float, bounds: np.ndarray, tolerance: float) -> Embedded:
+    """An exponent is off by the rounding of the squared lengths that cancel in it."""
+    is_safe = packed.allows_single and _is_single_safe(peak * (1 + 2 * packed.halves), bounds, tolerance)
+    return packed.single() if is_safe and 1e-6 < peak < 1e6 else packed
+
+
+def gram_of(kernel: Kernel, packed: Packed, bounds: np.ndarray, tolerance: float) -> Gram:
+    """In single precision where multipliers up to `bounds` make that safe."""
+    diagonal, peak = refuse_overflow(kernel, kernel._diagonal(packed)), kernel._peak()
+    if peak is not None:
+        rows = _single_rows(packed, peak, bounds, tolerance)
+        return Gram(rows, diagonal, lambda a, b, out: a.bell(b, peak, out), rows.dense.dtype, peak=peak)
+    is_checked = not kernel.is_psd  # a definite kernel's values are bounded by its diagonal
+
+    def fill(rows: Packed, columns: Packed, out: np.ndarray) -> None:
+        block = kernel._block(rows, columns)
+        out[:] = refuse_overflow(kernel, block) if is_checked else block
+
+    is_single = (
+        kernel.is_psd and 1e-6 < diagonal.max() < 1e12 and _is_single_safe(diagonal, bounds, tolerance)
+    )
+    is_slow = not all(isinstance(k, _Stationary | _ProductKernel | Precomputed) for k in leaves(kernel))
+    return Gram(
+        packed, diagonal, fill, np.float32 if is_single else np.float64, is_slow, kernel._calls_python
+    )
+
+
+def exponents_of(packed: Embedded, bounds: np.ndarray, tolerance: float) -> Gram:
+    """The logarithms of the values of an RBF kernel."""
+    rows = _single_rows(packed, 1.0, bounds, tolerance)
+    return Gram(rows, np.zeros(len(rows)), lambda a, b, out: a.exponents(b, out), rows.dense.dtype)
+
+
+def exponential(exponents: Gram, rate: float) -> Gram:
+    """The RBF kernel whose gamma is `rate` times that of `exponents`."""
+
+    def fill(rows: Packed, columns: Packed, out: np.ndarray) -> None:
+        exponents.fill(rows, columns, out)
+        decay(out, rate)
+
+    return Gram(exponents.packed, np.ones(len(exponents)), fill, exponents.dtype)

@@ -1,0 +1,73 @@
+"""The same dual problem for a kernel with explicit features, whose matrix is never needed."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from nearkin._runtime.threads import checkpoint
+from nearkin.kernels._sparse_rows import FeatureRows, squared_norms
+from nearkin.svm._linear_loops import ACTIVE, BOTTOM, TOP, descend
+from nearkin.svm._smo_loops import GRADIENT, LOWER, UPPER
+from nearkin.svm._solver import Dual, Rules
+
+_CELLS_PER_CALL = 1 << 25
+_MOST_SWEEPS = 300
+
+
+class FeatureProducts:
+    """Stands in for a `RowCache`: a sum of kernel rows is one product with the weights."""
+
+    largest_block = 1024
+    recomputed = 0
+
+    def __init__(self, features: Any) -> None:
+        self._features, self._squares = features, squared_norms(features)
+
+    def block(self, rows: np.ndarray) -> np.ndarray:
+        chosen = self._features[rows]
+        if sparse.issparse(chosen):
+            packed = FeatureRows(chosen, self._squares[rows])
+            return packed.add_products(packed, np.zeros((len(rows), len(rows))))
+        return chosen @ chosen.T
+
+    def subtract(
+        self, rows: np.ndarray, amounts: np.ndarray, gradient: np.ndarray, is_free: np.ndarray
+    ) -> None:
+        gradient -= self._features @ (amounts @ self._features[rows])
+
+    def approach(self, dual: Dual, rules: Rules) -> None:
+        """Bring `dual` to its optimum, or near it, one multiplier at a time. `solve` has the last word."""
+        features, count = self._features, len(dual)
+        if sparse.issparse(features):
+            arrays = features.indptr.astype(np.int64), features.indices.astype(np.uint32), features.data
+        else:
+            arrays = np.arange(count + 1) * features.shape[1], np.empty(0, np.uint32), features.ravel()
+        weights, order, memory = dual.beta @ features, np.arange(count), np.zeros(6)
+        memory[[ACTIVE, TOP, BOTTOM]] = count, np.inf, -np.inf
+        penalty = self._squares.mean() / 16 or 1.0
+        left = _MOST_SWEEPS * count if rules.most_steps < 0 else rules.most_steps
+        at_once, is_done = _CELLS_PER_CALL // (len(arrays[2]) // count + 16), False
+        while left >= count and not is_done:
+            checkpoint()
+            settings = dual.epsilon, penalty, rules.tolerance / 2, min(left, at_once)
+            visits, is_done = descend(
+                (*arrays, self._squares), dual.state, dual.target, settings, order, weights, memory
+            )
+            left -= visits
+            dual.steps += visits
+        _balance(dual)
+        dual.state[GRADIENT] = dual.target - features @ (dual.beta @ features)
+
+
+def _balance(dual: Dual) -> None:
+    """Make the multipliers sum to zero by shrinking those of the sign in excess, if possible free ones."""
+    dual.mark()
+    beta, excess = dual.beta, dual.beta.sum()
+    rows = np.flatnonzero((beta * excess > 0) & dual.is_free)
+    if abs(beta[rows].sum()) <= abs(excess):
+        rows = np.flatnonzero(beta * excess > 0)
+    if len(rows):
+        beta[rows] *= 1 - excess / beta[rows].sum()
+    np.clip(beta, dual.state[LOWER], dual.state[UPPER], out=beta)
+    dual.mark()

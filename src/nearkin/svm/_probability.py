@@ -1,0 +1,73 @@
+"""Probabilities from decision values, which always favour the predicted class."""
+
+import numpy as np
+from scipy.special import expit
+
+from nearkin.svm._problems import Problems
+
+FOLDS = 5
+
+_FLATTEST, _STEEPEST = 1e-3, 1e6
+_LEAD = 1e-9
+
+
+def folds_of(codes: np.ndarray, random: np.random.RandomState) -> np.ndarray:
+    """A fold for each row, with each class spread evenly."""
+    folds = np.empty(len(codes), dtype=np.int64)
+    folds[np.lexsort((random.random_sample(len(codes)), codes))] = np.arange(len(codes)) % FOLDS
+    return folds
+
+
+def fit_slopes(problems: Problems, held_out: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """For each problem, the a > 0 that makes sigmoid(a f) fit held-out decision values best.
+
+    This is Platt's (1999) method, with his smoothed targets, but without the offset that would move the
+    boundary.
+    """
+    owners, is_positive = problems.owners, problems.target > 0
+    weights = weights[problems.rows]
+
+    def totals(terms: np.ndarray) -> np.ndarray:
+        return np.bincount(owners, terms * weights, len(problems))
+
+    positives, negatives = totals(is_positive)[owners], totals(~is_positive)[owners]
+    wanted = np.where(is_positive, (positives + 1) / (positives + 2), 1 / (negatives + 2))
+    # The loss is convex, so the sign of its derivative tells which half holds the minimum.
+    low, high = np.full(len(problems), _FLATTEST), np.full(len(problems), _STEEPEST)
+    for _ in range(20):
+        slopes = np.sqrt(low * high)
+        is_too_flat = totals((expit(slopes[owners] * held_out) - wanted) * held_out) < 0
+        low, high = np.where(is_too_flat, slopes, low), np.where(is_too_flat, high, slopes)
+    return np.sqrt(low * high)
+
+
+def couple(chances: np.ndarray, count: int) -> np.ndarray:
+    """Class probabilities from each pair's chance of its first class (Wu, Lin and Weng 2004, second method).
+
+    They minimise the sum of (r_ji p_i - r_ij p_j)^2 over pairs, subject to summing to 1.
+    """
+    first, second = np.triu_indices(count, 1)
+    chances, found = chances.clip(1e-7, 1 - 1e-7), []
+    for piece in np.array_split(chances, max(1, chances.size >> 19)):
+        wins = np.zeros((len(piece), count, count))
+        wins[:, first, second], wins[:, second, first] = piece, 1 - piece
+        system = np.ones((len(piece), count + 1, count + 1))
+        system[:, :count, :count] = -wins * wins.transpose(0, 2, 1)
+        system[:, np.arange(count), np.arange(count)], system[:, count, count] = (wins**2).sum(axis=1), 0
+        found.append(np.linalg.solve(system, np.eye(count + 1)[count])[:, :count])
+    return np.concatenate(found).clip(min=1e-300)
+
+
+def favouring(scores: np.ndarray, winners: np.ndarray) -> np.ndarray:
+    """Scores as probabilities. A winner that trails is pooled with those above it, and put just ahead."""
+    shares = scores / scores.sum(axis=1, keepdims=True)
+    own = shares[np.arange(len(shares)), winners]
+    behind = np.flatnonzero((shares >= own[:, None]).sum(axis=1) > 1)
+    rivals, places = shares[behind], (np.arange(len(behind)), winners[behind])
+    rivals[places] = 0
+    pools = own[behind, None] + np.cumsum(-np.sort(-rivals, axis=1), axis=1)
+    level = (pools / np.arange(2, shares.shape[1] + 2)).max(axis=1)
+    rivals = np.minimum(rivals, level[:, None])
+    rivals[places] = level * (1 + _LEAD)
+    shares[behind] = rivals / rivals.sum(axis=1, keepdims=True)
+    return shares

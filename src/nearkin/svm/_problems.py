@@ -1,0 +1,214 @@
+"""Several dual problems on one kernel matrix, each for several values of C."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from nearkin._runtime.threads import parallel_map, single_threaded_blas, thread_count
+from nearkin.svm._batch_loops import solve_each
+from nearkin.svm._cache import RowCache
+from nearkin.svm._gram import Gram
+from nearkin.svm._linear import FeatureProducts
+from nearkin.svm._solver import Dual, Rules, solve
+
+# Problems up to this size cost less to solve than to set up in Python.
+_SMALL = 400
+# Limits for solving in one compiled call: past them, matrix products and a working set are quicker.
+_MOST_ROWS_IN_BATCH, _MOST_COLUMNS_IN_BATCH = 2500, 64
+_STEPS_PER_ROW = 20
+_FEWEST_FOR_FEATURES = 1000
+
+
+@dataclass(frozen=True, eq=False)
+class Problems:
+    """Problem p is over the ascending training rows `rows[starts[p]:starts[p + 1]]`. Bounds are for C = 1."""
+
+    starts: np.ndarray
+    rows: np.ndarray
+    target: np.ndarray
+    lower: np.ndarray
+    upper: np.ndarray
+    epsilon: float = 0.0
+
+    def __len__(self) -> int:
+        return len(self.starts) - 1
+
+    @cached_property
+    def sizes(self) -> np.ndarray:
+        return np.diff(self.starts)
+
+    @cached_property
+    def owners(self) -> np.ndarray:
+        """The problem of each entry."""
+        return np.repeat(np.arange(len(self)), self.sizes)
+
+    @classmethod
+    def of_classes(cls, codes: np.ndarray, count: int, weights: np.ndarray, multiclass: str) -> "Problems":
+        """As in scikit-learn, a pair's first class is positive, but of only two classes the second is."""
+        kept = np.flatnonzero(weights)
+        if count == 2 or multiclass == "ovr":
+            positives = np.arange(count == 2, count)
+            members = [kept] * len(positives)
+        else:
+            of_class = [kept[codes[kept] == code] for code in range(count)]
+            positives = np.triu_indices(count, 1)[0]
+            members = [np.sort(np.concatenate(pair), kind="stable") for pair in combinations(of_class, 2)]
+        sizes, rows = [len(rows) for rows in members], np.concatenate(members)
+        target = np.where(codes[rows] == np.repeat(positives, sizes), 1.0, -1.0)
+        reach = target * weights[rows]
+        return cls(np.cumsum([0, *sizes]), rows, target, reach.clip(max=0), reach.clip(min=0))
+
+    @classmethod
+    def of_numbers(cls, target: np.ndarray, weights: np.ndarray, epsilon: float) -> "Problems":
+        rows = np.flatnonzero(weights)
+        return cls(
+            np.array([0, len(rows)]), rows, target[rows], -weights[rows], weights[rows], float(epsilon)
+        )
+
+    def without(self, is_held_out: np.ndarray) -> "Problems":
+        """Entries that are held out can have no multiplier, but still get a decision."""
+        return replace(self, lower=self.lower * ~is_held_out, upper=self.upper * ~is_held_out)
+
+    def unweighted(self) -> "Problems":
+        return replace(self, lower=np.sign(self.lower), upper=np.sign(self.upper))
+
+    def coefficients(self, beta: np.ndarray, width: int) -> Any:
+        """The multipliers as a CSR matrix of problems by training rows."""
+        used = np.flatnonzero(beta)
+        starts = np.searchsorted(used, self.starts)
+        return sparse.csr_matrix((beta[used], self.rows[used], starts), shape=(len(self), width))
+
+
+class Solutions:
+    """For each cost: each entry's multiplier and decision value, and each problem's intercept and fate."""
+
+    def __init__(self, problems: Problems, costs: int) -> None:
+        self.beta, self.decisions = np.zeros((2, costs, len(problems.rows)))
+        self.intercept = np.zeros((costs, len(problems)))
+        self.steps = np.zeros((costs, len(problems)), dtype=np.int64)
+        self.converged = np.zeros((costs, len(problems)), dtype=bool)
+
+
+def prefers_features(problems: Problems) -> bool:
+    return bool(problems.sizes.max() >= _FEWEST_FOR_FEATURES)
+
+
+def solve_all(
+    gram: Gram,
+    features: Any,
+    variants: Sequence[Problems],
+    costs: np.ndarray,
+    rules: Rules,
+    budget: int,
+    n_jobs: int | None,
+) -> list[Solutions]:
+    """Solve for each of the ascending costs. The variants differ only in their bounds, and share kernel rows.
+
+    With `features`, whose inner products are the kernel, no kernel rows are computed.
+    """
+    problems, results = variants[0], [Solutions(variants[0], len(costs)) for _ in variants]
+    with single_threaded_blas():
+        is_batched = features is None and len(problems) > 1 and rules.most_steps < 0
+        if (
+            features is None
+            and not (is_batched and _is_narrow_bell(gram))
+            and _is_worth_storing(gram, problems, budget)
+        ):
+            gram, budget = gram.stored(n_jobs), budget - gram.whole_bytes
+        if is_batched and (gram.matrix is not None or _is_narrow_bell(gram)):
+            for variant, result in zip(variants, results):
+                _solve_small(gram, variant, costs, rules, result, budget, n_jobs)
+        is_solved = np.all([result.converged.all(axis=0) for result in results], axis=0)
+        left = [
+            p for p in np.argsort(-problems.sizes, kind="stable") if not is_solved[p] and problems.sizes[p]
+        ]
+        threads = 1 if gram.is_serial else min(thread_count(n_jobs), max(len(left), 1))
+
+        def solve_one(p: int) -> None:
+            span = slice(problems.starts[p], problems.starts[p + 1])
+            rows = problems.rows[span]
+            cache: Any
+            if features is None:
+                cache = RowCache(
+                    gram if len(rows) == len(gram) else gram.take(rows), budget // threads, n_jobs
+                )
+            else:
+                cache = FeatureProducts(features if len(rows) == len(gram) else features[rows])
+            for variant, result in zip(variants, results):
+                lower, upper = costs[0] * variant.lower[span], costs[0] * variant.upper[span]
+                dual = Dual(variant.target[span], lower, upper, variant.epsilon)
+                for c in range(len(costs)):
+                    if c:
+                        dual.widen(costs[c] / costs[c - 1])
+                    if features is not None and rules.ceiling == np.inf:
+                        cache.approach(dual, rules)
+                    result.converged[c, p] = solve(dual, cache, rules)
+                    result.intercept[c, p], result.steps[c, p] = dual.intercept, dual.steps
+                    result.beta[c, span] = dual.beta
+                    result.decisions[c, span] = dual.kernel_sums + result.intercept[c, p]
+
+        parallel_map(solve_one, left, threads, "Fitting classes")
+    for result in results:
+        result.converged[:, problems.sizes == 0] = True
+    return results
+
+
+def _is_worth_storing(gram: Gram, problems: Problems, budget: int) -> bool:
+    """Large problems of a quick kernel need only some rows; the others need, or share, nearly all."""
+    shares_rows = len(problems) > 1 and problems.sizes.min() == len(gram)
+    is_wanted = gram.is_slow or shares_rows or problems.sizes.mean() <= _SMALL
+    return bool(is_wanted and gram.whole_bytes <= 0.9 * budget)
+
+
+def _is_narrow_bell(gram: Gram) -> bool:
+    if gram.peak is None or gram.dtype != np.float32:
+        return False
+    return gram.packed.dense.shape[1] <= _MOST_COLUMNS_IN_BATCH and not len(gram.packed.matches)
+
+
+def _solve_small(
+    gram: Gram,
+    problems: Problems,
+    costs: np.ndarray,
+    rules: Rules,
+    out: Solutions,
+    budget: int,
+    n_jobs: int | None,
+) -> None:
+    largest = min(max(np.sqrt(budget / 8 / thread_count(n_jobs)), _SMALL), _MOST_ROWS_IN_BATCH)
+    small = np.flatnonzero((problems.sizes > 0) & (problems.sizes <= largest))
+    work = np.cumsum((problems.sizes[small] + 50) ** 2) * len(costs)
+    arrays = (
+        problems.starts,
+        problems.rows,
+        problems.target,
+        problems.lower,
+        problems.upper,
+        problems.epsilon,
+    )
+    results = out.beta, out.decisions, out.intercept, out.steps, out.converged
+    settings = gram.diagonal, costs, rules.tolerance, _STEPS_PER_ROW
+    if (matrix := gram.matrix) is None:
+        width = gram.packed.dense.shape[1]
+        matrix = np.zeros((-(-width // 4) * 4 + 1, len(gram)), np.float32)
+        matrix[:width], matrix[-1] = gram.packed.dense.T, gram.packed.halves
+
+    def solve_some(chosen: np.ndarray) -> None:
+        size, dtype = problems.sizes[chosen].max(initial=0), matrix.dtype
+        scratch = (
+            np.empty(size**2, dtype),
+            np.empty(6 * size),
+            np.empty(size, dtype),
+            np.empty(size, np.int64),
+        )
+        bell = None
+        if gram.matrix is None:
+            bell = gram.peak, np.arange(len(matrix)), np.empty(len(matrix) * size, dtype)
+        solve_each(matrix, bell, chosen, arrays, settings, scratch, results)
+
+    parallel_map(solve_some, np.split(small, np.flatnonzero(np.diff(work // 10_000_000)) + 1), n_jobs)

@@ -1,0 +1,183 @@
+"""Kernel ridge regression."""
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import MultiOutputMixin, RegressorMixin
+from sklearn.utils.validation import check_is_fitted
+
+from nearkin._runtime.errors import NearkinError, counted
+from nearkin.data._encoding import encode
+from nearkin.data._explanation import Explanation
+from nearkin.data._learner import Candidate, group_candidates
+from nearkin.data._table import Table
+from nearkin.data._targets import checked_target, numeric_target
+from nearkin.distances._measure import Packed
+from nearkin.kernels import Kernel, Linear
+from nearkin.svm._base import KernelLearner, Training, rounded
+from nearkin.svm._expansion import KernelSums
+from nearkin.svm._explain import explain_output
+from nearkin.svm._gram import gram_of
+from nearkin.svm._ridge_solver import by_factoring, by_features, by_iterating
+
+_ALPHAS = (10, 1, 0.1, 0.01)
+
+
+class KernelRidge(MultiOutputMixin, RegressorMixin, KernelLearner):
+    """Least squares in a kernel's space, with the penalty alpha |w|^2 and, as in scikit-learn, no intercept.
+
+    Parameters
+    ----------
+    alpha : the penalty; one number, or one for each target.
+    kernel : a `nearkin.kernels` object, a function, or a name as in scikit-learn.
+    gamma, degree, coef0 : for the named kernels. A gamma of None is 1 / columns.
+    kernel_params : further arguments for a function.
+    cache_size : megabytes for the kernel matrix. A larger problem is solved by iteration, without storing it.
+    scale, kinds, n_jobs : as for `SVC`.
+
+    >>> KernelRidge(alpha=1).fit([[1], [2]], [2, 4]).predict([[3]]).round(6)
+    array([5.])
+    """
+
+    _is_centred = False
+
+    def __init__(
+        self,
+        alpha: Any = 1,
+        *,
+        kernel: Any = "linear",
+        gamma: float | str | None = None,
+        degree: float = 3,
+        coef0: float = 1,
+        kernel_params: dict[str, Any] | None = None,
+        cache_size: float = 2000,
+        scale: str | None = None,
+        kinds: Any = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.alpha = alpha
+        self.kernel = kernel
+        self.gamma = gamma
+        self.degree = degree
+        self.coef0 = coef0
+        self.kernel_params = kernel_params
+        self.cache_size = cache_size
+        self.scale = scale
+        self.kinds = kinds
+        self.n_jobs = n_jobs
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """A row's `sample_weight` multiplies its squared error."""
+        training = self._training(X, sample_weight)
+        target = numeric_target(checked_target(y, len(training.table), several=True))
+        columns = target.reshape(len(target), -1)
+        kernel, packed = self._packed_training(training, self.gamma)
+        found, weights = self._solve(
+            training, kernel, packed, columns, _penalties(self.alpha, columns.shape[1])
+        )
+        self._is_vector = target.ndim == 1
+        self._keep(training, kernel, np.arange(len(target)), found, np.zeros(columns.shape[1]), weights)
+        return self
+
+    def _solve(
+        self, training: Training, kernel: Kernel, packed: Packed, target: np.ndarray, alphas: np.ndarray
+    ) -> tuple[Any, np.ndarray | None]:
+        """CSR coefficients for each column of `target`, and the features' weights if those came first."""
+        roots, weights = np.sqrt(training.weights), None
+        gram = gram_of(kernel, packed, np.ones(len(packed)), tolerance=0)
+        features = kernel._features(packed) if isinstance(kernel, Linear) else None
+        if features is not None and features.shape[1] <= min(len(gram), self._budget // (24 * len(gram))):
+            dense = features.toarray() if sparse.issparse(features) else features
+            found, weights = by_features(dense, roots, target, alphas)
+        elif gram.whole_bytes <= self._budget:
+            found = by_factoring(gram.whole(self.n_jobs), roots, target, alphas)
+        else:
+            found = by_iterating(kernel, gram, roots, target, alphas, self._budget, self.n_jobs)
+        return sparse.csr_matrix(found.T), weights
+
+    def predict(self, X: Any) -> np.ndarray:
+        table = self._table(X)
+        values = self._model.answer(table, lambda values: [values], self.n_jobs)
+        return values[:, 0] if self._is_vector else values
+
+    @property
+    def dual_coef_(self) -> np.ndarray:
+        """A coefficient for each training row, in the shape of y."""
+        check_is_fitted(self)
+        coefficients = self._model.coefficients.toarray().T
+        return coefficients[:, 0] if self._is_vector else coefficients
+
+    @property
+    def X_fit_(self) -> Any:
+        """The training rows, unscaled, in the columns that the kernel reads."""
+        return self._kept_rows()
+
+    def explain(self, X: Any, row: int = 0) -> Explanation:
+        """The prediction, split among the columns or, as in `SVC.explain`, among the training rows."""
+        query = self._one_row(X, row)
+        if len(self._model.intercept) > 1:
+            raise NearkinError("explain needs a model with one target")
+        prediction = self.predict(query).item()
+        return explain_output(self._model, query, self._typical, np.ones(1), prediction, "prediction")
+
+    def _grid(self, table: Table, y: np.ndarray) -> list[Candidate]:
+        gammas, size = self._kernel_grid(table)
+        return [{"alpha": rounded(alpha * size)} | gamma for alpha in _ALPHAS for gamma in gammas]
+
+    def _sweep(
+        self,
+        candidates: Sequence[Candidate],
+        train: Any,
+        y: np.ndarray,
+        weights: np.ndarray | None,
+        test: Any,
+        method: str = "predict",
+    ) -> list[np.ndarray]:
+        """Values of alpha share their kernel matrix, as further targets."""
+        getattr(self, method)
+        answers: dict[int, np.ndarray] = {}
+        for shared, members in group_candidates(candidates, ("alpha",)):
+            model = self._with(shared)
+            training = model._training(train, weights)
+            table = training.table
+            target = numeric_target(checked_target(y, len(table), several=True))
+            columns = target.reshape(len(target), -1)
+            alphas = [_penalties(candidates[k].get("alpha", self.alpha), columns.shape[1]) for k in members]
+            kernel, packed = model._packed_training(training, model.gamma)
+            found, primal = model._solve(
+                training, kernel, packed, np.tile(columns, len(members)), np.hstack(alphas)
+            )
+            queries = training.scaling.apply(encode(test, table.schema, table.positions, type(self).__name__))
+            sums = KernelSums(kernel, packed, found, np.zeros(found.shape[0]), primal)
+            [values] = sums(kernel._pack(queries), lambda values: [values], model.n_jobs)
+            for k, part in zip(members, np.split(values, len(members), axis=1)):
+                answers[k] = part.reshape(-1, *target.shape[1:])
+        return [answers[k] for k in range(len(candidates))]
+
+    def _size(self) -> tuple[int, str]:
+        return self.shape_fit_[0], "rows"
+
+    def _summary(self) -> str:
+        title = f"Kernel ridge regression: {counted(self.shape_fit_[0], 'row')}, alpha = {self.alpha}"
+        return "\n".join([title, *self._describe()])
+
+    def _export(self) -> dict[str, Any]:
+        return super()._export() | {"is_vector": self._is_vector}
+
+    def _restore(self, state: dict[str, Any]) -> None:
+        super()._restore(state)
+        self._is_vector = bool(state["is_vector"])
+        if self._is_vector and len(self._model.intercept) != 1:
+            raise ValueError("a model of one target has one output")
+
+
+def _penalties(alpha: Any, outputs: int) -> np.ndarray:
+    try:
+        alphas = np.broadcast_to(np.asarray(alpha, dtype=np.float64), outputs)
+    except (TypeError, ValueError):
+        alphas = np.array([np.nan])
+    if not (np.isfinite(alphas) & (alphas >= 0)).all():
+        raise NearkinError(f"alpha must be a number of zero or more, or one for each target, not {alpha!r}")
+    return alphas

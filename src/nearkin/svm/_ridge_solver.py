@@ -1,0 +1,139 @@
+"""Solvers for (K + alpha / weights) c = y.
+
+They take the symmetric form (R K R + alpha) z = R y, with R^2 = weights and c = R z.
+"""
+
+import numpy as np
+from scipy import linalg, sparse
+from scipy.sparse.linalg import LinearOperator, cg
+
+from nearkin._runtime.errors import NearkinError, notify, setting
+from nearkin._runtime.threads import checkpoint
+from nearkin.distances._measure import Packed
+from nearkin.kernels import Kernel
+from nearkin.svm._base import NotConverged
+from nearkin.svm._expansion import KernelSums
+from nearkin.svm._gram import Gram
+
+_PANEL = 1024
+_MOST_LANDMARKS = 2000
+_MOST_ITERATIONS = 1000
+
+
+def by_features(
+    features: np.ndarray, roots: np.ndarray, target: np.ndarray, alphas: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The coefficients and the features' weights, by a thin SVD: K would square the condition number."""
+    left, values, right = linalg.svd(features * roots[:, None], full_matrices=False, check_finite=False)
+    wanted = target * roots[:, None]
+    seen, values = left.T @ wanted, values[:, None]
+    is_real = (values > values.max() * len(left) * 1e-16) | (alphas > 0)
+    inner = np.divide(seen, values**2 + alphas, out=np.zeros_like(seen), where=is_real)
+    unseen = np.divide(wanted - left @ seen, alphas, out=np.zeros_like(wanted), where=alphas > 0)
+    return (left @ inner + unseen) * roots[:, None], (values * inner).T @ right
+
+
+def by_factoring(matrix: np.ndarray, roots: np.ndarray, target: np.ndarray, alphas: np.ndarray) -> np.ndarray:
+    """Overwrites `matrix`. The factor takes one triangle, so the other serves each further alpha."""
+    if (roots != 1).any():
+        matrix *= roots[:, None]
+        matrix *= roots
+    diagonal, wanted, found = matrix.diagonal().copy(), target * roots[:, None], np.empty_like(target)
+    for turn, alpha in enumerate(np.unique(alphas)):
+        chosen = alphas == alpha
+        _reset(matrix, diagonal + alpha, bool(turn))
+        if _factor(matrix):
+            found[:, chosen] = linalg.cho_solve((matrix.T, False), wanted[:, chosen], check_finite=False)
+        else:
+            notify(
+                f"the kernel matrix is not definite at {setting('alpha', float(alpha))}; used least squares"
+            )
+            _reset(matrix, diagonal + alpha, True)
+            found[:, chosen] = linalg.lstsq(
+                matrix, wanted[:, chosen], len(matrix) * 1e-16, check_finite=False
+            )[0]
+    return found * roots[:, None]
+
+
+def _reset(matrix: np.ndarray, diagonal: np.ndarray, mirrors: bool) -> None:
+    for first in range(0, len(matrix) if mirrors else 0, _PANEL):
+        panel = slice(first, first + _PANEL)
+        matrix[panel, :first] = matrix[:first, panel].T
+        matrix[panel, panel] = np.triu(matrix[panel, panel]) + np.triu(matrix[panel, panel], 1).T
+    np.fill_diagonal(matrix, diagonal)
+
+
+def _factor(matrix: np.ndarray) -> bool:
+    """Cholesky's factor in the lower triangle, by panels so that Ctrl-C is heard. False if there is none."""
+    for first in range(0, len(matrix), _PANEL):
+        panel = slice(first, first + _PANEL)
+        done = matrix[panel, :first]
+        corner, failed = linalg.lapack.dpotrf(
+            matrix[panel, panel] - done @ done.T if first else matrix[panel, panel], lower=True
+        )
+        if failed or corner.diagonal().min() ** 2 <= 1e-15 * matrix[panel, panel].diagonal().max():
+            return False
+        np.copyto(matrix[panel, panel], corner, where=np.tri(len(corner), dtype=bool))
+        for start in range(first + _PANEL, len(matrix), _PANEL):
+            checkpoint()
+            rows = matrix[start : start + _PANEL]
+            rest = rows[:, panel] - rows[:, :first] @ done.T
+            rows[:, panel] = linalg.solve_triangular(corner, rest.T, lower=True, check_finite=False).T
+    return True
+
+
+def by_iterating(
+    kernel: Kernel,
+    gram: Gram,
+    roots: np.ndarray,
+    target: np.ndarray,
+    alphas: np.ndarray,
+    budget: int,
+    n_jobs: int | None,
+) -> np.ndarray:
+    """Conjugate gradients with a Nystrom preconditioner (Frangella, Tropp and Udell 2023)."""
+    if not alphas.all():
+        raise NearkinError(
+            f"alpha=0 needs the whole kernel matrix, {gram.whole_bytes >> 20:,} MB; raise alpha or cache_size"
+        )
+    count = len(gram)
+    basis, values = _low_rank(gram, roots, min(max(budget // (32 * count), 16), _MOST_LANDMARKS, count))
+    found = np.empty_like(target)
+    for output, alpha in enumerate(alphas):
+        shrink = (values.min(initial=np.inf) + alpha) / (values + alpha) - 1
+
+        def times_matrix(z: np.ndarray, alpha: float = alpha) -> np.ndarray:
+            return roots * _kernel_times(kernel, gram.packed, roots * z, n_jobs) + alpha * z
+
+        def precondition(z: np.ndarray, shrink: np.ndarray = shrink) -> np.ndarray:
+            return z + basis @ (shrink * (z @ basis))
+
+        system, helper = (
+            LinearOperator((count, count), f, dtype=np.float64) for f in (times_matrix, precondition)
+        )
+        found[:, output], failed = cg(
+            system, roots * target[:, output], rtol=1e-9, maxiter=_MOST_ITERATIONS, M=helper
+        )
+        if failed:
+            notify("kernel ridge stopped before it converged; raise alpha or cache_size", NotConverged)
+    return found * roots[:, None]
+
+
+def _kernel_times(kernel: Kernel, packed: Packed, vector: np.ndarray, n_jobs: int | None) -> np.ndarray:
+    sums = KernelSums(kernel, packed, sparse.csr_matrix(vector[None]), np.zeros(1))
+    return sums(packed, lambda values: [values[:, 0]], n_jobs)[0]
+
+
+def _low_rank(gram: Gram, roots: np.ndarray, rank: int) -> tuple[np.ndarray, np.ndarray]:
+    """Orthonormal columns and eigenvalues that approximate R K R, from some of its columns."""
+    chosen = np.sort(np.random.default_rng(0).permutation(len(gram))[:rank])
+    landmarks = gram.packed[chosen]
+    values, vectors = linalg.eigh(gram.block(landmarks, landmarks))
+    kept = values > 1e-9 * abs(values[-1])
+    whitening = vectors[:, kept] / np.sqrt(values[kept])
+    spans = [slice(first, first + _PANEL) for first in range(0, len(gram), _PANEL)]
+    factor = np.concatenate([gram.block(gram.packed[span], landmarks) @ whitening for span in spans])
+    factor *= roots[:, None]
+    values, vectors = np.linalg.eigh(factor.T @ factor)
+    kept = values > 1e-9 * values.max(initial=0)
+    return factor @ (vectors[:, kept] / np.sqrt(values[kept])), values[kept]

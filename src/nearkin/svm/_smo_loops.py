@@ -1,0 +1,172 @@
+"""Sequential minimal optimisation with second-order selection (Fan, Chen and Lin 2005).
+
+The problem is the one stated in `_solver.py`. Its `state` has one column for each row of the data:
+
+    BETA          the multiplier
+    GRADIENT      target - K beta
+    LOWER, UPPER  the multiplier's bounds
+    RISE          GRADIENT + RISE is the objective's slope as the multiplier rises; -inf if it cannot
+    FALL          GRADIENT + FALL is that slope just below the multiplier; inf if it cannot fall
+
+The optimum is reached when no slope above exceeds a slope below. Bounds enter as infinities, so the passes
+have no branches. They choose by integer keys, whose high bits rank a value and whose low bits are its index:
+the largest key is then one vector instruction. The ranking is approximate; the stopping test is not.
+"""
+
+import numpy as np
+
+from nearkin._runtime.jit import jit
+
+BETA, GRADIENT, LOWER, UPPER, RISE, FALL = range(6)
+
+_LOWEST_KEY = -(1 << 31)
+
+
+@jit()
+def mark(state: np.ndarray, epsilon: float, first: int, last: int) -> None:
+    """Set RISE and FALL from the multipliers."""
+    for t in range(first, last):
+        beta = state[BETA, t]
+        state[RISE, t] = -np.inf if beta >= state[UPPER, t] else (-epsilon if beta >= 0 else epsilon)
+        state[FALL, t] = np.inf if beta <= state[LOWER, t] else (-epsilon if beta > 0 else epsilon)
+
+
+@jit()
+def extremes(state: np.ndarray) -> tuple[int, float, float]:
+    """The row with the highest slope above, that slope, and the lowest slope below."""
+    gradient, rise, fall = state[GRADIENT], state[RISE], state[FALL]
+    best, top, bottom = 0, -np.inf, np.inf
+    for t in range(len(gradient)):
+        if gradient[t] + rise[t] >= top:
+            best, top = t, gradient[t] + rise[t]
+        bottom = min(bottom, gradient[t] + fall[t])
+    return best, top, bottom
+
+
+@jit()
+def intercept_of(state: np.ndarray) -> float:
+    """The mean slope of the free multipliers; without any, the middle of the range that the others allow."""
+    total, count = 0.0, 0
+    for t in range(state.shape[1]):
+        if state[RISE, t] == state[FALL, t]:
+            total += state[GRADIENT, t] + state[RISE, t]
+            count += 1
+    if count:
+        return total / count
+    _, top, bottom = extremes(state)
+    if top == -np.inf or bottom == np.inf:
+        return top if top > -np.inf else (bottom if bottom < np.inf else 0.0)
+    return (top + bottom) / 2
+
+
+@jit(inline=True)
+def _key(bits: np.int32, index: int, mask: int) -> np.int32:
+    """Numba widens integers at each operation, and the casts keep a vector eight keys wide."""
+    return np.int32(np.int32(bits & np.int32(~mask)) | np.int32(index))
+
+
+@jit(reorder=True)
+def _partner(
+    state: np.ndarray, row: np.ndarray, halves: np.ndarray, i: int, top: float, form: tuple
+) -> tuple[int, float]:
+    """The row whose fall gains most as row i rises, and the largest difference of slopes."""
+    mask, unit, flattest = form
+    gradient, fall, own = state[GRADIENT], state[FALL], halves[i]
+    best = widest = np.int32(_LOWEST_KEY)
+    for t in range(len(gradient)):
+        slope = np.float32(top - gradient[t] - fall[t])
+        curvature = np.float32((own + halves[t] - row[t]) * unit)
+        gain = np.float32(slope * abs(slope) / (curvature if curvature > flattest else flattest))
+        best = max(best, _key(gain.view(np.int32), t, mask))
+        widest = max(widest, np.float32(slope).view(np.int32))
+    return int(best & mask), float(np.int32(widest).view(np.float32))
+
+
+@jit(reorder=True)
+def _descend(
+    state: np.ndarray, first: np.ndarray, second: np.ndarray, step: float, near: float, mask: int
+) -> int:
+    """Update the gradient, and return the row with the highest slope above, ranked from a value `near` it."""
+    gradient, rise = state[GRADIENT], state[RISE]
+    best = np.int32(_LOWEST_KEY)
+    for t in range(len(gradient)):
+        value = gradient[t] - step * (np.float64(first[t]) - np.float64(second[t]))
+        gradient[t] = value
+        bits = np.float32(value - near + rise[t]).view(np.int32)
+        ordered = np.int32(bits ^ np.int32(0x7FFFFFFF)) if bits < 0 else bits
+        best = max(best, _key(ordered, t, mask))
+    return int(best & mask)
+
+
+@jit()
+def _move(state: np.ndarray, i: int, j: int, wish: float, epsilon: float) -> float:
+    """Raise i and lower j by `wish`, or as far as a bound or the kink at zero allows."""
+    raised, lowered = state[BETA, i], state[BETA, j]
+    ceiling = min(state[UPPER, i], 0.0) if epsilon > 0 and raised < 0 else state[UPPER, i]
+    floor = max(state[LOWER, j], 0.0) if epsilon > 0 and lowered > 0 else state[LOWER, j]
+    step = min(wish, ceiling - raised, lowered - floor)
+    # A multiplier within rounding of its bound is put on it, or it would count as a support vector.
+    state[BETA, i] = ceiling if step >= (ceiling - raised) * (1 - 1e-13) else raised + step
+    state[BETA, j] = floor if step >= (lowered - floor) * (1 - 1e-13) else lowered - step
+    mark(state, epsilon, i, i + 1)
+    mark(state, epsilon, j, j + 1)
+    return step
+
+
+@jit()
+def optimise(
+    matrix: np.ndarray, slots: np.ndarray, halves: np.ndarray, state: np.ndarray, rules: tuple, i: int
+) -> tuple[int, int, int]:
+    """Take at most `limit` steps. Row t of the kernel matrix is `matrix[slots[t]]`, and `halves` is half its
+    diagonal, of which `largest` is the greatest in size.
+
+    Returns the steps taken, the row that is needed next but has no slot (or -1), and the `i` with which to
+    resume once it has one. A first call gives i = -1.
+    """
+    epsilon, tolerance, largest, limit = rules
+    mask = 1
+    while mask < len(halves) - 1:
+        mask = 2 * mask + 1
+    form = (mask, halves.dtype.type(1 / largest), np.float32(1e-6 if matrix.itemsize == 4 else 1e-14))
+    # Pairs that differ by much less than the tolerance are never worth a step, however flat their line.
+    slack = tolerance / 8
+    steps, is_exact = 0, i < 0
+    while steps < limit:
+        if is_exact:
+            i, top, bottom = extremes(state)
+            if not top - bottom >= tolerance:
+                break
+        if slots[i] < 0:
+            return steps, i, -1 if is_exact else i
+        top, first = state[GRADIENT, i] + state[RISE, i], matrix[slots[i]]
+        j, widest = _partner(state, first, halves, i, top - slack, form)
+        slope = top - state[GRADIENT, j] - state[FALL, j]
+        if not slope > 0 or (widest + slack < tolerance and not is_exact):
+            if is_exact:
+                break
+            is_exact = True
+            continue
+        if slots[j] < 0:
+            return steps, j, -1 if is_exact else i
+        second = matrix[slots[j]]
+        curvature = (np.float64(first[i]) - second[i]) + (np.float64(second[j]) - first[j])
+        step = _move(state, i, j, slope / max(curvature, 1e-15 * largest), epsilon)
+        i, is_exact = _descend(state, first, second, step, top, mask), False
+        steps += 1
+    return steps, -1, -1
+
+
+@jit()
+def grow(state: np.ndarray, target: np.ndarray, ratio: float) -> None:
+    """Widen the bounds by `ratio`, and the multipliers with them if many are at a bound."""
+    bounded = used = 0
+    for t in range(len(target)):
+        if state[BETA, t] != 0:
+            used += 1
+            bounded += state[RISE, t] != state[FALL, t]
+    factor = ratio if 2 * bounded > used else 1.0
+    for t in range(len(target)):
+        state[LOWER, t] *= ratio
+        state[UPPER, t] *= ratio
+        state[BETA, t] *= factor
+        state[GRADIENT, t] = target[t] - factor * (target[t] - state[GRADIENT, t])

@@ -1,0 +1,200 @@
+"""The dual problem of support vector classification and regression:
+
+    maximise    target . beta - epsilon |beta|_1 - beta' K beta / 2
+    subject to  lower <= beta <= upper  and  sum(beta) = 0
+
+The model is f(x) = sum_i beta_i k(x_i, x) + intercept. A classifier has targets of 1 and -1, epsilon = 0, and
+bounds of (0, C) and (-C, 0). It is solved by decomposition (Joachims 1999) with a large working set (Wen,
+Shi, Li, He and Chen 2018): SMO on the set's own block, then kernel rows for the multipliers that moved.
+"""
+
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from nearkin._runtime.threads import checkpoint
+from nearkin.svm._newton import newton_cost, newton_steps
+from nearkin.svm._smo_loops import (
+    BETA,
+    FALL,
+    GRADIENT,
+    LOWER,
+    RISE,
+    UPPER,
+    extremes,
+    grow,
+    intercept_of,
+    mark,
+    optimise,
+)
+
+# Up to this many rows, the working set is all of them.
+_MOST_IN_ONE_SET = 400
+
+
+@dataclass(frozen=True)
+class Rules:
+    """When to stop: at slopes within `tolerance`, after `most_steps` (-1: as the size suggests), or once the
+    objective passes `ceiling`. `shrinks` lets a problem too large for its cache set settled rows aside.
+    """
+
+    tolerance: float = 1e-3
+    most_steps: int = -1
+    shrinks: bool = True
+    ceiling: float = np.inf
+
+
+class Dual:
+    """One problem and the multipliers so far, which start at zero."""
+
+    def __init__(
+        self, target: np.ndarray, lower: np.ndarray, upper: np.ndarray, epsilon: float = 0.0
+    ) -> None:
+        self.target, self.epsilon, self.steps = target, float(epsilon), 0
+        self.state = np.zeros((6, len(target)))
+        self.state[GRADIENT], self.state[LOWER], self.state[UPPER] = target, lower, upper
+        self.mark()
+
+    def __len__(self) -> int:
+        return len(self.target)
+
+    @property
+    def beta(self) -> np.ndarray:
+        return self.state[BETA]
+
+    @property
+    def intercept(self) -> float:
+        return intercept_of(self.state)
+
+    @property
+    def kernel_sums(self) -> np.ndarray:
+        """K beta: the model's values on the training rows, less the intercept."""
+        return self.target - self.state[GRADIENT]
+
+    @property
+    def is_free(self) -> np.ndarray:
+        return self.state[RISE] == self.state[FALL]
+
+    def mark(self) -> None:
+        mark(self.state, self.epsilon, 0, len(self))
+
+    def gap(self) -> float:
+        _, top, bottom = extremes(self.state)
+        return top - bottom
+
+    def objective(self) -> float:
+        return float(
+            self.beta @ (self.target + self.state[GRADIENT]) / 2 - self.epsilon * np.abs(self.beta).sum()
+        )
+
+    def widen(self, ratio: float) -> None:
+        """Multiply the bounds by a ratio of 1 or more, keeping this solution as a warm start."""
+        grow(self.state, self.target, ratio)
+        self.mark()
+        self.steps = 0
+
+    def move(self, rows: np.ndarray, beta: np.ndarray, cache: Any) -> bool:
+        """Set some multipliers, within their bounds and keeping their sum. Returns whether any changed."""
+        changes = beta - self.beta[rows]
+        self.beta[rows] = beta
+        self.mark()
+        moved = rows[changes != 0]
+        if len(moved):
+            cache.subtract(moved, changes[changes != 0], self.state[GRADIENT], self.is_free[moved])
+        return bool(len(moved))
+
+    def part(self, rows: np.ndarray) -> "Dual":
+        """The problem over some rows, with the others fixed. Its objective is not the whole one's."""
+        part = object.__new__(Dual)
+        part.target, part.epsilon, part.steps = self.target[rows], self.epsilon, 0
+        part.state = self.state.take(rows, axis=1)
+        return part
+
+
+def solve(dual: Dual, cache: Any, rules: Rules) -> bool:
+    """Improve `dual` in place, and return whether it reached the tolerance. The cache may serve again."""
+    limit = rules.most_steps if rules.most_steps >= 0 else dual.steps + max(3_000_000, 500 * len(dual))
+    # Slopes are no more exact than the targets that they start from.
+    tolerance = max(rules.tolerance, 1e-13 * float(np.abs(dual.target).max()))
+    return _decompose(dual, cache, Rules(tolerance, limit, rules.shrinks, rules.ceiling))
+
+
+def _decompose(dual: Dual, cache: Any, rules: Rules) -> bool:
+    last_used, effort, rounds = np.zeros(len(dual)), 0.0, 0
+    while (gap := dual.gap()) >= rules.tolerance:
+        checkpoint()
+        if dual.steps >= rules.most_steps or (rules.ceiling < np.inf and dual.objective() > rules.ceiling):
+            return False
+        left = rules.most_steps - dual.steps
+        if rules.shrinks and cache.recomputed > cache.largest_block // 4 and len(rows := _unsettled(dual)):
+            part = dual.part(rows)
+            goal = max(rules.tolerance, gap / 30)
+            _decompose(part, cache.narrowed(rows), Rules(goal, min(left, 20 * len(dual))))
+        else:
+            rounds += 1
+            luck = np.resize(np.roll(_luck(), 3001 * rounds), len(dual))
+            rows = _working_set(dual, last_used, luck, cache.largest_block)
+            part = dual.part(rows)
+            # Half the tolerance, so that rows outside the set rarely undo the last round.
+            goal = rules.tolerance if len(rows) == len(dual) else max(rules.tolerance / 2, gap / 10)
+            effort = _solve_block(part, cache.block(rows), goal, left, effort)
+            last_used[rows] = rounds
+        dual.steps += part.steps
+        if not dual.move(rows, part.beta, cache):
+            return False
+    return bool(gap < rules.tolerance)
+
+
+def _solve_block(part: Dual, block: np.ndarray, goal: float, limit: int, effort: float) -> float:
+    """Newton steps may take as much time as SMO has lost in creeping: `effort`, which is returned."""
+    halves, slots = block.diagonal() / block.dtype.type(2), np.arange(len(block))
+    largest = max(float(np.abs(halves).max()), 1e-300)
+    for _ in range(4):
+        allowed = min(limit - part.steps, 2 * len(part) + 2000)
+        steps = optimise(block, slots, halves, part.state, (part.epsilon, goal, largest, allowed), -1)[0]
+        part.steps += steps
+        if steps < allowed or part.steps >= limit:
+            break
+        effort += steps * (len(part) + 100)
+        if effort >= newton_cost(int(part.is_free.sum())):
+            newton_steps(block, part.state, part.epsilon, effort)
+            effort = 0.0
+    return effort
+
+
+def _working_set(dual: Dual, last_used: np.ndarray, luck: np.ndarray, largest: int) -> np.ndarray:
+    """Violators in each direction, then the free multipliers used last, then the rows nearest to violating.
+
+    The worst violators resemble each other, so that mending a few overshoots for the rest. Each violation is
+    therefore weighed by its row's `luck`, which takes a third of the rounds on noisy data.
+    """
+    is_free = dual.is_free
+    free = int(is_free.sum())
+    size = min(min(96 + len(dual) // 32, 1024) + 3 * free // 2, largest)
+    if len(dual) <= min(max(_MOST_IN_ONE_SET, 5 * size // 4), largest):
+        return np.arange(len(dual))
+    slopes = dual.state[GRADIENT] - dual.intercept
+    above, below = -(slopes + dual.state[RISE]), slopes + dual.state[FALL]
+    worst = [above.argmin(), below.argmin()]
+    above, below = np.maximum(above, above * luck), np.maximum(below, below * luck)
+    side = max(size // 6, (size - free) // 3)
+    rank = np.minimum(above, below)
+    rank[is_free] = -1e100 * (1 + last_used[is_free])
+    rank[np.argpartition(above, side)[:side]] = rank[np.argpartition(below, side)[:side]] = -1e200
+    rank[worst] = -np.inf
+    return np.sort(np.argpartition(rank, size)[:size])
+
+
+@lru_cache(maxsize=1)
+def _luck() -> np.ndarray:
+    return np.random.default_rng(0).random(8191) ** 16 + 1e-30
+
+
+def _unsettled(dual: Dual) -> np.ndarray:
+    """The rows that are in some violating pair; none unless they are under half of all."""
+    _, top, bottom = extremes(dual.state)
+    gradient = dual.state[GRADIENT]
+    rows = np.flatnonzero((gradient + dual.state[RISE] >= bottom) | (gradient + dual.state[FALL] <= top))
+    return rows if 2 * len(rows) < len(dual) else rows[:0]
