@@ -39,10 +39,18 @@ _NAMES = {
     "svm": ["KernelRidge", "SVC", "SVR"],
     "trees": ["DecisionTreeClassifier", "DecisionTreeRegressor"],
     "neighbors": ["KNeighborsClassifier", "KNeighborsRegressor", "NearestNeighbors"],
-    "readers": ["read"],
+    "readers": ["read", "read_ratings"],
     "report": ["show_progress"],
     "storage": ["load", "save"],
-    "workflow": ["compare", "describe", "evaluate", "learner", "train"],
+    "workflow": [
+        "compare",
+        "describe",
+        "evaluate",
+        "evaluate_recommender",
+        "learner",
+        "train",
+        "train_recommender",
+    ],
 }
 _HOMES = {name: package for package, names in _NAMES.items() for name in names}
 _MODULES = {"distances": "distances", "kernels": "kernels", "plot": "report.plot"}

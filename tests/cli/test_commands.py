@@ -103,14 +103,14 @@ def test_compare_saves_a_winner_that_predicts(nearkin, folder):
     [
         "size,colour\n3,red\n25,yellow\n",
         "Colour;note;SIZE\r\nRED;a;3,0\r\nyellow;b;25,0\r\n",
-        "3,red,apple\n25,yellow,\n",
+        "3,red,?\n25,yellow,?\n",
     ],
 )
 def test_new_rows_in_any_layout(nearkin, folder, text):
     nearkin("train", "fruit.csv", "-o", "m.nk")
     (folder / "new.csv").write_text(text)
     assert (
-        nearkin("predict", "m.nk", "new.csv").out
+        nearkin("predict", "m.nk", "new.csv", *(["--no-header"] if text[0] == "3" else [])).out
         == "prediction,p_apple,p_banana\napple,1.0,0.0\nbanana,0.0,1.0\n"
     )
 
@@ -209,3 +209,17 @@ def test_help_imports_no_heavy_library():
     out = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
     assert "--learner" in out
     assert not {"numpy", "polars", "numba", "sklearn"} & set(json.loads(out.splitlines()[-1]))
+
+
+def test_explain(nearkin, folder):
+    nearkin("train", "fruit.csv", "--set", "n_neighbors=3", "-o", "m.nk")
+    why = nearkin("explain", "m.nk", "fruit.csv", "--row", 2, "--json").json
+    assert (why["prediction"], list(why["parts"])) == ("banana", ["row 2", "row 4", "row 6"])
+    assert nearkin("explain", "m.nk", "fruit.csv", "--row", 2).out.startswith("Row 2: predicted 'banana'")
+    assert "has 24 rows, so there is no row 25" in nearkin("explain", "m.nk", "fruit.csv", "--row", 25).error
+
+
+def test_describe_needs_no_target(nearkin, folder):
+    (folder / "dates.csv").write_text("n,day\n1,2024-01-02\n2,2024-01-03\n")
+    result = nearkin("describe", "dates.csv", "--json").json
+    assert (result["n_columns"], result["target"]) == (2, None)

@@ -106,12 +106,12 @@ def test_a_failing_candidate_does_not_stop_the_others():
 
 
 def test_a_search_is_saved_with_its_results(tmp_path):
-    search = nk.GridSearchCV(knn(), GRID).fit(X, y)
+    search = nk.GridSearchCV(knn(), GRID, cv=sk.KFold(3, shuffle=True, random_state=1)).fit(X, y)
     nk.save(search, tmp_path / "search.nk")
     loaded = nk.load(tmp_path / "search.nk")
     assert (loaded.best_params_, loaded.best_score_) == (search.best_params_, search.best_score_)
     assert loaded.cv_results_.keys() == search.cv_results_.keys()
-    assert str(loaded) == str(search)
+    assert (str(loaded), repr(loaded)) == (str(search), repr(search))
 
 
 def test_curves_are_scikit_learns():

@@ -47,6 +47,8 @@ class TrainingData:
                 raise
             options = replace(options, ignore=listed)
             data = read_dataset(path, target.target, options)
+        if not must_suit and not data.has_usable_target:
+            return cls(read_dataset(path, False, options), CLASSIFICATION, options)
         task, reason = data.task()
         if target.task is not None:
             return cls(data, check_task(target.task.lower()), options)
@@ -89,7 +91,7 @@ class TrainingData:
                 "costs weigh wrong classes, so they do not apply to regression; leave them out"
             )
         present = dict.fromkeys(self.data.y[~missing_targets(self.data.y)].tolist())
-        costs = read_costs(path, list(present), self.options.encoding)
+        costs = read_costs(path, self.data.declared_classes or list(present), self.options.encoding)
         return {pair: cost for pair, cost in costs.items() if pair[0] in present and pair[1] in present}
 
 

@@ -51,7 +51,7 @@ def as_input(X: Any, copy: bool = False, rows_are_items: bool = False) -> Input:
     """With `rows_are_items`, the rows of a 2-D array are series or sets that happen to be equally long."""
     if isinstance(X, Input):
         return X
-    if X is None or isinstance(X, str | bytes | dict):
+    if X is None or (isinstance(X, str | bytes | dict) and not sparse.issparse(X)):
         raise NearkinError(f"X must be a table or a list with one item a row, not {type(X).__name__}")
     if isinstance(X, pl.LazyFrame):
         X = X.collect()

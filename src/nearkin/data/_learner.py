@@ -1,5 +1,6 @@
 """The base of every estimator."""
 
+import html
 from collections.abc import Sequence
 from numbers import Integral, Real
 from typing import Any, Self
@@ -51,6 +52,12 @@ class Learner(BaseEstimator):
 
     def __str__(self) -> str:
         return self._summary() if self.__sklearn_is_fitted__() else repr(self)
+
+    def _repr_mimebundle_(self, **_: Any) -> dict[str, str]:
+        """A notebook shows a fitted model's own text, not scikit-learn's diagram of its parameters."""
+        if not self.__sklearn_is_fitted__():
+            return super()._repr_mimebundle_()
+        return {"text/plain": str(self), "text/html": f"<pre>{html.escape(str(self))}</pre>"}
 
     def _remember(self, schema: Schema, positions: np.ndarray) -> None:
         """Keep the training columns, of which the model reads those at `positions`. Ends a fit."""

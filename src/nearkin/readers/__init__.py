@@ -1,6 +1,6 @@
 """Data files to tables, one module a format."""
 
-from nearkin.readers._dataset import Dataset, read, read_batches, read_dataset
-from nearkin.readers._source import ReadOptions
+from nearkin.readers._dataset import read
+from nearkin.readers._ratings import read_ratings
 
-__all__ = ["Dataset", "ReadOptions", "read", "read_batches", "read_dataset"]
+__all__ = ["read", "read_ratings"]

@@ -41,12 +41,18 @@ class Dataset:
     has_classes: bool = False
     # In a batch, how many rows of the file come before it.
     start: int = 0
+    # The target's categories in the order that the format declares, used or not.
+    declared_classes: Sequence[str] = ()
 
     @property
     def rows(self) -> Any:
         """X for a learner: a sparse matrix keeps its column names."""
         named_matrix = self.features and not isinstance(self.X, pl.DataFrame)
         return Input(tuple(self.features), self.X) if named_matrix else self.X
+
+    @property
+    def has_usable_target(self) -> bool:
+        return self.y is not None and not _unusable_target(self.target, self.y)
 
     def task(self) -> tuple[str, str]:
         """The task that the target suggests, and why."""
@@ -228,9 +234,16 @@ def _split_frame(contents: Contents, target: Target, options: ReadOptions) -> Da
     X = pl.DataFrame([columns[j] for j in features])
     y, name = (None, None) if place is None else (as_target(columns[place]), names[place])
     has_classes = contents.has_classes and name == contents.target
-    return Dataset(
+    data = Dataset(
         X, y, contents.weights, name, names, X.columns, kinds, bool(contents.declared), None, has_classes
     )
+    return _with_declared_classes(data, None if place is None else columns[place])
+
+
+def _with_declared_classes(data: Dataset, target: pl.Series | None) -> Dataset:
+    if target is None or not isinstance(target.dtype, pl.Enum):
+        return data
+    return replace(data, declared_classes=target.dtype.categories.to_list())
 
 
 def _split_matrix(contents: Contents, target: Target, options: ReadOptions) -> Dataset:
@@ -251,4 +264,5 @@ def _split_matrix(contents: Contents, target: Target, options: ReadOptions) -> D
         )
         name = names[place]
     X = matrix[:, features].sorted_indices()
-    return Dataset(X, y, contents.weights, name, names, [names[j] for j in features], {}, True, None)
+    data = Dataset(X, y, contents.weights, name, names, [names[j] for j in features], {}, True, None)
+    return _with_declared_classes(data, None if place is None else contents.others.get(place))

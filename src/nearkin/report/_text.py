@@ -36,14 +36,15 @@ def _cut(rows: words.Rows, sides: str, total: int | None = None) -> str:
 def _description(result: Description) -> str:
     size = f"{counted(result.n_rows, 'row')}, {counted(result.n_columns, 'column')}"
     columns, target = _cut(words.column_rows(result.columns), "<<>><", result.n_columns), result.target
+    warnings = [f"Warning: {finding.message}.\n  Mend: {finding.mend}." for finding in result.warnings]
     if target is None:
-        return paragraphs(size, columns)
+        return paragraphs(size, columns, *warnings)
     gaps = f", missing in {counted(target.gaps, 'row')}" if target.gaps else ""
     heading = f"Target {quoted(target.name)}: {result.task}{gaps}"
     if not target.counts:
-        return paragraphs(f"{size} and a target", columns, [heading, words.values_of(target)])
+        return paragraphs(f"{size} and a target", columns, [heading, words.values_of(target)], *warnings)
     balance = _cut(words.balance_rows(target, result.n_rows), "<>", target.distinct)
-    return paragraphs(f"{size} and a target", columns, f"{heading}\n{balance}")
+    return paragraphs(f"{size} and a target", columns, f"{heading}\n{balance}", *warnings)
 
 
 @as_text.register

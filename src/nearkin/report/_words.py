@@ -30,7 +30,7 @@ def number(value: float) -> str:
 def score(metric: str, value: float) -> str:
     if math.isnan(value) or metric in ("rmse", "mse", "mae"):
         return number(value)
-    return f"{value:.2%}" if metric in _SHARES else f"{value:.4f}"
+    return f"{value:.2%}" if metric in _SHARES else f"{value:z.4f}"
 
 
 def with_error(metric: str, value: float, error: float) -> str:

@@ -9,6 +9,11 @@ from nearkin.distances._measure import Measure
 
 _MEASURE_PACKAGES = ("distances", "kernels")
 _ITEMS = ("Tree", "Graph")
+# scikit-learn's, for the `cv` of a search. Each is made of plain parameters.
+SPLITTERS = (
+    *("KFold", "StratifiedKFold", "GroupKFold", "StratifiedGroupKFold", "TimeSeriesSplit"),
+    *("ShuffleSplit", "StratifiedShuffleSplit", "GroupShuffleSplit", "LeaveOneOut", "LeaveOneGroupOut"),
+)
 
 
 def _descendants(parent: type) -> Iterator[type]:
@@ -23,7 +28,9 @@ def _measure_name(cls: type) -> str:
 
 
 def find_class(name: str) -> Any:
-    """A public learner or item by its name, a measure as "distances.Euclidean", or None."""
+    """A public learner, item or splitter by its name, a measure as "distances.Euclidean", or None."""
+    if name in SPLITTERS:
+        return getattr(import_module("sklearn.model_selection"), name)
     package, dot, _ = name.partition(".")
     if dot and package in _MEASURE_PACKAGES:
         import_module(f"nearkin.{package}")
@@ -37,4 +44,4 @@ def find_class(name: str) -> Any:
 def class_name(cls: type) -> str | None:
     """The name under which `find_class` gives this very class."""
     name = _measure_name(cls) if issubclass(cls, Measure) else cls.__name__
-    return name if cls.__module__.startswith("nearkin.") and find_class(name) is cls else None
+    return name if find_class(name) is cls else None

@@ -1,6 +1,7 @@
 """The reverse of `_encode`. Its input is a stranger's file, so it builds only what it has checked."""
 
 import datetime
+import inspect
 import math
 import re
 from typing import IO, Any
@@ -10,8 +11,6 @@ from scipy import sparse
 
 from nearkin._runtime.errors import quoted
 from nearkin.data._inputs import object_array
-from nearkin.data._learner import Learner
-from nearkin.distances._measure import Measure
 from nearkin.storage._classes import find_class
 from nearkin.storage._encode import ARRAY_KINDS, MOST_NESTING
 
@@ -88,10 +87,9 @@ class Decoder:
         cls = find_class(value["class"])
         if cls is None:
             raise UnknownPart(quoted(value["class"]))
-        if not issubclass(cls, Learner | Measure):
+        if "params" not in value:
             return cls._restore(self.decode(value["state"], depth))
-        known = cls._get_param_names() if issubclass(cls, Learner) else cls._defaults()
-        for name in value["params"].keys() - set(known):
+        for name in value["params"].keys() - inspect.signature(cls).parameters.keys():
             raise UnknownPart(f"the parameter {quoted(name)}")
         built = cls(**{name: self.decode(item, depth) for name, item in value["params"].items()})
         if "state" in value:

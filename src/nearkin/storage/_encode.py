@@ -1,6 +1,7 @@
 """A model as JSON and a list of arrays. docs/model-files.md has the format."""
 
 import datetime
+import inspect
 import math
 from collections.abc import Mapping
 from typing import Any
@@ -11,7 +12,7 @@ from scipy import sparse
 from nearkin._runtime.errors import ModelFileError, quoted
 from nearkin.data._learner import Learner
 from nearkin.distances._measure import Measure
-from nearkin.storage._classes import class_name
+from nearkin.storage._classes import SPLITTERS, class_name
 
 MOST_NESTING = 100
 ARRAY_KINDS = "biufUM"
@@ -66,6 +67,11 @@ class Encoder:
         if name is None:
             raise _refusal(value, owner)
         encoded: dict[str, Any] = {"$": "object", "class": name}
+        if name in SPLITTERS:
+            names = inspect.signature(type(value)).parameters
+            return encoded | {
+                "params": {key: self.encode(getattr(value, key), owner, depth) for key in names}
+            }
         is_learner = isinstance(value, Learner)
         if is_learner or isinstance(value, Measure):
             encoded["params"] = {

@@ -4,6 +4,8 @@ from nearkin.workflow._catalogue import learner
 from nearkin.workflow._compare import Comparison, Entry, compare
 from nearkin.workflow._describe import ColumnSummary, Description, describe
 from nearkin.workflow._evaluate import Evaluation, evaluate
+from nearkin.workflow._findings import Finding
+from nearkin.workflow._ratings import RatingsEvaluation, evaluate_recommender, train_recommender
 from nearkin.workflow._train import train
 
 __all__ = [
@@ -12,9 +14,13 @@ __all__ = [
     "Description",
     "Entry",
     "Evaluation",
+    "Finding",
+    "RatingsEvaluation",
     "compare",
     "describe",
     "evaluate",
+    "evaluate_recommender",
     "learner",
     "train",
+    "train_recommender",
 ]

@@ -23,6 +23,8 @@ CATALOGUE = {
     CLASSIFICATION: {
         "baseline": Recipe("baseline", "BaselineClassifier", needs_flat_columns=False),
         "knn": Recipe("neighbors", "KNeighborsClassifier", {"scale": "range"}, needs_flat_columns=False),
+        "rules": Recipe("rules", "RuleClassifier"),
+        "version-space": Recipe("concepts", "VersionSpace", is_compared=False),
     },
     REGRESSION: {
         "baseline": Recipe("baseline", "BaselineRegressor", needs_flat_columns=False),

@@ -20,6 +20,7 @@ from nearkin.data._targets import (
     missing_targets,
     numeric_target,
 )
+from nearkin.workflow._findings import Finding, findings
 from nearkin.workflow._result import Result
 
 MOST_COLUMNS, _MOST_VALUES = 1000, 30
@@ -48,6 +49,7 @@ class Description(Result):
     columns: list[ColumnSummary]
     task: str | None
     target: ColumnSummary | None
+    warnings: list[Finding]
 
     def to_dict(self) -> dict[str, Any]:
         return plain(asdict(self))
@@ -56,25 +58,29 @@ class Description(Result):
 def describe(
     X: Any, y: Any = None, *, task: str | None = None, kinds: Any = None, target: str = "target"
 ) -> Description:
-    """Each column's kind, gaps and values, and the balance of the classes. `target` is y's name."""
+    """Each column's kind, gaps and values, the balance of the classes, and warnings. `target` is y's name."""
     table = learn_table(X, kinds)
     shown = table.select(table.positions[:MOST_COLUMNS])
     columns = [_summary(shown, position) for position in shown.positions.tolist()]
     if y is None:
-        return Description(len(table), table.schema.width, columns, None, None)
+        return Description(
+            len(table), table.schema.width, columns, None, None, findings(table, np.arange(0), None, False)
+        )
     values = flattened(as_target(y))
     if values.shape != (len(table),):
         raise NearkinError(
             f"y needs one target for each of X's {len(table):,} rows, not shape {values.shape}"
         )
     task = infer_task(values)[0] if task is None else check_task(task)
-    known = values[~missing_targets(values)]
+    rows = np.flatnonzero(~missing_targets(values))
+    known = values[rows] if task == CLASSIFICATION else numeric_target(values[rows])
     gaps = len(values) - len(known)
     if task == CLASSIFICATION:
         summary = _of_categories(target, Counter(known.tolist()), gaps, MOST_COLUMNS)
     else:
-        summary = _of_numbers(target, Kind.NUMBER, numeric_target(known), gaps)
-    return Description(len(table), table.schema.width, columns, task, summary)
+        summary = _of_numbers(target, Kind.NUMBER, known, gaps)
+    warnings = findings(table, rows, known, task == CLASSIFICATION)
+    return Description(len(table), table.schema.width, columns, task, summary, warnings)
 
 
 def _summary(table: Table, position: int) -> ColumnSummary:

@@ -27,6 +27,10 @@ def _origin(data: Dataset) -> dict[str, Any]:
 
 def options_for(model: Any, options: ReadOptions) -> ReadOptions:
     """Columns get the kinds that they had in training, and a file without a header gets its names."""
+    if not getattr(model, "_takes_tables", True):
+        raise NearkinError(
+            "this model is a recommender; use nearkin recommend MODEL with --predict FILE or --user U"
+        )
     if not hasattr(model, "_schema") or not hasattr(model, "predict"):
         raise NearkinError(f"a {type(model).__name__} does not predict the rows of a table")
     return _options_like(model._schema, model._positions, model._origin or {}, options)

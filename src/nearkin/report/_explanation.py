@@ -1,0 +1,56 @@
+"""An explanation as terminal text."""
+
+from typing import Any
+
+from nearkin._runtime.errors import counted, quoted
+from nearkin.data._explanation import Explanation
+from nearkin.report import _words as words
+from nearkin.report._terminal import aligned
+from nearkin.report._text import paragraphs
+
+_MOST_PARTS, _MOST_VALUES = 20, 4
+
+
+def _cell(value: Any) -> str:
+    if isinstance(value, dict):
+        shown = [f"{words.shortened(name)}={_cell(item)}" for name, item in [*value.items()][:_MOST_VALUES]]
+        return ", ".join(shown) + (", ..." if len(value) > _MOST_VALUES else "")
+    if isinstance(value, list):
+        return ", ".join(map(words.shortened, value[:_MOST_VALUES])) + (
+            ", ..." if len(value) > _MOST_VALUES else ""
+        )
+    if isinstance(value, float):
+        return f"{value:.6g}"
+    return "missing" if value is None else words.shortened(value, 60)
+
+
+def _fields(details: list[dict[str, Any]]) -> list[str]:
+    """The details worth a column. A part's name says its row, and a whole row of values is too wide."""
+    names = dict.fromkeys(name for each in details for name in each)
+    is_wide = any(len(each.get("values", ())) > _MOST_VALUES for each in details)
+    return [name for name in names if name != "row" and not (name == "values" and is_wide and len(names) > 4)]
+
+
+def explanation_text(why: Explanation) -> str:
+    largest = set(sorted(why.parts, key=lambda name: -abs(why.parts[name]))[:_MOST_PARTS])
+    shown = [name for name in why.parts if name in largest]
+    fields = _fields([why.details.get(name, {}) for name in shown])
+
+    def row(name: str, share: float, details: dict[str, Any]) -> list[str]:
+        return [name, f"{share + 0:+.4g}", *(_cell(details[key]) if key in details else "" for key in fields)]
+
+    rows = [["", "adds", *(name.replace("_", " ") for name in fields)]]
+    rows += [row("base", why.base, {})] if why.base else []
+    rows += [row(name, why.parts[name], why.details.get(name, {})) for name in shown]
+    if rest := [share for name, share in why.parts.items() if name not in largest]:
+        rows.append(row(counted(len(rest), "other"), sum(rest), {}))
+    prediction = words.number(why.prediction) if isinstance(why.prediction, float) else quoted(why.prediction)
+    heading = [f"predicted {prediction}", f"{why.meaning}: {words.number(why.score)}"]
+    asides = [_aside(name, details) for name, details in why.details.items() if name not in why.parts]
+    return paragraphs(heading, aligned(rows, "<><") if why.parts else "", *asides)
+
+
+def _aside(name: str, details: dict[str, Any]) -> str:
+    return f"{name.capitalize()}\n" + aligned(
+        [["", key, _cell(value)] for key, value in details.items()], "<"
+    )
