@@ -75,7 +75,7 @@ def test_hausdorff_takes_its_laws_and_parameters_from_its_base():
         (Hausdorff(), [{"a"}, {"b"}], r"Hausdorff\(Levenshtein\(\)\)"),
         (Hausdorff(), [{1}, {10**400}], "beyond 1.8e308"),
         (Jaccard(), ["ab", "bc"], "needs a column of sets"),
-        (Jaccard(), [[1, 2], [3, 4]], "needs a column of sets"),
+        (Jaccard(), [[1, 2], [3, 4]], "needs a column of sets.*kinds={0: 'set'}"),
         (Jaccard(), pl.DataFrame({"a": [["x"]], "b": [["y"]]}), r"\.on\('a'\)"),
     ],
 )

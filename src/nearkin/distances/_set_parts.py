@@ -88,9 +88,6 @@ class OnMembers(OnStructures, Wrapper):
     def _is_costly(self) -> bool:
         return not self._calls_python
 
-    def _unscaled(self, table: Table) -> np.ndarray:
-        return Measure._unscaled(self, table)
-
     def _fit(self, table: Table, learned: Any = None) -> None:
         own = table.select(self._reads(table))
         if learned is None:

@@ -43,26 +43,29 @@ class OnStructures(Measure):
         """
         if kinds is None and not isinstance(X, Table):
             source = as_input(X, copy)
-            is_text = all(column.dtype == pl.String for column in source.columns)
-            if source.is_list and not (is_text and self._structure is Kind.SET):
-                X, kinds = source, {0: self._structure}
-            elif isinstance(X, list) and self._structure is Kind.SET and source.columns and is_text:
-                X = source if source.is_list else object_array(X)
+            is_words = self._structure is Kind.SET and bool(source.columns)
+            is_words = is_words and all(column.dtype == pl.String for column in source.columns)
+            if is_words and isinstance(X, list) and not source.is_list:
+                X = object_array(X)
             else:
-                X = source
+                X, kinds = source, {0: self._structure} if source.is_list and not is_words else None
         return super()._learn_table(X, kinds, copy)
 
     def _reads(self, table: Table) -> np.ndarray:
         schema, kind = table.schema, self._structure
         positions = [position for position in table.items if schema.kind(position) is kind]
+
+        def handle(position: int) -> Any:
+            return schema.name(position) if schema.names else int(position)
+
         if len(positions) > 1:
-            names = [schema.name(position) for position in positions]
+            names = list(map(handle, positions))
             raise NearkinError(
                 f"{self!r} reads one column of {kind}s, but there are {listing(names)}; "
                 f"choose with .on({names[0]!r})"
             )
         if not positions:
-            name = schema.name(int([*table.items, *table.flat[:1]][0]))
+            name = handle([*table.items, *table.flat[:1]][0])
             mend = {
                 Kind.SET: f"give each item as a set, or train with {kind_option(name, kind.value)}",
                 Kind.TREE: f"write each like (S (NP a) b), or train with {kind_option(name, kind.value)}",
