@@ -24,7 +24,7 @@ from nearkin.svm._machine import COSTS, Machine
 from nearkin.svm._probability import FOLDS, couple, favouring, fit_slopes, folds_of
 from nearkin.svm._problems import Problems, Solutions
 
-_MOST_CLASSES_IN_PAIRS = 2000
+_MOST_CLASSES_IN_PAIRS = 1000
 
 
 def _has_probabilities(model: "SVC") -> bool:

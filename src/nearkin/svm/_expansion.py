@@ -23,7 +23,7 @@ from nearkin.svm._gram import refuse_overflow
 Finish = Callable[[np.ndarray], Sequence[np.ndarray]]
 
 _TILE = 512
-_MOST_DENSE_WEIGHTS = 1 << 22
+_MOST_CELLS = 1 << 22
 
 
 class KernelSums:
@@ -36,7 +36,7 @@ class KernelSums:
         self._tiles: list[tuple[Packed, Any]] = []
         if weights is None and len(packed) and (features := kernel._features(packed)) is not None:
             self.weights = coefficients @ features
-            if sparse.issparse(self.weights) and np.prod(self.weights.shape) <= _MOST_DENSE_WEIGHTS:
+            if sparse.issparse(self.weights) and np.prod(self.weights.shape) <= _MOST_CELLS:
                 self.weights = self.weights.toarray()
         elif weights is None and len(packed):
             is_full = coefficients.nnz * 6 >= np.prod(coefficients.shape)
@@ -48,7 +48,7 @@ class KernelSums:
         largest, smallest = (
             (_TILE // 2, 4 if self._kernel._is_costly else 32) if self._tiles else (8192, 8192)
         )
-        spans = batches(len(queries), largest, n_jobs, smallest)
+        spans = batches(len(queries), min(largest, _MOST_CELLS // len(self._intercept)), n_jobs, smallest)
         answers = parallel_map(lambda span: finish(self._values(queries[span])), spans, n_jobs, "Predicting")
         return [np.concatenate(pieces) for pieces in zip(*answers)]
 
