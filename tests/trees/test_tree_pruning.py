@@ -5,13 +5,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import norm
+from support import shared
 
 import nearkin as nk
 from nearkin.data._encoding import learn_table
 from nearkin.data._learner import Learner
 from nearkin.trees import _base, _pruning
 from nearkin.trees._prune_loops import expected_errors
-from support import shared
 
 seeds = st.integers(0, 2**32 - 1)
 READABLE = {"criterion": "gain_ratio", "categorical_split": "multiway", "min_samples_leaf": 2}

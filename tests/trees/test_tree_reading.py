@@ -8,11 +8,11 @@ import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from support import shared
 
 import nearkin as nk
 from nearkin.data._encoding import learn_table
 from nearkin.trees._conditions import Condition, thresholds_between
-from support import shared
 
 Classifier, Regressor = nk.DecisionTreeClassifier, nk.DecisionTreeRegressor
 finite = st.floats(allow_nan=False, allow_infinity=False)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any, Self
 
 import numpy as np
@@ -144,7 +145,7 @@ class DecisionTree(MultiOutputMixin, TreeParameters):
         raise NotImplementedError
 
     def prune(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Cut every split that does not lower the error on these rows, which the tree should not have seen."""
+        """Cut every split that does not lower the error on these rows, which should be new to the tree."""
         table = self._table(X)
         target = checked_target(y, len(table), several=True).reshape(len(table), -1)
         if target.shape[1] != self.n_outputs_:
@@ -235,7 +236,7 @@ class DecisionTree(MultiOutputMixin, TreeParameters):
         scores, meaning = self._scores(path[-1])
         parts: dict[str, float] = {}
         tests: dict[str, list[Condition]] = {}
-        for node, child in zip(path, path[1:]):
+        for node, child in pairwise(path):
             test = view.conditions(node)[tree.children(node).index(child)]
             parts[test.column] = parts.get(test.column, 0.0) + float(scores[child] - scores[node])
             tests.setdefault(test.column, []).append(test)

@@ -18,7 +18,7 @@ from nearkin.trees._score_loops import (
     move,
 )
 
-MOST_GROUPS_TRIED_IN_FULL = 10
+_MOST_GROUPS_TRIED_IN_FULL = 10
 
 
 class Groups(NamedTuple):
@@ -30,6 +30,11 @@ class Groups(NamedTuple):
     branch: ndarray
     keys: ndarray
     order: ndarray
+
+
+@jit()
+def _merit_of_side(node: Node, tally: Tally, weight: float) -> float:
+    return merit(node, tally, weight, np.bool_(False))
 
 
 @jit()
@@ -145,11 +150,11 @@ def _branch_each(
             if group == leader or _is_small(node, groups, group):
                 _move_group(entries, node, tally, groups, group, 1.0)
                 groups.branch[group], weight = branches, weight + groups.weight[group]
-        alone = merit(node, tally, weight, False)
+        alone = _merit_of_side(node, tally, weight)
         if has_gaps:
             _move_group(entries, node, tally, groups, count, 1.0)
             joined = weight + groups.weight[count]
-            change = merit(node, tally, joined, False) - alone
+            change = _merit_of_side(node, tally, joined) - alone
             if change > gap_gain + node.tolerance:
                 gap_gain, groups.branch[count] = change, branches
                 gap_information = branch_information(node, joined) - branch_information(node, weight)
@@ -176,7 +181,7 @@ def split_categories(
     order_suffices = free_slots == 1 and node.criterion != ABSOLUTE
     for group in range(count):
         order_suffices &= not _is_small(node, groups, group)
-    if count <= MOST_GROUPS_TRIED_IN_FULL and not order_suffices:
+    if count <= _MOST_GROUPS_TRIED_IN_FULL and not order_suffices:
         gain = _every_subset(entries, node, tally, groups, count)
     else:
         orderings = 1 if free_slots == 1 and node.outputs == 1 else node.slots

@@ -142,7 +142,7 @@ class DecisionTreeClassifier(ClassifierMixin, DecisionTree):
         each = list(wanted) if isinstance(wanted, list | tuple) else [wanted]
         if len(each) != outputs or not all(isinstance(part, dict) for part in each):
             raise NearkinError(
-                f"class_weight must be 'balanced', or a dict from class to weight for each target, not {wanted!r}"
+                f"class_weight must be 'balanced', or a dict of weights for each target, not {wanted!r}"
             )
         return each
 

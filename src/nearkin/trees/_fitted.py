@@ -16,7 +16,7 @@ _STATISTICS = ("weight", "value", "impurity", "error")
 
 @dataclass(frozen=True, eq=False)
 class Examples:
-    """Rows with (rows, outputs) targets. Classes are numbered across the outputs, which have `sizes` of them."""
+    """Rows with (rows, outputs) targets. Classes are numbered on across outputs with `sizes` of them."""
 
     table: Table
     targets: np.ndarray

@@ -13,16 +13,15 @@ from numpy import ndarray
 
 from nearkin._runtime.jit import jit
 from nearkin.trees._category_loops import Groups
-from nearkin.trees._rank_loops import ROW_MASK, sort_keys
+from nearkin.trees._median_loops import rank_targets
+from nearkin.trees._rank_loops import ROW_MASK
 from nearkin.trees._score_loops import (
-    ABSOLUTE,
     ENTROPY,
     POISSON,
     SQUARES,
     Node,
     Tally,
     clear_side,
-    climb,
     merit,
 )
 from nearkin.trees._search_loops import (
@@ -94,8 +93,8 @@ def _tally_classes(rows: ndarray, targets: ndarray, tally: Tally, slot_of_class:
         slot_of_class[label] = 0
     for i in range(len(rows)):
         for output in range(outputs):
-            label = np.uint32(targets[rows[i], output])
-            tally.slot[i * outputs + output], slot_of_class[label] = label, 1
+            found = np.uint32(targets[rows[i], output])
+            tally.slot[i * outputs + output], slot_of_class[found] = found, 1
     for label in range(len(slot_of_class)):
         tally.total[slots] = 0.0
         slot_of_class[label], slots = slots, slots + slot_of_class[label]
@@ -107,7 +106,7 @@ def _tally_classes(rows: ndarray, targets: ndarray, tally: Tally, slot_of_class:
 
 
 @jit()
-def _tally_targets(rows: ndarray, targets: ndarray, tally: Tally, groups: Groups, criterion: int) -> float:
+def _tally_targets(rows: ndarray, targets: ndarray, tally: Tally, criterion: int) -> float:
     """Targets are centred on the node, so that an offset costs no precision. Returns the scale of gains."""
     outputs, count, scale = targets.shape[1], len(rows), 0.0
     for output in range(outputs):
@@ -124,24 +123,14 @@ def _tally_targets(rows: ndarray, targets: ndarray, tally: Tally, groups: Groups
             tally.slot[at], tally.amount[at] = output, tally.weight[i] * target
             total += tally.amount[at]
             scale += tally.amount[at] * target if criterion == SQUARES else abs(tally.amount[at])
-            if criterion == ABSOLUTE:
-                groups.keys[i] = target
         tally.total[output] = total
-        if criterion == ABSOLUTE:
-            sort_keys(groups.keys, groups.order, count)
-            ladder = tally.ladder[output]
-            for rank in range(count):
-                ladder[rank, 0], ladder[rank, 3], ladder[rank, 4] = groups.keys[rank], 0.0, 0.0
-            for rank in range(count):
-                i = groups.order[rank]
-                tally.rank[i * outputs + output] = rank
-                climb(ladder, rank, count, np.int64(3), tally.weight[i], tally.amount[i * outputs + output])
+    rank_targets(tally.medians, outputs, count, tally.weight, tally.amount)
     return scale
 
 
 @jit()
 def _describe(
-    rows: ndarray, growth: Growth, settings: Settings, tally: Tally, groups: Groups, slot_of_class: ndarray
+    rows: ndarray, growth: Growth, settings: Settings, tally: Tally, slot_of_class: ndarray
 ) -> tuple[Node, bool]:
     """Fill the tally. Also tells whether the constant-time scan serves, and is accurate enough."""
     outputs, weight, lightest = growth.targets.shape[1], 0.0, np.inf
@@ -152,14 +141,14 @@ def _describe(
         slots = _tally_classes(rows, growth.targets, tally, slot_of_class)
         scale = weight * outputs * (1 + abs(np.log2(weight)) if settings.criterion == ENTROPY else 1.0)
     else:
-        slots, scale = outputs, _tally_targets(rows, growth.targets, tally, groups, settings.criterion)
+        slots, scale = outputs, _tally_targets(rows, growth.targets, tally, settings.criterion)
     shape = (settings.criterion, outputs, len(rows), slots, weight)
     limits = (_TIE * scale, settings.min_rows, settings.min_weight)
     node = Node(*shape, 0.0, *limits)
     clear_side(node, tally)
     is_quick = settings.criterion == SQUARES and outputs == 1 and not settings.is_random
     is_accurate = lightest > weight * (1e-8 if settings.has_whole_weights else 1e-5)
-    return Node(*shape, merit(node, tally, weight, True), *limits), is_quick and is_accurate
+    return Node(*shape, merit(node, tally, weight, np.bool_(True)), *limits), is_quick and is_accurate
 
 
 @jit()
@@ -179,6 +168,36 @@ def _send_by_threshold(
         branch_of[np.uintp(entry & ROW_MASK)] = gap_branch if found == gap else found > cut
         low, high = (max(low, found), high) if found <= cut else (low, min(high, found))
     return columns.value[low], columns.value[high]
+
+
+@jit()
+def _send_by_category(
+    span: ndarray,
+    node: int,
+    columns: Columns,
+    starts: ndarray,
+    chosen: ndarray,
+    branch_of: ndarray,
+    routes: ndarray,
+) -> tuple[int, int, int, int]:
+    """Set each row's branch, and write a route for each category.
+
+    Returns the number of branches, that of the gaps, the same if they have it alone, and the routes written.
+    """
+    gap = columns.gap[columns.column_of[span[0] >> 32]]
+    group = written = last_branch = 0
+    while starts[group] < len(span):
+        branch, category = chosen[group], span[starts[group]] >> 32
+        for at in range(starts[group], starts[group + 1]):
+            branch_of[span[at] & ROW_MASK] = branch
+        if category != gap:
+            routes[group, 0], routes[group, 1], routes[group, 2] = node, columns.value[category], branch
+            written += 1
+        group, last_branch = group + 1, max(last_branch, branch)
+    gap_branch = gaps_alone = chosen[written] if written < group else -1
+    for group in range(written):
+        gaps_alone = -1 if chosen[group] == gap_branch else gaps_alone
+    return last_branch + 1, gap_branch, gaps_alone, written
 
 
 @jit()
@@ -249,20 +268,21 @@ def grow(
     columns: Columns,
     settings: Settings,
     tally: Tally,
-    groups: Groups,
+    groups: Groups | None,
     scratch: Scratch,
 ) -> tuple[int, int]:
     """Split the tasks `stack[:top]`, depth first, for about `budget` entries.
 
-    Returns the number of tasks left and the number of routes written.
+    `groups` is None without categories, so that their code need not be compiled. Returns the number of tasks
+    left and the number of routes written.
     """
     n_routes = 0
-    while top and budget >= 0 and n_routes + len(groups.branch) <= len(scratch.routes):
+    while top and budget >= 0 and n_routes + len(scratch.branch_weights) <= len(scratch.routes):
         top -= 1
         number, row_start, row_stop, entry_start, entry_stop, depth, seed = stack[top]
         rows, entries = growth.order[row_start:row_stop], growth.entries[depth & 1][entry_start:entry_stop]
         budget -= len(entries) + len(rows)
-        node, is_quick = _describe(rows, growth, settings, tally, groups, scratch.slot_of_class)
+        node, is_quick = _describe(rows, growth, settings, tally, scratch.slot_of_class)
         winner = choose_split(
             entries,
             node,
@@ -281,23 +301,18 @@ def grow(
         span = entries[split[START] : split[STOP]]
         column = columns.column_of[span[0] >> 32]
         has_gaps = span[-1] >> 32 == columns.gap[column]
-        branches, gap_branch, gaps_alone = 2, 1 - split[GAPS_LEFT], -1
-        if columns.is_category[column]:
-            group, gaps_alone = 0, -1
-            while groups.start[group] < len(span):
-                branch, category = groups.branch[group], span[groups.start[group]] >> 32
-                branches = max(branches, branch + 1)
-                for at in range(groups.start[group], groups.start[group + 1]):
-                    scratch.destination[span[at] & ROW_MASK] = branch
-                if category == columns.gap[column]:
-                    gap_branch = gaps_alone = branch
-                    for other in range(group):
-                        gaps_alone = -1 if groups.branch[other] == branch else gaps_alone
-                else:
-                    route = scratch.routes[n_routes]
-                    route[0], route[1], route[2] = number, columns.value[category], branch
-                    n_routes += 1
-                group += 1
+        branches, gap_branch, gaps_alone = np.int64(2), 1 - split[GAPS_LEFT], -1
+        if groups is not None and columns.is_category[column]:
+            branches, gap_branch, gaps_alone, written = _send_by_category(
+                span,
+                number,
+                columns,
+                groups.start,
+                groups.branch,
+                scratch.destination,
+                scratch.routes[n_routes:],
+            )
+            n_routes += written
         else:
             low, high = _send_by_threshold(
                 span, len(rows), columns, split[CUT], gap_branch, scratch.destination

@@ -11,6 +11,7 @@ from nearkin.data._table import Table
 from nearkin.trees import _grow_loops as loops
 from nearkin.trees._category_loops import Groups
 from nearkin.trees._conditions import thresholds_between
+from nearkin.trees._median_loops import Medians
 from nearkin.trees._ranks import rank_table
 from nearkin.trees._score_loops import ABSOLUTE, ENTROPY, Tally
 from nearkin.trees._search_loops import Columns, Settings
@@ -35,7 +36,7 @@ def grow_tree(
     rows = len(table)
     columns, entries, entries_of_row = rank_table(table, n_jobs)
     growth = loops.Growth(
-        np.require(targets, np.float64, "CW"),
+        np.require(targets, np.float64, ["C", "W"]),
         weights,
         entries,
         entries_of_row,
@@ -85,7 +86,10 @@ class _Worker:
         (rows, outputs), width = growth.targets.shape, len(columns.gap)
         slots = settings.classes or outputs
         categories = int(np.diff(columns.gap, prepend=-1)[columns.is_category].max(initial=2))
-        ranked = rows if settings.criterion == ABSOLUTE else 0
+        medians = None
+        if settings.criterion == ABSOLUTE:
+            ladder, rank = np.zeros((outputs, rows, 5)), np.empty((outputs, rows), np.int64)
+            medians = Medians(ladder, rank, np.empty(2 * rows), np.empty(2 * rows, np.int64))
         # Padded, so that two threads' busiest sums never share a cache line.
         total, side = (np.empty(slots + 32)[16:] for _ in range(2))
         tally = Tally(
@@ -95,16 +99,15 @@ class _Worker:
             total=total,
             side=side,
             x_log_x=x_log_x,
-            ladder=np.zeros((outputs, ranked, 5)),
-            rank=np.empty(ranked * outputs, np.int64),
+            medians=medians,
         )
         groups = Groups(
             start=np.empty(categories + 1, np.int64),
             weight=np.empty(categories),
             sums=np.empty(categories * slots),
             branch=np.zeros(categories, np.int64),
-            keys=np.empty(2 * max(categories, ranked)),
-            order=np.empty(2 * max(categories, ranked), np.int64),
+            keys=np.empty(2 * categories),
+            order=np.empty(2 * categories, np.int64),
         )
         self._scratch = loops.Scratch(
             candidates=np.empty((width, 4), np.int64),
@@ -116,7 +119,14 @@ class _Worker:
             branch_weights=np.empty(categories + 16),
             routes=np.empty((categories + 2048, 3), np.int64),
         )
-        self._arguments = (growth, columns, settings, tally, groups, self._scratch)
+        self._arguments = (
+            growth,
+            columns,
+            settings,
+            tally,
+            groups if columns.is_category.any() else None,
+            self._scratch,
+        )
         self.growth, self.routes = growth, [np.empty((0, 3), np.int64)]
         self.stack, self.top = np.empty((rows // 2 + 1, 7), np.int64), 0
 
@@ -144,7 +154,8 @@ def _grow_in_full(workers: list[_Worker], root: np.ndarray, turn: int) -> None:
         while workers[0].top:
             workers[0].work(turn)
         return
-    offered, busy, change = [root], set(), threading.Condition()
+    offered, change = [root], threading.Condition()
+    busy: set[_Worker] = set()
 
     def run(worker: _Worker) -> None:
         while True:

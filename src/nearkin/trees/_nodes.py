@@ -53,7 +53,7 @@ class TreeView:
             tree.gap_branch[node],
             tree.routes_of(node),
         )
-        gaps = [
+        gaps: list[dict[str, Any]] = [
             {"gap_passes": bool(branch == gap_branch), "quiet_gap": not tree.saw_gap[node]}
             for branch in range(tree.branches[node])
         ]

@@ -83,7 +83,7 @@ def with_all_seen(tree: Structure, table: Table) -> Structure:
     if len(nodes) == 0:
         return tree
     rows, saw_gap, routes = tree.rows_of_nodes(tree.apply(table)), tree.saw_gap.copy(), [tree.routes]
-    for node in nodes:
+    for node in nodes.tolist():
         values = np.unique(column_values(table, table.flat[tree.column[node]])[rows[node]])
         saw_gap[node] = np.isnan(values[-1])
         if is_open[node]:

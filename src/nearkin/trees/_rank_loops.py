@@ -25,9 +25,9 @@ def sort_keys(keys: ndarray, order: ndarray, count: int) -> None:
             stop = source + min(start + 2 * run, count)
             for out in range(target + start, target + stop - source):
                 if left < middle and right < stop:
-                    from_right = np.int64(keys[np.uintp(right)] < keys[np.uintp(left)])
+                    from_right = int(keys[np.uintp(right)] < keys[np.uintp(left)])
                 else:
-                    from_right = np.int64(right < stop)
+                    from_right = int(right < stop)
                 taken = np.uintp(left + (-from_right & (right - left)))
                 keys[np.uintp(out)], order[np.uintp(out)] = keys[taken], order[taken]
                 left, right = left + 1 - from_right, right + from_right
@@ -114,9 +114,9 @@ def rank_columns(
         if omitted >= 0:
             counts[omitted] = n_entries  # its cells all land on one spare place, which saves a branch
         for i in range(stop - start):
-            number = np.uintp(ids[i])
-            entries[np.uintp(counts[number])] = bins[number] << 32 | (rows[start + i] if is_sparse else i)
-            counts[number] += ids[i] != omitted
+            at = np.uintp(ids[i])
+            entries[np.uintp(counts[at])] = bins[at] << 32 | (rows[start + i] if is_sparse else i)
+            counts[at] += ids[i] != omitted
     return n_entries, n_bins
 
 

@@ -1,5 +1,6 @@
 """Sort each column once, for all nodes of a tree."""
 
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -20,7 +21,9 @@ def rank_table(table: Table, n_jobs: int | None) -> tuple[Columns, np.ndarray, n
     rows, width = table.values.shape
     if table.is_sparse and table.is_category.any():
         table = table.with_values(table.dense())
-    values = table.values.tocsc() if table.is_sparse else np.require(table.values, np.float64, "CW")
+    values: Any = (
+        table.values.tocsc() if table.is_sparse else np.require(table.values, np.float64, ["C", "W"])
+    )
     starts = values.indptr.astype(np.int64) if table.is_sparse else np.arange(width + 1) * rows
     if max(starts[-1] + 2 * width, 2 * rows) > _MOST_CELLS:
         raise NearkinError(f"a tree takes at most {_MOST_CELLS:,} cells; train it on a sample of the rows")
@@ -47,7 +50,7 @@ def _blocks(starts: np.ndarray, threads: int) -> list[slice]:
     if cells > _CELLS_IN_BLOCK // 2:
         count = -(-count // threads) * threads
     edges = np.unique([0, *np.searchsorted(starts, np.arange(1, count) * cells // count), width]).tolist()
-    return [slice(*pair) for pair in zip(edges, edges[1:])]
+    return [slice(*pair) for pair in pairwise(edges)]
 
 
 def _rank_block(values: Any, starts: np.ndarray, is_category: np.ndarray, block: slice) -> list[np.ndarray]:

@@ -7,7 +7,7 @@ shares, so a split's *gain* is the merit of its branches less that of the node. 
     Gini, squared error   sum(s^2) / w
     entropy               sum(s log2 s) - outputs w log2 w
     Poisson               sum(s log(s / w))
-    absolute error        minus the distances to the weighted median, found in a Fenwick tree
+    absolute error        minus the distances to the weighted median
 """
 
 from typing import NamedTuple
@@ -16,6 +16,7 @@ import numpy as np
 from numpy import ndarray
 
 from nearkin._runtime.jit import jit
+from nearkin.trees._median_loops import Medians, add_to_ranks, clear_ranks, distance_to_median
 from nearkin.trees._rank_loops import ROW_MASK
 
 SQUARES, ENTROPY, POISSON, ABSOLUTE = range(4)
@@ -44,27 +45,14 @@ class Tally(NamedTuple):
     side: ndarray
     # x log2 x of whole numbers; empty if some weight is not whole.
     x_log_x: ndarray
-    # For each output and rank: the target, then Fenwick sums of weight and amount for the side and the node.
-    ladder: ndarray
-    rank: ndarray
+    medians: Medians | None
 
 
-@jit()
+@jit(inline=True)
 def clear_side(node: Node, tally: Tally) -> None:
     for slot in range(node.slots):
         tally.side[slot] = 0.0
-    if node.criterion == ABSOLUTE:
-        for output in range(node.outputs):
-            for rank in range(node.rows):
-                tally.ladder[output, rank, 1] = tally.ladder[output, rank, 2] = 0.0
-
-
-@jit()
-def climb(ladder: ndarray, rank: int, rows: int, field: int, weight: float, amount: float) -> None:
-    while rank < rows:
-        ladder[rank, field] += weight
-        ladder[rank, field + 1] += amount
-        rank |= rank + 1
+    clear_ranks(tally.medians, node.outputs, node.rows)
 
 
 @jit(inline=True)
@@ -75,8 +63,7 @@ def move(node: Node, tally: Tally, entry: int, sign: float) -> float:
     for output in range(node.outputs):
         at = np.uintp(row * node.outputs + output)
         tally.side[tally.slot[at]] += sign * tally.amount[at]
-        if node.criterion == ABSOLUTE:
-            climb(tally.ladder[output], tally.rank[at], node.rows, 1, weight, sign * tally.amount[at])
+        add_to_ranks(tally.medians, output, row, node.rows, weight, sign * tally.amount[at])
     return weight
 
 
@@ -87,24 +74,7 @@ def _x_log_x(table: ndarray, x: float) -> float:
     return x * np.log2(x) if x > 0 else 0.0
 
 
-@jit()
-def _distance_to_median(ladder: ndarray, rows: int, weight: float, amount: float, rest: bool) -> float:
-    step = 1
-    while 2 * step <= rows:
-        step *= 2
-    below, weight_below, amount_below = 0, 0.0, 0.0
-    while step:
-        if below + step < rows:
-            sums = ladder[below + step - 1]
-            more = sums[3] - sums[1] if rest else sums[1]
-            if 2 * (weight_below + more) < weight:
-                below, weight_below = below + step, weight_below + more
-                amount_below += sums[4] - sums[2] if rest else sums[2]
-        step //= 2
-    return amount - 2 * amount_below + ladder[below, 0] * (2 * weight_below - weight)
-
-
-@jit()
+@jit(inline=True)
 def merit(node: Node, tally: Tally, weight: float, rest: bool) -> float:
     """The merit of the side, or of the `rest` of the node, which has this weight."""
     result = 0.0
@@ -115,7 +85,7 @@ def merit(node: Node, tally: Tally, weight: float, rest: bool) -> float:
         elif node.criterion == ENTROPY:
             result += _x_log_x(tally.x_log_x, amount)
         elif node.criterion == ABSOLUTE:
-            result -= _distance_to_median(tally.ladder[slot], node.rows, weight, amount, rest)
+            result -= distance_to_median(tally.medians, slot, node.rows, weight, amount, rest)
         elif amount > 1e-13 * tally.total[slot]:
             result += amount * np.log(amount / weight)
         elif tally.total[slot] > 0:
@@ -132,11 +102,14 @@ def is_allowed(node: Node, rows: int, weight: float) -> bool:
     return min(rows, node.rows - rows) >= node.min_rows and lighter >= node.min_weight and lighter > 0
 
 
-@jit()
+@jit(inline=True)
 def gain_of_side(node: Node, tally: Tally, rows: int, weight: float) -> float:
     if not is_allowed(node, rows, weight):
         return -np.inf
-    return merit(node, tally, weight, False) + merit(node, tally, node.weight - weight, True) - node.merit
+    gain = -node.merit
+    for turn in range(2):
+        gain += merit(node, tally, node.weight - weight if turn else weight, turn == 1)
+    return gain
 
 
 @jit()

@@ -48,7 +48,7 @@ def scramble(seed: int, number: int) -> int:
     x = np.uint64(seed) + np.uint64(number + 1) * np.uint64(0x9E3779B97F4A7C15)
     x = (x ^ (x >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     x = (x ^ (x >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return np.int64((x ^ (x >> np.uint64(31))) >> np.uint64(11))
+    return int(np.int64((x ^ (x >> np.uint64(31))) >> np.uint64(11)))
 
 
 @jit()
@@ -126,7 +126,7 @@ def choose_split(
     entries: ndarray,
     node: Node,
     tally: Tally,
-    groups: Groups,
+    groups: Groups | None,
     columns: Columns,
     settings: Settings,
     is_quick: bool,
@@ -146,11 +146,11 @@ def choose_split(
         span = entries[candidates[i, START] : candidates[i, STOP]]
         column = columns.column_of[span[0] >> 32]
         information, choices, cut, gaps_left = 0.0, 1.0, -1, False
-        if columns.is_category[column]:
+        if groups is not None and columns.is_category[column]:
             gain, information, found = split_categories(
                 span, columns.gap[column], node, tally, groups, settings.is_multiway, free_slots
             )
-            choices = 1.0 if settings.is_multiway else found - 1.0
+            choices = 1.0 if settings.is_multiway else max(1.0, found - 1.0)
         else:
             known, has_common = len(span), len(span) < node.rows
             if span[-1] >> 32 == columns.gap[column]:
@@ -181,6 +181,6 @@ def choose_split(
         return -1
     span = entries[candidates[winner, START] : candidates[winner, STOP]]
     column = columns.column_of[span[0] >> 32]
-    if columns.is_category[column]:
+    if groups is not None and columns.is_category[column]:
         split_categories(span, columns.gap[column], node, tally, groups, settings.is_multiway, free_slots)
     return winner

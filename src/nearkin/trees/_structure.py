@@ -180,9 +180,9 @@ def _within(values: np.ndarray, stop: Any) -> bool:
 def cells_of(table: Table) -> Cells:
     values, none = table.values, np.empty(0, np.int64)
     if not table.is_sparse:
-        return Cells(np.require(values, np.float64, "CW").ravel(), values.shape[1], none, none)
+        return Cells(np.require(values, np.float64, ["C", "W"]).ravel(), values.shape[1], none, none)
     values = values if values.has_sorted_indices else values.sorted_indices()
-    data = np.require(values.data, np.float64, "CW")
+    data = np.require(values.data, np.float64, ["C", "W"])
     return Cells(data, 0, values.indptr.astype(np.int64), values.indices.astype(np.int64))
 
 

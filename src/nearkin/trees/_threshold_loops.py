@@ -26,9 +26,9 @@ def first_of_bin(entries: ndarray, start: int, stop: int, wanted: int) -> int:
     key, count = wanted << 32, stop - start
     while count > 1:
         half = count >> 1
-        start += -np.int64(entries[np.uintp(start + half - 1)] < key) & half
+        start += -int(entries[np.uintp(start + half - 1)] < key) & half
         count -= half
-    return start + np.int64(count == 1 and entries[np.uintp(start)] < key)
+    return start + int(count == 1 and entries[np.uintp(start)] < key)
 
 
 @jit(inline=True)

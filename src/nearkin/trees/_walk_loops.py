@@ -52,7 +52,7 @@ def branch_of(tree: Router, cells: Cells, node: int, row: int) -> int:
     if value != value:
         return tree.gap_branch[at]
     if tree.threshold[at] == tree.threshold[at]:
-        return np.int64(value > tree.threshold[at])
+        return int(value > tree.threshold[at])
     place = _find(tree.route_code, tree.route_start[node], tree.route_start[node + 1], value)
     return tree.route_branch[place] if place >= 0 else tree.other_branch[at]
 
