@@ -1,0 +1,174 @@
+"""Terms made from the columns of numbers: polynomials, or the user's functions."""
+
+import itertools
+import math
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from nearkin._runtime.errors import NearkinError, counted, quoted, row_label, setting, unknown
+
+MOST_TERMS = 50_000
+HIGHEST_DEGREE = 100
+
+_NAMED: dict[str, Callable[[np.ndarray], np.ndarray]] = {
+    "identity": np.positive,
+    "square": np.square,
+    "sqrt": np.sqrt,
+    "reciprocal": np.reciprocal,
+    "abs": np.abs,
+    "log": np.log,
+    "log1p": np.log1p,
+    "exp": np.exp,
+    "sin": np.sin,
+    "cos": np.cos,
+}
+
+
+def check_basis(basis: object) -> None:
+    if basis is None or (isinstance(basis, Integral) and 1 <= int(basis) <= HIGHEST_DEGREE):
+        return
+    if not (isinstance(basis, list | tuple) and basis):
+        raise NearkinError(
+            f"basis must be a degree from 1 to {HIGHEST_DEGREE} or a list of functions, not {basis!r}"
+        )
+    for function in basis:
+        if not callable(function) and str(function) not in _NAMED:
+            raise unknown("basis function", function, _NAMED)
+
+
+@dataclass(frozen=True, eq=False)
+class Polynomial:
+    """All products of 1 to `degree` of the variables (x - origin) / step, lowest degree first."""
+
+    degree: int
+    origin: np.ndarray
+    step: np.ndarray
+
+    def __post_init__(self) -> None:
+        if self.width > MOST_TERMS:
+            raise NearkinError(
+                f"{setting('basis', self.degree)} on {counted(len(self.origin), 'column')} makes more than "
+                f"{MOST_TERMS:,} terms; lower the degree, or use a kernel"
+            )
+
+    @property
+    def width(self) -> int:
+        return math.comb(len(self.origin) + self.degree, self.degree) - 1
+
+    @cached_property
+    def factors(self) -> list[tuple[int, ...]]:
+        """The variables that each term multiplies."""
+        variables, degrees = range(len(self.origin)), range(1, self.degree + 1)
+        return [term for n in degrees for term in itertools.combinations_with_replacement(variables, n)]
+
+    @cached_property
+    def _places(self) -> dict[tuple[int, ...], int]:
+        """Counting the constant as term 0."""
+        return {term: place for place, term in enumerate([(), *self.factors])}
+
+    def expand(self, numbers: np.ndarray) -> np.ndarray:
+        variables = np.ascontiguousarray(((numbers - self.origin) / self.step).T)
+        terms = np.ones((self.width + 1, len(numbers)))
+        with np.errstate(over="ignore", invalid="ignore"):
+            for place, term in enumerate(self.factors, 1):
+                np.multiply(terms[self._places[term[:-1]]], variables[term[-1]], out=terms[place])
+        return terms[1:].T
+
+    def names(self, columns: Sequence[str]) -> list[str]:
+        return [
+            " * ".join(columns[v] + (f"^{power}" if power > 1 else "") for v, power in Counter(term).items())
+            for term in self.factors
+        ]
+
+    @cached_property
+    def multiplied_out(self) -> Any:
+        """The matrix that turns the constant and coefficients into those of plain powers of x."""
+        expansions: list[dict[tuple[int, ...], float]] = [{(): 1.0}]
+        for term in self.factors:
+            last, expansion = term[-1], dict[tuple[int, ...], float]()
+            origin, step = float(self.origin[last]), float(self.step[last])
+            for plain, share in expansions[self._places[term[:-1]]].items():
+                raised = (*plain, last)
+                expansion[raised] = expansion.get(raised, 0.0) + share / step
+                expansion[plain] = expansion.get(plain, 0.0) - share * origin / step
+            expansions.append(expansion)
+        rows = [self._places[plain] for expansion in expansions for plain in expansion]
+        shares = [share for expansion in expansions for share in expansion.values()]
+        return sparse.csc_matrix((shares, rows, np.cumsum([0, *map(len, expansions)])))
+
+
+@dataclass(frozen=True, eq=False)
+class Functions:
+    """Each function takes the (rows, columns) array of numbers and gives `widths[i]` terms."""
+
+    functions: Sequence[Any]
+    widths: Sequence[int]
+    columns: int
+
+    @classmethod
+    def learn(cls, functions: Sequence[Any], numbers: np.ndarray) -> "Functions":
+        return cls(tuple(functions), [_called(f, numbers).shape[1] for f in functions], numbers.shape[1])
+
+    @property
+    def width(self) -> int:
+        return sum(self.widths)
+
+    def expand(self, numbers: np.ndarray) -> np.ndarray:
+        blocks = [_called(function, numbers) for function in self.functions]
+        if [block.shape[1] for block in blocks] != list(self.widths):
+            raise NearkinError("each basis function must give the same number of terms on every call")
+        return np.hstack(blocks)
+
+    def names(self, columns: Sequence[str]) -> list[str]:
+        titles = [f if isinstance(f, str) else getattr(f, "__name__", "") for f in self.functions]
+        names: list[str] = []
+        for index, (function, title, width) in enumerate(zip(self.functions, titles, self.widths)):
+            title = title if title.isidentifier() and titles.count(title) == 1 else f"f{index + 1}"
+            if self._by_column(function):
+                names += columns if title == "identity" else [f"{title}({column})" for column in columns]
+            else:
+                names += [title] if width == 1 else [f"{title}[{term}]" for term in range(width)]
+        return names
+
+    @cached_property
+    def factors(self) -> list[tuple[int, ...]]:
+        """The column behind each term, or none where the function may have read any."""
+        return [
+            (term % self.columns,) if self._by_column(function) else ()
+            for function, width in zip(self.functions, self.widths)
+            for term in range(width)
+        ]
+
+    def _by_column(self, function: Any) -> bool:
+        return isinstance(function, str | np.ufunc)
+
+
+def _called(function: Any, numbers: np.ndarray) -> np.ndarray:
+    with np.errstate(all="ignore"):
+        terms = np.asarray(
+            (_NAMED[function] if isinstance(function, str) else function)(numbers.copy()), float
+        )
+    if terms.ndim == 0:
+        return np.full((len(numbers), 1), terms)
+    if terms.ndim > 2 or len(terms) != len(numbers):
+        raise NearkinError(
+            f"a basis function gave shape {terms.shape} for {counted(len(numbers), 'row')}; "
+            "it gets all rows at once, and must give one value or one row of values for each"
+        )
+    return terms if terms.ndim == 2 else terms[:, None]
+
+
+def refuse_undefined(terms: np.ndarray, names: Callable[[], list[str]], rows: np.ndarray) -> None:
+    if not np.isfinite(terms).all():
+        row, term = np.argwhere(~np.isfinite(terms))[0]
+        raise NearkinError(
+            f"the term {quoted(names()[term])} is {terms[row, term]} in {row_label(rows[row])}; "
+            "choose a basis that is finite on every row"
+        )

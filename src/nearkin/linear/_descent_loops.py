@@ -1,0 +1,162 @@
+"""Compiled steps of coordinate descent and of the active-set method."""
+
+import math
+
+from numpy import ndarray
+
+from nearkin._runtime.jit import jit
+
+
+@jit(inline=True)
+def _best_value(pull: float, curvature: float, l1: float, floor: float) -> float:
+    """The b of at least `floor` that minimises curvature * b^2 / 2 - pull * b + l1 * |b|."""
+    if pull > l1:
+        return (pull - l1) / curvature
+    return max((pull + l1) / curvature, floor) if pull < -l1 else 0.0
+
+
+@jit(reorder=True)
+def gram_epochs(
+    gram: ndarray,
+    descent: ndarray,
+    slopes: ndarray,
+    l1: ndarray,
+    ridge: ndarray,
+    floor: ndarray,
+    epochs: int,
+    tolerance: float,
+) -> float:
+    """Update each slope in turn, keeping `descent` current. Gives the last epoch's worst violation."""
+    worst = 0.0
+    for _ in range(epochs):
+        worst = 0.0
+        for j in range(len(slopes)):
+            line = gram[j]
+            curvature = line[j] + ridge[j]
+            if curvature <= 0:
+                continue
+            value = _best_value(descent[j] + line[j] * slopes[j], curvature, l1[j], floor[j])
+            change = value - slopes[j]
+            if change != 0:
+                slopes[j] = value
+                worst = max(worst, abs(change) * curvature / (1 + ridge[j]))
+                for i in range(len(descent)):
+                    descent[i] -= change * line[i]
+        if worst <= tolerance:
+            break
+    return worst
+
+
+@jit()
+def gather(gram: ndarray, chosen: ndarray, out: ndarray) -> None:
+    """The upper triangle of the chosen rows and columns."""
+    for i in range(len(chosen)):
+        line, later, target = gram[chosen[i]], chosen[i:], out[i, i:]
+        for j in range(len(later)):
+            target[j] = line[later[j]]
+
+
+@jit(reorder=True)
+def _solve(factor: ndarray, size: int, step: ndarray) -> None:
+    """Overwrite `step` with the solution of R'R x = step, for the leading `size` rows of R."""
+    for i in range(size):
+        value = step[i] = step[i] / factor[i, i]
+        line, rest = factor[i, i + 1 : size], step[i + 1 : size]
+        for j in range(len(line)):
+            rest[j] -= value * line[j]
+    for i in range(size - 1, -1, -1):
+        line, rest, total = factor[i, i + 1 : size], step[i + 1 : size], 0.0
+        for j in range(len(line)):
+            total += line[j] * rest[j]
+        step[i] = (step[i] - total) / factor[i, i]
+
+
+@jit(reorder=True)
+def _drop_column(factor: ndarray, size: int, column: int) -> None:
+    """Close the gap that a column leaves, and make R triangular again by Givens rotations."""
+    for i in range(size):
+        line = factor[i, max(column, i - 1) : size]
+        for j in range(len(line) - 1):
+            line[j] = line[j + 1]
+    for i in range(column, size - 1):
+        upper, lower = factor[i, i : size - 1], factor[i + 1, i : size - 1]
+        length = math.sqrt(upper[0] * upper[0] + lower[0] * lower[0])
+        cosine, sine = upper[0] / length, lower[0] / length
+        for j in range(len(upper)):
+            upper[j], lower[j] = cosine * upper[j] + sine * lower[j], cosine * lower[j] - sine * upper[j]
+
+
+@jit()
+def orthant_steps(
+    factor: ndarray, pull: ndarray, slopes: ndarray, signs: ndarray, alive: ndarray, step: ndarray, most: int
+) -> None:
+    """Head for the minimum with these signs. A slope that reaches zero stays there, and the rest go on.
+
+    A sign of zero leaves its slope free. `alive` starts as 0, 1, 2, ...
+    """
+    size = len(slopes)
+    for _ in range(most):
+        for i in range(size):
+            step[i] = pull[i]
+        _solve(factor, size, step)
+        reach, blocker = 1.0, -1
+        for i in range(size):
+            if signs[alive[i]] * (slopes[alive[i]] + reach * step[i]) < 0 and step[i] != 0:
+                reach, blocker = max(-slopes[alive[i]] / step[i], 0.0), i
+        for i in range(size):
+            slopes[alive[i]] += reach * step[i]
+            pull[i] *= 1 - reach
+        if blocker < 0:
+            return
+        slopes[alive[blocker]] = 0.0
+        _drop_column(factor, size, blocker)
+        size -= 1
+        for i in range(blocker, size):
+            alive[i], pull[i] = alive[i + 1], pull[i + 1]
+
+
+@jit(reorder=True)
+def column_epoch(
+    matrix: tuple[ndarray, ndarray, ndarray],
+    coordinates: tuple[ndarray, ndarray],
+    curvature: tuple[ndarray, ndarray, ndarray],
+    penalty: tuple[ndarray, ndarray, ndarray],
+    descent: ndarray,
+    slopes: ndarray,
+    moved: ndarray,
+) -> float:
+    """Update each slope once, from the columns themselves. Gives the worst violation.
+
+    `descent` stays as it was at the start; `moved` holds how far each class's scores have moved since,
+    and in its last row their mean under the probabilities `coupling`, which only softmax has.
+    """
+    starts, indices, data = matrix
+    columns, classes = coordinates
+    weights, coupling, diagonal = curvature
+    l1, ridge, floor = penalty
+    mixed, worst = moved[len(moved) - 1], 0.0
+    for j in range(len(slopes)):
+        if diagonal[j] + ridge[j] <= 0:
+            continue
+        first, last = starts[columns[j]], starts[columns[j] + 1]
+        rows, cells = indices[first:last], data[first:last]
+        weight, scores, pull = weights[classes[j]], moved[classes[j]], descent[j]
+        if len(coupling):
+            for i in range(len(rows)):
+                pull -= cells[i] * weight[rows[i]] * (scores[rows[i]] - mixed[rows[i]])
+        else:
+            for i in range(len(rows)):
+                pull -= cells[i] * weight[rows[i]] * scores[rows[i]]
+        value = _best_value(pull + diagonal[j] * slopes[j], diagonal[j] + ridge[j], l1[j], floor[j])
+        change = value - slopes[j]
+        if change == 0:
+            continue
+        slopes[j] = value
+        worst = max(worst, abs(change) * (diagonal[j] + ridge[j]) / (1 + ridge[j]))
+        for i in range(len(rows)):
+            scores[rows[i]] += change * cells[i]
+        if len(coupling):
+            probability = coupling[classes[j]]
+            for i in range(len(rows)):
+                mixed[rows[i]] += change * cells[i] * probability[rows[i]]
+    return worst

@@ -1,0 +1,72 @@
+"""Compiled passes over the rows' scores. One column of scores means two classes; more mean softmax."""
+
+import math
+
+from numpy import ndarray
+
+from nearkin._runtime.jit import jit
+
+# Probabilities stop here, so that no product of them is subnormal and slow.
+_LOWEST_EXPONENT = -200.0
+
+
+@jit()
+def log_loss(
+    scores: ndarray,
+    change: ndarray,
+    step: float,
+    codes: ndarray,
+    weights: ndarray,
+    probabilities: ndarray,
+    residuals: ndarray,
+    curvature: ndarray,
+) -> float:
+    """The loss at scores + step * change, with its first and (diagonal) second derivative in each score.
+
+    1 - p is summed from the other classes, so a row that is nearly certain keeps its digits.
+    """
+    rows, classes = scores.shape
+    loss = 0.0
+    if classes == 1:
+        for i in range(rows):
+            sign = 2.0 * codes[i] - 1
+            margin = sign * (scores[i, 0] + step * change[i, 0])
+            odds = math.exp(max(-abs(margin), _LOWEST_EXPONENT))
+            likelier = 1 / (1 + odds)
+            loss += weights[i] * (math.log1p(odds) + max(-margin, 0.0))
+            residuals[i, 0] = -sign * weights[i] * (odds * likelier if margin > 0 else likelier)
+            curvature[i, 0] = weights[i] * odds * likelier * likelier
+        return loss
+    for i in range(rows):
+        shares, code, weight, top = probabilities[i], codes[i], weights[i], 0
+        for k in range(classes):
+            shares[k] = scores[i, k] + step * change[i, k]
+            top = k if shares[k] > shares[top] else top
+        highest, own, others = shares[top], shares[code], 0.0
+        for k in range(classes):
+            shares[k] = math.exp(max(shares[k] - highest, _LOWEST_EXPONENT))
+            others += shares[k] if k != top else 0.0
+        loss += weight * (math.log1p(others) + (highest - own))
+        likeliest = 1 / (1 + others)
+        for k in range(classes):
+            shares[k] *= likeliest
+            residuals[i, k] = weight * shares[k]
+            curvature[i, k] = weight * shares[k] * (1 - shares[k])
+        curvature[i, top] = weight * others * likeliest * likeliest
+        residuals[i, code] = -weight * (others * likeliest if code == top else 1 - shares[code])
+    return loss
+
+
+@jit(reorder=True)
+def bend_softmax(change: ndarray, probabilities: ndarray, codes: ndarray, weights: ndarray) -> None:
+    """Overwrite each row's change of scores u with weight * (diag(p) - pp') u."""
+    rows, classes = change.shape
+    for i in range(rows):
+        line, shares = change[i], probabilities[i]
+        # Measured from the row's own class, the mean loses no digits where that class is nearly certain.
+        own, mean = line[codes[i]], 0.0
+        for k in range(classes):
+            mean += shares[k] * (line[k] - own)
+        for k in range(classes):
+            value = weights[i] * shares[k] * ((line[k] - own) - mean)
+            line[k] = value if abs(value) > 1e-30 else 0.0

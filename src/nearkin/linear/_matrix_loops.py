@@ -1,0 +1,34 @@
+"""Compiled passes over sparse rows."""
+
+from numpy import ndarray
+
+from nearkin._runtime.jit import jit
+
+
+@jit()
+def compress_rows(values: ndarray, starts: ndarray, columns: ndarray, data: ndarray) -> int:
+    """Write the cells that are not zero as CSR and give their count, or -1 if they do not fit."""
+    rows, width = values.shape
+    count = 0
+    for i in range(rows):
+        if count + width > len(data):
+            return -1
+        row = values[i]
+        for j in range(width):
+            columns[count], data[count] = j, row[j]
+            count += row[j] != 0
+        starts[i + 1] = count
+    return count
+
+
+@jit()
+def add_sparse_gram(starts: ndarray, columns: ndarray, data: ndarray, weights: ndarray, out: ndarray) -> None:
+    """Add X' diag(weights) X, with each pair of columns on one side of the diagonal only."""
+    for i in range(len(weights)):
+        if weights[i] == 0:
+            continue
+        places, cells = columns[starts[i] : starts[i + 1]], data[starts[i] : starts[i + 1]]
+        for a in range(len(places)):
+            line, weighted = out[places[a]], weights[i] * cells[a]
+            for b in range(a + 1):
+                line[places[b]] += weighted * cells[b]

@@ -1,0 +1,190 @@
+"""Minimise the log loss plus sum(ridge * B^2) / 2 by Newton's method with a line search.
+
+A small Hessian is factorised. A large one is solved by conjugate gradients (Lin, Weng and Keerthi 2008),
+preconditioned first by its diagonal and then by each class's block; a better preconditioner is built
+whenever the iterations since the last have cost as much as it would. The gradient is always in double
+precision, and the search ends when a Newton step promises next to nothing.
+
+Softmax does not change when all classes' scores move alike, so the slopes are kept summing to zero over
+the classes, as they do at the penalised minimum.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.linalg import lapack
+
+from nearkin._runtime.threads import checkpoint
+from nearkin.linear._descent import steadied_cholesky
+from nearkin.linear._likelihood import Likelihood
+from nearkin.linear._matrix import WIDEST_GRAM
+
+_RELATIVE_GAIN = 1e-9
+_MOST_STEPS = 300
+_MOST_PRODUCTS = 1_000
+_MOST_BLOCK_CELLS = 10_000_000
+# An unpenalised loss this small means that every row is on its own side, by a wide margin.
+_VANISHED = 1e-9
+
+
+@dataclass(frozen=True)
+class Minimum:
+    slopes: np.ndarray
+    steps: int
+    converged: bool = True
+    separable: bool = False
+
+
+class Newton:
+    """Keeps its preconditioner from one penalty to the next."""
+
+    def __init__(self, likelihood: Likelihood) -> None:
+        self._likelihood = likelihood
+        width, scores = likelihood.width, likelihood.scores
+        size, product = width * scores, likelihood.product_cost
+        across = likelihood.rows * size * (3 + 0.03 * size) if scores > 1 else 0
+        whole = scores * likelihood.gram_cost + across + 0.015 * size**3
+        blocks = scores * (likelihood.gram_cost * min(1, 3 / scores) + 0.06 * width**3 + 1e5)
+        # Costs in Hessian-vector products.
+        self._whole_cost = whole / product if size <= WIDEST_GRAM else np.inf
+        self._blocks_cost = blocks / product if scores * width**2 <= _MOST_BLOCK_CELLS else np.inf
+        self._is_direct = self._whole_cost <= 15
+        self._inverses: np.ndarray | None = None
+        self._spent = 0
+
+    def minimise(self, slopes: np.ndarray, ridge: np.ndarray) -> Minimum:
+        """From the start `slopes`; `ridge` has one weight for each column."""
+        likelihood, ridge, free = self._likelihood, ridge[:, None], not ridge.any()
+        objective = likelihood.start(slopes) + float(np.vdot(slopes, ridge * slopes)) / 2
+        accuracy, patience = 0.3, 2
+        for steps in range(1, _MOST_STEPS + 1):
+            gradient = self._level(likelihood.gradient() + ridge * slopes)
+            direction = self._direction(gradient, ridge, accuracy)
+            promise = -float(np.vdot(gradient, direction))
+            settled = promise <= 2 * _RELATIVE_GAIN * objective
+            step, objective = self._search(slopes, direction, ridge, objective, promise)
+            slopes = slopes + step * direction
+            if free and objective < _VANISHED:
+                return Minimum(slopes, steps, separable=True)
+            accuracy = min(0.3, max(0.01, (max(promise, 0) / objective) ** 0.25))
+            if (settled or not step) and not self._sharpen(gradient, ridge, objective):
+                # Where the likelihood has no maximum, every Newton step moves some log odds by 1 or more.
+                drifting = free and likelihood.largest_change() > 0.5
+                if not (drifting and patience):
+                    return Minimum(slopes, steps, promise <= 1e-6 * objective, drifting)
+                patience -= 1
+        return Minimum(slopes, _MOST_STEPS, converged=False)
+
+    def _level(self, slopes: np.ndarray) -> np.ndarray:
+        return slopes if slopes.shape[1] == 1 else slopes - slopes.mean(axis=1, keepdims=True)
+
+    def _search(
+        self, slopes: np.ndarray, direction: np.ndarray, ridge: np.ndarray, objective: float, promise: float
+    ) -> tuple[float, float]:
+        """Take a step that lowers the objective enough. Gives its length and the new objective."""
+        likelihood, step = self._likelihood, 1.0
+
+        def penalised(loss: float, rate: float) -> tuple[float, float]:
+            moved = slopes + step * direction
+            pull = ridge * moved
+            return loss + float(np.vdot(pull, moved)) / 2, rate + float(np.vdot(pull, direction))
+
+        value, rate = penalised(*likelihood.aim(direction))
+        if promise > 1e-3 * objective and rate < -0.15 * promise:
+            # The loss flattens as rows become certain, so early Newton steps fall short.
+            step, whole = min(1.3 / max(1 + rate / promise, 0.1), 3.0), value
+            value, rate = penalised(*likelihood.try_step(step))
+            if not value < whole:
+                step = 1.0
+                value, rate = penalised(*likelihood.try_step(step))
+        while step and not value <= objective * (1 + 1e-13) - 1e-4 * step * promise:
+            # The lowest point of the parabola through what is known, within bounds.
+            lowest = promise * step / (2 * (value - objective + promise * step))
+            step = step * min(0.5, max(0.1, lowest)) if step > 1e-30 else 0.0
+            value, rate = penalised(*likelihood.try_step(step))
+        likelihood.accept(step)
+        return step, value
+
+    def _direction(self, gradient: np.ndarray, ridge: np.ndarray, accuracy: float) -> np.ndarray:
+        if not gradient.any():
+            return gradient
+        if self._is_direct:
+            factor = steadied_cholesky(levelled_hessian(self._likelihood, ridge))
+            direction = lapack.dpotrs(factor.T, -gradient.T.ravel(), lower=True)[0]
+            return self._level(np.ascontiguousarray(direction.reshape(gradient.shape[::-1]).T))
+        if self._spent >= self._blocks_cost:
+            self._invert_blocks(ridge)
+        return self._conjugate_gradients(gradient, ridge, accuracy)
+
+    def _sharpen(self, gradient: np.ndarray, ridge: np.ndarray, objective: float) -> bool:
+        """Before stopping, move on to a preconditioner that sees directions which the diagonal may hide."""
+        if self._is_direct or self._inverses is not None or np.isinf(self._blocks_cost):
+            return False
+        held = ridge[:, 0] > 0
+        # Strong convexity may already bound what is left to gain.
+        if held.any() and np.sum(np.square(gradient[held]) / ridge[held]) <= 1e-6 * objective:
+            return False
+        self._invert_blocks(ridge)
+        return True
+
+    @cached_property
+    def _suits_single(self) -> bool:
+        """Whether single precision is both worth a copy and enough to tell the columns apart."""
+        if self._likelihood.is_sparse or self._likelihood.product_cost < 500_000:
+            return False
+        moments = self._likelihood.second_moments
+        return bool((steadied_cholesky(moments).diagonal() ** 2 > 1e-4 * moments.diagonal()).all())
+
+    def _invert_blocks(self, ridge: np.ndarray) -> None:
+        blocks = self._likelihood.hessian_blocks(self._suits_single)
+        for block in blocks:
+            checkpoint()
+            np.fill_diagonal(block, block.diagonal() + ridge[:, 0])
+            block[:] = lapack.dtrtri(steadied_cholesky(block).T, lower=True)[0]
+        self._inverses, self._spent = blocks, 0
+
+    def _conjugate_gradients(self, gradient: np.ndarray, ridge: np.ndarray, accuracy: float) -> np.ndarray:
+        likelihood, inverses = self._likelihood, self._inverses
+        single = inverses is not None and self._suits_single
+        if inverses is None:
+            # The same in every class, so that it keeps the slopes level.
+            diagonal = likelihood.hessian_diagonal().mean(axis=1, keepdims=True) + ridge + 1e-200
+
+        def precondition(residual: np.ndarray) -> np.ndarray:
+            if inverses is None:
+                return self._level(residual / diagonal)
+            solved = inverses.transpose(0, 2, 1) @ (inverses @ residual.T.copy()[:, :, None])
+            return self._level(np.ascontiguousarray(solved[:, :, 0].T))
+
+        direction, residual = np.zeros_like(gradient), -gradient
+        search = precondition(residual)
+        size = first = np.vdot(residual, search)
+        budget = min(_MOST_PRODUCTS, max(self._whole_cost, 30), max(2 * self._blocks_cost, 100))
+        for products in range(1, int(budget) + 2):
+            bent = likelihood.hessian_times(search, single) + ridge * search
+            curvature = np.vdot(search, bent)
+            if not curvature > 0:
+                break
+            direction += size / curvature * search
+            residual -= size / curvature * bent
+            preconditioned = precondition(residual)
+            size, before = np.vdot(residual, preconditioned), size
+            self._spent, self._is_direct = self._spent + 1, products > max(self._whole_cost, 30)
+            if size <= accuracy**2 * first:
+                break
+            search = preconditioned + size / before * search
+        return direction
+
+
+def levelled_hessian(likelihood: Likelihood, ridge: np.ndarray) -> np.ndarray:
+    """The objective's Hessian, score after score, made definite where all of softmax's scores move alike."""
+    hessian, scores = likelihood.hessian(), likelihood.scores
+    np.fill_diagonal(hessian, hessian.diagonal() + np.tile(ridge.ravel(), scores))
+    if scores > 1:
+        column = np.arange(likelihood.width)
+        typical = hessian.diagonal().reshape(scores, -1).mean(axis=0)
+        hessian.reshape(scores, -1, scores, len(column))[:, column, :, column] += (
+            typical[:, None, None] / scores
+        )
+    return hessian

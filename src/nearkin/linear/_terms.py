@@ -1,0 +1,220 @@
+"""The terms that a linear model adds up, and their names in the user's columns."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from nearkin._runtime.errors import NearkinError, counted
+from nearkin.data._design import Design
+from nearkin.data._schema import Schema
+from nearkin.data._statistics import ColumnStatistics, column_statistics
+from nearkin.data._table import Table
+from nearkin.linear._basis import HIGHEST_DEGREE, Functions, Polynomial, refuse_undefined
+
+_MOST_BASIS_CELLS = 500_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class Terms:
+    """The design's columns; or, with a basis, its terms and then the design's 0/1 marks.
+
+    `mean` and `deviation` describe each term on the training rows.
+    """
+
+    design: Design
+    basis: Polynomial | Functions | None
+    mean: np.ndarray
+    deviation: np.ndarray
+
+    @cached_property
+    def outputs(self) -> np.ndarray:
+        """For each term, the design's output, or -1 for a term of the basis."""
+        if self.basis is None:
+            return np.arange(self.design.width)
+        return np.concatenate([np.full(self.basis.width, -1), np.flatnonzero(~self.design.is_number)])
+
+    @property
+    def width(self) -> int:
+        return len(self.outputs)
+
+    @cached_property
+    def category_terms(self) -> dict[int, np.ndarray]:
+        """The terms of each of the design's columns of categories."""
+        source = np.append(self.design.source, -1)[self.outputs]
+        return {column: np.flatnonzero(source == column) for column in self.design.category_columns}
+
+    @property
+    def number_names(self) -> list[str]:
+        return [self.design.name(output) for output in np.flatnonzero(self.design.is_number)]
+
+    def names(self, variables: list[str] | None = None) -> list[str]:
+        made = self.basis.names(variables or self.number_names) if self.basis else []
+        return made + [self.design.name(output) for output in self.outputs[len(made) :].tolist()]
+
+    def owner(self, term: int) -> str:
+        """The user's column, or columns, behind a term."""
+        if self.basis is None or term >= self.basis.width:
+            return self.design.schema.name(self.design.position(self.outputs[term]))
+        return self._basis_owners[term]
+
+    @cached_property
+    def _basis_owners(self) -> list[str]:
+        assert self.basis is not None
+        columns = self.number_names
+        return [
+            " * ".join(columns[variable] for variable in dict.fromkeys(factors)) or name
+            for factors, name in zip(self.basis.factors, self.basis.names(columns))
+        ]
+
+    def references(self, intercept: bool) -> list[int]:
+        """Each column's first category, which the intercept or an earlier column makes redundant."""
+        return [terms[0] for terms in self.category_terms.values()][0 if intercept else 1 :]
+
+    def matrix(self, table: Table, rows: np.ndarray | None = None) -> Any:
+        """`rows` are the numbers by which the user knows the table's rows."""
+        columns = self.design.apply(table)
+        if self.basis is None:
+            return columns
+        made = self.basis.expand(_numbers(self.design, columns))
+        refuse_undefined(made, self.names, np.arange(len(table)) if rows is None else rows)
+        marks = columns[:, np.flatnonzero(~self.design.is_number)]
+        if sparse.issparse(marks) and marks.shape[1]:
+            return sparse.hstack([sparse.csr_matrix(made), marks], "csr")
+        return np.ascontiguousarray(np.hstack([made, marks]) if marks.shape[1] else made)
+
+    def unseen(self, table: Table) -> list[tuple[np.ndarray, np.ndarray]]:
+        """For each column with values that training did not see: those rows, and the column's terms."""
+        found = (
+            (np.flatnonzero(self.design.category_outputs(table, column) < 0), terms)
+            for column, terms in self.category_terms.items()
+        )
+        return [(rows, terms) for rows, terms in found if len(rows)]
+
+    def scores(self, table: Table, coefficients: np.ndarray) -> np.ndarray:
+        """(rows, models), from one column of coefficients for each model, the intercept first.
+
+        An unseen category counts as the training rows' mix of categories.
+        """
+        slopes, scores = coefficients[1:], np.empty((len(table), coefficients.shape[1]))
+        stretch = max(len(table), 1) if self.basis is None else 1 + 20_000_000 // (1 + self.width)
+        for start in range(0, len(table), stretch):
+            rows = slice(start, start + stretch)
+            part = table if stretch >= len(table) else table.take(rows)
+            scores[rows] = self.matrix(part, np.arange(start, start + len(part))) @ slopes
+        for unseen, terms in self.unseen(table):
+            scores[unseen] += self.mean[terms] @ slopes[terms]
+        scores += coefficients[0]
+        return scores
+
+    def in_user_units(self, coefficients: np.ndarray) -> np.ndarray:
+        """With a polynomial's shifted variables multiplied out. The intercept comes first."""
+        if not isinstance(self.basis, Polynomial):
+            return coefficients
+        made = self.basis.width + 1
+        return np.concatenate([self.basis.multiplied_out @ coefficients[:made], coefficients[made:]])
+
+    def export(self) -> dict[str, Any]:
+        state = {"design": self.design.export(), "mean": self.mean, "deviation": self.deviation}
+        if isinstance(self.basis, Polynomial):
+            return state | {"degree": self.basis.degree, "origin": self.basis.origin, "step": self.basis.step}
+        return state | ({"widths": list(self.basis.widths)} if self.basis else {})
+
+    @classmethod
+    def restore(cls, schema: Schema, state: dict[str, Any], functions: Any) -> "Terms":
+        design = Design.restore(schema, state["design"])
+        numbers = int(design.is_number.sum())
+        basis: Polynomial | Functions | None = None
+        if "degree" in state:
+            origin, step = np.asarray(state["origin"], float), np.asarray(state["step"], float)
+            fits = origin.shape == step.shape == (numbers,) and (step > 0).all()
+            if not (fits and 1 <= state["degree"] <= HIGHEST_DEGREE):
+                raise ValueError("the polynomial does not fit the columns")
+            basis = Polynomial(int(state["degree"]), origin, step)
+        elif "widths" in state:
+            widths = [int(width) for width in state["widths"]]
+            fits = isinstance(functions, list | tuple) and len(functions) == len(widths) and numbers > 0
+            if not (fits and all(0 <= width <= len(state["mean"]) for width in widths)):
+                raise ValueError("the terms do not fit the basis")
+            basis = Functions(tuple(functions), widths, numbers)
+        terms = cls(design, basis, np.asarray(state["mean"], float), np.asarray(state["deviation"], float))
+        if not terms.mean.shape == terms.deviation.shape == (terms.width,):
+            raise ValueError("the terms do not fit the design")
+        return terms
+
+
+@dataclass(frozen=True, eq=False)
+class Training:
+    """The terms on the training rows. The penalty falls on each coefficient times its `unit`."""
+
+    terms: Terms
+    matrix: Any
+    weights: np.ndarray
+    unit: np.ndarray
+
+
+def learn_terms(
+    table: Table, weights: np.ndarray, basis: Any, scale: str | None, intercept: bool, penalised: bool
+) -> Training:
+    """Rows without weight are left out of the result."""
+    rows = np.flatnonzero(weights)
+    if len(rows) < len(table):
+        table, weights = table.take(rows), weights[rows]
+    design = Design.learn(table, weights)
+    terms = Terms(design, None, np.empty(0), np.empty(0))
+    if basis is not None and not (isinstance(basis, Integral) and basis == 1) and design.is_number.any():
+        terms = replace(terms, basis=_learn_basis(design, table, weights, basis, scale, intercept, penalised))
+    matrix = terms.matrix(table, rows)
+    known = matrix is table.values and (weights == weights[0]).all()
+    stats = table.statistics if known else column_statistics(matrix, weights)
+    scaled = np.append(design.is_number, isinstance(terms.basis, Functions))[terms.outputs]
+    unit = np.where(scaled, _offset_and_unit(stats, scale)[1], 1)
+    return Training(replace(terms, mean=stats.mean, deviation=stats.deviation), matrix, weights, unit)
+
+
+def _learn_basis(
+    design: Design,
+    table: Table,
+    weights: np.ndarray,
+    basis: Any,
+    scale: str | None,
+    intercept: bool,
+    penalised: bool,
+) -> Polynomial | Functions:
+    count = int(design.is_number.sum())
+    plain = Polynomial(int(basis), np.zeros(count), np.ones(count)) if isinstance(basis, Integral) else None
+    width = plain.width if plain else count * len(basis)
+    if len(table) * width > _MOST_BASIS_CELLS:
+        raise NearkinError(
+            f"the basis makes {counted(width, 'term')} for each of {counted(len(table), 'row')}, which is "
+            f"more than {_MOST_BASIS_CELLS:,} values; choose a smaller basis"
+        )
+    numbers = _numbers(design, design.apply(table))
+    if plain is None:
+        return Functions.learn(basis, numbers)
+    stats = column_statistics(numbers, weights)
+    if penalised:
+        origin, step = _offset_and_unit(stats, scale)
+    else:
+        # Any origin gives the same fit, and powers about the middle are far less alike than plain ones.
+        step = _offset_and_unit(stats, "range")[1] / 2
+        grain = 10 ** np.floor(np.log10(step) - 1)
+        origin = np.round((stats.lowest + step) / grain) * grain
+    return replace(plain, origin=origin if intercept else plain.origin, step=step)
+
+
+def _offset_and_unit(stats: ColumnStatistics, scale: str | None) -> tuple[np.ndarray, np.ndarray]:
+    if scale is None:
+        return np.zeros_like(stats.mean), np.ones_like(stats.mean)
+    offset, unit = (
+        (stats.lowest, stats.highest - stats.lowest) if scale == "range" else (stats.mean, stats.deviation)
+    )
+    return offset, np.where(unit > 0, unit, 1)
+
+
+def _numbers(design: Design, columns: Any) -> np.ndarray:
+    numbers = columns[:, np.flatnonzero(design.is_number)]
+    return np.ascontiguousarray(numbers.toarray() if sparse.issparse(numbers) else numbers)
