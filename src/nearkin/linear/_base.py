@@ -243,10 +243,14 @@ class LinearModel(Learner):
             )
             for index, (name, yardstick) in enumerate(zip(self._score_names(), self._yardsticks()))
         ]
-        used, terms = int(coefficients[1:].any(axis=1).sum()), counted(self._terms.width, "term")
-        count = terms if used == self._terms.width else f"{used:,} of {terms}"
-        scaled = f", {self.scale} scaling" if self.scale and self._is_penalised else ""
-        return "\n".join([f"{self._title()}{scaled}: {count}", *written(self._terms, formulas)])
+        terms, penalised = self._terms, self._is_penalised
+        used, count = int(coefficients[1:].any(axis=1).sum()), counted(terms.width, "term")
+        count = count if used == terms.width else f"{used:,} of {count}"
+        scaled = f", {self.scale} scaling" if self.scale and penalised else ""
+        lines = [f"{self._title()}{scaled}: {count}", *written(terms, formulas)]
+        if not penalised and (references := terms.references(self.fit_intercept)):
+            lines.append(f"reference categories: {listing(self.terms_[references])}")
+        return "\n".join(lines)
 
     def _export(self) -> dict[str, Any]:
         return super()._export() | {"terms": self._terms.export(), "solution": self._solution.export()}

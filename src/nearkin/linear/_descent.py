@@ -3,21 +3,25 @@
 With d = b - start, the problem is  d'Hd / 2 - descent'd + sum(l1 * |b| + ridge * b^2 / 2),  b >= floor.
 Coordinate descent (Friedman, Hastie and Tibshirani 2010) finds which slopes are not zero. Where H is
 held, a Cholesky factor then gives their exact values, however alike the columns are (Osborne, Presnell
-and Turlach 2000). Where it is too large to hold, Anderson extrapolation speeds the descent up (Bertrand
-and Massias 2021).
+and Turlach 2000). Where it is too large to hold, conjugate gradients take the factor's place (Moré and
+Toraldo 1991).
 """
 
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import sparse
 from scipy.linalg import lapack
 
 from nearkin._runtime.threads import checkpoint
 from nearkin.linear._descent_loops import column_epoch, gather, gram_epochs, orthant_steps
+from nearkin.linear._gradients import conjugate_gradients
 from nearkin.linear._matrix import index_arrays
 
+# Callers give up, with a warning, after this many rounds in all of descent over columns.
+MOST_COLUMN_ROUNDS = 500
 _MOST_ROUNDS = 40
-_ANDERSON_MEMORY = 6
+_COLUMN_EPOCHS = 3
 
 
 class Penalty(NamedTuple):
@@ -32,6 +36,15 @@ class Penalty(NamedTuple):
 
     def value(self, slopes: np.ndarray) -> float:
         return float(self.l1 @ np.abs(slopes) + self.ridge @ np.square(slopes) / 2)
+
+    def rise(self, slopes: np.ndarray, moved: np.ndarray) -> float:
+        """value(moved) - value(slopes), without losing a small difference to rounding."""
+        squares = (moved - slopes) * (moved + slopes)
+        return float(self.l1 @ (np.abs(moved) - np.abs(slopes)) + self.ridge @ squares / 2)
+
+    def signs(self, slopes: np.ndarray) -> np.ndarray:
+        """The side of zero that each slope is on; 0 where the penalty has no corner there."""
+        return np.sign(slopes) * ((self.l1 > 0) | (self.floor == 0))
 
     def strength(self, pull: np.ndarray) -> np.ndarray:
         """The part of each pull that can move a slope off zero."""
@@ -93,15 +106,17 @@ def _solve_on_support(
     block = np.zeros((size, size))
     gather(gram, support.view(np.uint64), block)
     np.fill_diagonal(block, block.diagonal() + ridge)
-    signs = np.sign(values) * ((l1 > 0) | (floor == 0))
+    signs = penalty.signs(slopes)[support]
     pull = descent[support] - ridge * values - l1 * signs
-    most = 10 + 200_000_000 // size**2
-    orthant_steps(steadied_cholesky(block), pull, values, signs, np.arange(size), np.empty(size), most)
+    factor, alive, most = steadied_cholesky(block), np.arange(size), 1 + 100_000_000 // size**2
+    while left := orthant_steps(factor, pull, values, signs, alive, np.empty(size), most):
+        checkpoint()
+        alive = alive[:left]
     return np.maximum(values, floor)
 
 
 class ColumnQuadratic:
-    """H in terms of a CSC matrix X: slope j multiplies column `columns[j]` in the score of `classes[j]`.
+    """H in terms of a matrix X: slope j multiplies column `columns[j]` in the score of `classes[j]`.
 
     `weights` (classes, rows) is the curvature of each score. For softmax it is each row's weight times its
     probabilities, and `coupling` holds those probabilities.
@@ -115,40 +130,73 @@ class ColumnQuadratic:
         weights: np.ndarray,
         coupling: np.ndarray | None = None,
     ) -> None:
-        self._matrix, self._coordinates = (*index_arrays(matrix), matrix.data), (columns, classes)
+        by_column = sparse.csc_matrix(matrix)
+        self._matrix, self._compressed = matrix, (*index_arrays(by_column), by_column.data)
+        self._coordinates, self._weights, self._coupling = (columns, classes), weights, coupling
         own = weights if coupling is None else weights * (1 - coupling)
-        diagonal = (matrix.power(2).T @ own.T)[columns, classes]
-        self._curvature = weights, np.empty((0, 0)) if coupling is None else coupling, diagonal
+        self._diagonal = (by_column.power(2).T @ own.T)[columns, classes]
+
+    def _times(self, change: np.ndarray) -> np.ndarray:
+        spread = np.zeros((self._matrix.shape[1], len(self._weights)))
+        spread[self._coordinates] = change
+        scores = self._matrix @ spread
+        if self._coupling is not None:
+            scores -= (scores * self._coupling.T).sum(axis=1, keepdims=True)
+        return (self._matrix.T @ (scores * self._weights.T))[self._coordinates]
 
     def descend(self, descent: np.ndarray, slopes: np.ndarray, penalty: Penalty, tolerance: float) -> int:
         """Improve `slopes` in place, and give the number of rounds."""
-        weights, start = self._curvature[0], slopes.copy()
-        problem = self._matrix, self._coordinates, self._curvature, tuple(penalty), descent
-        moved = np.zeros((len(weights) + 1, weights.shape[1]))
-        past_slopes, past_moved = (np.empty((_ANDERSON_MEMORY, *array.shape)) for array in (slopes, moved))
-
-        def objective(slopes: np.ndarray, moved: np.ndarray) -> float:
-            bend = np.vdot(weights, np.square(moved[:-1] - moved[-1])) / 2
-            return float(bend - descent @ (slopes - start)) + penalty.value(slopes)
-
+        coupling = np.empty((0, 0)) if self._coupling is None else self._coupling
+        curvature, (scores, rows) = (self._weights, coupling, self._diagonal), self._weights.shape
+        problem = self._compressed, self._coordinates, curvature, tuple(penalty)
         for rounds in range(1, _MOST_ROUNDS + 1):
-            for epoch in range(_ANDERSON_MEMORY):
+            start, moved = slopes.copy(), np.zeros((scores + 1, rows))
+            for _ in range(_COLUMN_EPOCHS):
                 checkpoint()
-                if column_epoch(*problem, slopes, moved) <= tolerance:
+                if column_epoch(*problem, descent, slopes, moved) <= tolerance:
                     return rounds
-                past_slopes[epoch], past_moved[epoch] = slopes, moved
-            mix = _anderson_mix(np.diff(past_slopes, axis=0))
-            guess = mix @ past_slopes[1:], np.tensordot(mix, past_moved[1:], 1)
-            # The last round ends on plain descent, whose zeros are exact.
-            feasible = rounds < _MOST_ROUNDS and (guess[0] >= penalty.floor).all()
-            if feasible and objective(*guess) < objective(slopes, moved):
-                slopes[:], moved[:] = guess
+            descent = descent - self._times(slopes - start)
+            slopes[:], descent = self._improve_support(descent, slopes, penalty, min(20 * rounds, 200))
         return _MOST_ROUNDS
 
+    def _improve_support(
+        self, descent: np.ndarray, slopes: np.ndarray, penalty: Penalty, most: int
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Better slopes with the same signs or zero, and their descent."""
+        signs = penalty.signs(slopes)
 
-def _anderson_mix(steps: np.ndarray) -> np.ndarray:
-    """The weights, adding up to one, under which the steps most nearly cancel."""
-    steps = steps / max(np.abs(steps).max(), 1e-300)
-    overlap = steps @ steps.T
-    mix = np.linalg.solve(overlap + 1e-12 * (1 + overlap.trace()) * np.eye(len(steps)), np.ones(len(steps)))
-    return mix / mix.sum()
+        def tried(goal: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
+            moved = np.where(goal * signs < 0, 0, goal)
+            bent = self._times(moved - slopes)
+            return (
+                (moved - slopes) @ (bent / 2 - descent) + penalty.rise(slopes, moved),
+                moved,
+                descent - bent,
+            )
+
+        first = step = self._step(descent, slopes, penalty, most)
+        moved = slopes
+        # Cutting slopes off at zero upsets the balance among similar columns, which the rest then restore.
+        for _ in range(3):
+            rise, moved, after = tried(moved + step)
+            if rise <= 0:
+                return moved, after
+            step = self._step(after, moved, penalty, most)
+        crossing = (slopes + first) * signs < 0
+        nearest = (-slopes[crossing] / first[crossing]).min(initial=1)
+        for share in np.geomspace(1, nearest * (1 + 1e-12), 6)[1:]:
+            rise, moved, after = tried(slopes + share * first)
+            if rise <= 0:
+                return moved, after
+        return slopes, descent
+
+    def _step(self, descent: np.ndarray, slopes: np.ndarray, penalty: Penalty, most: int) -> np.ndarray:
+        """Towards the minimum over the slopes that are not zero, if their signs hold."""
+        free, ridge = slopes != 0, penalty.ridge
+        inverse = free / (self._diagonal + ridge + 1e-200)
+        pull = free * (descent - ridge * slopes - penalty.l1 * np.sign(slopes))
+        # The slight damping bounds the step where the columns are collinear.
+        damped = ridge + 1e-12 * self._diagonal
+        return conjugate_gradients(lambda v: self._times(v) + damped * v, inverse.__mul__, pull, 0.01, most)[
+            0
+        ]

@@ -89,12 +89,13 @@ def _drop_column(factor: ndarray, size: int, column: int) -> None:
 @jit()
 def orthant_steps(
     factor: ndarray, pull: ndarray, slopes: ndarray, signs: ndarray, alive: ndarray, step: ndarray, most: int
-) -> None:
+) -> int:
     """Head for the minimum with these signs. A slope that reaches zero stays there, and the rest go on.
 
-    A sign of zero leaves its slope free. `alive` starts as 0, 1, 2, ...
+    A sign of zero leaves its slope free. `alive` lists the slopes that `factor` and `pull` still cover.
+    Gives how many those are if `most` steps were not enough, and 0 at the minimum.
     """
-    size = len(slopes)
+    size = len(alive)
     for _ in range(most):
         for i in range(size):
             step[i] = pull[i]
@@ -107,12 +108,13 @@ def orthant_steps(
             slopes[alive[i]] += reach * step[i]
             pull[i] *= 1 - reach
         if blocker < 0:
-            return
+            return 0
         slopes[alive[blocker]] = 0.0
         _drop_column(factor, size, blocker)
         size -= 1
         for i in range(blocker, size):
             alive[i], pull[i] = alive[i + 1], pull[i + 1]
+    return size
 
 
 @jit(reorder=True)

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from nearkin.linear._descent import ColumnQuadratic, Penalty, descend_gram, working_set
+from nearkin.linear._descent import MOST_COLUMN_ROUNDS, ColumnQuadratic, Penalty, descend_gram, working_set
 from nearkin.linear._matrix import WIDEST_GRAM, Centred
 
 _RELATIVE_GAP = 1e-8
@@ -51,7 +51,7 @@ class _Products:
         """Whether a pass over the products of `size` columns beats many over the columns themselves."""
         if self._Z.is_sparse and not self.is_whole:
             return size <= min(WIDEST_GRAM, _WIDEST_WHOLE + 4 * self._Z.values.nnz / self._Z.shape[1])
-        return size <= WIDEST_GRAM
+        return size <= min(WIDEST_GRAM, _WIDEST_WHOLE + 2 * self._Z.shape[0])
 
     def include(self, wanted: np.ndarray) -> None:
         new = np.setdiff1d(wanted, self.columns, assume_unique=True)
@@ -114,20 +114,21 @@ class LassoPath:
         return np.where(slopes * last.slopes > 0, slopes, 0), descent
 
     def _solve(self, penalty: Penalty, slopes: np.ndarray, descent: np.ndarray) -> Point:
-        rounds, precision, gap = 0, 1e-3, np.inf
+        rounds, column_rounds, precision = 0, 0, 1e-3
         for _ in range(_MOST_ROUNDS):
             # Columns just short of entering come along, which often saves a second pass over all of them.
             chosen = working_set(slopes, penalty.strength(descent) - 0.97 * penalty.l1, _FEWEST_NEWCOMERS)
             if self._products.pays_for(len(chosen)):
                 rounds += self._descend_gram(chosen, slopes, penalty)
             else:
-                rounds += self._descend_columns(chosen, slopes, penalty, precision)
+                column_rounds += self._descend_columns(chosen, slopes, penalty, precision)
                 precision /= 10
             descent = self._descent(slopes)
             gap, objective = self._gap(slopes, descent, penalty)
-            if gap <= _RELATIVE_GAP * objective + 1e-15 * self._square:
-                return Point(slopes, descent, gap, rounds)
-        return Point(slopes, descent, gap, rounds, converged=False)
+            converged = gap <= _RELATIVE_GAP * objective + 1e-15 * self._square
+            if converged or column_rounds > MOST_COLUMN_ROUNDS:
+                break
+        return Point(slopes, descent, gap, rounds + column_rounds, converged)
 
     def _descent(self, slopes: np.ndarray) -> np.ndarray:
         if self._products.is_whole:
@@ -152,7 +153,7 @@ class LassoPath:
     def _descend_columns(
         self, chosen: np.ndarray, slopes: np.ndarray, penalty: Penalty, precision: float
     ) -> int:
-        matrix = sparse.csc_matrix(self._products.by_column[:, chosen])
+        matrix = self._products.by_column[:, chosen]
         values, part = slopes[chosen], penalty.take(chosen)
         descent = self._Z.transposed_dot(self._y - self._Z.dot(slopes))[chosen]
         tolerance = max(precision * part.violations(descent, values).max(), self._rounding(values) / 4)

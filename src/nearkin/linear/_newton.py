@@ -17,15 +17,18 @@ from scipy.linalg import lapack
 
 from nearkin._runtime.threads import checkpoint
 from nearkin.linear._descent import steadied_cholesky
+from nearkin.linear._gradients import conjugate_gradients
 from nearkin.linear._likelihood import Likelihood
 from nearkin.linear._matrix import WIDEST_GRAM
 
 _RELATIVE_GAIN = 1e-9
-_MOST_STEPS = 300
+_MOST_STEPS = 500
+_MOST_TRIALS = 60
 _MOST_PRODUCTS = 1_000
 _MOST_BLOCK_CELLS = 10_000_000
 # An unpenalised loss this small means that every row is on its own side, by a wide margin.
 _VANISHED = 1e-9
+_NOTHING_LEFT = 1e-70
 
 
 @dataclass(frozen=True)
@@ -65,8 +68,8 @@ class Newton:
             settled = promise <= 2 * _RELATIVE_GAIN * objective
             step, objective = self._search(slopes, direction, ridge, objective, promise)
             slopes = slopes + step * direction
-            if free and objective < _VANISHED:
-                return Minimum(slopes, steps, separable=True)
+            if objective < (_VANISHED if free else _NOTHING_LEFT):
+                return Minimum(slopes, steps, separable=free)
             accuracy = min(0.3, max(0.01, (max(promise, 0) / objective) ** 0.25))
             if (settled or not step) and not self._sharpen(gradient, ridge, objective):
                 # Where the likelihood has no maximum, every Newton step moves some log odds by 1 or more.
@@ -91,18 +94,26 @@ class Newton:
             return loss + float(np.vdot(pull, moved)) / 2, rate + float(np.vdot(pull, direction))
 
         value, rate = penalised(*likelihood.aim(direction))
-        if promise > 1e-3 * objective and rate < -0.15 * promise:
-            # The loss flattens as rows become certain, so early Newton steps fall short.
-            step, whole = min(1.3 / max(1 + rate / promise, 0.1), 3.0), value
+        short, long = 0.0, np.inf
+        for _ in range(_MOST_TRIALS):
+            if not value <= objective * (1 + 1e-13) - 1e-4 * step * promise:
+                long, step = step, (short + step) / 2 if short else step / 4
+            elif rate >= -0.15 * promise:
+                break
+            elif np.isfinite(long):
+                # Ending where some row starts to resist puts that row into the next Hessian.
+                if rate >= -0.5 * promise or long - step < 0.01 * long:
+                    break
+                short, step = step, (step + long) / 2
+            elif step == 1 and promise > 1e-3 * objective:
+                # The loss flattens as rows become certain, so early Newton steps fall short.
+                short, step = step, min(1.3 / max(1 + rate / promise, 0.1), 3.0)
+            else:
+                break
             value, rate = penalised(*likelihood.try_step(step))
-            if not value < whole:
-                step = 1.0
-                value, rate = penalised(*likelihood.try_step(step))
-        while step and not value <= objective * (1 + 1e-13) - 1e-4 * step * promise:
-            # The lowest point of the parabola through what is known, within bounds.
-            lowest = promise * step / (2 * (value - objective + promise * step))
-            step = step * min(0.5, max(0.1, lowest)) if step > 1e-30 else 0.0
-            value, rate = penalised(*likelihood.try_step(step))
+        else:
+            step = short
+            value, _ = penalised(*likelihood.try_step(step))
         likelihood.accept(step)
         return step, value
 
@@ -157,23 +168,14 @@ class Newton:
             solved = inverses.transpose(0, 2, 1) @ (inverses @ residual.T.copy()[:, :, None])
             return self._level(np.ascontiguousarray(solved[:, :, 0].T))
 
-        direction, residual = np.zeros_like(gradient), -gradient
-        search = precondition(residual)
-        size = first = np.vdot(residual, search)
-        budget = min(_MOST_PRODUCTS, max(self._whole_cost, 30), max(2 * self._blocks_cost, 100))
-        for products in range(1, int(budget) + 2):
-            bent = likelihood.hessian_times(search, single) + ridge * search
-            curvature = np.vdot(search, bent)
-            if not curvature > 0:
-                break
-            direction += size / curvature * search
-            residual -= size / curvature * bent
-            preconditioned = precondition(residual)
-            size, before = np.vdot(residual, preconditioned), size
-            self._spent, self._is_direct = self._spent + 1, products > max(self._whole_cost, 30)
-            if size <= accuracy**2 * first:
-                break
-            search = preconditioned + size / before * search
+        def times(direction: np.ndarray) -> np.ndarray:
+            return likelihood.hessian_times(direction, single) + ridge * direction
+
+        # Past either bound, the next better method would have been cheaper.
+        enough = max(self._whole_cost, 30)
+        most = int(min(_MOST_PRODUCTS, enough, max(2 * self._blocks_cost, 100))) + 1
+        direction, products = conjugate_gradients(times, precondition, -gradient, accuracy, most)
+        self._spent, self._is_direct = self._spent + products, products > enough
         return direction
 
 

@@ -8,9 +8,8 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
-from nearkin.linear._descent import ColumnQuadratic, Penalty, descend_gram, working_set
+from nearkin.linear._descent import MOST_COLUMN_ROUNDS, ColumnQuadratic, Penalty, descend_gram, working_set
 from nearkin.linear._likelihood import Likelihood
 from nearkin.linear._matrix import WIDEST_GRAM
 from nearkin.linear._newton import Minimum
@@ -26,6 +25,7 @@ class ProximalNewton:
 
     def __init__(self, likelihood: Likelihood) -> None:
         self._likelihood = likelihood
+        self._column_rounds = 0
 
     def minimise(self, start: np.ndarray, l1: np.ndarray, ridge: np.ndarray) -> Minimum:
         """`l1` and `ridge` have one weight for each column."""
@@ -33,15 +33,20 @@ class ProximalNewton:
         scores = likelihood.scores
         penalty = Penalty(np.tile(l1, scores), np.tile(ridge, scores), np.full(len(slopes), -np.inf))
         objective, precision = likelihood.start(start) + penalty.value(slopes), 0.1
+        self._column_rounds = 0
         for steps in range(1, _MOST_STEPS + 1):
             descent = -likelihood.gradient().T.ravel()
             excess = np.abs(descent) - penalty.l1
             chosen = working_set(slopes, np.where(penalty.l1 == 0, np.inf, excess), _FEWEST_NEWCOMERS)
             goal = slopes.copy()
             goal[chosen] = self._model_minimum(chosen, descent, slopes, penalty, precision)
-            promise = descent @ (goal - slopes) + penalty.value(slopes) - penalty.value(goal)
+            promise = descent @ (goal - slopes) - penalty.rise(slopes, goal)
             moved, objective = self._search(slopes, goal, penalty, objective, promise)
-            if promise <= _RELATIVE_GAIN * objective or moved is slopes:
+            if (
+                promise <= _RELATIVE_GAIN * objective
+                or moved is slopes
+                or self._column_rounds > MOST_COLUMN_ROUNDS
+            ):
                 return Minimum(self._shaped(moved), steps, promise <= 1e-6 * objective)
             slopes, precision = moved, min(0.1, (promise / objective) ** 0.25)
         return Minimum(self._shaped(slopes), _MOST_STEPS, converged=False)
@@ -51,7 +56,7 @@ class ProximalNewton:
 
     @cached_property
     def _by_column(self) -> Any:
-        return sparse.csc_matrix(self._likelihood.matrix)
+        return self._likelihood.matrix.tocsc() if self._likelihood.is_sparse else self._likelihood.matrix
 
     def _model_minimum(
         self, chosen: np.ndarray, descent: np.ndarray, slopes: np.ndarray, penalty: Penalty, precision: float
@@ -68,8 +73,11 @@ class ProximalNewton:
             np.fill_diagonal(hessian, hessian.diagonal() + 1e-14 * worst)
             descend_gram(hessian, descent, values, penalty, max(1e-6 * worst, 1e-17))
         else:
-            quadratic = ColumnQuadratic(self._by_column, columns, classes, *likelihood.row_curvature())
-            quadratic.descend(descent, values, penalty, precision * worst / 3)
+            used, places = np.unique(columns, return_inverse=True)
+            quadratic = ColumnQuadratic(
+                self._by_column[:, used], places, classes, *likelihood.row_curvature()
+            )
+            self._column_rounds += quadratic.descend(descent, values, penalty, precision * worst / 3)
         return values
 
     def _search(

@@ -202,7 +202,7 @@ def _learn_basis(
         # Any origin gives the same fit, and powers about the middle are far less alike than plain ones.
         step = _offset_and_unit(stats, "range")[1] / 2
         grain = 10 ** np.floor(np.log10(step) - 1)
-        origin = np.round((stats.lowest + step) / grain) * grain
+        origin, step = np.round(np.array([stats.lowest + step, step]) / grain) * grain
     return replace(plain, origin=origin if intercept else plain.origin, step=step)
 
 
