@@ -104,7 +104,7 @@ def tally(
             total += votes[i]
         for c in range(len(shares)):
             tied[c] = True
-            shares[c] = shares[c] if total > 0 else prior[c]
+            shares[c] = shares[c] / total if total > 0 else prior[c]  # the votes' sum may round past 1
         level = contenders = _keep_leaders(shares, tied)
         if level == 1:
             continue

@@ -13,6 +13,7 @@ from nearkin.data._table import Table
 from nearkin.data._targets import checked_target, checked_weights
 from nearkin.neighbors._base import NeighborsBase
 from nearkin.neighbors._index import Neighborhoods
+from nearkin.neighbors._nearness import column_details
 from nearkin.neighbors._training import Batch
 from nearkin.neighbors._vote_loops import share_votes
 
@@ -128,10 +129,10 @@ class Voter(MultiOutputMixin, NeighborsBase):
         """The neighbours behind one row's prediction.
 
         Each part is one neighbour's share of the score. Its details give its row number, distance, vote,
-        target and values.
+        target and values, its distance in each column alone, and the columns that it is `near_in`.
         """
         query = self._one_row(X, row)
-        batch, _ = self._training.current()
+        batch, search = self._training.current()
         if batch.targets.shape[1] > 1:
             raise NearkinError("explain needs a model with one target")
 
@@ -144,8 +145,12 @@ class Voter(MultiOutputMixin, NeighborsBase):
         labels, neighbours = [row_label(row) for row in rows], batch.table.take(rows)
         shown = [] if neighbours.is_sparse or self._is_precomputed else neighbours.positions.tolist()
         cells = {self._schema.name(position): neighbours.cells(position) for position in shown}
+        columns: list[dict[str, Any]] = (
+            [{}] * len(rows) if self._is_precomputed else column_details(search, query, rows)
+        )
         details = {
             label: plain({"row": rows[i], "distance": distances[i], "vote": votes[i], "target": targets[i]})
+            | columns[i]
             | {"values": {name: column[i] for name, column in cells.items()}}
             for i, label in enumerate(labels)
         }

@@ -8,7 +8,7 @@ from nearkin.report import _words as words
 from nearkin.report._terminal import aligned
 from nearkin.report._text import paragraphs
 
-_MOST_PARTS, _MOST_VALUES = 20, 4
+_MOST_PARTS, _MOST_FIELDS, _MOST_VALUES = 20, 5, 4
 
 
 def _cell(value: Any) -> str:
@@ -25,10 +25,10 @@ def _cell(value: Any) -> str:
 
 
 def _fields(details: list[dict[str, Any]]) -> list[str]:
-    """The details worth a column. A part's name says its row, and a whole row of values is too wide."""
+    """The details worth a column. A part's name says its row, and many leave no room for whole rows."""
     names = dict.fromkeys(name for each in details for name in each)
-    is_wide = any(len(each.get("values", ())) > _MOST_VALUES for each in details)
-    return [name for name in names if name != "row" and not (name == "values" and is_wide and len(names) > 4)]
+    tables = {name for each in details for name, value in each.items() if isinstance(value, dict)}
+    return [name for name in names if name != "row" and not (name in tables and len(names) > _MOST_FIELDS)]
 
 
 def explanation_text(why: Explanation) -> str:
