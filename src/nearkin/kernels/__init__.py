@@ -8,13 +8,21 @@
 
 from nearkin.kernels._check import check_kernel
 from nearkin.kernels._custom import Function, Precomputed
+from nearkin.kernels._graphs import ShortestPath, WeisfeilerLehman
 from nearkin.kernels._kernel import Kernel
 from nearkin.kernels._products import Linear, Polynomial
+from nearkin.kernels._series import GlobalAlignment
+from nearkin.kernels._sets import Convolution, Intersection
 from nearkin.kernels._stationary import RBF, LocalPeriodic, Periodic, RationalQuadratic
+from nearkin.kernels._strings import Spectrum, Subsequence
+from nearkin.kernels._trees import SubsetTree
 
 __all__ = [
     "RBF",
+    "Convolution",
     "Function",
+    "GlobalAlignment",
+    "Intersection",
     "Kernel",
     "Linear",
     "LocalPeriodic",
@@ -22,5 +30,10 @@ __all__ = [
     "Polynomial",
     "Precomputed",
     "RationalQuadratic",
+    "ShortestPath",
+    "Spectrum",
+    "Subsequence",
+    "SubsetTree",
+    "WeisfeilerLehman",
     "check_kernel",
 ]

@@ -19,16 +19,31 @@ class Recipe:
     is_compared: bool = True
 
 
+_LIKE_C45 = {
+    "criterion": "gain_ratio",
+    "categorical_split": "multiway",
+    "min_samples_leaf": 2,
+    "pruning": "pessimistic",
+}
+
 CATALOGUE = {
     CLASSIFICATION: {
         "baseline": Recipe("baseline", "BaselineClassifier", needs_flat_columns=False),
         "knn": Recipe("neighbors", "KNeighborsClassifier", {"scale": "range"}, needs_flat_columns=False),
+        "tree": Recipe("trees", "DecisionTreeClassifier", _LIKE_C45),
         "rules": Recipe("rules", "RuleClassifier"),
+        "logistic": Recipe("linear", "LogisticRegression", {"scale": "zscore"}),
+        "svm": Recipe("svm", "SVC", {"scale": "zscore"}, needs_flat_columns=False),
         "version-space": Recipe("concepts", "VersionSpace", is_compared=False),
     },
     REGRESSION: {
         "baseline": Recipe("baseline", "BaselineRegressor", needs_flat_columns=False),
         "knn": Recipe("neighbors", "KNeighborsRegressor", {"scale": "range"}, needs_flat_columns=False),
+        "tree": Recipe("trees", "DecisionTreeRegressor", {"min_samples_leaf": 4, "pruning": "validation"}),
+        "linear": Recipe("linear", "LinearRegression"),
+        "ridge": Recipe("linear", "Ridge", {"scale": "zscore"}),
+        "lasso": Recipe("linear", "Lasso", {"scale": "zscore"}),
+        "svm": Recipe("svm", "SVR", {"scale": "zscore"}, needs_flat_columns=False),
     },
 }
 
