@@ -6,8 +6,7 @@ from sklearn.model_selection import StratifiedKFold, cross_val_score
 import nearkin as nk
 from benchmarks.harness import THREADS, agree, data_file, race, show, target
 from nearkin.distances._trees import TreeEdit
-from nearkin.kernels._graphs import ShortestPath, WeisfeilerLehman
-from nearkin.kernels._trees import SubsetTree
+from nearkin.kernels import ShortestPath, SubsetTree, WeisfeilerLehman
 
 ROUNDS = 5
 

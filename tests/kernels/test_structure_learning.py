@@ -6,11 +6,15 @@ from sklearn import svm
 from support import shared
 
 import nearkin as nk
-from nearkin.kernels import RBF
-from nearkin.kernels._graphs import ShortestPath, WeisfeilerLehman
-from nearkin.kernels._sets import Convolution, Intersection
-from nearkin.kernels._strings import Spectrum
-from nearkin.kernels._trees import SubsetTree
+from nearkin.kernels import (
+    RBF,
+    Convolution,
+    Intersection,
+    ShortestPath,
+    Spectrum,
+    SubsetTree,
+    WeisfeilerLehman,
+)
 
 
 def molecules():

@@ -44,7 +44,7 @@ class Design:
         numbers = np.flatnonzero(~table.is_category)
         gappy = np.flatnonzero(table.statistics.count < len(table))
         sources, codes = [numbers], [np.full(len(numbers), VALUE)]
-        for column in np.flatnonzero(table.is_category):
+        for column in np.flatnonzero(table.is_category).tolist():
             cells = _column(table, column)
             codes.append(np.flatnonzero(np.bincount(cells[~np.isnan(cells)].astype(np.int64))))
             sources.append(np.full(len(codes[-1]), column))

@@ -1,6 +1,7 @@
 """scikit-learn's ways to name a metric, as distances."""
 
 import operator
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial, reduce, update_wrapper
 from typing import Any
@@ -53,7 +54,8 @@ _NAMED: dict[str, Any] = {
 }
 _UNWEIGHTED: dict[str, Any] = {"precomputed": Precomputed, "levenshtein": Levenshtein, "dtw": DTW}
 _OTHERS = ["minkowski", "p", "seuclidean", *_UNWEIGHTED]
-_FOR_KIND: dict[Kind, type[Distance]] = {
+_FOR_KIND: dict[Kind, Callable[[], Measure]] = {
+    Kind.TEXT: Levenshtein,
     Kind.SERIES: DTW,
     Kind.SET: Jaccard,
     Kind.TREE: TreeEdit,
@@ -61,16 +63,16 @@ _FOR_KIND: dict[Kind, type[Distance]] = {
 }
 
 
-def default_distance(table: Table) -> Distance:
-    """The sum of a distance for the flat columns and one for each structured column; else, on the text."""
-    schema, parts = table.schema, list[Distance]([Mixed()] if len(table.flat) else [])
-    items = {p: _FOR_KIND[schema.kind(p)] for p in sorted(table.items) if schema.kind(p) in _FOR_KIND}
-    if not parts and not items:
-        items = {p: Levenshtein for p in sorted(table.items) if schema.kind(p) is Kind.TEXT}
+def following_columns(table: Table, for_flat: Measure, for_kind: Mapping[Kind, Callable[[], Any]]) -> Any:
+    """The sum of a measure for the flat columns and one for each structured column; else, on the text."""
+    schema, parts = table.schema, [for_flat] if len(table.flat) else []
+    items = {p: for_kind[schema.kind(p)]() for p in sorted(table.items) if schema.kind(p) in for_kind}
+    structured = {p: measure for p, measure in items.items() if schema.kind(p) is not Kind.TEXT}
+    items = structured if parts or structured else items
     if len(items) == 1 and not parts:
-        return items.popitem()[1]()
-    parts += [distance().on(schema.name(p) if schema.names else p) for p, distance in items.items()]
-    return reduce(operator.add, parts or [Mixed()])
+        return items.popitem()[1]
+    parts += [measure.on(schema.name(p) if schema.names else p) for p, measure in items.items()]
+    return reduce(operator.add, parts or [for_flat])
 
 
 def as_distance(
@@ -95,7 +97,7 @@ def as_distance(
         power = params.pop("p", p)
         distance = Mixed(weights) if power == 2 else Minkowski(power, weights)
         if power == 2 and weights is None and table is not None:
-            distance = default_distance(table)
+            distance = following_columns(table, Mixed(), _FOR_KIND)
     elif name == "seuclidean":
         if "V" not in params:
             raise NearkinError("'seuclidean' needs metric_params={'V': variances}; or use scale='zscore'")

@@ -21,6 +21,7 @@ from nearkin.kernels._embedding import Embedded, decay
 
 # A squared distance below this share of k(a, a) + k(b, b) is rounding noise.
 _NOISE = 4e-15
+_VARIANCE_ROWS = 64
 
 
 def check_finite(name: str, value: Any, lowest: float = -math.inf, *, above: bool = False) -> None:
@@ -78,8 +79,11 @@ class Kernel(_ExactOnNewRows):
         """k(a, b) / sqrt(k(a, a) k(b, b)). Items with k(a, a) = 0 give 1 together, and 0 with others."""
         return Normalized(clone(self))
 
-    def gaussian(self, gamma: float = 1.0) -> "Kernel":
-        """exp(-gamma (k(a, a) - 2 k(a, b) + k(b, b))): an RBF kernel in this kernel's space."""
+    def gaussian(self, gamma: float | str = 1.0) -> "Kernel":
+        """exp(-gamma (k(a, a) - 2 k(a, b) + k(b, b))): an RBF kernel in this kernel's space.
+
+        With "scale", gamma is one over the variance of the training rows in that space.
+        """
         return Gaussian(clone(self), gamma)
 
     def distance(self) -> Distance:
@@ -337,7 +341,7 @@ class Normalized(_KernelWrapper):
 
 
 class Gaussian(_KernelWrapper):
-    def __init__(self, base: Any, gamma: float) -> None:
+    def __init__(self, base: Any, gamma: Any) -> None:
         self.base = base
         self.gamma = gamma
         self._prepare()
@@ -346,14 +350,30 @@ class Gaussian(_KernelWrapper):
         return f"{operand(self.base, 4)}.gaussian({literal(self.gamma)})"
 
     def _prepare(self, table: Table | None = None) -> None:
-        check_finite("gamma", self.gamma, 0)
+        if self.gamma != "scale":
+            check_finite("gamma", self.gamma, 0)
+
+    def _fit(self, table: Table, learned: Any = None) -> None:
+        is_learned = self.gamma == "scale"
+        super()._fit(table, learned["base"] if learned and is_learned else learned)
+        self._gamma = self.gamma
+        if is_learned:
+            self._gamma = learned["gamma"] if learned else 1 / self._variance(table)
+            check_finite("gamma", self._gamma, 0)
+            self._learned = {"base": self.base._learned, "gamma": self._gamma}
+
+    def _variance(self, table: Table) -> float:
+        rows = np.unique(np.linspace(0, len(table) - 1, _VARIANCE_ROWS).astype(np.int64))
+        packed = self._pack(table.take(rows))
+        variance = float(self.base._squared_distances(packed, packed).mean()) / 2
+        return variance if 1e-300 < variance < math.inf else 1.0
 
     def _pack_columns(self, table: Table) -> Packed:
         return self.base._pack_apart(table)
 
     def _block(self, rows: Packed, columns: Packed) -> np.ndarray:
         block = self.base._squared_distances(rows, columns)
-        return decay(np.negative(block, out=block), self.gamma)
+        return decay(np.negative(block, out=block), self._gamma)
 
     def _diagonal(self, packed: Packed) -> np.ndarray:
         return np.ones(len(packed))

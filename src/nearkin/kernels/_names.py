@@ -1,6 +1,7 @@
 """scikit-learn's ways to name a kernel, and the kernel that the columns suggest."""
 
 import math
+from collections.abc import Callable
 from functools import partial, update_wrapper
 from typing import Any
 
@@ -8,22 +9,34 @@ import numpy as np
 from sklearn.base import clone
 
 from nearkin._runtime.errors import NearkinError, unknown
+from nearkin.data._kinds import Kind
 from nearkin.data._table import Table
 from nearkin.distances._measure import Measure, Packed
+from nearkin.distances._names import following_columns
 from nearkin.distances._vectors import Manhattan, refuse_categories, refuse_gaps
 from nearkin.kernels._custom import Precomputed, RowOrMatrixFunction
 from nearkin.kernels._embedding import decay
+from nearkin.kernels._graphs import WeisfeilerLehman
 from nearkin.kernels._kernel import Kernel, check_finite, leaves
 from nearkin.kernels._products import Linear, Polynomial, Sigmoid
+from nearkin.kernels._series import GlobalAlignment
+from nearkin.kernels._sets import Intersection
 from nearkin.kernels._stationary import RBF
+from nearkin.kernels._strings import Spectrum
+from nearkin.kernels._trees import SubsetTree
 
 WITH_GAMMA = ("rbf", "poly", "polynomial", "sigmoid", "laplacian", "chi2")
 NAMES = ("linear", *WITH_GAMMA, "cosine", "additive_chi2", "precomputed")
 
 
-def default_kernel(table: Table, gamma: float) -> Kernel:
-    """What "rbf", the default of the SVMs, means for these columns."""
-    return RBF(math.sqrt(0.5 / max(gamma, 1e-300)))
+# Any two series or graphs share much, so their kernels vary little until a Gaussian spreads them out.
+_FOR_KIND: dict[Kind, Callable[[], Kernel]] = {
+    Kind.TEXT: lambda: Spectrum(3).normalized(),
+    Kind.SERIES: lambda: GlobalAlignment().gaussian("scale"),
+    Kind.SET: lambda: Intersection().normalized(),
+    Kind.TREE: lambda: SubsetTree().normalized(),
+    Kind.GRAPH: lambda: WeisfeilerLehman().normalized().gaussian("scale"),
+}
 
 
 def as_kernel(kernel: Any, table: Table, gamma: Any, degree: Any, coef0: Any, params: Any = None) -> Kernel:
@@ -46,7 +59,7 @@ def as_kernel(kernel: Any, table: Table, gamma: Any, degree: Any, coef0: Any, pa
     if kernel in WITH_GAMMA:
         gamma = 1.0 if kernel == "chi2" and gamma is None else gamma_for(table, gamma)
     if kernel == "rbf":
-        return default_kernel(table, gamma)
+        return following_columns(table, RBF(math.sqrt(0.5 / max(gamma, 1e-300))), _FOR_KIND)
     makers: dict[str, Any] = {
         "linear": Linear,
         "poly": lambda: Polynomial(degree, gamma, coef0),

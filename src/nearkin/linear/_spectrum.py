@@ -42,7 +42,8 @@ def spectrum(Z: Centred, y: np.ndarray) -> Spectrum:
             return Spectrum(values, vectors, vectors.T @ Z.transposed_dot(y) / values[:, None])
         triangle = np.empty((0, width + y.shape[1]))
         for part in stretches(rows, width, 8 * width):
-            triangle = np.linalg.qr(np.vstack([triangle, np.hstack([Z.dense(part), y[part]])]), "r")
+            stacked = np.vstack([triangle, np.hstack([Z.dense(part), y[part]])])
+            triangle = np.asarray(np.linalg.qr(stacked, mode="r"))
         matrix, y = triangle[:width, :width], triangle[:width, width:]
     else:
         matrix = Z.dense()

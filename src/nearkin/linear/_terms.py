@@ -49,7 +49,7 @@ class Terms:
 
     @property
     def number_names(self) -> list[str]:
-        return [self.design.name(output) for output in np.flatnonzero(self.design.is_number)]
+        return [self.design.name(output) for output in np.flatnonzero(self.design.is_number).tolist()]
 
     def names(self, variables: list[str] | None = None) -> list[str]:
         made = self.basis.names(variables or self.number_names) if self.basis else []
@@ -136,8 +136,8 @@ class Terms:
             basis = Polynomial(int(state["degree"]), origin, step)
         elif "widths" in state:
             widths = [int(width) for width in state["widths"]]
-            fits = isinstance(functions, list | tuple) and len(functions) == len(widths) and numbers > 0
-            if not (fits and all(0 <= width <= len(state["mean"]) for width in widths)):
+            matches = isinstance(functions, list | tuple) and len(functions) == len(widths) and numbers > 0
+            if not (matches and all(0 <= width <= len(state["mean"]) for width in widths)):
                 raise ValueError("the terms do not fit the basis")
             basis = Functions(tuple(functions), widths, numbers)
         terms = cls(design, basis, np.asarray(state["mean"], float), np.asarray(state["deviation"], float))

@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 from nearkin._runtime.errors import NearkinError, counted, listing, notify, quoted, setting
 from nearkin._runtime.threads import thread_count
 from nearkin.data._learner import Learner, check_choice, check_number
-from nearkin.data._scaling import check_scale
+from nearkin.data._scaling import check_scale, swamping
 from nearkin.data._table import Table
 from nearkin.data._targets import checked_weights
 from nearkin.distances import Cosine, Distance, Gower, Hamming, Mixed, Precomputed
@@ -23,8 +23,6 @@ from nearkin.distances._names import as_distance
 from nearkin.neighbors._index import Neighborhoods
 from nearkin.neighbors._search import ALGORITHMS, Search
 from nearkin.neighbors._training import Batch, TrainingRows
-
-_SWAMPING_SHARE = 0.95
 
 
 def _can_grow(model: "NeighborsBase") -> bool:
@@ -141,10 +139,10 @@ class NeighborsBase(Learner):
             return
         power = min(norm.power, 2)
         parts = norm.weights[: len(spreads)] * (spreads / spreads.max()) ** power
-        share = parts.max() / (parts.sum() or 1)
-        if share >= _SWAMPING_SHARE and np.count_nonzero(parts) > 1:
+        if found := swamping(parts):
+            column, share = found
             notify(
-                f"column {quoted(table.flat_name(parts.argmax()))} swamps the distance ({share:.1%} of it); "
+                f"column {quoted(table.flat_name(column))} swamps the distance ({share:.1%} of it); "
                 f"give {setting('scale', 'range')} or {setting('scale', 'zscore')} so that the others count"
             )
 

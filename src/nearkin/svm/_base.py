@@ -12,7 +12,7 @@ from nearkin._runtime.errors import NearkinWarning, listing, notify, quoted, set
 from nearkin._runtime.threads import thread_count
 from nearkin.data._encoding import learn_table
 from nearkin.data._learner import Candidate, Learner
-from nearkin.data._scaling import Scaling, check_scale
+from nearkin.data._scaling import Scaling, check_scale, swamping
 from nearkin.data._statistics import column_statistics
 from nearkin.data._table import Table
 from nearkin.data._targets import checked_weights
@@ -24,7 +24,6 @@ from nearkin.kernels._names import WITH_GAMMA, as_kernel, column_spreads, gamma_
 from nearkin.svm._expansion import Expansion
 from nearkin.svm._explain import typical_row
 
-_SWAMPING_SHARE = 0.95
 _GAMMA_FACTORS = (0.25, 1, 4)
 
 
@@ -214,8 +213,9 @@ class KernelLearner(Learner):
 def _warn_if_swamped(table: Table) -> None:
     with np.errstate(over="ignore", invalid="ignore"):
         spreads = column_spreads(table)
-        if np.count_nonzero(spreads) > 1 and (share := spreads.max() / spreads.sum()) >= _SWAMPING_SHARE:
-            notify(
-                f"column {quoted(table.flat_name(int(spreads.argmax())))} swamps the kernel ({share:.1%} "
-                f"of its distance); give {setting('scale', 'zscore')} so that the others count"
-            )
+    if found := swamping(spreads):
+        column, share = found
+        notify(
+            f"column {quoted(table.flat_name(column))} swamps the kernel ({share:.1%} of its distance); "
+            f"give {setting('scale', 'zscore')} so that the others count"
+        )

@@ -10,6 +10,7 @@ from nearkin.svm._expansion import Expansion
 
 _MOST_ORDERS, _MOST_PATH_ROWS = 32, 2048
 _ROWS_SHOWN = 10
+WEIGHTIEST = "support vectors that weigh most"
 
 
 def typical_row(table: Table) -> np.ndarray:
@@ -28,10 +29,12 @@ def explain_output(
 ) -> Explanation:
     """The score is the model's outputs times `mix`."""
     score = float(_scores(model, query, mix)[0])
-    if query.items or model.is_precomputed:
-        base, parts, details = _by_rows(model, query, mix, score)
-    else:
+    base, parts, details = _by_rows(model, query, mix, score)
+    if not (query.items or model.is_precomputed):
+        weightiest = {name: {"adds": parts[name], "kernel": row["kernel"]} for name, row in details.items()}
         base, parts, details = _by_columns(model, query, typical, mix)
+        if weightiest:
+            details.setdefault(WEIGHTIEST, weightiest)
     return Explanation(plain(prediction), score, meaning, base, parts, plain(details))
 
 

@@ -53,6 +53,10 @@ class Machine(KernelLearner):
         """What `method` gives for rows whose problems have these values."""
         raise NotImplementedError
 
+    @property
+    def _tolerance(self) -> float:
+        return float(self.tol)
+
     def _in_order(self, support: np.ndarray, target: np.ndarray) -> np.ndarray:
         return support
 
@@ -89,11 +93,11 @@ class Machine(KernelLearner):
         """`costs` are ascending and finite, or the one of a hard margin."""
         problems, is_hard = variants[0], costs[0] == math.inf
         if gram is None:
-            gram = gram_of(kernel, packed, _bounds(problems, len(packed), costs[-1]), self.tol)
+            gram = gram_of(kernel, packed, _bounds(problems, len(packed), costs[-1]), self._tolerance)
         ceiling = _HARDEST / (np.abs(gram.diagonal).max() or 1.0) if is_hard else math.inf
         if is_hard:
             variants = [variant.unweighted() for variant in variants]
-        rules = Rules(float(self.tol), int(self.max_iter), bool(self.shrinking), ceiling)
+        rules = Rules(self._tolerance, int(self.max_iter), bool(self.shrinking), ceiling)
         features = kernel._features(packed) if prefers_features(problems) else None
         path = np.array([2 * ceiling] if is_hard else costs, dtype=np.float64)
         results = solve_all(gram, features, variants, path, rules, budget, self.n_jobs)
@@ -118,7 +122,7 @@ class Machine(KernelLearner):
             cause = f"kernel values reach {largest:.2g}; scale the columns with {setting('scale', 'zscore')}"
         elif not kernel.is_psd and not self._is_precomputed:
             cause = f"{kernel!r} may not be a true kernel; test it with check_kernel"
-        elif cost * largest > 1e12 * self.tol:
+        elif cost * largest > 1e12 * self._tolerance:
             cause = f"double precision cannot meet {setting('tol', self.tol)} at this C; lower C or raise tol"
         else:
             cause = f"{setting('C', cost)} is very large for this kernel; lower it"
@@ -195,7 +199,7 @@ class Machine(KernelLearner):
         kernel, packed = self._packed_training(training, max(gammas))
         if not isinstance(kernel, RBF):
             return None
-        exponents = exponents_of(packed, _bounds(problems, len(packed), cost), self.tol)
+        exponents = exponents_of(packed, _bounds(problems, len(packed), cost), self._tolerance)
         return exponents.stored(self.n_jobs) if exponents.whole_bytes <= 0.6 * self._budget else None
 
     @property

@@ -18,10 +18,16 @@ from nearkin.svm._machine import COSTS, Machine
 from nearkin.svm._problems import Problems, Solutions
 
 
+def _spread(target: np.ndarray, weights: np.ndarray | None = None) -> float:
+    deviations = target - np.average(target, weights=weights)
+    return float(np.sqrt(np.average(deviations**2, weights=weights))) or 1.0
+
+
 class SVR(RegressorMixin, Machine):
     """The flattest function in a kernel's space, where an error costs C for each unit beyond `epsilon`.
 
-    `C`, `epsilon` and `tol` are in the target's units. The other parameters are those of `SVC`.
+    `C`, `epsilon` and `tol` are in the target's units, or with `scale_target` in its standard deviations.
+    The other parameters are those of `SVC`.
 
     >>> SVR(kernel="linear", C=10, epsilon=0).fit([[0], [1], [2]], [1, 3, 5]).predict([[3]]).round(2)
     array([7.])
@@ -42,6 +48,7 @@ class SVR(RegressorMixin, Machine):
         verbose: bool = False,
         max_iter: int = -1,
         scale: str | None = None,
+        scale_target: bool = False,
         kinds: Any = None,
         n_jobs: int | None = None,
     ) -> None:
@@ -57,6 +64,7 @@ class SVR(RegressorMixin, Machine):
         self.verbose = verbose
         self.max_iter = max_iter
         self.scale = scale
+        self.scale_target = scale_target
         self.kinds = kinds
         self.n_jobs = n_jobs
 
@@ -68,7 +76,12 @@ class SVR(RegressorMixin, Machine):
     def _pose(self, target: np.ndarray, weights: np.ndarray, calibrates: bool) -> list[Problems]:
         target = numeric_target(target)
         self._level = float(np.median(target))  # the intercept takes a large offset, and the solver the rest
-        return [Problems.of_numbers(target - self._level, weights, self.epsilon)]
+        self._unit = _spread(target - self._level, weights) if self.scale_target else 1.0
+        return [Problems.of_numbers(target - self._level, weights * self._unit, self.epsilon * self._unit)]
+
+    @property
+    def _tolerance(self) -> float:
+        return self.tol * self._unit
 
     def _settle(
         self, variants: list[Problems], results: list[Solutions], c: int, weights: np.ndarray
@@ -106,8 +119,8 @@ class SVR(RegressorMixin, Machine):
     def _grid(self, table: Table, y: np.ndarray) -> list[Candidate]:
         """C, epsilon and tol follow the target's spread, so that its unit does not matter."""
         gammas, size = self._kernel_grid(table)
-        spread = float(numeric_target(y).std()) or 1.0
-        fixed = {"epsilon": rounded(spread / 10), "tol": rounded(spread / 1000)}
+        spread = 1.0 if self.scale_target else _spread(numeric_target(y))
+        fixed = {} if self.scale_target else {"epsilon": rounded(spread / 10), "tol": rounded(spread / 1000)}
         return [
             {"C": rounded(cost * spread / size)} | gamma | fixed for cost in COSTS[:-1] for gamma in gammas
         ]
@@ -115,6 +128,7 @@ class SVR(RegressorMixin, Machine):
     def _summary(self) -> str:
         title = f"{counted(self._size()[0], 'support vector')} of {counted(self.shape_fit_[0], 'row')}"
         title = f"Support vector regression: {title}, C = {self.C:g}, epsilon = {self.epsilon:g}"
+        title += ", in standard deviations of the target" if self.scale_target else ""
         return "\n".join([title, *self._describe(), *self._listing()])
 
     def _restore(self, state: dict[str, Any]) -> None:

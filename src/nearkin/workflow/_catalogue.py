@@ -43,7 +43,7 @@ CATALOGUE = {
         "linear": Recipe("linear", "LinearRegression"),
         "ridge": Recipe("linear", "Ridge", {"scale": "zscore"}),
         "lasso": Recipe("linear", "Lasso", {"scale": "zscore"}),
-        "svm": Recipe("svm", "SVR", {"scale": "zscore"}, needs_flat_columns=False),
+        "svm": Recipe("svm", "SVR", {"scale": "zscore", "scale_target": True}, needs_flat_columns=False),
     },
 }
 

@@ -10,11 +10,10 @@ import numpy as np
 
 from nearkin._runtime.errors import counted, listing, on_command_line, option, quoted, row_label
 from nearkin.data._kinds import Kind
-from nearkin.data._scaling import Scaling
+from nearkin.data._scaling import Scaling, swamping
 from nearkin.data._table import Table
 from nearkin.distances import Mixed
 
-_SWAMPING_SHARE = 0.95
 _GIVEAWAY, _FEWEST_ROWS_TO_TELL, _MOST_COLUMNS_TESTED = 0.98, 20, 1000
 _RARE_ROWS = 10
 _LOST_CONTRAST, _MANY_COLUMNS, _SAMPLED_ROWS = 0.75, 15, 500
@@ -61,7 +60,7 @@ def _identifiers(table: Table) -> Iterator[Finding]:
                 "identifier", f"{quoted(name)} is an identifier, so learners leave it out", _drop(name)
             )
     spans = table.statistics.highest - table.statistics.lowest
-    for column in np.flatnonzero((spans == len(table) - 1) & (len(table) >= _FEWEST_ROWS_TO_TELL)):
+    for column in np.flatnonzero((spans == len(table) - 1) & (len(table) >= _FEWEST_ROWS_TO_TELL)).tolist():
         values, name = table.select(table.flat[[column]]).dense()[:, 0], table.flat_name(column)
         if (np.diff(np.sort(values)) == 1).all():
             message = f"{quoted(name)} numbers the rows like an identifier, and learners would use it"
@@ -71,13 +70,11 @@ def _identifiers(table: Table) -> Iterator[Finding]:
 def _swamping(table: Table) -> Iterator[Finding]:
     spreads = table.statistics.deviation
     spreads = np.where(table.is_category, np.minimum(spreads, 0.5), spreads)
-    if (
-        np.count_nonzero(spreads) > 1
-        and (share := 1 / ((spreads / spreads.max()) ** 2).sum()) >= _SWAMPING_SHARE
-    ):
+    if spreads.any() and (found := swamping((spreads / spreads.max()) ** 2)):
+        column, share = found
         yield Finding(
             "swamping",
-            f"{quoted(table.flat_name(spreads.argmax()))} makes up {share:.1%} of an unscaled distance",
+            f"{quoted(table.flat_name(column))} makes up {share:.1%} of an unscaled distance",
             "keep the scaling that the named learners have; in Python give scale='range' or scale='zscore'",
         )
 
