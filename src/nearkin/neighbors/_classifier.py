@@ -111,6 +111,9 @@ class KNeighborsClassifier(ClassifierMixin, Voter):
             [tables[i : i + outputs] for i in range(0, len(tables), outputs)] if self.outputs_2d_ else tables
         )
 
+    def _decider(self, method: str) -> Decide:
+        return self._predictor() if method == "predict" else self._tallier()
+
     def _predictor(self) -> Decide:
         tallier = self._tallier()
         return lambda found, votes: [

@@ -14,6 +14,7 @@ from nearkin.data._targets import checked_target, checked_weights
 from nearkin.neighbors._base import NeighborsBase
 from nearkin.neighbors._index import Neighborhoods
 from nearkin.neighbors._nearness import column_details
+from nearkin.neighbors._subsets import SubsetVotes
 from nearkin.neighbors._training import Batch
 from nearkin.neighbors._vote_loops import share_votes
 
@@ -121,6 +122,18 @@ class Voter(MultiOutputMixin, NeighborsBase):
             settings = [self._variant(candidates[member]) for member in members]
             predictions |= zip(members, model._answers(model._table(test), settings, method))
         return [predictions[index] for index in range(len(candidates))]
+
+    def _subset_sweep(self, train: Table, y: np.ndarray, weights: Any, test: Table) -> SubsetVotes | None:
+        """For feature selection: answers under many subsets of the columns, if the distance allows."""
+        model = self._with({}).fit(train, y, weights)
+        return SubsetVotes.of(model, model._table(test)) if len(model._positions) == len(train.positions) else None
+
+    def _decide_among(self, found: Neighborhoods, k: int, method: str) -> np.ndarray:
+        votes = _votes(found, k, self.weights, self._training.current()[0].weights)
+        return self._decider(method)(found, votes)[0]
+
+    def _decider(self, method: str) -> Decide:
+        return self._predictor()
 
     def _answers(self, queries: Table | None, settings: Sequence["Voter"], method: str) -> list[Any]:
         return [self._predictions(array) for array in self._decide(queries, settings, self._predictor())]

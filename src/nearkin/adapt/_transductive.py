@@ -1,0 +1,233 @@
+"""Learn from rows without labels too."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import narwhals as nw
+import numpy as np
+from scipy import sparse
+from sklearn.base import clone, is_classifier
+from sklearn.utils.metaestimators import available_if
+
+from nearkin._runtime.errors import NearkinError, counted, notify, quietly, setting
+from nearkin.adapt._self_labelling import self_train, widen_margin
+from nearkin.adapt._spreading import spread
+from nearkin.data._encoding import encode, learn_table
+from nearkin.data._learner import check_number
+from nearkin.data._table import Table, concatenate
+from nearkin.data._targets import (
+    as_target,
+    checked_target,
+    checked_weights,
+    encode_classes,
+    flattened,
+    labelled_rows,
+    missing_targets,
+    numeric_target,
+)
+from nearkin.neighbors._voter import Voter
+from nearkin.selection._examples import fit_weighted, is_pairwise, row_count, take_rows, takes_tables
+from nearkin.selection._fold import EVIDENCE, PROBABILITIES, class_places, read_model
+from nearkin.selection._meta import MetaLearner, inner_has
+from nearkin.svm import SVC
+
+
+def _delegate(method: str) -> Any:
+    def call(self: "Transductive", X: Any) -> Any:
+        return getattr(self._model, method)(X)
+
+    call.__name__, call.__doc__ = method, f"`{method}` of the learner, fitted on all rows."
+    return available_if(inner_has(method))(call)
+
+
+@dataclass(frozen=True, eq=False)
+class _Rows:
+    """All rows. `truth` is a class's place in `classes`, or a value, and means nothing unless `is_known`."""
+
+    X: Any
+    is_known: np.ndarray
+    truth: np.ndarray
+    classes: Any
+    weights: np.ndarray
+    is_weighted: bool
+
+    @property
+    def codes(self) -> np.ndarray:
+        return np.where(self.is_known, self.truth, -1)
+
+    def targets(self, truth: np.ndarray) -> np.ndarray:
+        return truth if self.classes is None else self.classes[truth]
+
+    def fit(self, model: Any, truth: np.ndarray, rows: np.ndarray) -> Any:
+        weights = self.weights[rows] if self.is_weighted else None
+        X = self.X if len(rows) == len(truth) else take_rows(self.X, rows)
+        return fit_weighted(model, X, self.targets(truth[rows]), weights)
+
+
+class Transductive(MetaLearner):
+    """Label the rows that have no label from where they lie, then fit the learner on all rows.
+
+    Nearest neighbours spread the labels over the neighbour graph, under their own distance and scaling.
+    `SVC` becomes a transductive SVM that keeps the labelled rows' class balance. Any other classifier trains
+    itself on its surest predictions.
+
+    Parameters
+    ----------
+    n_neighbors : for spreading, each row's edges in the graph.
+    threshold : for self-training, the probability at which a predicted label is taken as true.
+
+    Attributes
+    ----------
+    transduction_ : the labels given: first to the rows of X that had none, then to the rows of `unlabeled`.
+
+    >>> import nearkin as nk
+    >>> model = Transductive(nk.KNeighborsClassifier(1), n_neighbors=2)
+    >>> model.fit([[0], [10]], ["a", "b"], unlabeled=[[2], [4], [6], [10.5], [11]]).transduction_.tolist()
+    ['a', 'a', 'a', 'b', 'b']
+    """
+
+    def __init__(self, learner: Any, *, n_neighbors: int = 10, threshold: float = 0.75) -> None:
+        self.learner = learner
+        self.n_neighbors = n_neighbors
+        self.threshold = threshold
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = False
+        if tags.classifier_tags:
+            tags.classifier_tags.multi_label = False
+        return tags
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, *, unlabeled: Any = None) -> Self:
+        """A row of X is unlabelled if its y is None or NaN. Each row of `unlabeled` has the weight 1."""
+        self._check_params()
+        rows = self._rows(X, y, sample_weight, unlabeled)
+        truth, is_open = rows.truth.copy(), ~rows.is_known
+        if is_open.any() and rows.classes is not None and len(rows.classes) == 1:
+            notify("the labelled rows have only one class, so every row is given it")
+        elif is_open.any() and isinstance(self.learner, Voter):
+            truth[is_open] = self._spread(rows)
+        elif is_open.any():
+            with quietly():
+                truth[is_open] = self._widen(rows) if isinstance(self.learner, SVC) else self._self_train(rows)
+        self._adopt(rows.fit(clone(self.learner), truth, np.arange(len(truth))))
+        self.transduction_ = rows.targets(truth[is_open])
+        return self
+
+    def _check_params(self) -> None:
+        check_number("n_neighbors", self.n_neighbors, 1, whole=True)
+        check_number("threshold", self.threshold, 0)
+        if self.threshold > 1:
+            raise NearkinError(f"threshold is a probability, from 0 to 1, not {self.threshold!r}")
+        if is_pairwise(self.learner):
+            raise NearkinError("unlabelled rows cannot join a precomputed matrix; give the rows and a measure")
+        if not is_classifier(self.learner) and not isinstance(self.learner, Voter):
+            raise NearkinError(
+                f"{type(self.learner).__name__} gains nothing from its own predictions; with unlabelled rows, "
+                "use a classifier or nearest neighbours"
+            )
+
+    def _rows(self, X: Any, y: Any, sample_weight: Any, unlabeled: Any) -> _Rows:
+        if takes_tables(self.learner):
+            # A distance may read bare rows as series or text.
+            learn = self.learner._new_distance()._learn_table if isinstance(self.learner, Voter) else learn_table
+            X = learn(X, self.kinds, copy=True)
+        count, target = row_count(X), flattened(as_target(y))
+        is_known = ~missing_targets(target)
+        checked_target(np.zeros(target.shape), count)
+        with quietly():
+            known = labelled_rows(target)[1]
+        known, weights = checked_target(known, len(known)), checked_weights(sample_weight, count)
+        if not weights[is_known].any():
+            raise NearkinError("every labelled row has a sample weight of zero; give some of them weight")
+        classes, values = encode_classes(known) if is_classifier(self.learner) else (None, numeric_target(known))
+        if unlabeled is not None and (added := row_count(unlabeled)):
+            X = self._joined(X, unlabeled)
+            is_known, weights = np.append(is_known, np.zeros(added, bool)), np.append(weights, np.ones(added))
+        truth = np.zeros(len(is_known), values.dtype)
+        truth[is_known] = values
+        return _Rows(X, is_known, truth, classes, weights, sample_weight is not None)
+
+    def _joined(self, X: Any, unlabeled: Any) -> Any:
+        if isinstance(X, Table):
+            try:
+                return concatenate([X, encode(unlabeled, X.schema, X.positions, "Transductive", learning=True)])
+            except NearkinError as error:
+                raise NearkinError(f"in the unlabelled rows: {error}") from None
+        if sparse.issparse(X):
+            return sparse.vstack([X, sparse.csr_matrix(unlabeled)], "csr")
+        frame = nw.from_native(X, eager_only=True, pass_through=True)
+        if isinstance(frame, nw.DataFrame):
+            return nw.concat([frame, nw.from_native(unlabeled, eager_only=True).select(frame.columns)]).to_native()
+        return [*X, *unlabeled] if isinstance(X, list) else np.concatenate([X, unlabeled])
+
+    def _spread(self, rows: _Rows) -> np.ndarray:
+        count, mass = len(rows.truth), rows.weights * rows.is_known
+        with quietly():
+            finder = rows.fit(clone(self.learner), rows.truth, np.arange(count))
+        distances, neighbors = finder.kneighbors(None, min(self.n_neighbors, count - 1))
+        if rows.classes is None:
+            middle = rows.truth[rows.is_known].mean()
+            truth = middle + spread(distances, neighbors, rows.truth[:, None] - middle, mass)[:, 0]
+            is_reached = ~np.isnan(truth)
+        else:
+            shares = spread(distances, neighbors, rows.truth[:, None] == np.arange(len(rows.classes)), mass)
+            truth, is_reached = np.nan_to_num(shares).argmax(axis=1), ~np.isnan(shares[:, 0])
+        truth[rows.is_known] = rows.truth[rows.is_known]
+        if len(cut_off := np.flatnonzero(~is_reached & ~rows.is_known)):
+            notify(
+                f"no path in the neighbour graph leads from a label to {counted(len(cut_off), 'row')}, so they "
+                "take the label of the nearest row that has one; label some of them"
+            )
+            with quietly():
+                nearest = rows.fit(self.learner._with({"n_neighbors": 1}), truth, np.flatnonzero(is_reached))
+                found = nearest.predict(take_rows(rows.X, cut_off))
+            truth[cut_off] = found if rows.classes is None else class_places(found, rows.classes)
+        return truth[~rows.is_known]
+
+    def _widen(self, rows: _Rows) -> np.ndarray:
+        machine = self.learner._with({"probability": False, "decision_function_shape": "ovr"})
+        asked = rows.X.take(np.flatnonzero(~rows.is_known))
+
+        def decisions(labels: np.ndarray, weights: np.ndarray) -> np.ndarray:
+            # Rows of weight zero stay in, so that every round has the kernel of all rows.
+            return read_model(machine.fit(rows.X, rows.classes[labels], weights), asked, EVIDENCE, rows.classes)
+
+        return widen_margin(decisions, rows.codes, rows.weights)
+
+    def _self_train(self, rows: _Rows) -> np.ndarray:
+        if not hasattr(self.learner, "predict_proba"):
+            raise NearkinError(
+                f"self-training needs probabilities, which {type(self.learner).__name__} does not give; "
+                f"choose another learner, or give {setting('probability', True)} if it has that"
+            )
+        asked = take_rows(rows.X, np.flatnonzero(~rows.is_known))
+
+        def probabilities(labels: np.ndarray, weights: np.ndarray) -> np.ndarray:
+            model = rows.fit(clone(self.learner), labels, np.flatnonzero(weights))
+            return read_model(model, asked, PROBABILITIES, rows.classes)
+
+        return self_train(probabilities, rows.codes, rows.weights, self.threshold)
+
+    predict = _delegate("predict")
+    predict_proba = _delegate("predict_proba")
+    decision_function = _delegate("decision_function")
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The learner's own score: accuracy, or R^2."""
+        return self._model.score(X, y, sample_weight=sample_weight)
+
+    def _summary(self) -> str:
+        how = "a transductive SVM" if isinstance(self.learner, SVC) else "self-training"
+        if isinstance(self.learner, Voter):
+            how = f"spreading over a graph of {counted(self.n_neighbors, 'neighbour')}"
+        return f"Labelled {counted(len(self.transduction_), 'row')} by {how}\n{self._model}"
+
+    def _export(self) -> dict[str, Any]:
+        return super()._export() | {"transduction": self.transduction_}
+
+    def _restore(self, state: dict[str, Any]) -> None:
+        super()._restore(state)
+        self.transduction_ = np.asarray(state["transduction"])
+        if self.transduction_.ndim != 1:
+            raise ValueError("the labels given are not a list")
