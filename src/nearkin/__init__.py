@@ -9,6 +9,8 @@ from nearkin._runtime.version import __version__
 if TYPE_CHECKING:
     from nearkin import distances as distances
     from nearkin import kernels as kernels
+    from nearkin.adapt import Transductive as Transductive
+    from nearkin.adapt import Transfer as Transfer
     from nearkin.baseline import BaselineClassifier as BaselineClassifier
     from nearkin.baseline import BaselineRegressor as BaselineRegressor
     from nearkin.concepts import VersionSpace as VersionSpace
@@ -31,6 +33,7 @@ if TYPE_CHECKING:
     from nearkin.report import show_progress as show_progress
     from nearkin.rules import RuleClassifier as RuleClassifier
     from nearkin.selection import CostSensitive as CostSensitive
+    from nearkin.selection import FeatureSelector as FeatureSelector
     from nearkin.selection import GridSearchCV as GridSearchCV
     from nearkin.selection import learning_curve as learning_curve
     from nearkin.selection import validation_curve as validation_curve

@@ -65,7 +65,7 @@ def apportion(totals: np.ndarray, count: int) -> np.ndarray:
 def balanced(margins: np.ndarray, quotas: np.ndarray) -> np.ndarray:
     """A class for each row, so that each class fills its quota with the rows that suit it best.
 
-    Rows ask for their best class, and those that a full class turns away for their next (Gale and Shapley 1962).
+    Rows ask for their best class, and if a full class turns them away, their next (Gale and Shapley 1962).
     """
     wishes, everyone = np.argsort(-margins, axis=1, kind="stable"), np.arange(len(margins))
     refusals = np.zeros(len(margins), np.int64)

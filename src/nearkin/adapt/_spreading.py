@@ -32,7 +32,9 @@ def spread(distances: np.ndarray, neighbors: np.ndarray, seeds: np.ndarray, mass
     means = scores[:, :-1] / np.where(is_clear, scores[:, -1], np.nan)[:, None]
     if not is_clear.all():
         graph.data = 1 - np.log(graph.data)
-        nearest = dijkstra(graph, indices=np.flatnonzero(is_clear), return_predecessors=True, min_only=True)[2]
+        nearest = dijkstra(graph, indices=np.flatnonzero(is_clear), return_predecessors=True, min_only=True)[
+            2
+        ]
         faint = ~is_clear & (nearest >= 0)
         means[faint] = means[nearest[faint]]
     return means

@@ -109,7 +109,9 @@ class Transductive(MetaLearner):
             truth[is_open] = self._spread(rows)
         elif is_open.any():
             with quietly():
-                truth[is_open] = self._widen(rows) if isinstance(self.learner, SVC) else self._self_train(rows)
+                truth[is_open] = (
+                    self._widen(rows) if isinstance(self.learner, SVC) else self._self_train(rows)
+                )
         self._adopt(rows.fit(clone(self.learner), truth, np.arange(len(truth))))
         self.transduction_ = rows.targets(truth[is_open])
         return self
@@ -120,17 +122,21 @@ class Transductive(MetaLearner):
         if self.threshold > 1:
             raise NearkinError(f"threshold is a probability, from 0 to 1, not {self.threshold!r}")
         if is_pairwise(self.learner):
-            raise NearkinError("unlabelled rows cannot join a precomputed matrix; give the rows and a measure")
+            raise NearkinError(
+                "unlabelled rows cannot join a precomputed matrix; give the rows and a measure"
+            )
         if not is_classifier(self.learner) and not isinstance(self.learner, Voter):
             raise NearkinError(
-                f"{type(self.learner).__name__} gains nothing from its own predictions; with unlabelled rows, "
-                "use a classifier or nearest neighbours"
+                f"{type(self.learner).__name__} gains nothing from its own predictions; with unlabelled "
+                "rows, use a classifier or nearest neighbours"
             )
 
     def _rows(self, X: Any, y: Any, sample_weight: Any, unlabeled: Any) -> _Rows:
         if takes_tables(self.learner):
             # A distance may read bare rows as series or text.
-            learn = self.learner._new_distance()._learn_table if isinstance(self.learner, Voter) else learn_table
+            learn = (
+                self.learner._new_distance()._learn_table if isinstance(self.learner, Voter) else learn_table
+            )
             X = learn(X, self.kinds, copy=True)
         count, target = row_count(X), flattened(as_target(y))
         is_known = ~missing_targets(target)
@@ -140,7 +146,9 @@ class Transductive(MetaLearner):
         known, weights = checked_target(known, len(known)), checked_weights(sample_weight, count)
         if not weights[is_known].any():
             raise NearkinError("every labelled row has a sample weight of zero; give some of them weight")
-        classes, values = encode_classes(known) if is_classifier(self.learner) else (None, numeric_target(known))
+        classes, values = (
+            encode_classes(known) if is_classifier(self.learner) else (None, numeric_target(known))
+        )
         if unlabeled is not None and (added := row_count(unlabeled)):
             X = self._joined(X, unlabeled)
             is_known, weights = np.append(is_known, np.zeros(added, bool)), np.append(weights, np.ones(added))
@@ -151,14 +159,18 @@ class Transductive(MetaLearner):
     def _joined(self, X: Any, unlabeled: Any) -> Any:
         if isinstance(X, Table):
             try:
-                return concatenate([X, encode(unlabeled, X.schema, X.positions, "Transductive", learning=True)])
+                return concatenate(
+                    [X, encode(unlabeled, X.schema, X.positions, "Transductive", learning=True)]
+                )
             except NearkinError as error:
                 raise NearkinError(f"in the unlabelled rows: {error}") from None
         if sparse.issparse(X):
             return sparse.vstack([X, sparse.csr_matrix(unlabeled)], "csr")
         frame = nw.from_native(X, eager_only=True, pass_through=True)
         if isinstance(frame, nw.DataFrame):
-            return nw.concat([frame, nw.from_native(unlabeled, eager_only=True).select(frame.columns)]).to_native()
+            return nw.concat(
+                [frame, nw.from_native(unlabeled, eager_only=True).select(frame.columns)]
+            ).to_native()
         return [*X, *unlabeled] if isinstance(X, list) else np.concatenate([X, unlabeled])
 
     def _spread(self, rows: _Rows) -> np.ndarray:
@@ -176,8 +188,8 @@ class Transductive(MetaLearner):
         truth[rows.is_known] = rows.truth[rows.is_known]
         if len(cut_off := np.flatnonzero(~is_reached & ~rows.is_known)):
             notify(
-                f"no path in the neighbour graph leads from a label to {counted(len(cut_off), 'row')}, so they "
-                "take the label of the nearest row that has one; label some of them"
+                f"no path in the neighbour graph leads from a label to {counted(len(cut_off), 'row')}, "
+                "so they take the label of the nearest row that has one; label some of them"
             )
             with quietly():
                 nearest = rows.fit(self.learner._with({"n_neighbors": 1}), truth, np.flatnonzero(is_reached))
@@ -191,7 +203,9 @@ class Transductive(MetaLearner):
 
         def decisions(labels: np.ndarray, weights: np.ndarray) -> np.ndarray:
             # Rows of weight zero stay in, so that every round has the kernel of all rows.
-            return read_model(machine.fit(rows.X, rows.classes[labels], weights), asked, EVIDENCE, rows.classes)
+            return read_model(
+                machine.fit(rows.X, rows.classes[labels], weights), asked, EVIDENCE, rows.classes
+            )
 
         return widen_margin(decisions, rows.codes, rows.weights)
 

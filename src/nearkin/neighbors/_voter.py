@@ -126,7 +126,11 @@ class Voter(MultiOutputMixin, NeighborsBase):
     def _subset_sweep(self, train: Table, y: np.ndarray, weights: Any, test: Table) -> SubsetVotes | None:
         """For feature selection: answers under many subsets of the columns, if the distance allows."""
         model = self._with({}).fit(train, y, weights)
-        return SubsetVotes.of(model, model._table(test)) if len(model._positions) == len(train.positions) else None
+        return (
+            SubsetVotes.of(model, model._table(test))
+            if len(model._positions) == len(train.positions)
+            else None
+        )
 
     def _decide_among(self, found: Neighborhoods, k: int, method: str) -> np.ndarray:
         votes = _votes(found, k, self.weights, self._training.current()[0].weights)

@@ -113,7 +113,9 @@ class FeatureSelector(MetaLearner):
         if self.method == "gain":
             gains = np.full(table.schema.width, np.nan)
             order, gains[table.flat] = ranking(table, examples, rows)
-            walk = search.down_the_ranking(order, [self.n_features] if self.n_features else _sizes(len(order)))
+            walk = search.down_the_ranking(
+                order, [self.n_features] if self.n_features else _sizes(len(order))
+            )
         else:
             walk = search.forward() if self.method == "forward" else search.backward()
         steps = self._taken(walk, metric.sign)
@@ -181,7 +183,9 @@ class FeatureSelector(MetaLearner):
                 break
         return steps
 
-    def _keep_steps(self, changes: list[np.ndarray], scores: Any, metric: str, gains: np.ndarray | None) -> None:
+    def _keep_steps(
+        self, changes: list[np.ndarray], scores: Any, metric: str, gains: np.ndarray | None
+    ) -> None:
         self._changes, self._metric_name, self._gains = changes, metric, gains
         self.scores_ = np.array(scores, dtype=np.float64)
 
@@ -294,6 +298,8 @@ def _smallest_near_the_best(steps: list[Step], sign: int) -> Step:
 
     def is_near(step: Step) -> bool:
         noise = np.nan_to_num(standard_error(best.estimate.by_block - step.estimate.by_block))
-        return bool(sign * (best.estimate.value - step.estimate.value) <= noise + 1e-12 * abs(best.estimate.value))
+        return bool(
+            sign * (best.estimate.value - step.estimate.value) <= noise + 1e-12 * abs(best.estimate.value)
+        )
 
     return min([best, *filter(is_near, steps)], key=lambda step: len(step.positions))

@@ -10,7 +10,9 @@ _MOST_BINS = 10
 _CELLS_AT_A_TIME = 1 << 20
 
 
-def information_gains(table: Table, truth: np.ndarray, weights: np.ndarray | None, has_classes: bool) -> np.ndarray:
+def information_gains(
+    table: Table, truth: np.ndarray, weights: np.ndarray | None, has_classes: bool
+) -> np.ndarray:
     """In bits, for each flat column: the target's entropy, less its mean entropy given the column's value.
 
     Numbers, of the target too, count by bins of equal frequency. A gap is one more value.
@@ -46,7 +48,9 @@ def _gains(
     width, totals = cells.shape[1], np.bincount(truth, weights)
     total, count = totals.sum(), len(totals)
     # The zeros of a column become one entry for each class.
-    stored = np.bincount(cells.col.astype(np.int64) * count + truth[cells.row], weights[cells.row], width * count)
+    stored = np.bincount(
+        cells.col.astype(np.int64) * count + truth[cells.row], weights[cells.row], width * count
+    )
     column = np.concatenate([cells.col, np.repeat(np.arange(width), count)])
     value = np.concatenate([np.where(np.isnan(cells.data), np.inf, cells.data), np.zeros(width * count)])
     label = np.concatenate([truth[cells.row], np.tile(np.arange(count), width)])
@@ -62,6 +66,8 @@ def _gains(
     group, owner = (np.cumsum(opens) - 1)[distinct], owner[opens]
 
     joint, sizes = sparse.csr_matrix((weight, (group, label))).tocoo(), np.bincount(group, weight)
-    left = np.bincount(owner, xlogy(sizes, sizes)) - np.bincount(owner[joint.row], xlogy(joint.data, joint.data))
+    left = np.bincount(owner, xlogy(sizes, sizes)) - np.bincount(
+        owner[joint.row], xlogy(joint.data, joint.data)
+    )
     whole = xlogy(total, total) - xlogy(totals, totals).sum()
     return ((whole - left) / total / np.log(2)).round(12).clip(min=0)

@@ -1,5 +1,7 @@
 """Split one value of a kernel model among the row's columns, or among the training rows."""
 
+from collections.abc import Callable
+
 import numpy as np
 from scipy import sparse
 
@@ -32,7 +34,9 @@ def explain_output(
     base, parts, details = _by_rows(model, query, mix, score)
     if not (query.items or model.is_precomputed):
         weightiest = {name: {"adds": parts[name], "kernel": row["kernel"]} for name, row in details.items()}
-        base, parts, details = _by_columns(model, query, typical, mix)
+        base, parts, details = by_columns(
+            lambda table: _scores(model, table, mix), query, typical, model.rows.is_sparse
+        )
         if weightiest:
             details.setdefault(WEIGHTIEST, weightiest)
     return Explanation(plain(prediction), score, meaning, base, parts, plain(details))
@@ -42,8 +46,8 @@ def _scores(model: Expansion, table: Table, mix: np.ndarray) -> np.ndarray:
     return model.answer(table, lambda values: [values @ mix], None)
 
 
-def _by_columns(
-    model: Expansion, query: Table, typical: np.ndarray, mix: np.ndarray
+def by_columns(
+    scores: Callable[[Table], np.ndarray], query: Table, typical: np.ndarray, was_sparse: bool
 ) -> tuple[float, dict, dict]:
     """Shapley values by sampling (Strumbelj and Kononenko 2014), exact for a sum over columns.
 
@@ -51,16 +55,16 @@ def _by_columns(
     """
     row = query.dense()[0]
     changed = np.flatnonzero((row != typical) & ~(np.isnan(row) & np.isnan(typical)))
-    base = float(_scores(model, query.with_values(typical[None].copy()), mix)[0])
+    base = float(scores(query.with_values(typical[None].copy()))[0])
     random, effects = np.random.default_rng(0), np.zeros(len(row))
     pairs = max(min(_MOST_ORDERS, _MOST_PATH_ROWS // max(len(changed), 1)) // 2, 1) if len(changed) else 0
     for _ in range(pairs):
         shuffled = random.permutation(changed)
         for order in (shuffled, shuffled[::-1]):
             lengths = np.array_split(np.arange(1, len(order) + 1), -(-len(order) // 256))
-            path = [_scores(model, _on_the_way(query, row, typical, order, some), mix) for some in lengths]
+            path = [scores(_on_the_way(query, row, typical, order, some)) for some in lengths]
             effects[order] += np.diff(np.concatenate(path), prepend=base) / (2 * pairs)
-    shown = changed if query.is_sparse or model.rows.is_sparse else np.arange(len(row))
+    shown = changed if query.is_sparse or was_sparse else np.arange(len(row))
     shown = shown[np.argsort(-np.abs(effects[shown]), kind="stable")]
     both = Table(query.schema, query.flat[np.sort(shown)], np.array([row, typical])[:, np.sort(shown)])
     details = {

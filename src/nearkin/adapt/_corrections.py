@@ -1,0 +1,210 @@
+"""How each family of learners adds what the new rows teach to a source's scores.
+
+Scores are (rows, classes), or (rows, 1) for a regressor. A `prior` is the source's scores for some rows.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from sklearn.base import is_classifier
+
+from nearkin.data._learner import Candidate, Learner
+from nearkin.data._table import Table
+from nearkin.linear import LinearRegression, LogisticRegression, Ridge
+from nearkin.selection._fold import as_evidence, evidence_method
+from nearkin.svm import SVC
+from nearkin.svm._problems import Problems
+
+# Spread over the classes before a logarithm is taken: a leaf or a vote of zero does not rule a class out.
+_DOUBT = 0.1
+
+
+@dataclass(frozen=True, eq=False)
+class Lesson:
+    """New rows to learn from."""
+
+    table: Table
+    y: np.ndarray
+    weights: np.ndarray
+    prior: np.ndarray
+
+
+class Correction:
+    """The score is trust * prior + share(trust) * the score of a model of the new rows."""
+
+    how = ""
+
+    def template(self, source: Any) -> Learner:
+        """The unfitted learner for the new rows."""
+        # Weights for the old classes say nothing of the new ones.
+        has_weights = not isinstance(getattr(source, "class_weight", None), str | None)
+        return source._with({"class_weight": None} if has_weights else {})
+
+    def candidates(self, learner: Any, table: Table, y: np.ndarray) -> list[Candidate]:
+        return learner._grid(table, y)
+
+    def share(self, trust: float) -> float:
+        return 1.0
+
+    def scores(self, model: Any, table: Table) -> np.ndarray:
+        raise NotImplementedError
+
+    def fit(self, model: Any, lesson: Lesson, trust: float) -> Learner:
+        raise NotImplementedError
+
+    def sweep(
+        self, learner: Any, candidates: list[Candidate], lesson: Lesson, trusts: Sequence[float], test: Table
+    ) -> list[list[np.ndarray]]:
+        """For each trust and candidate, the `scores` for `test` after a `fit`."""
+        return [
+            [self.scores(self.fit(learner._with(each), lesson, trust), test) for each in candidates]
+            for trust in trusts
+        ]
+
+
+class Residuals(Correction):
+    """A regressor learns what the source gets wrong.
+
+    So a linear or kernel model's penalty falls on w - trust * w_source (Kuzborskij and Orabona 2013).
+    """
+
+    how = "a correction to the source's predictions"
+
+    def template(self, source: Any) -> Learner:
+        # Without a penalty nothing would hold the model near the source.
+        if isinstance(source, LinearRegression):
+            shared = source.get_params().keys() & {"basis", "fit_intercept", "kinds", "n_jobs"}
+            return Ridge(scale="zscore", **{name: getattr(source, name) for name in shared})
+        # A correction must be free to lower a coefficient.
+        return source._with({"positive": False} if hasattr(source, "positive") else {})
+
+    def scores(self, model: Any, table: Table) -> np.ndarray:
+        return np.reshape(model.predict(table), (len(table), -1))
+
+    def fit(self, model: Any, lesson: Lesson, trust: float) -> Learner:
+        return model.fit(lesson.table, lesson.y - trust * lesson.prior[:, 0], lesson.weights)
+
+    def sweep(
+        self, learner: Any, candidates: list[Candidate], lesson: Lesson, trusts: Sequence[float], test: Table
+    ) -> list[list[np.ndarray]]:
+        residuals = (lesson.y - trust * lesson.prior[:, 0] for trust in trusts)
+        swept = (learner._sweep(candidates, lesson.table, y, lesson.weights, test) for y in residuals)
+        return [[answer.reshape(-1, 1) for answer in answers] for answers in swept]
+
+
+class LogOdds(Correction):
+    """The source's log odds are an offset, so the penalty falls on w - trust * w_source (Chelba and Acero
+    2004)."""
+
+    how = "a correction to the source's log odds"
+
+    def template(self, source: Any) -> Learner:
+        learner = super().template(source)
+        return learner if source._is_penalised else learner._with({"penalty": "l2", "C": 1.0, "l1_ratio": 0})
+
+    def scores(self, model: Any, table: Table) -> np.ndarray:
+        return as_evidence(model.decision_function(table), "decision_function", model.classes_)
+
+    def fit(self, model: Any, lesson: Lesson, trust: float) -> Learner:
+        return model._fit(lesson.table, lesson.y, lesson.weights, trust * _as_solved(lesson.prior))
+
+    def sweep(
+        self, learner: Any, candidates: list[Candidate], lesson: Lesson, trusts: Sequence[float], test: Table
+    ) -> list[list[np.ndarray]]:
+        """The columns are prepared once, and one path serves all values of C."""
+        columns, codes, rows, attributes = learner._prepare(lesson.table, lesson.y, lesson.weights, True)
+        solver, offsets = learner._variant(attributes), _as_solved(lesson.prior)[rows]
+        settings = [solver._variant(candidate) for candidate in candidates]
+
+        def scores(solution: Any) -> np.ndarray:
+            found = solver._answer(
+                columns.training.terms.scores(test, solution.coefficients), "decision_function"
+            )
+            return as_evidence(found, "decision_function", solver.classes_)
+
+        return [[*map(scores, solver._solve(columns, codes, settings, trust * offsets))] for trust in trusts]
+
+
+class _OffsetSVC(SVC):
+    _offsets: np.ndarray
+
+    def _pose(self, target: np.ndarray, weights: np.ndarray, calibrates: bool) -> list[Problems]:
+        return [
+            replace(problems, target=problems.target - self._offsets[problems.rows, problems.owners])
+            for problems in super()._pose(target, weights, calibrates)
+        ]
+
+
+class Margins(Correction):
+    """The adaptive SVM (Yang, Yan and Hauptmann 2007): each class against the rest, where a row needs only
+    the part of its margin that the source does not give it."""
+
+    how = "a correction to the source's decision values"
+
+    def template(self, source: Any) -> Learner:
+        plain = {"multiclass": "ovr", "decision_function_shape": "ovr", "probability": False}
+        same_kernel = {} if source._gamma is None else {"gamma": source._gamma}
+        return super().template(source)._with(plain | same_kernel)
+
+    def candidates(self, learner: Any, table: Table, y: np.ndarray) -> list[Candidate]:
+        return [{"C": cost} for cost in sorted({each["C"] for each in learner._grid(table, y)})[::2]]
+
+    def scores(self, model: Any, table: Table) -> np.ndarray:
+        values, count = model._model.answer(table, lambda values: [values], model.n_jobs), len(model.classes_)
+        if not model._in_pairs:
+            return np.hstack([-values, values]) if count == 2 else values
+        # A class's value against its closest rival is like one against the rest.
+        first, second = np.triu_indices(count, 1)
+        sides = (np.hstack([values[:, first == code], -values[:, second == code]]) for code in range(count))
+        return np.column_stack([side.min(axis=1) for side in sides])
+
+    def fit(self, model: Any, lesson: Lesson, trust: float) -> Learner:
+        machine = _OffsetSVC(**model.get_params(deep=False))
+        machine._offsets = trust * _as_solved(lesson.prior) / (2 if lesson.prior.shape[1] == 2 else 1)
+        machine.fit(lesson.table, lesson.y, lesson.weights)
+        del machine._offsets
+        model.__dict__.update(machine.__dict__)
+        return model
+
+
+class Opinions(Correction):
+    """The weighted geometric mean of the source's probabilities and those of a model of the new rows."""
+
+    how = "a second opinion"
+
+    def share(self, trust: float) -> float:
+        return 1 - trust
+
+    def scores(self, model: Any, table: Table) -> np.ndarray:
+        method = evidence_method(model)
+        return _logarithms(getattr(model, method)(table), method, model.classes_)
+
+    def fit(self, model: Any, lesson: Lesson, trust: float) -> Learner:
+        return model.fit(lesson.table, lesson.y, lesson.weights)
+
+    def sweep(
+        self, learner: Any, candidates: list[Candidate], lesson: Lesson, trusts: Sequence[float], test: Table
+    ) -> list[list[np.ndarray]]:
+        method, classes = evidence_method(learner), np.unique(lesson.y)
+        answers = learner._sweep(candidates, lesson.table, lesson.y, lesson.weights, test, method)
+        return [[_logarithms(answer, method, classes) for answer in answers]] * len(trusts)
+
+
+def correction_for(model: Any) -> Correction:
+    if not is_classifier(model):
+        return Residuals()
+    if isinstance(model, LogisticRegression):
+        return LogOdds()
+    return Margins() if isinstance(model, SVC) else Opinions()
+
+
+def _as_solved(prior: np.ndarray) -> np.ndarray:
+    """Two classes are one problem, whose score is that of the second less that of the first."""
+    return np.diff(prior, axis=1) if prior.shape[1] == 2 else prior
+
+
+def _logarithms(answer: np.ndarray, method: str, classes: np.ndarray) -> np.ndarray:
+    shares = answer if method == "predict_proba" else as_evidence(answer, method, classes)
+    return shares if method == "decision_function" else np.log((1 - _DOUBT) * shares + _DOUBT / len(classes))

@@ -1,0 +1,285 @@
+"""Start from a model of another task."""
+
+from copy import deepcopy
+from numbers import Integral, Real
+from typing import Any, Self
+
+import numpy as np
+from scipy.special import softmax
+from sklearn.base import is_classifier
+from sklearn.metrics import accuracy_score, r2_score
+from sklearn.utils import get_tags
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import check_is_fitted
+
+from nearkin._runtime.errors import NearkinError, counted, listing, notify, quietly, quoted
+from nearkin.adapt._corrections import Correction, correction_for
+from nearkin.adapt._trust import TRUSTS, NewTask, choose
+from nearkin.data._explanation import Explanation, plain
+from nearkin.data._kinds import as_text, match
+from nearkin.data._learner import Learner
+from nearkin.data._table import Table
+from nearkin.data._targets import (
+    checked_target,
+    checked_weights,
+    encode_classes,
+    numeric_target,
+    require_two_classes,
+)
+from nearkin.selection import CostSensitive
+from nearkin.selection._examples import is_pairwise
+from nearkin.selection._meta import MetaLearner
+from nearkin.svm._explain import by_columns, typical_row
+
+
+def _classifies(model: "Transfer") -> bool:
+    return is_classifier(model)
+
+
+class Transfer(Learner):
+    """Adapt a fitted model to a few rows of a new task, without the rows that it was trained on.
+
+    A learner of the source's kind is fitted on the new rows. A logistic model, an SVM or any regressor learns
+    a correction to `trust` times the source's scores, so that a penalty draws it towards the source and not
+    towards zero. Any other classifier's probabilities are pooled with the source's.
+
+    The model reads the source's columns, and predicts the classes of the new rows, which may be new ones.
+
+    Parameters
+    ----------
+    source : a fitted or loaded model. It is never changed, and `clone` keeps it fitted.
+    trust : from 0, which ignores the source, to 1; None chooses it by cross-validation.
+    cv, random_state : the folds that choose the trust and the new learner's settings.
+
+    Attributes
+    ----------
+    trust_ : the trust that was used.
+    losses_ : for each trust that was tried, the held-out log loss or mean squared error.
+    learner_ : what was fitted on the new rows. On its own it is only a part of the model.
+
+    >>> import nearkin as nk
+    >>> old = nk.LinearRegression().fit([[0, 0], [1, 0], [0, 1]], [0, 2, 3])
+    >>> Transfer(old).fit([[0, 0], [1, 0], [2, 0]], [10, 12, 14]).predict([[0, 1]]).round(3)
+    array([13.])
+    """
+
+    # New rows are read under the source's schema, and not under one of their own.
+    _takes_tables = False
+
+    classes_: np.ndarray
+
+    def __init__(
+        self, source: Any, *, trust: float | None = None, cv: Any = 5, random_state: int | None = 0
+    ) -> None:
+        self.source = source
+        self.trust = trust
+        self.cv = cv
+        self.random_state = random_state
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """The source is fitted already, so its own parameters are not offered."""
+        return super().get_params(deep=False)
+
+    def __sklearn_clone__(self) -> Self:
+        return type(self)(**self.get_params())
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        if hasattr(self.source, "__sklearn_tags__") and not isinstance(self.source, type):
+            inner = deepcopy(get_tags(self.source))
+            for name in ("estimator_type", "classifier_tags", "regressor_tags", "input_tags"):
+                setattr(tags, name, getattr(inner, name))
+        tags.target_tags.required = True
+        return tags
+
+    def _unwrapped(self) -> Any:
+        """The model that gives the source's scores: what a search, a selection or the like has fitted."""
+        model = self.source
+        while isinstance(model, MetaLearner) and model.__sklearn_is_fitted__():
+            if isinstance(model, CostSensitive):
+                notify("the source's costs are not carried over; give costs for the new task if it has any")
+            model = model._model
+        if not isinstance(model, Learner) or get_tags(model).estimator_type not in (
+            "classifier",
+            "regressor",
+        ):
+            given = quoted(model) if isinstance(model, str) else f"a {type(model).__name__}"
+            raise NearkinError(
+                f"the source must be one of nearkin's classifiers or regressors, not {given}; fit or load one"
+            )
+        if not model.__sklearn_is_fitted__():
+            raise NearkinError(
+                "the source is not fitted; fit it on the old task first, or load a saved model"
+            )
+        if is_pairwise(model) or not hasattr(model, "_schema"):
+            raise NearkinError("the source does not read the rows of a table; choose one that does")
+        if isinstance(getattr(model, "classes_", None), list):
+            raise NearkinError("the source predicts several targets; choose one with a single target")
+        return model
+
+    def _trusts(self) -> tuple[float, ...]:
+        if self.trust is None:
+            return TRUSTS
+        if (
+            isinstance(self.trust, bool)
+            or not isinstance(self.trust, Real)
+            or not 0 <= float(self.trust) <= 1
+        ):
+            raise NearkinError(
+                f"trust must be a number from 0 to 1, or None to choose it, not {self.trust!r}"
+            )
+        return (float(self.trust),)
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """X needs the columns that the source reads."""
+        source, trusts = self._unwrapped(), self._trusts()
+        task, classes = _new_task(source, X, y, sample_weight)
+        relative = source.learner_ if isinstance(source, Transfer) else source
+        correction, everyone = correction_for(relative), np.arange(len(task.y))
+        learner = correction.template(relative)
+        seed = int(self.random_state) if isinstance(self.random_state, Integral) else 0
+        with quietly():
+            choice = choose(task, correction, learner, trusts, task.splits(self.cv, seed))
+        self.learner_ = correction.fit(learner._with(choice.params), task.lesson(everyone), choice.trust)
+        self.trust_, self.losses_, self._sharpness = choice.trust, choice.losses, choice.sharpness
+        self._source, self._mix, self._typical = source, task.mix(everyone), typical_row(task.table)
+        self.__dict__.pop("classes_", None)
+        if classes is not None:
+            self.classes_ = classes
+        self._remember(task.table.schema, task.table.positions)
+        return self
+
+    @property
+    def _correction(self) -> Correction:
+        return correction_for(self.learner_)
+
+    def _parts(self, table: Table) -> tuple[np.ndarray, np.ndarray]:
+        """What the source and the new rows add to the scores."""
+        own = self._correction.share(self.trust_) * self._correction.scores(self.learner_, table)
+        if not self.trust_:
+            return np.zeros_like(own), own
+        return self.trust_ * _scores_of(self._source, table) @ self._mix, own
+
+    def _scores(self, table: Table) -> np.ndarray:
+        return np.add(*self._parts(table))
+
+    def predict(self, X: Any) -> np.ndarray:
+        scores = self._scores(self._table(X))
+        return self.classes_[scores.argmax(axis=1)] if _classifies(self) else scores[:, 0]
+
+    @available_if(_classifies)
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """In the order of `classes_`, and as sure as the held-out rows allowed."""
+        table = self._table(X)
+        return softmax(self._sharpness * self._scores(table), axis=1)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Accuracy, or R^2."""
+        metric = accuracy_score if _classifies(self) else r2_score
+        return float(metric(y, self.predict(X), sample_weight=sample_weight))
+
+    def explain(self, X: Any, row: int = 0) -> Explanation:
+        """The prediction, or its log odds against the closest rival, split among the columns.
+
+        The details say how much of it is the source's. Strings and other items give only that split.
+        """
+        query = self._one_row(X, row)
+        old, new = (part[0] for part in self._parts(query))
+        prediction, meaning, contrast = old[0] + new[0], "prediction", np.ones(1)
+        if _classifies(self):
+            winner, rival = np.argsort(-(old + new), kind="stable")[:2]
+            prediction, contrast = self.classes_[winner], np.zeros(len(old))
+            contrast[[winner, rival]] = self._sharpness, -self._sharpness
+            meaning = f"log odds of {quoted(prediction)} against {quoted(self.classes_[rival])}"
+        origins = {"the source": float(old @ contrast), "the new rows": float(new @ contrast)}
+        score = float((old + new) @ contrast)
+        if query.items:
+            return Explanation(plain(prediction), score, meaning, 0.0, origins)
+        base, parts, details = by_columns(
+            lambda rows: self._scores(rows) @ contrast, query, self._typical, False
+        )
+        return Explanation(
+            plain(prediction), score, meaning, base, parts, plain(details | {"it comes from": origins})
+        )
+
+    def _size(self) -> tuple[int, str]:
+        (own, unit), (old, old_unit) = self.learner_._size(), self._source._size()
+        return own + old * (unit == old_unit and self.trust_ > 0), unit
+
+    def _summary(self) -> str:
+        check_is_fitted(self)
+        lines = [f"Transfer, with a trust of {self.trust_:g} in the source"]
+        if len(self.losses_) > 1:
+            lines.append(f"  trust  held-out {'log loss' if _classifies(self) else 'mean squared error'}")
+            lines += [f"  {trust:<5g}  {loss:.4g}" for trust, loss in self.losses_.items()]
+        lines += [f"From the new rows, {self._correction.how}:", str(self.learner_)]
+        return "\n".join([*lines, "The source:", str(self._source)] if self.trust_ else lines)
+
+    def _export(self) -> dict[str, Any]:
+        chosen = {"trust": self.trust_, "losses": self.losses_, "sharpness": self._sharpness}
+        return (
+            super()._export() | chosen | {"model": self.learner_, "mix": self._mix, "typical": self._typical}
+        )
+
+    def _restore(self, state: dict[str, Any]) -> None:
+        super()._restore(state)
+        self._source, self.learner_ = self._unwrapped(), state["model"]
+        self.trust_, self._sharpness = float(state["trust"]), float(state["sharpness"])
+        self.losses_ = {float(trust): float(loss) for trust, loss in state["losses"].items()}
+        self._mix, self._typical = (np.asarray(state[name], np.float64) for name in ("mix", "typical"))
+        if _classifies(self):
+            self.classes_ = self.learner_.classes_
+        both = (self._source, self.learner_)
+        fits = (
+            0 <= self.trust_ <= 1
+            and 0 < self._sharpness < np.inf
+            and self._mix.shape == tuple(len(getattr(model, "classes_", [0])) for model in both)
+            and np.isfinite(self._mix).all()
+            and self._typical.ndim == 1
+            and all(is_classifier(model) == _classifies(self) for model in both)
+            and all(self._schema.kinds == model._schema.kinds for model in both)
+            and all(np.isin(model._positions, self._positions).all() for model in both)
+        )
+        if not fits:
+            raise ValueError("the new model does not fit its source")
+
+
+def _scores_of(source: Any, table: Table) -> np.ndarray:
+    return (
+        source._scores(table)
+        if isinstance(source, Transfer)
+        else correction_for(source).scores(source, table)
+    )
+
+
+def _new_task(source: Any, X: Any, y: Any, sample_weight: Any) -> tuple[NewTask, np.ndarray | None]:
+    """The task and its classes."""
+    try:
+        table = source._table(X, learning=True)
+    except NearkinError as error:
+        raise NearkinError(f"the new rows do not suit the source: {error}") from None
+    target, weights = checked_target(y, len(table)), checked_weights(sample_weight, len(table))
+    table, target, weights = (table.take(np.flatnonzero(weights)), target[weights > 0], weights[weights > 0])
+    if table.schema.names is not None:
+        given = [
+            str(name)
+            for name in getattr(X, "names", None) or getattr(X, "columns", ())
+            if isinstance(name, str)
+        ]
+        if extra := [name for name, place in zip(given, match(given, table.schema.names)) if place is None]:
+            notify(f"left out {listing(extra)}: only the source's columns are read")
+    scores = _scores_of(source, table)
+    if not is_classifier(source):
+        if scores.shape[1] > 1:
+            raise NearkinError(
+                f"the source predicts {counted(scores.shape[1], 'target')}; choose one with one"
+            )
+        return NewTask(table, numeric_target(target), weights, scores), None
+    classes, codes = encode_classes(target)
+    if len(classes) == 1:
+        require_two_classes(classes)
+    found = match(map(as_text, classes.tolist()), [*map(as_text, source.classes_.tolist())])
+    places = np.array([-1 if place is None else place for place in found])
+    if len(dropped := np.delete(source.classes_, places[places >= 0])):
+        notify(f"no new row is of {listing(dropped)}, so that is never predicted; add rows to keep it")
+    return NewTask(table, target, weights, scores, codes, places), classes

@@ -1,0 +1,128 @@
+"""Choose how far to trust a source, and the new learner's settings, on held-out new rows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.special import log_softmax, softmax
+
+from nearkin._runtime.progress import track
+from nearkin._runtime.threads import checkpoint
+from nearkin.adapt._corrections import Correction, Lesson
+from nearkin.data._learner import Candidate
+from nearkin.data._table import Table
+from nearkin.selection._splits import Split, Splitting
+
+TRUSTS = (0.0, 0.125, 0.25, 0.5, 0.75, 1.0)
+_MOST_ROWS = 2000
+_SHARPNESSES = 2 ** np.arange(-6, 8.1, 0.5)
+
+
+@dataclass(frozen=True, eq=False)
+class NewTask:
+    """The new rows, all of which have weight, and the source's scores for them.
+
+    `codes` has each row's class, and `places` each class's place among the source's, or -1.
+    Both are None for a regressor.
+    """
+
+    table: Table
+    y: np.ndarray
+    weights: np.ndarray
+    source_scores: np.ndarray
+    codes: Any = None
+    places: Any = None
+
+    def mix(self, rows: np.ndarray) -> np.ndarray:
+        """Turns the source's scores into the new task's. A class that the source never saw starts from the
+        classes for which the source takes its rows (as in LEEP: Nguyen and others 2020)."""
+        if self.codes is None:
+            return np.ones((1, 1))
+        mix = (np.arange(self.source_scores.shape[1])[:, None] == self.places) * 1.0
+        for code in np.flatnonzero(self.places < 0):
+            own = rows[self.codes[rows] == code]
+            mix[:, code] = np.average(softmax(self.source_scores[own], axis=1), 0, self.weights[own])
+        return mix
+
+    def lesson(self, rows: np.ndarray) -> Lesson:
+        """Each class keeps its whole weight: with two rows a class, holding one out would halve its odds."""
+        weights = self.weights[rows]
+        if self.codes is not None:
+            codes = self.codes[rows]
+            weights = weights * (np.bincount(self.codes, self.weights) / np.bincount(codes, weights))[codes]
+        return Lesson(self.table.take(rows), self.y[rows], weights, self.source_scores[rows] @ self.mix(rows))
+
+    def splits(self, cv: Any, seed: int) -> list[Split]:
+        """A class's only rows are never held out, since no setting could get them right."""
+        rows, splitting = np.arange(len(self.y)), Splitting(cv, None, seed, self.codes)
+        if len(rows) < 3:
+            return []
+        splits = splitting.split(splitting.sample(rows, _MOST_ROWS) if isinstance(cv, int | str) else rows)
+        if self.codes is None:
+            return splits
+        unlearned = (rows[~np.isin(self.codes, self.codes[train])] for train, _ in splits)
+        mended = [
+            (np.union1d(train, kept), np.setdiff1d(test, kept))
+            for (train, test), kept in zip(splits, unlearned)
+        ]
+        return [(train, test) for train, test in mended if len(test)]
+
+    def loss(self, scores: np.ndarray, rows: np.ndarray) -> tuple[float, float]:
+        """The mean squared error; or the least log loss of softmax(sharpness * scores), and that sharpness.
+
+        As in Platt (1999), one wrong answer is imagined, or faultless scores would sharpen without end.
+        """
+        weights = self.weights[rows] / self.weights[rows].sum()
+        if self.codes is None:
+            return float(weights @ (scores[:, 0] - self.y[rows]) ** 2), 1.0
+        doubt, count = 1 / (len(rows) + 2), scores.shape[1]
+        targets = np.where(self.codes[rows, None] == np.arange(count), 1 - doubt, doubt / (count - 1))
+        targets *= weights[:, None]
+        losses = [-np.vdot(targets, log_softmax(sharpness * scores, axis=1)) for sharpness in _SHARPNESSES]
+        return float(min(losses)), float(_SHARPNESSES[np.argmin(losses)])
+
+
+@dataclass(frozen=True)
+class Choice:
+    """`losses` has the least held-out loss at each trust that was tried."""
+
+    trust: float
+    params: Candidate
+    sharpness: float
+    losses: dict[float, float]
+
+
+def choose(
+    task: NewTask, correction: Correction, learner: Any, trusts: Sequence[float], splits: list[Split]
+) -> Choice:
+    if not splits:
+        return _without_folds(task, learner, trusts)
+    smallest = min((train for train, _ in splits), key=len)
+    candidates = correction.candidates(learner, task.table.take(smallest), task.y[smallest])
+    folds = []
+    with track("Trying the source", len(splits)) as advance:
+        for train, test in splits:
+            checkpoint()
+            prior = task.source_scores[test] @ task.mix(train)
+            swept = correction.sweep(learner, candidates, task.lesson(train), trusts, task.table.take(test))
+            folds.append([t * prior + correction.share(t) * np.array(own) for t, own in zip(trusts, swept)])
+            advance()
+    tested = np.concatenate([test for _, test in splits])
+    judged = np.array([[task.loss(each, tested) for each in row] for row in np.concatenate(folds, axis=2)])
+    losses, sharpnesses = judged[..., 0], judged[..., 1]
+    best = np.unravel_index(losses.argmin(), losses.shape)
+    by_trust = dict(zip(trusts, losses.min(axis=1).tolist()))
+    return Choice(trusts[best[0]], candidates[best[1]], float(sharpnesses[best]), by_trust)
+
+
+def _without_folds(task: NewTask, learner: Any, trusts: Sequence[float]) -> Choice:
+    """With one row a class nothing can be held out, but the source has seen none of the rows: it gets half
+    the say if it gets clearly more of them right than guessing would."""
+    trust = trusts[-1]
+    if task.codes is not None and len(trusts) > 1:
+        is_known = task.places >= 0
+        right = (task.source_scores.argmax(axis=1) == task.places[task.codes])[is_known[task.codes]]
+        chance = len(right) / task.source_scores.shape[1]
+        trust = 0.5 if right.sum() > chance + np.sqrt(chance * (1 - 1 / task.source_scores.shape[1])) else 0.0
+    return Choice(trust, {"n_neighbors": 1} if hasattr(learner, "n_neighbors") else {}, 1.0, {})
