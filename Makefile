@@ -16,8 +16,13 @@ lint: .venv/has-lint
 	$(BIN)/lint-imports
 
 # make bench ONLY="knn kdtree" runs some of them.
-bench: .venv/has-peers
+bench: .venv/has-peers .venv/aeon
 	$(BIN)/python -m benchmarks $(ONLY)
+
+# aeon needs an older Numba than ours.
+.venv/aeon: | .venv/has-nearkin
+	$(PYTHON) -m venv $@
+	$@/bin/python -m pip install --quiet aeon || { rm -r $@; false; }
 
 .venv/has-nearkin: pyproject.toml
 	$(PYTHON) -m venv .venv

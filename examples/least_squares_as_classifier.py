@@ -6,9 +6,9 @@ import nearkin as nk
 
 random = np.random.default_rng(0)
 near = np.append(random.normal(-1.5, 1, 100), random.normal(1.5, 1, 100))
-far = random.normal(25, 1, 40)
+far = random.normal(25, 1, 100)
 
-for name, x in [("two clouds", near), ("plus 40 obvious positives", np.append(near, far))]:
+for name, x in [("two clouds", near), ("plus 100 obvious positives", np.append(near, far))]:
     X, y = x[:, None], np.where(np.arange(len(x)) < 100, -1, 1)
     print(name)
     for model in (nk.LinearRegression().fit(X, y), nk.LogisticRegression().fit(X, y)):

@@ -34,9 +34,7 @@ def test_each_kind_of_item_has_a_kernel_that_survives_a_file(text, tmp_path):
 
 
 def test_columns_of_items_add_their_kernels_to_that_of_the_numbers():
-    frame = pl.DataFrame(
-        {"size": RANDOM.normal(size=24), "tags": [*map(list, ITEMS["Intersection().normalized()"])]}
-    )
+    frame = pl.DataFrame({"size": RANDOM.normal(size=24), "tags": [["new", "ab"[c]] for c in Y]})
     model = nk.SVC(gamma=0.5).fit(frame, Y)
     assert repr(model.kernel_) == "RBF() + Intersection().normalized().on('tags')"
 

@@ -176,9 +176,9 @@ class Measure:
         return table
 
     def _report_unread(self, table: Table, used: np.ndarray) -> None:
-        """`report_left_out`, and also the numbers and categories that no `.on()` chose to pass over."""
-        report_left_out(table, used)
+        """Tell of the columns that it passes over, unless `.on()` chose the others."""
         if len(used) < len(table.positions) and not self._names_columns:
+            report_left_out(table, used)
             names = [table.schema.name(position) for position in np.setdiff1d(table.flat, used)]
             if names:
                 notify(f"left out {listing(names)}, which {self!r} cannot use; add a measure .on() them")

@@ -1,0 +1,118 @@
+"""Linear and logistic models."""
+
+import time
+
+import numpy as np
+from scipy import sparse
+from sklearn import linear_model as sk
+from sklearn.metrics import log_loss
+
+import nearkin as nk
+from benchmarks.harness import THREADS, agree, in_new_process, megabytes, race, show, table, target
+
+SOLVERS = ("lbfgs", "newton-cg", "newton-cholesky")
+
+
+def race_logistic(name):
+    from sklearnex import linear_model as intel
+
+    X, y, _, _ = table(name)
+    models = {"nearkin": nk.LogisticRegression(n_jobs=THREADS)}
+    models |= {solver: sk.LogisticRegression(solver=solver, tol=1e-6, max_iter=10_000) for solver in SOLVERS}
+    models["intelex"] = intel.LogisticRegression(tol=1e-6, max_iter=10_000)
+    times, _ = race({key: lambda model=model: model.fit(X, y) for key, model in models.items()}, patience=5)
+    objectives = {
+        key: log_loss(y, model.predict_proba(X), normalize=False) + np.sum(model.coef_**2) / 2
+        for key, model in models.items()
+    }
+    agree(f"{name}: objectives {objectives}", objectives["nearkin"] <= min(objectives.values()) * (1 + 1e-6))
+    show(name, times)
+    target(f"{name} against the best solver", min(map(times.get, SOLVERS)) / times["nearkin"], least=2)
+    target(f"{name} against intelex", times["intelex"] / times["nearkin"], least=1)
+
+
+def logistic():
+    """logistic regression, C = 1; the peers stop at tol = 1e-6"""
+    for name in ("adult", "letter", "usps"):
+        race_logistic(name)
+
+
+def correlated(rows, columns):
+    """Neighbouring columns correlate by 0.6, and one in fifty matters. All are centred."""
+    random = np.random.default_rng(0)
+    X = random.normal(size=(rows, columns))
+    for column in range(1, columns):
+        X[:, column] = 0.6 * X[:, column - 1] + 0.8 * X[:, column]
+    signal = X[:, ::50] @ random.normal(size=len(range(0, columns, 50)))
+    y = signal + random.normal(0, signal.std() / 3, rows)
+    return np.asfortranarray(X - X.mean(axis=0)), y - y.mean()
+
+
+def lasso_path():
+    """100 penalties down to 1% of the largest, on correlated columns; the peers stop at tol = 1e-6"""
+    from celer import celer_path
+
+    X, y = correlated(500, 5_000)
+    alphas = np.abs(X.T @ y).max() / len(y) * np.geomspace(1, 0.01, 100)
+    times, paths = race(
+        {
+            "nearkin": lambda: nk.lasso_path(X, y, alphas=alphas)[1],
+            "scikit-learn": lambda: sk.lasso_path(X, y, alphas=alphas, tol=1e-6, max_iter=100_000)[1],
+            "celer": lambda: celer_path(X, y, "lasso", alphas=alphas, tol=1e-6, prune=True)[1],
+        }
+    )
+    ours, *theirs = (
+        np.mean((y[:, None] - X @ path) ** 2, axis=0) / 2 + alphas * np.abs(path).sum(axis=0)
+        for path in paths.values()
+    )
+    agree("lasso objectives", np.all(ours <= np.min(theirs, axis=0) * (1 + 1e-6)))
+    show("500 x 5,000", times)
+    target("against the faster", min(times["scikit-learn"], times["celer"]) / times["nearkin"], least=1.5)
+
+
+def race_ridge(X, y):
+    alphas, name = np.geomspace(1e-2, 1e5, 100), "{:,} x {:,}".format(*X.shape)
+    times, errors = race(
+        {
+            "nearkin": lambda: nk.Ridge(n_jobs=THREADS).leave_one_out(X, y, alphas),
+            "RidgeCV": lambda: sk.RidgeCV(alphas, store_cv_results=True).fit(X, y).cv_results_.mean(axis=0),
+        }
+    )
+    agree(f"{name}: leave-one-out errors", np.allclose(*errors.values(), rtol=1e-6))
+    show(name, times)
+    target(f"{name} against RidgeCV", times["RidgeCV"] / times["nearkin"], least=1)
+
+
+def ridge_path():
+    """leave-one-out error for 100 penalties"""
+    for shape in ((500, 5_000), (20_000, 200)):
+        race_ridge(*correlated(*shape))
+
+
+def sparse_fit(name):
+    random = np.random.default_rng(0)
+    X = sparse.random_array((100_000, 100_000), density=5e-4, format="csr", rng=random)
+    y = X @ (random.normal(size=100_000) * (random.random(100_000) < 0.05)) + random.normal(0, 0.1, 100_000)
+    model = {"Ridge": nk.Ridge(), "Lasso": nk.Lasso(2e-5), "LogisticRegression": nk.LogisticRegression()}[
+        name
+    ]
+    y = y > 0 if name == "LogisticRegression" else y
+    model.fit(X[:2_000], y[:2_000])
+    start = time.perf_counter()
+    model.fit(X, y)
+    print(time.perf_counter() - start, megabytes("VmHWM"))
+
+
+def linear_sparse():
+    """100,000 x 100,000 with 5,000,000 entries, which would take 80,000 MB if dense"""
+    for name in ("Ridge", "Lasso", "LogisticRegression"):
+        seconds, peak = in_new_process(sparse_fit, name)
+        target(f"MB in the whole process, for {name} in {seconds:.1f} s", peak, most=1500)
+
+
+BENCHMARKS = {
+    "logistic": logistic,
+    "lasso-path": lasso_path,
+    "ridge-path": ridge_path,
+    "linear-sparse": linear_sparse,
+}
