@@ -13,12 +13,14 @@ from sklearn.base import is_classifier
 from nearkin.data._learner import Candidate, Learner
 from nearkin.data._table import Table
 from nearkin.linear import LinearRegression, LogisticRegression, Ridge
+from nearkin.neighbors import KNeighborsClassifier
 from nearkin.selection._fold import as_evidence, evidence_method
 from nearkin.svm import SVC
 from nearkin.svm._problems import Problems
 
 # Spread over the classes before a logarithm is taken: a leaf or a vote of zero does not rule a class out.
 _DOUBT = 0.1
+_MOST_VOTERS = 30
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,6 +106,9 @@ class LogOdds(Correction):
         learner = super().template(source)
         return learner if source._is_penalised else learner._with({"penalty": "l2", "C": 1.0, "l1_ratio": 0})
 
+    def candidates(self, learner: Any, table: Table, y: np.ndarray) -> list[Candidate]:
+        return _costs(learner)
+
     def scores(self, model: Any, table: Table) -> np.ndarray:
         return as_evidence(model.decision_function(table), "decision_function", model.classes_)
 
@@ -149,7 +154,7 @@ class Margins(Correction):
         return super().template(source)._with(plain | same_kernel)
 
     def candidates(self, learner: Any, table: Table, y: np.ndarray) -> list[Candidate]:
-        return [{"C": cost} for cost in sorted({each["C"] for each in learner._grid(table, y)})[::2]]
+        return _costs(learner)
 
     def scores(self, model: Any, table: Table) -> np.ndarray:
         values, count = model._model.answer(table, lambda values: [values], model.n_jobs), len(model.classes_)
@@ -173,6 +178,13 @@ class Opinions(Correction):
     """The weighted geometric mean of the source's probabilities and those of a model of the new rows."""
 
     how = "a second opinion"
+
+    def candidates(self, learner: Any, table: Table, y: np.ndarray) -> list[Candidate]:
+        if not isinstance(learner, KNeighborsClassifier):
+            return learner._grid(table, y)
+        # A few votes are all or nothing. Votes that fade with distance also tell which class comes second.
+        graded = {"n_neighbors": min(len(table), _MOST_VOTERS), "weights": "inverse_square"}
+        return [*learner._grid(table, y), graded]
 
     def share(self, trust: float) -> float:
         return 1 - trust
@@ -198,6 +210,11 @@ def correction_for(model: Any) -> Correction:
     if isinstance(model, LogisticRegression):
         return LogOdds()
     return Margins() if isinstance(model, SVC) else Opinions()
+
+
+def _costs(learner: Any) -> list[Candidate]:
+    """A lower C does much what a higher trust does, and a few rows cannot tell many candidates apart."""
+    return [{"C": cost} for cost in dict.fromkeys([learner.C, 10 * learner.C])]
 
 
 def _as_solved(prior: np.ndarray) -> np.ndarray:

@@ -14,7 +14,7 @@ from nearkin.data._learner import Candidate
 from nearkin.data._table import Table
 from nearkin.selection._splits import Split, Splitting
 
-TRUSTS = (0.0, 0.125, 0.25, 0.5, 0.75, 1.0)
+TRUSTS = (0.0, 0.0625, 0.125, 0.25, 0.5, 0.75, 1.0)
 _MOST_ROWS = 2000
 _SHARPNESSES = 2 ** np.arange(-6, 8.1, 0.5)
 
