@@ -223,3 +223,9 @@ def test_describe_needs_no_target(nearkin, folder):
     (folder / "dates.csv").write_text("n,day\n1,2024-01-02\n2,2024-01-03\n")
     result = nearkin("describe", "dates.csv", "--json").json
     assert (result["n_columns"], result["target"]) == (2, None)
+
+
+def test_a_lasso_that_keeps_no_column_says_so(nearkin):
+    command = ["evaluate", "sample:diabetes", "--learner", "lasso"]
+    assert "alpha=1000 sets every coefficient to zero" in nearkin(*command, "--set", "alpha=1000").err
+    assert "zero" not in nearkin(*command).err
