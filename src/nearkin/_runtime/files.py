@@ -10,6 +10,8 @@ from typing import BinaryIO
 
 PathLike = str | os.PathLike[str]
 
+_drafts: set[Path] = set()
+
 
 @contextmanager
 def atomic_write(path: PathLike) -> Iterator[BinaryIO]:
@@ -22,6 +24,7 @@ def atomic_write(path: PathLike) -> Iterator[BinaryIO]:
         return
     target = given.resolve()
     draft = target.with_name(f".nearkin-{secrets.token_hex(6)}.tmp")
+    _drafts.add(draft)
     try:
         with draft.open("xb") as stream:
             yield stream
@@ -33,4 +36,11 @@ def atomic_write(path: PathLike) -> Iterator[BinaryIO]:
     except OSError as error:
         raise type(error)(error.errno, error.strerror or str(error), str(path)) from error
     finally:
+        draft.unlink(missing_ok=True)
+        _drafts.discard(draft)
+
+
+def remove_drafts() -> None:
+    """For a process that is about to end in the middle of its work."""
+    for draft in _drafts.copy():
         draft.unlink(missing_ok=True)

@@ -2,6 +2,7 @@
 
 import functools
 import numbers
+import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -62,6 +63,12 @@ class _BlasLimit:
         self._lock = threading.Lock()
         self._holders = 0
         self._limit: Any = None
+        if hasattr(os, "register_at_fork"):
+            # Another thread may hold the lock, and would never release it in the child.
+            lock = self._lock
+            os.register_at_fork(
+                before=lock.acquire, after_in_parent=lock.release, after_in_child=lock.release
+            )
 
     @functools.cached_property
     def _libraries(self) -> Any:

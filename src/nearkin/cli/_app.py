@@ -11,6 +11,7 @@ from typing import Annotated, Any
 import typer
 
 from nearkin._runtime.errors import NearkinError, on_command_line
+from nearkin._runtime.interrupt import exit_on_signal
 from nearkin._runtime.version import __version__
 from nearkin.cli._options import with_option_groups
 from nearkin.cli._output import say
@@ -57,6 +58,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
             told.add(str(message))
             say(f"note: {message}")
 
+    if arguments is None:  # the process is ours
+        exit_on_signal()
     token = on_command_line.set(True)
     try:
         with warnings.catch_warnings():
