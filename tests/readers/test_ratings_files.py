@@ -134,3 +134,17 @@ def test_parquet_and_workbooks(tmp_path):
 def test_jester_keeps_its_zeros():
     pairs, ratings = read_ratings(shared("ratings/jester5k.csv.gz"))
     assert (len(ratings), (ratings == 0).sum(), pairs["user"].n_unique()) == (363_209, 1025, 5000)
+
+
+def test_named_columns_may_come_in_any_order(read):
+    assert read("date,rating,movie,user\n2024-01-01,4,Up,Ann\n,0,Heat,Ann\n,3.5,Up,Bo\n") == NAMED
+
+
+def test_identifiers_that_pandas_wrote_with_a_point(read):
+    assert read("user,item,rating\n1.0,10.0,4\n1.0,20.0,0\n2.0,10.0,3.5\n") == NUMBERED
+    assert read("user,item,rating\n1,2.0,4\n1,2.1,0\n") == {(1, "2.0"): 4, (1, "2.1"): 0}
+
+
+def test_near_spellings_of_a_user_are_pointed_out(read):
+    with pytest.warns(NearkinWarning, match="'ANN', 'Ann', which count as different users"):
+        assert len(read("user,item,rating\nAnn,Up,4\nANN,Heat,0\nBo,Up,3.5\n")) == 3

@@ -189,3 +189,15 @@ def test_kinds_parse_text_cells(saved):
     assert table.schema.written_kind(0) == "set:comma"
     with pytest.raises(nk.NearkinError, match=r"column 't', row 2 \(line 3\): the tree ends"):
         nk.read(saved("t,y\n(a),p\n(b,q\n"), kinds={"t": "tree"})
+
+
+def test_an_empty_step_is_a_gap(saved):
+    from_ucr = nk.read(saved("1\t5\t\t7\n2\t1\t2\t3\n", "x_TRAIN.tsv"))[0]["series"][0].to_list()
+    from_cell = nk.read(saved('s,y\n"5,,7",a\n"1,2,3",b\n'), kinds={"s": "series"})[0]["s"][0]
+    np.testing.assert_array_equal([from_ucr, from_cell], [[[5, np.nan, 7]]] * 2)
+
+
+@pytest.mark.parametrize("step", ["#DIV/0!", "(1.5)"])
+def test_a_slip_in_the_first_series_is_no_header(saved, step):
+    with pytest.raises(nk.NearkinError, match="line 1: .* in a series is not a number"):
+        nk.read(saved(f"1\t{step}\t2\n2\t1\t2\n", "x_TRAIN.tsv"))

@@ -83,7 +83,8 @@ def test_cost_files_as_people_save_them(tmp_path, text):
     ("text", "message"),
     [
         (",good,ugly\ngood,0,1\nugly,5,0\n", "unknown class 'ugly'"),
-        (",good,bad\ngood,0,x\nbad,5,0\n", "'x' is not a cost"),
+        (",good,bad\ngood,0,x\nbad,5,0\n", "row 'good', column 'bad': 'x' is not a cost"),
+        (",good,bad\ngood,0,1\nbad,5,0\nTotal,5,1\n", "remove totals"),
         (",good,bad\ngood,0\nbad,5,0\n", "one cost for each class"),
         ("3 3\n0 1 1\n1 0 1\n1 1 0\n", "has 2 classes"),
         ("0,1\n5,0\n", "first row"),

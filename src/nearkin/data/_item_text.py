@@ -15,23 +15,27 @@ SET_SEPARATORS = {"semicolon": ";", "bar": "|", "comma": ",", "space": None}
 
 _NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,14})(\.[0-9]+)?")
 _WORD = re.compile(r"[^\s,;\[\](){}]+")
+_EMPTY_STEP = re.compile(r"([,;\t])(?= *\1)")
 _CHANNEL_END = re.compile(r":|[\])}][\s,;]*[\[({]")
 # A word and then a child: "(none)", "(1, 2)", JSON and RNA's "((..))" are not trees.
-_NESTED_TREE = r"""^\s*(\(\s*(\(\s*)?[^\s()]*\w[^()]*\(|\{\s*([^\s{}"'][^{}]*)?\w[^{}"']*\{|\{\w\{)"""
-_BRACKETED = r"(?s)^\s*(\(.*\)|\{.*\})\s*$"
+_NESTED_TREE = re.compile(r"""\(\s*(\(\s*)?[^\s()]*\w[^()]*\(|\{\s*([^\s{}"'][^{}]*)?\w[^{}"']*\{|\{\w\{""")
+# The first child is sought within so many characters, which bounds the backtracking.
+_OPENING = 256
 
 
 def looks_like_trees(cells: pl.Series) -> bool:
     """Whether text without gaps holds trees, of which a few may be damaged or a single node."""
-    if not cells.head(1000).str.contains(_NESTED_TREE).any():
+    if not any(_NESTED_TREE.match(cell.lstrip()[:_OPENING]) for cell in cells.head(1000).to_list()):
         return False
-    return 10 * int(cells.str.contains(_BRACKETED).sum()) >= 9 * len(cells)
+    ends = (cell[:1] + cell[-1:] for cell in map(str.strip, cells.to_list()))
+    return 10 * sum(pair in ("()", "{}") for pair in ends) >= 9 * len(cells)
 
 
 def find_set_separator(cells: pl.Series) -> str:
     """The name of the one separator for a whole column."""
+    text = "".join(filter(None, cells.to_list()))
     for name, separator in SET_SEPARATORS.items():
-        if separator and cells.str.contains(separator, literal=True).any():
+        if separator and separator in text:
             return name
     return "space"
 
@@ -46,6 +50,7 @@ def series_from_text(text: str) -> list[list[float]]:
         raise NearkinError(
             f"the series {quoted(text)} may have decimal commas; write points, and one separator"
         )
+    text = _EMPTY_STEP.sub(r"\1?", text)
     return [[_step(word) for word in _WORD.findall(channel)] for channel in _CHANNEL_END.split(text)]
 
 

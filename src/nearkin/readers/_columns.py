@@ -25,7 +25,7 @@ def find_kind(column: pl.Series) -> Kind:
             f"{quoted(cells.filter(~is_number)[0])}, so it is read as {kind}"
         )
     elif kind is Kind.CATEGORY:
-        _report_case_variants(column)
+        report_case_variants(column, "categories")
     return kind
 
 
@@ -37,12 +37,12 @@ def _are_strays(words: pl.Series, values: pl.Series) -> bool:
     return rare or (words.n_unique() <= 3 and values.n_unique() > 10)
 
 
-def _report_case_variants(column: pl.Series) -> None:
+def report_case_variants(column: pl.Series, what: str) -> None:
     spellings: dict[str, list[str]] = {}
     for value in column.drop_nulls().unique().sort():
         spellings.setdefault(fold(value).rstrip(".") or value, []).append(value)
     for variants in [found for found in spellings.values() if len(found) > 1][:1]:
         notify(
-            f"column {quoted(column.name)} holds {listing(variants)}, which count as different categories; "
+            f"column {quoted(column.name)} holds {listing(variants)}, which count as different {what}; "
             "spell them alike if they are one"
         )

@@ -19,7 +19,7 @@ from nearkin.data._numbers import (
     truth_values,
     without_number_gaps,
 )
-from nearkin.readers._source import ChosenKind
+from nearkin.readers._source import ChosenKind, ReadOptions
 
 Columns = Sequence[pl.Series]
 # The convention that some cells prove, if any; and whether one of them reads differently under another.
@@ -48,9 +48,10 @@ class Converter:
     def __init__(
         self,
         kinds: Mapping[int, ChosenKind],
-        decimal: str | None,
+        options: ReadOptions,
         reread: Callable[[], Iterable[Batch]] | None,
     ) -> None:
+        decimal, self._is_trained = options.decimal, options.expected is not None
         if decimal not in (None, *PATTERNS):
             raise NearkinError(f"the decimal mark must be '.' or ',', not {quoted(decimal)}")
         self._kinds = {j: kind for j, (kind, _) in kinds.items()}
@@ -63,7 +64,9 @@ class Converter:
         for j, kind in self._kinds.items():
             if columns[j].dtype == pl.String and not self.layouts[j]:
                 self.layouts[j] = self._layout(batch.columns, j)
-            columns[j] = _convert(columns[j], kind, self.layouts[j], self._decimal or ".", batch)
+            columns[j] = _convert(
+                columns[j], kind, self.layouts[j], self._decimal or ".", batch, self._is_trained
+            )
         return columns
 
     def _proven(self, columns: Columns, evidence: Callable[[Columns], Evidence]) -> Evidence:
@@ -125,7 +128,9 @@ def _refuse_commas(column: pl.Series) -> None:
             )
 
 
-def _convert(cells: pl.Series, kind: Kind, layout: str | None, decimal: str, batch: Batch) -> pl.Series:
+def _convert(
+    cells: pl.Series, kind: Kind, layout: str | None, decimal: str, batch: Batch, is_trained: bool
+) -> pl.Series:
     if kind in STRUCTURED_KINDS:
         return object_column(as_items(cells.to_list(), kind, cells.name, layout, batch.place), cells.name)
     if cells.dtype != pl.String or kind not in (Kind.NUMBER, Kind.DATE, Kind.CATEGORY):
@@ -149,6 +154,6 @@ def _convert(cells: pl.Series, kind: Kind, layout: str | None, decimal: str, bat
         raise NearkinError(
             f"column {quoted(cells.name)}, {batch.place(strays[0])}: {quoted(cells[strays[0]])} is not a "
             f"{kind}{others}; correct it, leave it empty for a gap{mend}, "
-            f"or give {kind_option(cells.name, 'category')}"
+            f"or {'train with' if is_trained else 'give'} {kind_option(cells.name, 'category')}"
         )
     return values.alias(cells.name)

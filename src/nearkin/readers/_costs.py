@@ -3,6 +3,7 @@
 import errno
 import re
 from collections.abc import Sequence
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -34,13 +35,17 @@ def read_costs(path: PathLike, classes: Sequence[Any], encoding: str | None = No
         raise NearkinError(f"{path}: {error}") from None
 
 
-def _numbers(cells: Sequence[str]) -> list[float]:
+def _costs(actual: Sequence[Any], predicted: Sequence[Any], cells: Sequence[str]) -> Costs:
+    pairs = list(product(actual, predicted))
     decimal = "," if any(re.fullmatch(r"-?\d+,(\d{1,2}|\d{4,})", cell) for cell in cells) else "."
     numbers = parse_numbers(pl.Series(cells, dtype=pl.String), decimal).cast(pl.Float64)
-    for cell, is_finite in zip(cells, numbers.is_finite()):
+    for (truth, guess), cell, is_finite in zip(pairs, cells, numbers.is_finite()):
         if not is_finite or (decimal == "." and "," in cell):
-            raise NearkinError(f"{quoted(cell)} is not a cost; write a plain number in every cell")
-    return numbers.to_list()
+            raise NearkinError(
+                f"row {quoted(truth)}, column {quoted(guess)}: {quoted(cell)} is not a cost; "
+                "write a plain number in every cell"
+            )
+    return dict(zip(pairs, numbers))
 
 
 def _weka_costs(lines: list[list[str]], classes: Sequence[Any]) -> Costs:
@@ -51,7 +56,7 @@ def _weka_costs(lines: list[list[str]], classes: Sequence[Any]) -> Costs:
             f"the data has {count} classes, so it needs the line '{count} {count}' and {count**2} costs"
         )
     notify(f"the cost file names no classes, so its rows and columns are taken as {listing(classes)}")
-    return dict(zip([(actual, given) for actual in classes for given in classes], _numbers(cells)))
+    return _costs(classes, classes, cells)
 
 
 def _named_costs(rows: list[list[str]], classes: Sequence[Any]) -> Costs:
@@ -65,16 +70,15 @@ def _named_costs(rows: list[list[str]], classes: Sequence[Any]) -> Costs:
             "a cost matrix has the predicted classes in its first row, and a row for each actual class"
         )
     header, *body = rows
-    across, down = (_classes(names, classes) for names in (header[-len(body) :], [row[0] for row in body]))
     if len(header) - len(body) not in (0, 1) or any(len(row) != len(body) + 1 for row in body):
         raise NearkinError(
-            f"each of its {counted(len(body), 'row')} needs a class and then one cost for each class"
+            f"each of its {counted(len(body), 'row')} needs a class and then one cost for each class; "
+            "fill its gaps, and remove totals and notes"
         )
+    across, down = (_classes(names, classes) for names in (header[-len(body) :], [row[0] for row in body]))
     if set(across) != set(down) or len(set(down)) < len(down):
         raise NearkinError("its first row and first column must name the same classes, once each")
-    return dict(
-        zip([(a, p) for a in down for p in across], _numbers([cell for row in body for cell in row[1:]]))
-    )
+    return _costs(down, across, [cell for row in body for cell in row[1:]])
 
 
 def _classes(names: Sequence[str], classes: Sequence[Any]) -> list[Any]:

@@ -42,9 +42,7 @@ def read_grid(
         names = [column.name for column in batch.columns]
         if converter is None:
             kinds = {j: (find_kind(batch.columns[j]), None) for j in options.unsettled(names)}
-            converter = Converter(
-                kinds | options.settled(names), options.decimal, None if is_whole else reread
-            )
+            converter = Converter(kinds | options.settled(names), options, None if is_whole else reread)
         frame = pl.DataFrame(converter.convert(batch))
         yield Contents(frame, layouts=converter.layouts)
 

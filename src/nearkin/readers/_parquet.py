@@ -6,10 +6,12 @@ from pathlib import Path
 import polars as pl
 
 from nearkin._runtime.errors import NearkinError
+from nearkin.data._labels import check_unicode
 from nearkin.readers._source import Contents, ReadOptions, batch_rows, check_cells
 
 
 def read_parquet(path: Path, options: ReadOptions, rows: int | None) -> Iterator[Contents]:
+    check_unicode([str(path)], "file name")
     try:
         scan = pl.scan_parquet(path, glob=False)
         height, width = scan.select(pl.len()).collect().item(), len(scan.collect_schema())

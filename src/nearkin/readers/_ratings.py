@@ -26,6 +26,7 @@ from nearkin._runtime.files import PathLike
 from nearkin.data._inputs import category_text
 from nearkin.data._kinds import fold
 from nearkin.data._numbers import PATTERNS, parse_numbers, without_gaps, without_number_gaps
+from nearkin.readers._columns import report_case_variants
 from nearkin.readers._delimited import _NAMED, _find_separator
 from nearkin.readers._formats import read_contents
 from nearkin.readers._grid import SAMPLE_ROWS, read_grid
@@ -100,7 +101,9 @@ def read_pairs(path: PathLike, columns: Sequence[str | int] | None = None, **opt
         users, items = _long(frame, is_named, columns and columns[:2], ("user", "item"))
     except NearkinError as error:
         raise NearkinError(f"{path}: {error}") from None
-    return pl.DataFrame({"user": _identifiers(users), "item": _identifiers(items)})
+    return pl.DataFrame(
+        {"user": _identifiers(users.alias("user")), "item": _identifiers(items.alias("item"))}
+    )
 
 
 def _say_columns() -> str:
@@ -200,6 +203,8 @@ def _has_header(frame: pl.DataFrame) -> bool:
     is_number = _is_number(
         pl.Series([None if cell is None else str(cell) for cell in first], dtype=pl.String)
     )
+    if len({"user", "item", "rating"}.intersection(_role(str(cell)) for cell in first)) == 3:
+        return True
     # Identifiers may mix words and numbers, so only a word above ratings is sure to be a name.
     for place in range(2 if frame.width > 2 else 1, frame.width):
         below = _is_number(body[:, place]).drop_nulls()
@@ -339,5 +344,10 @@ def _identifiers(cells: pl.Series) -> pl.Series:
     """Integers if nothing is lost by that: "007" is not 7."""
     if cells.dtype != pl.String:
         return cells
-    whole = cells.cast(pl.Int64, strict=False)
-    return whole if whole.cast(pl.String).equals(cells) else cells
+    # pandas writes whole numbers as 7.0 once their column has had a gap.
+    digits = cells.str.strip_suffix(".0") if cells.str.ends_with(".0").all() else cells
+    whole = digits.cast(pl.Int64, strict=False)
+    if whole.cast(pl.String).equals(digits):
+        return whole
+    report_case_variants(cells, f"{cells.name}s")
+    return cells

@@ -46,7 +46,7 @@ def with_settled_kinds(
         if contents.layouts is None and isinstance(frame, pl.DataFrame):
             if converter is None:
                 kinds = _to_convert(frame, options)
-                converter = Converter(kinds, options.decimal, reread if rereads else None)
+                converter = Converter(kinds, options, reread if rereads else None)
             columns = converter.convert(Batch(_prepared(frame, kinds), start))
             contents = replace(contents, cells=pl.DataFrame(columns), layouts=converter.layouts)
         yield contents

@@ -13,13 +13,17 @@ from nearkin.readers._series import series_cell, series_column
 from nearkin.readers._source import Contents, ReadOptions, at_line, numbered_lines, open_text
 
 _LINE = re.compile(r"\s*-?\d+(\.0*)?(\t([-+]?\.?\d[\d.eE+-]*|NaN))++\s*")
+_CLASS = re.compile(r"\s*-?\d+(\.0*)?\t")
 # Narrower files without the archive's names are more likely tables.
 _FEWEST_STEPS = 20
 
 
 def is_ucr(stem: str, lines: Sequence[str], options: ReadOptions) -> bool:
     """Whether a .tsv file with these first lines holds series and not a table."""
-    if options.header or not lines or not _LINE.fullmatch(lines[0]):
+    # A slip in the first line must not make it a header: names have no class in front.
+    if options.header or not lines or not _CLASS.match(lines[0]):
+        return False
+    if not any(map(_LINE.fullmatch, lines[:2])):
         return False
     if options.expected is not None:
         return any(kind is Kind.SERIES for kind, _ in options.expected_kinds().values())
@@ -44,6 +48,8 @@ def read_ucr(path: Path, options: ReadOptions, rows: int | None) -> Iterator[Con
     with open_text(path, options) as text:
         for number, line in numbered_lines(text):
             with at_line(number):
+                for bracketed in re.findall(r"[(\[{]\S*", line)[:1]:
+                    raise NearkinError(f"{quoted(bracketed)} in a series is not a number; correct it")
                 channels = series_from_text(line)
                 if len(channels) > 1 or len(channels[0]) < 2 or not channels[0][0].is_integer():
                     raise NearkinError(
