@@ -1,7 +1,12 @@
-"""Learn a schema from training rows, and read later rows under it."""
+"""Learn a schema from training rows, and read later rows under it.
+
+Polars' threads do not survive a fork, and its expressions, sorts and counts of distinct numbers wait for
+them. So only text that has to be parsed goes through those.
+"""
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from itertools import filterfalse
 from typing import Any
 
 import numpy as np
@@ -10,7 +15,7 @@ from scipy import sparse
 
 from nearkin._runtime.errors import NearkinError, counted, kind_option, listing, notify, quoted, row_label
 from nearkin.data._dates import parse_dates
-from nearkin.data._inputs import Input, as_input, category_text, object_array
+from nearkin.data._inputs import Input, as_input, category_text, is_gap, object_array
 from nearkin.data._item_text import find_set_separator
 from nearkin.data._items import as_items
 from nearkin.data._kinds import (
@@ -18,6 +23,7 @@ from nearkin.data._kinds import (
     STRUCTURED_KINDS,
     Kind,
     KindOptions,
+    as_text,
     infer_kind,
     locate,
     match,
@@ -133,8 +139,12 @@ def _categories(column: pl.Series) -> tuple[str, ...]:
     if isinstance(column.dtype, pl.Enum):
         return tuple(column.dtype.categories)
     if column.dtype.is_numeric():
-        return tuple(category_text(column.unique().sort()).drop_nulls())
-    return tuple(category_text(column).drop_nulls().unique().sort())
+        return tuple(as_text(value) for value in sorted(filterfalse(is_gap, set(column.to_list()))))
+    return tuple(_distinct(category_text(column)))
+
+
+def _distinct(text: pl.Series) -> list[str]:
+    return sorted(value for value in text.unique().to_list() if value is not None)
 
 
 def _encode(
@@ -146,7 +156,7 @@ def _encode(
 ) -> Table:
     """Column `places[i]` of the source becomes the schema's column `positions[i]`."""
     if source.matrix is not None and not np.isin(positions, list(schema.kinds)).any():
-        whole = np.array_equal(places, np.arange(source.shape[1]))
+        whole = len(places) == source.shape[1] and np.array_equal(places, np.arange(len(places)))
         values = source.matrix if whole else source.matrix[:, places]
         # Compiled code is specialised on read-only arrays, which would double the compile time.
         values = values.sorted_indices() if sparse.issparse(values) else np.require(values, None, ["C", "W"])
@@ -179,7 +189,7 @@ def _encode(
 def _structured(column: pl.Series, kind: Kind, layout: str | None) -> np.ndarray:
     if _is_text(column):
         column = without_gaps(column.cast(pl.String))
-        layout = layout or find_set_separator(column)
+        layout = layout or (find_set_separator(column) if kind is Kind.SET else None)
     return object_array(as_items(column.to_list(), kind, column.name, layout))
 
 
@@ -194,11 +204,12 @@ def _side_by_side(columns: list[np.ndarray], rows: int) -> np.ndarray:
 def _codes(column: pl.Series, known: tuple[str, ...]) -> tuple[np.ndarray, dict[str, int]]:
     """Each cell's place among the known categories and then the unseen ones, and the counts of those."""
     text = category_text(column)
-    present = text.drop_nulls().unique().sort().to_list()
+    present = _distinct(text)
     places = dict(zip(present, match(present, known)))
     unseen = [value for value, place in places.items() if place is None]
     places |= {value: len(known) + index for index, value in enumerate(unseen)}
-    order = text.cast(pl.Enum(present)).to_physical().cast(pl.Int64).fill_null(len(present)).to_numpy()
+    order = text.cast(pl.Enum(present)).to_physical().cast(pl.Float64).to_numpy()
+    order = np.fmin(order, len(present)).astype(np.int64)  # a gap comes last
     counts = dict(zip(present, np.bincount(order).tolist()))
     return np.array([*places.values(), np.nan], dtype=float)[order], {
         value: counts[value] for value in unseen
@@ -216,9 +227,9 @@ def _numbers(column: pl.Series, kind: Kind, date_format: str | None) -> np.ndarr
             f"column {quoted(column.name)} should hold a {kind} in each row, not {column.dtype}"
         )
     if is_date:
-        column = column.dt.epoch("us") / 1e6
+        column = column.cast(pl.Datetime("us")).cast(pl.Int64) / 1e6
     elif column.dtype in (pl.Duration, pl.Time):
-        column = column.cast(pl.Duration("us")).dt.total_microseconds() / 1e6
+        column = column.cast(pl.Duration("us")).cast(pl.Int64) / 1e6
     return column.cast(pl.Float64).to_numpy()
 
 

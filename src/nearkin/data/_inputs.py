@@ -17,7 +17,7 @@ from sklearn.utils import check_array
 from nearkin._runtime.errors import NearkinError, listing
 from nearkin.data._graph import is_networkx
 from nearkin.data._kinds import is_gap as is_gap
-from nearkin.data._labels import as_text
+from nearkin.data._labels import as_text, check_unicode, text_column
 
 
 @dataclass(frozen=True)
@@ -138,7 +138,7 @@ def _typed(values: list[Any], in_table: bool = False) -> pl.Series:
     if all_are(Real, np.bool_, Decimal):
         return pl.Series([None if value is None else float(value) for value in values], dtype=pl.Float64)
     if all_are(str, Real, np.bool_):
-        return pl.Series([None if value is None else as_text(value) for value in values], dtype=pl.String)
+        return text_column([None if value is None else as_text(value) for value in values])
     if any(map(all_are, (datetime.date, datetime.time, datetime.timedelta))):
         return pl.Series(values, strict=False)
     if in_table and any(issubclass(found, Real) for found in types):
@@ -154,6 +154,7 @@ def _refuse_repeats(names: Iterable[object]) -> None:
 
 def _from_frame(native: Any, frame: nw.DataFrame[Any]) -> Input:
     labels = list(frame.columns)
+    check_unicode(labels, "column name")
     names = tuple(map(str, labels)) if any(isinstance(label, str) for label in labels) else None
     if isinstance(native, pl.DataFrame):
         return Input(names, columns=native.get_columns())
@@ -186,4 +187,4 @@ def category_text(column: pl.Series) -> pl.Series:
     if column.dtype.is_integer():
         return column.cast(pl.String)
     cells = [None if is_gap(value) else as_text(value) for value in column.to_list()]
-    return pl.Series(column.name, cells, pl.String)
+    return text_column(cells, column.name)

@@ -124,7 +124,8 @@ def _numbers_the_rows(column: pl.Series, name: str) -> bool:
     # Timestamps and prices are distinct whole numbers too, so the name has to agree.
     if len(column) < _FEWEST_ROWS_OF_IDENTIFIER or not _IDENTIFIER_NAME.fullmatch(name):
         return False
-    return column.n_unique() == len(column) and bool((column.drop_nulls() % 1 == 0).all())
+    values = column.to_list()
+    return len(set(values)) == len(values) and all(value is None or value % 1 == 0 for value in values)
 
 
 def fold(text: str) -> str:

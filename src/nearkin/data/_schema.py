@@ -2,9 +2,11 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import Any
 
 from nearkin.data._kinds import Kind, kind_text, locate, parse_kind
+from nearkin.data._labels import check_unicode
 
 
 @dataclass(frozen=True)
@@ -52,13 +54,14 @@ class Schema:
             {int(position): tuple(map(str, names)) for position, names in state["categories"].items()},
             {int(position): str(layout) for position, layout in state["layouts"].items()},
         )
+        check_unicode(chain(schema.names or (), schema.layouts.values(), *schema.categories.values()), "name")
         for position in schema.layouts:
             parse_kind(schema.written_kind(position))
         with_categories = {position for position, kind in schema.kinds.items() if kind is Kind.CATEGORY}
         if (
             with_categories != set(schema.categories)
-            or (schema.names is not None and len(schema.names) != schema.width)
-            or schema.width < 0
+            or (schema.names is not None and not len(set(schema.names)) == len(schema.names) == schema.width)
+            or not 0 <= schema.width < 1 << 31
             or not all(0 <= position < schema.width for position in schema.kinds)
         ):
             raise ValueError("the schema contradicts itself")

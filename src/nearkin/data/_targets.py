@@ -10,6 +10,7 @@ from sklearn.exceptions import DataConversionWarning
 from nearkin._runtime.errors import NearkinError, counted, listing, notify, option, quoted, row_label, unknown
 from nearkin.data._inputs import is_gap, object_array
 from nearkin.data._kinds import as_text, match
+from nearkin.data._labels import check_unicode
 
 CLASSIFICATION, REGRESSION = TASKS = ("classification", "regression")
 MOST_NUMERIC_CLASSES = 30
@@ -81,12 +82,15 @@ def encode_classes(target: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             "use a regressor, or give the classes as text"
         )
     if target.dtype != object:
-        return np.unique(target, return_inverse=True)
+        distinct, codes = np.unique(target, return_inverse=True)
+        check_unicode(distinct.tolist(), "class")
+        return distinct, codes
     labels = target.tolist()
     try:
         classes = sorted(set(labels))
     except TypeError:
         raise NearkinError("Unknown label type: the target mixes types; give all classes as text") from None
+    check_unicode(classes, "class")
     place = {label: index for index, label in enumerate(classes)}
     return object_array(classes), np.fromiter(map(place.__getitem__, labels), np.int64, len(labels))
 

@@ -257,6 +257,7 @@ class LinearModel(Learner):
 
     def _restore(self, state: dict[str, Any]) -> None:
         super()._restore(state)
+        self._check_params()
         self._terms = Terms.restore(self._schema, state["terms"], self.basis)
         self._solution = Solution.restore(state["solution"], self._terms.width)
         if not np.array_equal(self._terms.design.positions, self._positions):

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from nearkin._runtime.errors import NearkinError
 from nearkin.distances._distance import Distance
 from nearkin.distances._measure import Packed
 from nearkin.neighbors._collect_loops import TIE, Candidates, gather, sort_and_trim
@@ -120,4 +121,8 @@ class Index:
         gather(found, which, starts, rows, values)
         rows = rows[: starts[-1]]
         distances = self.distances(queries, Neighborhoods(starts, rows, values[: starts[-1]], False))
-        return Neighborhoods(starts, rows, distances, False).trimmed(k, radius)
+        settled = Neighborhoods(starts, rows, distances, False).trimmed(k, radius)
+        # Compiled voting counts on k neighbours, and no bound admits a distance that is NaN.
+        if (np.diff(settled.starts) < k).any():
+            raise NearkinError("the distances overflow; look for a huge value among the rows, or scale them")
+        return settled

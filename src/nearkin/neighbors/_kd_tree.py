@@ -21,6 +21,7 @@ class KDTree(Index):
     def __init__(self, distance: Distance, packed: Points, leaf_size: int) -> None:
         super().__init__(distance, packed)
         count, width = packed.values.shape
+        leaf_size = min(leaf_size, count)
         nodes = np.zeros((4 * count // leaf_size + 3, 3), dtype=np.int64)
         nodes[0, STOP] = count
         tree = Tree(packed.values.T.copy(), np.arange(count), nodes, np.empty((0, 2, width)))

@@ -179,16 +179,23 @@ def _cells(series: nw.Series[Any]) -> Any:
     return series.to_numpy() if is_plain else series.to_list()
 
 
+def _are_small_counts(cells: Any) -> bool:
+    """Whole numbers that a table can look up, which is quicker than a sort."""
+    is_whole = isinstance(cells, np.ndarray) and cells.dtype.kind in "iu" and len(cells) > 0
+    return is_whole and cells.min() >= 0 and cells.max() < 8 * len(cells)
+
+
 def _column(cells: Any, role: str) -> Column:
-    if isinstance(cells, np.ndarray) and cells.dtype.kind in "iu":
-        cells = pl.Series(np.ascontiguousarray(cells, cells.dtype.newbyteorder("=")))
-    if isinstance(cells, pl.Series) and len(cells):
-        unique = cells.unique()
-        distinct = unique.to_list()
-        codes = cells.replace_strict(unique, np.arange(len(unique)), return_dtype=pl.Int32).to_numpy()
+    # Only those parts of Polars that need no threads, which would not survive a fork.
+    if isinstance(cells, pl.Series) and not cells.has_nulls():
+        distinct = cells.unique().to_list()
+        codes = cells.cast(pl.Enum(distinct)).to_physical().cast(pl.Int32).to_numpy()
+    elif _are_small_counts(cells):
+        occurs = np.bincount(cells.astype(np.int64)) > 0
+        distinct, codes = np.flatnonzero(occurs).tolist(), (np.cumsum(occurs, dtype=np.int32) - 1)[cells]
     elif isinstance(cells, np.ndarray) and cells.dtype != object:
         found, codes = np.unique(cells, return_inverse=True)
-        distinct = list(found)
+        distinct = found.tolist() if found.dtype.kind in "iu" else list(found)
     else:
         try:
             distinct = list(dict.fromkeys(cells))

@@ -256,6 +256,8 @@ class GridSearchCV(MetaLearner):
         }
 
     def _restore(self, state: dict[str, Any]) -> None:
+        if not all(isinstance(candidate, dict) for candidate in state["results"]["params"]):
+            raise ValueError("a candidate is not a set of parameters")
         self._keep_results(state["results"] | _parameter_columns(state["results"]["params"]))
         self._keep_choice(state["best"])
         self.refit_time_ = float(state["refit_time"])

@@ -11,6 +11,7 @@ from scipy import sparse
 
 from nearkin._runtime.errors import quoted
 from nearkin.data._inputs import object_array
+from nearkin.data._labels import check_unicode
 from nearkin.storage._classes import find_class
 from nearkin.storage._encode import ARRAY_KINDS, MOST_NESTING
 
@@ -95,8 +96,22 @@ class Decoder:
         if "state" in value:
             built._restore(self.decode(value["state"], depth))
         if "origin" in value:
-            built._origin = dict(self.decode(value["origin"], depth))
+            built._origin = _checked_origin(self.decode(value["origin"], depth))
         return built
+
+
+def _checked_origin(origin: dict[str, Any]) -> dict[str, Any]:
+    layout = origin.get("layout", [])
+    if not (
+        isinstance(origin.get("target"), str | None)
+        and isinstance(origin.get("zero_based"), bool | None)
+        and isinstance(layout, list)
+        and all(isinstance(name, str) for name in layout)
+        and len(set(layout)) == len(layout)
+    ):
+        raise ValueError("the notes on its training file are not valid")
+    check_unicode(layout, "column name")
+    return origin
 
 
 def _checked_csr(shape: list[int], data: np.ndarray, indices: np.ndarray, starts: np.ndarray) -> Any:

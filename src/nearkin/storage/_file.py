@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted
 
 from nearkin._runtime.errors import ModelFileError, quietly
@@ -90,4 +91,5 @@ def _read(archive: zipfile.ZipFile, file_size: int, path: PathLike) -> Learner:
     # Only a part that was read to its end has had its checksum tested.
     if header["version"] != VERSION or decoder.bytes_left or not model.__sklearn_is_fitted__():
         raise ValueError("its parts do not agree")
+    get_tags(model)  # fails unless a model that wraps a learner has one
     return model

@@ -206,7 +206,8 @@ class KernelLearner(Learner):
         self.shape_fit_ = (int(state["training_rows"]), self._schema.width)
         rows = self._model.rows
         Table.restore(self._schema, {"flat": rows.flat, "values": self._typical[None], "items": {}})
-        if not (self._is_precomputed or np.array_equal(rows.positions, self._positions)):
+        reads_all = len(self._positions) == self._schema.width
+        if not (reads_all if self._is_precomputed else np.array_equal(rows.positions, self._positions)):
             raise ValueError("the rows do not have the model's columns")
 
 

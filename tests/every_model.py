@@ -1,0 +1,142 @@
+"""A small model of every kind, on generated data: each learner, and each measure in a learner.
+
+The files in storage/format-1 were fitted on these inputs, so add to them and change none.
+"""
+
+import datetime
+import functools
+import warnings
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+from scipy import sparse
+from sklearn.base import clone
+from sklearn.model_selection import KFold
+
+import nearkin as nk
+from nearkin import distances as D
+from nearkin import kernels as K
+
+ROWS, TRAINING = 24, 18
+_RANDOM = np.random.RandomState(0)  # the one generator whose stream NumPy keeps
+_GROUPS = np.arange(ROWS) % 3
+LABELS = np.array(["low", "middle", "high"])[_GROUPS]
+VALUES = _GROUPS + _RANDOM.rand(ROWS)
+NUMBERS = _RANDOM.rand(ROWS, 3) + _GROUPS[:, None] * [0.6, 0.3, 0]
+TABLE = pl.DataFrame(
+    {
+        "size": [None if row % 7 == 3 else NUMBERS[row, 0] for row in range(ROWS)],
+        "colour": [["red", "green", "blue", None][group + (_RANDOM.rand() < 0.3)] for group in _GROUPS],
+        "day": [datetime.date(2024, 1, 1) + datetime.timedelta(int(99 * x)) for x in NUMBERS[:, 1]],
+    }
+)
+SPARSE = sparse.hstack([NUMBERS, sparse.eye(ROWS, 2000)], format="csr")
+WORDS = ["".join(_RANDOM.choice(list("abcde"[g : g + 3]), _RANDOM.randint(4, 9))) for g in _GROUPS]
+SERIES = [np.sin(np.arange(len(word) + 2) * (g + 1)) + _RANDOM.rand() for word, g in zip(WORDS, _GROUPS)]
+SETS = [frozenset(word) for word in WORDS]
+CLOUDS = [frozenset(map(tuple, (_RANDOM.rand(3, 2) + g).tolist())) for g in _GROUPS]
+TREES = [nk.Tree(word[0], [nk.Tree(word[1], list(word[2:4])), *word[4:6]]) for word in WORDS]
+GRAPHS = [nk.Graph([(n // 2, n + 1) for n in range(len(word) - 1)], list(word)) for word in WORDS]
+PAIRS = [(f"user {row % 5}", row % 6) for row in range(ROWS)]
+GRAM = NUMBERS @ NUMBERS[:TRAINING].T
+APART = np.abs(NUMBERS[:, None] - NUMBERS[:TRAINING]).sum(axis=2)
+FAMILY_CAR = NUMBERS[:, 0] < 0.9
+
+
+@dataclass(frozen=True)
+class Case:
+    learner: Any
+    X: Any
+    y: Any = None
+
+    def fit(self):
+        y = LABELS if self.y is None else self.y
+        with warnings.catch_warnings(action="ignore", category=nk.NearkinWarning):
+            return clone(self.learner).fit(self.X[:TRAINING], y[:TRAINING])
+
+    def answers(self, model):
+        """What the model says of the rows that it has not seen."""
+        new = self.X[TRAINING:]
+        if isinstance(model, nk.NearestNeighbors):
+            return dict(zip(("distances", "rows"), model.kneighbors(new)))
+        names = ("predict", "predict_proba", "decision_function")
+        return {name: getattr(model, name)(new) for name in names if hasattr(model, name)}
+
+
+def _near(metric, X, **params):
+    return Case(nk.KNeighborsRegressor(3, weights="distance", metric=metric, **params), X, VALUES)
+
+
+def _kernel(kernel, X, **params):
+    return Case(nk.KernelRidge(0.1, kernel=kernel, **params), X, VALUES)
+
+
+CASES = {
+    "baseline-classifier": Case(nk.BaselineClassifier(), TABLE),
+    "baseline-regressor": Case(nk.BaselineRegressor(), TABLE, VALUES),
+    "version-space": Case(nk.VersionSpace(), NUMBERS, FAMILY_CAR),
+    "version-space-table": Case(nk.VersionSpace(), TABLE, TABLE["colour"].eq_missing("red").to_numpy()),
+    "linear": Case(nk.LinearRegression(), TABLE, VALUES),
+    "ridge": Case(nk.Ridge(basis=2, scale="zscore"), NUMBERS, np.c_[VALUES, -VALUES]),
+    "lasso": Case(nk.Lasso(0.01), SPARSE, VALUES),
+    "elastic-net": Case(nk.ElasticNet(0.01, scale="zscore"), TABLE, VALUES),
+    "logistic": Case(nk.LogisticRegression(scale="zscore"), TABLE),
+    "knn": Case(nk.KNeighborsClassifier(3, scale="range"), TABLE),
+    "knn-kd-tree": Case(nk.KNeighborsClassifier(3, algorithm="kd_tree", leaf_size=2), NUMBERS),
+    "knn-ball-tree": _near("manhattan", NUMBERS, algorithm="ball_tree", leaf_size=2),
+    "knn-sparse": _near("cosine", SPARSE),
+    "nearest": Case(nk.NearestNeighbors(n_neighbors=3), NUMBERS),
+    "svc": Case(nk.SVC(probability=True, random_state=0, scale="zscore"), TABLE),
+    "svc-linear": Case(nk.SVC(kernel="linear", multiclass="ovr"), SPARSE),
+    "svc-strings": Case(nk.SVC(kernel=K.Spectrum(2)), WORDS),
+    "svr": Case(nk.SVR(), NUMBERS, VALUES),
+    "tree": Case(nk.DecisionTreeClassifier(), TABLE),
+    "tree-multiway": Case(nk.DecisionTreeClassifier(categorical_split="multiway"), TABLE),
+    "tree-regressor": Case(nk.DecisionTreeRegressor(max_depth=3), TABLE, VALUES),
+    "rules": Case(nk.RuleClassifier(pruning=False), TABLE),
+    "recommender": Case(nk.NeighborRecommender(min_overlap=1), PAIRS, VALUES),
+    "recommender-items": Case(nk.NeighborRecommender(2, by="item", similarity="cosine"), PAIRS, VALUES),
+    "search": Case(nk.GridSearchCV(nk.Ridge(), {"alpha": [0.1, 1]}, cv=KFold(2)), NUMBERS, VALUES),
+    "costs": Case(nk.CostSensitive(nk.SVC(), {("low", "high"): 5}, cv=2), NUMBERS),
+    "euclidean": _near(D.Euclidean(weights=[1, 2, 3]), NUMBERS),
+    "chebyshev": _near(D.Chebyshev(), NUMBERS),
+    "minkowski": _near(D.Minkowski(3), NUMBERS),
+    "distance-algebra": _near(D.Manhattan().on(0) + 2 * D.Cosine().on(1, 2), NUMBERS),
+    "squared-euclidean": _near("sqeuclidean", NUMBERS),
+    "hamming": _near(D.Hamming(), TABLE),
+    "mixed": _near(D.Mixed(weights={"size": 2}), TABLE, scale="zscore"),
+    "gower": _near(D.Gower(), TABLE),
+    "given-distances": _near(D.Precomputed(), APART),
+    "levenshtein": _near(D.Levenshtein(), WORDS),
+    "levenshtein-costly": _near(D.Levenshtein(1.5), WORDS),
+    "dtw": _near(D.DTW(2), SERIES),
+    "symbolic": _near(D.Symbolic(4, 5), SERIES),
+    "jaccard": _near(D.Jaccard(), SETS),
+    "hausdorff": _near(D.Hausdorff(), CLOUDS),
+    "tree-edit": _near(D.TreeEdit(), TREES),
+    "graph-edit": _near(D.GraphEdit(), GRAPHS),
+    "kernel-distance": _near(K.RBF().distance(), NUMBERS),
+    "rbf": _kernel(K.RBF(2, variance=3), TABLE, scale="zscore"),
+    "polynomial": _kernel(K.Polynomial(2), NUMBERS),
+    "rational-quadratic": _kernel(K.RationalQuadratic(2, 3), NUMBERS),
+    "periodic": _kernel(K.Periodic(3).on(0) * K.LocalPeriodic(2).on(1), NUMBERS),
+    "kernel-algebra": _kernel((2 * K.Linear() + 1) ** 2 + K.Linear().normalized().gaussian(2), NUMBERS),
+    "laplacian": _kernel("laplacian", NUMBERS),
+    "chi-squared": _kernel("chi2", NUMBERS, gamma=1),
+    "sigmoid": _kernel("sigmoid", NUMBERS, gamma=0.05),
+    "given-kernel": _kernel(K.Precomputed(), GRAM),
+    "subsequence": _kernel(K.Subsequence(2), WORDS),
+    "global-alignment": _kernel(K.GlobalAlignment(), SERIES),
+    "intersection": _kernel(K.Intersection(), SETS),
+    "convolution": _kernel(K.Convolution(K.RBF()), CLOUDS),
+    "subset-tree": _kernel(K.SubsetTree() + K.SubsetTree(0.5).normalized(), TREES),
+    "weisfeiler-lehman": _kernel(K.WeisfeilerLehman(2), GRAPHS),
+    "shortest-path": _kernel(K.ShortestPath(), GRAPHS),
+}
+
+
+@functools.cache
+def fitted(name):
+    return CASES[name].fit()
