@@ -77,3 +77,10 @@ def test_questions_are_classified_from_their_trees(nearkin):
     train, test = (shared(f"trees/trec-questions-{part}.csv.gz") for part in ("train", "test"))
     options = ["--target", "label", "--ignore", "question,loct", "--set", "C=10", "--json"]
     assert nearkin("evaluate", train, "--test", test, "--learner", "svm", *options).json["accuracy"] >= 0.9
+
+
+def test_a_table_of_series_may_be_followed_by_series_of_any_form():
+    X = RANDOM.normal(Y[:, None] * 3, 1, (24, 6))
+    model = nk.SVC(kernel=K.GlobalAlignment()).fit(X, Y)
+    for later in (X[:, :4], pl.DataFrame(X), [row[: 4 + n % 2] for n, row in enumerate(X)]):
+        assert model.predict(later).tolist() == Y.tolist()

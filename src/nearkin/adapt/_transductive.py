@@ -198,7 +198,9 @@ class Transductive(MetaLearner):
         return truth[~rows.is_known]
 
     def _widen(self, rows: _Rows) -> np.ndarray:
-        machine = self.learner._with({"probability": False, "decision_function_shape": "ovr", "multiclass": "ovr"})
+        machine = self.learner._with(
+            {"probability": False, "decision_function_shape": "ovr", "multiclass": "ovr"}
+        )
         asked = rows.X.take(np.flatnonzero(~rows.is_known))
 
         def decisions(labels: np.ndarray, weights: np.ndarray) -> np.ndarray:

@@ -1,6 +1,7 @@
 """The base of every estimator."""
 
 import html
+import math
 from collections.abc import Sequence
 from numbers import Integral, Real
 from typing import Any, Self
@@ -166,3 +167,9 @@ def check_number(name: str, value: Any, lowest: float, *, whole: bool = False, a
     if not (is_number and (value > lowest if above else value >= lowest)):
         bound = f"above {lowest}" if above else f"of at least {lowest}"
         raise NearkinError(f"{name} must be a {'whole ' if whole else ''}number {bound}, not {value!r}")
+
+
+def check_finite(name: str, value: Any, lowest: float = -math.inf, *, above: bool = False) -> None:
+    if not isinstance(value, Real) or not math.isfinite(value):
+        raise NearkinError(f"{name} must be a finite number, not {value!r}")
+    check_number(name, value, lowest, above=above)

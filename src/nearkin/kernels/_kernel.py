@@ -12,22 +12,17 @@ from sklearn.base import clone
 
 from nearkin._runtime.errors import NearkinError, row_label
 from nearkin.data._encoding import encode
-from nearkin.data._learner import check_number
+from nearkin.data._learner import check_finite, check_number
 from nearkin.data._table import Table, concatenate
 from nearkin.distances._composites import Combination, Multiple, Restriction, Together, Wrapper, operand
 from nearkin.distances._distance import Distance
 from nearkin.distances._measure import Measure, Packed, literal
+from nearkin.kernels._arrays import side_by_side, whole_power
 from nearkin.kernels._embedding import Embedded, decay
 
 # A squared distance below this share of k(a, a) + k(b, b) is rounding noise.
 _NOISE = 4e-15
 _VARIANCE_ROWS = 64
-
-
-def check_finite(name: str, value: Any, lowest: float = -math.inf, *, above: bool = False) -> None:
-    if not isinstance(value, Real) or not math.isfinite(value):
-        raise NearkinError(f"{name} must be a finite number, not {value!r}")
-    check_number(name, value, lowest, above=above)
 
 
 def leaves(measure: Any) -> Iterator[Measure]:
@@ -139,15 +134,6 @@ class Kernel(_ExactOnNewRows):
         block += sums
         block[block <= _NOISE * np.abs(sums)] = 0
         return block
-
-
-def side_by_side(matrices: Sequence[Any]) -> Any:
-    """Feature matrices joined, or None if one is None."""
-    if any(matrix is None for matrix in matrices):
-        return None
-    if any(map(sparse.issparse, matrices)):
-        return sparse.hstack([sparse.csr_matrix(matrix) for matrix in matrices], format="csr")
-    return np.hstack(matrices)
 
 
 class _KernelCombination(Combination, Kernel):
@@ -270,18 +256,6 @@ class Shifted(_KeepsDistances):
         return side_by_side([self.base._features(packed), np.full((len(packed), 1), self.constant**0.5)])
 
 
-def whole_power(values: np.ndarray, exponent: int) -> np.ndarray:
-    """By squaring, which is many times quicker than `pow`. Overwrites `values`."""
-    if exponent == 0:
-        return np.ones_like(values)
-    base = values.copy() if exponent & (exponent - 1) else values
-    for bit in f"{exponent:b}"[1:]:
-        values *= values
-        if bit == "1":
-            values *= base
-    return values
-
-
 class Power(_KernelWrapper):
     _binding = 3
 
@@ -341,6 +315,8 @@ class Normalized(_KernelWrapper):
 
 
 class Gaussian(_KernelWrapper):
+    _learns_from_base = True
+
     def __init__(self, base: Any, gamma: Any) -> None:
         self.base = base
         self.gamma = gamma

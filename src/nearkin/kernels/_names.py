@@ -10,6 +10,7 @@ from sklearn.base import clone
 
 from nearkin._runtime.errors import NearkinError, unknown
 from nearkin.data._kinds import Kind
+from nearkin.data._learner import check_finite
 from nearkin.data._table import Table
 from nearkin.distances._measure import Measure, Packed
 from nearkin.distances._names import following_columns
@@ -17,7 +18,7 @@ from nearkin.distances._vectors import Manhattan, refuse_categories, refuse_gaps
 from nearkin.kernels._custom import Precomputed, RowOrMatrixFunction
 from nearkin.kernels._embedding import decay
 from nearkin.kernels._graphs import WeisfeilerLehman
-from nearkin.kernels._kernel import Kernel, check_finite, leaves
+from nearkin.kernels._kernel import Kernel, leaves
 from nearkin.kernels._products import Linear, Polynomial, Sigmoid
 from nearkin.kernels._series import GlobalAlignment
 from nearkin.kernels._sets import Intersection

@@ -24,7 +24,7 @@ class GlobalAlignment(SeriesMeasure, Kernel):
 
     An alignment is worth the product, over its pairs of steps, of g / (2 - g), with
     g = exp(-|a_i - b_j|^2 / (2 length_scale^2)). Without a `length_scale`, it is the root mean square
-    distance between two steps of the training series, times the root of their median length.
+    distance between two steps of the training series, times the root of their median length, to two digits.
 
     >>> round(GlobalAlignment(length_scale=2)([1, 2, 3], [1, 2, 2, 3]), 3)
     0.839
@@ -47,7 +47,8 @@ class GlobalAlignment(SeriesMeasure, Kernel):
         values = series.values - series.values[0]
         unit = np.abs(values).max() or 1.0
         spread = unit * math.sqrt(2 * (values / unit).var(axis=0).sum() * np.median(series.lengths))
-        return {"length_scale": float(spread) or 1.0}
+        # Two digits, so that folds mostly agree on it and can share their values.
+        return {"length_scale": float(f"{spread:.2g}") or 1.0}
 
     def _prepare(self, table: Table) -> None:
         self._scale = self._learned["length_scale"] if self.length_scale is None else self.length_scale

@@ -6,12 +6,13 @@ import numpy as np
 from scipy import sparse
 
 from nearkin._runtime.errors import NearkinError
+from nearkin.data._learner import check_finite
 from nearkin.data._schema import Schema
 from nearkin.data._table import Table
 from nearkin.distances._measure import Packed, per_column
 from nearkin.distances._vectors import stays_sparse
 from nearkin.kernels._embedding import Embedded, Embedding, decay, learn_columns
-from nearkin.kernels._kernel import Kernel, check_finite
+from nearkin.kernels._kernel import Kernel
 
 
 def _positive(name: str, given: Any, table: Table) -> np.ndarray:

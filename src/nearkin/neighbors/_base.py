@@ -20,6 +20,7 @@ from nearkin.data._targets import checked_weights
 from nearkin.distances import Cosine, Distance, Gower, Hamming, Mixed, Precomputed
 from nearkin.distances._measure import as_learned
 from nearkin.distances._names import as_distance
+from nearkin.distances._shared import SharedDistance, sharing
 from nearkin.neighbors._index import Neighborhoods
 from nearkin.neighbors._search import ALGORITHMS, Search
 from nearkin.neighbors._training import Batch, TrainingRows
@@ -98,6 +99,8 @@ class NeighborsBase(Learner):
 
     def _start(self, batch: Batch) -> None:
         distance = self._new_distance(batch.table)
+        if self.algorithm == "auto":
+            distance = sharing(distance, batch.table, SharedDistance)
         scale = None if self._is_precomputed else self.scale
         self._training = TrainingRows(
             batch, partial(_new_search, distance, scale, self.algorithm, self.leaf_size)

@@ -1,5 +1,6 @@
 """Rows with their targets, encoded once for all folds."""
 
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import narwhals as nw
@@ -15,6 +16,7 @@ from nearkin.data._inputs import Input
 from nearkin.data._learner import Learner
 from nearkin.data._table import Table
 from nearkin.data._targets import as_target, checked_target, checked_weights, encode_classes, numeric_target
+from nearkin.distances._shared import SharedValues
 
 
 def row_count(X: Any) -> int:
@@ -72,12 +74,20 @@ class Examples:
         elif self.y is not None and self.y.ndim == 1 and get_tags(estimator).estimator_type == "regressor":
             self.truth = numeric_target(self.y)
         self._tables: dict[str, Table] = {}
+        self._shared: dict[str, SharedValues] = {}
 
     def table(self, estimator: Any) -> Table:
         kinds = getattr(estimator, "kinds", None)
         if repr(kinds) not in self._tables:
             self._tables[repr(kinds)] = learn_table(self.X, kinds)
         return self._tables[repr(kinds)]
+
+    def sharing_values(self, estimator: Any) -> AbstractContextManager[None]:
+        """For much work on these rows: inside, each pair of items is compared once. Keep no model from it."""
+        if not takes_tables(estimator):
+            return nullcontext()
+        kinds = repr(getattr(estimator, "kinds", None))
+        return self._shared.setdefault(kinds, SharedValues(self.table(estimator))).used()
 
     def features(self, estimator: Any, rows: np.ndarray, train: np.ndarray) -> Any:
         """What `estimator` reads of `rows`, when it is fitted on `train`."""

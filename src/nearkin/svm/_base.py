@@ -11,16 +11,17 @@ from sklearn.utils.validation import check_is_fitted
 from nearkin._runtime.errors import NearkinWarning, listing, notify, quoted, setting
 from nearkin._runtime.threads import thread_count
 from nearkin.data._encoding import learn_table
-from nearkin.data._learner import Candidate, Learner
+from nearkin.data._learner import Candidate, Learner, check_finite
 from nearkin.data._scaling import Scaling, check_scale, swamping
 from nearkin.data._statistics import column_statistics
 from nearkin.data._table import Table
 from nearkin.data._targets import checked_weights
-from nearkin.distances._measure import Packed
+from nearkin.distances._measure import Packed, as_learned
+from nearkin.distances._shared import sharing
 from nearkin.kernels import Kernel, Precomputed
 from nearkin.kernels._centring import pack_centred
-from nearkin.kernels._kernel import check_finite
 from nearkin.kernels._names import WITH_GAMMA, as_kernel, column_spreads, gamma_for
+from nearkin.kernels._shared import SharedKernel
 from nearkin.svm._expansion import Expansion
 from nearkin.svm._explain import typical_row
 
@@ -94,6 +95,10 @@ class KernelLearner(Learner):
         params = getattr(self, "kernel_params", None)
         return as_kernel(self.kernel, table, gamma, self.degree, self.coef0, params)
 
+    def _table(self, X: Any, learning: bool = False) -> Table:
+        check_is_fitted(self)
+        return super()._table(as_learned(X, self._schema), learning)
+
     def _training(self, X: Any, sample_weight: Any) -> Training:
         self._check_params()
         table = (self.kernel._learn_table if isinstance(self.kernel, Kernel) else learn_table)(X, self.kinds)
@@ -109,7 +114,7 @@ class KernelLearner(Learner):
         return Training(table, weights, scaling, scaling.apply(table))
 
     def _packed_training(self, training: Training, gamma: Any) -> tuple[Kernel, Packed]:
-        kernel = self._new_kernel(training.scaled, gamma)
+        kernel = sharing(self._new_kernel(training.scaled, gamma), training.scaled, SharedKernel)
         kernel._fit(training.scaled)
         return kernel, self._pack(kernel, training.scaled)
 

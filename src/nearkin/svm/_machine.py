@@ -12,12 +12,11 @@ from sklearn.utils.validation import check_is_fitted
 from nearkin._runtime.errors import NearkinError, notify, row_label, setting
 from nearkin.data._design import VALUE, Design
 from nearkin.data._encoding import encode
-from nearkin.data._learner import Candidate, check_number, group_candidates
+from nearkin.data._learner import Candidate, check_finite, check_number, group_candidates
 from nearkin.data._targets import checked_target
-from nearkin.distances._measure import Packed
+from nearkin.distances._measure import Packed, as_learned
 from nearkin.kernels import RBF, Kernel, Linear
 from nearkin.kernels._centring import centre_products
-from nearkin.kernels._kernel import check_finite
 from nearkin.svm._base import KernelLearner, NotConverged, Training
 from nearkin.svm._expansion import KernelSums
 from nearkin.svm._gram import Gram, exponential, exponents_of, gram_of
@@ -164,7 +163,9 @@ class Machine(KernelLearner):
         getattr(self, method)  # as a refit would, refuse probabilities that were not asked for
         training = self._training(train, weights)
         table, target = training.table, checked_target(y, len(training.table))
-        queries = training.scaling.apply(encode(test, table.schema, table.positions, type(self).__name__))
+        queries = training.scaling.apply(
+            encode(as_learned(test, table.schema), table.schema, table.positions, type(self).__name__)
+        )
         variants = self._pose(target, training.weights, calibrates=method == "predict_proba")
         paths: dict[tuple[Any, bool], list[int]] = {}
         for k, model in enumerate(models):

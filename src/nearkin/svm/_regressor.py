@@ -8,10 +8,9 @@ from sklearn.utils.validation import check_is_fitted
 
 from nearkin._runtime.errors import counted
 from nearkin.data._explanation import Explanation
-from nearkin.data._learner import Candidate
+from nearkin.data._learner import Candidate, check_finite
 from nearkin.data._table import Table
 from nearkin.data._targets import numeric_target
-from nearkin.kernels._kernel import check_finite
 from nearkin.svm._base import rounded
 from nearkin.svm._explain import explain_output
 from nearkin.svm._machine import COSTS, Machine

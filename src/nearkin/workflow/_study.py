@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any
 
@@ -93,9 +94,9 @@ class Study:
     ) -> Tuned:
         metric = self.metric if self.costs is None else calibrated_cost(self.costs)
         inner = self.splitting.inner(self.effort.inner_folds)
-        return Tuner(self.examples, inner, metric, self.effort.tuning_rows, n_jobs).tune(
-            estimator, rows, keep
-        )
+        tuner = Tuner(self.examples, inner, metric, self.effort.tuning_rows, n_jobs)
+        with self.examples.sharing_values(estimator):
+            return tuner.tune(estimator, rows, keep)
 
     def _finished(self, estimator: Any, params: Candidate) -> tuple[Any, dict[str, Any]]:
         """The estimator to fit, and what else its `fit` is given."""
@@ -124,9 +125,11 @@ class Study:
     def trial(self, estimator: Any, split: Split, tune: bool, keep: Sequence[str] = ()) -> Trial:
         start = time.perf_counter()
         tuned = self.tune(estimator, split[0], keep) if tune else None
+        sharing = self.examples.sharing_values(estimator) if tune else nullcontext()
         estimator, extra = self._finished(estimator, tuned.params if tuned else {})
         fold = Fold(estimator, [{}], self.examples, *split, extra)
-        answers = {what: fold.read(0, what) for what in {PREDICTIONS, self.metric.reads}}
+        with sharing:
+            answers = {what: fold.read(0, what) for what in {PREDICTIONS, self.metric.reads}}
         size = fold.model(0)._size() if isinstance(estimator, Learner) and not fold.sees_one_class else None
         return Trial(tuned, answers, size, time.perf_counter() - start)
 
