@@ -67,7 +67,7 @@ def _other_values(value):
     elif isinstance(value, str):
         yield from ("", "category", "series", "\ud800", 1)
     else:
-        yield from (0, -1, 1, 0.5, 99, 10**9, 2**63, math.nan, "x", [1])
+        yield from (0, -1, 1, 0.5, 99, 10**6, 2**31, 2**63, math.nan, "x", [1])
 
 
 def _places(value, route):

@@ -43,6 +43,7 @@ PAIRS = [(f"user {row % 5}", row % 6) for row in range(ROWS)]
 GRAM = NUMBERS @ NUMBERS[:TRAINING].T
 APART = np.abs(NUMBERS[:, None] - NUMBERS[:TRAINING]).sum(axis=2)
 FAMILY_CAR = NUMBERS[:, 0] < 0.9
+_SOURCE = nk.LogisticRegression().fit(NUMBERS[:TRAINING] + 0.1, LABELS[:TRAINING])
 
 
 @dataclass(frozen=True)
@@ -80,7 +81,7 @@ CASES = {
     "version-space-table": Case(nk.VersionSpace(), TABLE, TABLE["colour"].eq_missing("red").to_numpy()),
     "linear": Case(nk.LinearRegression(), TABLE, VALUES),
     "ridge": Case(nk.Ridge(basis=2, scale="zscore"), NUMBERS, np.c_[VALUES, -VALUES]),
-    "lasso": Case(nk.Lasso(0.01), SPARSE, VALUES),
+    "lasso": Case(nk.Lasso(0.01), SPARSE[:, :40], VALUES),
     "elastic-net": Case(nk.ElasticNet(0.01, scale="zscore"), TABLE, VALUES),
     "logistic": Case(nk.LogisticRegression(scale="zscore"), TABLE),
     "knn": Case(nk.KNeighborsClassifier(3, scale="range"), TABLE),
@@ -89,8 +90,10 @@ CASES = {
     "knn-sparse": _near("cosine", SPARSE),
     "nearest": Case(nk.NearestNeighbors(n_neighbors=3), NUMBERS),
     "svc": Case(nk.SVC(probability=True, random_state=0, scale="zscore"), TABLE),
-    "svc-linear": Case(nk.SVC(kernel="linear", multiclass="ovr"), SPARSE),
-    "svc-strings": Case(nk.SVC(kernel=K.Spectrum(2)), WORDS),
+    "svc-linear": Case(nk.SVC(kernel="linear", multiclass="ovr"), SPARSE[:, :40]),
+    "svc-strings": Case(nk.SVC(), WORDS),
+    "svc-series": Case(nk.SVC(), SERIES),
+    "svc-trees": Case(nk.SVC(), TREES),
     "svr": Case(nk.SVR(), NUMBERS, VALUES),
     "tree": Case(nk.DecisionTreeClassifier(), TABLE),
     "tree-multiway": Case(nk.DecisionTreeClassifier(categorical_split="multiway"), TABLE),
@@ -100,6 +103,13 @@ CASES = {
     "recommender-items": Case(nk.NeighborRecommender(2, by="item", similarity="cosine"), PAIRS, VALUES),
     "search": Case(nk.GridSearchCV(nk.Ridge(), {"alpha": [0.1, 1]}, cv=KFold(2)), NUMBERS, VALUES),
     "costs": Case(nk.CostSensitive(nk.SVC(), {("low", "high"): 5}, cv=2), NUMBERS),
+    "selector": Case(nk.FeatureSelector(nk.KNeighborsClassifier(3, scale="range"), "gain", cv=2), TABLE),
+    "transductive": Case(
+        nk.Transductive(nk.KNeighborsClassifier(3), n_neighbors=3),
+        NUMBERS,
+        np.where(np.arange(ROWS) % 4, LABELS, None),
+    ),
+    "transfer": Case(nk.Transfer(_SOURCE, cv=2), NUMBERS),
     "euclidean": _near(D.Euclidean(weights=[1, 2, 3]), NUMBERS),
     "chebyshev": _near(D.Chebyshev(), NUMBERS),
     "minkowski": _near(D.Minkowski(3), NUMBERS),
@@ -127,6 +137,7 @@ CASES = {
     "chi-squared": _kernel("chi2", NUMBERS, gamma=1),
     "sigmoid": _kernel("sigmoid", NUMBERS, gamma=0.05),
     "given-kernel": _kernel(K.Precomputed(), GRAM),
+    "spectrum": _kernel(K.Spectrum(2), WORDS),
     "subsequence": _kernel(K.Subsequence(2), WORDS),
     "global-alignment": _kernel(K.GlobalAlignment(), SERIES),
     "intersection": _kernel(K.Intersection(), SETS),
