@@ -15,6 +15,7 @@ import pytest
 from every_model import CASES, LABELS, NUMBERS, PAIRS, TABLE, VALUES, Case, fitted
 
 import nearkin as nk
+from nearkin._runtime import threads
 
 resource = pytest.importorskip("resource", reason="these faults are made by POSIX means")
 pytestmark = pytest.mark.filterwarnings("ignore::nearkin.NearkinWarning")
@@ -59,6 +60,47 @@ def test_a_signal_ends_any_command_quietly_and_leaves_the_earlier_file(sent, sta
     assert process.returncode == status
     assert path.read_text() == "earlier"
     assert sent == signal.SIGKILL or os.listdir(tmp_path) == ["out"]
+
+
+class Pulse:
+    """Stands in for a pool's stop signal: counts the chances to stop, and presses Ctrl-C at one of them."""
+
+    def __init__(self, fatal=None):
+        self.chances, self.fatal = 0, fatal
+
+    def is_set(self):
+        self.chances += 1
+        if self.chances == self.fatal:
+            signal.raise_signal(signal.SIGINT)
+        return False
+
+    def during(self, work):
+        token, handler = threads._stop.set(self), signal.signal(signal.SIGINT, signal.default_int_handler)
+        try:
+            work()
+        finally:
+            threads._stop.reset(token)
+            signal.signal(signal.SIGINT, handler)
+        return self.chances
+
+
+LONG_JOBS = [
+    *("knn", "knn-kd-tree", "svc", "svr", "tree", "rules", "lasso", "logistic", "recommender", "search"),
+    *("dtw", "levenshtein", "tree-edit", "graph-edit", "weisfeiler-lehman", "shortest-path", "selector"),
+]
+
+
+@pytest.mark.parametrize("name", LONG_JOBS)
+def test_in_python_ctrl_c_ends_a_job_at_its_next_step(name):
+    case = CASES[name]
+    chances = Pulse().during(lambda: refit(case))
+    assert chances > 0
+    for fatal in (1, (chances + 1) // 2, chances):
+        pulse = Pulse(fatal)
+        with pytest.raises(KeyboardInterrupt):
+            pulse.during(lambda: refit(case))
+        assert pulse.chances == fatal
+    assert_same(refit(case), case.answers(fitted(name)))
 
 
 def test_python_m_nearkin_gives_the_exit_status():
@@ -125,20 +167,41 @@ def refit_all():
     return [refit(case) for case in FORKED]
 
 
-@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
-def test_fits_after_a_fork():
-    expected = refit_all()
-    TABLE.sort("size").select(pl.col("colour").str.contains("e"))  # starts Polars' threads
+def after_fork(work):
     context = multiprocessing.get_context("fork")
     answers = context.Queue()
-    child = context.Process(target=lambda: answers.put(refit_all()))
+
+    def report():
+        try:
+            answers.put(work())
+        except Exception as error:
+            answers.put(error)
+
+    child = context.Process(target=report)
     child.start()
     try:
-        for forked, own in zip(answers.get(timeout=PATIENCE), expected, strict=True):
-            assert_same(forked, own)
+        answer = answers.get(timeout=PATIENCE)
     finally:
         child.kill()
         child.join()
+    if isinstance(answer, Exception):
+        raise answer
+    return answer
+
+
+def test_fits_after_a_fork():
+    expected = refit_all()
+    TABLE.sort("size").select(pl.col("colour").str.contains("e"))  # starts Polars' threads
+    for forked, own in zip(after_fork(refit_all), expected, strict=True):
+        assert_same(forked, own)
+
+
+@pytest.mark.parametrize("read", [nk.read, nk.read_ratings])
+def test_reading_after_a_fork_is_refused_and_does_not_hang(read, tmp_path):
+    (tmp_path / "data.csv").write_text("user,item,rating\na,b,1\nc,d,2\n")
+    read(tmp_path / "data.csv")
+    with pytest.raises(nk.NearkinError, match="forked process.*spawn"):
+        after_fork(lambda: read(tmp_path / "data.csv"))
 
 
 BROKEN = "caf\udce9"

@@ -60,6 +60,8 @@ def test_the_notes_on_the_training_file(tmp_path):
         ("lasso", ("params", "alpha"), None),
         ("lasso", ("state", "schema", "width"), 2**63),
         ("linear", ("state", "schema", "names", "items", 0), "\ud800"),
+        ("transductive", ("params", "n_neighbors"), None),
+        ("transfer", ("state", "typical"), [0.5]),
         ("costs", ("params", "learner"), None),
         ("search", ("state", "results", "params", 1), []),
         ("given-kernel", ("state", "positions"), [0, 1]),

@@ -244,6 +244,7 @@ class Transductive(MetaLearner):
 
     def _restore(self, state: dict[str, Any]) -> None:
         super()._restore(state)
+        self._check_params()
         self.transduction_ = np.asarray(state["transduction"])
         if self.transduction_.ndim != 1:
             raise ValueError("the labels given are not a list")

@@ -16,7 +16,7 @@ from nearkin._runtime.errors import NearkinError, counted, listing, notify, quie
 from nearkin.adapt._corrections import Correction, correction_for
 from nearkin.adapt._trust import TRUSTS, NewTask, choose
 from nearkin.data._explanation import Explanation, plain
-from nearkin.data._kinds import as_text, match
+from nearkin.data._kinds import FLAT_KINDS, as_text, match
 from nearkin.data._learner import Learner
 from nearkin.data._table import Table
 from nearkin.data._targets import (
@@ -235,13 +235,14 @@ class Transfer(Learner):
             and 0 < self._sharpness < np.inf
             and self._mix.shape == tuple(len(getattr(model, "classes_", [0])) for model in both)
             and np.isfinite(self._mix).all()
-            and self._typical.ndim == 1
             and all(is_classifier(model) == _classifies(self) for model in both)
             and all(self._schema.kinds == model._schema.kinds for model in both)
             and all(np.isin(model._positions, self._positions).all() for model in both)
         )
         if not fits:
             raise ValueError("the new model does not fit its source")
+        flat = [position for position in self._positions if self._schema.kind(position) in FLAT_KINDS]
+        Table.restore(self._schema, {"flat": flat, "values": self._typical[None], "items": {}})
 
 
 def _scores_of(source: Any, table: Table) -> np.ndarray:

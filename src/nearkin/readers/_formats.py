@@ -8,7 +8,7 @@ from itertools import islice
 from pathlib import Path
 
 from nearkin._runtime.errors import NearkinError, option, unknown
-from nearkin.readers._source import COMPRESSIONS, Contents, ReadOptions, open_text
+from nearkin.readers._source import COMPRESSIONS, Contents, ReadOptions, open_text, refuse_after_fork
 from nearkin.readers._ucr import is_ucr
 
 _MODULES = {
@@ -25,6 +25,7 @@ def read_contents(location: str, options: ReadOptions, rows: int | None) -> Iter
     """The file in batches of at most `rows` rows where its format allows; else, or for None, all at once."""
     if location.lower().startswith("sample:"):
         return iter([import_module("nearkin.readers._samples").read_sample(location.partition(":")[2])])
+    refuse_after_fork()
     path = Path(location).expanduser()
     if not path.exists():
         raise FileNotFoundError(errno.ENOENT, "no such file; check its name and folder", location)

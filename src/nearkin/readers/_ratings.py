@@ -31,7 +31,7 @@ from nearkin.readers._delimited import _NAMED, _find_separator
 from nearkin.readers._formats import read_contents
 from nearkin.readers._grid import SAMPLE_ROWS, read_grid
 from nearkin.readers._header import Record, column_names
-from nearkin.readers._source import COMPRESSIONS, ReadOptions, find_column, open_text
+from nearkin.readers._source import COMPRESSIONS, ReadOptions, find_column, open_text, refuse_after_fork
 
 LAYOUTS = ("long", "user-rows", "item-rows")
 _ROLES = {
@@ -123,6 +123,7 @@ def _role(name: str) -> str | None:
 
 def _table(path: Path, location: str, options: ReadOptions) -> tuple[pl.DataFrame, bool]:
     """The file's cells, as text if it declares no types, and whether it names its columns."""
+    refuse_after_fork()
     # Identifiers stay as written, and the header is found here, where it is known what to expect.
     as_text = replace(options, header=False, expected={})
     suffix = (path.with_suffix("") if path.suffix.lower() in COMPRESSIONS else path).suffix.lower()
