@@ -12,6 +12,7 @@ from nearkin.readers._dataset import Dataset, read_dataset
 from nearkin.readers._source import ReadOptions, find_column
 from nearkin.workflow import learner
 from nearkin.workflow._expressions import parse_setting
+from nearkin.workflow._predict import options_to_adapt
 from nearkin.workflow._problem import check_are_classes
 
 
@@ -35,9 +36,11 @@ class TrainingData:
 
     @classmethod
     def read(
-        cls, path: str, file: FileOptions, target: TargetOptions, must_suit: bool = True
+        cls, path: str, file: FileOptions, target: TargetOptions, must_suit: bool = True, source: Any = None
     ) -> "TrainingData":
+        """`source` is a model whose columns the file has."""
         options = replace(read_options(file), ignore=target.ignore or ())
+        options = options if source is None else options_to_adapt(source, options)
         try:
             data = read_dataset(path, target.target, options)
         except NearkinError as error:

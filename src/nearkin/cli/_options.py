@@ -82,6 +82,14 @@ class LearnerOptions:
 
 
 @dataclass(frozen=True)
+class SelectOptions:
+    select: Annotated[bool, Option("--select", help="Learn from only the columns that help.")] = False
+    select_by: Annotated[
+        str | None, Option(metavar="METHOD", help="The same, by forward (the default), backward or gain.")
+    ] = None
+
+
+@dataclass(frozen=True)
 class StudyOptions:
     """How learners are judged."""
 

@@ -11,6 +11,7 @@ from nearkin.cli._options import (
     Folds,
     Json,
     LearnerOptions,
+    SelectOptions,
     StudyOptions,
     TargetOptions,
 )
@@ -21,6 +22,7 @@ def evaluate(
     path: DataArgument,
     *,
     learner: LearnerOptions,
+    select: SelectOptions,
     folds: Folds = None,
     holdout: Annotated[float | None, Option(metavar="SHARE", help="Test on this share of the rows.")] = None,
     test: Annotated[str | None, Option("--test", "-T", metavar="FILE", help="Test on this file.")] = None,
@@ -32,9 +34,10 @@ def evaluate(
     """Test one learner on rows that it has not seen."""
     import nearkin as nk
     from nearkin.cli._data import TrainingData, fold_count, learner_arguments
+    from nearkin.cli._scarce import with_selection
 
     given = TrainingData.read(path, file, target)
-    arguments = given.arguments(study) | learner_arguments(learner, given.task)
+    arguments = with_selection(given.arguments(study) | learner_arguments(learner, given.task), select)
     test_rows = test and _test_rows(test, given)
     result = nk.evaluate(**arguments, folds=fold_count(folds), holdout=holdout, test=test_rows)
     print_result(

@@ -4,7 +4,15 @@ from typing import Annotated
 
 from typer import Option
 
-from nearkin.cli._options import DataArgument, FileOptions, Json, LearnerOptions, StudyOptions, TargetOptions
+from nearkin.cli._options import (
+    DataArgument,
+    FileOptions,
+    Json,
+    LearnerOptions,
+    SelectOptions,
+    StudyOptions,
+    TargetOptions,
+)
 from nearkin.cli._output import check_output, print_json, print_text
 
 
@@ -13,6 +21,13 @@ def train(
     *,
     output: Annotated[str, Option("--output", "-o", metavar="FILE", help="Save the model here.")],
     learner: LearnerOptions,
+    select: SelectOptions,
+    unlabeled: Annotated[
+        str | None, Option(metavar="FILE", help="Also learn from these rows, which need no target.")
+    ] = None,
+    source: Annotated[
+        str | None, Option("--from", metavar="MODEL", help="Adapt this saved model to the rows of DATA.")
+    ] = None,
     target: TargetOptions,
     study: StudyOptions,
     as_json: Json = False,
@@ -21,12 +36,19 @@ def train(
     """Fit a learner on all rows and save it. --learner best picks as compare does."""
     import nearkin as nk
     from nearkin.cli._data import TrainingData, learner_arguments
+    from nearkin.cli._scarce import transfer_arguments, with_selection
     from nearkin.report._models import model_fields, model_line
-    from nearkin.workflow._predict import note_origin
+    from nearkin.workflow._predict import note_origin, read_like
 
-    check_output(output, path, study.costs)
-    given = TrainingData.read(path, file, target)
-    model = nk.train(**given.arguments(study), **learner_arguments(learner, given.task))
+    check_output(output, path, study.costs, unlabeled, source)
+    if source is None:
+        given = TrainingData.read(path, file, target)
+        arguments = with_selection(given.arguments(study) | learner_arguments(learner, given.task), select)
+    else:
+        given, arguments = transfer_arguments(source, path, learner, select, target, study, file)
+    if unlabeled is not None:
+        arguments["unlabeled"] = read_like(unlabeled, given.data, given.options, labelled=False).rows
+    model = nk.train(**arguments)
     note_origin(model, given.data)
     nk.save(model, output)
     if as_json:

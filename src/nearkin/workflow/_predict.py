@@ -10,10 +10,12 @@ import polars as pl
 from nearkin._runtime.errors import NearkinError, counted
 from nearkin._runtime.files import PathLike
 from nearkin.data._encoding import learn_table
-from nearkin.data._kinds import Kind, as_text
+from nearkin.data._kinds import Kind, as_text, parse_kind
 from nearkin.data._schema import Schema
 from nearkin.readers._dataset import Dataset, read_batches, read_dataset
 from nearkin.readers._source import ReadOptions
+
+_WRITTEN_AS_TEXT = (Kind.CATEGORY, Kind.DATE, Kind.TEXT, Kind.SET, Kind.TREE)
 
 
 def note_origin(model: Any, data: Dataset) -> None:
@@ -27,7 +29,7 @@ def _origin(data: Dataset) -> dict[str, Any]:
 
 def options_for(model: Any, options: ReadOptions) -> ReadOptions:
     """Columns get the kinds that they had in training, and a file without a header gets its names."""
-    if not getattr(model, "_takes_tables", True):
+    if hasattr(model, "recommend"):
         raise NearkinError(
             "this model is a recommender; use nearkin recommend MODEL with --predict FILE or --user U"
         )
@@ -36,12 +38,22 @@ def options_for(model: Any, options: ReadOptions) -> ReadOptions:
     return _options_like(model._schema, model._positions, model._origin or {}, options)
 
 
-def read_like(path: PathLike, training: Dataset, options: ReadOptions) -> Dataset:
-    """A test file, with the training file's target and kinds."""
+def options_to_adapt(model: Any, options: ReadOptions) -> ReadOptions:
+    """For a new training file: the model's columns keep the kinds that its cells alone might not tell."""
+    like = options_for(model, options)
+    written = {name: str(kind) for name, kind in (like.expected or {}).items()}
+    kinds = {name: kind for name, kind in written.items() if parse_kind(kind)[0] in _WRITTEN_AS_TEXT}
+    return replace(options, kinds={**kinds, **(options.kinds or {})}, zero_based=like.zero_based)
+
+
+def read_like(path: PathLike, training: Dataset, options: ReadOptions, labelled: bool = True) -> Dataset:
+    """A test file, with the training file's kinds and, if it is `labelled`, its target."""
     table = learn_table(training.rows, training.kinds)
     like = _options_like(
         table.schema, table.positions, _origin(training), replace(options, ignore=(), kinds=None)
     )
+    if not labelled:
+        return read_dataset(path, False, like)
     if like.expected is not None and training.y is not None and training.target is not None:
         kind = Kind.NUMBER if training.y.dtype.kind in "iuf" else Kind.CATEGORY
         like = replace(like, expected={**like.expected, training.target: kind})

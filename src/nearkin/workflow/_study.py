@@ -11,7 +11,7 @@ import numpy as np
 from nearkin._runtime.errors import NearkinError, option
 from nearkin.data._learner import Candidate, Learner
 from nearkin.data._targets import CLASSIFICATION, require_two_classes
-from nearkin.selection import CostSensitive
+from nearkin.selection import CostSensitive, FeatureSelector
 from nearkin.selection._costs import calibrated_cost, cost_matrix
 from nearkin.selection._estimate import Estimate
 from nearkin.selection._examples import Examples, fit_weighted, takes_tables
@@ -101,14 +101,15 @@ class Study:
     def _finished(self, estimator: Any, params: Candidate) -> tuple[Any, dict[str, Any]]:
         """The estimator to fit, and what else its `fit` is given."""
         estimator = configured(estimator, params)
+        groups = self.splitting.groups
         if self.costs is None:
-            return estimator, {}
+            has_folds = isinstance(estimator, FeatureSelector)
+            return estimator, {"groups": groups} if has_folds and groups is not None else {}
         labels = self.examples.classes.tolist()
         unusual = np.argwhere(self.costs != 1 - np.eye(len(labels)))
         costs = {
             (labels[actual], labels[given]): float(self.costs[actual, given]) for actual, given in unusual
         }
-        groups = self.splitting.groups
         wrapped = CostSensitive(
             estimator, costs, cv=self.effort.inner_folds, random_state=self.splitting.seed
         )
