@@ -22,6 +22,9 @@ from nearkin.svm._problems import Problems
 _DOUBT = 0.1
 _MOST_VOTERS = 30
 
+# For each trust, the settings to try for the new rows' learner.
+Plans = dict[float, Sequence[Candidate]]
+
 
 @dataclass(frozen=True, eq=False)
 class Lesson:
@@ -44,8 +47,8 @@ class Correction:
         has_weights = not isinstance(getattr(source, "class_weight", None), str | None)
         return source._with({"class_weight": None} if has_weights else {})
 
-    def candidates(self, learner: Any, table: Table, y: np.ndarray) -> list[Candidate]:
-        return learner._grid(table, y)
+    def plans(self, learner: Any, trusts: Sequence[float], table: Table, y: np.ndarray) -> Plans:
+        return dict.fromkeys(trusts, learner._grid(table, y))
 
     def share(self, trust: float) -> float:
         return 1.0
@@ -56,13 +59,11 @@ class Correction:
     def fit(self, model: Any, lesson: Lesson, trust: float) -> Learner:
         raise NotImplementedError
 
-    def sweep(
-        self, learner: Any, candidates: list[Candidate], lesson: Lesson, trusts: Sequence[float], test: Table
-    ) -> list[list[np.ndarray]]:
+    def sweep(self, learner: Any, plans: Plans, lesson: Lesson, test: Table) -> list[list[np.ndarray]]:
         """For each trust and candidate, the `scores` for `test` after a `fit`."""
         return [
             [self.scores(self.fit(learner._with(each), lesson, trust), test) for each in candidates]
-            for trust in trusts
+            for trust, candidates in plans.items()
         ]
 
 
@@ -88,11 +89,13 @@ class Residuals(Correction):
     def fit(self, model: Any, lesson: Lesson, trust: float) -> Learner:
         return model.fit(lesson.table, lesson.y - trust * lesson.prior[:, 0], lesson.weights)
 
-    def sweep(
-        self, learner: Any, candidates: list[Candidate], lesson: Lesson, trusts: Sequence[float], test: Table
-    ) -> list[list[np.ndarray]]:
-        residuals = (lesson.y - trust * lesson.prior[:, 0] for trust in trusts)
-        swept = (learner._sweep(candidates, lesson.table, y, lesson.weights, test) for y in residuals)
+    def sweep(self, learner: Any, plans: Plans, lesson: Lesson, test: Table) -> list[list[np.ndarray]]:
+        swept = (
+            learner._sweep(
+                candidates, lesson.table, lesson.y - trust * lesson.prior[:, 0], lesson.weights, test
+            )
+            for trust, candidates in plans.items()
+        )
         return [[answer.reshape(-1, 1) for answer in answers] for answers in swept]
 
 
@@ -106,8 +109,8 @@ class LogOdds(Correction):
         learner = super().template(source)
         return learner if source._is_penalised else learner._with({"penalty": "l2", "C": 1.0, "l1_ratio": 0})
 
-    def candidates(self, learner: Any, table: Table, y: np.ndarray) -> list[Candidate]:
-        return _costs(learner)
+    def plans(self, learner: Any, trusts: Sequence[float], table: Table, y: np.ndarray) -> Plans:
+        return _costs(learner.C, trusts)
 
     def scores(self, model: Any, table: Table) -> np.ndarray:
         return as_evidence(model.decision_function(table), "decision_function", model.classes_)
@@ -115,13 +118,10 @@ class LogOdds(Correction):
     def fit(self, model: Any, lesson: Lesson, trust: float) -> Learner:
         return model._fit(lesson.table, lesson.y, lesson.weights, trust * _as_solved(lesson.prior))
 
-    def sweep(
-        self, learner: Any, candidates: list[Candidate], lesson: Lesson, trusts: Sequence[float], test: Table
-    ) -> list[list[np.ndarray]]:
+    def sweep(self, learner: Any, plans: Plans, lesson: Lesson, test: Table) -> list[list[np.ndarray]]:
         """The columns are prepared once, and one path serves all values of C."""
         columns, codes, rows, attributes = learner._prepare(lesson.table, lesson.y, lesson.weights, True)
         solver, offsets = learner._variant(attributes), _as_solved(lesson.prior)[rows]
-        settings = [solver._variant(candidate) for candidate in candidates]
 
         def scores(solution: Any) -> np.ndarray:
             found = solver._answer(
@@ -129,7 +129,15 @@ class LogOdds(Correction):
             )
             return as_evidence(found, "decision_function", solver.classes_)
 
-        return [[*map(scores, solver._solve(columns, codes, settings, trust * offsets))] for trust in trusts]
+        return [
+            [
+                *map(
+                    scores,
+                    solver._solve(columns, codes, [*map(solver._variant, candidates)], trust * offsets),
+                )
+            ]
+            for trust, candidates in plans.items()
+        ]
 
 
 class _OffsetSVC(SVC):
@@ -153,8 +161,8 @@ class Margins(Correction):
         same_kernel = {} if source._gamma is None else {"gamma": source._gamma}
         return super().template(source)._with(plain | same_kernel)
 
-    def candidates(self, learner: Any, table: Table, y: np.ndarray) -> list[Candidate]:
-        return _costs(learner)
+    def plans(self, learner: Any, trusts: Sequence[float], table: Table, y: np.ndarray) -> Plans:
+        return _costs(learner.C, trusts)
 
     def scores(self, model: Any, table: Table) -> np.ndarray:
         values, count = model._model.answer(table, lambda values: [values], model.n_jobs), len(model.classes_)
@@ -179,12 +187,12 @@ class Opinions(Correction):
 
     how = "a second opinion"
 
-    def candidates(self, learner: Any, table: Table, y: np.ndarray) -> list[Candidate]:
+    def plans(self, learner: Any, trusts: Sequence[float], table: Table, y: np.ndarray) -> Plans:
         if not isinstance(learner, KNeighborsClassifier):
-            return learner._grid(table, y)
+            return super().plans(learner, trusts, table, y)
         # A few votes are all or nothing. Votes that fade with distance also tell which class comes second.
         graded = {"n_neighbors": min(len(table), _MOST_VOTERS), "weights": "inverse_square"}
-        return [*learner._grid(table, y), graded]
+        return dict.fromkeys(trusts, (*learner._grid(table, y), graded))
 
     def share(self, trust: float) -> float:
         return 1 - trust
@@ -196,12 +204,11 @@ class Opinions(Correction):
     def fit(self, model: Any, lesson: Lesson, trust: float) -> Learner:
         return model.fit(lesson.table, lesson.y, lesson.weights)
 
-    def sweep(
-        self, learner: Any, candidates: list[Candidate], lesson: Lesson, trusts: Sequence[float], test: Table
-    ) -> list[list[np.ndarray]]:
+    def sweep(self, learner: Any, plans: Plans, lesson: Lesson, test: Table) -> list[list[np.ndarray]]:
         method, classes = evidence_method(learner), np.unique(lesson.y)
+        [candidates, *_] = plans.values()  # the same at each trust, which the fit does not depend on
         answers = learner._sweep(candidates, lesson.table, lesson.y, lesson.weights, test, method)
-        return [[_logarithms(answer, method, classes) for answer in answers]] * len(trusts)
+        return [[_logarithms(answer, method, classes) for answer in answers]] * len(plans)
 
 
 def correction_for(model: Any) -> Correction:
@@ -212,9 +219,11 @@ def correction_for(model: Any) -> Correction:
     return Margins() if isinstance(model, SVC) else Opinions()
 
 
-def _costs(learner: Any) -> list[Candidate]:
-    """A lower C does much what a higher trust does, and a few rows cannot tell many candidates apart."""
-    return [{"C": cost} for cost in dict.fromkeys([learner.C, 10 * learner.C])]
+def _costs(cost: float, trusts: Sequence[float]) -> Plans:
+    """A lower C does much what a higher trust does, and a few rows cannot tell many candidates apart. So the
+    low values are tried only at the ends: the learner as it was, and the source with little change."""
+    factors = {0.0: (1, 10, 100), 1.0: (0.01, 0.1, 1, 10, 100)}
+    return {trust: [{"C": cost * factor} for factor in factors.get(trust, (10, 100))] for trust in trusts}
 
 
 def _as_solved(prior: np.ndarray) -> np.ndarray:

@@ -12,6 +12,7 @@ from sklearn.utils.metaestimators import available_if
 from nearkin._runtime.errors import NearkinError, counted, notify, quietly, setting
 from nearkin.adapt._self_labelling import self_train, widen_margin
 from nearkin.adapt._spreading import spread
+from nearkin.adapt._transfer import Transfer
 from nearkin.data._encoding import encode, learn_table
 from nearkin.data._learner import check_number
 from nearkin.data._table import Table, concatenate
@@ -25,6 +26,7 @@ from nearkin.data._targets import (
     missing_targets,
     numeric_target,
 )
+from nearkin.distances._measure import Measure
 from nearkin.neighbors._voter import Voter
 from nearkin.selection._examples import fit_weighted, is_pairwise, row_count, take_rows, takes_tables
 from nearkin.selection._fold import EVIDENCE, PROBABILITIES, class_places, read_model
@@ -132,12 +134,7 @@ class Transductive(MetaLearner):
             )
 
     def _rows(self, X: Any, y: Any, sample_weight: Any, unlabeled: Any) -> _Rows:
-        if takes_tables(self.learner):
-            # A distance may read bare rows as series or text.
-            learn = (
-                self.learner._new_distance()._learn_table if isinstance(self.learner, Voter) else learn_table
-            )
-            X = learn(X, self.kinds, copy=True)
+        X = self._as_read(X)
         count, target = row_count(X), flattened(as_target(y))
         is_known = ~missing_targets(target)
         checked_target(np.zeros(target.shape), count)
@@ -155,6 +152,21 @@ class Transductive(MetaLearner):
         truth = np.zeros(len(is_known), values.dtype)
         truth[is_known] = values
         return _Rows(X, is_known, truth, classes, weights, sample_weight is not None)
+
+    def _as_read(self, X: Any) -> Any:
+        """X as the learner would read it: a measure may take bare rows for series or text."""
+        inner = self.learner
+        while isinstance(inner, MetaLearner):
+            inner = inner._template
+        if isinstance(inner, Transfer):
+            with quietly():
+                return inner._unwrapped()._table(X, learning=True)
+        if not takes_tables(self.learner):
+            return X
+        measure = inner._new_distance() if isinstance(inner, Voter) else getattr(inner, "kernel", None)
+        return (measure._learn_table if isinstance(measure, Measure) else learn_table)(
+            X, self.kinds, copy=True
+        )
 
     def _joined(self, X: Any, unlabeled: Any) -> Any:
         if isinstance(X, Table):

@@ -1,6 +1,6 @@
 """Start from a model of another task."""
 
-from copy import deepcopy
+from copy import copy, deepcopy
 from numbers import Integral, Real
 from typing import Any, Self
 
@@ -12,7 +12,7 @@ from sklearn.utils import get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from nearkin._runtime.errors import NearkinError, counted, listing, notify, quietly, quoted
+from nearkin._runtime.errors import ModelFileError, NearkinError, counted, listing, notify, quietly, quoted
 from nearkin.adapt._corrections import Correction, correction_for
 from nearkin.adapt._trust import TRUSTS, NewTask, choose
 from nearkin.data._explanation import Explanation, plain
@@ -134,7 +134,9 @@ class Transfer(Learner):
         """X needs the columns that the source reads."""
         source, trusts = self._unwrapped(), self._trusts()
         task, classes = _new_task(source, X, y, sample_weight)
-        relative = source.learner_ if isinstance(source, Transfer) else source
+        relative = source
+        while isinstance(relative, Transfer):
+            relative = relative._source
         correction, everyone = correction_for(relative), np.arange(len(task.y))
         learner = correction.template(relative)
         seed = int(self.random_state) if isinstance(self.random_state, Integral) else 0
@@ -142,7 +144,9 @@ class Transfer(Learner):
             choice = choose(task, correction, learner, trusts, task.splits(self.cv, seed))
         self.learner_ = correction.fit(learner._with(choice.params), task.lesson(everyone), choice.trust)
         self.trust_, self.losses_, self._sharpness = choice.trust, choice.losses, choice.sharpness
-        self._source, self._mix, self._typical = source, task.mix(everyone), typical_row(task.table)
+        # A copy, so that this model outlives a later fit of the source.
+        self._source = copy(source)
+        self._mix, self._typical = task.mix(everyone), typical_row(task.table)
         self.__dict__.pop("classes_", None)
         if classes is not None:
             self.classes_ = classes
@@ -210,12 +214,17 @@ class Transfer(Learner):
         check_is_fitted(self)
         lines = [f"Transfer, with a trust of {self.trust_:g} in the source"]
         if len(self.losses_) > 1:
-            lines.append(f"  trust  held-out {'log loss' if _classifies(self) else 'mean squared error'}")
-            lines += [f"  {trust:<5g}  {loss:.4g}" for trust, loss in self.losses_.items()]
+            lines.append(f"  trust   held-out {'log loss' if _classifies(self) else 'mean squared error'}")
+            lines += [f"  {trust:<6g}  {loss:.4g}" for trust, loss in self.losses_.items()]
         lines += [f"From the new rows, {self._correction.how}:", str(self.learner_)]
         return "\n".join([*lines, "The source:", str(self._source)] if self.trust_ else lines)
 
     def _export(self) -> dict[str, Any]:
+        with quietly():
+            if self._unwrapped()._schema is not self._source._schema:
+                raise ModelFileError(
+                    "the source was fitted again after this transfer; fit the transfer again too"
+                )
         chosen = {"trust": self.trust_, "losses": self.losses_, "sharpness": self._sharpness}
         return (
             super()._export() | chosen | {"model": self.learner_, "mix": self._mix, "typical": self._typical}
@@ -223,7 +232,7 @@ class Transfer(Learner):
 
     def _restore(self, state: dict[str, Any]) -> None:
         super()._restore(state)
-        self._source, self.learner_ = self._unwrapped(), state["model"]
+        self._source, self.learner_ = copy(self._unwrapped()), state["model"]
         self.trust_, self._sharpness = float(state["trust"]), float(state["sharpness"])
         self.losses_ = {float(trust): float(loss) for trust, loss in state["losses"].items()}
         self._mix, self._typical = (np.asarray(state[name], np.float64) for name in ("mix", "typical"))
@@ -277,8 +286,7 @@ def _new_task(source: Any, X: Any, y: Any, sample_weight: Any) -> tuple[NewTask,
             )
         return NewTask(table, numeric_target(target), weights, scores), None
     classes, codes = encode_classes(target)
-    if len(classes) == 1:
-        require_two_classes(classes)
+    require_two_classes(classes)
     found = match(map(as_text, classes.tolist()), [*map(as_text, source.classes_.tolist())])
     places = np.array([-1 if place is None else place for place in found])
     if len(dropped := np.delete(source.classes_, places[places >= 0])):

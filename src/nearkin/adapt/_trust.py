@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -58,7 +59,9 @@ class NewTask:
         rows, splitting = np.arange(len(self.y)), Splitting(cv, None, seed, self.codes)
         if len(rows) < 3:
             return []
-        splits = splitting.split(splitting.sample(rows, _MOST_ROWS) if isinstance(cv, int | str) else rows)
+        splits = splitting.split(
+            splitting.sample(rows, _MOST_ROWS) if isinstance(cv, Integral | str) else rows
+        )
         if self.codes is None:
             return splits
         unlearned = (rows[~np.isin(self.codes, self.codes[train])] for train, _ in splits)
@@ -99,21 +102,21 @@ def choose(
     if not splits:
         return _without_folds(task, learner, trusts)
     smallest = min((train for train, _ in splits), key=len)
-    candidates = correction.candidates(learner, task.table.take(smallest), task.y[smallest])
+    plans = correction.plans(learner, trusts, task.table.take(smallest), task.y[smallest])
     folds = []
     with track("Trying the source", len(splits)) as advance:
         for train, test in splits:
             checkpoint()
             prior = task.source_scores[test] @ task.mix(train)
-            swept = correction.sweep(learner, candidates, task.lesson(train), trusts, task.table.take(test))
-            folds.append([t * prior + correction.share(t) * np.array(own) for t, own in zip(trusts, swept)])
+            swept = zip(plans, correction.sweep(learner, plans, task.lesson(train), task.table.take(test)))
+            folds.append([t * prior + correction.share(t) * own for t, answers in swept for own in answers])
             advance()
     tested = np.concatenate([test for _, test in splits])
-    judged = np.array([[task.loss(each, tested) for each in row] for row in np.concatenate(folds, axis=2)])
-    losses, sharpnesses = judged[..., 0], judged[..., 1]
-    best = np.unravel_index(losses.argmin(), losses.shape)
-    by_trust = dict(zip(trusts, losses.min(axis=1).tolist()))
-    return Choice(trusts[best[0]], candidates[best[1]], float(sharpnesses[best]), by_trust)
+    tried = [(trust, candidate) for trust, candidates in plans.items() for candidate in candidates]
+    losses, sharpnesses = np.transpose([task.loss(np.concatenate(parts), tested) for parts in zip(*folds)])
+    best, owners = int(losses.argmin()), np.array([trust for trust, _ in tried])
+    by_trust = {trust: float(losses[owners == trust].min()) for trust in trusts}
+    return Choice(*tried[best], float(sharpnesses[best]), by_trust)
 
 
 def _without_folds(task: NewTask, learner: Any, trusts: Sequence[float]) -> Choice:
