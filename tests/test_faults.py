@@ -146,6 +146,22 @@ def test_fits_and_predictions_from_several_threads():
         assert_same(answered, refitted)
 
 
+FIRST_USE = """
+import sys
+from concurrent.futures import ThreadPoolExecutor
+import nearkin as nk
+sys.setswitchinterval(1e-5)
+names = ["SVC", "distances", "KNeighborsClassifier", "kernels", "Lasso", "RuleClassifier", "load"]
+list(ThreadPoolExecutor(len(names)).map(lambda name: getattr(nk, name), names))
+import numba
+assert "nearkin-" not in numba.config.CACHE_DIR
+"""
+
+
+def test_threads_may_be_the_first_to_use_a_learner():
+    subprocess.run([sys.executable, "-c", FIRST_USE], check=True, timeout=PATIENCE)
+
+
 FRAME = pd.DataFrame(
     {
         "id": np.arange(len(LABELS)),

@@ -1,9 +1,9 @@
 """Classical supervised learning on any kind of data."""
 
-from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from nearkin._runtime.errors import ModelFileError, NearkinError, NearkinWarning
+from nearkin._runtime.imports import import_module
 from nearkin._runtime.version import __version__
 
 if TYPE_CHECKING:

@@ -3,11 +3,11 @@
 import errno
 import re
 from collections.abc import Iterator
-from importlib import import_module
 from itertools import islice
 from pathlib import Path
 
 from nearkin._runtime.errors import NearkinError, option, unknown
+from nearkin._runtime.imports import import_module
 from nearkin.readers._source import COMPRESSIONS, Contents, ReadOptions, open_text, refuse_after_fork
 from nearkin.readers._ucr import is_ucr
 

@@ -1,9 +1,9 @@
 """The only classes that a model file can name."""
 
 from collections.abc import Iterator
-from importlib import import_module
 from typing import Any
 
+from nearkin._runtime.imports import import_module
 from nearkin.data._learner import Learner
 from nearkin.distances._measure import Measure
 

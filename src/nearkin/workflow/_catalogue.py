@@ -1,10 +1,10 @@
 """The learners that the command line knows by name."""
 
 from dataclasses import dataclass, field
-from importlib import import_module
 from typing import Any
 
 from nearkin._runtime.errors import NearkinError, listing, unknown
+from nearkin._runtime.imports import import_module
 from nearkin.data._targets import CLASSIFICATION, REGRESSION, check_task
 
 

@@ -8,10 +8,10 @@ import math
 import operator
 import re
 import warnings
-from importlib import import_module
 from typing import Any
 
 from nearkin._runtime.errors import NearkinError, quoted, unknown
+from nearkin._runtime.imports import import_module
 from nearkin.distances._measure import Measure
 
 MOST_CHARACTERS, MOST_DEPTH = 100_000, 50
