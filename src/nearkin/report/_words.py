@@ -20,6 +20,10 @@ def title(metric: str) -> str:
     return _TITLES.get(metric, metric.replace("_", " "))
 
 
+def is_share(metric: str) -> bool:
+    return metric in _SHARES
+
+
 def number(value: float) -> str:
     """Four digits, or all whole ones of a large number."""
     if math.isnan(value):

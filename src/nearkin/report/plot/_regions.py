@@ -1,0 +1,106 @@
+"""A model's predictions over one or two columns."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
+from matplotlib.patches import Rectangle
+
+from nearkin.concepts import VersionSpace
+from nearkin.report._palette import BLUE, GREY, INK, RED, colour
+from nearkin.report.plot import _style as style
+from nearkin.svm import SVC
+from nearkin.workflow._plane import Plane, side_by_side
+
+_PLANE_STEPS, _LINE_STEPS, _MOST_RECTANGLES = (240, 200), (400,), 30
+
+
+def decision_regions(model: Any, X: Any, y: Any, columns: Any = None, *, ax: Axes | None = None) -> Axes:
+    """The class that a classifier gives at each point of two columns of numbers, under the rows.
+
+    A model that is unfitted or reads more columns is left alone, and a copy is fitted on these two. By
+    default they are the two that tell most about y. An SVM shows its support vectors, and with two classes
+    its margins; a version space shows its S and G rectangles.
+    """
+    plane = Plane.of(model, X, y, columns, _PLANE_STEPS)
+    names = [style.label(name) for name in plane.classes[: style.MOST_NAMED]]
+    room = style.legend_width([*names, "support vectors"])
+    ax = style.axes_for(ax, 4.8 + room, max(4, 0.9 + 0.19 * len(names)))
+    regions = plane.answer()
+    for place in np.unique(regions).tolist():
+        inside = (regions == place).astype(float)
+        ax.contourf(*plane.axes, inside, [0.5, 1.5], colors=[style.tint(colour(place), 0.2)], zorder=0)
+        if not inside.all():
+            ax.contour(*plane.axes, inside, [0.5], colors=GREY, linewidths=0.6, zorder=1)
+    rows = style.some_rows(len(plane.points))
+    size, handles = 26 if len(rows) < 300 else 12, []
+    for place in range(len(plane.classes)):
+        points = plane.points[rows[plane.truth[rows] == place]]
+        look: dict[str, Any] = {"color": colour(place), "marker": style.marker(place), "edgecolors": "white"}
+        handles.append(ax.scatter(*points.T, s=size, linewidths=0.4, zorder=3, **look))
+    extras = _margins(ax, plane, rows, size) | _rectangles(ax, plane)
+    style.legend(ax, [*handles[: len(names)], *extras.values()], [*names, *extras])
+    ax.set(xlim=plane.axes[0][[0, -1]], ylim=plane.axes[1][[0, -1]])
+    style.plain_numbers(ax.xaxis, ax.yaxis)
+    title = _title(plane, "Decision regions", "these two columns")
+    return style.name_axes(ax, title, plane.names[0], plane.names[1], taken=0.7 + room)
+
+
+def _title(plane: Plane, what: str, columns: str) -> str:
+    return (
+        what + ("" if plane.is_as_given else f", from {columns} alone") + style.drawn_note(len(plane.points))
+    )
+
+
+def _margins(ax: Axes, plane: Plane, rows: np.ndarray, size: float) -> dict[str, Any]:
+    model, found = plane.model, dict[str, Any]()
+    if not isinstance(model, SVC):
+        return found
+    points = side_by_side(model._model.rows, plane.positions)
+    if model.shape_fit_[0] == len(plane.points) > len(rows):
+        points = points[np.isin(model._model.numbers, rows)]
+    points = points[style.some_rows(len(points))]
+    rings: dict[str, Any] = {"facecolors": "none", "edgecolors": INK, "linewidths": 0.6, "alpha": 0.7}
+    found["support vectors"] = ax.scatter(*points.T, s=2.8 * size, zorder=2, **rings)
+    if len(model.classes_) == 2:
+        scores = plane.answer("decision_function")
+        if levels := [level for level in (-1, 1) if scores.min() < level < scores.max()]:
+            ax.contour(*plane.axes, scores, levels, colors=INK, linewidths=0.9, linestyles="--", zorder=2)
+            found["margins"] = Line2D([], [], color=INK, linewidth=0.9, linestyle="--")
+    return found
+
+
+def _rectangles(ax: Axes, plane: Plane) -> dict[str, Any]:
+    model, found = plane.model, dict[str, Any]()
+    if not isinstance(model, VersionSpace):
+        return found
+    general = [each for own in model.general_.values() for each in own][:_MOST_RECTANGLES]
+    specific = [each for each in model.specific_.values() if each is not None]
+    for name, hypotheses, dash in (("S, most specific", specific, "-"), ("G, most general", general, "--")):
+        for hypothesis in hypotheses:
+            # An open side lies just out of sight.
+            (left, right), (low, high) = (
+                np.clip(hypothesis.bounds(column), 2 * axis[0] - axis[9], 2 * axis[-1] - axis[-10])
+                for column, axis in zip(plane.names, plane.axes)
+            )
+            box = Rectangle((left, low), right - left, high - low, fill=False, color=INK, ls=dash, zorder=2)
+            found[name] = ax.add_patch(box)
+    return found
+
+
+def fitted_curve(model: Any, X: Any, y: Any, column: Any = None, *, ax: Axes | None = None) -> Axes:
+    """A regressor's prediction along one column of numbers, over the rows.
+
+    As in `decision_regions`, a copy is fitted on that column if the model is unfitted or reads more.
+    """
+    plane = Plane.of(model, X, y, column, _LINE_STEPS)
+    ax, rows = style.axes_for(ax), style.some_rows(len(plane.points))
+    ax.scatter(plane.points[rows, 0], plane.truth[rows], s=14, color=BLUE, alpha=0.45, linewidths=0)
+    # The rows set the range: a polynomial may swing far beyond it.
+    low, high = ax.get_ylim()
+    ax.plot(plane.axes[0], plane.answer(), color=RED, linewidth=2)
+    ax.set(xlim=plane.axes[0][[0, -1]], ylim=(low - (high - low) / 20, high + (high - low) / 20))
+    style.plain_numbers(ax.xaxis, ax.yaxis)
+    title = _title(plane, "Fitted curve", "this column")
+    return style.name_axes(ax, title, plane.names[0], str(getattr(y, "name", None) or "target"))

@@ -1,0 +1,119 @@
+"""The look that all plots share. Users' words are never read as Matplotlib's mathematics."""
+
+import textwrap
+from collections.abc import Callable, Sequence
+from contextvars import ContextVar
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import to_rgb
+from matplotlib.ticker import FuncFormatter
+
+from nearkin._runtime.errors import NearkinError
+from nearkin._runtime.terminal import one_line
+from nearkin.report._palette import FAINT, GREY, INK
+from nearkin.report._words import shortened
+
+# Seven shapes against ten colours: no two of seventy classes share both.
+_MARKERS = "o^sDvPX"
+DASHES = ("-", "--", "-.", ":")
+MOST_POINTS, MOST_NAMED = 2000, 24
+_LETTERS_AN_INCH = 11.5
+
+# A page makes its figures without pyplot, which would choose a window system and keep them open.
+figure_maker: ContextVar[Callable[..., Any] | None] = ContextVar("figure_maker", default=None)
+
+
+def axes_for(ax: Axes | None, width: float = 4.8, height: float = 3.6) -> Axes:
+    if ax is None:
+        make = figure_maker.get()
+        if make is None:
+            from matplotlib.pyplot import figure
+
+            make = figure
+        ax = make(figsize=(width, height), layout="constrained").add_subplot()
+    if not isinstance(ax, Axes):
+        raise NearkinError(f"ax must be one Matplotlib Axes, not {type(ax).__name__}")
+    ax.spines[["top", "right"]].set_visible(False)
+    ax.spines[["left", "bottom"]].set_color(FAINT)
+    ax.tick_params(which="both", color=FAINT, labelcolor=GREY, labelsize=9)
+    ax.set_axisbelow(True)
+    return ax
+
+
+def inches(ax: Axes) -> tuple[float, float]:
+    """The room that the axes have, with their labels."""
+    cell = ax.get_subplotspec()
+    if cell is None or ax.figure.get_layout_engine() is None:  # type: ignore[union-attr]
+        return ax.bbox.width / ax.figure.dpi, ax.bbox.height / ax.figure.dpi
+    (rows, columns), whole = cell.get_geometry()[:2], ax.figure.bbox
+    width, height = whole.width * len(cell.colspan) / columns, whole.height * len(cell.rowspan) / rows
+    return width / ax.figure.dpi, height / ax.figure.dpi
+
+
+def marker(place: int) -> str:
+    return _MARKERS[place % len(_MARKERS)]
+
+
+def tint(colour: str, strength: float) -> tuple[float, ...]:
+    return tuple(1 - strength * (1 - part) for part in to_rgb(colour))
+
+
+def label(value: object, width: int = 28) -> str:
+    return one_line(shortened(value, width))
+
+
+def name_axes(ax: Axes, title: str, x: str = "", y: str = "", taken: float = 0.7) -> Axes:
+    """`taken` is the inches of width that labels and a legend take from the title."""
+    letters = max(int((inches(ax)[0] - taken) * _LETTERS_AN_INCH), 16)
+    text = textwrap.fill(one_line(title), letters, max_lines=3, placeholder="...")
+    ax.set_title(text, loc="left", fontsize=10.5, color=INK, parse_math=False)
+    for name, setter in ((x, ax.set_xlabel), (y, ax.set_ylabel)):
+        setter(label(name, 52), fontsize=9.5, color=INK, parse_math=False)
+    return ax
+
+
+def name_ticks(axis: Any, places: Any, names: Sequence[object], **style: Any) -> None:
+    axis.set_ticks(places, [label(name) for name in names], parse_math=False, **style)
+    axis.set_tick_params(length=0, labelcolor=INK)
+
+
+def plain_numbers(*axes: Any) -> None:
+    """12,000 and 0.001, with no offset or power of ten in a corner."""
+    for axis in axes:
+        axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:z,.11g}"))
+        if axis.get_scale() == "linear":
+            axis.get_major_locator().set_params(nbins=5)
+        else:
+            axis.set_minor_formatter(FuncFormatter(lambda *_: ""))
+
+
+def legend(ax: Axes, handles: Sequence[Any], names: Sequence[str], size: float = 8.5) -> None:
+    """To the right, where it hides nothing."""
+    box = ax.legend(
+        handles,
+        ["x"] * len(handles),  # a name that starts with an underscore would be dropped
+        loc="upper left",
+        bbox_to_anchor=(1.01, 1),
+        borderaxespad=0,
+        frameon=False,
+        fontsize=size,
+        labelspacing=0.35,
+        handletextpad=0.5,
+    )
+    for text, name in zip(box.get_texts(), names):
+        text.set(text=name, parse_math=False, color=INK)
+
+
+def legend_width(names: Sequence[str]) -> float:
+    return 0.6 + max(map(len, names), default=0) / 15
+
+
+def some_rows(count: int, most: int = MOST_POINTS) -> np.ndarray:
+    """The rows to draw: all, or always the same random ones."""
+    return np.sort(np.random.default_rng(0).permutation(count)[:most])
+
+
+def drawn_note(count: int) -> str:
+    return f" ({MOST_POINTS:,} of {count:,} rows drawn)" if count > MOST_POINTS else ""

@@ -1,0 +1,99 @@
+"""How a column's values are spread, class by class."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from nearkin._runtime.errors import NearkinError, quoted
+from nearkin.data._encoding import learn_table
+from nearkin.data._kinds import Kind
+from nearkin.data._table import Table
+from nearkin.data._targets import CLASSIFICATION, encode_classes
+from nearkin.workflow._problem import Problem
+
+_BINS, _MOST_CLASSES, _MOST_COLUMNS, _SERIES_A_CLASS, _MOST_STEPS = 30, 24, 12, 5, 300
+
+
+@dataclass(frozen=True, eq=False)
+class Histogram:
+    name: str
+    kind: Kind
+    # The commonest classes, then None for the rest; or only None, for all rows.
+    classes: list[Any]
+    # The edges of the bins, or the categories.
+    bins: Any
+    # (classes, bins). For series, a few of each class: the steps and values of the first channel.
+    counts: Any
+
+
+def _of_numbers(
+    name: str, kind: Kind, values: np.ndarray, codes: np.ndarray, classes: list[Any]
+) -> Histogram:
+    known = values[np.isfinite(values)]
+    if len(known) and (known % 1 == 0).all() and np.ptp(known) < 1e6:
+        # Bins of a whole width, or some would catch more whole numbers than others.
+        width = np.ceil((np.ptp(known) + 1) / _BINS)
+        edges = known.min() - 0.5 + width * np.arange(np.ptp(known) // width + 2)
+    else:
+        low, high = (known.min(), known.max()) if len(known) else (0, 0)
+        shares, margin = np.linspace(0, 1, _BINS + 1), (low == high) * max(abs(low), 1) / 2
+        edges = np.unique(np.r_[low - margin, low * (1 - shares) + high * shares, high + margin])
+    counts = [np.histogram(values[(codes == c) & np.isfinite(values)], edges)[0] for c in range(len(classes))]
+    return Histogram(name, kind, classes, edges, np.array(counts))
+
+
+def _of_column(table: Table, position: int, codes: np.ndarray, classes: list[Any]) -> Histogram:
+    name, kind = table.schema.name(position), table.schema.kind(position)
+    if kind is Kind.SERIES:
+        cells = table.items[position]
+        own = [[cell for cell in cells[codes == c] if cell is not None] for c in range(len(classes))]
+        return Histogram(
+            name, kind, classes, None, [[*map(_thinned, some[:_SERIES_A_CLASS])] for some in own]
+        )
+    if position in table.items:
+        raise NearkinError(f"column {quoted(name)} is of the kind {kind.value}, which has no histogram")
+    values = table.select([position]).dense().ravel()
+    if kind is not Kind.CATEGORY:
+        return _of_numbers(name, kind, values, codes, classes)
+    names, is_known = table.schema.categories[position], ~np.isnan(values)
+    counts = np.zeros((len(classes), len(names)), np.int64)
+    np.add.at(counts, (codes[is_known], values[is_known].astype(np.int64)), 1)
+    return Histogram(name, kind, classes, list(names), counts)
+
+
+def _thinned(series: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    steps = np.arange(0, series.shape[1], series.shape[1] // _MOST_STEPS + 1)
+    return steps, series[0, steps]
+
+
+def _grouped(labels: np.ndarray | None, rows: int) -> tuple[np.ndarray, list[Any]]:
+    if labels is None or not len(labels):
+        return np.zeros(rows, np.int64), [None]
+    classes, codes = encode_classes(labels)
+    if len(classes) <= _MOST_CLASSES:
+        return codes, classes.tolist()
+    kept = np.sort(np.argsort(-np.bincount(codes), kind="stable")[: _MOST_CLASSES - 1])
+    places = np.full(len(classes), len(kept))
+    places[kept] = np.arange(len(kept))
+    return places[codes], [*classes[kept].tolist(), None]
+
+
+def first_histograms(table: Table, labels: np.ndarray | None = None) -> list[Histogram]:
+    """Of the first columns that have one."""
+    series = [position for position in table.items if table.schema.kind(position) is Kind.SERIES]
+    codes, classes = _grouped(labels, len(table))
+    positions = sorted([*table.flat[:_MOST_COLUMNS].tolist(), *series])[:_MOST_COLUMNS]
+    return [_of_column(table, position, codes, classes) for position in positions]
+
+
+def target_histogram(name: str, values: np.ndarray) -> Histogram:
+    return _of_numbers(name, Kind.NUMBER, values, *_grouped(None, len(values)))
+
+
+def histogram(X: Any, y: Any, column: Any) -> Histogram:
+    """Class by class if y holds classes."""
+    problem = None if y is None else Problem.of(X, y, None, None)
+    table = learn_table(X if problem is None else problem.X)
+    labels = problem.y if problem is not None and problem.task == CLASSIFICATION else None
+    return _of_column(table, table.schema.locate(column), *_grouped(labels, len(table)))
