@@ -67,6 +67,7 @@ class Transfer(Learner):
     _takes_tables = False
 
     classes_: np.ndarray
+    _source: Any
 
     def __init__(
         self, source: Any, *, trust: float | None = None, cv: Any = 5, random_state: int | None = 0
@@ -139,6 +140,9 @@ class Transfer(Learner):
             relative = relative._source
         correction, everyone = correction_for(relative), np.arange(len(task.y))
         learner = correction.template(relative)
+        if self.trust is None and classes is not None and (task.places < 0).any():
+            # The source alone could never predict a new class.
+            trusts = tuple(filter(correction.share, trusts))
         seed = int(self.random_state) if isinstance(self.random_state, Integral) else 0
         with quietly():
             choice = choose(task, correction, learner, trusts, task.splits(self.cv, seed))
