@@ -1,13 +1,23 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint bench
+.PHONY: demo test lint bench test-altered check-wheel check-install
 
 demo: .venv/has-nearkin
 	$(BIN)/nearkin compare sample:wine
 
 test: .venv/has-test
 	$(BIN)/pytest -q -n 2
+
+# Every alteration of every kind of model file, with bounds checks in compiled code.
+test-altered: .venv/has-test
+	NUMBA_BOUNDSCHECK=1 NUMBA_CACHE_DIR=$(CURDIR)/.bounds_cache $(BIN)/pytest -q -n 2 tests/storage/test_altered_models.py
+
+check-wheel:
+	PYTHON=$(PYTHON) scripts/check-install wheel
+
+check-install:
+	PYTHON=$(PYTHON) scripts/check-install wheel git read-only upgrade lowest
 
 lint: .venv/has-lint
 	$(BIN)/ruff check .
