@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from nearkin.readers import read as read
     from nearkin.readers import read_ratings as read_ratings
     from nearkin.recommend import NeighborRecommender as NeighborRecommender
+    from nearkin.report import plot as plot
     from nearkin.report import show_progress as show_progress
     from nearkin.rules import RuleClassifier as RuleClassifier
     from nearkin.selection import CostSensitive as CostSensitive
@@ -48,6 +49,7 @@ if TYPE_CHECKING:
     from nearkin.workflow import describe as describe
     from nearkin.workflow import evaluate as evaluate
     from nearkin.workflow import evaluate_recommender as evaluate_recommender
+    from nearkin.workflow import lab as lab
     from nearkin.workflow import learner as learner
     from nearkin.workflow import train as train
     from nearkin.workflow import train_recommender as train_recommender
@@ -75,6 +77,7 @@ _NAMES = {
         "describe",
         "evaluate",
         "evaluate_recommender",
+        "lab",
         "learner",
         "train",
         "train_recommender",

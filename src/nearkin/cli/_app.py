@@ -5,7 +5,6 @@ import sys
 import warnings
 from collections.abc import Sequence
 from importlib import import_module
-from importlib.util import find_spec
 from typing import Annotated, Any
 
 import typer
@@ -14,7 +13,7 @@ from nearkin._runtime.errors import NearkinError, on_command_line
 from nearkin._runtime.interrupt import exit_on_signal
 from nearkin._runtime.version import __version__
 from nearkin.cli._options import with_option_groups
-from nearkin.cli._output import say
+from nearkin.cli._output import say, typed
 
 COMMANDS = ("describe", "evaluate", "compare", "train", "predict", "show", "explain", "lab", "recommend")
 
@@ -44,8 +43,7 @@ def _app() -> typer.Typer:
     )
     app.callback()(_root)
     for name in COMMANDS:
-        if find_spec(f"nearkin.cli.{name}"):
-            app.command(name)(with_option_groups(getattr(import_module(f"nearkin.cli.{name}"), name)))
+        app.command(name)(with_option_groups(getattr(import_module(f"nearkin.cli.{name}"), name)))
     return app
 
 
@@ -71,6 +69,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 def _run(arguments: list[str]) -> int:
+    typed.set(arguments)
     try:
         status = _app()(arguments, prog_name="nearkin", standalone_mode=False)
         sys.stdout.flush()

@@ -18,6 +18,7 @@ DataArgument = Annotated[
 ModelArgument = Annotated[str, Argument(metavar="MODEL", help="A file written by train or compare.")]
 NewArgument = Annotated[str, Argument(metavar="NEW", help="Rows with the training columns, in any order.")]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
+Report = Annotated[str | None, Option("--report", metavar="FILE.html", help="Also write a page to send.")]
 Seed = Annotated[
     int, Option("--seed", "-s", min=0, max=2**32 - 1, metavar="N", help="Seeds every random choice.")
 ]

@@ -2,12 +2,17 @@
 
 import json
 import os
+import shlex
 import sys
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Any
 
 from nearkin._runtime.errors import NearkinError
 from nearkin._runtime.terminal import harmless, one_line
+
+# The arguments as they were given, for a page to quote.
+typed: ContextVar[list[str]] = ContextVar("typed")
 
 
 def say(message: str) -> None:
@@ -28,6 +33,13 @@ def print_result(result: Any, as_json: bool) -> None:
         print_json(result.to_dict())
     else:
         print_text(str(result))
+
+
+def write_report(result: Any, report: str | None, data: str, target: str | None = None) -> None:
+    if report is not None:
+        command = shlex.join(["nearkin", *typed.get()])
+        result.save_report(report, title=Path(data).name, target=target, command=command)
+        say(f"Wrote {report}")
 
 
 def check_output(path: str | None, *others: str | None) -> None:

@@ -4,8 +4,8 @@ from typing import Annotated
 
 from typer import Option
 
-from nearkin.cli._options import DataArgument, FileOptions, Folds, Json, StudyOptions, TargetOptions
-from nearkin.cli._output import check_output, print_result, say
+from nearkin.cli._options import DataArgument, FileOptions, Folds, Json, Report, StudyOptions, TargetOptions
+from nearkin.cli._output import check_output, print_result, say, write_report
 
 
 def compare(
@@ -27,6 +27,7 @@ def compare(
     folds: Folds = None,
     target: TargetOptions,
     study: StudyOptions,
+    report: Report = None,
     as_json: Json = False,
     file: FileOptions,
 ) -> None:
@@ -36,6 +37,7 @@ def compare(
     from nearkin.workflow._predict import note_origin
 
     check_output(output, path, study.costs)
+    check_output(report, path, study.costs, output)
     given = TrainingData.read(path, file, target)
     names = [*dict.fromkeys(name.strip() for text in learners or () for name in text.split(","))]
     result = nk.compare(**given.arguments(study), learners=names or None, folds=fold_count(folds))
@@ -44,3 +46,4 @@ def compare(
         note_origin(result.best_estimator_, given.data)
         nk.save(result.best_estimator_, output)
         say(f"Saved {result.winner} as {output}")
+    write_report(result, report, path, given.data.target)

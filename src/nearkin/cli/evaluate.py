@@ -11,11 +11,12 @@ from nearkin.cli._options import (
     Folds,
     Json,
     LearnerOptions,
+    Report,
     SelectOptions,
     StudyOptions,
     TargetOptions,
 )
-from nearkin.cli._output import print_result
+from nearkin.cli._output import check_output, print_result, write_report
 
 
 def evaluate(
@@ -28,6 +29,7 @@ def evaluate(
     test: Annotated[str | None, Option("--test", "-T", metavar="FILE", help="Test on this file.")] = None,
     target: TargetOptions,
     study: StudyOptions,
+    report: Report = None,
     as_json: Json = False,
     file: FileOptions,
 ) -> None:
@@ -36,13 +38,14 @@ def evaluate(
     from nearkin.cli._data import TrainingData, fold_count, learner_arguments
     from nearkin.cli._scarce import with_selection
 
+    check_output(report, path, test, study.costs)
     given = TrainingData.read(path, file, target)
     arguments = with_selection(given.arguments(study) | learner_arguments(learner, given.task), select)
     test_rows = test and _test_rows(test, given)
     result = nk.evaluate(**arguments, folds=fold_count(folds), holdout=holdout, test=test_rows)
-    print_result(
-        replace(result, learner=" ".join([learner.learner.lower(), *(learner.settings or ())])), as_json
-    )
+    result = replace(result, learner=" ".join([learner.learner.lower(), *(learner.settings or ())]))
+    print_result(result, as_json)
+    write_report(result, report, path, given.data.target)
 
 
 def _test_rows(path: str, given: Any) -> tuple[Any, ...]:

@@ -8,9 +8,10 @@ import numpy as np
 
 from nearkin._runtime.errors import counted, quoted
 from nearkin._runtime.terminal import one_line
+from nearkin.report import _lab_words as lab_words
 from nearkin.report import _words as words
 from nearkin.report._terminal import aligned
-from nearkin.workflow import Comparison, Description, Evaluation
+from nearkin.workflow import Comparison, Description, Evaluation, Lab
 
 _MOST_ROWS, _MOST_CONFUSION_CLASSES, _PAGE_WIDTH = 100, 30, 100
 
@@ -84,3 +85,9 @@ def _comparison(result: Comparison) -> str:
     return paragraphs(
         heading, aligned(words.ranking_rows(result), "<>><<><"), failures, words.comparison_answer(result)
     )
+
+
+@as_text.register
+def _lab(result: Lab) -> str:
+    table = aligned(lab_words.curve_rows(result), ">>>><")
+    return paragraphs(lab_words.heading(result), table, lab_words.answer(result))

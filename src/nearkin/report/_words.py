@@ -1,6 +1,7 @@
 """Numbers and findings in the words that the terminal and the pages share."""
 
 import math
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -54,6 +55,13 @@ def settings(params: Mapping[str, Any]) -> str:
         )
 
     return " ".join(f"{name}={text(value)}" for name, value in params.items())
+
+
+def name_and_settings(learner: str) -> tuple[str, str]:
+    """The two parts of "knn n_neighbors=3" or "Ridge(alpha=2)"."""
+    name = re.split(r"[ (]", learner)[0]
+    rest = learner.removeprefix(name).strip()
+    return name, rest[1:-1] if rest.startswith("(") else rest
 
 
 def shortened(value: object, width: int = 28) -> str:

@@ -51,6 +51,7 @@ class Comparison(Result):
     beats_baseline: bool
     # Why each learner that is not in the ranking failed.
     failed: dict[str, str]
+    seed: int
 
     def to_dict(self) -> dict[str, Any]:
         fields = {name: value for name, value in vars(self).items() if name != "best_estimator_"}
@@ -130,6 +131,7 @@ def compare(
         beats_baseline=study.metric.sign * (picked.value - baseline.value) > 0
         and picked.differs_from(baseline, overlap),
         failed=failed,
+        seed=seed,
     )
 
 

@@ -21,6 +21,7 @@ from nearkin.data._targets import (
     numeric_target,
 )
 from nearkin.workflow._findings import Finding, findings
+from nearkin.workflow._histograms import Histogram, first_histograms, target_histogram
 from nearkin.workflow._result import Result
 
 MOST_COLUMNS, _MOST_VALUES = 1000, 30
@@ -50,9 +51,11 @@ class Description(Result):
     task: str | None
     target: ColumnSummary | None
     warnings: list[Finding]
+    # For the page.
+    _histograms: list[Histogram]
 
     def to_dict(self) -> dict[str, Any]:
-        return plain(asdict(self))
+        return plain({name: value for name, value in asdict(self).items() if name != "_histograms"})
 
 
 def describe(
@@ -63,8 +66,9 @@ def describe(
     shown = table.select(table.positions[:MOST_COLUMNS])
     columns = [_summary(shown, position) for position in shown.positions.tolist()]
     if y is None:
+        warnings = findings(table, np.arange(0), None, False)
         return Description(
-            len(table), table.schema.width, columns, None, None, findings(table, np.arange(0), None, False)
+            len(table), table.schema.width, columns, None, None, warnings, first_histograms(table)
         )
     values = flattened(as_target(y))
     if values.shape != (len(table),):
@@ -77,10 +81,12 @@ def describe(
     gaps = len(values) - len(known)
     if task == CLASSIFICATION:
         summary = _of_categories(target, Counter(known.tolist()), gaps, MOST_COLUMNS)
+        histograms = first_histograms(table, rows, known)
     else:
         summary = _of_numbers(target, Kind.NUMBER, known, gaps)
+        histograms = [target_histogram(target, known), *first_histograms(table)]
     warnings = findings(table, rows, known, task == CLASSIFICATION)
-    return Description(len(table), table.schema.width, columns, task, summary, warnings)
+    return Description(len(table), table.schema.width, columns, task, summary, warnings, histograms)
 
 
 def _summary(table: Table, position: int) -> ColumnSummary:

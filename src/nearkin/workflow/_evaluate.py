@@ -47,6 +47,7 @@ class Evaluation(Result):
     actual: np.ndarray
     weights: np.ndarray
     predicted: np.ndarray
+    seed: int
     # Classification only. `confusion[actual, predicted]` is None past 1,000 classes.
     classes: np.ndarray | None = None
     confusion: np.ndarray | None = None
@@ -142,7 +143,7 @@ def evaluate(
         problem.task, study.metric, examples.truth[train], on_training, examples.weights_of(train)
     )
     name = learner if isinstance(learner, str) else " ".join(repr(learner).split())
-    return _evaluation(name, problem, tested, train_scores, params, model)
+    return _evaluation(name, problem, tested, train_scores, params, model, seed)
 
 
 def _answers(study: Study, model: Any, split: Split) -> dict[str, np.ndarray]:
@@ -205,6 +206,7 @@ def _evaluation(
     train_scores: dict[str, float],
     params: dict[str, Any],
     model: Any,
+    seed: int,
 ) -> Evaluation:
     metric, truth, predicted, classes = (
         tested.metric,
@@ -226,6 +228,7 @@ def _evaluation(
         train_scores=train_scores,
         params=params,
         model=model,
+        seed=seed,
         rows=tested.rows[order],
         actual=(truth if classes is None else classes[truth])[order],
         weights=weights[order],

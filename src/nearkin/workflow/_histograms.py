@@ -79,11 +79,12 @@ def _grouped(labels: np.ndarray | None, rows: int) -> tuple[np.ndarray, list[Any
     return places[codes], [*classes[kept].tolist(), None]
 
 
-def first_histograms(table: Table, labels: np.ndarray | None = None) -> list[Histogram]:
-    """Of the first columns that have one."""
+def first_histograms(table: Table, rows: Any = (), labels: np.ndarray | None = None) -> list[Histogram]:
+    """Of the first columns that have one; by class if some `rows` have `labels`."""
     series = [position for position in table.items if table.schema.kind(position) is Kind.SERIES]
-    codes, classes = _grouped(labels, len(table))
     positions = sorted([*table.flat[:_MOST_COLUMNS].tolist(), *series])[:_MOST_COLUMNS]
+    table = table.select(positions).take(rows if len(rows) else slice(None))
+    codes, classes = _grouped(labels, len(table))
     return [_of_column(table, position, codes, classes) for position in positions]
 
 

@@ -20,7 +20,7 @@ def validation_curve(
 ) -> Axes:
     """Training and test score against a parameter; the bands are one standard deviation over the folds.
 
-    The learner is a name or an estimator. `options` go to `nearkin.validation_curve`, such as `cv`, `scoring`.
+    The learner is a name or an estimator. `options` go to `nearkin.validation_curve`.
     """
     (estimator, problem), values = _curves.unfitted(learner, X, y), list(param_range)
     options.setdefault("cv", _curves.dealt_folds(problem))
