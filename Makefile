@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint bench test-altered check-wheel check-install
+.PHONY: demo test lint bench picture test-altered check-wheel check-install
 
 demo: .venv/has-nearkin
 	$(BIN)/nearkin compare sample:wine
@@ -24,6 +24,9 @@ lint: .venv/has-lint
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+picture: .venv/has-nearkin
+	$(BIN)/python docs/picture.py
 
 # make bench ONLY="knn kdtree" runs some of them.
 bench: .venv/has-peers .venv/aeon

@@ -22,7 +22,7 @@ from nearkin.workflow import Comparison, Description, Evaluation, Lab
 _TEMPLATES = {Description: "description", Evaluation: "evaluation", Comparison: "comparison", Lab: "lab"}
 _LIBRARIES = ("numpy", "scipy", "numba", "scikit-learn", "polars")
 # Text stays text, which the browser can search and draw in any script. The salt makes pages repeatable.
-_SVG_SETTINGS: Any = {"svg.fonttype": "none", "svg.hashsalt": "nearkin"}
+_SVG_SETTINGS: Any = {"svg.fonttype": "none", "svg.hashsalt": "nearkin", "savefig.transparent": True}
 _MOST_MODEL_LINES = 60
 
 

@@ -103,7 +103,7 @@ def _usual_values(name: str, grid: list[Any], params: dict[str, Any], table: Tab
     tried = [candidate.get(name, params[name]) or 1.0 for candidate in grid]
     first, last = tried[0], tried[-1]
     if name == "gamma":
-        first, last = min(tried) / 10, max(tried) * 100
+        first, last = min(tried) / 100, max(tried) * 100
     elif "kernel" in params and name == "C":
         first, last = min(tried) / 30, max(tried) * 10
     digits = 1 if max(first / last, last / first) > 1e4 else 2

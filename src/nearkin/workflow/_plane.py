@@ -75,8 +75,8 @@ class Plane:
     """A model of one or two columns, with the rows and its predictions on a grid."""
 
     model: Any
-    # False if a copy had to be fitted on these columns alone.
-    is_as_given: bool
+    # False if the data has more columns, so that a copy was fitted on these alone.
+    has_all_columns: bool
     positions: list[int]
     names: list[str]
     points: np.ndarray
@@ -103,7 +103,8 @@ class Plane:
         axes = grid_axes(points, steps)
         grid: Any = grid_table(table, positions, axes)
         rows: Any = table.select(positions)
-        is_as_given = is_fitted and len(table.positions) == len(positions)
+        has_all_columns = len(table.positions) == len(positions)
+        is_as_given = is_fitted and has_all_columns
         if not is_as_given:
             model = as_estimator(model, task, None, 0)
         if not takes_tables(model):
@@ -114,7 +115,7 @@ class Plane:
             classes = encode_classes(np.concatenate([classes, model.classes_]))[0]
             truth = class_places(problem.y, classes)
         names = [table.schema.name(position) for position in positions]
-        return cls(model, is_as_given, positions, names, points, truth, classes, axes, grid)
+        return cls(model, has_all_columns, positions, names, points, truth, classes, axes, grid)
 
     def answer(self, method: str = "predict") -> np.ndarray:
         """One value for each cell of the grid; the last index runs along the first column."""

@@ -37,7 +37,7 @@ def learning_curve(learner: Any, X: Any, y: Any, *, ax: Axes | None = None, **op
     The learner is a name or an estimator. `options` go to `nearkin.learning_curve`.
     """
     estimator, problem = _curves.unfitted(learner, X, y)
-    options = {"shuffle": True, "random_state": 0, "cv": _curves.dealt_folds(problem)} | options
+    options = {"shuffle": True, "random_state": 0, "cv": _curves.dealt_folds(problem), **options}
     sizes, train, test, *_ = selection.learning_curve(estimator, problem.X, problem.y, **options)
     ax = _train_and_test(ax, sizes.tolist(), train, test)
     return style.name_axes(ax, "Learning curve", "training rows", _score_name(problem.task, options))

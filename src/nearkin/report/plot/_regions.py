@@ -38,7 +38,7 @@ def decision_regions(model: Any, X: Any, y: Any, columns: Any = None, *, ax: Axe
     for place in range(len(plane.classes)):
         points = plane.points[rows[plane.truth[rows] == place]]
         look: dict[str, Any] = {"color": colour(place), "marker": style.marker(place), "edgecolors": "white"}
-        handles.append(ax.scatter(*points.T, s=size, linewidths=0.4, zorder=3, **look))
+        handles.append(ax.scatter(points[:, 0], points[:, 1], s=size, linewidths=0.4, zorder=3, **look))
     extras = _margins(ax, plane, rows, size) | _rectangles(ax, plane)
     style.legend(ax, [*handles[: len(names)], *extras.values()], [*names, *extras])
     ax.set(xlim=plane.axes[0][[0, -1]], ylim=plane.axes[1][[0, -1]])
@@ -49,7 +49,9 @@ def decision_regions(model: Any, X: Any, y: Any, columns: Any = None, *, ax: Axe
 
 def _title(plane: Plane, what: str, columns: str) -> str:
     return (
-        what + ("" if plane.is_as_given else f", from {columns} alone") + style.drawn_note(len(plane.points))
+        what
+        + ("" if plane.has_all_columns else f", from {columns} alone")
+        + style.drawn_note(len(plane.points))
     )
 
 
@@ -62,7 +64,7 @@ def _margins(ax: Axes, plane: Plane, rows: np.ndarray, size: float) -> dict[str,
         points = points[np.isin(model._model.numbers, rows)]
     points = points[style.some_rows(len(points))]
     rings: dict[str, Any] = {"facecolors": "none", "edgecolors": INK, "linewidths": 0.6, "alpha": 0.7}
-    found["support vectors"] = ax.scatter(*points.T, s=2.8 * size, zorder=2, **rings)
+    found["support vectors"] = ax.scatter(points[:, 0], points[:, 1], s=2.8 * size, zorder=2, **rings)
     if len(model.classes_) == 2:
         scores = plane.answer("decision_function")
         if levels := [level for level in (-1, 1) if scores.min() < level < scores.max()]:

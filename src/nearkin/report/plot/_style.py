@@ -45,7 +45,7 @@ def axes_for(ax: Axes | None, width: float = 4.8, height: float = 3.6) -> Axes:
 def inches(ax: Axes) -> tuple[float, float]:
     """The room that the axes have, with their labels."""
     cell = ax.get_subplotspec()
-    if cell is None or ax.figure.get_layout_engine() is None:  # type: ignore[union-attr]
+    if cell is None or ax.figure.get_layout_engine() is None:
         return ax.bbox.width / ax.figure.dpi, ax.bbox.height / ax.figure.dpi
     (rows, columns), whole = cell.get_geometry()[:2], ax.figure.bbox
     width, height = whole.width * len(cell.colspan) / columns, whole.height * len(cell.rowspan) / rows
@@ -84,7 +84,7 @@ def plain_numbers(*axes: Any) -> None:
     for axis in axes:
         axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:z,.11g}"))
         if axis.get_scale() == "linear":
-            axis.get_major_locator().set_params(nbins=5)
+            axis.get_major_locator().set_params(nbins=6)
         else:
             axis.set_minor_formatter(FuncFormatter(lambda *_: ""))
 

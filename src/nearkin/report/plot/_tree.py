@@ -36,11 +36,12 @@ def tree(model: Any, max_depth: int | None = None, *, ax: Axes | None = None) ->
         raise NearkinError(
             f"{len(tips):,} branches are too many to draw; give a lower max_depth, or use to_text()"
         )
-    width, height = (depth + 1) * _WIDTH, len(tips) * _HEIGHT
+    width, height = (depth + 1.15) * _WIDTH, len(tips) * _HEIGHT
     ax = style.axes_for(ax, width + 0.1, height + 0.4)
     room = style.inches(ax)
     scale = min((room[0] - 0.1) / width, (room[1] - 0.4) / height, 1.3)
-    heights, below = {number: float(place) for place, number in enumerate(tips)}, defaultdict(list)
+    heights = {number: float(place) for place, number in enumerate(tips)}
+    below: dict[int | None, list[float]] = defaultdict(list)
     for node in reversed(nodes):
         if own := below[node.number]:
             y = heights[node.number] = (min(own) + max(own)) / 2
@@ -55,7 +56,7 @@ def tree(model: Any, max_depth: int | None = None, *, ax: Axes | None = None) ->
             ax.vlines(fork, min(own), max(own), GREY, lw=0.8)
         below[node.parent].append(heights[node.number])
         _draw(ax, node, heights[node.number], not own, scale, model.n_outputs_ == 1)
-    ax.set(xlim=(-0.01, depth + 0.99), ylim=(len(tips) - 0.5, -0.5))
+    ax.set(xlim=(-0.01, depth + 1.14), ylim=(len(tips) - 0.5, -0.5))
     ax.set_axis_off()
     cut = f", drawn to depth {depth} of {model.get_depth()}" if depth < model.get_depth() else ""
     return style.name_axes(ax, leaves_text(model.get_n_leaves()) + cut, taken=0)
@@ -84,11 +85,12 @@ def _draw(ax: Axes, node: TreeNode, y: float, is_tip: bool, scale: float, has_on
             ax.add_patch(Rectangle(corner, shares[place], 0.07, color=colour(place), lw=0))
     condition = style.label(str(node.condition or "all rows"), 200)
     test = textwrap.wrap(condition, _LETTERS, max_lines=2, placeholder=" ...", break_on_hyphens=False)
-    more = f"; {leaves_text(node.leaves)}" if is_tip and not node.is_leaf else ""
+    if is_tip and not node.is_leaf:
+        ax.text(left + _BOX_WIDTH + 0.02, y, f"+{node.leaves:,}", va="center", color=GREY, fontsize=8 * scale)
     lines = [(line, INK, "bold") for line in test]
     lines += [
         (f"→ {style.label(_prediction(node))}", INK, "normal"),
-        (_evidence(node) + more, GREY, "normal"),
+        (_evidence(node), GREY, "normal"),
     ]
     for place, (text, ink, weight) in enumerate(lines):
         font = FontProperties(size=_FONT_SIZE, weight=weight)

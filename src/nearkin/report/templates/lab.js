@@ -43,12 +43,12 @@ function padded(values) {
 
 // Clears a chart and draws its axes. An axis has a name, low and high, and may bring its own ticks and format.
 function chart(id, xAxis, yAxis, leastHeight = 0) {
-  const svg = byId(id), width = Math.round(svg.getBoundingClientRect().width);
+  const svg = byId(id), width = Math.max(280, Math.round(svg.getBoundingClientRect().width));
   const height = Math.max(leastHeight, Math.round(Math.min(width * 0.78, 380)));
   svg.replaceChildren();
   svg.setAttribute("viewBox", `0 0 ${width} ${height}`);
   const text = (axis, value) => (axis.format ? axis.format(value) : number(value, 12));
-  const top = 8, bottom = height - 42, right = width - 14, y = (value) => bottom - (bottom - top) * share(yAxis, value);
+  const top = 8, bottom = height - 42, right = width - 20, y = (value) => bottom - (bottom - top) * share(yAxis, value);
   const share = (axis, value) => (value - axis.low) / (axis.high - axis.low);
   const downs = yAxis.ticks ?? ticks(yAxis.low, yAxis.high, 6);
   const labels = downs.map((value) => add(svg, "text", { y: y(value) + 4, "text-anchor": "end" }, text(yAxis, value)));
@@ -90,7 +90,7 @@ function drawRows(area, size, place) {
     const code = lab.classes ? lab.truth[row] : 0;
     paths.set(code, `${paths.get(code) ?? ""}M${place(row).join(" ")}${shape(code)}`);
   }
-  const look = { stroke: "white", "stroke-width": 0.6, "fill-opacity": lab.classes ? 1 : 0.55 };
+  const look = lab.classes ? { stroke: "white", "stroke-width": 0.5 } : { "fill-opacity": 0.6 };
   for (const [code, d] of paths) add(area, "path", { ...look, d, fill: colour(code) });
 }
 
@@ -147,13 +147,14 @@ function drawErrors(size, value) {
   // One scale for every number of rows; a wild error leaves by the top rather than flatten the rest.
   const known = (errors) => errors.flat().filter((error) => error !== null);
   const all = known([...lab.train, ...lab.test]), tested = known(lab.test.at(-1));
-  const usual = Math.max(4 * Math.min(...tested), 1.5 * tested[0]);
+  const usual = Math.max(2.5 * Math.min(...tested), 1.5 * tested[0]);
   const high = 1.06 * Math.min(Math.max(...all), lab.classes ? 1 : usual) || 1, count = lab.values.length;
+  const least = Math.min(...all), low = least - (high - least) / 20;
   const name = lab.isOrdered ? `${lab.meaning} (simple to flexible)` : lab.meaning;
   const { area, box, x, y } = chart(
     "curves",
     { name, low: -0.5, high: count - 0.5, ticks: [...lab.values.keys()], format: (place) => lab.values[place] },
-    { name: lab.errorName, low: -high / 40, high, format: lab.classes ? percent : undefined },
+    { name: lab.errorName, low, high, format: lab.classes ? percent : undefined },
   );
   add(area, "path", { id: "marker", d: `M${x(value)} ${box.y}v${box.height}`, stroke: INK, opacity: 0.5 });
   const curves = [["training", lab.train[size], { stroke: BLUE, "stroke-dasharray": "5 3" }], ["test", lab.test[size], { stroke: RED }]];

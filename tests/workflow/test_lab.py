@@ -1,0 +1,75 @@
+import numpy as np
+import pytest
+from scipy import sparse
+
+import nearkin as nk
+from nearkin.selection._splits import Splitting
+
+RANDOM = np.random.default_rng(0)
+X = RANDOM.uniform(-1, 1, (100, 2))
+VALUES = np.sin(3 * X[:, 0]) + RANDOM.normal(0, 0.3, 100)
+LABELS = np.where(X[:, 1] < VALUES, "up", "down")
+SWEEPS = [("knn", None, "n_neighbors"), ("tree", "size", "max_leaf_nodes"), ("svm", None, "gamma")]
+SWEEPS += [("svm", "penalty", "C"), ("svm", "degree", "degree")]
+CASES = [(LABELS, *case) for case in [*SWEEPS, ("logistic", None, "C"), ("logistic", "degree", "basis")]]
+CASES += [(VALUES, *case) for case in [*SWEEPS, ("linear", None, "basis"), ("ridge", None, "alpha")]]
+CASES += [(VALUES, "lasso", "penalty", "alpha"), (LABELS, "rules", None, "min_coverage")]
+
+
+@pytest.mark.parametrize(("y", "name", "sweep", "parameter"), CASES)
+def test_the_curve_runs_from_simple_to_flexible_and_agrees_with_evaluate(y, name, sweep, parameter):
+    result = nk.lab(name, X, y, sweep=sweep, seed=3)
+    assert (result.parameter, result.sizes) == (parameter, [10, 20, 40, 80])
+    assert result.train_error[-1, 0] > result.train_error[-1, -1]
+    model = nk.learner(name, result.task, **result.params, **{parameter: result.values[1]})
+    tested = nk.evaluate(model, X, y, folds=5, seed=3)
+    if y is LABELS:
+        assert result.test_error[-1, 1] == pytest.approx(1 - tested.accuracy)
+    else:
+        folds = Splitting(5, seed=3).split(np.arange(100))
+        errors = [np.sqrt(np.mean((tested.predicted - y)[test] ** 2)) for _, test in folds]
+        assert result.test_error[-1, 1] == pytest.approx(np.mean(errors), rel=1e-2)
+
+
+def test_it_shows_underfitting_overfitting_and_the_worth_of_rows():
+    result = nk.lab("linear", X, VALUES, columns=[0], values=[12, 1, 3, 5, 25])
+    assert result.values == [1, 3, 5, 12, 25]
+    assert result.best in (3, 5)
+    assert (result.verdicts[-1][0], result.verdicts[-1][-1]) == ("underfits", "overfits")
+    assert result.test_error[1, 3] > result.test_error[-1, 3]
+
+
+def test_settings_hold_and_sparse_rows_give_the_same_curve():
+    dense, thin = (
+        nk.lab("tree", rows, LABELS, settings={"min_samples_leaf": 9}) for rows in (X, sparse.csr_matrix(X))
+    )
+    assert dense.params["min_samples_leaf"] == 9
+    assert dense.train_error[-1].min() > 0
+    assert thin.to_dict() == dense.to_dict()
+
+
+def test_the_command_prints_the_curve(nearkin):
+    command = ["lab", "sample:iris", "--sweep", "k", "--values", "1,15,99", "--set", "weights=uniform"]
+    fields, lines = nearkin(*command, "--json").json, nearkin(*command).out
+    assert fields["values"] == [99, 15, 1]
+    assert fields["test_error"][0][0] is None
+    assert ["1", "0.0%", f"{fields['test_error'][-1][-1]:.1%}"] in [
+        line.split()[:3] for line in lines.splitlines()
+    ]
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["-l", "baseline"], "no setting"),
+        (["--sweep", "gamma"], "unknown parameter to sweep"),
+        (["--sweep", "p"], "no usual values"),
+        (["--values", "3"], "at least two"),
+        (["--values", "0,1"], "n_neighbors"),
+        (["--values", "500,600"], "lower values"),
+        (["--set", "n_neighbors=3"], "both set and swept"),
+        (["--columns", "nose"], "unknown column"),
+    ],
+)
+def test_a_mistake_is_one_line(nearkin, options, message):
+    assert message in nearkin("lab", "sample:iris", *options).error
