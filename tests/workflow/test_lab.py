@@ -58,6 +58,14 @@ def test_the_command_prints_the_curve(nearkin):
     ]
 
 
+def test_columns_go_by_number_and_a_fixed_k_may_exceed_the_fewest_rows(nearkin, tmp_path):
+    options = ["--columns", "1,2", "--set", "n_neighbors=30", "--sweep", "p", "--values", "1,2", "--json"]
+    fields = nearkin("lab", "sample:iris", *options, "--report", tmp_path / "lab.html").json
+    assert fields["columns"] == ["sepal length (cm)", "sepal width (cm)"]
+    assert fields["test_error"][0] == [None, None]
+    assert fields["verdicts"][-1].count("good") >= 1
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [

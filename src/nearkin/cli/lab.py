@@ -40,6 +40,7 @@ def lab(
     """See where a learner underfits and overfits."""
     import nearkin as nk
     from nearkin.cli._data import TrainingData
+    from nearkin.readers._source import find_column
     from nearkin.workflow._expressions import parse_setting
 
     check_output(report, path)
@@ -52,7 +53,7 @@ def lab(
         data.y,
         sweep=sweep,
         values=None if values is None else [parse_setting(f"values={v}")[1] for v in values.split(",")],
-        columns=names or None,
+        columns=[data.layout[find_column(name, data.layout)] for name in names] or None,
         settings=dict(map(parse_setting, settings or ())),
         sample_weight=data.weights,
         task=given.task,

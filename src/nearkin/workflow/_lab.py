@@ -206,11 +206,10 @@ class _Sweeper:
 
     def predictions(self, examples: Examples, train: np.ndarray, asked: np.ndarray) -> list[Any]:
         """For each value, or None where it asks for more neighbours than there are rows."""
-        is_k = self.parameter == "n_neighbors"
-        places = [
-            i for i, k in enumerate(self.values) if not (is_k and isinstance(k, int) and k > len(train))
-        ]
-        candidates = [{self.parameter: self.values[place]} for place in places]
+        candidates = [{self.parameter: value} for value in self.values]
+        counts = [each.get("n_neighbors", getattr(self.estimator, "n_neighbors", 0)) for each in candidates]
+        places = [i for i, k in enumerate(counts) if not (isinstance(k, int) and k > len(train))]
+        candidates = [candidates[place] for place in places]
         fold = Fold(self.estimator, candidates, examples, train, asked)
         answers = {place: fold.read(index, PREDICTIONS) for index, place in enumerate(places)}
         return [answers.get(place) for place in range(len(self.values))]

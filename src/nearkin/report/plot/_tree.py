@@ -18,7 +18,7 @@ from nearkin.trees._nodes import TreeNode
 from nearkin.trees._text import _evidence, _prediction, leaves_text
 
 # The inches of a node's cell, and the shares of it that its box fills.
-_WIDTH, _HEIGHT, _BOX_WIDTH, _BOX_HEIGHT = 2.15, 0.8, 0.87, 0.88
+_WIDTH, _HEIGHT, _BOX_WIDTH, _BOX_HEIGHT = 2.15, 0.86, 0.87, 0.88
 _FONT_SIZE, _LETTERS = 8.5, 28
 _USUAL_DEPTH, _USUAL_TIPS, _MOST_TIPS = 3, 16, 200
 
@@ -96,5 +96,5 @@ def _draw(ax: Axes, node: TreeNode, y: float, is_tip: bool, scale: float, has_on
         font = FontProperties(size=_FONT_SIZE, weight=weight)
         needed = text_to_path.get_text_width_height_descent(text, font, ismath=False)[0] / 72
         size = _FONT_SIZE * scale * min(1, (_WIDTH * _BOX_WIDTH - 0.2) / max(needed, 0.1))
-        spot = left + 0.035, y - 0.03 + 0.185 * (place - (len(lines) - 1) / 2)
+        spot = left + 0.035, y - 0.03 + 0.175 * (place - (len(lines) - 1) / 2)
         ax.text(*spot, text, va="center", color=ink, fontsize=size, fontweight=weight, parse_math=False)
