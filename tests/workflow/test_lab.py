@@ -66,6 +66,13 @@ def test_columns_go_by_number_and_a_fixed_k_may_exceed_the_fewest_rows(nearkin, 
     assert fields["verdicts"][-1].count("good") >= 1
 
 
+def test_the_columns_of_a_sparse_file_go_by_number(nearkin, tmp_path):
+    path = tmp_path / "rows.libsvm"
+    path.write_text("".join(f"{row % 2} 1:{row + 1} 2:1 3:{row % 2 + 1}\n" for row in range(20)))
+    fields = nearkin("lab", path, "--columns", "3", "--values", "1,3", "--json").json
+    assert (fields["columns"], fields["test_error"][-1]) == (["x2"], [0, 0])
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [

@@ -46,14 +46,17 @@ def lab(
     check_output(report, path)
     given = TrainingData.read(path, file, target)
     data = given.data
-    names = [name for text in columns or () for name in ([text] if text in data.layout else text.split(","))]
+    # A sparse file names no columns, so they are known as in Python: x0, x1 and so on.
+    layout = data.layout or [f"x{place}" for place in range(data.rows.shape[1] if columns else 0)]
+    names = [name for text in columns or () for name in ([text] if text in layout else text.split(","))]
+    places = [find_column(name, layout) for name in names]
     result = nk.lab(
         learner,
         data.rows,
         data.y,
         sweep=sweep,
         values=None if values is None else [parse_setting(f"values={v}")[1] for v in values.split(",")],
-        columns=[data.layout[find_column(name, data.layout)] for name in names] or None,
+        columns=[layout[p] if data.layout else p for p in places] or None,
         settings=dict(map(parse_setting, settings or ())),
         sample_weight=data.weights,
         task=given.task,
