@@ -208,7 +208,7 @@ def test_weights_on_another_scale_and_unusable_columns():
     with pytest.warns(NearkinWarning, match="left out 'id'"):
         model = RuleClassifier().fit(X.with_row_index("id"), y)
     assert model.predict(X).tolist() == RuleClassifier().fit(X, y).predict(X).tolist()
-    with pytest.warns(NearkinWarning, match="free text"), pytest.raises(NearkinError, match="there is none"):
+    with pytest.warns(NearkinWarning, match="free text"), pytest.raises(NearkinError, match="needs numbers"):
         RuleClassifier().fit(["some text", "more"], [0, 1])
 
 

@@ -102,7 +102,7 @@ def test_text_columns_are_left_out_and_importances_keep_their_place():
         model = Classifier().fit(X, X["x"])
     assert model.feature_importances_.tolist() == [0, 1]
     assert model.predict(X.select("x")).tolist() == X["x"].to_list()
-    with pytest.raises(nk.NearkinError, match="needs a column of numbers"):
+    with pytest.raises(nk.NearkinError, match="needs numbers, dates or categories"):
         model.fit(X.select("note"), X["x"])
 
 

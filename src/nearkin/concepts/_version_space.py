@@ -25,7 +25,7 @@ from nearkin.concepts._space import Space
 from nearkin.data._encoding import learn_table
 from nearkin.data._explanation import Explanation, plain
 from nearkin.data._kinds import as_text, match
-from nearkin.data._learner import Learner, check_number, report_left_out
+from nearkin.data._learner import Learner, check_number, report_left_out, require_flat_columns
 from nearkin.data._table import Table
 from nearkin.data._targets import as_target, checked_target, checked_weights, encode_classes
 
@@ -100,10 +100,7 @@ class VersionSpace(ClassifierMixin, Learner):
     def _training_table(self, X: Any) -> Table:
         table = learn_table(X, self.kinds)
         report_left_out(table, table.flat)
-        if len(table.flat) == 0:
-            raise NearkinError(
-                "a version space needs a column of numbers, dates or categories; there is none"
-            )
+        require_flat_columns(table, "a version space")
         return table.select(table.flat)
 
     def _classes(self, parts: list[np.ndarray]) -> np.ndarray:

@@ -145,6 +145,17 @@ def group_candidates(
     return list(groups.values())
 
 
+def require_flat_columns(table: Table, who: str, mend: str = "use nearest neighbours or an SVM") -> None:
+    if len(table.flat):
+        return
+    schema = table.schema
+    texts = [schema.name(p) for p in table.items if schema.kind(p) in (Kind.TEXT, Kind.IDENTIFIER)]
+    raise NearkinError(
+        f"{who} needs numbers, dates or categories, and cannot use {listing(map(schema.name, table.items))}; "
+        + (f"{mend}, or give {kind_option(texts[0], 'category')}" if texts else mend)
+    )
+
+
 def report_left_out(table: Table, used: np.ndarray) -> None:
     """Tell the user of the text, identifier and structured columns that a learner passed over."""
     schema = table.schema

@@ -11,12 +11,12 @@ import polars as pl
 from scipy import sparse
 from sklearn.base import clone
 
-from nearkin._runtime.errors import NearkinError, kind_option, listing, notify, unknown
+from nearkin._runtime.errors import NearkinError, listing, notify, unknown
 from nearkin._runtime.threads import batches, parallel_map
 from nearkin.data._encoding import encode, learn_table
 from nearkin.data._inputs import as_input
 from nearkin.data._kinds import Kind, KindOptions
-from nearkin.data._learner import report_left_out
+from nearkin.data._learner import report_left_out, require_flat_columns
 from nearkin.data._scaling import Scaling
 from nearkin.data._schema import Schema
 from nearkin.data._statistics import ColumnStatistics
@@ -197,12 +197,7 @@ class Measure:
 
     def _reads(self, table: Table) -> np.ndarray:
         """The positions of the columns that this measure can use."""
-        if not len(table.flat):
-            names = [table.schema.name(position) for position in table.items]
-            raise NearkinError(
-                f"{self!r} cannot use {listing(names)}: it needs numbers, dates or categories; add such a "
-                f"column, or give {kind_option(names[0], 'category')}"
-            )
+        require_flat_columns(table, repr(self), "choose another measure")
         return table.flat
 
     def _fit(self, table: Table, learned: Any = None) -> None:

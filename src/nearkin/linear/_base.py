@@ -13,7 +13,7 @@ from nearkin._runtime.errors import NearkinError, counted, listing
 from nearkin._runtime.threads import thread_count
 from nearkin.data._encoding import encode, learn_table
 from nearkin.data._explanation import Explanation, plain
-from nearkin.data._learner import Candidate, Learner, group_candidates, report_left_out
+from nearkin.data._learner import Candidate, Learner, group_candidates, report_left_out, require_flat_columns
 from nearkin.data._scaling import check_scale
 from nearkin.data._table import Table
 from nearkin.data._targets import checked_weights
@@ -99,12 +99,7 @@ class LinearModel(Learner):
         self, table: Table, y: Any, sample_weight: Any, penalised: bool
     ) -> tuple[Standardized, np.ndarray, np.ndarray, dict[str, Any]]:
         """The columns, targets and numbers of the rows that have weight, and attributes for the model."""
-        if not len(table.flat):
-            names = listing(table.schema.name(position) for position in table.items)
-            raise NearkinError(
-                f"a linear model needs numbers, dates or categories, which {names} does not hold; "
-                "use nearest neighbours or an SVM"
-            )
+        require_flat_columns(table, "a linear model")
         targets, weights, attributes = self._read_targets(y, checked_weights(sample_weight, len(table)))
         report_left_out(table, table.flat)
         intercept, rows = bool(self.fit_intercept), np.flatnonzero(weights)

@@ -80,6 +80,8 @@ def values_of(column: ColumnSummary, most: int = 4) -> str:
             str(moment).removesuffix(" 00:00:00") for moment in (column.lowest, column.highest)
         )
     unit = f" {_SIZE_UNITS[column.kind]}" if column.kind in _SIZE_UNITS else ""
+    if column.lowest == column.highest:
+        return f"always {number(column.lowest)}{unit}"
     return f"{number(column.lowest)} to {number(column.highest)}{unit}, mean {number(column.mean)}"
 
 

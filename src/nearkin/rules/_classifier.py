@@ -11,7 +11,7 @@ from nearkin._runtime.errors import NearkinError, counted, notify, quoted
 from nearkin._runtime.threads import checkpoint
 from nearkin.data._encoding import learn_table
 from nearkin.data._explanation import Explanation, plain
-from nearkin.data._learner import Learner, check_number, report_left_out
+from nearkin.data._learner import Learner, check_number, report_left_out, require_flat_columns
 from nearkin.data._targets import checked_target, checked_weights, encode_classes
 from nearkin.rules._grower import Draft
 from nearkin.rules._ranked import RankedRows, as_conditions, rank_rows
@@ -81,8 +81,7 @@ class RuleClassifier(ClassifierMixin, Learner):
         self._check_params()
         table = learn_table(X, self.kinds)
         report_left_out(table, table.flat)
-        if len(table.flat) == 0:
-            raise NearkinError("rules need a column of numbers, dates or categories; there is none")
+        require_flat_columns(table, "a rule list")
         classes, labels = encode_classes(checked_target(y, len(table)))
         table, weights = table.select(table.flat), checked_weights(sample_weight, len(table))
         if not weights.all():

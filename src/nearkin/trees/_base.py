@@ -10,11 +10,17 @@ from sklearn.base import MultiOutputMixin, is_classifier
 from sklearn.utils import Bunch, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-from nearkin._runtime.errors import NearkinError, kind_option, setting
+from nearkin._runtime.errors import NearkinError, setting
 from nearkin.data._encoding import learn_table
 from nearkin.data._explanation import Explanation, plain
 from nearkin.data._kinds import FLAT_KINDS
-from nearkin.data._learner import Candidate, check_number, group_candidates, report_left_out
+from nearkin.data._learner import (
+    Candidate,
+    check_number,
+    group_candidates,
+    report_left_out,
+    require_flat_columns,
+)
 from nearkin.data._table import Table
 from nearkin.data._targets import checked_target, checked_weights
 from nearkin.trees._conditions import Condition, Rule, merged, rows_text
@@ -96,11 +102,7 @@ class DecisionTree(MultiOutputMixin, TreeParameters):
     def _grow(self, X: Any, y: Any, sample_weight: Any) -> tuple[Grown, list[np.ndarray]]:
         self._check_params()
         table = learn_table(X, self.kinds)
-        if len(table.flat) == 0:
-            mend = kind_option(table.schema.name(table.positions[0]), "category")
-            raise NearkinError(
-                f"a tree needs a column of numbers, dates or categories; for text, give {mend}"
-            )
+        require_flat_columns(table, "a tree")
         report_left_out(table, table.flat)
         table = table.select(table.flat)
         target = checked_target(y, len(table), several=True).reshape(len(table), -1)
