@@ -9,7 +9,7 @@ from nearkin._runtime.errors import NearkinError
 from nearkin._runtime.files import atomic_write
 from nearkin._runtime.jit import PACKAGE, fingerprint
 from nearkin._runtime.terminal import harmless, one_line
-from nearkin._runtime.threads import batches, checkpoint, parallel_map, thread_count
+from nearkin._runtime.threads import batches, checkpoint, map_folds, parallel_map, thread_count
 
 
 def imports_of(path):
@@ -83,3 +83,22 @@ def test_batches_cover_every_row_once(count):
 def test_control_characters_are_shown_not_sent():
     assert one_line("a\x1b[31m\nb\u202e é") == r"a\x1b[31m\nb\u202e é"
     assert harmless("a\r\nb") == "a\\r\nb"
+
+
+def test_the_first_item_that_fails_gives_the_error():
+    later_failed = threading.Event()
+
+    def work(item):
+        if item == 0:
+            later_failed.wait()
+            checkpoint()
+        later_failed.set()
+        raise ValueError(item)
+
+    with pytest.raises(ValueError, match="0"):
+        parallel_map(work, [0, 1, 2], 2)
+
+
+def test_a_fold_that_would_run_alone_gets_the_threads_of_the_others():
+    assert map_folds(lambda _: thread_count(8), range(5), 2) == [1, 1, 1, 1, 2]
+    assert thread_count(8) == 8

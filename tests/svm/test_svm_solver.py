@@ -12,6 +12,7 @@ from sklearn.exceptions import ConvergenceWarning
 import nearkin as nk
 from nearkin import kernels as K
 from nearkin.data._encoding import learn_table
+from nearkin.svm import _machine
 from nearkin.svm._cache import RowCache
 from nearkin.svm._gram import gram_of
 from nearkin.svm._solver import Dual, Rules, solve
@@ -194,3 +195,25 @@ def test_values_that_overflow_are_refused():
     X, y = noisy(30)
     with pytest.raises(nk.NearkinError, match="not finite"):
         nk.SVC(kernel=K.Polynomial(200)).fit(X * 100, y)
+
+
+@pytest.mark.parametrize(("gamma", "C"), [(0.01, 100), (3, 10)])
+def test_a_growing_set_and_a_small_cache_reach_the_same_optimum(gamma, C):
+    X, y = noisy(1500)
+    models = [nk.SVC(gamma=gamma, C=C, cache_size=size).fit(X, y) for size in (200, 4)]
+    for model in models:
+        assert_optimal_classifier(model, X, y)
+    assert models[0].decision_function(X) == pytest.approx(models[1].decision_function(X), abs=0.02)
+
+
+def test_a_sweep_returns_to_double_precision_where_the_multipliers_grow_large(monkeypatch):
+    (X, _), y = noisy(400), np.random.default_rng(0).integers(2, size=400)
+    types, plain = [], _machine.solve_all
+    monkeypatch.setattr(
+        _machine, "solve_all", lambda gram, *rest: types.append(gram.dtype) or plain(gram, *rest)
+    )
+    grid = [{"C": C, "gamma": gamma} for C in (1, 5000) for gamma in (1e-3, 3)]
+    swept = nk.SVC(n_jobs=1)._sweep(grid, X, y, None, X, "decision_function")
+    assert types == [np.float32, np.float32, np.float64]
+    for candidate, values in zip(grid, swept):
+        assert values == pytest.approx(nk.SVC(**candidate).fit(X, y).decision_function(X), abs=0.02)

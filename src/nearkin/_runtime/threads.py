@@ -5,7 +5,6 @@ import numbers
 import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
 from typing import Any, TypeVar
@@ -20,7 +19,9 @@ from nearkin._runtime.progress import track
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-_stop: ContextVar[threading.Event | None] = ContextVar("stop", default=None)
+# Set only inside a pool.
+_is_stopped: ContextVar[Callable[[], bool] | None] = ContextVar("is_stopped", default=None)
+_lent: ContextVar[int | None] = ContextVar("lent", default=None)
 _cores = functools.cache(joblib.cpu_count)
 
 
@@ -32,27 +33,26 @@ def thread_count(n_jobs: int | None = None) -> int:
     """None and -1 mean every core, -2 all but one. Work inside a pool gets one thread."""
     if n_jobs is not None and (not isinstance(n_jobs, numbers.Integral) or n_jobs == 0):
         raise NearkinError(f"n_jobs must be None or a whole number other than 0, not {n_jobs!r}")
-    if _stop.get() is not None:
+    if _is_stopped.get() is not None:
         return 1
-    if n_jobs is None:
-        return _cores()
-    return int(n_jobs) if n_jobs > 0 else max(1, _cores() + 1 + int(n_jobs))
+    wanted = _cores() if n_jobs is None else int(n_jobs if n_jobs > 0 else _cores() + 1 + n_jobs)
+    return max(1, min(wanted, _lent.get() or wanted))
 
 
 @contextmanager
 def single_threaded() -> Iterator[None]:
     """For work that someone else's pool has already spread over the cores."""
-    token = _stop.set(threading.Event())
+    token = _is_stopped.set(lambda: False)
     try:
         yield
     finally:
-        _stop.reset(token)
+        _is_stopped.reset(token)
 
 
 def checkpoint() -> None:
     """Call between bounded steps of long work: only the main thread sees Ctrl-C."""
-    stop = _stop.get()
-    if stop is not None and stop.is_set():
+    is_stopped = _is_stopped.get()
+    if is_stopped is not None and is_stopped():
         raise _Stopped
 
 
@@ -107,15 +107,60 @@ def parallel_map(
 
         if threads <= 1:
             return [step(item) for item in items]
-        stop = threading.Event()
-        context = copy_context()
-        context.run(_stop.set, stop)
-        # A pool for each call costs little and leaves no threads behind to break a fork.
-        with ThreadPoolExecutor(threads) as pool:
+        return _on_threads(step, items, threads)
+
+
+def map_folds(
+    work: Callable[[Item], Result], items: Sequence[Item], n_jobs: int | None = None, label: str = ""
+) -> list[Result]:
+    """`parallel_map` for items of about equal size. One that would run alone at the end gets all threads."""
+    threads = thread_count(n_jobs)
+    if len(items) <= threads or len(items) % threads != 1:
+        return parallel_map(work, items, n_jobs, label)
+    results, token = parallel_map(work, items[:-1], n_jobs, label), _lent.set(threads)
+    try:
+        with single_threaded_blas():
+            return [*results, work(items[-1])]
+    finally:
+        _lent.reset(token)
+
+
+def _on_threads(step: Callable[[Item], Result], items: Sequence[Item], threads: int) -> list[Result]:
+    """The caller is one of the threads. The others last only for this call, so none can break a fork.
+
+    A fault stops only later items, so the error that is raised does not depend on timing.
+    """
+    results: list[Any] = [None] * len(items)
+    errors: dict[int, BaseException] = {}
+    waiting, last_wanted = iter([*enumerate(items)]), [len(items)]
+
+    def serve(caught: type[BaseException]) -> None:
+        for index, item in waiting:
+            _is_stopped.set(lambda own=index: own > min(last_wanted))  # type: ignore[misc]
             try:
-                return list(pool.map(lambda item: context.copy().run(step, item), items))
-            finally:
-                stop.set()
+                results[index] = step(item)
+            except _Stopped:
+                return
+            except caught as error:
+                errors[index] = error
+                last_wanted.append(index)
+
+    others = [
+        threading.Thread(target=copy_context().run, args=(serve, BaseException)) for _ in range(threads - 1)
+    ]
+    try:
+        for thread in others:
+            thread.start()
+        copy_context().run(serve, Exception)
+        for thread in others:
+            thread.join()
+    finally:
+        last_wanted.append(-1)
+        for thread in filter(threading.Thread.is_alive, others):
+            thread.join()
+    if errors:
+        raise errors[min(errors)]
+    return results
 
 
 def batches(count: int, largest: int, n_jobs: int | None = None, smallest: int = 16) -> list[slice]:

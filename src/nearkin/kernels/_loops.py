@@ -12,21 +12,26 @@ _DOUBLE_SERIES = tuple(math.log(2) ** k / math.factorial(k) for k in range(12, -
 _SINGLE_SERIES = tuple(np.float32(term) for term in _DOUBLE_SERIES[-8:])
 
 
+@jit(reorder=True, inline=True)
+def power_of_two(power: float) -> float:
+    """For -1000 <= power <= 0, as 2^whole * 2^rest, which vectorises."""
+    whole = np.rint(power)
+    rest, value = power - whole, 0.0
+    for term in _DOUBLE_SERIES:
+        value = value * rest + term
+    return value * np.int64((np.int64(np.int32(whole)) + 1023) << 52).view(np.float64)
+
+
 @jit(reorder=True)
 def decay_double(block: np.ndarray, rows: np.ndarray, columns: np.ndarray, rate: float, peak: float) -> None:
-    """block = peak * exp(rate * min(block - rows - columns, 0)), as 2^whole * 2^rest, which vectorises."""
+    """block = peak * exp(rate * min(block - rows - columns, 0))."""
     rate *= _LOG2_E
     for i in range(len(block)):
         line, own = block[i], rows[i]
         for j in range(len(line)):
             power = (line[j] - own - columns[j]) * rate
             power = power if power < 0 else 0.0
-            bounded = power if power > -1000 else -1000.0
-            whole = np.rint(bounded)
-            rest, value = bounded - whole, 0.0
-            for term in _DOUBLE_SERIES:
-                value = value * rest + term
-            value *= np.int64((np.int64(np.int32(whole)) + 1023) << 52).view(np.float64)
+            value = power_of_two(power if power > -1000 else -1000.0)
             line[j] = peak * value if power > -1000 else 0.0
 
 

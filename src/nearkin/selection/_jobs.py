@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 from nearkin._runtime.errors import NearkinError, option, quietly, quoted
 from nearkin._runtime.progress import track
-from nearkin._runtime.threads import parallel_map, single_threaded, single_threaded_blas, thread_count
+from nearkin._runtime.threads import map_folds, single_threaded, single_threaded_blas, thread_count
 from nearkin.data._learner import Learner
 
 Result = TypeVar("Result")
@@ -35,7 +35,7 @@ def run_jobs(
     """`work` of each job, in order, without notices. `work` holds the data, and travels to a cluster once."""
     if cluster is None:
         with quietly():
-            return parallel_map(work, jobs, n_jobs, label)
+            return map_folds(work, jobs, n_jobs, label)
     with _client(cluster, n_jobs) as client, track(label, len(jobs)) as advance:
         import cloudpickle
         from distributed import as_completed

@@ -127,9 +127,20 @@ def gram_of(kernel: Kernel, packed: Packed, bounds: np.ndarray, tolerance: float
 
 
 def exponents_of(packed: Embedded, bounds: np.ndarray, tolerance: float) -> Gram:
-    """The logarithms of the values of an RBF kernel."""
+    """The logarithms of the values of an RBF kernel.
+
+    Most multipliers stay far below their bounds, so it is worth trying exponents that are only rounded to
+    single precision. The caller must check the solutions with `survives_rounding`.
+    """
     rows = _single_rows(packed, 1.0, bounds, tolerance)
+    if rows is packed and _is_single_safe(np.ones(len(bounds)), bounds, 10 * tolerance):
+        return Gram(rows, np.zeros(len(rows)), lambda a, b, out: np.copyto(out, a.exponents(b)), np.float32)
     return Gram(rows, np.zeros(len(rows)), lambda a, b, out: a.exponents(b, out), rows.dense.dtype)
+
+
+def survives_rounding(beta: np.ndarray, tolerance: float) -> bool:
+    """For kernel values of at most 1, which rounding moves by half a unit in the last place."""
+    return _is_single_safe(np.full(len(beta), 0.5), np.abs(beta), tolerance)
 
 
 def exponential(exponents: Gram, rate: float) -> Gram:

@@ -43,7 +43,7 @@ class FeatureProducts:
             arrays = features.indptr.astype(np.int64), features.indices.astype(np.uint32), features.data
         else:
             arrays = np.arange(count + 1) * features.shape[1], np.empty(0, np.uint32), features.ravel()
-        weights, order, memory = dual.beta @ features, np.arange(count), np.zeros(6)
+        weights, order, memory = dual.beta @ features, np.arange(count), np.zeros(7)
         memory[[ACTIVE, TOP, BOTTOM]] = count, np.inf, -np.inf
         penalty = self._squares.mean() / 16 or 1.0
         left = _MOST_SWEEPS * count if rules.most_steps < 0 else rules.most_steps

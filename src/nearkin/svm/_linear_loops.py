@@ -1,38 +1,74 @@
 """Dual coordinate descent with shrinking (Hsieh, Chang, Lin, Keerthi and Sundararajan 2008)."""
 
+from typing import Any
+
 import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, overload
 
 from nearkin._runtime.jit import jit
 from nearkin.svm._smo_loops import BETA, LOWER, UPPER
 
 # What `memory` keeps between calls.
-INTERCEPT, TOTAL, ACTIVE, TOP, BOTTOM, SEED = range(6)
+INTERCEPT, TOTAL, ACTIVE, TOP, BOTTOM, SEED, GOAL = range(7)
 
 
-@jit(reorder=True, inline=True)
-def _product(values: np.ndarray, places: np.ndarray, weights: np.ndarray) -> float:
-    """Dense rows have no `places`."""
-    total = 0.0
-    if len(places):
-        for k in range(len(values)):
-            total += values[k] * weights[places[k]]
-    else:
-        for k in range(len(values)):
-            total += values[k] * weights[k]
-    return total
+@intrinsic
+def _compiled_prefetch(typing: Any, array: Any, index: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        data = context.make_array(signature.args[0])(context, builder, values[0]).data
+        word, address = ir.IntType(32), builder.bitcast(builder.gep(data, [values[1]]), cgutils.voidptr_t)
+        form = ir.FunctionType(ir.VoidType(), [address.type, word, word, word])
+        prefetch = cgutils.get_or_insert_function(builder.module, form, "llvm.prefetch.p0")
+        builder.call(prefetch, [address, word(0), word(3), word(1)])
+
+    return types.void(array, types.intp), emit
 
 
-@jit(reorder=True, inline=True)
-def _add(values: np.ndarray, places: np.ndarray, amount: float, weights: np.ndarray) -> None:
-    if len(places):
-        for k in range(len(values)):
-            weights[places[k]] += amount * values[k]
-    else:
-        for k in range(len(values)):
-            weights[k] += amount * values[k]
+def _prefetch(array: np.ndarray, index: int) -> None:
+    """A hint that this place will soon be read. It reads nothing, so it may lie outside the array."""
+
+
+overload(_prefetch, inline="always")(
+    lambda array, index: lambda array, index: _compiled_prefetch(array, index)
+)
 
 
 @jit(reorder=True)
+def _dense_product(values: np.ndarray, weights: np.ndarray) -> float:
+    total = 0.0
+    for k in range(len(values)):
+        total += values[k] * weights[k]
+    return total
+
+
+@jit(inline=True)
+def _product(values: np.ndarray, places: np.ndarray, start: int, stop: int, weights: np.ndarray) -> float:
+    """Dense rows have no `places`."""
+    if not len(places):
+        return _dense_product(values[start:stop], weights)
+    total = 0.0
+    for k in range(np.uint64(start), np.uint64(stop)):
+        total += values[k] * weights[places[k]]
+    return total
+
+
+@jit(inline=True)
+def _add(
+    values: np.ndarray, places: np.ndarray, start: int, stop: int, amount: float, weights: np.ndarray
+) -> None:
+    if len(places):
+        for k in range(np.uint64(start), np.uint64(stop)):
+            weights[places[k]] += amount * values[k]
+    else:
+        row = values[start:stop]
+        for j in range(len(row)):
+            weights[j] += amount * row[j]
+
+
+@jit()
 def descend(
     features: tuple,
     state: np.ndarray,
@@ -45,7 +81,8 @@ def descend(
     """Sweep the active rows in random order, up to `limit` visits. Returns those, and whether it is done.
 
     The sum of the multipliers is held at zero by the method of multipliers: it is penalised, and the
-    intercept takes up the penalty after each sweep.
+    intercept takes up the penalty after each sweep. Rows are set aside boldly, and all are checked again
+    whenever the gap has fallen eightfold.
     """
     starts, places, values, squares = features
     epsilon, penalty, tolerance, limit = rules
@@ -60,13 +97,17 @@ def descend(
             order[k], order[other] = order[other], order[k]
         top, bottom, kept, was_whole = 0.0, 0.0, 0, active == len(order)
         for k in range(active):
+            # Rows come in random order, so without a warning each would wait for memory.
+            far, near = order[min(k + 12, active - 1)], starts[order[min(k + 6, active - 1)]]
+            for array in (betas, lower, upper, target, squares):
+                _prefetch(array, far)
+            _prefetch(starts, far)
+            for step in (0, 8, 16):
+                _prefetch(values, near + step)
+                _prefetch(places, near + step)
             i = order[k]
-            row, columns, beta = (
-                values[starts[i] : starts[i + 1]],
-                places[starts[i] : starts[i + 1]],
-                betas[i],
-            )
-            slope = target[i] - _product(row, columns, weights) - intercept - penalty * total
+            start, stop, beta = starts[i], starts[i + 1], betas[i]
+            slope = target[i] - _product(values, places, start, stop, weights) - intercept - penalty * total
             above = -np.inf if beta >= upper[i] else slope - (epsilon if beta >= 0 else -epsilon)
             below = np.inf if beta <= lower[i] else slope - (epsilon if beta > 0 else -epsilon)
             if above < lowest and below > highest:
@@ -80,12 +121,15 @@ def descend(
                 wish = np.sign(wish) * max(abs(wish) - epsilon / curvature, 0.0)
                 betas[i] = min(max(wish, lower[i]), upper[i])
                 total += betas[i] - beta
-                _add(row, columns, betas[i] - beta, weights)
+                _add(values, places, start, stop, betas[i] - beta, weights)
         visits += active + 1
         intercept += penalty * total
-        active, highest, lowest = kept, top if top > 0 else np.inf, bottom if bottom < 0 else -np.inf
-        if top - bottom + penalty * abs(total) < tolerance:
-            is_done, active, highest, lowest = was_whole, len(order), np.inf, -np.inf
+        active, highest, lowest = kept, top / 4 if top > 0 else np.inf, bottom / 4 if bottom < 0 else -np.inf
+        gap = top - bottom + penalty * abs(total)
+        if was_whole:
+            is_done, memory[GOAL] = gap < tolerance, max(gap / 8, 0.9 * tolerance)
+        elif gap < memory[GOAL]:
+            active, highest, lowest = len(order), memory[GOAL], -memory[GOAL]
     memory[INTERCEPT], memory[TOTAL], memory[ACTIVE] = intercept, total, active
     memory[TOP], memory[BOTTOM], memory[SEED] = highest, lowest, seed >> np.uint64(11)
     return visits, is_done

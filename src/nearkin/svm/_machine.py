@@ -1,6 +1,7 @@
 """What support vector classification and regression share: fitting, sweeping, and the fitted attributes."""
 
 import math
+from collections import ChainMap
 from collections.abc import Sequence
 from functools import partial
 from typing import Any, Self, cast
@@ -10,6 +11,7 @@ from scipy import sparse
 from sklearn.utils.validation import check_is_fitted
 
 from nearkin._runtime.errors import NearkinError, notify, row_label, setting
+from nearkin._runtime.threads import parallel_map
 from nearkin.data._design import VALUE, Design
 from nearkin.data._encoding import encode
 from nearkin.data._learner import Candidate, check_finite, check_number, group_candidates
@@ -19,7 +21,7 @@ from nearkin.kernels import RBF, Kernel, Linear
 from nearkin.kernels._centring import centre_products
 from nearkin.svm._base import KernelLearner, NotConverged, Training
 from nearkin.svm._expansion import KernelSums
-from nearkin.svm._gram import Gram, exponential, exponents_of, gram_of
+from nearkin.svm._gram import Gram, exponential, exponents_of, gram_of, survives_rounding
 from nearkin.svm._problems import Problems, Solutions, prefers_features, solve_all
 from nearkin.svm._solver import Rules
 
@@ -174,12 +176,15 @@ class Machine(KernelLearner):
         gammas = {gamma for gamma, _ in paths}
         exponents = self._shared_exponents(training, variants[0], gammas, max(model.C for model in models))
         budget = self._budget - (exponents.whole_bytes if exponents else 0)
-        answers: dict[int, np.ndarray] = {}
-        for (gamma, _), members in paths.items():
+
+        def follow(path: tuple[Any, bool]) -> dict[int, np.ndarray]:
+            gamma, members = path[0], paths[path]
             kernel, packed = self._packed_training(training, gamma)
             costs = sorted({models[k].C for k in members})
             gram = exponential(exponents, gamma / max(gammas)) if exponents else None
             results = self._solve(variants, kernel, packed, costs, budget, gram)
+            if gram is not None and gram.dtype == np.float32:
+                self._redo_doubtful(results, variants, kernel, packed, costs, budget)
             fitted = [self._variant({"C": cost}) for cost in costs]
             intercepts = [m._settle(variants, results, c, training.weights) for c, m in enumerate(fitted)]
             stacked = sparse.vstack(
@@ -188,8 +193,31 @@ class Machine(KernelLearner):
             support = np.unique(stacked.indices)
             sums = KernelSums(kernel, packed[support], stacked[:, support], np.concatenate(intercepts))
             found = sums(self._pack(kernel, queries), partial(_answers, fitted, method), self.n_jobs)
-            answers.update((k, found[costs.index(models[k].C)]) for k in members)
+            return {k: found[costs.index(models[k].C)] for k in members}
+
+        # The narrowest kernels take longest, so they start first.
+        answers = ChainMap(*parallel_map(follow, [*reversed(paths)], self.n_jobs if exponents else 1))
         return [answers[k] for k in range(len(models))]
+
+    def _redo_doubtful(
+        self,
+        results: list[Solutions],
+        variants: list[Problems],
+        kernel: Kernel,
+        packed: Packed,
+        costs: Sequence[float],
+        budget: int,
+    ) -> None:
+        """From the first cost whose multipliers are too large for single precision, solve again."""
+        for c in range(len(costs)):
+            betas = (
+                beta for result in results for beta in np.split(result.beta[c], variants[0].starts[1:-1])
+            )
+            if not all(survives_rounding(beta, self._tolerance) for beta in betas):
+                for result, exact in zip(results, self._solve(variants, kernel, packed, costs[c:], budget)):
+                    for name, values in vars(exact).items():
+                        getattr(result, name)[c:] = values
+                return
 
     def _shared_exponents(
         self, training: Training, problems: Problems, gammas: set[Any], cost: float

@@ -52,7 +52,7 @@ def newton_steps(block: np.ndarray, state: np.ndarray, epsilon: float, effort: f
         if not inverse[first, first] > 0:
             break
         inverse -= np.outer(inverse[first], inverse[first] / inverse[first, first])
-    state[GRADIENT] -= (beta - state[BETA, free]) @ block[free]
+    state[GRADIENT] -= (beta - state[BETA, free]) @ block[free, : len(block)]
     state[BETA, free] = beta
     mark(state, epsilon, 0, state.shape[1])
 

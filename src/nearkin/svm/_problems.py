@@ -13,6 +13,7 @@ from nearkin._runtime.threads import parallel_map, single_threaded_blas, thread_
 from nearkin.svm._batch_loops import solve_each
 from nearkin.svm._cache import RowCache
 from nearkin.svm._gram import Gram
+from nearkin.svm._growing import GrowingSet
 from nearkin.svm._linear import FeatureProducts
 from nearkin.svm._solver import Dual, Rules, solve
 
@@ -134,9 +135,8 @@ def solve_all(
             rows = problems.rows[span]
             cache: Any
             if features is None:
-                cache = RowCache(
-                    gram if len(rows) == len(gram) else gram.take(rows), budget // threads, n_jobs
-                )
+                own, room = gram if len(rows) == len(gram) else gram.take(rows), budget // threads
+                cache = GrowingSet(own, n_jobs) if GrowingSet.fits(own, room) else RowCache(own, room, n_jobs)
             else:
                 cache = FeatureProducts(features if len(rows) == len(gram) else features[rows])
             for variant, result in zip(variants, results):

@@ -7,10 +7,17 @@ from nearkin._runtime.jit import jit
 
 @jit()
 def gather(matrix: np.ndarray, rows: np.ndarray, columns: np.ndarray, out: np.ndarray) -> None:
+    in_order = True
+    for j in range(len(columns)):
+        in_order &= columns[j] == j
     for i in range(len(rows)):
         source, line = matrix[rows[i]], out[i]
-        for j in range(len(columns)):
-            line[j] = source[np.uint64(columns[j])]
+        if in_order:
+            for j in range(len(columns)):
+                line[j] = source[j]
+        else:
+            for j in range(len(columns)):
+                line[j] = source[np.uint64(columns[j])]
 
 
 @jit(reorder=True)
@@ -25,3 +32,16 @@ def subtract_rows(
         a, b = amounts[k], amounts[other] if other > k else 0.0
         for j in range(len(gradient)):
             gradient[j] -= a * one[j] + b * two[j]
+
+
+@jit()
+def extend_block(rows: np.ndarray, members: np.ndarray, old: int, block: np.ndarray) -> None:
+    """Give the symmetric `block` of the first `old` members the rows and columns of the others."""
+    for i in range(old, len(members)):
+        source, line = rows[i], block[i]
+        for j in range(len(members)):
+            line[j] = source[np.uint64(members[j])]
+    for first in range(0, old, 16):  # a strip at a time, so that each cache line is read once
+        for i in range(old, len(members)):
+            for j in range(first, min(first + 16, old)):
+                block[np.uint64(j), np.uint64(i)] = block[np.uint64(i), np.uint64(j)]

@@ -170,3 +170,59 @@ def grow(state: np.ndarray, target: np.ndarray, ratio: float) -> None:
         state[UPPER, t] *= ratio
         state[BETA, t] *= factor
         state[GRADIENT, t] = target[t] - factor * (target[t] - state[GRADIENT, t])
+
+
+@jit()
+def enlist(state: np.ndarray, places: np.ndarray, members: np.ndarray, count: int, most: int) -> int:
+    """Add up to `most` violators to `members[:count]`, and return the new count. Others have the place -1.
+
+    The worst violators resemble each other, so each of several interleaved groups of rows gives its own
+    worst, in each direction.
+    """
+    level, groups = intercept_of(state), max(most // 2, 1)
+    for sign, side in ((1.0, RISE), (-1.0, FALL)):
+        gradient, offsets = state[GRADIENT], state[side]
+        for group in range(groups):
+            best, worst = -1, 0.0
+            for t in range(group, len(places), groups):
+                violation = sign * (gradient[t] + offsets[t] - level)
+                if violation > worst and places[t] < 0:
+                    best, worst = t, violation
+            if best >= 0:
+                members[count], places[best] = best, count
+                count += 1
+    return count
+
+
+@jit()
+def unsettled(state: np.ndarray, rows: np.ndarray, out: np.ndarray) -> int:
+    """Write the places among `rows` of those that are in some violating pair, and return how many."""
+    _, top, bottom = extremes(state)
+    count = 0
+    for place, t in enumerate(rows):
+        out[count] = place
+        count += (state[GRADIENT, t] + state[RISE, t] >= bottom) | (
+            state[GRADIENT, t] + state[FALL, t] <= top
+        )
+    return count
+
+
+@jit()
+def assign(
+    state: np.ndarray,
+    epsilon: float,
+    rows: np.ndarray,
+    beta: np.ndarray,
+    moved: np.ndarray,
+    changes: np.ndarray,
+    is_free: np.ndarray,
+) -> int:
+    """Set the multipliers of `rows`. Describes those that changed, and returns how many."""
+    count = 0
+    for k, t in enumerate(rows):
+        if beta[k] != state[BETA, t]:
+            moved[count], changes[count], state[BETA, t] = t, beta[k] - state[BETA, t], beta[k]
+            mark(state, epsilon, t, t + 1)
+            is_free[count] = state[RISE, t] == state[FALL, t]
+            count += 1
+    return count

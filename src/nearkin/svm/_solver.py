@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 
 from nearkin._runtime.threads import checkpoint
+from nearkin.svm._growing import GrowingSet
 from nearkin.svm._newton import newton_cost, newton_steps
 from nearkin.svm._smo_loops import (
     BETA,
@@ -23,11 +24,13 @@ from nearkin.svm._smo_loops import (
     LOWER,
     RISE,
     UPPER,
+    assign,
     extremes,
     grow,
     intercept_of,
     mark,
     optimise,
+    unsettled,
 )
 
 # Up to this many rows, the working set is all of them.
@@ -97,13 +100,10 @@ class Dual:
 
     def move(self, rows: np.ndarray, beta: np.ndarray, cache: Any) -> bool:
         """Set some multipliers, within their bounds and keeping their sum. Returns whether any changed."""
-        changes = beta - self.beta[rows]
-        self.beta[rows] = beta
-        self.mark()
-        moved = rows[changes != 0]
-        if len(moved):
-            cache.subtract(moved, changes[changes != 0], self.state[GRADIENT], self.is_free[moved])
-        return bool(len(moved))
+        moved, changes, is_free = np.empty_like(rows), np.empty_like(beta), np.empty(len(rows), bool)
+        if count := assign(self.state, self.epsilon, rows, beta, moved, changes, is_free):
+            cache.subtract(moved[:count], changes[:count], self.state[GRADIENT], is_free[:count])
+        return bool(count)
 
     def part(self, rows: np.ndarray) -> "Dual":
         """The problem over some rows, with the others fixed. Its objective is not the whole one's."""
@@ -128,7 +128,14 @@ def _decompose(dual: Dual, cache: Any, rules: Rules) -> bool:
         if dual.steps >= rules.most_steps or (rules.ceiling < np.inf and dual.objective() > rules.ceiling):
             return False
         left = rules.most_steps - dual.steps
-        if rules.shrinks and cache.recomputed > cache.largest_block // 4 and len(rows := _unsettled(dual)):
+        if isinstance(cache, GrowingSet):
+            rows, block = cache.next_block(dual.state)
+            part = dual.part(rows)
+            # Stopping early pays only if rows are still to join, or many may settle.
+            goes_on = cache.is_nearly_complete and 2 * part.is_free.sum() > len(part)
+            goal = max(0.9 * rules.tolerance, gap / (1000 if goes_on else 10))
+            effort = _solve_block(part, block, goal, left, effort)
+        elif rules.shrinks and cache.recomputed > cache.largest_block // 4 and len(rows := _unsettled(dual)):
             part = dual.part(rows)
             goal = max(rules.tolerance, gap / 30)
             _decompose(part, cache.narrowed(rows), Rules(goal, min(left, 20 * len(dual))))
@@ -194,7 +201,6 @@ def _luck() -> np.ndarray:
 
 def _unsettled(dual: Dual) -> np.ndarray:
     """The rows that are in some violating pair; none unless they are under half of all."""
-    _, top, bottom = extremes(dual.state)
-    gradient = dual.state[GRADIENT]
-    rows = np.flatnonzero((gradient + dual.state[RISE] >= bottom) | (gradient + dual.state[FALL] <= top))
+    rows = np.empty(len(dual) + 1, np.int64)
+    rows = rows[: unsettled(dual.state, np.arange(len(dual)), rows)]
     return rows if 2 * len(rows) < len(dual) else rows[:0]
