@@ -135,3 +135,10 @@ def test_a_column_of_a_frame():
 def test_mistakes_are_explained(distance, X, message):
     with pytest.raises(nk.NearkinError, match=message):
         distance.pairwise(X)
+
+
+@given(seeds, st.sampled_from([(1, 3), (9, 5), (18, 2)]))
+def test_lengths_around_half_a_word(seed, shape):
+    strings = relatives(np.random.default_rng(seed), sum(shape), [0, 5, 30, 31, 32, 70])
+    A, B = [text[: 31 + seed % 2] for text in strings[: shape[0]]], strings[shape[0] :]
+    assert D.Levenshtein().pairwise(A, B).tolist() == [[plain_edit(a, b, 1) for b in B] for a in A]

@@ -151,3 +151,33 @@ def test_a_ball_tree_spares_calls_of_a_python_metric():
     assert model.kneighbors(X[:150])[1].ravel().tolist() == list(range(150))
     assert isinstance(model._search.index(1, 1, 1), BallTree)
     assert len(calls) < 600 * 150 / 2
+
+
+@given(seeds, st.sampled_from([1, 16, 59]))
+def test_a_first_bound_from_minima_loses_no_neighbour(seed, k):
+    X, queries, _ = sample(seed, rows=5000)
+    distances, _ = nk.NearestNeighbors(n_neighbors=k, algorithm="brute").fit(X).kneighbors(queries)
+    np.testing.assert_allclose(distances, np.sort(cdist(queries, X))[:, :k], rtol=1e-9, atol=1e-14)
+
+
+def test_queries_in_the_order_of_the_tree_get_their_own_answers(monkeypatch):
+    X = np.random.default_rng(0).random((5000, 2))
+    search = nk.NearestNeighbors(algorithm="kd_tree").fit(X)
+    expected = search.kneighbors(X / 2), search.kneighbors()
+    monkeypatch.setattr("nearkin.neighbors._kd_tree._CELLS_IN_CACHE", 0)
+    assert np.array_equal((search.kneighbors(X / 2), search.kneighbors()), expected)
+
+
+@given(seeds, st.sampled_from([2, 3, 7]))
+def test_a_running_tally_gives_the_winners_of_separate_votes(seed, classes):
+    X, queries, random = sample(seed, rows=60)
+    y = random.integers(classes, size=60)
+    grid = [
+        {"n_neighbors": k, "weights": w}
+        for k in (9, 1, 2, 4, 30, 60)
+        for w in ("uniform", "distance", "inverse_square")
+    ]
+    swept = nk.KNeighborsClassifier()._sweep(grid, X, y, None, queries)
+    assert np.array_equal(
+        swept, [nk.KNeighborsClassifier(**each).fit(X, y).predict(queries) for each in grid]
+    )

@@ -21,7 +21,7 @@ from nearkin.distances._lane_loops import (
     where,
 )
 
-WORD = 64
+WORD, SHORT = 64, 31
 # A carry holds a rise in its low half and a fall in its high half, so that a sum counts both.
 _RISE, _HALF, _LOW_HALF = 1, 32, 0xFFFFFFFF
 _TWO_TO_52 = 0x4330000000000000
@@ -193,3 +193,55 @@ def edit_by_table(
             text, i = text + 1, 0
     progress[0], progress[1] = text, i
     return text == len(starts)
+
+
+@jit()
+def edit_short(
+    strings: Any, order: ndarray, texts: Any, scratch: Any, out: ndarray, progress: ndarray
+) -> bool:
+    """Distances with substitutions at cost 1, for strings of at most SHORT places: two share each word.
+
+    The place above each string stays clear, and takes the carry that would reach the other.
+    """
+    codes, starts, lengths = texts
+    matches, masks, _, totals, _ = scratch
+    first, text, work = progress[0], progress[1], 0
+    while first < len(order) and work < STEPS_PER_CALL:
+        members, count = order[first : first + 2 * LANES], min(len(totals) // 2, len(starts) - text)
+        store(masks, 0, spread(0))
+        _flip(strings, members, matches, masks)
+        mask, one = load(masks, 0), spread(1 | 1 << _HALF)
+        for i in range(count):
+            rises, falls, length = mask, spread(0), lengths[text + i]
+            for at in range(starts[text + i], starts[text + i] + length):
+                level = load(matches, codes[np.uint64(at)])
+                level = (((level & rises) + rises) ^ rises) | level | falls
+                gains, losses = ((falls | ~(level | rises)) << 1) | one, (level & rises) << 1
+                rises, falls = (losses | ~(level | gains)) & mask, gains & level & mask
+            # With the falls inverted, one count gives rises - falls + 32.
+            low = count_ones((rises & _LOW_HALF) | (~falls << _HALF))
+            high = count_ones((rises >> _HALF) | (~falls >> _HALF << _HALF))
+            store(totals, 2 * i, length + _difference(low, spread(_HALF)))
+            store(totals, 2 * i + 1, length + _difference(high, spread(_HALF)))
+            work += length + 4
+        _flip(strings, members, matches, masks)
+        for place, member in enumerate(members):
+            answers, half, lane = out[member, text:], place // LANES, place % LANES
+            for i in range(count):
+                answers[i] = totals[np.uint64(2 * i + half), np.uint64(lane)]
+        text += count
+        if text == len(starts):
+            first, text = first + 2 * LANES, 0
+    progress[0], progress[1] = first, text
+    return first >= len(order)
+
+
+@jit()
+def _flip(strings: Any, members: ndarray, matches: ndarray, masks: ndarray) -> None:
+    """Set the places of each character, or clear them again. The second eight take the upper halves."""
+    codes, starts, lengths = strings
+    for place, member in enumerate(members):
+        for i in range(lengths[member]):
+            bit = np.uint64(1) << np.uint64(place // LANES * _HALF + i)
+            matches[codes[starts[member] + i], place % LANES] ^= bit
+            masks[0, place % LANES] ^= bit

@@ -11,7 +11,7 @@ from nearkin.distances._distance import Distance, NearBlock
 from nearkin.distances._lane_loops import LANES, lane_array
 from nearkin.distances._measure import Packed
 from nearkin.distances._sequences import Sequences, StringMeasure, finish, read_strings, tiled_block
-from nearkin.distances._string_loops import edit_by_bits, edit_by_table
+from nearkin.distances._string_loops import SHORT, edit_by_bits, edit_by_table, edit_short
 
 # A group of texts is small enough to stay in cache while every word of eight strings passes over it.
 _TEXTS_IN_A_GROUP, _CHARACTERS_IN_A_GROUP = 256, 4096
@@ -56,6 +56,9 @@ class EditDistances:
         if 2 * len(rows) < LANES <= len(columns):
             return np.ascontiguousarray(self.block(columns, rows, np.full(len(columns), limit)).T)
         block = np.empty((len(rows), len(columns)))
+        if self._substitution == 1 and rows.longest <= SHORT:
+            finish(edit_short, rows.arrays, np.arange(len(rows)), columns.arrays, self._scratch, block)
+            return block
         limits = np.full(len(rows), limit) if limits is None else limits
         swaps = self._substitution == 1
         finish(edit_by_bits, rows.arrays, rows.by_length, limits, columns.arrays, swaps, self._scratch, block)

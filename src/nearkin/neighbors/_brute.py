@@ -94,7 +94,6 @@ class ScreenIndex(Index):
         self._unit = float(((sample[-1] - sample[0]) * root_weights).max()) or 1.0
         while (largest := self._convert_rows(root_weights, n_jobs)) > self._LARGEST_SQUARE:
             self._unit *= math.sqrt(min(largest, 1e300))
-        self._tiles = scattered(-(-len(values) // self._TILE)) * self._TILE
 
     def _convert_rows(self, root_weights: np.ndarray, n_jobs: int | None) -> float:
         self._stretch = root_weights / self._unit
@@ -130,20 +129,14 @@ class ScreenIndex(Index):
         singles, squares = self._single_queries(queries)
         area = self._unit * self._unit
         offsets = np.fmin(squares, self._LARGEST_SQUARE) * area + self.norm.initial(queries)
-        scores = np.empty(min(len(queries), 256) * self._TILE, dtype=np.float32)
-        step = max(1, self._WORK_PER_CALL // (singles.size * self._TILE))
-        for start in range(0, len(self._tiles), step):
+        # For many neighbours, a long first tile gives a tight bound, and so saves most of the offers.
+        tile = self._TILE * (8 if found.smallest.shape[1] >= 16 and singles.shape[1] <= 128 else 1)
+        tiles = scattered(-(-len(self._singles) // tile)) * tile
+        scores = np.empty(min(len(queries), 256 if tile == self._TILE else 64) * tile, dtype=np.float32)
+        step = max(1, self._WORK_PER_CALL // (singles.size * tile))
+        for start in range(0, len(tiles), step):
             checkpoint()
-            screen(
-                singles,
-                offsets,
-                area,
-                self._singles,
-                self._tiles[start : start + step],
-                self._TILE,
-                scores,
-                found,
-            )
+            screen(singles, offsets, area, self._singles, tiles[start : start + step], tile, scores, found)
 
     def distances(self, queries: Points, found: Neighborhoods) -> np.ndarray:
         initial, exact = self.norm.initial(queries), found.distances

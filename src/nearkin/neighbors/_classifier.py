@@ -11,8 +11,14 @@ from nearkin.data._table import Table
 from nearkin.data._targets import as_target, encode_classes, flattened
 from nearkin.neighbors._base import unless_precomputed
 from nearkin.neighbors._index import Neighborhoods
-from nearkin.neighbors._vote_loops import tally
-from nearkin.neighbors._voter import Decide, Voter
+from nearkin.neighbors._vote_loops import clear_winners, settle_votes, tally
+from nearkin.neighbors._voter import EXPONENTS, Decide, Voter
+
+
+def _scratch(found: Neighborhoods, classes: int) -> tuple[np.ndarray, ...]:
+    """The room that `tally` needs."""
+    longest = np.diff(found.starts).max()
+    return *np.empty((2, classes), bool), np.empty(classes), np.empty(longest), np.empty(longest, np.int64)
 
 
 class KNeighborsClassifier(ClassifierMixin, Voter):
@@ -75,24 +81,22 @@ class KNeighborsClassifier(ClassifierMixin, Voter):
         arrived, codes = zip(*encoded)
         return np.column_stack(codes), {"_arrived": list(arrived), "outputs_2d_": target.ndim == 2}
 
-    def _tallier(self) -> Decide:
+    def _outputs(self) -> list[tuple[np.ndarray, np.ndarray]]:
+        """For each output, the training rows' places among the classes, and the classes' shares."""
         batch, _ = self._training.current()
         outputs = []
         for arrived, kept in zip(self._arrived, batch.targets.T):
             codes = np.argsort(np.argsort(arrived))[kept]
             outputs.append((codes, np.bincount(codes, batch.weights, len(arrived)) / batch.weights.sum()))
+        return outputs
+
+    def _tallier(self) -> Decide:
+        outputs = self._outputs()
 
         def probabilities(found: Neighborhoods, votes: np.ndarray) -> Sequence[np.ndarray]:
-            tables, longest = [], np.diff(found.starts).max()
+            tables = []
             for codes, prior in outputs:
-                flags = np.empty((2, len(prior)), dtype=bool)
-                scratch = (
-                    flags[0],
-                    flags[1],
-                    np.empty_like(prior),
-                    np.empty(longest),
-                    np.empty(longest, np.int64),
-                )
+                scratch = _scratch(found, len(prior))
                 tables.append(np.zeros((len(found), len(prior))))
                 tally(found.starts, found.rows, found.distances, votes, codes, prior, scratch, tables[-1])
             return tables
@@ -104,12 +108,42 @@ class KNeighborsClassifier(ClassifierMixin, Voter):
         return self._answers(self._queries(X), [self], "predict_proba")[0]
 
     def _answers(self, queries: Table | None, settings: Sequence[Voter], method: str) -> list[Any]:
+        if method == "predict" and self._can_tally_once(settings):
+            return self._winners(queries, settings)
         if method == "predict":
             return super()._answers(queries, settings, method)
         tables, outputs = self._decide(queries, settings, self._tallier()), len(self._arrived)
         return (
             [tables[i : i + outputs] for i in range(0, len(tables), outputs)] if self.outputs_2d_ else tables
         )
+
+    def _can_tally_once(self, settings: Sequence[Voter]) -> bool:
+        are_plain = all(
+            s.n_neighbors and isinstance(s.weights, str) and s.weights in EXPONENTS for s in settings
+        )
+        weights = self._training.current()[0].weights
+        return len(settings) > 2 and are_plain and not self.outputs_2d_ and bool((weights == 1).all())
+
+    def _winners(self, queries: Table | None, settings: Sequence[Voter]) -> list[np.ndarray]:
+        """Each setting's predictions, from one running tally for each weighting."""
+        (batch, search), [(codes, prior)] = self._training.current(), self._outputs()
+        own_counts = [self._checked_k(setting.n_neighbors, queries is None) for setting in settings]
+        counts, places = np.unique(own_counts, return_inverse=True)
+        exponents, kinds = np.unique(
+            [EXPONENTS[setting.weights] for setting in settings], return_inverse=True
+        )
+
+        def reducer(found: Neighborhoods) -> list[np.ndarray]:
+            winners = np.empty((len(exponents), len(counts), len(found)), np.int64)
+            shares = np.empty((1, len(prior)))
+            ballot = np.empty((0, 0)), batch.weights, prior, np.empty(len(found.rows)), shares
+            for exponent, out in zip(exponents.tolist(), winners):
+                vote = found.starts, found.rows, found.distances, codes, counts, exponent
+                clear_winners(*vote, shares[0], out)
+                settle_votes(*vote, ballot, _scratch(found, len(prior)), out)
+            return [winners[kinds, places].T]
+
+        return list(self.classes_[search.run(queries, int(counts[-1]), reducer, self.n_jobs)[0].T])
 
     def _decider(self, method: str) -> Decide:
         return self._predictor() if method == "predict" else self._tallier()

@@ -72,6 +72,10 @@ class Index:
     def collect(self, queries: Packed, found: Candidates) -> None:
         raise NotImplementedError
 
+    def order(self, queries: Packed) -> np.ndarray | None:
+        """An order in which the queries are quicker to answer, if there is one."""
+        return None
+
     def margins(self, queries: Packed) -> tuple[float, np.ndarray]:
         """The stretch and slack that keep every row tied with the k-th."""
         return 1 + 4 * TIE, np.full(len(queries), self.norm.floor if self.norm else 0.0)

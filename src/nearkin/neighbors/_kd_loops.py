@@ -201,3 +201,18 @@ def search(
                         bound = offer(found, q, out[i], tree.rows[start + i])
                 work += len(out) + 16
     return len(queries), work
+
+
+@jit()
+def locate(tree: Tree, queries: ndarray, levels: int, out: ndarray) -> None:
+    """The turns of each query's way down, as bits. Queries with like bits read the same rows."""
+    for q in range(len(queries)):
+        node = turns = 0
+        for _ in range(levels):
+            child, lead = tree.nodes[node, FIRST_CHILD], 0.0
+            for j in range(queries.shape[1] if child else 0):
+                x = queries[q, j]
+                lead += max(tree.boxes[child, 0, j] - x, x - tree.boxes[child, 1, j], 0.0)
+                lead -= max(tree.boxes[child + 1, 0, j] - x, x - tree.boxes[child + 1, 1, j], 0.0)
+            node, turns = child + (lead > 0) if child else node, 2 * turns + (lead > 0)
+        out[q] = turns

@@ -7,9 +7,10 @@ from nearkin.distances._distance import Distance
 from nearkin.distances._norm import Norm, Points
 from nearkin.neighbors._collect_loops import Candidates
 from nearkin.neighbors._index import Index, new_candidates
-from nearkin.neighbors._kd_loops import STOP, Tree, fit_boxes, grow, search
+from nearkin.neighbors._kd_loops import STOP, Tree, fit_boxes, grow, locate, search
 
 _WORK_PER_CALL = 1 << 26
+_CELLS_IN_CACHE = 1 << 19
 
 
 class KDTree(Index):
@@ -37,6 +38,13 @@ class KDTree(Index):
 
     def collect(self, queries: Points, found: Candidates) -> None:
         self._walk(queries, found)
+
+    def order(self, queries: Points) -> np.ndarray | None:
+        if self._tree.lanes.size < _CELLS_IN_CACHE or len(queries) < self.batch_size:
+            return None
+        turns = np.empty(len(queries), np.uint16)
+        locate(self._tree, queries.values, 10, turns)
+        return np.argsort(turns, kind="stable")
 
     def share_visited(self, k: int) -> float:
         """The work of a query, as a share of brute force's, judged on a few training rows."""

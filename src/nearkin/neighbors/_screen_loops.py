@@ -46,6 +46,26 @@ def _any_within(scores: ndarray, start: int, limit: float) -> bool:
 
 
 @jit()
+def _kth_at_most(scores: ndarray, k: int, minima: ndarray) -> float:
+    """A little more than the k-th smallest score: about that of the minima of interleaved groups."""
+    for j in range(len(minima)):
+        minima[j] = scores[j]
+    for start in range(len(minima), len(scores) - len(minima) + 1, len(minima)):
+        some = scores[start : start + len(minima)]
+        for j in range(len(minima)):
+            minima[j] = some[j] if some[j] < minima[j] else minima[j]
+    low = high = minima[0]
+    for value in minima:
+        low, high = value if value < low else low, value if value > high else high
+    for _ in range(7):
+        middle, count = np.float32((low + high) / 2), np.int32(0)
+        for j in range(len(minima)):
+            count = np.int32(count + (minima[j] <= middle))
+        low, high = (low, middle) if count >= k else (middle, high)
+    return high
+
+
+@jit()
 def _scan(
     scores: ndarray,
     width: int,
@@ -53,10 +73,15 @@ def _scan(
     first_query: int,
     offsets: ndarray,
     area: float,
+    minima: ndarray,
     found: Candidates,
 ) -> None:
+    k = found.smallest.shape[1]
     for q in range(first_query, first_query + len(scores) // width):
         base, offset = (q - first_query) * width, offsets[q]
+        if k and found.bound[q] == np.inf and width >= 2 * len(minima):
+            kth = _kth_at_most(scores[base : base + width], k, minima) * area + offset
+            found.bound[q] = kth * found.stretch + found.slack[q]
         limit = _limit(found.bound[q], offset, area)
         for run in range(0, width, _RUN):
             if run + _RUN > width or _any_within(scores, base + run, limit):
@@ -79,13 +104,14 @@ def screen(
 ) -> None:
     """Offer score * area + offset, one cache-sized matrix product at a time."""
     most = len(scratch) // tile_size
+    minima = np.empty((2 * found.smallest.shape[1] // _RUN + 1) * _RUN, np.float32)
     for first_row in tiles:
         tile = rows[first_row : first_row + tile_size]
         for first_query in range(0, len(queries), most):
             some = queries[first_query : first_query + most]
             scores = scratch[: len(some) * len(tile)]
             np.dot(some, tile.T, scores.reshape((len(some), len(tile))))
-            _scan(scores, len(tile), first_row, first_query, offsets, area, found)
+            _scan(scores, len(tile), first_row, first_query, offsets, area, minima, found)
 
 
 @jit()
@@ -100,9 +126,13 @@ def recheck(
 ) -> None:
     """Exact squared distances, summed in the same order as everywhere else."""
     for q in range(len(queries)):
-        for i in range(starts[q], starts[q + 1]):
-            total, point = initial[q], points[rows[i]]
+        query, last = queries[q], starts[q + 1] - 1
+        for i in range(starts[q], last + 1, 3):  # three sums hide each other's delay
+            second, third = min(i + 1, last), min(i + 2, last)
+            one, two, three = points[rows[i]], points[rows[second]], points[rows[third]]
+            a = b = c = initial[q]
             for j in range(len(weights)):
-                step = queries[q, j] - point[j]
-                total += weights[j] * (step * step) if weights[j] > 0 else 0.0
-            out[i] = total
+                if weights[j] > 0:
+                    x, y, z = query[j] - one[j], query[j] - two[j], query[j] - three[j]
+                    a, b, c = a + weights[j] * (x * x), b + weights[j] * (y * y), c + weights[j] * (z * z)
+            out[i], out[second], out[third] = a, b, c

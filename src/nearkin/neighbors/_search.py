@@ -147,15 +147,14 @@ class Search:
             raise NearkinError("there are no rows to answer for; X is empty")
         takes_all = k == 0 and radius == math.inf
         index = Everything(self.distance, self.packed) if takes_all else self.index(count, wanted, n_jobs)
+        order = index.order(packed)
 
         def answer(batch: slice) -> list[tuple[np.ndarray, Sequence[np.ndarray]]]:
-            parts = []
-            for which, found in index.search(packed[batch], wanted, radius):
+            parts, numbers = [], np.arange(batch.start, batch.stop) if order is None else order[batch]
+            for which, found in index.search(packed[batch if order is None else numbers], wanted, radius):
                 if table is None:
-                    found = found.without(which + batch.start)
-                parts.append(
-                    (which + batch.start, reducer(found.trimmed(k) if table is None and k else found))
-                )
+                    found = found.without(numbers[which])
+                parts.append((numbers[which], reducer(found.trimmed(k) if table is None and k else found)))
             return parts
 
         smallest = min(index.batch_size, self._fewest_for_a_thread())

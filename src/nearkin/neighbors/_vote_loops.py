@@ -123,3 +123,67 @@ def tally(
         for c in range(len(shares)):
             if tied[c]:
                 shares[c] = mean + HAIR * (level * running[c] / contenders - 1)
+
+
+@jit()
+def clear_winners(
+    starts: ndarray,
+    rows: ndarray,
+    distances: ndarray,
+    codes: ndarray,
+    counts: ndarray,
+    exponent: int,
+    scores: ndarray,
+    out: ndarray,
+) -> None:
+    """For each of the ascending `counts` of neighbours, the class that wins a vote of unweighted rows.
+
+    One running tally serves all counts. It gives -1 unless the lead is beyond rounding, and beyond all that
+    the rows tied at the k-th distance could change.
+    """
+    for q in range(len(starts) - 1):
+        near, labels = distances[starts[q] : starts[q + 1]], rows[starts[q] : starts[q + 1]]
+        for c in range(len(scores)):
+            scores[c] = 0.0
+        leader, runner_up, worth, done = codes[labels[0]], 0.0, 1.0, 0
+        for place, k in enumerate(counts):
+            for i in range(done, k):
+                if exponent and near[i] > near[0]:
+                    worth = near[0] / near[i] if exponent == 1 else (near[0] / near[i]) ** 2
+                code = codes[labels[i]]
+                scores[code] += worth
+                if code != leader:
+                    runner_up = max(runner_up, min(scores[code], scores[leader]))
+                    leader = code if scores[code] > scores[leader] else leader
+            done, nearer = k, k
+            if k < len(near) and near[k] <= near[k - 1] * (1 + TIE):
+                while nearer and near[nearer - 1] * (1 + TIE) >= near[k - 1]:
+                    nearer -= 1
+            doubt = 2 * (k - nearer) * worth + 1e-6 * scores[leader]
+            out[place, q] = leader if scores[leader] - runner_up > doubt else -1
+
+
+@jit()
+def settle_votes(
+    starts: ndarray,
+    rows: ndarray,
+    distances: ndarray,
+    codes: ndarray,
+    counts: ndarray,
+    exponent: int,
+    ballot: tuple[ndarray, ndarray, ndarray, ndarray, ndarray],
+    scratch: tuple[ndarray, ndarray, ndarray, ndarray, ndarray],
+    out: ndarray,
+) -> None:
+    """Replace each -1 that `clear_winners` left by the winner of the vote in full."""
+    no_slots, row_weights, prior, votes, shares = ballot
+    for place, k in enumerate(counts):
+        for q in range(out.shape[1]):
+            if out[place, q] < 0:
+                for c in range(len(prior)):
+                    shares[0, c] = 0.0
+                share_votes(starts[q : q + 2], rows, distances, k, exponent, no_slots, row_weights, votes)
+                tally(starts[q : q + 2], rows, distances, votes, codes, prior, scratch, shares)
+                out[place, q] = 0
+                for c in range(len(prior)):
+                    out[place, q] = c if shares[0, c] > shares[0, out[place, q]] else out[place, q]

@@ -18,7 +18,7 @@ from nearkin.neighbors._subsets import SubsetVotes
 from nearkin.neighbors._training import Batch
 from nearkin.neighbors._vote_loops import share_votes
 
-_EXPONENTS = {"uniform": 0, "distance": 1, "inverse_square": 2}
+EXPONENTS = {"uniform": 0, "distance": 1, "inverse_square": 2}
 _GRID_NEIGHBORS = (65, 45, 31, 21, 15, 11, 9, 7, 5, 3, 1)
 
 # From neighbourhoods and each neighbour's vote, arrays with one entry a query.
@@ -54,7 +54,7 @@ class Voter(MultiOutputMixin, NeighborsBase):
     def _check_params(self) -> None:
         super()._check_params()
         if not callable(self.weights) and self.weights is not None:
-            check_choice("weights", self.weights, list(_EXPONENTS))
+            check_choice("weights", self.weights, list(EXPONENTS))
 
     def _learn_rows(self, X: Any, y: Any, sample_weight: Any, adding: bool) -> Self:
         table = self._table(X, learning=True) if adding else self._training_table(X)
@@ -193,8 +193,8 @@ def _votes(found: Neighborhoods, k: int, weights: Any, row_weights: np.ndarray) 
         if slots.shape != (len(found), k) or not (slots >= 0).all():
             raise NearkinError("the weights function must give a number, zero or more, for each distance")
     elif weights is not None:
-        check_choice("weights", weights, list(_EXPONENTS))
-        exponent = _EXPONENTS[weights]
+        check_choice("weights", weights, list(EXPONENTS))
+        exponent = EXPONENTS[weights]
     votes = np.empty(len(found.rows))
     share_votes(found.starts, found.rows, found.distances, k, exponent, slots, row_weights, votes)
     return votes
