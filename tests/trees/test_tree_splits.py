@@ -236,3 +236,11 @@ def test_wide_sparse_rows_stay_sparse():
     model = nk.DecisionTreeClassifier(pruning="pessimistic").fit(X, y)
     assert model.to_text() == "x0 <= 0.5: 1 (10,000 rows)\nx0 > 0.5: 0 (10,000 rows)"
     assert model.score(X, y) == 1
+
+
+@pytest.mark.parametrize("criterion", ["gini", "entropy"])
+@pytest.mark.parametrize("order", [[0, 1], [1, 0]])
+def test_of_tied_columns_the_widest_margin_wins(criterion, order):
+    X = np.array([[0, 0], [400, 1], [500, 9], [1000, 10]])[:, order]
+    tree = nk.DecisionTreeClassifier(criterion=criterion).fit(X, [0, 0, 1, 1])
+    assert tree.feature_importances_.argmax() == order.index(1)

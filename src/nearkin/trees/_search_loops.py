@@ -1,4 +1,4 @@
-"""Compiled choice of a node's split among all columns. Of tied columns the first wins."""
+"""Compiled choice of a node's split among all columns. Of tied splits the widest wins, then the first."""
 
 from typing import NamedTuple
 
@@ -105,6 +105,26 @@ def _count_bins(entries: ndarray) -> int:
 
 
 @jit()
+def _width(entries: ndarray, candidate: ndarray, rows: int, columns: Columns) -> float:
+    """The empty stretch around a threshold, as a share of its column's range; 1 for categories."""
+    span, cut = entries[candidate[START] : candidate[STOP]], candidate[CUT]
+    column = columns.column_of[span[0] >> 32]
+    if columns.is_category[column]:
+        return 1.0
+    first, gap = columns.gap[column - 1] + 1 if column else 0, columns.gap[column]
+    above = first_of_bin(span, np.int64(0), len(span), cut + 1)
+    low, high = span[above - 1] >> 32 if above else -1, span[above] >> 32 if above < len(span) else gap
+    if len(span) < rows:
+        common = columns.common[column]
+        low, high = (max(low, common), high) if common <= cut else (low, min(high, common))
+    if low < 0 or high == gap:
+        return 0.0
+    return (columns.value[high] / 2 - columns.value[low] / 2) / (
+        columns.value[gap - 1] / 2 - columns.value[first] / 2
+    )
+
+
+@jit()
 def _best_ratio(scores: ndarray, count: int, tolerance: float) -> int:
     """The highest gain ratio among the columns of at least average gain (Quinlan 1993)."""
     total, useful = 0.0, 0
@@ -141,7 +161,7 @@ def choose_split(
     if settings.by_ratio:
         least = max(node.min_weight, min(25.0, 0.1 * node.weight * node.outputs / settings.classes))
         numeric = Node(*node[:-1], least)
-    winner, best = -1, -np.inf
+    winner, best, widest = -1, -np.inf, -1.0
     for i in range(count):
         span = entries[candidates[i, START] : candidates[i, STOP]]
         column = columns.column_of[span[0] >> 32]
@@ -157,7 +177,7 @@ def choose_split(
                 known = first_of_bin(span, np.int64(0), known, columns.gap[column])
             below = first_of_bin(span, np.int64(0), known, columns.common[column]) if has_common else known
             if is_quick and known == len(span):
-                gain, cut = scan_squares(span, below, node, tally, best)
+                gain, cut = scan_squares(span, below, node, tally, best - 2 * node.tolerance)
                 gain = gain if cut >= 0 else -np.inf
             else:
                 only, scores[i, DRAWN] = -1, np.nan
@@ -174,7 +194,13 @@ def choose_split(
             # Naming one of many thresholds costs bits, which the gain must repay (Quinlan 1996).
             scores[i, CHARGED_GAIN], scores[i, INFORMATION] = gain - np.log2(choices), information
         elif gain > best + node.tolerance:
-            winner, best = i, gain
+            winner, best, widest = i, gain, -1.0
+        elif gain > best - node.tolerance:
+            if widest < 0:
+                widest = _width(entries, candidates[winner], node.rows, columns)
+            width = _width(entries, candidates[i], node.rows, columns)
+            if width > widest * (1 + 1e-6):
+                winner, widest = i, width
     if settings.by_ratio:
         winner = _best_ratio(scores, count, node.tolerance)
     if winner < 0 or scores[winner, GAIN] + node.tolerance < settings.min_gain:
