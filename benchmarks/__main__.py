@@ -6,6 +6,7 @@ import warnings
 from importlib import import_module
 from pathlib import Path
 
+from sklearn.exceptions import ConvergenceWarning
 from threadpoolctl import threadpool_limits
 
 import nearkin as nk
@@ -24,7 +25,8 @@ BENCHMARKS = {
 def main(names):
     if unknown := set(names) - set(BENCHMARKS):
         return f"unknown benchmark {', '.join(sorted(unknown))}; choose from {', '.join(BENCHMARKS)}"
-    warnings.simplefilter("ignore", nk.NearkinWarning)
+    for category in (nk.NearkinWarning, ConvergenceWarning):
+        warnings.simplefilter("ignore", category)
     for name in names or BENCHMARKS:
         print(f"{name}: {BENCHMARKS[name].__doc__}", flush=True)
         try:

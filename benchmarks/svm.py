@@ -1,11 +1,13 @@
 """Support vector machines and kernels."""
 
 import time
+from collections import deque
 from itertools import combinations
 
 import numpy as np
 from sklearn import svm as sk
 from sklearn.metrics.pairwise import rbf_kernel
+from threadpoolctl import threadpool_limits
 
 import nearkin as nk
 from benchmarks.harness import (
@@ -113,9 +115,10 @@ def composed_kernel():
     def blocks(kernel):
         packed = kernel.fit(X)._pack(kernel._learn_table(X))
         rows, columns = packed[:192], packed[:1024]
-        return lambda: [kernel._block(rows, columns) for _ in range(100)][-1]
+        return lambda: deque((kernel._block(rows, columns) for _ in range(100)), 1)[0]
 
-    times, answers = race({"nearkin": blocks(composed()), "plain RBF": blocks(K.RBF(3))})
+    with threadpool_limits(1):  # as in the solver, where each thread makes its own blocks
+        times, answers = race({"nearkin": blocks(composed()), "plain RBF": blocks(K.RBF(3))})
     parts = [kernel.pairwise(X[:192], X[:1024]) for kernel in (K.Periodic(20, 3), K.Linear())]
     agree("the composed block", np.allclose(answers["nearkin"], answers["plain RBF"] * parts[0] + parts[1]))
     show("100 blocks, 192 x 1,024", times)

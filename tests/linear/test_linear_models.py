@@ -26,7 +26,7 @@ MODELS = [
     nk.LogisticRegression(multiclass="ovr", l1_ratio=1),
     nk.LogisticRegression(C=np.inf),
 ]
-each_model = pytest.mark.parametrize("model", MODELS, ids=repr)
+each_model = pytest.mark.parametrize("model", MODELS)
 
 
 def houses(model, rows=150):
@@ -86,7 +86,7 @@ def test_sweeps_equal_refits(model):
         assert_allclose(answer, getattr(refit, method)(test), atol=1e-6)
 
 
-@pytest.mark.parametrize("model", MODELS[2:7], ids=repr)
+@pytest.mark.parametrize("model", MODELS[2:7])
 def test_grids_start_with_the_simplest_model(model):
     X, y = houses(model)
     grid = model._grid(learn_table(X), y)
@@ -198,7 +198,6 @@ def test_many_categories_beside_a_timestamp():
 @pytest.mark.parametrize(
     "model",
     [nk.Ridge(), nk.Lasso(1e-4), nk.LogisticRegression(), nk.LogisticRegression(l1_ratio=1)],
-    ids=repr,
 )
 def test_sparse_rows_are_not_made_dense(model):
     rng = np.random.default_rng(0)
@@ -224,7 +223,7 @@ def test_sparse_rows_are_not_made_dense(model):
         (nk.Ridge(basis=0), "basis must be a degree"),
         (nk.Ridge(basis=["lg"]), "did you mean 'log'"),
         (nk.Ridge(basis=30), "more than 50,000 terms"),
-        (nk.Ridge(basis=[lambda X: X[0]]), "one value or one row of values for each"),
+        (nk.Ridge(basis=[lambda X: X[0, :2]]), "one value or one row of values for each"),
         (nk.Ridge(scale=True), "scale must be"),
         (nk.Ridge(fit_intercept="no"), "True or False"),
         (nk.LogisticRegression(C=0), "C must be"),
@@ -232,7 +231,6 @@ def test_sparse_rows_are_not_made_dense(model):
         (nk.LogisticRegression(penalty="lasso"), "unknown penalty"),
         (nk.LogisticRegression(class_weight={0: 0}), "only one class"),
     ],
-    ids=repr,
 )
 def test_mistakes(model, message):
     with pytest.raises(nk.NearkinError, match=message):

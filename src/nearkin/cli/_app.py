@@ -1,5 +1,7 @@
 """Run a command, and turn whatever goes wrong into one line."""
 
+import atexit
+import gc
 import os
 import sys
 import warnings
@@ -58,6 +60,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
     if arguments is None:  # the process is ours
         exit_on_signal()
+        # The libraries' many objects live to the end, so searching them for garbage only costs time.
+        gc.set_threshold(100_000)
+        atexit.register(gc.freeze)
     token = on_command_line.set(True)
     try:
         with warnings.catch_warnings():

@@ -137,11 +137,14 @@ class Likelihood:
         for piece in self._pieces:
             piece.scores += step * piece.change
 
-    def largest_change(self) -> float:
-        """The most that a whole step changes any row's log odds."""
+    def largest_change(self, ceiling: float = np.inf) -> float:
+        """The most that a whole step changes any row's log odds, those over `ceiling` scaled down to it."""
+
+        def size(scores: np.ndarray) -> np.ndarray:
+            return np.abs(scores) if self.scores == 1 else np.ptp(scores, axis=1)
+
         return max(
-            float(np.abs(piece.change).max() if self.scores == 1 else np.ptp(piece.change, axis=1).max())
-            for piece in self._pieces
+            float((size(p.change) / np.maximum(size(p.scores) / ceiling, 1)).max()) for p in self._pieces
         )
 
     def gradient(self) -> np.ndarray:
@@ -176,8 +179,8 @@ class Likelihood:
 
         def work(piece: _Piece) -> np.ndarray:
             bends = piece.curvature > np.maximum(0.05 * np.outer(piece.weights, typical), 1e-30)
-            matrix, counted = piece.single if single else piece.matrix, (piece.curvature * bends).T
-            rest = (piece.curvature * ~bends).sum(axis=0)
+            matrix, counted = piece.single if single else piece.matrix, (piece.curvature * bends).T.copy()
+            rest = np.einsum("ik,ik->k", piece.curvature, ~bends)
             return np.stack([gram(matrix, own) + share * moments for own, share in zip(counted, rest)])
 
         return self._total(work)

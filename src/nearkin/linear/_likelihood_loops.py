@@ -5,9 +5,25 @@ import math
 from numpy import ndarray
 
 from nearkin._runtime.jit import jit
+from nearkin.kernels._loops import power_of_two
 
 # Probabilities stop here, so that no product of them is subnormal and slow.
 _LOWEST_EXPONENT = -200.0
+_LOG2_E = 1 / math.log(2)
+
+
+@jit(reorder=True)
+def _exponentiate(values: ndarray) -> None:
+    for j in range(len(values)):
+        values[j] = power_of_two((values[j] if values[j] > _LOWEST_EXPONENT else _LOWEST_EXPONENT) * _LOG2_E)
+
+
+@jit(reorder=True)
+def _total(values: ndarray) -> float:
+    total = 0.0
+    for j in range(len(values)):
+        total += values[j]
+    return total
 
 
 @jit()
@@ -38,15 +54,21 @@ def log_loss(
             curvature[i, 0] = weights[i] * odds * likelier * likelier
         return loss
     for i in range(rows):
-        shares, code, weight, top = probabilities[i], codes[i], weights[i], 0
+        shares, top, highest = probabilities[i], 0, -math.inf
         for k in range(classes):
-            shares[k] = scores[i, k] + step * change[i, k]
-            top = k if shares[k] > shares[top] else top
-        highest, own, others = shares[top], shares[code], 0.0
+            shares[k] = score = scores[i, k] + step * change[i, k]
+            top, highest = (k, score) if score > highest else (top, highest)
+        loss += weights[i] * (highest - shares[codes[i]])
         for k in range(classes):
-            shares[k] = math.exp(max(shares[k] - highest, _LOWEST_EXPONENT))
-            others += shares[k] if k != top else 0.0
-        loss += weight * (math.log1p(others) + (highest - own))
+            shares[k] -= highest
+        curvature[i, 0] = top  # kept for the second pass
+    _exponentiate(probabilities.reshape(rows * classes))
+    for i in range(rows):
+        shares, code, weight, top = probabilities[i], codes[i], weights[i], int(curvature[i, 0])
+        shares[top] = 0.0
+        others = _total(shares)
+        shares[top] = 1.0
+        loss += weight * math.log1p(others)
         likeliest = 1 / (1 + others)
         for k in range(classes):
             shares[k] *= likeliest

@@ -170,10 +170,10 @@ def gram(matrix: Any, weights: np.ndarray) -> np.ndarray:
         for part in stretches(rows, (matrix.nnz // rows) ** 2 // 1000):
             add_sparse_gram(starts[part.start :], columns, matrix.data, weights[part], total)
         return total + total.T - np.diag(total.diagonal())
-    used = np.flatnonzero(weights)
+    used = np.flatnonzero(weights != 0)
     roots = np.sqrt(weights[used]).astype(matrix.dtype)[:, None]
     for part in stretches(len(used), width, 1024):
-        block = (matrix[part] if len(used) == rows else matrix[used[part]]) * roots[part]
+        block = (matrix[part] if len(used) == rows else matrix.take(used[part], axis=0)) * roots[part]
         total += block.T @ block
     return total
 

@@ -28,7 +28,7 @@ _MOST_PRODUCTS = 1_000
 _MOST_BLOCK_CELLS = 10_000_000
 # An unpenalised loss this small means that every row is on its own side, by a wide margin.
 _VANISHED = 1e-9
-_NOTHING_LEFT = 1e-70
+NOTHING_LEFT = 1e-70
 
 
 @dataclass(frozen=True)
@@ -68,13 +68,14 @@ class Newton:
             settled = promise <= 2 * _RELATIVE_GAIN * objective
             step, objective = self._search(slopes, direction, ridge, objective, promise)
             slopes = slopes + step * direction
-            if objective < (_VANISHED if free else _NOTHING_LEFT):
+            if objective < (_VANISHED if free else NOTHING_LEFT):
                 return Minimum(slopes, steps, separable=free)
             accuracy = min(0.3, max(0.01, (max(promise, 0) / objective) ** 0.25))
             if (settled or not step) and not self._sharpen(gradient, ridge, objective):
                 # Where the likelihood has no maximum, every Newton step moves some log odds by 1 or more.
-                drifting = free and likelihood.largest_change() > 0.5
-                if not (drifting and patience):
+                if not (free and patience and likelihood.largest_change() > 0.5):
+                    # A far outlier's log odds move that much by rounding alone.
+                    drifting = free and likelihood.largest_change(ceiling=100) > 0.5
                     return Minimum(slopes, steps, promise <= 1e-6 * objective, drifting)
                 patience -= 1
         return Minimum(slopes, _MOST_STEPS, converged=False)

@@ -12,7 +12,7 @@ import numpy as np
 from nearkin.linear._descent import MOST_COLUMN_ROUNDS, ColumnQuadratic, Penalty, descend_gram, working_set
 from nearkin.linear._likelihood import Likelihood
 from nearkin.linear._matrix import WIDEST_GRAM
-from nearkin.linear._newton import Minimum
+from nearkin.linear._newton import NOTHING_LEFT, Minimum
 
 _RELATIVE_GAIN = 1e-10
 _MOST_STEPS = 300
@@ -42,6 +42,8 @@ class ProximalNewton:
             goal[chosen] = self._model_minimum(chosen, descent, slopes, penalty, precision)
             promise = descent @ (goal - slopes) - penalty.rise(slopes, goal)
             moved, objective = self._search(slopes, goal, penalty, objective, promise)
+            if objective < NOTHING_LEFT:
+                return Minimum(self._shaped(moved), steps)
             if (
                 promise <= _RELATIVE_GAIN * objective
                 or moved is slopes
