@@ -68,18 +68,19 @@ class Pulse:
     def __init__(self, fatal=None):
         self.chances, self.fatal = 0, fatal
 
-    def is_set(self):
+    def is_stopped(self):
         self.chances += 1
         if self.chances == self.fatal:
             signal.raise_signal(signal.SIGINT)
         return False
 
     def during(self, work):
-        token, handler = threads._stop.set(self), signal.signal(signal.SIGINT, signal.default_int_handler)
+        token = threads._is_stopped.set(self.is_stopped)
+        handler = signal.signal(signal.SIGINT, signal.default_int_handler)
         try:
             work()
         finally:
-            threads._stop.reset(token)
+            threads._is_stopped.reset(token)
             signal.signal(signal.SIGINT, handler)
         return self.chances
 

@@ -1,9 +1,12 @@
 import ast
 import os
+import re
 import shutil
 import threading
+from importlib import import_module
 
 import pytest
+from numba.extending import is_jitted
 
 from nearkin._runtime.errors import NearkinError
 from nearkin._runtime.files import atomic_write
@@ -29,6 +32,22 @@ def test_compiled_code_lives_only_where_the_cache_key_sees_it():
             assert ("nearkin._runtime.jit", "jit") not in found, path
         else:
             assert all(m.endswith(("loops", ".jit")) or name.endswith("loops") for m, name in found), path
+
+
+def test_python_names_no_function_that_has_no_entry_from_python():
+    checked = 0
+    for path in PACKAGE.rglob("*.py"):
+        for module, name in [] if path.name.endswith("loops.py") else imports_of(path):
+            used = []
+            if module.endswith("loops"):
+                used = [getattr(import_module(module), name)]
+            elif name.endswith("loops"):
+                names = re.findall(rf"\b{name}\.(\w+)", path.read_text())
+                used = [getattr(import_module(f"{module}.{name}"), each, None) for each in names]
+            for function in filter(is_jitted, used):
+                assert not function.targetoptions["no_cpython_wrapper"], (path, function)
+                checked += 1
+    assert checked > 50
 
 
 def test_editing_any_compiled_file_changes_the_cache_key(tmp_path):

@@ -4,6 +4,7 @@ import functools
 import hashlib
 import os
 import tempfile
+import threading
 import warnings
 from collections.abc import Callable
 from pathlib import Path
@@ -17,6 +18,7 @@ from nearkin._runtime.errors import NearkinWarning, on_command_line
 from nearkin._runtime.version import __version__
 
 PACKAGE = Path(__file__).parent.parent
+_decorating = threading.Lock()
 
 
 def fingerprint(package: Path) -> str:
@@ -63,10 +65,14 @@ class _CompileNotice(event.Listener):
 event.register("numba:compile", _CompileNotice())
 
 
-def jit(*, allocates: bool = False, inline: bool = False, reorder: bool = False) -> Callable[[Any], Any]:
+def jit(
+    *, allocates: bool = False, inner: bool = False, inline: bool = False, reorder: bool = False
+) -> Callable[[Any], Any]:
     """Compile on first call, without the GIL, and keep the result on disk.
 
     allocates: the function makes arrays. The others skip reference counting, which makes calls cheap.
+    inner: only compiled code may call it, so it needs no entry from Python, which is slow to compile.
+        Private and inline functions are inner too.
     inline: for the small steps of inner loops.
     reorder: sums may be regrouped and fused so that they vectorise. NaN and infinity keep their meaning.
     """
@@ -74,18 +80,20 @@ def jit(*, allocates: bool = False, inline: bool = False, reorder: bool = False)
     def decorate(function: Any) -> Any:
         folder = _cache_folder()
         # Numba reads the folder while decorating, so other users of Numba keep their own.
-        theirs, numba.config.CACHE_DIR = numba.config.CACHE_DIR, folder
-        try:
-            return numba.njit(
-                nogil=True,
-                cache=bool(folder),
-                error_model="numpy",
-                fastmath={"reassoc", "contract", "nsz"} if reorder else False,
-                forceinline=inline,
-                no_cfunc_wrapper=True,
-                _nrt=allocates,
-            )(function)
-        finally:
-            numba.config.CACHE_DIR = theirs
+        with _decorating:
+            theirs, numba.config.CACHE_DIR = numba.config.CACHE_DIR, folder
+            try:
+                return numba.njit(
+                    nogil=True,
+                    cache=bool(folder),
+                    error_model="numpy",
+                    fastmath={"reassoc", "contract", "nsz"} if reorder else False,
+                    forceinline=inline,
+                    no_cfunc_wrapper=True,
+                    no_cpython_wrapper=inner or inline or function.__name__.startswith("_"),
+                    _nrt=allocates,
+                )(function)
+            finally:
+                numba.config.CACHE_DIR = theirs
 
     return decorate

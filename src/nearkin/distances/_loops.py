@@ -12,7 +12,7 @@ from nearkin._runtime.jit import jit
 LANES = 256
 
 
-@jit()
+@jit(inner=True)
 def power_norm(steps: ndarray, weights: ndarray, count: int, power: float) -> float:
     """The weighted p-norm of `steps[:count]`, in units of the largest so that no power overflows."""
     largest = 0.0

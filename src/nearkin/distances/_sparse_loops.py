@@ -51,7 +51,7 @@ def _from_zero(rows: Any, row: int, form: Any) -> float:
     return total
 
 
-@jit()
+@jit(inner=True)
 def position_of(ascending: ndarray, value: int) -> int:
     """Where `value` is, or -1."""
     low, high = 0, len(ascending)

@@ -94,7 +94,7 @@ def gather(found: Candidates, queries: ndarray, starts: ndarray, rows: ndarray, 
         starts[i + 1] = end
 
 
-@jit()
+@jit(inner=True)
 def sort_pairs(values: ndarray, rows: ndarray) -> None:
     """By value, then row: Shell sort with gaps that shrink by 5/11, in place and quick on short lists."""
     gap = len(values)

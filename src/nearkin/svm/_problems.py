@@ -117,7 +117,7 @@ def solve_all(
         is_batched = features is None and len(problems) > 1 and rules.most_steps < 0
         if (
             features is None
-            and not (is_batched and _is_narrow_bell(gram))
+            and not (is_batched and _is_narrow_bell(gram) and len(gram) > _SMALL)
             and _is_worth_storing(gram, problems, budget)
         ):
             gram, budget = gram.stored(n_jobs), budget - gram.whole_bytes

@@ -166,7 +166,7 @@ def _branch_each(
     return gain + gap_gain if branches > 1 else -np.inf, information + gap_information
 
 
-@jit()
+@jit(inner=True)
 def split_categories(
     entries: ndarray, gap: int, node: Node, tally: Tally, groups: Groups, is_multiway: bool, free_slots: int
 ) -> tuple[float, float, int]:

@@ -32,7 +32,7 @@ def _climb(ladder: ndarray, rank: int, rows: int, field: int, weight: float, amo
         rank |= rank + 1
 
 
-@jit()
+@jit(inner=True)
 def rank_targets(medians: Medians | None, outputs: int, rows: int, weight: ndarray, amount: ndarray) -> None:
     if medians is not None:
         for output in range(outputs):
@@ -48,7 +48,7 @@ def rank_targets(medians: Medians | None, outputs: int, rows: int, weight: ndarr
                 _climb(ladder, rank, rows, _NODE, weight[row], amount[row * outputs + output])
 
 
-@jit()
+@jit(inner=True)
 def clear_ranks(medians: Medians | None, outputs: int, rows: int) -> None:
     if medians is not None:
         for output in range(outputs):
@@ -64,7 +64,7 @@ def add_to_ranks(
         _climb(medians.ladder[output], medians.rank[output, row], rows, _SIDE, weight, amount)
 
 
-@jit()
+@jit(inner=True)
 def distance_to_median(
     medians: Medians | None, output: int, rows: int, weight: float, amount: float, rest: bool
 ) -> float:

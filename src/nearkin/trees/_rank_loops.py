@@ -12,7 +12,7 @@ from nearkin._runtime.jit import jit
 ROW_MASK = 0xFFFFFFFF
 
 
-@jit()
+@jit(inner=True)
 def sort_keys(keys: ndarray, order: ndarray, count: int) -> None:
     """Merge-sort `keys[:count]`, stably; `order` tells where each came from. Both need twice that room."""
     for i in range(count):

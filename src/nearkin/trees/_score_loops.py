@@ -112,7 +112,7 @@ def gain_of_side(node: Node, tally: Tally, rows: int, weight: float) -> float:
     return gain
 
 
-@jit()
+@jit(inner=True)
 def branch_information(node: Node, weight: float) -> float:
     """One branch's term in the entropy of the branches' sizes."""
     return -weight / node.weight * np.log2(weight / node.weight)

@@ -42,7 +42,7 @@ class Settings(NamedTuple):
     min_gain: float
 
 
-@jit()
+@jit(inner=True)
 def scramble(seed: int, number: int) -> int:
     """SplitMix64. A node's random numbers follow from its path alone, so no thread can disturb them."""
     x = np.uint64(seed) + np.uint64(number + 1) * np.uint64(0x9E3779B97F4A7C15)
@@ -141,7 +141,7 @@ def _best_ratio(scores: ndarray, count: int, tolerance: float) -> int:
     return winner
 
 
-@jit()
+@jit(inner=True)
 def choose_split(
     entries: ndarray,
     node: Node,

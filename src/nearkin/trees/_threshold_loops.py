@@ -20,7 +20,7 @@ from nearkin.trees._score_loops import (
 )
 
 
-@jit()
+@jit(inner=True)
 def first_of_bin(entries: ndarray, start: int, stop: int, wanted: int) -> int:
     """The first place in `start:stop` whose bin is at least `wanted`."""
     key, count = wanted << 32, stop - start
@@ -72,7 +72,7 @@ def scan_squares(entries: ndarray, below: int, node: Node, tally: Tally, to_beat
     return best - node.merit, cut
 
 
-@jit()
+@jit(inner=True)
 def scan_thresholds(
     entries: ndarray, below: int, known: int, node: Node, tally: Tally, only: int
 ) -> tuple[float, float, int, bool]:
