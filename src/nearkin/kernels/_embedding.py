@@ -211,7 +211,7 @@ class Embedding:
         gaps = np.searchsorted(matrix.indptr, entries, side="right") - 1, matrix.indices[entries]
         matrix.data[entries] = self.mean[gaps[1]]
         if centre.any():
-            matrix = matrix - sparse.csr_matrix(np.ones((matrix.shape[0], 1))) @ sparse.csr_matrix(centre)
+            matrix = matrix - sparse.csr_matrix(centre)[np.zeros(matrix.shape[0], np.intp)]
             matrix.sort_indices()
         if (self.stretch != 1).any():
             matrix.data *= self.stretch[matrix.indices]

@@ -13,8 +13,9 @@ from nearkin.kernels._feature_loops import add_products
 def squared_norms(matrix: Any) -> np.ndarray:
     if not sparse.issparse(matrix):
         return np.einsum("ij,ij->i", matrix, matrix)
-    rows = np.repeat(np.arange(matrix.shape[0]), np.diff(matrix.indptr))
-    return np.bincount(rows, matrix.data**2, matrix.shape[0]).astype(np.float64)
+    # All of a row's squares stand in one column, where a product adds them up.
+    stacked = matrix.data**2, np.zeros_like(matrix.indices), matrix.indptr
+    return sparse.csr_matrix(stacked, shape=(matrix.shape[0], 1)) @ np.ones(1)
 
 
 def _arrays(matrix: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

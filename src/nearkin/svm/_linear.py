@@ -13,12 +13,13 @@ from nearkin.svm._solver import Dual, Rules
 
 _CELLS_PER_CALL = 1 << 25
 _MOST_SWEEPS = 300
+_SMALL_BLOCK, _LARGE_BLOCK = 512, 1024
 
 
 class FeatureProducts:
     """Stands in for a `RowCache`: a sum of kernel rows is one product with the weights."""
 
-    largest_block = 1024
+    largest_block = _LARGE_BLOCK
     recomputed = 0
 
     def __init__(self, features: Any) -> None:
@@ -47,15 +48,23 @@ class FeatureProducts:
         memory[[ACTIVE, TOP, BOTTOM]] = count, np.inf, -np.inf
         penalty = self._squares.mean() / 16 or 1.0
         left = _MOST_SWEEPS * count if rules.most_steps < 0 else rules.most_steps
-        at_once, is_done = _CELLS_PER_CALL // (len(arrays[2]) // count + 16), False
-        while left >= count and not is_done:
-            checkpoint()
-            settings = dual.epsilon, penalty, rules.tolerance / 2, min(left, at_once)
-            visits, is_done = descend(
-                (*arrays, self._squares), dual.state, dual.target, settings, order, weights, memory
-            )
-            left -= visits
-            dual.steps += visits
+        at_once = _CELLS_PER_CALL // (len(arrays[2]) // count + 16)
+        for tolerance in (50 * rules.tolerance, rules.tolerance / 2):
+            is_done = False
+            while left >= count and not is_done:
+                checkpoint()
+                settings = dual.epsilon, penalty, tolerance, min(left, at_once)
+                visits, is_done = descend(
+                    (*arrays, self._squares), dual.state, dual.target, settings, order, weights, memory
+                )
+                left -= visits
+                dual.steps += visits
+            # The last digits come slowly here. If the free multipliers fit a block, Newton steps are quicker.
+            dual.mark()
+            if dual.is_free.sum() <= 3 * _SMALL_BLOCK // 4:
+                self.largest_block = _SMALL_BLOCK
+                break
+            self.largest_block = _LARGE_BLOCK
         _balance(dual)
         dual.state[GRADIENT] = dual.target - features @ (dual.beta @ features)
 
