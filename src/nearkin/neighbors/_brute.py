@@ -125,13 +125,21 @@ class ScreenIndex(Index):
         slack = (26 * self._error * squares + underflow) * self._unit * self._unit + self.norm.floor
         return 1 + 5 * self._error + 4 * TIE, slack
 
-    def collect(self, queries: Points, found: Candidates) -> None:
+    def _screened_queries(self, queries: Points) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Each as [q, 1], its |q|^2, and what turns its scores into squared distances."""
         singles, squares = self._single_queries(queries)
+        squares = np.fmin(squares, self._LARGEST_SQUARE)
+        return singles, squares, squares * (self._unit * self._unit) + self.norm.initial(queries)
+
+    def _tiles(self, size: int) -> np.ndarray:
+        return scattered(-(-len(self._singles) // size)) * size
+
+    def collect(self, queries: Points, found: Candidates) -> None:
+        singles, _, offsets = self._screened_queries(queries)
         area = self._unit * self._unit
-        offsets = np.fmin(squares, self._LARGEST_SQUARE) * area + self.norm.initial(queries)
         # For many neighbours, a long first tile gives a tight bound, and so saves most of the offers.
         tile = self._TILE * (8 if found.smallest.shape[1] >= 16 and singles.shape[1] <= 128 else 1)
-        tiles = scattered(-(-len(self._singles) // tile)) * tile
+        tiles = self._tiles(tile)
         scores = np.empty(min(len(queries), 256 if tile == self._TILE else 64) * tile, dtype=np.float32)
         step = max(1, self._WORK_PER_CALL // (singles.size * tile))
         for start in range(0, len(tiles), step):

@@ -7,6 +7,8 @@ from nearkin._runtime.jit import jit
 from nearkin.neighbors._collect_loops import Candidates, offer
 
 _RUN = 32
+# One pair's product on its own takes as long as about this many in a matrix product.
+_PAIR_COST = 12
 
 
 @jit(reorder=True)
@@ -112,6 +114,66 @@ def screen(
             scores = scratch[: len(some) * len(tile)]
             np.dot(some, tile.T, scores.reshape((len(some), len(tile))))
             _scan(scores, len(tile), first_row, first_query, offsets, area, minima, found)
+
+
+@jit(reorder=True)
+def _product(one: ndarray, other: ndarray) -> float:
+    total = np.float32(0)
+    for j in range(len(one)):
+        total += one[j] * other[j]
+    return total  # type: ignore[return-value]
+
+
+@jit(allocates=True)
+def sift(
+    projected: tuple[ndarray, ndarray, ndarray],
+    queries: ndarray,
+    offsets: ndarray,
+    area: float,
+    rows: ndarray,
+    first_row: int,
+    scratch: ndarray,
+    found: Candidates,
+) -> bool:
+    """`screen` for the pairs of one tile that their projections allow. If those are many, do nothing."""
+    short_queries, short_offsets, short_rows = projected
+    width = len(short_rows)
+    scores = scratch[: len(queries) * width]
+    np.dot(short_queries, short_rows.T, scores.reshape((len(queries), width)))
+    allowed = sampled = 0
+    for q in range(0, len(queries), 8):
+        limit = _limit(found.bound[q], short_offsets[q], area)
+        for j in range(width):
+            allowed += scores[np.uint64(q * width + j)] <= limit
+        sampled += width
+    if allowed * _PAIR_COST > sampled:
+        return False
+    _offer_allowed(scores, short_offsets, queries, offsets, area, rows, first_row, found)
+    return True
+
+
+@jit()
+def _offer_allowed(
+    scores: ndarray,
+    short_offsets: ndarray,
+    queries: ndarray,
+    offsets: ndarray,
+    area: float,
+    rows: ndarray,
+    first_row: int,
+    found: Candidates,
+) -> None:
+    width = len(scores) // len(queries)
+    for q in range(len(queries)):
+        limit = _limit(found.bound[q], short_offsets[q], area)
+        for run in range(0, width, _RUN):
+            if run + _RUN > width or _any_within(scores, q * width + run, limit):
+                for j in range(run, min(run + _RUN, width)):
+                    if scores[np.uint64(q * width + j)] <= limit:
+                        score = _product(queries[q], rows[first_row + j])
+                        if score <= _limit(found.bound[q], offsets[q], area):
+                            bound = offer(found, q, score * area + offsets[q], first_row + j)
+                            limit = _limit(bound, short_offsets[q], area)
 
 
 @jit()

@@ -15,6 +15,7 @@ from nearkin.neighbors._ball_tree import BallTree
 from nearkin.neighbors._brute import BlockIndex, Everything, PruningIndex, ScreenIndex
 from nearkin.neighbors._index import MOST_CANDIDATES, Index, Neighborhoods
 from nearkin.neighbors._kd_tree import KDTree
+from nearkin.neighbors._projected import ProjectedIndex
 
 ALGORITHMS = ("auto", "brute", "kd_tree", "ball_tree")
 
@@ -76,6 +77,8 @@ class Search:
             name = "pruning"
         elif self._queries_seen < _FEWEST_QUERIES_FOR_A_TREE:
             name = "brute"
+        elif self._may_project(queries, k):
+            name = "projected"
         else:
             name = self._promising_tree(k)
         if name not in self._indexes:
@@ -85,6 +88,14 @@ class Search:
         index = self._indexes[name] or self._indexes["brute"]
         assert index is not None
         return index
+
+    def _may_project(self, queries: int, k: int) -> bool:
+        norm = self.distance._norm()
+        return (
+            norm is not None
+            and ScreenIndex.suits(norm)
+            and ProjectedIndex.may_pay(len(self.packed), len(norm.weights), queries, k)
+        )
 
     def _promising_tree(self, k: int) -> str:
         rows, norm = len(self.packed), self.distance._norm()
@@ -109,6 +120,8 @@ class Search:
         screens = ScreenIndex.suits(distance._norm())
         if name == "pruning":
             return PruningIndex(distance, packed)
+        if name == "projected":
+            return ProjectedIndex(distance, packed, n_jobs)
         if name == "kd_tree":
             tree = KDTree(
                 distance, packed, max(self.leaf_size, 64) if self.algorithm == "auto" else self.leaf_size
