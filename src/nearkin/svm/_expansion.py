@@ -22,7 +22,7 @@ from nearkin.svm._gram import refuse_overflow
 # Turns values, of shape (rows, outputs), into one or more answers for those rows.
 Finish = Callable[[np.ndarray], Sequence[np.ndarray]]
 
-_TILE = 512
+_TILE, _QUERIES = 1024, 256
 _MOST_CELLS = 1 << 22
 
 
@@ -41,13 +41,12 @@ class KernelSums:
         elif weights is None and len(packed):
             is_full = coefficients.nnz * 6 >= np.prod(coefficients.shape)
             by_row = coefficients.toarray() if is_full else coefficients.tocsc()
-            self._tiles = [(packed[span], by_row[:, span]) for span in batches(len(packed), _TILE, 1)]
+            spans = batches(len(packed), _TILE // 2 if kernel._is_costly else _TILE, 1)
+            self._tiles = [(packed[span], by_row[:, span]) for span in spans]
 
     def __call__(self, queries: Packed, finish: Finish, n_jobs: int | None) -> list[np.ndarray]:
         n_jobs = 1 if self._kernel._calls_python else n_jobs
-        largest, smallest = (
-            (_TILE // 2, 4 if self._kernel._is_costly else 32) if self._tiles else (8192, 8192)
-        )
+        largest, smallest = (_QUERIES, 4 if self._kernel._is_costly else 32) if self._tiles else (8192, 8192)
         spans = batches(len(queries), min(largest, _MOST_CELLS // len(self._intercept)), n_jobs, smallest)
         answers = parallel_map(lambda span: finish(self._values(queries[span])), spans, n_jobs, "Predicting")
         return [np.concatenate(pieces) for pieces in zip(*answers)]
