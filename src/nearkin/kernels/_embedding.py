@@ -81,6 +81,10 @@ class Embedded:
         )
         return Embedded(dense, self.scattered, codes, matches, halves)
 
+    def by_column(self) -> "Embedded":
+        """Laid out as the columns of a block, which BLAS would otherwise transpose for every product."""
+        return Embedded(np.asfortranarray(self.dense), self.scattered, self.codes, self.matches, self.halves)
+
     def squares(self) -> np.ndarray:
         return 2 * self.halves + self.matches.sum()
 

@@ -103,7 +103,7 @@ class RowCache:
     @cached_property
     def _tiles(self) -> list[tuple[slice, Packed]]:
         spans = batches(len(self.gram), _TILE_COLUMNS, self._n_jobs, smallest=256)
-        return [(span, self.gram.packed[span]) for span in spans]
+        return [(span, self.gram.columns(span)) for span in spans]
 
     def _threads(self, values: int) -> int:
         return thread_count(self._n_jobs) if values >= _LEAST_FOR_THREADS or self.gram.is_slow else 1

@@ -52,6 +52,11 @@ class Gram:
     def take(self, rows: Rows) -> "Gram":
         return replace(self, packed=self.packed[rows], diagonal=self.diagonal[rows], matrix=None)
 
+    def columns(self, span: slice) -> Packed:
+        """Rows that are to be the columns of many blocks."""
+        is_product = self.peak is not None and self.dtype == np.float32
+        return self.packed[span].by_column() if is_product else self.packed[span]
+
     def block(self, rows: Packed, columns: Packed) -> np.ndarray:
         out = np.empty((len(rows), len(columns)), self.dtype)
         self.fill(rows, columns, out)

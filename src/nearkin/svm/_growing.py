@@ -23,6 +23,7 @@ class GrowingSet:
         self._gram, self._n_jobs, count = gram, 1 if gram.is_serial else n_jobs, len(gram)
         self._rows, self._block = np.empty((2, count, count), gram.dtype)
         self._members, self._places, self._count = np.empty(count, np.int64), np.full(count, -1), 0
+        self._columns = gram.columns(slice(0, count))
         self.is_nearly_complete = False
 
     @staticmethod
@@ -40,7 +41,7 @@ class GrowingSet:
             new, out = members[old:], self._rows[old:count]
             spans = batches(len(new), 128, self._n_jobs, max(_VALUES_FOR_A_THREAD // len(gram), 32))
             parallel_map(
-                lambda span: gram.fill(gram.packed[new[span]], gram.packed, out[span]), spans, self._n_jobs
+                lambda span: gram.fill(gram.packed[new[span]], self._columns, out[span]), spans, self._n_jobs
             )
             extend_block(self._rows, members, old, self._block)
         self.is_nearly_complete = 50 * (count - old) < count

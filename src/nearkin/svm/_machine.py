@@ -77,7 +77,7 @@ class Machine(KernelLearner):
         results = self._solve(variants, kernel, packed, [self.C], self._budget)
         intercept = self._settle(variants, results, 0, training.weights)
         coefficients = variants[0].coefficients(results[0].beta[0], len(target))
-        support = self._in_order(np.unique(coefficients.indices).astype(np.int64), target)
+        support = self._in_order(np.flatnonzero(np.bincount(coefficients.indices)), target)
         self._steps, self.fit_status_ = results[0].steps[0], int(not results[0].converged.all())
         self._keep(training, kernel, support, coefficients[:, support].sorted_indices(), intercept)
         return self
