@@ -69,5 +69,5 @@ def test_ties_outliers_gaps_and_weights_give_the_answers_of_brute_force(seed, un
     )
     assert np.array_equal(ours.kneighbors(queries), plain.kneighbors(queries))
     assert ours._search.index(QUERIES, k, 1).is_projected
-    within = (search.radius_neighbors_graph(queries, 2 * unit) for search in (ours, plain))
-    assert (next(within) != next(within)).nnz == 0
+    our_graph, plain_graph = (search.radius_neighbors_graph(queries, 2 * unit) for search in (ours, plain))
+    assert (our_graph != plain_graph).nnz == 0

@@ -77,7 +77,7 @@ class Machine(KernelLearner):
         results = self._solve(variants, kernel, packed, [self.C], self._budget)
         intercept = self._settle(variants, results, 0, training.weights)
         coefficients = variants[0].coefficients(results[0].beta[0], len(target))
-        support = self._in_order(np.flatnonzero(np.bincount(coefficients.indices)), target)
+        support = self._in_order(_support(coefficients), target)
         self._steps, self.fit_status_ = results[0].steps[0], int(not results[0].converged.all())
         self._keep(training, kernel, support, coefficients[:, support].sorted_indices(), intercept)
         return self
@@ -190,7 +190,7 @@ class Machine(KernelLearner):
             stacked = sparse.vstack(
                 [variants[0].coefficients(beta, len(table)) for beta in results[0].beta], "csr"
             )
-            support = np.unique(stacked.indices)
+            support = _support(stacked)
             sums = KernelSums(kernel, packed[support], stacked[:, support], np.concatenate(intercepts))
             found = sums(self._pack(kernel, queries), partial(_answers, fitted, method), self.n_jobs)
             return {k: found[costs.index(models[k].C)] for k in members}
@@ -322,6 +322,11 @@ def _bounds(problems: Problems, count: int, cost: float) -> np.ndarray:
     bounds = np.zeros(count)
     bounds[problems.rows] = np.maximum(problems.upper, -problems.lower)
     return bounds * min(cost, 1e50)
+
+
+def _support(coefficients: Any) -> np.ndarray:
+    """The training rows, ascending, that have a multiplier in some problem."""
+    return np.flatnonzero(np.bincount(coefficients.indices))
 
 
 def _answers(models: Sequence[Machine], method: str, values: np.ndarray) -> list[np.ndarray]:
