@@ -70,7 +70,7 @@ def test_labels_of_a_test_file_in_capitals(nearkin, predictions, tmp_path):
     [
         (CLEAN.replace(",", "\t").encode("utf-16"), "--encoding utf-16"),
         (CLEAN.encode("cp1252"), "--encoding cp1252"),
-        (b"a b\n1 x\n2 y\n", "--separator space"),
+        (b"a b\nu x\nv y\n", "--separator space"),
         (b"2023,name\n1,x\n2,y\n", "--no-header"),
         (b"day,y\n01/02/2024,x\n03/04/2024,y\n", "--kind day=date:dmy"),
         (b'n,y\n"1,234",x\n"2,345",y\n', "--decimal ,"),

@@ -1,4 +1,8 @@
+import warnings
+
 import pytest
+
+import nearkin as nk
 
 
 @pytest.fixture
@@ -12,3 +16,15 @@ def saved(tmp_path):
         return path
 
     return save
+
+
+@pytest.fixture
+def read():
+    """`nk.read`, with its notices as one more result."""
+
+    def read_with_notices(*arguments, **options):
+        with warnings.catch_warnings(record=True, action="always") as notices:
+            X, y = nk.read(*arguments, **options)
+        return X, y, " ".join(str(notice.message) for notice in notices)
+
+    return read_with_notices

@@ -11,14 +11,11 @@ import pandas as pd
 import polars as pl
 import pytest
 import xlsxwriter
-from hypothesis import given, settings
-from hypothesis import strategies as st
 from support import shared
 
 import nearkin as nk
 from nearkin._runtime.errors import on_command_line
 from nearkin.data._encoding import learn_table
-from nearkin.readers import _delimited
 from nearkin.readers._dataset import read_dataset
 from nearkin.readers._source import ReadOptions
 
@@ -124,36 +121,6 @@ def test_quotes(saved):
     assert read_all(saved('t\tn\n"Hi" she said\t1\nx\t2\n'))[0]["t"].to_list() == ['"Hi" she said', "x"]
 
 
-@given(
-    st.lists(
-        st.lists(st.sampled_from(["1", " 2.5", "", "?", "nan", "é ", "#"]), min_size=2, max_size=3),
-        max_size=4,
-    ),
-    st.sampled_from(["\n", "\r\n", "\n\n"]),
-)
-@settings(max_examples=80)
-def test_the_shortcut_agrees_with_the_general_parser(saved, rows, end):
-    path = saved("a,b" + end + "".join(",".join(row) + end for row in rows))
-
-    def attempt():
-        try:
-            frame, notices = read_all(path, header=True, separator=",")
-        except nk.NearkinError as error:
-            return str(error)
-        return frame.schema, frame.rows(), notices
-
-    quick = attempt()
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(_delimited, "_plain_cells", lambda *_: None)
-        assert attempt() == quick
-
-
-def test_the_shortcut_takes_plain_files_only():
-    assert _delimited._plain_cells(b'"a",b\r\n1,\r\n3,4\r\n', ",", 2, 2).rows() == [("1", None), ("3", "4")]
-    assert _delimited._plain_cells(b"1\n2,3,4\n", ",", 1, 2) is None
-    assert _delimited._plain_cells(b"2,3,4\n1\n", ",", 1, 2) is None
-
-
 def test_names(saved):
     frame, notices = read_all(saved(",a,a,a_2,\n0,1,2,3,4\n"))
     assert frame.columns == ["unnamed", "a", "a_3", "a_2", "column_5"]
@@ -215,7 +182,7 @@ def test_near_spellings_are_pointed_out(saved, variant):
         ("a,y\n1,p\n2\n", {}, "line 3 has 1 field but the table has 2"),
         ("a,y\n1,p\n2,q,r\n3,p\n4,q\n", {}, "line 3 has 3 fields"),
         ('a,y\n"1,p\n2,q\n', {}, "line 2: .*close each quoted value"),
-        ("a y\n1 p\n", {}, "separator='space'"),
+        ("a y\no p\n", {}, "separator='space'"),
         (CLEAN, {"target": "clas"}, "did you mean 'class'"),
         (CLEAN, {"target": 4}, "no column 4"),
         (CLEAN, {"target": "city", "ignore": "city"}, "also ignored"),

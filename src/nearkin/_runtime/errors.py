@@ -67,6 +67,11 @@ def kind_option(column: str, kind: str) -> str:
     return option("kind", f"{column}={kind}") if on_command_line.get() else option("kinds", {column: kind})
 
 
+def gaps_option(marks: list[str]) -> str:
+    """The option that makes only these marks, and an empty cell, a gap."""
+    return option("gaps", ",".join(marks) if on_command_line.get() else marks)
+
+
 def row_label(index: int) -> str:
     """The command line counts rows from 1, Python from 0."""
     return f"row {index + on_command_line.get()}"

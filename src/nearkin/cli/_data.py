@@ -23,8 +23,10 @@ def read_options(file: FileOptions) -> ReadOptions:
         if not equals:
             raise NearkinError(f"--kind takes COLUMN=KIND, as in --kind zip=category, not {quoted(text)}")
         kinds[column] = kind
+    marks = [mark.strip() for text in file.gaps or () for mark in text.split(",")]
+    same = ("format", "separator", "decimal", "encoding", "header", "sheet", "multiline", "zero_based")
     return ReadOptions(
-        kinds, (), file.format, file.separator, file.decimal, file.encoding, file.header, file.sheet
+        kinds, gaps=marks if file.gaps else None, **{name: getattr(file, name) for name in same}
     )
 
 
@@ -36,10 +38,19 @@ class TrainingData:
 
     @classmethod
     def read(
-        cls, path: str, file: FileOptions, target: TargetOptions, must_suit: bool = True, source: Any = None
+        cls,
+        path: str,
+        file: FileOptions,
+        target: TargetOptions,
+        must_suit: bool = True,
+        source: Any = None,
+        group: str | None = None,
     ) -> "TrainingData":
         """`source` is a model whose columns the file has."""
-        options = replace(read_options(file), ignore=target.ignore or ())
+        given_task = None if target.task is None else check_task(target.task.lower())
+        options = replace(
+            read_options(file), ignore=target.ignore or (), task=given_task or "auto", group=group
+        )
         options = options if source is None else options_to_adapt(source, options)
         try:
             data = read_dataset(path, target.target, options)
@@ -53,8 +64,8 @@ class TrainingData:
         if not must_suit and not data.has_usable_target:
             return cls(read_dataset(path, False, options), CLASSIFICATION, options)
         task, reason = data.task()
-        if target.task is not None:
-            return cls(data, check_task(target.task.lower()), options)
+        if given_task is not None:
+            return cls(data, given_task, options)
         if must_suit and data.y is not None:
             check_are_classes(data.y, task, data.target or "")
             say(f"Target {quoted(data.target)}: {task}, as {reason}")

@@ -25,6 +25,10 @@ Seed = Annotated[
 Folds = Annotated[
     str | None, Option("--folds", "-x", metavar="N", help="How many, or loo for leave-one-out. [default: 10]")
 ]
+Multiline = Annotated[
+    bool | None,
+    Option("--multiline/--no-multiline", help="Whether a quoted value may run over several lines."),
+]
 
 
 @dataclass(frozen=True)
@@ -43,6 +47,14 @@ class FileOptions:
         bool | None, Option("--header/--no-header", help="Whether a row names the columns.")
     ] = None
     sheet: Annotated[str | None, Option(metavar="NAME", help="The sheet of a workbook.")] = None
+    multiline: Multiline = None
+    gaps: Annotated[
+        list[str] | None,
+        Option(metavar="MARKS", help="What marks a missing value, in place of ?, NA and the like: '?,-999'."),
+    ] = None
+    zero_based: Annotated[
+        bool | None, Option("--zero-based/--no-zero-based", help="Whether LIBSVM features count from 0.")
+    ] = None
     kind: Annotated[
         list[str] | None,
         Option(

@@ -51,6 +51,6 @@ def transfer_arguments(
     source = nk.load(source_path)
     options_for(source, ReadOptions())  # refuses a model that does not predict rows
     task = task_of(source, target.task and target.task.lower())
-    given = TrainingData.read(path, file, replace(target, task=task), source=source)
+    given = TrainingData.read(path, file, replace(target, task=task), source=source, group=study.group)
     transfer = nk.Transfer(source, random_state=study.seed, **settings)
     return given, given.arguments(study) | {"learner": transfer}

@@ -38,7 +38,7 @@ def compare(
 
     check_output(output, path, study.costs)
     check_output(report, path, study.costs, output)
-    given = TrainingData.read(path, file, target)
+    given = TrainingData.read(path, file, target, group=study.group)
     names = [*dict.fromkeys(name.strip() for text in learners or () for name in text.split(","))]
     result = nk.compare(**given.arguments(study), learners=names or None, folds=fold_count(folds))
     print_result(result, as_json)

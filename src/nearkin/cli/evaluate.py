@@ -39,7 +39,7 @@ def evaluate(
     from nearkin.cli._scarce import with_selection
 
     check_output(report, path, test, study.costs)
-    given = TrainingData.read(path, file, target)
+    given = TrainingData.read(path, file, target, group=study.group)
     arguments = with_selection(given.arguments(study) | learner_arguments(learner, given.task), select)
     test_rows = test and _test_rows(test, given)
     result = nk.evaluate(**arguments, folds=fold_count(folds), holdout=holdout, test=test_rows)

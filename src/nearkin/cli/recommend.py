@@ -9,7 +9,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from nearkin._runtime.errors import NearkinError, quoted
-from nearkin.cli._options import Json, Seed
+from nearkin.cli._options import Json, Multiline, Seed
 from nearkin.cli._output import check_output, print_json, print_text, say
 
 _GUEST = "(new user)"
@@ -68,6 +68,7 @@ class RatingsFile:
     decimal: Annotated[str | None, Option(metavar="CHAR", help="The decimal mark: . or ,")] = None
     encoding: Annotated[str | None, Option(metavar="NAME", help="If not UTF-8: cp1252, utf-16, ...")] = None
     sheet: Annotated[str | None, Option(metavar="NAME", help="The sheet of a workbook.")] = None
+    multiline: Multiline = None
 
     def arguments(self) -> dict[str, Any]:
         return asdict(self) | {"columns": None if self.columns is None else self.columns.split(",")}
@@ -202,7 +203,8 @@ def _print_predictions(model: Any, path: str, file: RatingsFile, as_json: bool) 
     from nearkin.report._csv import write_csv
 
     options = {
-        name: file.arguments()[name] for name in ("columns", "header", "separator", "encoding", "sheet")
+        name: file.arguments()[name]
+        for name in ("columns", "header", "separator", "encoding", "sheet", "multiline")
     }
     pairs = read_pairs(path, **options)
     found = model.predict_details(pairs)

@@ -42,7 +42,7 @@ def train(
 
     check_output(output, path, study.costs, unlabeled, source)
     if source is None:
-        given = TrainingData.read(path, file, target)
+        given = TrainingData.read(path, file, target, group=study.group)
         arguments = with_selection(given.arguments(study) | learner_arguments(learner, given.task), select)
     else:
         given, arguments = transfer_arguments(source, path, learner, select, target, study, file)

@@ -1,8 +1,12 @@
 """Dates as people write them."""
 
+import datetime
+import re
+
 import polars as pl
 
-from nearkin._runtime.errors import NearkinError, kind_option, quoted
+from nearkin._runtime.errors import NearkinError, kind_option, notify, quoted
+from nearkin.data._numbers import by_distinct
 
 _TIME = r"([T ,]+\d{1,2}:\d\d(:\d\d(\.\d+)?)? ?([AaPp][Mm])? ?(Z|UTC|[+-]\d\d(:?\d\d)?)?)?$"
 _MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[A-Za-z]{0,6}"
@@ -14,6 +18,29 @@ _TIMES = ["", " %H:%M:%S%.f", " %H:%M", " %I:%M:%S %p", " %I:%M %p", " %H:%M:%S%
 # A two-digit year comes first, because %Y would take "24" for the year 24.
 _UNAMBIGUOUS = ["%d-%B-%y", "%d %B %y", "%d-%B-%Y", "%d %B %Y", "%B %d %Y"]
 _ORDERS = {"dmy": ["%d-%m-%y", "%d-%m-%Y", *_UNAMBIGUOUS], "mdy": ["%m-%d-%y", "%m-%d-%Y", *_UNAMBIGUOUS]}
+# As programs write them. A column that is all in one of these needs a single pass.
+_ISO = {
+    r"^\d{4}-\d\d-\d\d$": "%Y-%m-%d",
+    r"^\d{4}-\d\d-\d\d \d\d:\d\d:\d\d$": "%Y-%m-%d %H:%M:%S",
+    r"^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d$": "%Y-%m-%dT%H:%M:%S",
+    r"^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ$": "%Y-%m-%dT%H:%M:%SZ",
+    r"^\d{4}-\d\d-\d\d \d\d:\d\d:\d\d\.\d+$": "%Y-%m-%d %H:%M:%S%.f",
+    r"^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d+$": "%Y-%m-%dT%H:%M:%S%.f",
+}
+_SHORT_YEAR = r"^\d\d?[-/. ]\w+[-/. ]\d\d(\D|$)"
+_YEARS_BACK = 80
+
+
+def current_first_year() -> int:
+    """Two digits stand for one of the hundred years from this one on, as in Java and so in Weka."""
+    return datetime.date.today().year - _YEARS_BACK
+
+
+def report_short_years(column: str, first_year: int) -> None:
+    notify(
+        f"column {quoted(column)} has two-digit years, which are read as {first_year} to {first_year + 99}; "
+        "write four digits for any other year"
+    )
 
 
 def looks_like_date(cells: pl.Series) -> pl.Series:
@@ -62,13 +89,43 @@ def _evidence(readings: dict[str, pl.Series]) -> tuple[str | None, bool]:
     return proven, bool((readings["dmy"] != readings["mdy"]).any())
 
 
+def _iso_format(cells: pl.Series) -> str | None:
+    first = "".join(cells.drop_nulls().head(1))
+    shapes = (shape for shape in _ISO if re.match(shape, first) and cells.str.contains(shape).all())
+    return _ISO.get(next(shapes, ""))
+
+
 def date_order(cells: pl.Series) -> tuple[str | None, bool]:
-    """The order, "dmy" or "mdy", if more cells fit it than the other; and whether any cell needs one."""
-    return _evidence(_readings(_normalised(cells.filter(~cells.str.contains(r"^\d{4}")))[1]))
+    """The order, "dmy" or "mdy", if more dates fit it than the other; and whether any cell needs one."""
+    return _evidence(_readings(_normalised(cells.filter(~cells.str.contains(r"^\d{4}")).unique())[1]))
 
 
-def parse_dates(cells: pl.Series, layout: str | None = None) -> pl.Series:
-    """Datetimes in UTC; null where a cell is no date. Refuses to guess between day and month."""
+def parse_dates(cells: pl.Series, layout: str | None = None, first_year: int | None = None) -> pl.Series:
+    """Datetimes in UTC; null where a cell is no date. Refuses to guess between day and month.
+
+    Two-digit years lie in the century from `first_year`. None leaves them as Polars reads them, from 1970.
+    """
+    if layout in (None, *_ORDERS) and (iso := _iso_format(cells)):
+        return _parse(cells, [iso])
+    return by_distinct(lambda some: _in_century(some, layout, first_year), cells)
+
+
+def _in_century(cells: pl.Series, layout: str | None, first_year: int | None) -> pl.Series:
+    dates = _parse_any(cells, layout)
+    is_short = dates.is_not_null()
+    if layout in (None, *_ORDERS):
+        is_short &= cells.str.contains(_SHORT_YEAR).fill_null(False)
+    elif not re.search("%[-_0]?[yDx]", str(layout).replace("%%", "")):
+        return dates
+    if first_year is None or not is_short.any():
+        return dates
+    report_short_years(cells.name, first_year)
+    years = dates.dt.year().fill_null(first_year)
+    shift = (first_year + (years - first_year) % 100 - years) * is_short.cast(pl.Int32)
+    return dates.dt.offset_by(shift.cast(pl.String) + "y")
+
+
+def _parse_any(cells: pl.Series, layout: str | None) -> pl.Series:
     if layout not in (None, *_ORDERS):
         try:
             return _parse(cells, [str(layout)])

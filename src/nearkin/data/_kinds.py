@@ -91,7 +91,7 @@ def infer_kind(column: pl.Series, name: str | None = None) -> Kind:
         return Kind.TREE
     distinct = values.n_unique()
     if distinct == len(values) >= _FEWEST_ROWS_OF_IDENTIFIER:
-        return Kind.IDENTIFIER if _IDENTIFIER_NAME.fullmatch(name or "") else Kind.TEXT
+        return Kind.IDENTIFIER if is_identifier_name(name or "") else Kind.TEXT
     return Kind.TEXT if distinct > max(_MOST_VALUES_OF_ANY_CATEGORY, len(values) / 2) else Kind.CATEGORY
 
 
@@ -120,9 +120,13 @@ def _item_kind(cell: Any) -> Kind | None:
     return None if member is None else Kind.SERIES if isinstance(member, Real) else Kind.OTHER
 
 
+def is_identifier_name(name: str) -> bool:
+    return _IDENTIFIER_NAME.fullmatch(name) is not None
+
+
 def _numbers_the_rows(column: pl.Series, name: str) -> bool:
     # Timestamps and prices are distinct whole numbers too, so the name has to agree.
-    if len(column) < _FEWEST_ROWS_OF_IDENTIFIER or not _IDENTIFIER_NAME.fullmatch(name):
+    if len(column) < _FEWEST_ROWS_OF_IDENTIFIER or not is_identifier_name(name):
         return False
     values = column.to_list()
     return len(set(values)) == len(values) and all(value is None or value % 1 == 0 for value in values)

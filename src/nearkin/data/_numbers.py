@@ -1,11 +1,24 @@
-"""Numbers as people write them."""
+"""Numbers, times of day and gaps as people write them."""
+
+from collections.abc import Callable, Iterable, Sequence
+from itertools import product
 
 import polars as pl
 
-# Gaps in a column of any kind, in any letter case; "NA" only in capitals, since "Na" is sodium.
-_GAPS = ["", "?", "n/a", "#n/a", "nan", "null", "<na>", "\\n"]
+
+def _in_any_case(words: Iterable[str]) -> list[str]:
+    """Listing the spellings is far quicker than changing the case of every cell."""
+    return sorted({"".join(letters) for word in words for letters in product(*zip(word, word.upper()))})
+
+
+# Gaps in a column of any kind. "NA" counts only in capitals, since "Na" is sodium.
+GAP_MARKS = ("NA", *_in_any_case(["?", "n/a", "#n/a", "nan", "null", "<na>", "\\n"]))
 # Among numbers or dates these are gaps too; among categories they may be values.
-_GAPS_AMONG_NUMBERS = ["na", "n.a.", "none", "nat", "missing", "-", "--", "–", "—", "."]
+NUMBER_GAP_MARKS = (
+    *GAP_MARKS,
+    *_in_any_case(["na", "n.a.", "none", "nat", "missing", "-", "--", "–", "—", "."]),
+)
+PADDING = " \t\r\n\u00a0\u200b\ufeff\0"
 
 _CURRENCY = "[$€£¥₹]"
 _SPACE = "[ \u00a0\u202f'’]"
@@ -19,27 +32,75 @@ def _pattern(point: str, thousands: str) -> str:
 PATTERNS = {".": _pattern(r"\.", ","), ",": _pattern(",", r"\.")}
 
 
-def without_gaps(cells: pl.Series) -> pl.Series:
-    """Trimmed text, with null for every spelling of a gap."""
-    cells = cells.str.strip_chars(" \t\r\n\u00a0\u200b\ufeff\0")
-    return cells.set((cells.str.to_lowercase().is_in(_GAPS) | (cells == "NA")).fill_null(False), None)
+# 8:34, 08:34:05.2 or 8:34 PM. With seconds it may be a duration of any number of hours.
+_CLOCK = r"(?i)^(\d{1,9}):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))? ?(?:([ap])\.?m\.?)?$"
+# Enough cells to see that a column fails a test, without testing all of it.
+_FIRST_CELLS = 100
+
+
+def without_marks(cells: pl.Series, marks: Sequence[str]) -> pl.Series:
+    is_mark = cells.is_in(list(marks)).fill_null(False)
+    return cells.set(is_mark, None) if is_mark.any() else cells
+
+
+def without_gaps(cells: pl.Series, marks: Sequence[str] | None = None) -> pl.Series:
+    """Trimmed text, with null for an empty cell and for each of the `marks`, by default the usual ones."""
+    return without_marks(cells.str.strip_chars(PADDING), ["", *(GAP_MARKS if marks is None else marks)])
 
 
 def without_number_gaps(cells: pl.Series) -> pl.Series:
-    return cells.set(cells.str.to_lowercase().is_in(_GAPS_AMONG_NUMBERS).fill_null(False), None)
+    return without_marks(cells, NUMBER_GAP_MARKS)
 
 
-def are_plain_numbers(cells: pl.Series) -> bool:
-    return cells.cast(pl.Float64, strict=False).null_count() == cells.null_count()
+def by_distinct(convert: Callable[[pl.Series], pl.Series], cells: pl.Series) -> pl.Series:
+    """`convert(cells)`, with each value converted only once where values repeat."""
+    if len(cells) < 10_000 or 2 * cells.approx_n_unique() > len(cells):  # type: ignore[operator]
+        return convert(cells)
+    distinct = cells.unique(maintain_order=True).drop_nulls()
+    return convert(distinct).gather(cells.cast(pl.Enum(distinct)).to_physical())
 
 
 def plain_numbers(cells: pl.Series) -> pl.Series | None:
     """As `parse_numbers`, but None unless every cell is written as a program would."""
     for dtype in (pl.Int64, pl.Float64) if cells.null_count() < len(cells) else (pl.Float64,):
-        numbers = cells.cast(dtype, strict=False)
-        if numbers.null_count() == cells.null_count():
-            return numbers
+        for some in (cells.head(_FIRST_CELLS), cells):
+            numbers = some.cast(dtype, strict=False)
+            if numbers.null_count() > some.null_count():
+                break
+        else:
+            return numbers.fill_nan(None) if dtype == pl.Float64 else numbers
     return None
+
+
+def looks_like_number(cells: pl.Series) -> pl.Series:
+    """Under either decimal mark."""
+    # A digit comes before any letter. This spares words the slow steps.
+    is_number = cells.str.contains(r"^[^A-Za-z]*\d").fill_null(False)
+    exactly = by_distinct(
+        lambda some: bare(some).str.contains("|".join(PATTERNS.values())), cells.filter(is_number)
+    )
+    return is_number.scatter(is_number.arg_true(), exactly)
+
+
+def clock_seconds(cells: pl.Series) -> pl.Series:
+    """Seconds since midnight; null where a cell is no time of day."""
+    if not cells.str.contains(_CLOCK).any():
+        return pl.Series(cells.name, dtype=pl.Float64).extend_constant(None, len(cells))
+    *fields, half = cells.str.extract_groups(_CLOCK).struct.unnest()
+    hours, minutes, seconds = (field.cast(pl.Float64, strict=False) for field in fields)
+    on_dial = hours % 12 + 12 * (half.str.to_lowercase() == "p").cast(pl.Float64)
+    total = 3600 * on_dial.fill_null(hours) + 60 * minutes + seconds.fill_null(0)
+    is_valid = (hours <= 12) | (half.is_null() & (seconds.is_not_null() | (total <= 24 * 3600)))
+    return total.set(~is_valid.fill_null(False), None).alias(cells.name)
+
+
+def parse_number_column(cells: pl.Series, decimal: str = ".") -> pl.Series:
+    """Numbers or, if no cell is one, times of day or truth values; null where a cell is none of them."""
+    values = by_distinct(lambda some: parse_numbers(some, decimal), cells)
+    for parse in (clock_seconds, truth_values):
+        if values.null_count() == len(cells) > cells.null_count():
+            values = by_distinct(parse, cells)
+    return values
 
 
 def truth_values(cells: pl.Series) -> pl.Series:

@@ -1,5 +1,6 @@
 """Targets and row weights."""
 
+from decimal import Decimal
 from typing import Any
 
 import narwhals as nw
@@ -7,7 +8,17 @@ import numpy as np
 from scipy import sparse
 from sklearn.exceptions import DataConversionWarning
 
-from nearkin._runtime.errors import NearkinError, counted, listing, notify, option, quoted, row_label, unknown
+from nearkin._runtime.errors import (
+    NearkinError,
+    counted,
+    gaps_option,
+    listing,
+    notify,
+    option,
+    quoted,
+    row_label,
+    unknown,
+)
 from nearkin.data._inputs import is_gap, object_array
 from nearkin.data._kinds import as_text, match
 from nearkin.data._labels import check_unicode
@@ -24,7 +35,8 @@ def as_target(y: Any) -> np.ndarray:
         return y.toarray()
     native = nw.from_native(y, eager_only=True, allow_series=True, pass_through=True)
     if isinstance(native, nw.Series):
-        return native.to_numpy() if native.dtype.is_numeric() else _narrowed(object_array(native.to_list()))
+        is_plain = native.dtype.is_numeric() and native.dtype != nw.Decimal
+        return native.to_numpy() if is_plain else _narrowed(object_array(native.to_list()))
     target = native.to_numpy() if isinstance(native, nw.DataFrame) else np.asarray(y)
     if isinstance(y, list | tuple) and target.dtype.kind == "U" and any(map(is_gap, y)):
         return object_array(y)  # NumPy would turn NaN into the class "nan"
@@ -35,9 +47,19 @@ def as_target(y: Any) -> np.ndarray:
 
 def _narrowed(target: np.ndarray) -> np.ndarray:
     """Python numbers as an array of numbers."""
-    if target.dtype == object and all(isinstance(value, int | float | np.number) for value in target.flat):
-        return np.array(target.tolist())
-    return target
+    if target.dtype != object:
+        return target
+    types = set(map(type, target.flat))
+    if Decimal in types and types <= {Decimal, int, float, type(None)}:
+        return _narrowed(np.frompyfunc(_decimal_as_number, 1, 1)(target))
+    is_numeric = all(issubclass(found, int | float | np.number) for found in types)
+    return np.array(target.tolist()) if is_numeric else target
+
+
+def _decimal_as_number(value: Decimal | float | None) -> float:
+    if isinstance(value, Decimal) and value.as_tuple().exponent == 0 and abs(value) < 2**63:
+        return int(value)
+    return np.nan if value is None else float(value)
 
 
 def missing_targets(target: np.ndarray) -> np.ndarray:
@@ -145,7 +167,11 @@ def labelled_rows(target: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     if len(rows) == 0:
         raise NearkinError("no row has a value for the target; fill it in or choose another target")
     if len(rows) < len(target):
-        notify(f"left out {counted(len(target) - len(rows), 'row')} with no value for the target")
+        mend = f"; if a mark such as NA is a class, read the file with {gaps_option(['?'])}"
+        notify(
+            f"left out {counted(len(target) - len(rows), 'row')} with no value for the target"
+            + (mend if isinstance(target[rows[0]], str) else "")
+        )
     return rows, _narrowed(target[rows])
 
 

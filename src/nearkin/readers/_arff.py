@@ -2,7 +2,6 @@
 
 import datetime
 import math
-import re
 from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from itertools import chain, islice
 from pathlib import Path
@@ -21,7 +20,7 @@ from nearkin.readers._source import Contents, ReadOptions, batch_rows, check_cel
 # A dense row's values, or a sparse row's by position.
 Row = list[Any] | dict[int, Any]
 
-_UNREADABLE = (ValueError, KeyError, OverflowError, re.error)
+_UNREADABLE = (ValueError, KeyError, OverflowError)
 
 
 def read_arff(path: Path, options: ReadOptions, rows: int | None) -> Iterator[Contents]:
@@ -37,7 +36,7 @@ def read_arff(path: Path, options: ReadOptions, rows: int | None) -> Iterator[Co
     with open_text(path, options, streaming=rows is not None) as text:
         lines = token_lines(text)
         try:
-            attributes = read_header(lines)
+            attributes = read_header(lines, options.first_year)
             parser, first = _RowParser(attributes), list(islice(lines, 1))
             is_sparse = bool(first) and first[0][0] is Mark.OPEN
             size = rows if is_sparse else batch_rows(rows, len(attributes))
@@ -141,8 +140,8 @@ def _converter(attribute: Attribute) -> Callable[[Any], Any]:
     """From a word to its value. Raises on a brace too."""
     if attribute.kind is Kind.CATEGORY:
         return {value: value for value in attribute.values}.__getitem__
-    if attribute.kind is Kind.DATE:
-        return lambda text: _date(text, attribute.date_format)
+    if attribute.parse_date is not None:
+        return attribute.parse_date
     if attribute.kind is Kind.OTHER:
         parser, names = _RowParser(attribute.parts), [part.name for part in attribute.parts]
 
@@ -158,13 +157,6 @@ def _converter(attribute: Attribute) -> Callable[[Any], Any]:
 
         return bag
     return float if attribute.kind is Kind.NUMBER else str.__str__
-
-
-def _date(text: str, layout: str) -> datetime.datetime:
-    if "%z" in layout:
-        text = re.sub(r"(UTC|GMT)(?=[+-])", "", text).replace("UTC", "Z").replace("GMT", "Z")
-    date = datetime.datetime.strptime(text, layout)
-    return date.astimezone(datetime.UTC).replace(tzinfo=None) if date.tzinfo else date
 
 
 def _omitted(attribute: Attribute) -> Any:

@@ -2,39 +2,74 @@
 
 import polars as pl
 
-from nearkin._runtime.errors import listing, notify, quoted
+from nearkin._runtime.errors import gaps_option, listing, notify, quoted
 from nearkin.data._dates import looks_like_date
 from nearkin.data._kinds import Kind, fold, infer_kind
-from nearkin.data._numbers import PATTERNS, are_plain_numbers, bare, without_number_gaps
+from nearkin.data._numbers import (
+    by_distinct,
+    clock_seconds,
+    looks_like_number,
+    plain_numbers,
+    without_number_gaps,
+)
 
 
 def find_kind(column: pl.Series) -> Kind:
-    if are_plain_numbers(column):
+    if column.dtype != pl.String or plain_numbers(column) is not None:
         return Kind.NUMBER
-    cells = without_number_gaps(column).drop_nulls()
-    is_number = bare(cells).str.contains("|".join(PATTERNS.values()))
-    for kind, fits in ((Kind.NUMBER, is_number), (Kind.DATE, looks_like_date(cells))):
-        if _are_strays(cells.filter(~fits), cells.filter(fits)):
-            return kind
+    # Numbers, dates and times have a digit near the start.
+    if column.str.contains(r"^[^A-Za-z]*\d|^[A-Za-z]{3,9} \d").any():
+        cells = without_number_gaps(column).drop_nulls()
+        is_number = looks_like_number(cells)
+        if _are_strays(cells, is_number):
+            return Kind.NUMBER
+        if _are_strays(cells, looks_like_date(cells)):
+            return Kind.DATE
+        is_time = by_distinct(clock_seconds, cells).is_not_null() if _has_colons(cells) else cells.is_null()
+        if len(cells) and is_time.all():
+            return Kind.NUMBER
+        for what, fits in (("numbers", is_number), ("times", is_time)):
+            if 2 * fits.sum() > len(cells):
+                kind = infer_kind(column, column.name)
+                notify(
+                    f"column {quoted(column.name)} mixes {what} with words such as "
+                    f"{quoted(cells.filter(~fits)[0])}, so it is read as {kind}"
+                )
+                return kind
     kind = infer_kind(column, column.name)
-    if kind is Kind.TREE:
-        return Kind.TEXT  # a learner finds the trees again, and parses only then
-    if 2 * is_number.sum() > len(cells):
-        notify(
-            f"column {quoted(column.name)} mixes numbers with words such as "
-            f"{quoted(cells.filter(~is_number)[0])}, so it is read as {kind}"
-        )
-    elif kind is Kind.CATEGORY:
+    if kind is Kind.CATEGORY:
         report_case_variants(column, "categories")
-    return kind
+    return Kind.TEXT if kind is Kind.TREE else kind  # a learner finds the trees again, and parses only then
 
 
-def _are_strays(words: pl.Series, values: pl.Series) -> bool:
-    """Whether `words` are slips in a column of `values`, and not categories like "2", "4", "more"."""
-    if len(values) == 0:
+def _has_colons(cells: pl.Series) -> bool:
+    return bool(cells.str.contains(r"^\d+:").any())
+
+
+def _are_strays(cells: pl.Series, fits: pl.Series) -> bool:
+    """Whether the cells that do not fit are slips, and not categories like "2", "4", "more"."""
+    if not fits.any():
         return False
+    words, values = cells.filter(~fits), cells.filter(fits)
     rare = 10 * len(words) <= len(values) or len(words) <= min(2, len(values) - 1)
     return rare or (words.n_unique() <= 3 and values.n_unique() > 10)
+
+
+def report_code_as_gap(written: pl.Series, cleaned: pl.Series) -> None:
+    """Among codes like EU and AS, NA is more likely North America than a gap."""
+    if (
+        written.dtype != pl.String
+        or cleaned.null_count() == written.null_count()
+        or not (written == "NA").any()
+    ):
+        return
+    others = cleaned.drop_nulls().unique().sort()
+    pairs = others.filter((others.str.len_chars() == 2) & (others != "NO"))
+    if len(pairs) and others.str.contains("^[A-Z]{2,5}$").all():
+        notify(
+            f"column {quoted(cleaned.name)} holds 'NA' beside codes such as {quoted(pairs[0])}, and it "
+            f"is read as a gap; if it is a value, give {gaps_option(['?'])}"
+        )
 
 
 def report_case_variants(column: pl.Series, what: str) -> None:

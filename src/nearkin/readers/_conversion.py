@@ -14,9 +14,9 @@ from nearkin.data._kinds import STRUCTURED_KINDS, Kind
 from nearkin.data._numbers import (
     PATTERNS,
     bare,
+    parse_number_column,
     parse_numbers,
     plain_numbers,
-    truth_values,
     without_number_gaps,
 )
 from nearkin.readers._source import ChosenKind, ReadOptions
@@ -51,7 +51,7 @@ class Converter:
         options: ReadOptions,
         reread: Callable[[], Iterable[Batch]] | None,
     ) -> None:
-        decimal, self._is_trained = options.decimal, options.expected is not None
+        decimal, self._options = options.decimal, options
         if decimal not in (None, *PATTERNS):
             raise NearkinError(f"the decimal mark must be '.' or ',', not {quoted(decimal)}")
         self._kinds = {j: kind for j, (kind, _) in kinds.items()}
@@ -65,7 +65,7 @@ class Converter:
             if columns[j].dtype == pl.String and not self.layouts[j]:
                 self.layouts[j] = self._layout(batch.columns, j)
             columns[j] = _convert(
-                columns[j], kind, self.layouts[j], self._decimal or ".", batch, self._is_trained
+                columns[j], kind, self.layouts[j], self._decimal or ".", batch, self._options
             )
         return columns
 
@@ -104,7 +104,7 @@ def _decimal_evidence(columns: Columns) -> Evidence:
     texts = [column for column in columns if column.dtype == pl.String]
     has_commas = any(column.str.contains(",", literal=True).any() for column in texts)
     for column in texts:
-        marked = column.filter(column.str.contains("[.,]"))
+        marked = column.filter(column.str.contains_any([".", ","]))
         if marked.is_empty():
             continue
         # Without commas nothing can outvote a point, and the first cells mostly show one.
@@ -129,7 +129,7 @@ def _refuse_commas(column: pl.Series) -> None:
 
 
 def _convert(
-    cells: pl.Series, kind: Kind, layout: str | None, decimal: str, batch: Batch, is_trained: bool
+    cells: pl.Series, kind: Kind, layout: str | None, decimal: str, batch: Batch, options: ReadOptions
 ) -> pl.Series:
     if kind in STRUCTURED_KINDS:
         return object_column(as_items(cells.to_list(), kind, cells.name, layout, batch.place), cells.name)
@@ -140,9 +140,10 @@ def _convert(
     if kind is Kind.NUMBER and decimal == "." and (plain := plain_numbers(cells)) is not None:
         return plain
     cells = without_number_gaps(cells)
-    values = parse_dates(cells, layout) if kind is Kind.DATE else parse_numbers(cells, decimal)
-    if kind is Kind.NUMBER and values.null_count() == len(cells) > cells.null_count():
-        values = truth_values(cells)
+    if kind is Kind.DATE:
+        values = parse_dates(cells, layout, options.first_year)
+    else:
+        values = parse_number_column(cells, decimal)
     if values.null_count() > cells.null_count():
         strays = (values.is_null() & cells.is_not_null()).arg_true()
         others = f" (nor is the cell in {counted(len(strays) - 1, 'more row')})" if len(strays) > 1 else ""
@@ -154,6 +155,6 @@ def _convert(
         raise NearkinError(
             f"column {quoted(cells.name)}, {batch.place(strays[0])}: {quoted(cells[strays[0]])} is not a "
             f"{kind}{others}; correct it, leave it empty for a gap{mend}, "
-            f"or {'train with' if is_trained else 'give'} {kind_option(cells.name, 'category')}"
+            f"or {'give' if options.expected is None else 'train with'} {kind_option(cells.name, 'category')}"
         )
     return values.alias(cells.name)

@@ -13,7 +13,7 @@ from nearkin._runtime.errors import NearkinError, counted, listing, notify, quot
 from nearkin._runtime.files import PathLike
 from nearkin.data._kinds import as_text, match
 from nearkin.data._numbers import parse_numbers
-from nearkin.readers._delimited import _file_records
+from nearkin.readers._delimited import file_records
 from nearkin.readers._source import ReadOptions, open_text
 
 Costs = dict[tuple[Any, Any], float]
@@ -29,7 +29,7 @@ def read_costs(path: PathLike, classes: Sequence[Any], encoding: str | None = No
             lines = [words for line in text if (words := line.partition("%")[0].split())]
         if lines and len(lines[0]) == 2 and all(map(str.isdecimal, lines[0])) and len(lines) > 1:
             return _weka_costs(lines, classes)
-        rows = [[cell.strip() for cell in row] for _, row in _file_records(location, options, False)]
+        rows = [[cell.strip() for cell in row] for _, row in file_records(location, options, False)]
         return _named_costs([row for row in rows if any(row)], classes)
     except NearkinError as error:
         raise NearkinError(f"{path}: {error}") from None

@@ -4,22 +4,20 @@ import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from numbers import Number
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from nearkin._runtime.errors import NearkinError, notify, option, quoted
 from nearkin._runtime.files import PathLike
-from nearkin.data._inputs import Input
+from nearkin.data._inputs import Input, category_text
 from nearkin.data._item_text import looks_like_trees
-from nearkin.data._kinds import Kind, KindOptions, kind_text, match
+from nearkin.data._kinds import Kind, KindOptions, as_text, kind_text, match
 from nearkin.data._targets import CLASSIFICATION, REGRESSION, as_target, infer_task
 from nearkin.readers._formats import read_contents
 from nearkin.readers._settling import as_frames, with_settled_kinds
-from nearkin.readers._source import Contents, ReadOptions, batch_rows, find_column
-
-Target = str | int | Literal[False] | None
+from nearkin.readers._source import Contents, ReadOptions, Target, batch_rows, find_column
 
 
 @dataclass(frozen=True)
@@ -43,6 +41,8 @@ class Dataset:
     start: int = 0
     # The target's categories in the order that the format declares, used or not.
     declared_classes: Sequence[str] = ()
+    # The marks of a gap, if the user named them.
+    gaps: Sequence[str] | None = None
 
     @property
     def rows(self) -> Any:
@@ -84,24 +84,31 @@ def read(
     sheet: str | None = None,
     n_features: int | None = None,
     zero_based: bool | None = None,
+    gaps: str | float | Sequence[str | float] | None = None,
+    multiline: bool | None = None,
 ) -> tuple[Any, ...]:
     """Read a data file as `X, y`, or as `X, y, weights` with `return_weights=True`.
 
     X is a Polars frame, or a CSR matrix for sparse formats; y is a NumPy array. `target` is a column's
     name or position: by default the format's label, else the last column. With `target=False` every column
     stays in X and y is None. `kinds` maps columns to "number", "category", "date", "text", "identifier",
-    "series", "set" or "tree", and `ignore` drops columns. The other options settle what a file leaves open;
-    see docs/data.md.
+    "series", "set" or "tree", and `ignore` drops columns. `gaps` names the marks of a missing value, in
+    place of the usual ones such as "NA". The other options settle what a file leaves open; see docs/data.md.
 
     >>> X, y = read("sample:iris")
     >>> X.shape, y[0]
     ((150, 4), 'setosa')
     """
-    ignore = [ignore] if isinstance(ignore, str | int) else ignore
     options = ReadOptions(
-        kinds, ignore, format, separator, decimal, encoding, header, sheet, n_features, zero_based
+        kinds, _listed(ignore), format, separator, decimal, encoding, header, sheet, n_features, zero_based
     )
+    marks = None if gaps is None else [as_text(mark).strip() for mark in _listed(gaps)]
+    options = replace(options, gaps=marks, multiline=multiline)
     data = read_dataset(path, target, options)
+    # A frame has no type for an identifier, but learners leave out text that is all different.
+    for name in [name for name, kind in data.kinds.items() if kind == Kind.IDENTIFIER]:
+        if data.X[name].dtype.is_numeric():
+            data = replace(data, X=data.X.with_columns(category_text(data.X[name])))
     if data.y is not None and (problem := _unusable_target(data.target, data.y)):
         notify(problem)
     if return_weights:
@@ -109,6 +116,10 @@ def read(
     if data.weights is not None:
         notify(f"{path} has row weights, which were dropped; read them with return_weights=True")
     return data.X, data.y
+
+
+def _listed(values: Any) -> list[Any]:
+    return [values] if isinstance(values, str | Number) else list(values)
 
 
 def read_dataset(path: PathLike, target: Target, options: ReadOptions) -> Dataset:
@@ -128,6 +139,8 @@ def read_batches(path: PathLike, options: ReadOptions, rows: int = 50_000) -> It
 
 
 def _datasets(path: PathLike, target: Target, options: ReadOptions, rows: int | None) -> Iterator[Dataset]:
+    options = replace(options, target=target)
+
     def shaped() -> Iterator[Contents]:
         for contents in read_contents(os.fspath(path), options, rows):
             stays = contents.names is None or _stays_sparse(contents, target, options)
@@ -139,7 +152,7 @@ def _datasets(path: PathLike, target: Target, options: ReadOptions, rows: int | 
             split = _split_frame if isinstance(contents.cells, pl.DataFrame) else _split_matrix
             _refuse_infinity(contents.cells, options, start)
             if contents.cells.shape[0] or is_first:
-                yield replace(split(contents, target, options), start=start)
+                yield replace(split(contents, target, options), start=start, gaps=options.gaps)
             start, is_first = start + contents.cells.shape[0], False
     except NearkinError as error:
         raise NearkinError(f"{path}: {error}") from None
@@ -172,6 +185,7 @@ def _places(
     """The target's place among the columns, and the features' places."""
     ignored = options.ignored(names)
     kept = [j for j in range(len(names)) if j not in ignored]
+    last = max((j for j in kept if names[j] not in contents.identifiers), default=None)
     if isinstance(target, str) and options.expected is not None and match([target], names) == [None]:
         # The formats of series and graphs do not share their names.
         target = None if len(names) == 2 and _holds_items(contents) else target
@@ -180,9 +194,11 @@ def _places(
     ):
         place = None
     elif target is None:
-        place = names.index(contents.target) if contents.target else max(kept, default=None)
+        place = names.index(contents.target) if contents.target else last
     else:
         place = find_column(target, names)
+        if str(target).lower() in ("last", "-1") and match([str(target)], names) == [None]:
+            place = last if names[place] in contents.identifiers else place
     if place is not None and place in ignored:
         raise NearkinError(f"the target {quoted(names[place])} is also ignored; choose one or the other")
     features = [j for j in kept if j != place]
@@ -228,12 +244,22 @@ def _split_frame(contents: Contents, target: Target, options: ReadOptions) -> Da
         and columns[j].dtype == pl.String
         and not looks_like_trees(columns[j].drop_nulls())
     }
+    settled = options.settled(names)
+    for j in (j for j in features if j not in settled):
+        if names[j] in contents.identifiers:
+            kinds[names[j]] = Kind.IDENTIFIER.value
+        elif names[j] in contents.coded:
+            columns[j] = category_text(columns[j]).cast(pl.Categorical)
+    if place is not None and columns[place].dtype in (pl.Time, pl.Duration):
+        columns[place] = columns[place].cast(pl.Duration("us")).cast(pl.Int64) / 1e6
     for j, (kind, layout) in options.chosen(names).items():
         if j in features:
             kinds[names[j]] = kind_text(kind, (contents.layouts or {})[j] if kind is Kind.SET else layout)
     X = pl.DataFrame([columns[j] for j in features])
     y, name = (None, None) if place is None else (as_target(columns[place]), names[place])
-    has_classes = contents.has_classes and name == contents.target
+    has_classes = (contents.has_classes and name == contents.target) or (
+        name in contents.coded and place not in settled
+    )
     data = Dataset(
         X, y, contents.weights, name, names, X.columns, kinds, bool(contents.declared), None, has_classes
     )

@@ -1,78 +1,136 @@
-"""CSV and TSV (RFC 4180), with any of the usual separators."""
+"""CSV and TSV (RFC 4180), with any of the usual separators or with white space."""
 
 import csv
 import io
 import re
-from collections import Counter
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import replace
 from functools import partial
-from itertools import chain, islice
+from itertools import chain, islice, pairwise
 from pathlib import Path
 from typing import TextIO, cast
 
-import polars as pl
-
-from nearkin._runtime.errors import NearkinError, quoted
+from nearkin._runtime.errors import NearkinError, notify, option
 from nearkin.readers._grid import read_grid
-from nearkin.readers._header import Record
-from nearkin.readers._source import Contents, ReadOptions, check_cells, open_text, wrong_encoding
+from nearkin.readers._header import UNNAMED, Record, is_value, looks_like_names
+from nearkin.readers._multiline import check_multiline
+from nearkin.readers._separators import CHARACTERS, TAB_RUNS, WHITESPACE, choose_separator
+from nearkin.readers._source import Contents, ReadOptions, open_text, wrong_encoding
+from nearkin.readers._splitting import split_cells
 
-# The comma is last: where it fits as well as another, it is a decimal comma.
-_SEPARATORS = "\t;|,"
-_NAMED = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
 _LONGEST_CELL = 1 << 26
+_SAMPLE_LINES = 200
+_QUOTED_OR_TAB = re.compile(r'(?<![^ \t])"(?:[^"\\]|\\"(?![ \t]*$)|""|\\)*+"|\t')
 
 
 def read_delimited(path: Path, options: ReadOptions, rows: int | None) -> Iterator[Contents]:
     # Without the training kinds, only the whole file can tell what a column holds.
-    if rows is not None and options.expected is not None:
-        yield from read_grid(lambda: _file_records(path, options, streaming=True), options, rows)
-        return
-    with open_text(path, options, "") as text:
-        lines, separator = _lines_and_separator(text, options)
-        data = cast(io.BytesIO, text.buffer).getvalue()
-        shortcut = partial(_plain_cells, data, separator) if text.encoding == "utf-8-sig" else None
-        yield from read_grid(lambda: _records(lines, separator), options, None, shortcut)
-
-
-def _file_records(path: Path, options: ReadOptions, streaming: bool) -> Iterator[Record]:
+    streaming = rows is not None and options.expected is not None
     with open_text(path, options, "", streaming) as text:
-        yield from _records(*_lines_and_separator(text, options))
+        lines = _Lines(text, options)
+        check = partial(check_multiline, separator=lines.separator[0]) if options.multiline is None else None
+        if streaming:
+            yield from read_grid(lambda: file_records(path, options, True), options, rows, check=check)
+            return
+        shortcut = None
+        if text.encoding == "utf-8-sig" and lines.separator in [*CHARACTERS]:
+            data = cast(io.BytesIO, text.buffer).getvalue()
+            shortcut = partial(split_cells, data, lines.separator, options.multiline is not False)
+        if lines.has_row_names:
+            notify("the header is one field short, so the first field of each row is taken as its name")
+        for contents in read_grid(lines.records, options, None, shortcut, check):
+            yield replace(contents, identifiers=[UNNAMED]) if lines.has_row_names else contents
 
 
-def _lines_and_separator(text: TextIO, options: ReadOptions) -> tuple[Iterable[str], str]:
-    csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_CELL))
-    sample = list(islice(text, 200))
-    first = "".join(sample[:1])
-    if 3 * first.count("\0") > len(first):  # UTF-16 without its mark is valid UTF-8
-        raise wrong_encoding(options)
-    separator = options.separator
-    if hint := re.fullmatch(r'"?sep=(.)"?[\r\n]*', first):  # Excel's
-        sample[0], separator = "\n", separator or hint[1]
-    separator = _NAMED.get(separator.lower(), separator) if separator else _find_separator(sample)
-    if len(separator) != 1 or separator in '"\r\n':
-        raise NearkinError(f"the separator must be one character, 'tab' or 'space', not {quoted(separator)}")
-    return chain(sample, text), separator
+def file_records(path: Path, options: ReadOptions, streaming: bool) -> Iterator[Record]:
+    with open_text(path, options, "", streaming) as text:
+        yield from _Lines(text, options).records()
 
 
-def _find_separator(lines: list[str]) -> str:
-    """The one under which the most rows have the same number of fields."""
+class _Lines:
+    """A file's lines, and what the first of them tell about splitting all."""
 
-    def agreement(separator: str) -> float:
-        rows = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-        try:
-            widths = Counter(len(row) for row in rows if any(map(str.strip, row)))
-        except csv.Error:
-            return 0.0
-        most = max((count for width, count in widths.items() if width > 1), default=0)
-        return most / widths.total() if most else 0.0
+    def __init__(self, text: TextIO, options: ReadOptions) -> None:
+        csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_CELL))
+        sample = list(islice(text, _SAMPLE_LINES))
+        first = "".join(sample[:1])
+        if 3 * first.count("\0") > len(first):  # UTF-16 without its mark is valid UTF-8
+            raise wrong_encoding(options)
+        separator = options.separator
+        if hint := re.fullmatch(r'"?sep=(.)"?[\r\n]*', first):  # Excel's
+            sample[0], separator = "\n", separator or hint[1]
+        self.separator, self._options = choose_separator(separator, sample, options), options
+        short = None if options.header is False else self._short_header(sample)
+        self.has_row_names = short is not None
+        if short is not None:
+            sample[short] = f'""{self.separator[0]}{sample[short]}'
+        self._lines = chain(sample, text)
 
-    shares = {separator: agreement(separator) for separator in _SEPARATORS}
-    best = max(shares, key=shares.__getitem__)
-    return best if shares[best] >= 0.5 else ","
+    def records(self) -> Iterator[Record]:
+        return _records(self._lines, self.separator, self._options)
+
+    def _short_header(self, sample: list[str]) -> int | None:
+        """The place of a header as R's write.table gives it, with no field above the names of the rows."""
+        records: list[Record] = []
+        with suppress(NearkinError):  # the sample may end inside a quoted value
+            records.extend(record for record in _records(sample, self.separator, self._options) if record[1])
+        others = [index for index, (_, row) in enumerate(records) if len(row) != len(records[-1][1])]
+        if not others:
+            return None
+        (line, names), body = records[others[-1]], [row for _, row in records[others[-1] + 1 :]]
+        row_names = {row[0] for row in body} - {""}
+        fits = (
+            2 <= len(names) == len(body[0]) - 1
+            and all(name.strip() and not is_value(name) for name in names)
+            and len(row_names) == len(body) > others[-1]
+            and any(row[-1].strip() for row in body)
+            and not looks_like_names(body[0], body[1:])
+        )
+        # Cells with commas that nobody quoted make the rows longer than the header too.
+        if fits and self.separator == "," and not sample[line].startswith('"'):
+            fits = not _has_split_cells(body, sample[line])
+        return line - 1 if fits else None
 
 
-def _records(lines: Iterable[str], separator: str) -> Iterator[Record]:
+def _has_split_cells(rows: list[list[str]], first_line: str) -> bool:
+    is_numbered = [row[0] for row in rows] == [str(number + 1) for number in range(len(rows))]
+    are_digits = [all(cell.lstrip("-").isdecimal() for cell in column) for column in zip(*rows)]
+    return ", " in first_line or any(map(all, pairwise(are_digits[is_numbered:])))
+
+
+def _records(lines: Iterable[str], separator: str, options: ReadOptions) -> Iterator[Record]:
+    """Each row with its first line. An empty line has no cells; those that end the file are left out."""
+    if separator == WHITESPACE:
+        lines = map(_with_spaces, lines)
+    elif separator == TAB_RUNS:
+        lines = (re.sub("\t+", "\t", line) for line in lines)
+    split = _rows_of_one_line if options.multiline is False else _rows
+    first_blank = None
+    for number, row, text in split(lines, separator[0]):
+        if not any(map(str.strip, row)):
+            if not text.strip("\r\n "):
+                first_blank = first_blank or number
+                continue
+            # Writers quote an empty text so that its row is not lost.
+            row = row if '"' in text and (len(row) == 1 or options.is_new) else []
+        if first_blank:
+            yield from ((blank, []) for blank in range(first_blank, number))
+            first_blank = None
+        yield number, row
+
+
+def _with_spaces(line: str) -> str:
+    """Spaces for the tabs between values, and doubled quotes for R's escaped ones."""
+    if "\t" not in line and '\\"' not in line:
+        return line
+    return _QUOTED_OR_TAB.sub(
+        lambda found: " " if found[0] == "\t" else found[0][:-1].replace('\\"', '""') + '"', line
+    )
+
+
+def _rows(lines: Iterable[str], separator: str) -> Iterator[tuple[int, list[str], str]]:
+    """Each row's first line number, its cells, and its last line."""
     latest = ""
 
     def remembered() -> Iterator[str]:
@@ -89,11 +147,22 @@ def _records(lines: Iterable[str], separator: str) -> Iterator[Record]:
             row = _loosely_quoted(latest, separator) if reader.line_num == line else None
             if row is None:
                 raise NearkinError(
-                    f'line {line}: {error}; close each quoted value, and write a quote inside one as ""'
+                    f'line {line}: {error}; close each quoted value, and write a quote inside one as "", '
+                    f"or give {option('multiline', False)} if each line is a row"
                 ) from None
         if row is None:
             return
-        yield line, row
+        yield line, row, latest
+
+
+def _rows_of_one_line(lines: Iterable[str], separator: str) -> Iterator[tuple[int, list[str], str]]:
+    """As `_rows`, where a quote that its line does not close is an ordinary character."""
+    mark = re.escape(separator)
+    padding = "" if separator == WHITESPACE else " *+"
+    field = re.compile(rf' *+(?:"((?:[^"]|"")*+)"{padding}|([^{mark}]*+)){mark}')
+    for number, line in enumerate(lines, 1):
+        found = field.findall(line.rstrip("\r\n") + separator)
+        yield number, [inside.replace('""', '"') or plain for inside, plain in found], line
 
 
 def _loosely_quoted(line: str, separator: str) -> list[str] | None:
@@ -105,32 +174,3 @@ def _loosely_quoted(line: str, separator: str) -> list[str] | None:
     if re.fullmatch(rf"{field}(?:{mark}{field})*+", line.rstrip("\r\n")):
         return next(csv.reader([line], delimiter=separator, skipinitialspace=True))
     return line.split("\t") if separator == "\t" else None
-
-
-def _plain_cells(data: bytes, separator: str, line: int, width: int) -> pl.DataFrame | None:
-    """The UTF-8 from `line` on, split by Polars, if it has no quotes and every line is a full row."""
-    start = 0
-    for _ in range(line - 1):
-        start = data.find(b"\n", start) + 1
-    stop = len(data)
-    while stop > start and data[stop - 1] in b"\r\n":
-        stop -= 1
-    rows = data.count(b"\n", start, stop) + 1
-    is_plain = (
-        separator in _SEPARATORS
-        and data.find(b'"', start) < 0
-        and (b"\r" not in data or data.count(b"\r") == data.count(b"\r\n"))
-        # Polars refuses long rows, so the right total means that none is short.
-        and data.count(separator.encode(), start) == rows * (width - 1)
-    )
-    if not is_plain:
-        return None
-    check_cells(rows, width)
-    schema = dict.fromkeys(map(str, range(width)), pl.String)
-    try:
-        cells = pl.read_csv(
-            data[start:stop], has_header=False, separator=separator, quote_char=None, schema=schema
-        )
-    except pl.exceptions.PolarsError:
-        return None
-    return cells if len(cells) == rows else None

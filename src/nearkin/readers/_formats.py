@@ -2,12 +2,13 @@
 
 import errno
 import re
-from collections.abc import Iterator
-from itertools import islice
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice
 from pathlib import Path
 
 from nearkin._runtime.errors import NearkinError, option, unknown
 from nearkin._runtime.imports import import_module
+from nearkin.readers._parquet import find_parts, is_parquet
 from nearkin.readers._source import COMPRESSIONS, Contents, ReadOptions, open_text, refuse_after_fork
 from nearkin.readers._ucr import is_ucr
 
@@ -16,9 +17,16 @@ _MODULES = {
     "tsv": "delimited",
     **{name: name for name in ("arff", "libsvm", "parquet", "xlsx", "ts", "ucr", "tudataset")},
 }
-_SUFFIXES = {"svm": "libsvm", "svmlight": "libsvm", "pq": "parquet", "xlsm": "xlsx"}
+_SUFFIXES = {"svm": "libsvm", "svmlight": "libsvm", "xlsm": "xlsx"}
 _NOT_READ = ("xls", "ods", "json", "jsonl", "xml", "zip", "nk", "npy", "npz", "pkl", "feather", "pdf")
-_LIBSVM_LINE = re.compile(r"([-+.\d]+\s+)?(qid:\d+\s+)?(\d+:[-+.\deE]+(\s+|$))++(#.*)?\s*")
+_NUMBER = r"[-+]?(?:[.\d]++(?:[eE][-+]?\d++)?|nan|inf)"
+_LIBSVM_LINE = re.compile(
+    rf"\s*+(?:{_NUMBER}(?:,{_NUMBER})*+(?:\s++|$))?(?:qid:\d++\s*+)?"
+    rf"(?P<features>(?:(?!0\d)\d++:{_NUMBER}(?:\s++|$))*+)(?:#.*)?\s*",
+    re.IGNORECASE,
+)
+_TIME = re.compile(r"\d\d?:[0-5]\d\s*")
+_SAMPLE_LINES, _MOST_WITHOUT_FEATURES = 50, 10_000
 
 
 def read_contents(location: str, options: ReadOptions, rows: int | None) -> Iterator[Contents]:
@@ -29,16 +37,26 @@ def read_contents(location: str, options: ReadOptions, rows: int | None) -> Iter
     path = Path(location).expanduser()
     if not path.exists():
         raise FileNotFoundError(errno.ENOENT, "no such file; check its name and folder", location)
-    name = "tudataset" if path.is_dir() else (options.format or _find_format(path, options)).lower()
+    name = (
+        _folder_format(path, options)
+        if path.is_dir()
+        else (options.format or _find_format(path, options)).lower()
+    )
     if name not in _MODULES:
         raise unknown("format", name, _MODULES)
     # Imported on demand: each format brings a library of its own.
     read = getattr(import_module(f"nearkin.readers._{_MODULES[name]}"), f"read_{_MODULES[name]}")
     # Batches may need a second pass, which a pipe does not allow.
-    return read(path, options, rows if path.is_file() else None)
+    return read(path, options, rows if path.is_file() or path.is_dir() else None)
+
+
+def _folder_format(path: Path, options: ReadOptions) -> str:
+    return "parquet" if (options.format or "").lower() == "parquet" or find_parts(path) else "tudataset"
 
 
 def _find_format(path: Path, options: ReadOptions) -> str:
+    if is_parquet(path):
+        return "parquet"
     unpacked = path.with_suffix("") if path.suffix.lower() in COMPRESSIONS else path
     suffix = unpacked.suffix.lower().lstrip(".")
     if suffix in _NOT_READ:
@@ -50,7 +68,21 @@ def _find_format(path: Path, options: ReadOptions) -> str:
     if named not in (None, "tsv") or not path.is_file():
         return named or "csv"
     with open_text(path, options, streaming=True) as text:
-        lines = [line for line in islice(text, 50) if line.strip() and not line.startswith("#")]
-    if named == "tsv":
-        return "ucr" if is_ucr(unpacked.stem, lines, options) else "tsv"
-    return "libsvm" if lines and _LIBSVM_LINE.fullmatch(lines[0]) else "csv"
+        filled = (line for line in text if line.strip() and not line.startswith("#"))
+        lines = list(islice(filled, _SAMPLE_LINES))
+        if named is None and _is_libsvm(chain(lines, islice(filled, _MOST_WITHOUT_FEATURES))):
+            return "libsvm"
+    if suffix in ("tsv", "txt", "") and is_ucr(unpacked.stem, named == "tsv", lines, options):
+        return "ucr"
+    return named or "csv"
+
+
+def _is_libsvm(lines: Iterable[str]) -> bool:
+    """By the first line with features: a label alone could start a column of numbers."""
+    for line in lines:
+        found = _LIBSVM_LINE.fullmatch(line)
+        if found is None or _TIME.fullmatch(line):
+            return False
+        if found["features"]:
+            return True
+    return False

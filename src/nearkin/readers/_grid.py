@@ -1,25 +1,41 @@
 """Rows of text cells, from a delimited file or a spreadsheet, to typed frames."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from itertools import chain, islice
 
 import numpy as np
 import polars as pl
 
 from nearkin._runtime.errors import NearkinError, counted, notify, option, quietly
-from nearkin.data._numbers import PATTERNS, parse_numbers, without_gaps
-from nearkin.readers._columns import find_kind
+from nearkin._runtime.threads import parallel_map
+from nearkin.data._kinds import Kind
+from nearkin.data._numbers import (
+    PATTERNS,
+    by_distinct,
+    parse_numbers,
+    plain_numbers,
+    without_gaps,
+    without_number_gaps,
+)
+from nearkin.readers._codes import as_classes, as_names, find_roles, name_kind
+from nearkin.readers._columns import find_kind, report_code_as_gap
 from nearkin.readers._conversion import Batch, Converter
 from nearkin.readers._header import Header, Record, column_names, find_header
-from nearkin.readers._source import Contents, ReadOptions, batch_rows, check_cells
+from nearkin.readers._source import ChosenKind, Contents, ReadOptions, SkippedLines, batch_rows, check_cells
+from nearkin.readers._splitting import NumberColumn
 
 SAMPLE_ROWS = 1000
 _CHUNK_CELLS = 1 << 20
 _TOTAL = re.compile(r"(grand )?(totals?|sum):?", re.IGNORECASE)
 
-# A quicker way to the cells, given the first row's line and the width. It gives None for an irregular file.
-Shortcut = Callable[[int, int], pl.DataFrame | None]
+# Columns as they are written, and each row's line.
+Cells = tuple[list[pl.Series], Sequence[int]]
+# A quicker way to the cells, given the first row's line, the width and the columns that seem to be numbers.
+# It gives None for an irregular file.
+Shortcut = Callable[[int, int, Mapping[int, NumberColumn]], Cells | None]
+Check = Callable[[list[pl.Series], Sequence[int]], None]
 
 
 def read_grid(
@@ -27,56 +43,111 @@ def read_grid(
     options: ReadOptions,
     rows: int | None,
     shortcut: Shortcut | None = None,
+    check: Check | None = None,
 ) -> Iterator[Contents]:
-    """`records` starts from the top each time. Batches need `options.expected` to settle the kinds."""
+    """`records` starts from the top each time. Batches need `options.expected` to settle the kinds.
+
+    `check` sees the cells as they are written, and may object to them.
+    """
 
     def reread() -> Iterator[Batch]:
         return (batch for batch, _ in _text_batches(records(), options, rows))
 
-    converter = None
-    for batch, is_last in _text_batches(records(), options, rows, shortcut):
+    converter, roles = None, {}
+    for batch, is_last in _text_batches(records(), options, rows, shortcut, check):
         is_whole = is_last and not batch.start
         if is_last and _ends_in_totals(batch, [batch] if is_whole else reread()):
             notify(f"left out the row of totals on line {batch.lines[-1]}")
             batch = Batch([column[:-1] for column in batch.columns], batch.start, batch.lines[:-1])
-        names = [column.name for column in batch.columns]
         if converter is None:
-            kinds = {j: (find_kind(batch.columns[j]), None) for j in options.unsettled(names)}
-            converter = Converter(kinds | options.settled(names), options, None if is_whole else reread)
-        frame = pl.DataFrame(converter.convert(batch))
-        yield Contents(frame, layouts=converter.layouts)
+            roles = find_roles([column.name for column in batch.columns], options)
+            batch, kinds = _with_kinds(batch, roles, options)
+            converter = Converter(kinds, options, None if is_whole else reread)
+        columns = converter.convert(batch)
+        for j, role in roles.items():
+            if role == "target" and columns[j].dtype.is_numeric():
+                classes = as_classes(batch.columns[j], columns[j], options)
+                columns[j] = columns[j] if classes is None else classes.cast(pl.Categorical)
+        yield Contents(pl.DataFrame(columns), layouts=converter.layouts)
+
+
+def _with_kinds(
+    batch: Batch, roles: Mapping[int, str], options: ReadOptions
+) -> tuple[Batch, dict[int, ChosenKind]]:
+    """Each column's kind. Digits that are names stay text."""
+    columns, names = list(batch.columns), [column.name for column in batch.columns]
+    kinds: dict[int, ChosenKind] = {}
+    for j in options.unsettled(names):
+        kind = find_kind(columns[j])
+        if (
+            kind is Kind.NUMBER
+            and j in roles
+            and (text := as_names(columns[j], roles[j], options)) is not None
+        ):
+            columns[j], kind = text, name_kind(roles[j])
+        kinds[j] = kind, None
+    return replace(batch, columns=columns), kinds | options.settled(names)
 
 
 def _text_batches(
-    records: Iterable[Record], options: ReadOptions, rows: int | None, shortcut: Shortcut | None = None
+    records: Iterable[Record],
+    options: ReadOptions,
+    rows: int | None,
+    shortcut: Shortcut | None = None,
+    check: Check | None = None,
 ) -> Iterator[tuple[Batch, bool]]:
-    """Each batch of named text columns, and whether it is the last."""
-    filled = (record for record in records if any(map(str.strip, record[1])))
-    sample = list(islice(filled, SAMPLE_ROWS))
+    """Each batch of named columns, and whether it is the last."""
+    records, head, filled = iter(records), [], 0
+    while filled < SAMPLE_ROWS and (record := next(records, None)):
+        if record[1] or (options.is_new and filled):
+            head.append(record)
+            filled += bool(record[1])
+    sample = [record for record in head if record[1]]
     if not sample:
         raise NearkinError("the file is empty; it needs a header and rows of data")
     header = find_header(sample, options)
     # Separators after the last column are optional.
-    least = max(j + 1 for j, cell in enumerate(header.names or sample[header.body][1]) if cell.strip())
-    body, start = chain(sample[header.body :], filled), 0
-    ahead = list(islice(body, 1))
+    first = header.names or sample[header.body][1]
+    least = max((j + 1 for j, cell in enumerate(first) if cell.strip()), default=1)
+    last_above = sample[header.body - 1][0] if header.body else 0
+    skipped = SkippedLines()
+    body = _filled(chain((record for record in head if record[0] > last_above), records), skipped)
+    ahead, start = list(islice(body, 1)), 0
     size = batch_rows(rows, header.width)
+    sampled = _text_columns(sample[header.body :], header.width, least)[0]
     names = None
     while ahead or not start:
-        quick = _by_shortcut(shortcut, ahead[0][0], header.width) if shortcut and ahead else None
-        columns, lines = quick or _text_columns(islice(chain(ahead, body), size), header.width, least)
+        quick = _by_shortcut(shortcut, ahead[0][0], header, sampled, options) if shortcut and ahead else None
+        written, lines = quick or _text_columns(islice(chain(ahead, body), size), header.width, least)
         ahead = [] if quick else list(islice(body, 1))
+        if check:
+            check(written, lines)
+        columns = _cleaned(written, options)
         if names is None:
             # New rows are judged on the sample alone, so that batches of any size agree.
-            is_new = options.expected is not None
-            judged = _text_columns(sample[header.body :], header.width, least)[0] if is_new else columns
-            names = _named_columns(header, [column.null_count() < len(column) for column in judged], options)
+            names = _named_columns(
+                header, columns if options.expected is None else _cleaned(sampled, options), options
+            )
+        if options.expected is None and options.gaps is None:
+            for j, name in names.items():
+                report_code_as_gap(written[j], columns[j].alias(name))
+        if options.is_new and not ahead:
+            skipped.report()
         yield Batch([columns[j].alias(name) for j, name in names.items()], start, lines), not ahead
         start += max(len(lines), 1)
 
 
-def _named_columns(header: Header, is_filled: Sequence[bool], options: ReadOptions) -> dict[int, str]:
+def _filled(records: Iterable[Record], skipped: SkippedLines) -> Iterator[Record]:
+    for record in records:
+        if record[1]:
+            yield record
+        else:
+            skipped.add(record[0])
+
+
+def _named_columns(header: Header, columns: Sequence[pl.Series], options: ReadOptions) -> dict[int, str]:
     """The names by place, without the columns that have neither a name nor a value."""
+    is_filled = [column.null_count() < len(column) for column in columns]
     if header.names is not None:
         names = column_names(header.names)
         kept = [
@@ -89,22 +160,64 @@ def _named_columns(header: Header, is_filled: Sequence[bool], options: ReadOptio
     return dict(enumerate(fitting[0] if fitting else [f"column_{j + 1}" for j in range(used)]))
 
 
-def _by_shortcut(shortcut: Shortcut, line: int, width: int) -> tuple[list[pl.Series], Sequence[int]] | None:
-    cells = shortcut(line, width)
+def _by_shortcut(
+    shortcut: Shortcut, line: int, header: Header, sampled: Sequence[pl.Series], options: ReadOptions
+) -> Cells | None:
+    cells = shortcut(line, header.width, _number_columns(header, sampled, options))
     if cells is None:
         return None
-    # Plain numbers need no cleaning.
-    numbers = pl.all().cast(pl.Float64, strict=False).fill_nan(None)
-    are_plain = cells.select(numbers.null_count() == pl.all().null_count()).row(0)
-    columns = [column if is_plain else _cleaned(column) for column, is_plain in zip(cells, are_plain)]
-    is_empty = pl.all_horizontal(pl.all().is_null()).any()
-    if all(column.has_nulls() for column in columns) and pl.DataFrame(columns).select(is_empty).item():
-        return None
-    return columns, range(line, line + len(cells))
+    # Only the lines themselves tell an empty row from a row of gaps.
+    is_empty = pl.repeat(True, len(cells[1]), eager=True)
+    for column in sorted(cells[0], key=lambda column: column.dtype == pl.String):
+        is_blank = (
+            column.str.contains(r"^\s*$").fill_null(True) if column.dtype == pl.String else column.is_null()
+        )
+        if not (is_empty := is_empty & is_blank).any():
+            return cells
+    return None
 
 
-def _cleaned(cells: pl.Series) -> pl.Series:
-    return without_gaps(cells.str.normalize("NFC").str.replace_all("\u00a0", " ", literal=True))
+def _number_columns(
+    header: Header, sampled: Sequence[pl.Series], options: ReadOptions
+) -> dict[int, NumberColumn]:
+    """The columns whose first cells are plain numbers, and whose text nothing needs."""
+    # A short file is read as text, which takes fewer steps for each column.
+    if options.decimal == "," or len(sampled[0]) + header.body < SAMPLE_ROWS:
+        return {}
+    cleaned = _cleaned(sampled, options)
+    with quietly():
+        names = list(_named_columns(header, cleaned, options).values())
+    if len(names) < header.width:
+        return {}
+    wanted = [j for j, (kind, _) in options.settled(names).items() if kind is Kind.NUMBER]
+    found = {}
+    for j in {*wanted, *options.unsettled(names)} - find_roles(names, options).keys():
+        cells = without_number_gaps(cleaned[j])
+        if cells.null_count() < len(cells) and (numbers := plain_numbers(cells)) is not None:
+            marks = (cell for cell in sampled[j].filter(cells.is_null()) if cell.strip())
+            found[j] = NumberColumn(type(numbers.dtype), next(marks, None))
+    return found
+
+
+def _cleaned(columns: Sequence[pl.Series], options: ReadOptions) -> list[pl.Series]:
+    """Trimmed, with each accent and space in one form, and with null for a gap."""
+
+    def normalised(cells: pl.Series) -> pl.Series:
+        return cells.str.normalize("NFC").str.replace_all("\u00a0", " ", literal=True)
+
+    def clean(cells: pl.Series) -> pl.Series:
+        if cells.dtype != pl.String:
+            return cells.fill_nan(None) if cells.dtype.is_float() else cells
+        if (cells.str.len_bytes() != cells.str.len_chars()).any():
+            cells = by_distinct(normalised, cells)
+        return without_gaps(cells, options.gaps)
+
+    rows = len(columns[0])
+    if rows > SAMPLE_ROWS or any(column.dtype != pl.String for column in columns):
+        return parallel_map(clean, columns)
+    # Short columns may be very many, so they are cleaned as one.
+    joined = clean(pl.concat(columns, rechunk=True))
+    return [joined.slice(j * rows, rows) for j in range(len(columns))]
 
 
 def _chunks(records: Iterable[Record], width: int, least: int, lines: list[int]) -> Iterator[list[str]]:
@@ -134,7 +247,7 @@ def _text_columns(records: Iterable[Record], width: int, least: int) -> tuple[li
     for chunk in _chunks(records, width, least, lines):
         rows = len(chunk) // width
         by_column = np.arange(len(chunk)).reshape(rows, width).T.ravel()
-        cells = _cleaned(pl.Series(chunk, dtype=pl.String)).gather(by_column)
+        cells = pl.Series(chunk, dtype=pl.String).gather(by_column)
         for j, part in enumerate(parts):
             part.append(cells.slice(j * rows, rows))
     return [part[0] if len(part) == 1 else pl.concat(part) for part in parts], lines
@@ -145,7 +258,7 @@ def _ends_in_totals(end: Batch, batches: Iterable[Batch]) -> bool:
     if end.start + len(end.lines) < 3:
         return False
     last = [column[-1] for column in end.columns]
-    repeats = {j: 0 for j, cell in enumerate(last) if _TOTAL.fullmatch(cell or "")}
+    repeats = {j: 0 for j, cell in enumerate(last) if isinstance(cell, str) and _TOTAL.fullmatch(cell)}
     if not repeats:
         return False
     sums = np.zeros((len(PATTERNS), len(last)))
@@ -159,10 +272,14 @@ def _ends_in_totals(end: Batch, batches: Iterable[Batch]) -> bool:
     )
 
 
+def _as_numbers(column: pl.Series, mark: str) -> pl.Series:
+    return parse_numbers(column, mark) if column.dtype == pl.String else column
+
+
 def _sums(columns: Sequence[pl.Series]) -> np.ndarray:
     """Of each column under each decimal mark."""
     return np.nan_to_num(
-        [[parse_numbers(column, mark).cast(pl.Float64).sum() for column in columns] for mark in PATTERNS],
+        [[_as_numbers(column, mark).cast(pl.Float64).sum() for column in columns] for mark in PATTERNS],
         posinf=0,
         neginf=0,
     )

@@ -2,19 +2,21 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 from nearkin._runtime.errors import NearkinError, notify, option, quoted
 from nearkin.data._kinds import fold, match
+from nearkin.data._numbers import GAP_MARKS, NUMBER_GAP_MARKS
 from nearkin.readers._source import ReadOptions
 
-# A row's line number in the file, and its cells.
+# A row's line number in the file, and its cells. An empty line has none.
 Record = tuple[int, list[str]]
 
 _MOST_TITLE_ROWS = 50
 _VALUE = re.compile(r"[-+−($€£]*[.,]?\d[\d.,:/ T-]*([eE][-+]?\d+)?[%)Z]?")
-_GAPS = ("", "?", "NA")
+UNNAMED = "unnamed"
 
 
 @dataclass(frozen=True)
@@ -26,7 +28,11 @@ class Header:
     width: int
 
 
-def _is_value(cell: str) -> bool:
+def numbered_rows(rows: Iterable[list[str]]) -> Iterator[Record]:
+    return ((line, row if any(map(str.strip, row)) else []) for line, row in enumerate(rows, 1))
+
+
+def is_value(cell: str) -> bool:
     return _VALUE.fullmatch(cell) is not None
 
 
@@ -40,7 +46,7 @@ def find_header(records: Sequence[Record], options: ReadOptions) -> Header:
     if has_names is None:
         expected = match(options.expected or (), first)
         has_names = any(place is not None for place in expected) or _holds_names(
-            first, body, records[start][0]
+            first, body, records[start][0], options.gaps or ()
         )
         if not has_names:
             notify(f"the first row looks like data, not column names; if not, give {option('header', True)}")
@@ -52,16 +58,23 @@ def find_header(records: Sequence[Record], options: ReadOptions) -> Header:
 
 def _is_rule(row: list[str], below: Sequence[list[str]]) -> bool:
     """Only dashes, above numbers: a line under the names, or a row of units with none to give."""
-    if "".join(row).strip("-–—="):
+    if not any(row) or "".join(row).strip("-–—="):
         return False
     return not any(cell and recurs for cell, recurs in zip(row, _recurring(row, below))) and any(
-        map(_is_value, below[0])
+        map(is_value, below[0])
     )
 
 
 def _recurring(row: list[str], body: Sequence[list[str]]) -> list[bool]:
     """For each cell, whether its column holds it again."""
     return [any(other[j : j + 1] == [cell] for other in body) for j, cell in enumerate(row)]
+
+
+def looks_like_names(row: list[str], below: Sequence[list[str]]) -> bool:
+    """Words, most of which their columns do not hold again."""
+    return (
+        bool(below) and not any(map(is_value, row)) and 2 * sum(_recurring(row, below)) < sum(map(bool, row))
+    )
 
 
 def _first_table_row(rows: Sequence[list[str]]) -> int:
@@ -72,39 +85,46 @@ def _first_table_row(rows: Sequence[list[str]]) -> int:
     for index, row in enumerate(rows[:_MOST_TITLE_ROWS]):
         filled = {j for j, cell in enumerate(row) if cell}
         if used - {0} <= filled:  # pandas leaves the index's name empty
-            below = rows[index + 1 :]
-            words = index and not any(map(_is_value, row))
-            if words and below and 2 * sum(_recurring(row, below)) < len(filled):
+            if index and looks_like_names(row, rows[index + 1 :]):
                 return index
             break
     for index, row in enumerate(rows[:_MOST_TITLE_ROWS]):
         is_title = sum(map(bool, row)) == 1 and (
-            len(row) < width or (len(used) > 2 and not _is_value("".join(row)))
+            len(row) < width or (len(used) > 2 and not is_value("".join(row)))
         )
         if not is_title:
             return index
     return 0
 
 
-def _holds_names(first: list[str], body: Sequence[list[str]], line: int) -> bool:
+def _holds_names(first: list[str], body: Sequence[list[str]], line: int, marks: Sequence[str]) -> bool:
     if first in ([str(j + base) for j in range(len(first))] for base in (0, 1)) and len(first) > 3:
         return True
     if first[1:] == [str(j) for j in range(len(first) - 1)] and not first[0]:
         return True
-    over_values, other_words = [], []
+    over_values, below, other_words = [], [], []
+    gaps = {"", *GAP_MARKS, *marks}
+    # Beside numbers alone, a word such as "missing" is a gap too; beside other words it is a name.
+    if any(map(is_value, first)) and all(
+        is_value(cell) or cell in (*gaps, *NUMBER_GAP_MARKS) for cell in first
+    ):
+        gaps.update(NUMBER_GAP_MARKS)
     for j, cell in enumerate(first):
-        column = [row[j] for row in body if len(row) > j and row[j] not in _GAPS]
-        if cell in _GAPS:
+        column = [row[j] for row in body if len(row) > j and row[j] not in gaps]
+        if cell in gaps:
             continue
-        if 2 * sum(map(_is_value, column)) > len(column) or (not column and _is_value(cell)):
-            if not _is_value(cell):
+        if 2 * sum(map(is_value, column)) > len(column) or (not column and is_value(cell)):
+            if not is_value(cell):
                 return True
             over_values.append(cell)
+            below.append(column)
         elif not column or 2 * len(set(column)) <= len(column) or cell in column:
             other_words.append(cell in column)
     if not over_values:
         return not (len(other_words) > 1 and all(other_words))
-    if (other_words and all(other_words)) or not any(cell and not _is_value(cell) for cell in first):
+    if (other_words and all(other_words)) or all(cell in gaps or is_value(cell) for cell in first):
+        return False
+    if _are_measurements(over_values, below):
         return False
     raise NearkinError(
         f"line {line} may be column names or data (it holds {quoted(over_values[0])}); "
@@ -112,11 +132,27 @@ def _holds_names(first: list[str], body: Sequence[list[str]], line: int) -> bool
     )
 
 
+def _are_measurements(cells: list[str], columns: list[list[str]]) -> bool:
+    """Whether numbers in a first row are like those below, and not names such as years or wavelengths."""
+    try:
+        numbers = [float(cell.replace(",", ".")) for cell in cells]
+        below = [[float(cell.replace(",", ".")) for cell in column if is_value(cell)] for column in columns]
+    except ValueError:
+        return False
+    have_fractions = not all(map(str.isdecimal, cells))
+    if len(numbers) > 1 + have_fractions and all(a < b for a, b in pairwise(numbers)):
+        return False
+    alike = [
+        number in column or (not cell.isdecimal() and min(column) <= number <= max(column))
+        for cell, number, column in zip(cells, numbers, below)
+        if column
+    ]
+    return any(alike) and 2 * sum(alike) >= len(cells)
+
+
 def column_names(given: Sequence[str]) -> list[str]:
     """A distinct name for each column."""
-    wanted = [
-        " ".join(name.split()) or (f"column_{j + 1}" if j else "unnamed") for j, name in enumerate(given)
-    ]
+    wanted = [" ".join(name.split()) or (f"column_{j + 1}" if j else UNNAMED) for j, name in enumerate(given)]
     taken, seen, names = set(map(fold, wanted)), Counter[str](), []
     for name in wanted:
         seen[name] += 1

@@ -12,20 +12,27 @@ from scipy import sparse
 from sklearn.datasets import load_svmlight_file
 
 from nearkin._runtime.errors import NearkinError, counted, notify, option
-from nearkin.readers._source import Contents, ReadOptions, in_batches, open_text
+from nearkin.readers._source import Contents, ReadOptions, SkippedLines, in_batches, open_text
 
 MOST_FEATURES = 1 << 26
 
-_NO_LABEL = re.compile(r"\s*\d+:")
+_NO_LABEL = re.compile(r"\s*(\d+|qid):")
+_SEVERAL_LABELS = re.compile(r"\s*[-+.\d]+(,[-+.\d]+)+(\s|$)")
 
 
 def read_libsvm(path: Path, options: ReadOptions, rows: int | None) -> Iterator[Contents]:
-    whole = None if rows else list(_batches(path, options, None))
+    skipped = SkippedLines()
+    whole = None if rows else list(_batches(path, options, None, skipped))
     zero_based, width = options.zero_based, options.n_features
     if zero_based is None or width is None:
         uses_zero, used = False, 0
-        for matrix, _ in whole or _batches(path, options, rows):
+        for matrix, _ in whole or _batches(path, options, rows, SkippedLines()):
             uses_zero, used = uses_zero or 0 in matrix.indices, max(used, matrix.shape[1])
+        if zero_based is None and not uses_zero and width is not None and 0 < used <= width:
+            notify(
+                f"it has neither a feature 0 nor a feature {width}, and is taken to count from 1; "
+                f"if the training file counts from 0, give {option('zero_based', True)}"
+            )
         zero_based = uses_zero if zero_based is None else zero_based
         width = used - (not zero_based) if width is None else width
     if not 0 <= width <= MOST_FEATURES:
@@ -35,7 +42,7 @@ def read_libsvm(path: Path, options: ReadOptions, rows: int | None) -> Iterator[
     if not width:
         raise NearkinError("it has no features; a line is a label and index:value pairs")
     extra = 0
-    for matrix, label in whole or _batches(path, options, rows):
+    for matrix, label in whole or _batches(path, options, rows, skipped):
         if not zero_based and 0 in matrix.indices:
             raise NearkinError(
                 f"it has a feature 0, but features count from 1; give {option('zero_based', True)}"
@@ -46,21 +53,34 @@ def read_libsvm(path: Path, options: ReadOptions, rows: int | None) -> Iterator[
         if (np.abs(label) < 2**53).all() and (label % 1 == 0).all():
             label = label.astype(np.int64)
         yield Contents(sparse.csr_matrix(matrix), label=pl.Series(label), zero_based=zero_based)
+    if options.is_new:
+        skipped.report()
     if extra:
         notify(f"left out {counted(extra, 'value')} of features past the first {width}")
 
 
-def _batches(path: Path, options: ReadOptions, rows: int | None) -> Iterator[tuple[Any, np.ndarray]]:
+def _batches(
+    path: Path, options: ReadOptions, rows: int | None, skipped: SkippedLines
+) -> Iterator[tuple[Any, np.ndarray]]:
     with open_text(path, options, streaming=rows is not None) as text:
         start = 0
         for lines in in_batches(text, rows):
             try:
                 parsed = _parse(lines)
             except (ValueError, OverflowError) as error:
+                bad = _first_bad_line(lines)
+                if _SEVERAL_LABELS.match(lines[bad - 1]):
+                    raise NearkinError(
+                        f"line {start + bad} has several labels, and multilabel LIBSVM files are not read; "
+                        "write a file for each label, with one label on each line"
+                    ) from None
                 raise NearkinError(
-                    f"line {start + _first_bad_line(lines)}: {str(error).rstrip('.')}; "
+                    f"line {start + bad}: {str(error).rstrip('.')}; "
                     "a line is a label and index:value pairs in rising order"
                 ) from None
+            for number, line in enumerate(lines, start + 1):
+                if line.isspace():
+                    skipped.add(number)
             yield parsed
             start += len(lines)
 

@@ -27,10 +27,10 @@ from nearkin.data._inputs import category_text
 from nearkin.data._kinds import fold
 from nearkin.data._numbers import PATTERNS, parse_numbers, without_gaps, without_number_gaps
 from nearkin.readers._columns import report_case_variants
-from nearkin.readers._delimited import _NAMED, _find_separator
 from nearkin.readers._formats import read_contents
 from nearkin.readers._grid import SAMPLE_ROWS, read_grid
-from nearkin.readers._header import Record, column_names
+from nearkin.readers._header import Record, column_names, numbered_rows
+from nearkin.readers._separators import NAMED, find_character
 from nearkin.readers._source import COMPRESSIONS, ReadOptions, find_column, open_text, refuse_after_fork
 
 LAYOUTS = ("long", "user-rows", "item-rows")
@@ -59,13 +59,21 @@ def read_ratings(
     decimal: str | None = None,
     encoding: str | None = None,
     sheet: str | None = None,
+    multiline: bool | None = None,
 ) -> tuple[pl.DataFrame, np.ndarray]:
     """Read a ratings file as a frame of (user, item) pairs and an array of their ratings.
 
     `layout` is "long" (a rating a row), or "user-rows" or "item-rows" for a table with gaps. `columns` names
     a long file's user, item and rating columns. `gap` is a number that stands for "not rated".
     """
-    options = ReadOptions(separator=separator, decimal=decimal, encoding=encoding, header=header, sheet=sheet)
+    options = ReadOptions(
+        separator=separator,
+        decimal=decimal,
+        encoding=encoding,
+        header=header,
+        sheet=sheet,
+        multiline=multiline,
+    )
     if layout not in (None, *LAYOUTS):
         raise unknown("layout", layout, LAYOUTS)
     if decimal not in (None, *PATTERNS):
@@ -149,9 +157,9 @@ def _plain_text(path: Path, options: ReadOptions) -> pl.DataFrame | None:
     """Text without quoted cells, which may be split by "::" or spaces too. None for other text."""
     with open_text(path, options) as text:
         sample = [line for line in islice(text, 200) if line.strip()]
-        given = options.separator and _NAMED.get(options.separator.lower(), options.separator)
+        given = options.separator and NAMED.get(options.separator.lower(), options.separator)
         colons = sample and all(line.count("::") >= 2 for line in sample)
-        separator = given or ("::" if colons else _find_separator(sample))
+        separator = given or ("::" if colons else find_character(sample))
         if not given and 2 * sum(separator in line for line in sample) < len(sample):
             separator = " "
         text.seek(0)
@@ -170,10 +178,7 @@ def _plain_text(path: Path, options: ReadOptions) -> pl.DataFrame | None:
             pass  # the general reader says which line is wrong
 
     def records() -> Iterator[Record]:
-        return (
-            (number, line.rstrip("\n").split(separator))
-            for number, line in enumerate(io.StringIO(content), 1)
-        )
+        return numbered_rows(line.rstrip("\n").split(separator) for line in io.StringIO(content))
 
     return next(read_grid(records, options, None)).cells
 

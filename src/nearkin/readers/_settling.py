@@ -2,12 +2,14 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
+from typing import Any
 
+import numpy as np
 import polars as pl
 
 from nearkin.data._inputs import category_text
 from nearkin.data._kinds import FLAT_KINDS, STRUCTURED_KINDS, Kind, infer_kind
-from nearkin.data._numbers import without_gaps
+from nearkin.data._numbers import parse_numbers, without_gaps
 from nearkin.readers._conversion import Batch, Converter
 from nearkin.readers._source import ChosenKind, Contents, ReadOptions, check_cells
 
@@ -39,7 +41,7 @@ def with_settled_kinds(
     kinds: dict[int, ChosenKind] = {}
 
     def reread() -> Iterator[Batch]:
-        return (Batch(_prepared(contents.cells, kinds)) for contents in read())
+        return (Batch(_prepared(contents.cells, kinds, options)) for contents in read())
 
     for contents in read():
         frame = contents.cells
@@ -47,10 +49,37 @@ def with_settled_kinds(
             if converter is None:
                 kinds = _to_convert(frame, options)
                 converter = Converter(kinds, options, reread if rereads else None)
-            columns = converter.convert(Batch(_prepared(frame, kinds), start))
+            columns = converter.convert(Batch(_prepared(frame, kinds, options), start))
             contents = replace(contents, cells=pl.DataFrame(columns), layouts=converter.layouts)
+        elif options.gaps:
+            contents = replace(contents, cells=_cells_without_gaps(frame, options))
         yield contents
         start += frame.shape[0]
+
+
+def _cells_without_gaps(cells: Any, options: ReadOptions) -> Any:
+    if isinstance(cells, pl.DataFrame):
+        return pl.DataFrame([_without_named_gaps(column, options) for column in cells])
+    cells.data[np.isin(cells.data, _gap_numbers(options))] = np.nan
+    return cells
+
+
+def _gap_numbers(options: ReadOptions) -> list[float]:
+    marks = pl.Series(options.gaps or [], dtype=pl.String)
+    return parse_numbers(marks, options.decimal or ".").drop_nulls().cast(pl.Float64).to_list()
+
+
+def _without_named_gaps(column: pl.Series, options: ReadOptions) -> pl.Series:
+    """The marks that the user has named hold in typed columns too, and -999 is also -999.0."""
+    if not options.gaps:
+        return column
+    if column.dtype.is_numeric():
+        is_gap = column.cast(pl.Float64).is_in(_gap_numbers(options))
+    elif column.dtype in (pl.String, pl.Categorical, pl.Enum):
+        is_gap = column.cast(pl.String).is_in(list(options.gaps))
+    else:
+        return column
+    return pl.select(pl.when(~is_gap).then(column)).to_series().alias(column.name)
 
 
 def _to_convert(frame: pl.DataFrame, options: ReadOptions) -> dict[int, ChosenKind]:
@@ -60,9 +89,9 @@ def _to_convert(frame: pl.DataFrame, options: ReadOptions) -> dict[int, ChosenKi
     return {j: kind for j, kind in settled.items() if j in chosen or dtypes[j] == pl.String}
 
 
-def _prepared(frame: pl.DataFrame, kinds: Mapping[int, ChosenKind]) -> list[pl.Series]:
+def _prepared(frame: pl.DataFrame, kinds: Mapping[int, ChosenKind], options: ReadOptions) -> list[pl.Series]:
     """Columns that change their kind do so by way of text."""
-    columns = frame.get_columns()
+    columns = [_without_named_gaps(column, options) for column in frame]
     for j, (kind, _) in kinds.items():
         column = columns[j]
         if column.dtype.is_nested() or column.dtype == pl.Object:
@@ -71,5 +100,9 @@ def _prepared(frame: pl.DataFrame, kinds: Mapping[int, ChosenKind]) -> list[pl.S
             keeps_type = column.dtype != pl.String and kind in FLAT_KINDS and infer_kind(column) is kind
         if not keeps_type:
             text = category_text(column)
-            columns[j] = text if kind in (Kind.TEXT, Kind.IDENTIFIER, Kind.CATEGORY) else without_gaps(text)
+            columns[j] = (
+                text
+                if kind in (Kind.TEXT, Kind.IDENTIFIER, Kind.CATEGORY)
+                else without_gaps(text, options.gaps)
+            )
     return columns

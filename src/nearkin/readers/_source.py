@@ -12,21 +12,28 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
-from typing import Any, TextIO, TypeVar
+from typing import Any, Literal, TextIO, TypeVar
 
 import numpy as np
 import polars as pl
 
-from nearkin._runtime.errors import NearkinError, on_command_line, option
+from nearkin._runtime.errors import NearkinError, counted, notify, on_command_line, option
+from nearkin.data._dates import current_first_year
 from nearkin.data._kinds import Kind, KindOptions, locate, match, parse_kind
 
 MOST_BYTES = 4 << 30
 MOST_CELLS = 1 << 30
 MOST_LINE_BYTES = 1 << 28
 _MOST_CELLS_OF_BATCH = 1 << 23
-COMPRESSIONS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+COMPRESSIONS: dict[str, Callable[..., Any]] = {
+    ".gz": gzip.open,
+    ".gzip": gzip.open,
+    ".bz2": bz2.open,
+    ".xz": lzma.open,
+}
 
 ChosenKind = tuple[Kind, str | None]
+Target = str | int | Literal[False] | None
 Row = TypeVar("Row")
 
 
@@ -44,6 +51,17 @@ class ReadOptions:
     sheet: str | None = None
     n_features: int | None = None
     zero_based: bool | None = None
+    gaps: Sequence[str] | None = None
+    multiline: bool | None = None
+    # What columns are for, which decides whether their digits are numbers or names. The task may also be
+    # "auto", for the one that the target suggests; None leaves it open.
+    target: Target = False
+    task: str | None = None
+    group: str | None = None
+    # The start of the century of two-digit years, as `Schema.first_year`.
+    first_year: int | None = field(default_factory=current_first_year)
+    # The rows are to be predicted, so none may be passed over in silence.
+    is_new: bool = False
     # The kinds that the columns had in training, with their layouts as `Schema.written_kind` gives them.
     # Other columns are then of no interest.
     expected: Mapping[str, Kind | str] | None = None
@@ -99,6 +117,22 @@ class Contents:
     zero_based: bool | None = None
     # Set by a reader that has given the columns their settled kinds: how it took them to be written.
     layouts: Mapping[int, str | None] | None = None
+    # The columns that the format marks as names of the rows.
+    identifiers: Sequence[str] = ()
+    # The columns of numbers that the format marks as categories.
+    coded: Sequence[str] = ()
+
+
+def _open_line(chunk: bytes, before: int) -> int:
+    """The length so far of the line in which `chunk` ends, given that of the one in which it starts."""
+    first = len(chunk)
+    for end in (b"\n", b"\r"):
+        first = found if (found := chunk.find(end, 0, first)) >= 0 else first
+    if before + first > MOST_LINE_BYTES:
+        raise NearkinError(f"it has a line of more than {MOST_LINE_BYTES >> 20} MiB; is it a data file?")
+    last = chunk.rfind(b"\n")
+    last = max(last, chunk.rfind(b"\r", last + 1))
+    return before + len(chunk) if last < 0 else len(chunk) - 1 - last
 
 
 class _Unpacked(io.RawIOBase):
@@ -112,16 +146,18 @@ class _Unpacked(io.RawIOBase):
     def readable(self) -> bool:
         return True
 
-    def readinto(self, buffer: Any) -> int:
+    def read(self, size: int = -1) -> bytes:
         try:
-            chunk = self._stream.read(len(buffer))
+            chunk = self._stream.read(size)
         except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
             raise NearkinError(
                 f"it cannot be unpacked ({error}); copy it again or correct its name"
             ) from None
-        self._unbroken = 0 if b"\n" in chunk or b"\r" in chunk else self._unbroken + len(chunk)
-        if self._unbroken > MOST_LINE_BYTES:
-            raise NearkinError(f"it has a line of more than {MOST_LINE_BYTES >> 20} MiB; is it a data file?")
+        self._unbroken = _open_line(chunk, self._unbroken)
+        return chunk
+
+    def readinto(self, buffer: Any) -> int:
+        chunk = self.read(len(buffer))
         buffer[: len(chunk)] = chunk
         return len(chunk)
 
@@ -174,6 +210,27 @@ def wrong_encoding(options: ReadOptions) -> NearkinError:
 def numbered_lines(text: Iterable[str]) -> Iterator[tuple[int, str]]:
     """The lines that are not blank, trimmed."""
     return ((number, line) for number, line in enumerate(map(str.strip, text), 1) if line)
+
+
+class SkippedLines:
+    """The empty lines of a file of new rows, which get no prediction."""
+
+    def __init__(self) -> None:
+        self._first: list[int] = []
+        self._count = 0
+
+    def add(self, line: int) -> None:
+        self._count += 1
+        if self._count <= 8:
+            self._first.append(line)
+
+    def report(self) -> None:
+        if self._count:
+            more = f" and {self._count - len(self._first):,} more" if self._count > len(self._first) else ""
+            notify(
+                f"skipped {counted(self._count, 'empty line')}, without a prediction: "
+                f"line{'s' * (self._count > 1)} {', '.join(map(str, self._first))}{more}"
+            )
 
 
 @contextmanager

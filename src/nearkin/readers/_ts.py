@@ -65,7 +65,7 @@ class _LineParser:
         self._has_stamps = _flag(header, "timeStamps")
         if self._has_stamps:
             notify("left out the time stamps: each series is taken as equal steps, in the order written")
-        stated = "".join(header.get("dimensions", []))
+        stated = "".join(header.get("dimensions") or header.get("dimension", []))
         self._channels = (
             int(stated) if re.fullmatch("[0-9]{1,9}", stated) else int(_flag(header, "univariate"))
         )
@@ -79,6 +79,8 @@ class _LineParser:
             if not colon:
                 raise NearkinError("the line has no label; end it with :LABEL, or with :? if that is unknown")
             label = self._label(word.strip())
+        else:
+            line = line.removesuffix(":")  # aeon ends every channel with one
         if re.search(r"[(\[{]|(^|[,:])\s*,", line):
             raise NearkinError("a series is numbers between commas; write ? for a gap")
         channels = series_from_text(line)

@@ -44,7 +44,7 @@ class _Folder:
         found = sorted(path.glob("[!.]*_A.txt")) or sorted(path.glob("raw/[!.]*_A.txt"))
         if len(found) != 1:
             raise NearkinError(
-                "name a data file, or a TUDataset folder, which has one file called NAME_A.txt"
+                "name a data file, a folder of Parquet files, or a TUDataset folder with one file NAME_A.txt"
             )
         self._edges_file, self._options = found[0], options
 

@@ -12,35 +12,58 @@ from nearkin.data._kinds import Kind, as_text
 from nearkin.readers._series import series_cell, series_column
 from nearkin.readers._source import Contents, ReadOptions, at_line, numbered_lines, open_text
 
-_LINE = re.compile(r"\s*-?\d+(\.0*)?(\t([-+]?\.?\d[\d.eE+-]*|NaN))++\s*")
-_CLASS = re.compile(r"\s*-?\d+(\.0*)?\t")
+_STEP = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?|nan|na|\?|", re.IGNORECASE)
 # Narrower files without the archive's names are more likely tables.
 _FEWEST_STEPS = 20
 
 
-def is_ucr(stem: str, lines: Sequence[str], options: ReadOptions) -> bool:
-    """Whether a .tsv file with these first lines holds series and not a table."""
+def is_ucr(stem: str, is_tsv: bool, lines: Sequence[str], options: ReadOptions) -> bool:
+    """Whether a file with these first lines holds series and not a table.
+
+    The archive's older files end in .txt or in nothing, and have commas or spaces in place of the tabs.
+    """
+    rows = [re.split("\t" if is_tsv else r"\s*,\s*|\s+", line.strip()) for line in lines]
     # A slip in the first line must not make it a header: names have no class in front.
-    if options.header or not lines or not _CLASS.match(lines[0]):
-        return False
-    if not any(map(_LINE.fullmatch, lines[:2])):
+    if options.header or not rows or not _is_class(rows[0][0]) or not any(map(_is_series, rows[:2])):
         return False
     if options.expected is not None:
         return any(kind is Kind.SERIES for kind, _ in options.expected_kinds().values())
-    if stem.endswith(("_TRAIN", "_TEST")):
+    has_name = stem.endswith(("_TRAIN", "_TEST"))
+    if has_name and is_tsv:
         return True
-    rows = [line.split() for line in lines]
-    looks_like_series = (
-        options.header is None
-        and all(map(_LINE.fullmatch, lines))
-        and len(rows[0]) > _FEWEST_STEPS
-        and 2 * len({row[0] for row in rows}) <= len(rows)
-        and 2 * sum("." in step.rstrip("0")[:-1] for step in rows[0]) > len(rows[0])
-        and len({row[-1] for row in rows}) > len({row[0] for row in rows})
+    if options.header is not None or options.separator or not all(map(_is_series, rows)):
+        return False
+    classes, ends = ({float(row[0]) for row in rows}, {row[-1] for row in rows})
+    is_padded = any(row[-1].lower() == "nan" for row in rows)
+    looks_like_series = (len(ends) > len(classes) or is_padded) and (
+        has_name
+        or (
+            is_tsv
+            and len(rows[0]) > _FEWEST_STEPS
+            and 2 * len(classes) <= len(rows)
+            and 2 * sum(map(_is_fraction, rows[0])) > sum(step[-1:].isdecimal() for step in rows[0])
+        )
     )
     if looks_like_series:
-        notify(f"read each line as a class and a series; if it is a table, give {option('format', 'tsv')}")
+        table = option("format", "tsv" if is_tsv else "csv")
+        notify(f"read each line as a class and a series; if it is a table, give {table}")
     return looks_like_series
+
+
+def _is_number(word: str) -> bool:
+    return _STEP.fullmatch(word.strip()) is not None and any(map(str.isdecimal, word))
+
+
+def _is_class(word: str) -> bool:
+    return _is_number(word) and float(word).is_integer()
+
+
+def _is_fraction(word: str) -> bool:
+    return _is_number(word) and not float(word).is_integer()
+
+
+def _is_series(row: list[str]) -> bool:
+    return len(row) > 1 and _is_class(row[0]) and all(_STEP.fullmatch(word.strip()) for word in row[1:])
 
 
 def read_ucr(path: Path, options: ReadOptions, rows: int | None) -> Iterator[Contents]:

@@ -24,7 +24,8 @@ def note_origin(model: Any, data: Dataset) -> None:
 
 
 def _origin(data: Dataset) -> dict[str, Any]:
-    return {"target": data.target, "layout": list(data.layout), "zero_based": data.zero_based}
+    origin = {"target": data.target, "layout": list(data.layout), "zero_based": data.zero_based}
+    return origin if data.gaps is None else origin | {"gaps": list(data.gaps)}
 
 
 def options_for(model: Any, options: ReadOptions) -> ReadOptions:
@@ -43,7 +44,10 @@ def options_to_adapt(model: Any, options: ReadOptions) -> ReadOptions:
     like = options_for(model, options)
     written = {name: str(kind) for name, kind in (like.expected or {}).items()}
     kinds = {name: kind for name, kind in written.items() if parse_kind(kind)[0] in _WRITTEN_AS_TEXT}
-    return replace(options, kinds={**kinds, **(options.kinds or {})}, zero_based=like.zero_based)
+    kinds |= options.kinds or {}
+    return replace(
+        options, kinds=kinds, zero_based=like.zero_based, gaps=like.gaps, first_year=like.first_year
+    )
 
 
 def read_like(path: PathLike, training: Dataset, options: ReadOptions, labelled: bool = True) -> Dataset:
@@ -63,13 +67,14 @@ def read_like(path: PathLike, training: Dataset, options: ReadOptions, labelled:
 def _options_like(
     schema: Schema, positions: np.ndarray, origin: dict[str, Any], options: ReadOptions
 ) -> ReadOptions:
-    zero_based = origin.get("zero_based") if options.zero_based is None else options.zero_based
+    kept: dict[str, Any] = {
+        name: origin.get(name) for name in ("zero_based", "gaps") if getattr(options, name) is None
+    }
+    options = replace(options, **kept, is_new=True)
     if schema.names is None:
-        return replace(options, zero_based=zero_based, n_features=options.n_features or schema.width)
+        return replace(options, n_features=options.n_features or schema.width)
     expected = {schema.name(position): schema.written_kind(position) for position in positions.tolist()}
-    return replace(
-        options, expected=expected, layout=origin.get("layout") or schema.names, zero_based=zero_based
-    )
+    return replace(options, expected=expected, layout=origin.get("layout") or schema.names)
 
 
 def predict_file(model: Any, path: PathLike, options: ReadOptions) -> Iterator[pl.DataFrame]:

@@ -1,0 +1,121 @@
+"""Split a regular CSV file with Polars, many times faster than row by row."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from nearkin.readers._source import check_cells
+
+_QUOTE, _NEWLINE, _RETURN = b'"\n\r'
+# Bytes are searched in stretches that stay in the processor's cache.
+_STRETCH = 1 << 18
+_COMMA_NUMBER = r"^[^A-Za-z,]*,\d[^A-Za-z]*([eE]|$)"
+
+
+@dataclass(frozen=True)
+class NumberColumn:
+    """What a column's first cells suggest: its type, and how it marks a gap."""
+
+    dtype: type[pl.DataType]
+    gap: str | None
+
+
+def split_cells(
+    data: bytes, separator: str, multiline: bool, line: int, width: int, numbers: Mapping[int, NumberColumn]
+) -> tuple[list[pl.Series], Sequence[int]] | None:
+    """The columns of the UTF-8 from `line` on, and each row's line. None unless it keeps to RFC 4180.
+
+    The columns at the keys of `numbers` are parsed at once if all their cells allow it; the others are text.
+    """
+    start, stop = 0, len(data)
+    for _ in range(line - 1):
+        start = data.find(b"\n", start) + 1
+    while stop > start and data[stop - 1] in b"\r\n":
+        stop -= 1
+    codes = np.frombuffer(data, np.uint8, stop)
+    has_quotes = data.find(b'"', start) >= 0
+    if b"\r" in data and (codes[_places(codes, _RETURN) + 1] != _NEWLINE).any():
+        return None
+    if has_quotes and not _is_well_quoted(codes[start:], separator):
+        return None
+    line_count = _count(codes[start:], _NEWLINE) + 1
+    check_cells(0 if has_quotes else line_count, width)
+    cells = _parsed(data, line, separator, width, numbers) if numbers else None
+    # A decimal comma in any column changes what 1.234 means.
+    if cells is None or any(text.str.contains(_COMMA_NUMBER).any() for text in _texts(cells)):
+        cells = _parsed(data, line, separator, width, {})
+    if cells is None:
+        return None
+    cells = cells[: len(cells) - max(data.count(b"\n", stop) - 1, 0)]  # the blank lines at the end
+    check_cells(len(cells), width)
+    lines: Sequence[int] = range(line, line + len(cells))
+    if len(cells) != line_count:
+        spans = 1 + _inside(cells, "\n")
+        if not multiline or spans.sum() != line_count:
+            return None
+        lines = (line + np.cumsum(spans) - spans).tolist()
+    # Polars fills a short row with gaps, but refuses a long one. So the right total means that none is short.
+    if cells.to_series(width - 1).has_nulls():
+        between = _count(codes[start:], ord(separator)) - (
+            _inside(cells, separator).sum() if has_quotes else 0
+        )
+        if between != len(cells) * (width - 1):
+            return None
+    return cells.get_columns(), lines
+
+
+def _parsed(
+    data: bytes, line: int, separator: str, width: int, numbers: Mapping[int, NumberColumn]
+) -> pl.DataFrame | None:
+    schema = {f"column_{j + 1}": numbers[j].dtype if j in numbers else pl.String for j in range(width)}
+    gaps = {f"column_{j + 1}": column.gap for j, column in numbers.items() if column.gap}
+    try:
+        return pl.read_csv(
+            data,
+            has_header=False,
+            skip_lines=line - 1,
+            separator=separator,
+            schema=schema,
+            null_values=gaps or None,
+        )
+    except pl.exceptions.PolarsError:
+        return None
+
+
+def _texts(cells: pl.DataFrame) -> list[pl.Series]:
+    return [column for column in cells if column.dtype == pl.String]
+
+
+def _inside(cells: pl.DataFrame, character: str) -> np.ndarray:
+    """How often each row's cells hold the character."""
+    counts = (text.str.count_matches(character, literal=True).fill_null(0) for text in _texts(cells))
+    return sum((count.to_numpy() for count in counts), np.zeros(len(cells), np.int64))
+
+
+def _count(codes: np.ndarray, code: int) -> int:
+    return sum(
+        int(np.count_nonzero(codes[at : at + _STRETCH] == code)) for at in range(0, len(codes), _STRETCH)
+    )
+
+
+def _places(codes: np.ndarray, code: int) -> np.ndarray:
+    starts = range(0, len(codes) or 1, _STRETCH)
+    return np.concatenate([np.flatnonzero(codes[at : at + _STRETCH] == code) + at for at in starts])
+
+
+def _is_well_quoted(codes: np.ndarray, separator: str) -> bool:
+    """Quotes open and close in turn, each at the edge of a field or beside another quote."""
+    is_edge = np.zeros(256, bool)
+    is_edge[[ord(separator), _QUOTE, _NEWLINE, _RETURN]] = True
+    seen = 0
+    for at in range(0, len(codes), _STRETCH):
+        quotes = np.flatnonzero(codes[at : at + _STRETCH] == _QUOTE) + at
+        quotes[seen % 2 :: 2] -= 1
+        quotes[1 - seen % 2 :: 2] += 1
+        # At either end of the text, a quote is taken for its own neighbour.
+        if not is_edge.take(codes.take(quotes, mode="clip")).all():
+            return False
+        seen += len(quotes)
+    return seen % 2 == 0

@@ -1,0 +1,162 @@
+"""Codes stay text, a mark is a gap only if the user agrees, and no row vanishes."""
+
+import csv
+import datetime
+import io
+
+import polars as pl
+import pytest
+
+import nearkin as nk
+
+
+@pytest.fixture
+def trained(nearkin, tmp_path, monkeypatch):
+    """Train a tree on some text, saved as data.csv."""
+    monkeypatch.chdir(tmp_path)
+
+    def train(text, *options):
+        (tmp_path / "data.csv").write_text(text)
+        ran = nearkin(
+            "train", "data.csv", "-o", "m.nk", *(options if "-l" in options else ["-l", "tree", *options])
+        )
+        assert ran.status == 0, ran.err
+        return ran
+
+    return train
+
+
+def table(labels):
+    return "x;y\n" + "".join(
+        f"{10 * place + row};{label}\n" for place, label in enumerate(labels) for row in range(6)
+    )
+
+
+def predictions(nearkin, name="data.csv"):
+    return [row["prediction"] for row in csv.DictReader(io.StringIO(nearkin("predict", "m.nk", name).out))]
+
+
+@pytest.mark.parametrize(
+    ("labels", "options"),
+    [
+        (["4.1", "4.10", "4.2"], ["--task", "classification"]),
+        (["4,1", "4,10", "4,2"], ["--task", "classification"]),
+        (["0042", "0107"], []),
+        (["007", "7"], []),
+        (["1.0", "2.0"], []),
+        (["+1", "-1"], []),
+        (["08:00", "16:00"], []),
+        (["1e3", "1000"], ["--task", "classification"]),
+        (["12345678901234567890", "12345678901234567891"], []),
+    ],
+)
+def test_classes_are_written_as_the_file_has_them(nearkin, trained, labels, options):
+    trained(table(labels), *options)
+    assert predictions(nearkin)[::6] == labels
+    assert (
+        nearkin("evaluate", "data.csv", "-l", "tree", "--test", "data.csv", "--json", *options).json[
+            "accuracy"
+        ]
+        == 1
+    )
+
+
+def test_one_whole_number_in_two_spellings_is_one_class(nearkin, trained):
+    trained(table(["1", "0", "1.0", "?"]))
+    assert predictions(nearkin)[:18:6] == ["1", "0", "1"]
+
+
+def test_codes_in_python(tmp_path):
+    def target(labels):
+        (tmp_path / "x.csv").write_text(table(labels))
+        return nk.read(tmp_path / "x.csv")[1][::6].tolist()
+
+    assert target(["0042", "0107"]) == ["0042", "0107"]
+    assert target(["+1", "2.0"]) == [1, 2]
+    assert target([f"{number:03}" for number in range(40)]) == list(range(40))
+    with pytest.warns(nk.NearkinWarning, match="'4.1', '4.10', which are read as one number"):
+        assert target(["4.1", "4.10"]) == [4.1, 4.1]
+
+
+def test_identifiers_keep_their_text(tmp_path):
+    for ids in (
+        [f"{row:05}" for row in range(12)],
+        [str(10**20 + row) for row in range(12)],
+        [*"123456789", "9a"],
+    ):
+        (tmp_path / "x.csv").write_text("customer_id,x,y\n" + "".join(f"{name},1,p\n" for name in ids))
+        X, y = nk.read(tmp_path / "x.csv")
+        assert X["customer_id"].to_list() == ids
+        assert nk.describe(X, y).to_dict()["columns"][0]["kind"] == "identifier"
+
+
+def test_groups_keep_their_text(nearkin, tmp_path):
+    rows = "".join(
+        f"{group},{row},{'pq'[row % 2]}\n" for group in ("1.1", "1.10", "1.100") for row in range(6)
+    )
+    (tmp_path / "x.csv").write_text("site,x,y\n" + rows)
+    ran = nearkin("evaluate", tmp_path / "x.csv", "-l", "baseline", "--group", "site", "--folds", "3")
+    assert ran.status == 0, ran.err
+
+
+def test_a_class_called_na(nearkin, trained):
+    text = table(["EU", "NA", "AS"])
+    [notice] = [line for line in trained(text).err.splitlines() if "left out 6 rows" in line]
+    assert notice.endswith("--gaps '?'")
+    assert "left out" not in trained(text, "--gaps", "?").err
+    assert predictions(nearkin)[::6] == ["EU", "NA", "AS"]
+
+
+def test_a_model_keeps_its_gap_marks(nearkin, trained):
+    trained("region,y\n" + "EU,p\nNA,q\n-999,r\n" * 6, "--gaps", "?,-999", "-l", "knn")
+    assert predictions(nearkin)[:3] == list("pqr")
+
+
+def test_gap_marks_in_python(tmp_path):
+    (path := tmp_path / "x.csv").write_text("c,n,y\nEU,NA,1\nNA,-999.0,2\nunknown,3,3\n")
+    assert nk.read(path, gaps=["unknown", -999])[0].rows() == [("EU", None), ("NA", None), (None, 3)]
+    assert nk.read(path, gaps=[])[0]["c"].to_list() == ["EU", "NA", "unknown"]
+    pl.DataFrame({"c": ["NA", "unknown"], "n": [-999, 1], "y": [1, 2]}).write_parquet(tmp_path / "x.parquet")
+    assert nk.read(tmp_path / "x.parquet", gaps=["unknown", -999])[0].rows() == [("NA", None), (None, 1)]
+    path.write_text("c,y\nEU,1\nNA,2\n")
+    with pytest.warns(nk.NearkinWarning, match=r"holds 'NA' beside codes.*gaps=\['\?'\]"):
+        nk.read(path)
+
+
+@pytest.mark.parametrize(
+    ("text", "count", "notice"),
+    [
+        ("x;y\n1;\n;\n2;\n\n3;\n;\n", 3, "lines 3, 5, 7"),
+        ("x\n1\n\n2\n", 2, "line 3"),
+        ('x\n1\n""\n2\n\n', 3, None),
+        ('x;y\n"";""\n1;\n', 2, None),
+    ],
+)
+def test_no_row_vanishes_in_silence(nearkin, trained, tmp_path, text, count, notice):
+    trained(table("pq"))
+    (tmp_path / "new.csv").write_text(text)
+    ran = nearkin("predict", "m.nk", "new.csv", "--json")
+    assert len(ran.json) == count
+    assert ran.err.strip().endswith(notice) if notice else not ran.err
+
+
+def test_an_empty_text_is_a_row(nearkin, trained, tmp_path):
+    trained("text,y\n" + "".join(f"message {row},{'pq'[row % 2]}\n" for row in range(12)), "-l", "knn")
+    (tmp_path / "new.csv").write_text('text\nmessage 1\n""\nmessage 2\n')
+    assert len(predictions(nearkin, "new.csv")) == len(nk.read("new.csv", False)[0]) == 3
+
+
+@pytest.mark.parametrize("layout", ["%d/%m/%y", "%d-%b-%y", "%m/%d/%y %H:%M"])
+def test_two_digit_years(tmp_path, layout):
+    now = datetime.date.today().year
+    dates = [datetime.datetime(now + ahead, 4, 23) for ahead in (-80, -71, -58, -54, 0, 19)]
+    (path := tmp_path / "x.csv").write_text("born,y\n" + "".join(f"{date:{layout}},p\n" for date in dates))
+    for kinds in (None, {"born": f"date:{layout}"}):
+        with pytest.warns(nk.NearkinWarning, match=f"two-digit years, which are read as {now - 80} to"):
+            assert nk.read(path, kinds=kinds)[0]["born"].to_list() == dates
+
+
+def test_four_digit_years_beside_them_stay(tmp_path):
+    (path := tmp_path / "x.csv").write_text("born,y\n23/04/2055,p\n23/04/99,q\n1901-01-01,p\n")
+    with pytest.warns(nk.NearkinWarning):
+        assert nk.read(path)[0]["born"].dt.year().to_list() == [2055, 1999, 1901]
