@@ -17,7 +17,7 @@ check-wheel:
 	PYTHON=$(PYTHON) scripts/check-install wheel
 
 check-install:
-	PYTHON=$(PYTHON) scripts/check-install wheel git read-only upgrade lowest
+	PYTHON=$(PYTHON) scripts/check-install wheel git read-only upgrade lowest aeon
 
 lint: .venv/has-lint
 	$(BIN)/ruff check .
@@ -29,13 +29,8 @@ picture: .venv/has-nearkin
 	$(BIN)/python docs/picture.py
 
 # make bench ONLY="knn kdtree" runs some of them.
-bench: .venv/has-peers .venv/aeon
+bench: .venv/has-peers
 	$(BIN)/python -m benchmarks $(ONLY)
-
-# aeon needs an older Numba than ours.
-.venv/aeon: | .venv/has-nearkin
-	$(PYTHON) -m venv $@
-	$@/bin/python -m pip install --quiet aeon || { rm -r $@; false; }
 
 .venv/has-nearkin: pyproject.toml
 	$(PYTHON) -m venv .venv

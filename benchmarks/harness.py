@@ -8,11 +8,13 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
+from threadpoolctl import ThreadpoolController
 
 import nearkin as nk
 
 DATA = Path(os.environ.get("NEARKIN_DATA", Path(__file__).parents[2] / "shared" / "data"))
 THREADS = 2
+ONE_THREAD = "nearkin on one thread"
 SPLITS = {
     "letter": ("letter", 16_000),
     "shuttle": ("Class", 43_500),
@@ -68,15 +70,27 @@ def race(runs, repeats=7, patience=12.0):
 
 
 def show(work, times, note=""):
-    ours = times["nearkin"]
+    """The entry ONE_THREAD is nearkin again, for a peer that cannot use a second thread."""
+    ours, alone = times["nearkin"], times.get(ONE_THREAD)
     peers = [
-        f"{name} {seconds:.3f} s ({seconds / ours:.2f}x)"
+        f"{name} {seconds:.3f} s ({seconds / ours:.2f}x"
+        + (f"; {seconds / alone:.2f}x on one thread)" if alone and name == "scikit-learn" else ")")
         for name, seconds in times.items()
-        if name != "nearkin"
+        if name not in ("nearkin", ONE_THREAD)
     ]
     print(
         f"  {work:<22} nearkin {ours:.3f} s | {' | '.join(peers)}{f'  [{note}]' if note else ''}", flush=True
     )
+
+
+def on_one_thread(run):
+    libraries = ThreadpoolController()  # finding them takes milliseconds, so it is not timed
+
+    def limited():
+        with libraries.limit(limits=1):
+            return run()
+
+    return limited
 
 
 def agree(what, holds):

@@ -1,11 +1,5 @@
 """Strings and time series."""
 
-import json
-import os
-import subprocess
-import tempfile
-from pathlib import Path
-
 import joblib
 import numpy as np
 from sklearn.model_selection import StratifiedKFold, cross_val_score
@@ -13,36 +7,6 @@ from sklearn.model_selection import StratifiedKFold, cross_val_score
 import nearkin as nk
 from benchmarks.harness import THREADS, agree, data_file, race, show, target
 from nearkin import distances as D
-
-# aeon needs an older Numba, so it runs in an interpreter of its own and reports its own time.
-AEON_PYTHON = Path(os.environ.get("NEARKIN_AEON_PYTHON", Path(__file__).parents[1] / ".venv/aeon/bin/python"))
-AEON_SCRIPT = """
-import json, sys, time
-import numpy as np
-from aeon.classification.distance_based import KNeighborsTimeSeriesClassifier
-
-data, (window, threads) = np.load(sys.argv[1]), json.loads(sys.argv[2])
-X, y, queries = data["X"][:, None], data["y"], data["queries"][:, None]
-# Its window is a share of the length, rounded down to steps.
-params = {"window": None if window is None else (window + 0.5) / X.shape[2]}
-model = KNeighborsTimeSeriesClassifier(distance="dtw", distance_params=params, n_jobs=threads)
-model.fit(X, y).predict(queries[:2])
-times = []
-while len(times) < 7 and sum(times) < 12:
-    start = time.perf_counter()
-    predictions = model.fit(X, y).predict(queries)
-    times.append(time.perf_counter() - start)
-print(json.dumps([min(times), predictions.tolist()]))
-"""
-
-
-def aeon_run(X, y, queries, window):
-    """aeon's best time, warm, and its predictions."""
-    with tempfile.TemporaryDirectory() as folder:
-        np.savez(path := Path(folder, "series.npz"), X=X, y=y, queries=queries)
-        command = [AEON_PYTHON, "-c", AEON_SCRIPT, path, json.dumps([window, THREADS])]
-        output = subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
-    return json.loads(output.splitlines()[-1])
 
 
 def dtaidistance_search(X, queries, options):
@@ -53,6 +17,7 @@ def dtaidistance_search(X, queries, options):
 
 
 def dtw_runs(X, y, queries, window):
+    from aeon.classification.distance_based import KNeighborsTimeSeriesClassifier
     from dtaidistance import dtw
 
     options = {} if window is None else {"window": window + 1}  # its window counts the diagonal too
@@ -69,10 +34,14 @@ def dtw_runs(X, y, queries, window):
         return y[np.concatenate(joblib.Parallel(THREADS, max_nbytes=None)(jobs)).astype(int)]
 
     model = nk.KNeighborsClassifier(1, metric=D.DTW(window), n_jobs=THREADS)
+    # Its window is a share of the length, rounded down to steps.
+    share = None if window is None else (window + 0.5) / X.shape[1]
+    aeon = KNeighborsTimeSeriesClassifier(distance="dtw", distance_params={"window": share}, n_jobs=THREADS)
     return {
         "nearkin": lambda: model.fit(X, y).predict(queries),
         "dtaidistance matrix": by_matrix,
         "dtaidistance search": by_search,
+        "aeon": lambda: aeon.fit(X[:, None], y).predict(queries[:, None]),
     }
 
 
@@ -85,12 +54,8 @@ def osu_leaf(part, rows):
 def dtw(rows=None):
     """1-NN under DTW on OSULeaf, fit and predict"""
     (X, y), (queries, truth) = osu_leaf("TRAIN", rows), osu_leaf("TEST", rows)
-    if not AEON_PYTHON.exists():
-        print(f"  without aeon: there is no {AEON_PYTHON}; run make bench, or set NEARKIN_AEON_PYTHON")
     for window, published in ((None, 0.4091), (30, 0.3884)):
         times, answers = race(dtw_runs(X, y, queries, window))
-        if AEON_PYTHON.exists():
-            times["aeon"], answers["aeon"] = aeon_run(X, y, queries, window)
         ours, name = answers["nearkin"], f"window={window}"
         for peer, theirs in answers.items():
             agree(f"{name}: predictions of {peer}", np.array_equal(ours, theirs))

@@ -2,6 +2,7 @@
 
 import time
 from collections import deque
+from functools import partial
 from itertools import combinations
 
 import numpy as np
@@ -11,12 +12,14 @@ from threadpoolctl import threadpool_limits
 
 import nearkin as nk
 from benchmarks.harness import (
+    ONE_THREAD,
     THREADS,
     agree,
     data_file,
     geometric_mean,
     in_new_process,
     megabytes,
+    on_one_thread,
     race,
     show,
     table,
@@ -54,12 +57,15 @@ def race_rbf(name, C, X, y, queries):
     from sklearnex import svm as intel
 
     makers = {"nearkin": nk.SVC(C=C, n_jobs=THREADS), "scikit-learn": sk.SVC(C=C), "intelex": intel.SVC(C=C)}
-    fits, models = race(
-        {key: lambda model=model: model.fit(X, y) for key, model in makers.items()}, patience=6
-    )
-    uses, labels = race(
-        {key: lambda model=model: model.predict(queries) for key, model in models.items()}, patience=3
-    )
+    makers[ONE_THREAD] = nk.SVC(C=C, n_jobs=1)
+
+    def runs(work):
+        calls = {key: partial(work, model) for key, model in makers.items()}
+        return calls | {ONE_THREAD: on_one_thread(calls[ONE_THREAD])}
+
+    fits, models = race(runs(lambda model: model.fit(X, y)), patience=6)
+    uses, labels = race(runs(lambda model: model.predict(queries)), patience=3)
+    agree(f"{name}: one thread", np.array_equal(labels["nearkin"], labels[ONE_THREAD]))
     gap = abs(dual_objective(models["nearkin"], X) / dual_objective(models["scikit-learn"], X) - 1)
     same = np.mean(labels["nearkin"] == labels["scikit-learn"])
     agree(f"{name}: dual objective", gap <= 1e-4)

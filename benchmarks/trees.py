@@ -6,7 +6,17 @@ from sklearn.datasets import make_classification
 
 import nearkin as nk
 from benchmarks.accuracy_files import accuracy_files, cross_validated
-from benchmarks.harness import THREADS, agree, geometric_mean, race, show, table, target
+from benchmarks.harness import (
+    ONE_THREAD,
+    THREADS,
+    agree,
+    geometric_mean,
+    on_one_thread,
+    race,
+    show,
+    table,
+    target,
+)
 
 READABLE = {
     "criterion": "gain_ratio",
@@ -26,8 +36,13 @@ def race_full_trees(name, X, y, X_test, y_test):
         {
             "nearkin": lambda: nk.DecisionTreeClassifier(n_jobs=THREADS).fit(X, y),
             "scikit-learn": lambda: sk.DecisionTreeClassifier(random_state=0).fit(X, y),
+            ONE_THREAD: on_one_thread(lambda: nk.DecisionTreeClassifier(n_jobs=1).fit(X, y)),
         }
     )
+    agree(
+        f"{name}: one thread", np.array_equal(*(models[key].apply(X_test) for key in ("nearkin", ONE_THREAD)))
+    )
+    del models[ONE_THREAD]
     ours, theirs = (model.predict(X_test) == y_test for model in models.values())
     # Tied splits are broken differently, so the test rows may differ, but by no more than chance (McNemar).
     agree(f"{name}: test accuracy", theirs.sum() - ours.sum() <= 2 * np.sqrt(np.sum(ours != theirs)))

@@ -1,5 +1,6 @@
 """Parquet: a file, or a folder of parts. Its types say how cells are stored, not what a column is."""
 
+import io
 import json
 import os
 import re
@@ -88,11 +89,9 @@ class _PandasNotes:
 
     @classmethod
     def read(cls, source: Path | bytes) -> "_PandasNotes":
-        if isinstance(source, bytes):
-            text = pl.read_parquet_metadata(source).get("pandas")
-        else:
-            with source.open("rb") as stream:  # a path would be taken for a pattern
-                text = pl.read_parquet_metadata(stream).get("pandas")
+        # A path would be taken for a pattern.
+        with io.BytesIO(source) if isinstance(source, bytes) else source.open("rb") as stream:
+            text = pl.read_parquet_metadata(stream).get("pandas")
         if text is None:
             return cls()
         try:
