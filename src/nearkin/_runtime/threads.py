@@ -3,6 +3,7 @@
 import functools
 import numbers
 import os
+import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -145,9 +146,16 @@ def _on_threads(step: Callable[[Item], Result], items: Sequence[Item], threads: 
                 errors[index] = error
                 last_wanted.append(index)
 
-    others = [
-        threading.Thread(target=copy_context().run, args=(serve, BaseException)) for _ in range(threads - 1)
-    ]
+    # scikit-learn keeps its configuration by thread. If it was never imported, it has none.
+    get_config = getattr(sys.modules.get("sklearn"), "get_config", None)
+    config = get_config() if get_config else None
+
+    def assist() -> None:
+        if config:
+            sys.modules["sklearn"].set_config(**config)
+        serve(BaseException)
+
+    others = [threading.Thread(target=copy_context().run, args=(assist,)) for _ in range(threads - 1)]
     try:
         for thread in others:
             thread.start()

@@ -5,10 +5,13 @@ import pickle
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from contextvars import Context, ContextVar
 from functools import partial
 from typing import Any, TypeVar
 
-from nearkin._runtime.errors import NearkinError, option, quietly, quoted
+from sklearn import config_context, get_config
+
+from nearkin._runtime.errors import NearkinError, notify, option, quietly, quoted
 from nearkin._runtime.progress import track
 from nearkin._runtime.threads import map_folds, single_threaded, single_threaded_blas, thread_count
 from nearkin.data._learner import Learner
@@ -24,6 +27,32 @@ LOCAL_SETTINGS: dict[str, Any] = {
     "silence_logs": logging.CRITICAL,
 }
 
+# Set only inside a job.
+_reports: ContextVar[list[str] | None] = ContextVar("reports", default=None)
+
+
+def report(message: str) -> None:
+    """A notice that is never held back. From inside jobs it reaches the user once, when they are done."""
+    reports = _reports.get()
+    if reports is None:
+        Context().run(notify, message)
+    else:
+        reports.append(message)
+
+
+def in_job() -> bool:
+    return _reports.get() is not None
+
+
+@contextmanager
+def _collecting_reports() -> Iterator[list[str]]:
+    token = _reports.set(reports := list[str]())
+    try:
+        with quietly():
+            yield reports
+    finally:
+        _reports.reset(token)
+
 
 def run_jobs(
     work: Callable[[Any], Result],
@@ -34,8 +63,19 @@ def run_jobs(
 ) -> list[Result]:
     """`work` of each job, in order, without notices. `work` holds the data, and travels to a cluster once."""
     if cluster is None:
-        with quietly():
-            return map_folds(work, jobs, n_jobs, label)
+        with _collecting_reports() as reports:
+            results = map_folds(work, jobs, n_jobs, label)
+    else:
+        done = _on_cluster(work, jobs, n_jobs, cluster, label)
+        results, reports = [result for result, _ in done], [each for _, own in done for each in own]
+    for message in dict.fromkeys(reports):
+        report(message)
+    return results
+
+
+def _on_cluster(
+    work: Callable[[Any], Result], jobs: Sequence[Any], n_jobs: int | None, cluster: Any, label: str
+) -> list[tuple[Result, list[str]]]:
     with _client(cluster, n_jobs) as client, track(label, len(jobs)) as advance:
         import cloudpickle
         from distributed import as_completed
@@ -56,15 +96,20 @@ def run_jobs(
 
 
 class _Opaque:
-    """Keeps Dask from reading a job's tuples and lists as a task graph."""
+    """A job and scikit-learn's configuration, in a form that Dask does not read as a task graph."""
 
     def __init__(self, job: Any) -> None:
-        self.job = job
+        self.job, self.config = job, get_config()
 
 
-def _on_worker(work: Callable[[Any], Result], wrapped: _Opaque) -> Result:
-    with quietly(), single_threaded(), single_threaded_blas():
-        return work(wrapped.job)
+def _on_worker(work: Callable[[Any], Result], wrapped: _Opaque) -> tuple[Result, list[str]]:
+    with (
+        _collecting_reports() as reports,
+        config_context(**wrapped.config),
+        single_threaded(),
+        single_threaded_blas(),
+    ):
+        return work(wrapped.job), reports
 
 
 @contextmanager
