@@ -1,10 +1,15 @@
 import os
 import signal
 
+import pandas as pd
 import pytest
+import sklearn
+from sklearn.compose import make_column_transformer
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 import nearkin as nk
-from nearkin.selection._jobs import LOCAL_SETTINGS
+from nearkin.selection._jobs import LOCAL_SETTINGS, report, run_jobs
 
 distributed = pytest.importorskip("distributed")
 
@@ -43,6 +48,19 @@ def test_a_cluster_gives_the_single_machine_result_though_a_worker_is_killed(tmp
     assert (tmp_path / "fits.killed").exists()
     assert without_times(survived) == without_times(alone)
     assert spread.cv_results_["mean_test_score"].tolist() == search.cv_results_["mean_test_score"].tolist()
+
+
+def test_workers_take_scikit_learns_configuration_and_send_back_reports():
+    X = pd.DataFrame({"a": range(20), "b": [1, 5] * 10})
+    pipeline = make_pipeline(StandardScaler(), make_column_transformer(("passthrough", ["a"])), nk.Ridge())
+    search = nk.GridSearchCV(pipeline, {"ridge__alpha": [0.1, 1]}, error_score="raise")
+    with distributed.LocalCluster(n_workers=1, **LOCAL_SETTINGS) as cluster:
+        address = cluster.scheduler_address
+        with sklearn.config_context(transform_output="pandas"):
+            alone = search.fit(X, X["a"]).best_score_
+            assert search.set_params(cluster=address).fit(X, X["a"]).best_score_ == alone
+        with pytest.warns(nk.NearkinWarning, match="from afar"):
+            run_jobs(report, ["from afar"], None, address)
 
 
 def test_a_local_cluster_from_the_command_line(nearkin):

@@ -9,11 +9,13 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import is_classifier
+from sklearn.utils.validation import has_fit_parameter
 
 from nearkin.data._learner import Candidate, Learner
 from nearkin.data._table import Table
 from nearkin.linear import LinearRegression, LogisticRegression, Ridge
 from nearkin.neighbors import KNeighborsClassifier
+from nearkin.selection._examples import fit_weighted, row_count
 from nearkin.selection._fold import as_evidence, evidence_method
 from nearkin.svm import SVC
 from nearkin.svm._problems import Problems
@@ -28,12 +30,14 @@ Plans = dict[float, Sequence[Candidate]]
 
 @dataclass(frozen=True, eq=False)
 class Lesson:
-    """New rows to learn from."""
+    """New rows to learn from: a table, or for a subclass the user's own X."""
 
-    table: Table
+    X: Any
     y: np.ndarray
     weights: np.ndarray
     prior: np.ndarray
+    # Whether the user gave weights.
+    is_weighted: bool
 
 
 class Correction:
@@ -84,16 +88,14 @@ class Residuals(Correction):
         return source._with({"positive": False} if hasattr(source, "positive") else {})
 
     def scores(self, model: Any, table: Table) -> np.ndarray:
-        return np.reshape(model.predict(table), (len(table), -1))
+        return np.reshape(model.predict(table), (row_count(table), -1))
 
     def fit(self, model: Any, lesson: Lesson, trust: float) -> Learner:
-        return model.fit(lesson.table, lesson.y - trust * lesson.prior[:, 0], lesson.weights)
+        return model.fit(lesson.X, lesson.y - trust * lesson.prior[:, 0], lesson.weights)
 
     def sweep(self, learner: Any, plans: Plans, lesson: Lesson, test: Table) -> list[list[np.ndarray]]:
         swept = (
-            learner._sweep(
-                candidates, lesson.table, lesson.y - trust * lesson.prior[:, 0], lesson.weights, test
-            )
+            learner._sweep(candidates, lesson.X, lesson.y - trust * lesson.prior[:, 0], lesson.weights, test)
             for trust, candidates in plans.items()
         )
         return [[answer.reshape(-1, 1) for answer in answers] for answers in swept]
@@ -116,11 +118,11 @@ class LogOdds(Correction):
         return as_evidence(model.decision_function(table), "decision_function", model.classes_)
 
     def fit(self, model: Any, lesson: Lesson, trust: float) -> Learner:
-        return model._fit(lesson.table, lesson.y, lesson.weights, trust * _as_solved(lesson.prior))
+        return model._fit(lesson.X, lesson.y, lesson.weights, trust * _as_solved(lesson.prior))
 
     def sweep(self, learner: Any, plans: Plans, lesson: Lesson, test: Table) -> list[list[np.ndarray]]:
         """The columns are prepared once, and one path serves all values of C."""
-        columns, codes, rows, attributes = learner._prepare(lesson.table, lesson.y, lesson.weights, True)
+        columns, codes, rows, attributes = learner._prepare(lesson.X, lesson.y, lesson.weights, True)
         solver, offsets = learner._variant(attributes), _as_solved(lesson.prior)[rows]
 
         def scores(solution: Any) -> np.ndarray:
@@ -176,7 +178,7 @@ class Margins(Correction):
     def fit(self, model: Any, lesson: Lesson, trust: float) -> Learner:
         machine = _OffsetSVC(**model.get_params(deep=False))
         machine._offsets = trust * _as_solved(lesson.prior) / (2 if lesson.prior.shape[1] == 2 else 1)
-        machine.fit(lesson.table, lesson.y, lesson.weights)
+        machine.fit(lesson.X, lesson.y, lesson.weights)
         del machine._offsets
         model.__dict__.update(machine.__dict__)
         return model
@@ -202,18 +204,62 @@ class Opinions(Correction):
         return _logarithms(getattr(model, method)(table), method, model.classes_)
 
     def fit(self, model: Any, lesson: Lesson, trust: float) -> Learner:
-        return model.fit(lesson.table, lesson.y, lesson.weights)
+        return model.fit(lesson.X, lesson.y, lesson.weights)
 
     def sweep(self, learner: Any, plans: Plans, lesson: Lesson, test: Table) -> list[list[np.ndarray]]:
         method, classes = evidence_method(learner), np.unique(lesson.y)
         [candidates, *_] = plans.values()  # the same at each trust, which the fit does not depend on
-        answers = learner._sweep(candidates, lesson.table, lesson.y, lesson.weights, test, method)
+        answers = learner._sweep(candidates, lesson.X, lesson.y, lesson.weights, test, method)
         return [[_logarithms(answer, method, classes) for answer in answers]] * len(plans)
 
 
-def correction_for(model: Any) -> Correction:
+class _Refitted(Correction):
+    """For a subclass, of which only `fit` and the methods that predict may be used."""
+
+    def template(self, source: Any) -> Learner:
+        return Correction.template(self, source)
+
+    def sweep(self, learner: Any, plans: Plans, lesson: Lesson, test: Any) -> list[list[np.ndarray]]:
+        return Correction.sweep(self, learner, plans, lesson, test)
+
+    def _fit(self, model: Any, lesson: Lesson, y: np.ndarray) -> Learner:
+        # A subclass need not take weights, and then can have only those that the user gave.
+        is_unweighted = not lesson.is_weighted and not has_fit_parameter(model, "sample_weight")
+        return fit_weighted(model, lesson.X, y, None if is_unweighted else lesson.weights)
+
+
+class RefittedResiduals(_Refitted, Residuals):
+    def fit(self, model: Any, lesson: Lesson, trust: float) -> Learner:
+        return self._fit(model, lesson, lesson.y - trust * lesson.prior[:, 0])
+
+    def sweep(self, learner: Any, plans: Plans, lesson: Lesson, test: Any) -> list[list[np.ndarray]]:
+        """A subclass may refuse residuals, as one that takes the logarithm of y does. They then score NaN."""
+        swept = []
+        for trust, candidates in plans.items():
+            try:
+                with np.errstate(invalid="ignore", divide="ignore"):
+                    swept += super().sweep(learner, {trust: candidates}, lesson, test)
+            except ValueError:
+                if not trust or 0 not in plans:
+                    raise
+                swept.append([np.full((row_count(test), 1), np.nan)] * len(candidates))
+        return swept
+
+
+class RefittedOpinions(_Refitted, Opinions):
+    def fit(self, model: Any, lesson: Lesson, trust: float) -> Learner:
+        return self._fit(model, lesson, lesson.y)
+
+    def sweep(self, learner: Any, plans: Plans, lesson: Lesson, test: Any) -> list[list[np.ndarray]]:
+        [candidates, *_] = plans.values()
+        return super().sweep(learner, {0.0: candidates}, lesson, test) * len(plans)
+
+
+def correction_for(model: Any, is_exact: bool) -> Correction:
     if not is_classifier(model):
-        return Residuals()
+        return Residuals() if is_exact else RefittedResiduals()
+    if not is_exact:
+        return RefittedOpinions()
     if isinstance(model, LogisticRegression):
         return LogOdds()
     return Margins() if isinstance(model, SVC) else Opinions()

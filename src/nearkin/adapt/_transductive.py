@@ -3,9 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, Self
 
-import narwhals as nw
 import numpy as np
-from scipy import sparse
 from sklearn.base import clone, is_classifier
 from sklearn.utils.metaestimators import available_if
 
@@ -28,7 +26,15 @@ from nearkin.data._targets import (
 )
 from nearkin.distances._measure import Measure
 from nearkin.neighbors._voter import Voter
-from nearkin.selection._examples import fit_weighted, is_pairwise, row_count, take_rows, takes_tables
+from nearkin.selection._exact import is_exact
+from nearkin.selection._examples import (
+    fit_weighted,
+    is_pairwise,
+    joined_rows,
+    row_count,
+    take_rows,
+    takes_tables,
+)
 from nearkin.selection._fold import EVIDENCE, PROBABILITIES, class_places, read_model
 from nearkin.selection._meta import MetaLearner, inner_has
 from nearkin.svm import SVC
@@ -149,12 +155,15 @@ class Transductive(MetaLearner):
         if unlabeled is not None and (added := row_count(unlabeled)):
             X = self._joined(X, unlabeled)
             is_known, weights = np.append(is_known, np.zeros(added, bool)), np.append(weights, np.ones(added))
-        truth = np.zeros(len(is_known), values.dtype)
+        # The filler is a real target, because a subclass may refuse zeros.
+        truth = np.full(len(is_known), values[0])
         truth[is_known] = values
         return _Rows(X, is_known, truth, classes, weights, sample_weight is not None)
 
     def _as_read(self, X: Any) -> Any:
         """X as the learner would read it: a measure may take bare rows for series or text."""
+        if not is_exact(self.learner):
+            return X
         inner = self.learner
         while isinstance(inner, MetaLearner):
             inner = inner._template
@@ -176,14 +185,7 @@ class Transductive(MetaLearner):
                 )
             except NearkinError as error:
                 raise NearkinError(f"in the unlabelled rows: {error}") from None
-        if sparse.issparse(X):
-            return sparse.vstack([X, sparse.csr_matrix(unlabeled)], "csr")
-        frame = nw.from_native(X, eager_only=True, pass_through=True)
-        if isinstance(frame, nw.DataFrame):
-            return nw.concat(
-                [frame, nw.from_native(unlabeled, eager_only=True).select(frame.columns)]
-            ).to_native()
-        return [*X, *unlabeled] if isinstance(X, list) else np.concatenate([X, unlabeled])
+        return joined_rows([X, unlabeled])
 
     def _spread(self, rows: _Rows) -> np.ndarray:
         count, mass = len(rows.truth), rows.weights * rows.is_known
@@ -213,13 +215,12 @@ class Transductive(MetaLearner):
         machine = self.learner._with(
             {"probability": False, "decision_function_shape": "ovr", "multiclass": "ovr"}
         )
-        asked = rows.X.take(np.flatnonzero(~rows.is_known))
+        asked = take_rows(rows.X, np.flatnonzero(~rows.is_known))
 
         def decisions(labels: np.ndarray, weights: np.ndarray) -> np.ndarray:
             # Rows of weight zero stay in, so that every round has the kernel of all rows.
-            return read_model(
-                machine.fit(rows.X, rows.classes[labels], weights), asked, EVIDENCE, rows.classes
-            )
+            model = fit_weighted(machine, rows.X, rows.classes[labels], weights)
+            return read_model(model, asked, EVIDENCE, rows.classes)
 
         return widen_margin(decisions, rows.codes, rows.weights)
 

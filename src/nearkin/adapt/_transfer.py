@@ -15,6 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 from nearkin._runtime.errors import ModelFileError, NearkinError, counted, listing, notify, quietly, quoted
 from nearkin.adapt._corrections import Correction, correction_for
 from nearkin.adapt._trust import TRUSTS, NewTask, choose
+from nearkin.data._encoding import learn_table
 from nearkin.data._explanation import Explanation, plain
 from nearkin.data._kinds import FLAT_KINDS, as_text, match
 from nearkin.data._learner import Learner
@@ -26,8 +27,9 @@ from nearkin.data._targets import (
     numeric_target,
     require_two_classes,
 )
-from nearkin.selection import CostSensitive
-from nearkin.selection._examples import is_pairwise
+from nearkin.selection import CostSensitive, FeatureSelector
+from nearkin.selection._exact import is_built_in, is_exact
+from nearkin.selection._examples import is_pairwise, row_count, take_rows
 from nearkin.selection._meta import MetaLearner
 from nearkin.svm._explain import by_columns, typical_row
 
@@ -36,12 +38,21 @@ def _classifies(model: "Transfer") -> bool:
     return is_classifier(model)
 
 
+def _only_passes_on(model: Any) -> bool:
+    """Whether it is a fitted wrapper whose inner model can read the same rows without it."""
+    if not (isinstance(model, MetaLearner) and is_built_in(model) and model.__sklearn_is_fitted__()):
+        return False
+    inner = model._model
+    return not (isinstance(model, FeatureSelector) and isinstance(inner, Learner) and not is_exact(inner))
+
+
 class Transfer(Learner):
     """Adapt a fitted model to a few rows of a new task, without the rows that it was trained on.
 
     A learner of the source's kind is fitted on the new rows. A logistic model, an SVM or any regressor learns
     a correction to `trust` times the source's scores, so that a penalty draws it towards the source and not
-    towards zero. Any other classifier's probabilities are pooled with the source's.
+    towards zero. Any other classifier's probabilities are pooled with the source's, and so are those of
+    a subclass, which is used only through `fit` and the methods that predict.
 
     The model reads the source's columns, and predicts the classes of the new rows, which may be new ones.
 
@@ -96,7 +107,7 @@ class Transfer(Learner):
     def _unwrapped(self) -> Any:
         """The model that gives the source's scores: what a search, a selection or the like has fitted."""
         model = self.source
-        while isinstance(model, MetaLearner) and model.__sklearn_is_fitted__():
+        while _only_passes_on(model):
             if isinstance(model, CostSensitive):
                 notify("the source's costs are not carried over; give costs for the new task if it has any")
             model = model._model
@@ -138,7 +149,7 @@ class Transfer(Learner):
         relative = source
         while isinstance(relative, Transfer):
             relative = relative._source
-        correction, everyone = correction_for(relative), np.arange(len(task.y))
+        correction, everyone = correction_for(relative, is_exact(source)), np.arange(len(task.y))
         learner = correction.template(relative)
         if self.trust is None and classes is not None and (task.places < 0).any():
             # The source alone could never predict a new class.
@@ -146,6 +157,10 @@ class Transfer(Learner):
         seed = int(self.random_state) if isinstance(self.random_state, Integral) else 0
         with quietly():
             choice = choose(task, correction, learner, trusts, task.splits(self.cv, seed))
+        if refused := [f"{trust:g}" for trust, loss in choice.losses.items() if np.isnan(loss)]:
+            notify(
+                f"{type(learner).__name__} cannot learn the source's errors at a trust of {listing(refused)}"
+            )
         self.learner_ = correction.fit(learner._with(choice.params), task.lesson(everyone), choice.trust)
         self.trust_, self.losses_, self._sharpness = choice.trust, choice.losses, choice.sharpness
         # A copy, so that this model outlives a later fit of the source.
@@ -159,27 +174,33 @@ class Transfer(Learner):
 
     @property
     def _correction(self) -> Correction:
-        return correction_for(self.learner_)
+        return correction_for(self.learner_, is_exact(self._source))
 
-    def _parts(self, table: Table) -> tuple[np.ndarray, np.ndarray]:
+    def _rows(self, X: Any) -> Any:
+        """What the source and the new learner read of X."""
+        check_is_fitted(self)
+        return self._table(X) if is_exact(self._source) else X
+
+    def _parts(self, rows: Any) -> tuple[np.ndarray, np.ndarray]:
         """What the source and the new rows add to the scores."""
-        own = self._correction.share(self.trust_) * self._correction.scores(self.learner_, table)
+        correction = self._correction
+        own = correction.share(self.trust_) * correction.scores(self.learner_, rows)
         if not self.trust_:
             return np.zeros_like(own), own
-        return self.trust_ * _scores_of(self._source, table) @ self._mix, own
+        return self.trust_ * _scores_of(self._source, rows) @ self._mix, own
 
-    def _scores(self, table: Table) -> np.ndarray:
-        return np.add(*self._parts(table))
+    def _scores(self, rows: Any) -> np.ndarray:
+        return np.add(*self._parts(rows))
 
     def predict(self, X: Any) -> np.ndarray:
-        scores = self._scores(self._table(X))
+        scores = self._scores(self._rows(X))
         return self.classes_[scores.argmax(axis=1)] if _classifies(self) else scores[:, 0]
 
     @available_if(_classifies)
     def predict_proba(self, X: Any) -> np.ndarray:
         """In the order of `classes_`, and as sure as the held-out rows allowed."""
-        table = self._table(X)
-        return softmax(self._sharpness * self._scores(table), axis=1)
+        rows = self._rows(X)
+        return softmax(self._sharpness * self._scores(rows), axis=1)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Accuracy, or R^2."""
@@ -189,10 +210,13 @@ class Transfer(Learner):
     def explain(self, X: Any, row: int = 0) -> Explanation:
         """The prediction, or its log odds against the closest rival, split among the columns.
 
-        The details say how much of it is the source's. Strings and other items give only that split.
+        The details say how much of it is the source's. Strings and other items give only that split,
+        and so does a subclass.
         """
         query = self._one_row(X, row)
-        old, new = (part[0] for part in self._parts(query))
+        is_encoded = is_exact(self._source)
+        asked = query if is_encoded else take_rows(X, np.array([row % row_count(X)]))
+        old, new = (part[0] for part in self._parts(asked))
         prediction, meaning, contrast = old[0] + new[0], "prediction", np.ones(1)
         if _classifies(self):
             winner, rival = np.argsort(-(old + new), kind="stable")[:2]
@@ -201,7 +225,7 @@ class Transfer(Learner):
             meaning = f"log odds of {quoted(prediction)} against {quoted(self.classes_[rival])}"
         origins = {"the source": float(old @ contrast), "the new rows": float(new @ contrast)}
         score = float((old + new) @ contrast)
-        if query.items:
+        if query.items or not is_encoded:
             return Explanation(plain(prediction), score, meaning, 0.0, origins)
         base, parts, details = by_columns(
             lambda rows: self._scores(rows) @ contrast, query, self._typical, False
@@ -258,22 +282,26 @@ class Transfer(Learner):
         Table.restore(self._schema, {"flat": flat, "values": self._typical[None], "items": {}})
 
 
-def _scores_of(source: Any, table: Table) -> np.ndarray:
-    return (
-        source._scores(table)
-        if isinstance(source, Transfer)
-        else correction_for(source).scores(source, table)
-    )
+def _scores_of(source: Any, rows: Any) -> np.ndarray:
+    if isinstance(source, Transfer) and is_built_in(source):
+        return source._scores(rows if isinstance(rows, Table) else source._rows(rows))
+    return correction_for(source, is_exact(source)).scores(source, rows)
 
 
 def _new_task(source: Any, X: Any, y: Any, sample_weight: Any) -> tuple[NewTask, np.ndarray | None]:
     """The task and its classes."""
+    # A subclass's schema is that of whatever its `fit` made of the rows.
+    is_encoded, is_weighted = is_exact(source), sample_weight is not None
     try:
-        table = source._table(X, learning=True)
+        table = (
+            source._table(X, learning=True) if is_encoded else learn_table(X, getattr(source, "kinds", None))
+        )
     except NearkinError as error:
         raise NearkinError(f"the new rows do not suit the source: {error}") from None
     target, weights = checked_target(y, len(table)), checked_weights(sample_weight, len(table))
-    table, target, weights = (table.take(np.flatnonzero(weights)), target[weights > 0], weights[weights > 0])
+    kept = np.flatnonzero(weights)
+    table, target, weights = table.take(kept), target[kept], weights[kept]
+    rows = table if is_encoded else take_rows(X, kept)
     if table.schema.names is not None:
         given = [
             str(name)
@@ -282,17 +310,17 @@ def _new_task(source: Any, X: Any, y: Any, sample_weight: Any) -> tuple[NewTask,
         ]
         if extra := [name for name, place in zip(given, match(given, table.schema.names)) if place is None]:
             notify(f"left out {listing(extra)}: only the source's columns are read")
-    scores = _scores_of(source, table)
+    scores = _scores_of(source, rows)
     if not is_classifier(source):
         if scores.shape[1] > 1:
             raise NearkinError(
                 f"the source predicts {counted(scores.shape[1], 'target')}; choose one with one"
             )
-        return NewTask(table, numeric_target(target), weights, scores), None
+        return NewTask(table, rows, numeric_target(target), weights, is_weighted, scores), None
     classes, codes = encode_classes(target)
     require_two_classes(classes)
     found = match(map(as_text, classes.tolist()), [*map(as_text, source.classes_.tolist())])
     places = np.array([-1 if place is None else place for place in found])
     if len(dropped := np.delete(source.classes_, places[places >= 0])):
         notify(f"no new row is of {listing(dropped)}, so that is never predicted; add rows to keep it")
-    return NewTask(table, target, weights, scores, codes, places), classes
+    return NewTask(table, rows, target, weights, is_weighted, scores, codes, places), classes

@@ -13,6 +13,7 @@ from nearkin._runtime.threads import checkpoint
 from nearkin.adapt._corrections import Correction, Lesson
 from nearkin.data._learner import Candidate
 from nearkin.data._table import Table
+from nearkin.selection._examples import take_rows
 from nearkin.selection._splits import Split, Splitting
 
 TRUSTS = (0.0, 0.0625, 0.125, 0.25, 0.5, 0.75, 1.0)
@@ -24,13 +25,16 @@ _SHARPNESSES = 2 ** np.arange(-6, 8.1, 0.5)
 class NewTask:
     """The new rows, all of which have weight, and the source's scores for them.
 
+    `X` is what the learners read: the table, or for a subclass the user's own rows.
     `codes` has each row's class, and `places` each class's place among the source's, or -1.
     Both are None for a regressor.
     """
 
     table: Table
+    X: Any
     y: np.ndarray
     weights: np.ndarray
+    is_weighted: bool
     source_scores: np.ndarray
     codes: Any = None
     places: Any = None
@@ -52,7 +56,8 @@ class NewTask:
         if self.codes is not None:
             codes = self.codes[rows]
             weights = weights * (np.bincount(self.codes, self.weights) / np.bincount(codes, weights))[codes]
-        return Lesson(self.table.take(rows), self.y[rows], weights, self.source_scores[rows] @ self.mix(rows))
+        prior = self.source_scores[rows] @ self.mix(rows)
+        return Lesson(take_rows(self.X, rows), self.y[rows], weights, prior, self.is_weighted)
 
     def splits(self, cv: Any, seed: int) -> list[Split]:
         """A class's only rows are never held out, since no setting could get them right."""
@@ -108,13 +113,13 @@ def choose(
         for train, test in splits:
             checkpoint()
             prior = task.source_scores[test] @ task.mix(train)
-            swept = zip(plans, correction.sweep(learner, plans, task.lesson(train), task.table.take(test)))
+            swept = zip(plans, correction.sweep(learner, plans, task.lesson(train), take_rows(task.X, test)))
             folds.append([t * prior + correction.share(t) * own for t, answers in swept for own in answers])
             advance()
     tested = np.concatenate([test for _, test in splits])
     tried = [(trust, candidate) for trust, candidates in plans.items() for candidate in candidates]
     losses, sharpnesses = np.transpose([task.loss(np.concatenate(parts), tested) for parts in zip(*folds)])
-    best, owners = int(losses.argmin()), np.array([trust for trust, _ in tried])
+    best, owners = int(np.nan_to_num(losses, nan=np.inf).argmin()), np.array([trust for trust, _ in tried])
     by_trust = {trust: float(losses[owners == trust].min()) for trust in trusts}
     return Choice(*tried[best], float(sharpnesses[best]), by_trust)
 

@@ -12,10 +12,11 @@ from nearkin._runtime.errors import NearkinError, quoted
 from nearkin.data._explanation import Explanation
 from nearkin.data._learner import Candidate, Learner, group_candidates
 from nearkin.data._table import Table
-from nearkin.data._targets import checked_target, numeric_target
+from nearkin.data._targets import numeric_target
 from nearkin.selection._costs import Calibration, cheapest, cost_matrix
-from nearkin.selection._examples import Examples, fit_weighted, row_count, take_rows
+from nearkin.selection._examples import Examples, fit_weighted, row_count, single_target, take_rows
 from nearkin.selection._fold import EVIDENCE, PROBABILITIES, as_evidence, evidence_method
+from nearkin.selection._jobs import in_job
 from nearkin.selection._meta import MetaLearner
 from nearkin.selection._metrics import METRICS
 from nearkin.selection._splits import Splitting
@@ -37,6 +38,11 @@ def _probabilities(
     return calibration.probabilities(
         answer if method == "predict_proba" else as_evidence(answer, method, classes)
     )
+
+
+def is_fold(X: Any) -> bool:
+    """Whether these are only some of the user's rows, and so may lack a class that the costs name."""
+    return isinstance(X, Table) or in_job()
 
 
 class CostSensitive(ClassifierMixin, MetaLearner):
@@ -84,14 +90,14 @@ class CostSensitive(ClassifierMixin, MetaLearner):
             raise NearkinError(f"costs need a classifier, which {type(self.learner).__name__} is not")
         if self.calibrate not in ("auto", True, False):
             raise NearkinError(f"calibrate must be 'auto', True or False, not {self.calibrate!r}")
-        return Examples(self.learner, X, checked_target(y, row_count(X)), weights)
+        return Examples(self.learner, X, single_target(y, row_count(X)), weights)
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None) -> Self:
         """Rows of one of the `groups` stay in one fold of the calibration."""
         model = clone(self.learner)
         examples = self._examples(X, y, sample_weight)
-        fit_weighted(model, X, examples.y, examples.weights)
-        self.cost_matrix_ = cost_matrix(self.costs, examples.classes, strict=not isinstance(X, Table))
+        fit_weighted(model, X, examples.given_y, examples.weights)
+        self.cost_matrix_ = cost_matrix(self.costs, examples.classes, strict=not is_fold(X))
         [self._calibration] = self._calibrations(examples, [{}], groups)
         self._adopt(model)
         self.classes_ = examples.classes
@@ -173,7 +179,7 @@ class CostSensitive(ClassifierMixin, MetaLearner):
         """The learner's sweeps serve the calibration and the answers of all its candidates."""
         inner = {name for candidate in candidates for name in candidate if name.startswith(_PREFIX)}
         methods = {_method(self._with(candidate).learner) for candidate in candidates}
-        if not isinstance(self.learner, Learner) or len(methods | {_method(self.learner)}) > 1:
+        if len(methods | {_method(self.learner)}) > 1:
             return super()._sweep(candidates, train, y, weights, test, method)
         answers, [asks] = {}, methods
         for shared, members in group_candidates(candidates, list(inner)):

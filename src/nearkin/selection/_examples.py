@@ -1,5 +1,7 @@
 """Rows with their targets, encoded once for all folds."""
 
+import inspect
+from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
@@ -7,7 +9,6 @@ import narwhals as nw
 import numpy as np
 from scipy import sparse
 from sklearn.base import is_classifier
-from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 
 from nearkin._runtime.errors import NearkinError
@@ -17,6 +18,8 @@ from nearkin.data._learner import Learner
 from nearkin.data._table import Table
 from nearkin.data._targets import as_target, checked_target, checked_weights, encode_classes, numeric_target
 from nearkin.distances._shared import SharedValues
+from nearkin.selection._exact import is_exact
+from nearkin.selection._pipelines import weight_parameter
 
 
 def row_count(X: Any) -> int:
@@ -33,12 +36,51 @@ def take_rows(X: Any, rows: np.ndarray) -> Any:
         return [X[row] for row in rows]
     if sparse.issparse(X):
         return X.tocsr()[rows]
+    if hasattr(X, "iloc"):  # whose column names may repeat, which narwhals refuses
+        return X.take(rows)
     frame = nw.from_native(X, eager_only=True, allow_series=True, pass_through=True)
     return frame[rows].to_native() if isinstance(frame, nw.DataFrame | nw.Series) else np.asanyarray(X)[rows]
 
 
+def joined_rows(parts: Sequence[Any]) -> Any:
+    """The rows of all parts, in the form of the first."""
+    first = parts[0]
+    if len(parts) == 1:
+        return first
+    if sparse.issparse(first):
+        return sparse.vstack([first, *map(sparse.csr_matrix, parts[1:])], "csr")
+    frame = nw.from_native(first, eager_only=True, pass_through=True)
+    if isinstance(frame, nw.DataFrame):
+        others = (nw.from_native(part, eager_only=True)[:, frame.columns] for part in parts[1:])
+        return nw.concat([frame, *others]).to_native()
+    return [row for part in parts for row in part] if isinstance(first, list) else np.concatenate(parts)
+
+
+def is_per_row(value: Any, count: int) -> bool:
+    """Whether an argument of `fit` or of a scorer has an entry for each row, and so is split with them."""
+    if isinstance(value, str | bytes | Mapping | set | frozenset | type):
+        return False
+    if hasattr(value, "shape"):
+        return tuple(value.shape[:1]) == (count,)
+    if hasattr(value, "__len__"):
+        return len(value) == count
+    return hasattr(value, "__array__") and np.asarray(value).shape[:1] == (count,)
+
+
+def single_target(y: Any, count: int) -> Any:
+    """One target a row, checked, and in the user's own form unless that was a table of one column."""
+    checked = checked_target(y, count)
+    return y if as_target(y).ndim == 1 else checked
+
+
 def takes_tables(estimator: Any) -> bool:
-    return isinstance(estimator, Learner) and estimator._takes_tables and not is_pairwise(estimator)
+    """Whether an encoded table may be passed in place of the user's X."""
+    return (
+        isinstance(estimator, Learner)
+        and estimator._takes_tables
+        and is_exact(estimator)
+        and not is_pairwise(estimator)
+    )
 
 
 def is_pairwise(estimator: Any) -> bool:
@@ -46,12 +88,23 @@ def is_pairwise(estimator: Any) -> bool:
     return bool(get_tags(estimator).input_tags.pairwise)
 
 
+def call_with_target(function: Any, before: Sequence[Any], y: Any, params: Mapping[str, Any]) -> Any:
+    """Without targets, y is passed only to a function that cannot do without the argument."""
+    if y is None:
+        try:
+            inspect.signature(function).bind(*before, **params)
+        except TypeError:
+            pass
+        else:
+            return function(*before, **params)
+    return function(*before, y, **params)
+
+
 def fit_weighted(estimator: Any, X: Any, y: Any, weights: np.ndarray | None, **params: Any) -> Any:
     if weights is not None:
-        params[
-            f"{estimator.steps[-1][0]}__sample_weight" if isinstance(estimator, Pipeline) else "sample_weight"
-        ] = weights
-    return estimator.fit(X, y, **params)
+        params[weight_parameter(estimator)] = weights
+    call_with_target(estimator.fit, [X], y, params)
+    return estimator
 
 
 class Examples:
@@ -59,20 +112,18 @@ class Examples:
 
     `truth` is what metrics compare with: each row's place in `classes`, or its value. It is None where there
     is not exactly one target a row. Only column kinds and category lists come from all rows.
+    With `any_target`, a y that nearkin's learners would refuse is left for the estimator to judge.
     """
 
-    def __init__(self, estimator: Any, X: Any, y: Any, weights: Any = None) -> None:
-        self.X, self.count = X, row_count(X)
-        self.y: Any = None if y is None and not get_tags(estimator).target_tags.required else as_target(y)
-        if self.y is not None:
-            self.y = checked_target(self.y, self.count, several=True)
+    def __init__(self, estimator: Any, X: Any, y: Any, weights: Any = None, any_target: bool = False) -> None:
+        self.X, self.given_y, self.count = X, y, row_count(X)
+        try:
+            self.y, self.classes, self.truth = _read_target(estimator, y, self.count)
+        except ValueError:
+            if not any_target or not (y is None or is_per_row(y, self.count)):
+                raise
+            self.y = self.classes = self.truth = None
         self.weights = None if weights is None else checked_weights(weights, self.count)
-        self.classes: Any = None
-        self.truth: Any = None
-        if self.y is not None and self.y.ndim == 1 and is_classifier(estimator):
-            self.classes, self.truth = encode_classes(self.y)
-        elif self.y is not None and self.y.ndim == 1 and get_tags(estimator).estimator_type == "regressor":
-            self.truth = numeric_target(self.y)
         self._tables: dict[str, Table] = {}
         self._shared: dict[str, SharedValues] = {}
 
@@ -100,7 +151,8 @@ class Examples:
     def as_given(self, estimator: Any, rows: np.ndarray, train: np.ndarray) -> Any:
         if not is_pairwise(estimator):
             return take_rows(self.X, rows)
-        matrix = self.X.dense() if isinstance(self.X, Table) else np.asarray(self.X)
+        matrix: Any = self.X.dense() if isinstance(self.X, Table) else self.X
+        matrix = matrix.tocsr() if sparse.issparse(matrix) else np.asarray(matrix)
         if matrix.shape != (self.count, self.count):
             raise NearkinError(f"a precomputed training matrix must be square, not of shape {matrix.shape}")
         return matrix[np.ix_(rows, train)]
@@ -108,5 +160,27 @@ class Examples:
     def targets(self, rows: np.ndarray) -> Any:
         return None if self.y is None else self.y[rows]
 
+    def given_targets(self, rows: np.ndarray) -> Any:
+        """In the user's own form, such as a series with its index."""
+        return None if self.given_y is None else take_rows(self.given_y, rows)
+
     def weights_of(self, rows: np.ndarray) -> np.ndarray | None:
         return None if self.weights is None else self.weights[rows]
+
+    def metadata_of(self, metadata: Mapping[str, Any], rows: np.ndarray) -> dict[str, Any]:
+        return {
+            name: take_rows(value, rows) if is_per_row(value, self.count) else value
+            for name, value in metadata.items()
+        }
+
+
+def _read_target(estimator: Any, y: Any, count: int) -> tuple[Any, Any, Any]:
+    """The targets as an array, the classes, and the truth."""
+    tags = get_tags(estimator)
+    if y is None and not tags.target_tags.required:
+        return None, None, None
+    target = checked_target(y, count, several=True)
+    if target.ndim == 1 and is_classifier(estimator):
+        return target, *encode_classes(target)
+    is_numeric = target.ndim == 1 and tags.estimator_type == "regressor"
+    return target, None, numeric_target(target) if is_numeric else None

@@ -6,25 +6,32 @@ from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import clone
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from nearkin._runtime.errors import NearkinError, counted, listing, notify, option
 from nearkin.data._encoding import encode
+from nearkin.data._explanation import Explanation
 from nearkin.data._kinds import Kind
 from nearkin.data._learner import Candidate, Learner, check_choice, check_number
 from nearkin.data._table import Table
-from nearkin.data._targets import CLASSIFICATION, REGRESSION, checked_target
-from nearkin.selection._cost_sensitive import CostSensitive
+from nearkin.data._targets import CLASSIFICATION, REGRESSION
+from nearkin.selection._cost_sensitive import CostSensitive, is_fold
 from nearkin.selection._costs import calibrated_cost, cost_matrix
 from nearkin.selection._estimate import standard_error
-from nearkin.selection._examples import Examples, fit_weighted, is_pairwise, row_count, takes_tables
+from nearkin.selection._examples import (
+    Examples,
+    fit_weighted,
+    is_pairwise,
+    row_count,
+    single_target,
+    takes_tables,
+)
 from nearkin.selection._fold import PROBABILITIES
 from nearkin.selection._meta import MetaLearner, inner_has
 from nearkin.selection._metrics import METRICS, Metric, find_metric
 from nearkin.selection._splits import Splitting
-from nearkin.selection._subsets import Step, SubsetSearch, ranking, take_columns
+from nearkin.selection._subsets import Step, SubsetSearch, narrowed, ranking, take_columns
 
 METHODS = ("forward", "backward", "gain")
 _MOST_COLUMNS = {"forward": 5000, "backward": 500}
@@ -98,9 +105,9 @@ class FeatureSelector(MetaLearner):
     def fit(self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None) -> Self:
         """Rows of one of the `groups` stay in one fold."""
         self._check_params()
-        examples = Examples(self.learner, X, checked_target(y, row_count(X)), sample_weight)
+        examples = Examples(self.learner, X, single_target(y, row_count(X)), sample_weight)
         whole = examples.table(self.learner)
-        table, metric = self._candidates(whole), self._metric(examples, strict=not isinstance(X, Table))
+        table, metric = self._candidates(whole), self._metric(examples, strict=not is_fold(X))
         seed = int(self.random_state) if isinstance(self.random_state, Integral) else 0
         classes = None if examples.classes is None else examples.truth
         splitting = Splitting(self.cv, None, seed, classes, None if groups is None else np.asarray(groups))
@@ -120,11 +127,11 @@ class FeatureSelector(MetaLearner):
             walk = search.forward() if self.method == "forward" else search.backward()
         steps = self._taken(walk, metric.sign)
         kept = (steps[-1] if self.n_features else _smallest_near_the_best(steps, metric.sign)).positions
-        model = clone(self.learner)
+        model = narrowed(self.learner, whole.schema, kept)
         if self.costs is not None:
             model = CostSensitive(model, self.costs, random_state=seed, n_jobs=self.n_jobs)
-        given = whole if takes_tables(model) else X
-        self._adopt(fit_weighted(model, take_columns(given, kept), examples.y, examples.weights))
+        given = take_columns(whole if takes_tables(model) else X, kept, whole.schema.width)
+        self._adopt(fit_weighted(model, given, examples.given_y, examples.weights))
         self._remember(whole.schema, kept)
         changes = [np.setxor1d(a.positions, b.positions) for a, b in pairwise(steps)]
         first = steps[0].positions[: 0 if self.method == "backward" else None]
@@ -223,7 +230,7 @@ class FeatureSelector(MetaLearner):
         frame_names = getattr(X, "columns", None)
         encode(X, self._schema, self._positions, type(self).__name__, learning=True)
         if frame_names is None or self._schema.names is None:
-            return take_columns(X, self._positions)
+            return take_columns(X, self._positions, self._schema.width)
         return X[self.selected_]
 
     predict = _delegate("predict")
@@ -233,6 +240,10 @@ class FeatureSelector(MetaLearner):
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The learner's own score: accuracy, or R^2."""
         return self._model.score(self._columns(X), y, sample_weight=sample_weight)
+
+    def explain(self, X: Any, row: int = 0) -> Explanation:
+        """The fitted learner's explanation, from the selected columns."""
+        return super().explain(self._columns(X), row)
 
     def _grid(self, table: Table, y: np.ndarray) -> list[Candidate]:
         grid = self.learner._grid(table, y) if isinstance(self.learner, Learner) else [{}]

@@ -1,10 +1,10 @@
 """Score candidates on folds with scikit-learn's kinds of scorer."""
 
-import inspect
+import operator
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from numbers import Real
 from typing import Any
 
@@ -16,27 +16,33 @@ from sklearn.metrics import check_scoring
 from nearkin._runtime.errors import NearkinError, notify
 from nearkin.data._learner import Candidate
 from nearkin.data._targets import CLASSIFICATION
-from nearkin.selection._examples import Examples
-from nearkin.selection._fold import Fold, final_step, has_sweep
+from nearkin.selection._exact import has_sweep, is_plain_pipeline, sweeps_take
+from nearkin.selection._examples import Examples, call_with_target, is_per_row
+from nearkin.selection._fold import PREDICTIONS, Fold, outcome
 from nearkin.selection._jobs import run_jobs, safe_jobs
 from nearkin.selection._metrics import METRICS, SCORER_NAMES, Metric
+from nearkin.selection._pipelines import final_step, routing_is_enabled
+from nearkin.selection._routing import Routes, is_multimetric, named_scorings, reads_only_answers
 from nearkin.selection._splits import Split
 
 _ANSWERING = ("predict", "predict_proba", "decision_function")
 _DEFAULT_SCORES = {ClassifierMixin.score: "accuracy", RegressorMixin.score: "r2"}
 
-
-def named_scorings(scoring: Any) -> dict[str, Any]:
-    """Several scorers by their names; a single one is called "score"."""
-    if isinstance(scoring, Mapping):
-        return dict(scoring)
-    return {name: name for name in scoring} if isinstance(scoring, list | tuple | set) else {"score": scoring}
+# One candidate on one fold: why its fit failed, or for each side and scorer, the scores or why they failed.
+_Outcome = Exception | dict[tuple[str, str], dict[str, float] | Exception]
 
 
-def quick_metric(estimator: Any, scoring: Any, examples: Examples) -> Metric | None:
+def quick_metric(estimator: Any, scoring: Any, examples: Examples, metadata: dict[str, Any]) -> Metric | None:
     """Our own form of a common scorer, which skips scikit-learn's checks of each call."""
+    if any(
+        name != "sample_weight" or not is_per_row(value, examples.count) for name, value in metadata.items()
+    ):
+        return None
     if scoring is None:
-        scoring = _DEFAULT_SCORES.get(getattr(type(final_step(estimator)[1]), "score", None))
+        # With metadata routing, any step of a pipeline may be the one that gets the weights.
+        looks_inside = is_plain_pipeline(estimator) and not (metadata and routing_is_enabled())
+        scorer = final_step(estimator)[1] if looks_inside else estimator
+        scoring = _DEFAULT_SCORES.get(getattr(type(scorer), "score", None))
     if not isinstance(scoring, str) or scoring not in SCORER_NAMES or examples.truth is None:
         return None
     metric = METRICS[SCORER_NAMES[scoring]]
@@ -44,7 +50,7 @@ def quick_metric(estimator: Any, scoring: Any, examples: Examples) -> Metric | N
 
 
 class _StandIn:
-    """Shows a scorer one candidate of a sweep. Whatever the sweep cannot tell comes from a real fit."""
+    """Shows one candidate of a sweep to a scorer that `reads_only_answers`. The rest needs a real fit."""
 
     def __init__(self, fold: Fold, index: int, X: Any, part: slice) -> None:
         self._fold, self._index, self._X, self._part = fold, index, X, part
@@ -55,9 +61,6 @@ class _StandIn:
 
     def __sklearn_tags__(self) -> Any:
         return self._unfitted.__sklearn_tags__()
-
-    def __getitem__(self, step: Any) -> Any:
-        return self._fold.model(self._index)[step]
 
     def __getattr__(self, name: str) -> Any:
         fold, index = self._fold, self._index
@@ -78,11 +81,11 @@ class _StandIn:
 
 @dataclass(frozen=True)
 class Scores:
-    """For each name such as "test_score", a (candidates, splits) matrix."""
+    """For each name such as "test_score", (candidates, splits) matrices of the values and of the failures."""
 
     values: dict[str, np.ndarray]
+    failed: dict[str, np.ndarray]
     seconds: np.ndarray
-    failed: np.ndarray
 
 
 class Scoring:
@@ -91,96 +94,152 @@ class Scoring:
         estimator: Any,
         examples: Examples,
         scoring: Any,
+        routes: Routes,
         *,
         with_train: bool,
         error_score: Any,
-        fit_params: dict[str, Any],
     ) -> None:
         if error_score != "raise" and not isinstance(error_score, Real):
             raise NearkinError(f"error_score must be a number or 'raise', not {error_score!r}")
-        self.estimator, self.examples, self.fit_params = estimator, examples, fit_params
-        self.with_train, self.error_score = with_train, error_score
-        scorings = named_scorings(scoring)
-        self.scorers = {name: check_scoring(estimator, each) for name, each in scorings.items()}
-        self.metrics = {name: quick_metric(estimator, each, examples) for name, each in scorings.items()}
+        self.estimator, self.examples, self.routes, self.error_score = (
+            estimator,
+            examples,
+            routes,
+            error_score,
+        )
+        self._sides = ("test", "train") if with_train else ("test",)
+        self._scorings, self._is_multimetric = named_scorings(scoring), is_multimetric(scoring)
+        self._scorers = {name: check_scoring(estimator, each) for name, each in self._scorings.items()}
+        self.metrics = {
+            name: quick_metric(estimator, each, examples, routes.score.get(name, {}))
+            for name, each in self._scorings.items()
+        }
+        self._needs_models = not all(
+            self.metrics[name] or reads_only_answers(each) for name, each in self._scorings.items()
+        )
+
+    def weights_of(self, name: str, rows: np.ndarray) -> np.ndarray | None:
+        """For one of the `metrics`."""
+        weights = self.routes.score.get(name, {}).get("sample_weight")
+        return None if weights is None else np.asarray(weights, np.float64).reshape(self.examples.count)[rows]
 
     def run(
-        self, candidates: Sequence[Candidate], splits: list[Split], n_jobs: int | None, cluster: Any
+        self,
+        candidates: Sequence[Candidate],
+        splits: list[Split],
+        n_jobs: int | None,
+        cluster: Any,
+        increments: np.ndarray | None = None,
     ) -> Scores:
+        """`increments` are those of `Fold`."""
         if not splits or not candidates:
             raise NearkinError("there is nothing to try: give at least one candidate and one split")
         everyone = list(range(len(candidates)))
-        teams = [everyone] if has_sweep(self.estimator, candidates) else [[index] for index in everyone]
+        shares_work = (
+            has_sweep(self.estimator, candidates)
+            and sweeps_take(self.estimator, self.routes.fit)
+            and not self._needs_models
+        )
+        teams = [everyone] if shares_work else [[index] for index in everyone]
         places = [(team, column) for column in range(len(splits)) for team in teams]
         jobs = [([candidates[index] for index in team], splits[column]) for team, column in places]
-        done = run_jobs(self, jobs, safe_jobs([self.estimator], n_jobs), cluster, "Trying settings")
-        shape = len(candidates), len(splits)
-        scores, errors = Scores({}, np.zeros(shape), np.zeros(shape, dtype=bool)), []
-        for (team, column), (outcomes, seconds) in zip(places, done):
-            scores.seconds[team, column] = seconds / len(team)
-            for index, outcome in zip(team, outcomes):
-                if isinstance(outcome, Exception):
-                    errors.append(outcome)
-                    scores.failed[index, column] = True
-                    continue
-                for name, value in outcome.items():
-                    scores.values.setdefault(name, np.full(shape, np.nan))[index, column] = value
-        if scores.failed.all():
-            raise errors[0]
-        if errors:
-            notify(
-                f"{len(errors)} of {scores.failed.size} fits failed; the first said: {errors[0]}",
-                FitFailedWarning,
-            )
-            for matrix in scores.values.values():
-                matrix[scores.failed] = self.error_score
-        return scores
+        work = partial(self._score_fold, increments)
+        done = run_jobs(work, jobs, safe_jobs([self.estimator], n_jobs), cluster, "Trying settings")
+        seconds, outcomes = np.zeros((len(candidates), len(splits))), dict[tuple[int, int], _Outcome]()
+        for (team, column), (own, taken) in zip(places, done):
+            seconds[team, column] = taken / len(team)
+            outcomes |= {(index, column): each for index, each in zip(team, own)}
+        return self._tabulated(outcomes, seconds)
 
-    def __call__(
-        self, job: tuple[list[Candidate], Split]
-    ) -> tuple[list[dict[str, float] | Exception], float]:
-        candidates, (train, test) = job
-        start, outcomes = time.perf_counter(), list[dict[str, float] | Exception]()
-        asked = np.concatenate([test, train]) if self.with_train else test
-        fold = Fold(self.estimator, candidates, self.examples, train, asked, self.fit_params)
-        parts = {"test": slice(len(test))} | ({"train": slice(len(test), None)} if self.with_train else {})
-        judges = [
-            (side, name, self._judge(fold, part, name))
-            for side, part in parts.items()
-            for name in self.scorers
+    def _tabulated(self, outcomes: dict[tuple[int, int], _Outcome], seconds: np.ndarray) -> Scores:
+        fit_errors = [each for each in outcomes.values() if isinstance(each, Exception)]
+        judged = [
+            (place, side, found)
+            for place, each in outcomes.items()
+            if not isinstance(each, Exception)
+            for (side, _), found in each.items()
         ]
-        for index in range(len(candidates)):
-            try:
-                found: dict[str, float] = {}
-                for side, name, judge in judges:
-                    score = judge(index)
-                    named = score if isinstance(score, Mapping) else {name: score}
-                    found |= {f"{side}_{key}": float(value) for key, value in named.items()}
-                outcomes.append(found)
-            except Exception as error:
-                if self.error_score == "raise":
-                    raise
-                outcomes.append(error)
+        score_errors = [found for *_, found in judged if isinstance(found, Exception)]
+        if len(score_errors) == len(judged):
+            raise [*fit_errors, *score_errors][0]
+        if fit_errors:
+            message = f"{len(fit_errors)} of {seconds.size} fits failed; the first said: {fit_errors[0]}"
+            notify(message, FitFailedWarning)
+        if score_errors:
+            notify(f"{len(score_errors)} of {len(judged)} scores failed; the first said: {score_errors[0]}")
+        names = dict.fromkeys(self._scorers if self._is_multimetric else ())
+        names |= {name: None for *_, found in judged if isinstance(found, dict) for name in found}
+        keys = [f"{side}_{name}" for side in self._sides for name in names]
+        blank = np.nan if self.error_score == "raise" else self.error_score
+        values = {key: np.full(seconds.shape, blank, np.float64) for key in keys}
+        failed = {key: np.ones(seconds.shape, dtype=bool) for key in keys}
+        for place, side, found in judged:
+            for name, value in found.items() if isinstance(found, dict) else ():
+                values[f"{side}_{name}"][place], failed[f"{side}_{name}"][place] = value, False
+        return Scores(values, failed, seconds)
+
+    def _score_fold(
+        self, increments: np.ndarray | None, job: tuple[list[Candidate], Split]
+    ) -> tuple[list[_Outcome], float]:
+        candidates, (train, test) = job
+        start, asked = time.perf_counter(), [test, train][: len(self._sides)]
+        fold = Fold(self.estimator, candidates, self.examples, train, asked, self.routes.fit, increments)
+        judges = {
+            (side, name): self._judge(fold, part, name)
+            for side, part in zip(self._sides, (slice(len(test)), slice(len(test), None)))
+            for name in self._scorers
+        }
+        outcomes = [self._outcome(fold, judges, index) for index in range(len(candidates))]
         return outcomes, time.perf_counter() - start
 
+    def _outcome(
+        self, fold: Fold, judges: dict[tuple[str, str], Callable[[int], Any]], index: int
+    ) -> _Outcome:
+        def scores(name: str, judge: Callable[[int], Any]) -> dict[str, float]:
+            score = judge(index)
+            named = score if isinstance(score, Mapping) else {name: score}
+            return {key: float(np.asarray(value).item()) for key, value in named.items()}
+
+        attempt: Any = outcome if self.error_score != "raise" else operator.call
+        fits_first = self._needs_models or not fold.is_exact
+        if fits_first and isinstance(error := attempt(fold.model, index), Exception):
+            return error
+        found = {(side, name): attempt(scores, name, judge) for (side, name), judge in judges.items()}
+        # Shared work fits and predicts in one, so a candidate without any score counts as a failed fit.
+        if not fits_first and all(isinstance(each, Exception) for each in found.values()):
+            return next(iter(found.values()))
+        return found
+
     def _judge(self, fold: Fold, part: slice, name: str) -> Callable[[int], Any]:
-        examples, rows, metric, scorer = (
+        examples, rows, metric, scoring = (
             self.examples,
             fold.asked[part],
             self.metrics[name],
-            self.scorers[name],
+            self._scorings[name],
         )
-        weights = examples.weights_of(rows)
-        if metric is not None:
-            truth = examples.truth[rows]
+        if metric is not None and (fold.is_exact or self._lacks_classes(fold, rows, metric)):
+            truth, weights = examples.truth[rows], self.weights_of(name, rows)
             return lambda index: metric.sign * metric(truth, fold.read(index, metric.reads)[part], weights)
-        X, y = examples.as_given(self.estimator, rows, fold.train), examples.targets(rows)
-        takes = inspect.signature(scorer).parameters
-        extra = (
-            {}
-            if weights is None or not takes.keys() & {"sample_weight", "kwargs"}
-            else {"sample_weight": weights}
-        )
-        if examples.truth is None or not has_sweep(self.estimator, fold.candidates):
-            return lambda index: scorer(fold.model(index), X, y, **extra)
-        return lambda index: scorer(_StandIn(fold, index, X, part), X, y, **extra)
+        is_named = isinstance(scoring, str) and examples.y is not None
+        y = examples.targets(rows) if is_named else examples.given_targets(rows)
+        score = partial(self._score, name, y, examples.metadata_of(self.routes.score.get(name, {}), rows))
+        if fold.is_exact and reads_only_answers(scoring):
+            X = examples.as_given(self.estimator, rows, fold.train)
+            return lambda index: score(_StandIn(fold, index, X, part), X)
+        return lambda index: score(fold.model(index), examples.as_given(fold.model(index), rows, fold.train))
+
+    def _lacks_classes(self, fold: Fold, rows: np.ndarray, metric: Metric) -> bool:
+        """scikit-learn's scorers then cannot tell which class a column of probabilities or scores is for."""
+        if metric.reads == PREDICTIONS:
+            return False
+        return min(len(fold.seen), len(np.unique(self.examples.truth[rows]))) < len(self.examples.classes)
+
+    def _score(self, name: str, y: Any, metadata: dict[str, Any], model: Any, X: Any) -> Any:
+        try:
+            return call_with_target(self._scorers[name], [model, X], y, metadata)
+        except TypeError as error:
+            # An older scikit-learn cannot tell beforehand that a metric takes no weights.
+            refuses_weights = "unexpected keyword argument 'sample_weight'" in str(error)
+            if not refuses_weights or routing_is_enabled() or not reads_only_answers(self._scorings[name]):
+                raise
+            return self._scorers[name](model, X, y)

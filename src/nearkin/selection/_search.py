@@ -8,17 +8,22 @@ import numpy as np
 from sklearn.base import is_classifier
 from sklearn.metrics import check_scoring
 from sklearn.model_selection import ParameterGrid, check_cv
+from sklearn.utils.metadata_routing import process_routing
 from sklearn.utils.metaestimators import available_if
 
 from nearkin._runtime.errors import NearkinError, listing, notify
 from nearkin.data._inputs import object_array
 from nearkin.data._learner import Candidate
+from nearkin.data._targets import checked_weights
 from nearkin.distances._measure import literal
 from nearkin.selection._estimate import standard_error
-from nearkin.selection._examples import Examples, fit_weighted, takes_tables
+from nearkin.selection._exact import has_sweep
+from nearkin.selection._examples import Examples, call_with_target, fit_weighted, is_per_row, takes_tables
 from nearkin.selection._fold import configured
 from nearkin.selection._meta import MetaLearner, inner_has
-from nearkin.selection._scoring import Scores, Scoring, named_scorings
+from nearkin.selection._pipelines import final_step, routing_is_enabled
+from nearkin.selection._routing import by_scorer, is_users_splitter, named_scorings, router, search_routes
+from nearkin.selection._scoring import Scores, Scoring
 from nearkin.selection._simplicity import complexity
 from nearkin.selection._splits import Split
 from nearkin.selection._tuning import held_out_answers, own_grid
@@ -26,18 +31,23 @@ from nearkin.selection._tuning import held_out_answers, own_grid
 _ONE_SE = "one_se"
 
 
-def checked_splits(cv: Any, estimator: Any, examples: Examples, groups: Any) -> list[Split]:
-    """The splits that scikit-learn makes of `cv`."""
-    y = examples.y if examples.classes is None else examples.truth
-    rows = np.arange(examples.count)
+def examples_for(estimator: Any, X: Any, y: Any) -> Examples:
+    examples = Examples(estimator, X, y, any_target=not has_sweep(estimator))
     if takes_tables(estimator):
         examples.table(estimator)  # so that a fault in the data is raised as such, not as failed fits
+    return examples
+
+
+def checked_splits(cv: Any, estimator: Any, examples: Examples, metadata: dict[str, Any]) -> list[Split]:
+    """The splits that scikit-learn makes of `cv`."""
+    rows = np.arange(examples.count)
+    if is_users_splitter(cv):
+        X, y = examples.X, examples.given_y
+    else:
+        X, y = rows, examples.y if examples.classes is None else examples.truth
+        y = examples.given_y if y is None else y
     splitter = check_cv(cv, y, classifier=is_classifier(estimator))
-    reads_X = not type(splitter).__module__.startswith("sklearn.")
-    return [
-        (rows[train], rows[test])
-        for train, test in splitter.split(examples.X if reads_X else rows, y, groups)
-    ]
+    return [(rows[train], rows[test]) for train, test in splitter.split(X, y, **metadata)]
 
 
 def _delegate(method: str) -> Any:
@@ -52,7 +62,7 @@ class GridSearchCV(MetaLearner):
     """Try each candidate by cross-validation and refit the best, as scikit-learn's class does.
 
     nearkin's learners share work between candidates, also as the last step of a pipeline; any other
-    estimator is refitted for each.
+    estimator, a subclass included, is refitted for each.
 
     Parameters beyond scikit-learn's
     --------------------------------
@@ -99,19 +109,31 @@ class GridSearchCV(MetaLearner):
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "cv_results_")
 
+    @property
+    def _shows_rows(self) -> bool:
+        are_named = all(isinstance(each, str | None) for each in named_scorings(self.scoring).values())
+        return not are_named or is_users_splitter(self.cv)
+
+    def get_metadata_routing(self) -> Any:
+        """`fit` routes to the estimator, the scorers and the splitter; `score` routes to the scorers."""
+        return router(type(self).__name__, self.estimator, self.cv, self.scoring)
+
     def fit(
         self, X: Any, y: Any = None, sample_weight: Any = None, *, groups: Any = None, **params: Any
     ) -> Self:
-        """`sample_weight` counts in fits and in scores; `params` go to the estimator's `fit`."""
-        examples = Examples(self.estimator, X, y, sample_weight)
-        splits = checked_splits(self.cv, self.estimator, examples, groups)
+        """`sample_weight` counts in fits and in scores; `params` go to the estimator's `fit`.
+
+        With scikit-learn's metadata routing enabled, each goes wherever it was requested.
+        """
+        examples = examples_for(self.estimator, X, y)
+        if sample_weight is not None and has_sweep(self.estimator):
+            checked = checked_weights(sample_weight, examples.count)
+            sample_weight = sample_weight if is_per_row(sample_weight, examples.count) else checked
+        routes = search_routes(self, sample_weight, groups, params)
+        splits = checked_splits(self.cv, self.estimator, examples, routes.split)
         candidates = self._candidates(examples)
-        options = {
-            "with_train": self.return_train_score,
-            "error_score": self.error_score,
-            "fit_params": params,
-        }
-        scoring = Scoring(self.estimator, examples, self.scoring, **options)
+        options = {"with_train": self.return_train_score, "error_score": self.error_score}
+        scoring = Scoring(self.estimator, examples, self.scoring, routes, **options)
         scores = scoring.run(candidates, splits, self.n_jobs, self.cluster)
         for name in [name for name in self.__dict__ if name.startswith("best_")]:
             delattr(self, name)
@@ -120,14 +142,14 @@ class GridSearchCV(MetaLearner):
             self._keep_choice(self._best_index())
         if self.refit:
             start, model = time.perf_counter(), configured(self.estimator, self.best_params_)
-            fit_weighted(model, X, y, examples.weights, **params)
+            fit_weighted(model, X, y, None, **routes.fit)
             self._adopt(model)
             self.refit_time_ = time.perf_counter() - start
         return self
 
     def _candidates(self, examples: Examples) -> list[Candidate]:
         if self.param_grid is None:
-            if not hasattr(getattr(self.estimator, "steps", [("", self.estimator)])[-1][1], "_grid"):
+            if not hasattr(final_step(self.estimator)[1], "_grid"):
                 raise NearkinError(
                     f"{type(self.estimator).__name__} has no grid of its own; give a param_grid"
                 )
@@ -149,9 +171,8 @@ class GridSearchCV(MetaLearner):
         results |= _parameter_columns(candidates) | {"params": candidates}
         for name, matrix in scores.values.items():
             results |= {f"split{index}_{name}": column for index, column in enumerate(matrix.T)}
-            defined = (~np.isnan(matrix) | scores.failed).all(axis=0) | (
-                ~np.isnan(matrix) & ~scores.failed
-            ).any(axis=0)
+            has_value, failed = ~np.isnan(matrix), scores.failed[name]
+            defined = (has_value | failed).all(axis=0) | (has_value & ~failed).any(axis=0)
             kept = matrix[:, defined] if defined.any() else matrix
             mean = kept.mean(axis=1)
             if name.startswith("test_") and not defined.all():
@@ -168,12 +189,14 @@ class GridSearchCV(MetaLearner):
     ) -> np.ndarray:
         """Where a fold does not define the score, as one row does not define R^2, pool the predictions."""
         metric, examples = scoring.metrics.get(name), scoring.examples
-        if metric is None or scoring.fit_params:
+        if metric is None:
             notify("the score is not defined on some folds, which are left out of its mean")
             return mean
         tested = np.concatenate([test for _, test in splits])
-        answers = held_out_answers(self.estimator, candidates, examples, splits, metric.reads, self.n_jobs)
-        truth, weights = examples.truth[tested], examples.weights_of(tested)
+        answers = held_out_answers(
+            self.estimator, candidates, examples, splits, metric.reads, self.n_jobs, scoring.routes.fit
+        )
+        truth, weights = examples.truth[tested], scoring.weights_of(name, tested)
         return np.array([np.nan if a is None else metric.sign * metric(truth, a, weights) for a in answers])
 
     def _keep_results(self, results: dict[str, Any]) -> None:
@@ -230,12 +253,19 @@ class GridSearchCV(MetaLearner):
     transform = _delegate("transform")
     inverse_transform = _delegate("inverse_transform")
 
-    def score(self, X: Any, y: Any = None) -> float:
-        """The search's own score of the best estimator."""
-        model = self._model
-        score = (self.scorer_[self._deciding] if isinstance(self.scorer_, dict) else self.scorer_)(
-            model, X, y
-        )
+    def score(self, X: Any, y: Any = None, **params: Any) -> float:
+        """The search's own score of the best estimator. `params` need metadata routing."""
+        model, metadata = self._model, {}
+        name = self._deciding if isinstance(self.scorer_, dict) else "score"
+        if params and not routing_is_enabled():
+            raise NearkinError(
+                f"score takes {listing(params)} only after sklearn.set_config(enable_metadata_routing=True)"
+            )
+        if params:
+            routed = process_routing(self, "score", **params)["scorer"]["score"]
+            metadata = by_scorer(self.estimator, self.scoring, routed)[name]
+        scorer = self.scorer_[name] if isinstance(self.scorer_, dict) else self.scorer_
+        score = call_with_target(scorer, [model, X], y, metadata)
         return score[self._deciding] if isinstance(score, dict) else score
 
     def _summary(self) -> str:

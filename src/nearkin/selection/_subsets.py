@@ -1,6 +1,7 @@
 """Score subsets of the columns by cross-validation, and walk from one subset to the next."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any
@@ -12,6 +13,8 @@ from sklearn.base import clone
 
 from nearkin._runtime.errors import NearkinError
 from nearkin._runtime.threads import checkpoint
+from nearkin.data._learner import Learner
+from nearkin.data._schema import Schema
 from nearkin.data._table import Table
 from nearkin.selection._estimate import Estimate
 from nearkin.selection._examples import Examples, fit_weighted, takes_tables
@@ -19,7 +22,9 @@ from nearkin.selection._fold import (
     _METHODS,
     _as_numbers,
     evidence_method,
+    only_class,
     read_model,
+    report_failed_sweep,
     widened,
 )
 from nearkin.selection._gain import information_gains
@@ -39,16 +44,42 @@ class Step:
     estimate: Estimate
 
 
-def take_columns(X: Any, positions: np.ndarray) -> Any:
-    """Some columns of X, in X's own form."""
+def take_columns(X: Any, positions: np.ndarray, width: int) -> Any:
+    """Some of the `width` columns of X, in X's own form."""
     if isinstance(X, Table):
         return X.select(positions)
+    if width == 1:  # which may be a list of strings, series or other items
+        return X
     if sparse.issparse(X):
         return X.tocsr()[:, positions]
     frame = nw.from_native(X, eager_only=True, pass_through=True)
     if isinstance(frame, nw.DataFrame):
         return frame[:, positions.tolist()].to_native()
-    return np.asarray(X)[:, positions]
+    is_mixed = isinstance(X, list | tuple) and any(isinstance(cell, str) for row in X for cell in row)
+    return np.asarray(X, object if is_mixed else None)[:, positions]
+
+
+def narrowed(learner: Any, schema: Schema, positions: np.ndarray) -> Any:
+    """An unfitted copy for `take_columns` of the user's X, in which the columns of `kinds` have moved."""
+    model = clone(learner)
+    if takes_tables(model):
+        return model
+    places = {position: place for place, position in enumerate(positions.tolist())}
+    for name, kinds in model.get_params().items():
+        owner, _, own = name.rpartition("__")
+        if own == "kinds" and kinds and _reads_the_input(model, owner):
+            found = {schema.locate(column): kind for column, kind in kinds.items()}
+            model.set_params(**{name: {places[p]: kind for p, kind in found.items() if p in places}})
+    return model
+
+
+def _reads_the_input(model: Any, path: str) -> bool:
+    """Whether only our own wrappers, which pass the columns on as they are, lie around this part."""
+    for name in filter(None, path.split("__")):
+        if not isinstance(model, Learner):
+            return False
+        model = getattr(model, name)
+    return isinstance(model, Learner)
 
 
 def ranking(table: Table, examples: Examples, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -83,26 +114,33 @@ class _SubsetFold:
             return None
         try:
             return self.learner._subset_sweep(self.parts[0], self.y, self.weights, self.parts[1])
-        except NearkinError:  # it may still cope with some of the columns
+        except NearkinError as error:
+            # A learner that refuses these columns too may still cope with some of them.
+            if not isinstance(self.refit(self.table.positions), NearkinError):
+                report_failed_sweep(self.learner, error)
             return None
 
     def refit(self, positions: np.ndarray) -> np.ndarray | NearkinError:
         checkpoint()
         if len(self.seen) == 1 < len(self.examples.classes):
+            if not takes_tables(self.learner):
+                with suppress(ValueError):  # which is how a classifier refuses a single class
+                    return self._refitted(np.sort(positions))
             return self._of_the_only_class()
-        train, test = (take_columns(part, np.sort(positions)) for part in self.parts)
         try:
-            model = fit_weighted(clone(self.learner), train, self.y, self.weights)
-            return read_model(model, test, self.what, self.examples.classes)
+            return self._refitted(np.sort(positions))
         except NearkinError as error:  # as on a column of a kind that the learner cannot use
             return error
 
+    def _refitted(self, positions: np.ndarray) -> np.ndarray:
+        schema, y = self.table.schema, self.examples.given_targets(self.train)
+        train, test = (take_columns(part, positions, schema.width) for part in self.parts)
+        model = fit_weighted(narrowed(self.learner, schema, positions), train, y, self.weights)
+        return read_model(model, test, self.what, self.examples.classes)
+
     def _of_the_only_class(self) -> np.ndarray:
-        classes, count = self.examples.classes, len(self.test)
-        if _METHODS.get(self.what) == "predict":
-            return np.repeat(self.seen, count)
-        sure = widened(np.ones((count, 1)), "predict_proba", self.seen, classes)
-        return _as_numbers(sure, "predict_proba", self.what, classes)
+        classes, method = self.examples.classes, _METHODS.get(self.what, "predict_proba")
+        return _as_numbers(only_class(self.seen, len(self.test), method, classes), method, self.what, classes)
 
     def toggled(self, kept: np.ndarray, changed: np.ndarray) -> Sequence[np.ndarray | NearkinError]:
         if self.sweep is None:

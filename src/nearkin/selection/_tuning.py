@@ -8,12 +8,15 @@ from typing import Any
 import numpy as np
 
 from nearkin._runtime.errors import NearkinError
+from nearkin.data._encoding import learn_table
 from nearkin.data._learner import Candidate, Learner
+from nearkin.data._targets import as_target
 from nearkin.selection._estimate import Estimate, standard_error
-from nearkin.selection._examples import Examples, takes_tables
-from nearkin.selection._fold import Fold, final_step
+from nearkin.selection._examples import Examples
+from nearkin.selection._fold import Fold, outcome
 from nearkin.selection._jobs import run_jobs, safe_jobs
 from nearkin.selection._metrics import Metric
+from nearkin.selection._pipelines import final_step, fit_head
 from nearkin.selection._splits import Split, Splitting
 
 
@@ -23,23 +26,24 @@ def own_grid(estimator: Any, examples: Examples, rows: np.ndarray) -> list[Candi
     if not isinstance(learner, Learner):
         return [{}]
     X, y = examples.features(estimator, rows, rows), examples.targets(rows)
-    if prefix and len(estimator) > 1:
-        X = Fold(estimator[:-1], [{}], examples, rows, rows).model(0).transform(X)
-    if learner._takes_tables and not takes_tables(estimator):
-        X = Examples(learner, X, y).table(learner)
+    if prefix:
+        X, y, _ = fit_head(estimator, X, examples.given_targets(rows))
+        y = None if y is None else as_target(y)
+    if learner._takes_tables:
+        X = learn_table(X, getattr(learner, "kinds", None))
     return [{prefix + name: value for name, value in candidate.items()} for candidate in learner._grid(X, y)]
 
 
 def _read_all(
-    estimator: Any, candidates: Sequence[Candidate], examples: Examples, what: str, split: Split
+    estimator: Any,
+    candidates: Sequence[Candidate],
+    examples: Examples,
+    what: str,
+    fit_params: dict[str, Any] | None,
+    split: Split,
 ) -> list[np.ndarray | Exception]:
-    fold, answers = Fold(estimator, candidates, examples, *split), list[np.ndarray | Exception]()
-    for index in range(len(candidates)):
-        try:
-            answers.append(fold.read(index, what))
-        except Exception as error:
-            answers.append(error)
-    return answers
+    fold = Fold(estimator, candidates, examples, *split, fit_params)
+    return [outcome(fold.read, index, what) for index in range(len(candidates))]
 
 
 def held_out_answers(
@@ -49,9 +53,10 @@ def held_out_answers(
     splits: list[Split],
     what: str,
     n_jobs: int | None = None,
+    fit_params: dict[str, Any] | None = None,
 ) -> list[np.ndarray | None]:
     """Each candidate's answers for the tested rows, fold after fold, or None if it failed; not all may."""
-    work = partial(_read_all, estimator, candidates, examples, what)
+    work = partial(_read_all, estimator, candidates, examples, what, fit_params)
     by_candidate = list(zip(*run_jobs(work, splits, safe_jobs([estimator], n_jobs), label="Trying settings")))
     errors = [next((part for part in parts if isinstance(part, Exception)), None) for parts in by_candidate]
     if all(errors):

@@ -11,6 +11,8 @@ from nearkin.data._encoding import learn_table
 from nearkin.data._kinds import as_text, match
 from nearkin.data._targets import CLASSIFICATION, encode_classes, spelled_like
 from nearkin.selection._costs import cost_matrix
+from nearkin.selection._exact import is_exact
+from nearkin.selection._examples import fit_weighted
 from nearkin.selection._fold import EVIDENCE, PROBABILITIES, class_places, configured, read_model
 from nearkin.selection._splits import Split, Splitting
 from nearkin.workflow._problem import Problem, as_estimator, task_of
@@ -132,10 +134,10 @@ def coefficient_path(learner: Any, X: Any, y: Any, label: Any = None) -> Coeffic
     table, parameter = learn_table(problem.X, estimator.kinds), estimator._STRENGTH
     grid = [each.get(parameter, getattr(estimator, parameter)) for each in estimator._grid(table, problem.y)]
     values = np.geomspace(grid[0], grid[-1], _PATH_STEPS)
+    rows = table if is_exact(estimator) else problem.X
     with quietly():
-        models = [
-            configured(estimator, {parameter: value}).fit(table, problem.y) for value in values.tolist()
-        ]
+        unfitted_models = (configured(estimator, {parameter: value}) for value in values.tolist())
+        models = [fit_weighted(model, rows, problem.y, None) for model in unfitted_models]
     last, score, sign = models[-1], -1, 1
     if hasattr(last, "classes_"):
         place = len(last.classes_) - 1 if label is None else _class_place(label, last.classes_)

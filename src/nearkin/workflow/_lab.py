@@ -10,13 +10,15 @@ import numpy as np
 
 from nearkin._runtime.errors import NearkinError, listing
 from nearkin.data._explanation import plain
+from nearkin.data._learner import Learner
 from nearkin.data._table import Table, concatenate
 from nearkin.selection._estimate import standard_error
-from nearkin.selection._examples import Examples, takes_tables
+from nearkin.selection._examples import Examples, is_pairwise, takes_tables
 from nearkin.selection._fold import PREDICTIONS, Fold, configured
 from nearkin.selection._jobs import run_jobs, safe_jobs
 from nearkin.selection._metrics import METRICS
 from nearkin.selection._splits import Split
+from nearkin.selection._subsets import narrowed, take_columns
 from nearkin.workflow import _plane
 from nearkin.workflow._catalogue import learner as named_learner
 from nearkin.workflow._dials import find_dial
@@ -110,14 +112,17 @@ def lab(
     is_named = isinstance(learner, str)
     base = named_learner(learner, problem.task, **settings) if is_named else configured(learner, settings)
     estimator = as_estimator(base, problem.task, kinds, seed)
-    if not takes_tables(estimator):
+    if not isinstance(estimator, Learner) or not estimator._takes_tables or is_pairwise(estimator):
         raise NearkinError(f"the lab needs one of nearkin's learners, not {type(estimator).__name__}")
     study = Study(problem, [estimator], None, None, seed, _FOLDS)
-    table, names = study.examples.table(estimator), None
+    table, names, given = study.examples.table(estimator), None, problem.X
     if columns is not None:
         table = table.select(sorted(_plane.located(table, columns)))
         names = [table.schema.name(position) for position in table.positions.tolist()]
-    examples = Examples(estimator, table, problem.y, problem.weights)
+        if not takes_tables(estimator):
+            given = take_columns(given, table.positions, table.schema.width)
+            estimator = narrowed(estimator, table.schema, table.positions)
+    examples = Examples(estimator, table if takes_tables(estimator) else given, problem.y, problem.weights)
     rows = study.splitting.sample(study.everyone, _MOST_ROWS)
     splits = [(_dealt(train, examples, seed), test) for train, test in study.splitting.split(rows)]
     most = min(len(train) for train, _ in splits)
@@ -164,7 +169,7 @@ def lab(
         verdicts=[_verdicts(*own, dial.is_ordered) for own in zip(test, noise)],
         seed=seed,
         _classes=examples.classes,
-        _picture=sweeper.picture(examples, (splits[0][0][:most], splits[0][1]), sizes, n_jobs),
+        _picture=sweeper.picture(examples, table, (splits[0][0][:most], splits[0][1]), sizes, n_jobs),
         _class_errors=by_class,
     )
 
@@ -198,13 +203,19 @@ def _error(examples: Examples, rows: np.ndarray, predicted: np.ndarray) -> float
     return score if name == "rmse" else 1 - score
 
 
+def _without_kinds(estimator: Any) -> Any:
+    """For the drawn columns, which are all numbers."""
+    names = [name for name in estimator.get_params() if name.rpartition("__")[2] == "kinds"]
+    return configured(estimator, dict.fromkeys(names))
+
+
 @dataclass(frozen=True)
 class _Sweeper:
     estimator: Any
     parameter: str
     values: list[Any]
 
-    def predictions(self, examples: Examples, train: np.ndarray, asked: np.ndarray) -> list[Any]:
+    def predictions(self, examples: Examples, train: np.ndarray, asked: list[np.ndarray]) -> list[Any]:
         """For each value, or None where it asks for more neighbours than there are rows."""
         candidates = [{self.parameter: value} for value in self.values]
         counts = [each.get("n_neighbors", getattr(self.estimator, "n_neighbors", 0)) for each in candidates]
@@ -218,7 +229,7 @@ class _Sweeper:
         """(values, training or test, all rows and then each class)"""
         count = 0 if examples.classes is None else len(examples.classes)
         errors = np.full((len(self.values), 2, 1 + count), np.nan)
-        for place, answer in enumerate(self.predictions(examples, split[0], np.concatenate(split))):
+        for place, answer in enumerate(self.predictions(examples, split[0], list(split))):
             for side, part in enumerate([] if answer is None else np.split(answer, [len(split[0])])):
                 rows, truth = split[side], examples.truth[split[side]]
                 errors[place, side, 0] = _error(examples, rows, part)
@@ -226,9 +237,11 @@ class _Sweeper:
                     errors[place, side, 1 + code] = _error(examples, rows[truth == code], part[truth == code])
         return errors
 
-    def picture(self, examples: Examples, split: Split, sizes: list[int], n_jobs: int | None) -> Picture:
+    def picture(
+        self, examples: Examples, table: Table, split: Split, sizes: list[int], n_jobs: int | None
+    ) -> Picture:
         rows, steps = np.concatenate(split), _LINE_STEPS if examples.classes is None else _PLANE_STEPS
-        table, truth = examples.X.take(rows), examples.truth[rows]
+        table, truth = table.take(rows), examples.truth[rows]
         positions = _plane.telling_columns(table, truth, examples.classes is not None, len(steps))
         blank = Picture([], [], np.empty((len(rows), 0)), truth, [], np.empty(0))
         if len(positions) == len(steps):
@@ -238,13 +251,16 @@ class _Sweeper:
             both = concatenate([drawn, _plane.grid_table(table, positions, axes)])
             # The grid's rows are only asked about, so their targets are padding.
             padded = np.resize(rows, len(both))
-            wide = Examples(self.estimator, both, examples.y[padded], examples.weights_of(padded))
+            is_encoded = takes_tables(self.estimator)
+            given = both if is_encoded else _plane.like(examples.X, both)
+            wide = Examples(self.estimator, given, examples.y[padded], examples.weights_of(padded))
             wide.classes, wide.truth = examples.classes, examples.truth[padded]
             names = [table.schema.name(position) for position in positions]
             local = np.arange(len(split[0])), np.arange(len(split[0]), len(rows))
-            # A measure that names other columns cannot be fitted on these.
-            with suppress(NearkinError):
-                found = self._frames(wide, local, np.arange(len(rows), len(both)), sizes, n_jobs)
+            # A measure that names other columns cannot be fitted on these, nor a subclass that reads them.
+            with suppress(NearkinError) if is_encoded else suppress(ValueError, LookupError, AttributeError):
+                sweeper = self if is_encoded else replace(self, estimator=_without_kinds(self.estimator))
+                found = sweeper._frames(wide, local, np.arange(len(rows), len(both)), sizes, n_jobs)
                 return Picture(names, axes, points, truth, *found)
         if examples.classes is not None:
             return blank
@@ -257,7 +273,7 @@ class _Sweeper:
         def frames(size: int) -> tuple[list[Any], list[list[float]]]:
             train, test = split[0][:size], split[1]
             pictures, errors = [], []
-            for answer in self.predictions(examples, train, np.concatenate([train, test, drawn])):
+            for answer in self.predictions(examples, train, [train, test, drawn]):
                 parts = [] if answer is None else np.split(answer, [size, size + len(test)])
                 pictures.append(parts[2] if parts else None)
                 errors.append([_error(examples, *pair) for pair in zip((train, test), parts)] or [np.nan] * 2)

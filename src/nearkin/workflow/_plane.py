@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
+import narwhals as nw
 import numpy as np
 from sklearn.base import is_classifier
 
@@ -13,6 +14,7 @@ from nearkin.data._table import Table
 from nearkin.data._targets import CLASSIFICATION, encode_classes, numeric_target
 from nearkin.selection._examples import takes_tables
 from nearkin.selection._fold import class_places
+from nearkin.selection._subsets import narrowed
 from nearkin.workflow._problem import Problem, as_estimator, task_of
 
 _MOST_COLUMNS_TRIED, _MOST_ROWS_TRIED = 1000, 3000
@@ -77,6 +79,7 @@ class Plane:
     model: Any
     # False if the data has more columns, so that a copy was fitted on these alone.
     has_all_columns: bool
+    # Of the drawn columns, among those of the model.
     positions: list[int]
     names: list[str]
     points: np.ndarray
@@ -106,15 +109,17 @@ class Plane:
         has_all_columns = len(table.positions) == len(positions)
         is_as_given = is_fitted and has_all_columns
         if not is_as_given:
-            model = as_estimator(model, task, None, 0)
+            model = narrowed(as_estimator(model, task, None, 0), table.schema, np.sort(positions))
         if not takes_tables(model):
-            rows, grid = (_like(problem.X, part, is_as_given) for part in (rows, grid))
+            rows, grid = (like(problem.X, part) for part in (rows, grid))
         if not is_as_given:
             model.fit(rows, problem.y)
         if is_classifier(model):
             classes = encode_classes(np.concatenate([classes, model.classes_]))[0]
             truth = class_places(problem.y, classes)
         names = [table.schema.name(position) for position in positions]
+        if not takes_tables(model):  # it has only the drawn columns
+            positions = np.argsort(np.argsort(positions)).tolist()
         return cls(model, has_all_columns, positions, names, points, truth, classes, axes, grid)
 
     def answer(self, method: str = "predict") -> np.ndarray:
@@ -126,11 +131,13 @@ class Plane:
         return values.reshape([len(axis) for axis in reversed(self.axes)])
 
 
-def _like(X: Any, table: Table, with_names: bool) -> Any:
-    """The columns for an estimator from elsewhere, in the kind of frame that it was fitted on."""
-    if with_names and table.schema.names is not None:
-        return type(X)(dict(zip(table.schema.names, table.dense().T)))
-    return table.dense()
+def like(X: Any, table: Table) -> Any:
+    """Columns of numbers for a subclass or an estimator from elsewhere: in a frame like X, if X is one."""
+    frame = nw.from_native(X, eager_only=True, pass_through=True)
+    if not isinstance(frame, nw.DataFrame) or table.schema.names is None:
+        return table.dense()
+    columns = dict(zip(map(table.schema.name, table.flat.tolist()), table.dense().T))
+    return nw.from_dict(columns, backend=frame.implementation).to_native()
 
 
 def _drawn_columns(table: Table, truth: np.ndarray, columns: Any, count: int) -> list[int]:

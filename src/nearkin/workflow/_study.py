@@ -7,11 +7,12 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from sklearn.utils.metadata_routing import get_routing_for_object
 
 from nearkin._runtime.errors import NearkinError, option
 from nearkin.data._learner import Candidate, Learner
 from nearkin.data._targets import CLASSIFICATION, require_two_classes
-from nearkin.selection import CostSensitive, FeatureSelector
+from nearkin.selection import CostSensitive, FeatureSelector, GridSearchCV
 from nearkin.selection._costs import calibrated_cost, cost_matrix
 from nearkin.selection._estimate import Estimate
 from nearkin.selection._examples import Examples, fit_weighted, takes_tables
@@ -44,6 +45,12 @@ class Trial:
     answers: dict[str, np.ndarray]
     size: tuple[int, str] | None
     seconds: float
+
+
+def _splits_by_group(estimator: Any) -> bool:
+    if isinstance(estimator, GridSearchCV):
+        return bool(get_routing_for_object(estimator.cv).consumes("split", ["groups"]))
+    return isinstance(estimator, FeatureSelector)
 
 
 class Study:
@@ -103,8 +110,7 @@ class Study:
         estimator = configured(estimator, params)
         groups = self.splitting.groups
         if self.costs is None:
-            has_folds = isinstance(estimator, FeatureSelector)
-            return estimator, {"groups": groups} if has_folds and groups is not None else {}
+            return estimator, {"groups": groups} if groups is not None and _splits_by_group(estimator) else {}
         labels = self.examples.classes.tolist()
         unusual = np.argwhere(self.costs != 1 - np.eye(len(labels)))
         costs = {

@@ -1,0 +1,74 @@
+"""Whether a shortcut may stand in for an estimator's own methods.
+
+Sweeps, shared values and encoded tables were written for nearkin's own classes. Anything else may do what
+it likes in `fit` and `predict`, so it is refitted, on the rows as the user gave them.
+"""
+
+import sys
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from sklearn.pipeline import Pipeline
+
+from nearkin.data._learner import Candidate, Learner
+from nearkin.selection._pipelines import final_step, routing_is_enabled, weight_parameter
+
+# Parameters that bear on how X is encoded or on who sees it, which a sweep settles once for all candidates.
+_DECIDE_THE_INPUT = {"kinds", "learner", "source", "estimator", "param_grid", "scoring", "cv"}
+
+
+def is_built_in(instance: Any) -> bool:
+    """Its class is nearkin's own, not a subclass, and none of its methods was replaced on the instance."""
+    cls = type(instance)
+    return (
+        cls.__module__.startswith("nearkin.")
+        and getattr(sys.modules.get(cls.__module__), cls.__qualname__, None) is cls
+        and not any(callable(getattr(cls, name, None)) for name in vars(instance))
+    )
+
+
+def is_exact(value: Any) -> bool:
+    """Every estimator and measure in `value`, at any depth, is built in.
+
+    An estimator that shows its rows to a function or object of the user's says so with `_shows_rows`.
+    """
+    if isinstance(value, Mapping):
+        return all(map(is_exact, value.values()))
+    if isinstance(value, list | tuple) or (isinstance(value, np.ndarray) and value.dtype == object):
+        return all(map(is_exact, value.flat if isinstance(value, np.ndarray) else value))
+    if not hasattr(value, "get_params") and not hasattr(value, "fit"):
+        return True
+    return (
+        is_built_in(value)
+        and not getattr(value, "_shows_rows", False)
+        and is_exact(value.get_params(deep=False))
+    )
+
+
+def is_plain_pipeline(estimator: Any) -> bool:
+    """scikit-learn's own class, with nothing attached to the instance. Its steps may be anything."""
+    return type(estimator) is Pipeline and vars(estimator).keys() <= estimator.get_params(deep=False).keys()
+
+
+def has_sweep(estimator: Any, candidates: Sequence[Candidate] = ()) -> bool:
+    """Whether, under every candidate, what predicts is exactly a learner that a sweep was written for."""
+    prefix, learner = final_step(estimator)
+    if not isinstance(learner, Learner) or not is_exact(learner):
+        return False
+    if prefix and not is_plain_pipeline(estimator):
+        return False
+    for candidate in candidates:
+        if candidate.keys() & {prefix.removesuffix("__"), "steps"}:
+            return False
+        own = {name: value for name, value in candidate.items() if name.startswith(prefix)}
+        if any(name.rpartition("__")[2] in _DECIDE_THE_INPUT for name in own) or not is_exact(own):
+            return False
+    return True
+
+
+def sweeps_take(estimator: Any, fit_params: dict[str, Any]) -> bool:
+    """A sweep takes only the learner's weights. With metadata routing any step of a pipeline may get them."""
+    if final_step(estimator)[0] and routing_is_enabled():
+        return not fit_params
+    return fit_params.keys() <= {weight_parameter(estimator)}
