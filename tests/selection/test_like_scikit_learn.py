@@ -36,6 +36,10 @@ ALPHAS, COUNTS = [0.01, 10, 300], [1, 3, 7]
 weights_scores = pytest.mark.skipif(
     tuple(map(int, sklearn.__version__.split(".")[:2])) < (1, 7), reason="needs scikit-learn 1.7"
 )
+# Only then does a public interface tell a metric's `sample_weight` from its `**options`.
+lists_metric_parameters = pytest.mark.skipif(
+    not metrics.get_scorer("r2").get_metadata_routing().score.requests, reason="needs a newer scikit-learn"
+)
 
 
 @pytest.fixture
@@ -186,6 +190,8 @@ def doubled_in_place(X):
 
 def test_steps_see_the_rows_that_they_would_in_a_refit():
     all_same(Pipeline([("r", Ranks()), ("m", nk.Ridge())]), "m__alpha", ALPHAS, VALUES)
+    numbered = X.set_axis([2, 0, 1], axis=1)
+    all_same(Pipeline([("p", "passthrough"), ("m", nk.Ridge())]), "m__alpha", ALPHAS, VALUES, numbered)
     pipeline = Pipeline([("f", FunctionTransformer(doubled_in_place)), ("m", nk.Ridge())])
     grid = {"f__check_inverse": [True, False], "m__alpha": ALPHAS}
     ours, theirs = (
@@ -248,7 +254,7 @@ def test_a_search_weights_its_scores(scoring):
     [
         metrics.make_scorer(worst_error),
         lambda model, X, y, **options: model.score(X, y, **options),
-        pytest.param(metrics.make_scorer(weighted_if_told), marks=weights_scores),
+        pytest.param(metrics.make_scorer(weighted_if_told), marks=lists_metric_parameters),
     ],
 )
 def test_a_scorer_that_takes_no_weights_gets_none(scoring):

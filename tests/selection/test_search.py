@@ -1,10 +1,11 @@
 import numpy as np
 import pytest
+from sklearn import config_context
 from sklearn import model_selection as sk
 from sklearn.datasets import load_diabetes, load_wine
 from sklearn.exceptions import FitFailedWarning
 from sklearn.linear_model import LinearRegression, Ridge
-from sklearn.metrics import f1_score, make_scorer
+from sklearn.metrics import f1_score, get_scorer, make_scorer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
@@ -43,12 +44,23 @@ def assert_same_search(estimator, grid, X=X, y=y, fit=None, **options):
         {"scoring": lambda model, X, y: np.mean(model.predict(X[::2]) == y[::2]) - model.n_neighbors / 1000},
         {"scoring": ["accuracy", "matthews_corrcoef"], "refit": "matthews_corrcoef"},
         {"cv": sk.GroupKFold(4), "fit": {"groups": np.arange(len(y)) % 9}},
-        {"scoring": "f1_weighted", "fit": {"sample_weight": 1.0 + np.arange(len(y)) % 3}},
         {"refit": lambda results: 2},
     ],
 )
 def test_a_sweep_gives_scikit_learns_results(options):
     assert_same_search(knn(), GRID, **options)
+
+
+def test_weights_count_in_fits_and_scores():
+    weights = 1.0 + np.arange(len(y)) % 3
+    ours = nk.GridSearchCV(knn(), GRID, scoring="f1_weighted").fit(X, y, sample_weight=weights)
+    # scikit-learn 1.6 weights its scores only when asked to.
+    with config_context(enable_metadata_routing=True):
+        scorer = get_scorer("f1_weighted").set_score_request(sample_weight=True)
+        theirs = sk.GridSearchCV(knn().set_fit_request(sample_weight=True), GRID, scoring=scorer)
+        theirs.fit(X, y, sample_weight=weights)
+    for key in (f"split{index}_test_score" for index in range(5)):
+        assert ours.cv_results_[key] == pytest.approx(theirs.cv_results_[key], abs=1e-12)
 
 
 def test_pipelines_foreign_estimators_and_precomputed_distances():
@@ -81,6 +93,7 @@ def test_one_se_takes_the_simplest_that_is_nearly_best():
     assert search.best_params_ == {"n_neighbors": close.max()}
 
 
+@pytest.mark.filterwarnings("ignore:R.2 score is not well-defined")
 def test_leave_one_out_r2_is_pooled():
     x = np.arange(8.0)[:, None]
     search = nk.GridSearchCV(LinearRegression(), {"positive": [False]}, cv=sk.LeaveOneOut()).fit(x, x[:, 0])

@@ -51,8 +51,11 @@ def joined_rows(parts: Sequence[Any]) -> Any:
         return sparse.vstack([first, *map(sparse.csr_matrix, parts[1:])], "csr")
     frame = nw.from_native(first, eager_only=True, pass_through=True)
     if isinstance(frame, nw.DataFrame):
-        others = (nw.from_native(part, eager_only=True)[:, frame.columns] for part in parts[1:])
-        return nw.concat([frame, *others]).to_native()
+        frames = (nw.from_native(part, eager_only=True) for part in parts)
+        names = frame.columns
+        return nw.concat(
+            [each if each.columns == names else each.select(names) for each in frames]
+        ).to_native()
     return [row for part in parts for row in part] if isinstance(first, list) else np.concatenate(parts)
 
 

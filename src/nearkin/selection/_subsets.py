@@ -97,7 +97,8 @@ class _SubsetFold:
     def __init__(self, learner: Any, examples: Examples, table: Table, what: str, split: Split) -> None:
         self.learner, self.examples, self.table, self.what = learner, examples, table, what
         self.train, self.test = split
-        self.y, self.weights = examples.y[self.train], examples.weights_of(self.train)
+        self.y = (examples.targets if takes_tables(learner) else examples.given_targets)(self.train)
+        self.weights = examples.weights_of(self.train)
         self.seen = np.arange(0) if examples.classes is None else np.unique(examples.truth[self.train])
         self.parts = [
             table.take(rows) if takes_tables(learner) else examples.as_given(learner, rows, self.train)
@@ -133,9 +134,9 @@ class _SubsetFold:
             return error
 
     def _refitted(self, positions: np.ndarray) -> np.ndarray:
-        schema, y = self.table.schema, self.examples.given_targets(self.train)
+        schema = self.table.schema
         train, test = (take_columns(part, positions, schema.width) for part in self.parts)
-        model = fit_weighted(narrowed(self.learner, schema, positions), train, y, self.weights)
+        model = fit_weighted(narrowed(self.learner, schema, positions), train, self.y, self.weights)
         return read_model(model, test, self.what, self.examples.classes)
 
     def _of_the_only_class(self) -> np.ndarray:
