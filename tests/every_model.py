@@ -1,6 +1,6 @@
 """A small model of every kind, on generated data: each learner, and each measure in a learner.
 
-The files in storage/format-1 were fitted on these inputs, so add to them and change none.
+The files in storage/format-* were fitted on these inputs, so add to them and change none.
 """
 
 import datetime
@@ -43,6 +43,10 @@ PAIRS = [(f"user {row % 5}", row % 6) for row in range(ROWS)]
 GRAM = NUMBERS @ NUMBERS[:TRAINING].T
 APART = np.abs(NUMBERS[:, None] - NUMBERS[:TRAINING]).sum(axis=2)
 FAMILY_CAR = NUMBERS[:, 0] < 0.9
+# The later rows have entries in columns that the training rows lack.
+WIDE = sparse.hstack([NUMBERS, sparse.eye(ROWS, 2100, 1000) * 0.5], format="csr")
+TICKS = np.c_[np.where(_GROUPS == 0, np.nan, 1.0), NUMBERS[:, 2]]
+WEIGHTS = np.array([0, 1, 2, 0, 1.5])[np.arange(TRAINING) % 5]
 _SOURCE = nk.LogisticRegression().fit(NUMBERS[:TRAINING] + 0.1, LABELS[:TRAINING])
 
 
@@ -51,11 +55,13 @@ class Case:
     learner: Any
     X: Any
     y: Any = None
+    weights: Any = None
 
     def fit(self):
         y = LABELS if self.y is None else self.y
+        weighted = {} if self.weights is None else {"sample_weight": self.weights}
         with warnings.catch_warnings(action="ignore", category=nk.NearkinWarning):
-            return clone(self.learner).fit(self.X[:TRAINING], y[:TRAINING])
+            return clone(self.learner).fit(self.X[:TRAINING], y[:TRAINING], **weighted)
 
     def answers(self, model):
         """What the model says of the rows that it has not seen."""
@@ -145,6 +151,23 @@ CASES = {
     "subset-tree": _kernel(K.SubsetTree() + K.SubsetTree(0.5).normalized(), TREES),
     "weisfeiler-lehman": _kernel(K.WeisfeilerLehman(2), GRAPHS),
     "shortest-path": _kernel(K.ShortestPath(), GRAPHS),
+    "ticks-knn": _near("minkowski", TICKS, scale="range"),
+    "ticks-gower": _near(D.Gower(), TICKS),
+    "ticks-kernel-distance": _near(K.RBF().distance(), TICKS),
+    "ticks-svc": Case(nk.SVC(scale="zscore"), TICKS),
+    "ticks-periodic": _kernel(K.LocalPeriodic(3) + K.Linear(), TICKS),
+    "ticks-search": Case(
+        nk.GridSearchCV(nk.KNeighborsRegressor(), {"n_neighbors": [3]}, cv=2), TICKS, VALUES
+    ),
+    "weights-knn": Case(nk.KNeighborsClassifier(3, scale="zscore"), TABLE, weights=WEIGHTS),
+    "weights-given-distances": Case(nk.KNeighborsRegressor(1, metric="precomputed"), APART, VALUES, WEIGHTS),
+    "weights-svc": Case(nk.SVC(probability=True), NUMBERS, weights=WEIGHTS * (_GROUPS[:TRAINING] != 1)),
+    "weights-kernel-ridge": Case(nk.KernelRidge(kernel="rbf", gamma="scale"), NUMBERS, VALUES, WEIGHTS),
+    "weights-given-kernel": Case(nk.KernelRidge(kernel="precomputed"), GRAM, VALUES, WEIGHTS),
+    "wide-knn": _near("minkowski", WIDE, scale="range"),
+    "wide-svc": Case(nk.SVC(gamma="auto", C=1000), WIDE),
+    "wide-ridge": Case(nk.Ridge(), WIDE, VALUES),
+    "wide-tree": Case(nk.DecisionTreeClassifier(max_features="sqrt", random_state=0), WIDE),
 }
 
 

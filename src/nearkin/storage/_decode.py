@@ -14,6 +14,7 @@ from nearkin.data._inputs import object_array
 from nearkin.data._labels import check_unicode
 from nearkin.storage._classes import find_class
 from nearkin.storage._encode import ARRAY_KINDS, MOST_NESTING
+from nearkin.storage._migrations import migrated
 
 _DTYPE = re.compile(rf"[<|][{ARRAY_KINDS}][1-9]\d{{0,8}}(\[\w{{1,2}}\])?")
 _CHUNK = 1 << 24
@@ -24,8 +25,8 @@ class UnknownPart(Exception):
 
 
 class Decoder:
-    def __init__(self, stream: IO[bytes], size: int) -> None:
-        self._stream, self.bytes_left = stream, size
+    def __init__(self, stream: IO[bytes], size: int, version: int) -> None:
+        self._stream, self.bytes_left, self._version = stream, size, version
 
     def decode(self, value: Any, depth: int = 0) -> Any:
         if depth > MOST_NESTING:
@@ -90,11 +91,14 @@ class Decoder:
             raise UnknownPart(quoted(value["class"]))
         if "params" not in value:
             return cls._restore(self.decode(value["state"], depth))
-        for name in value["params"].keys() - inspect.signature(cls).parameters.keys():
+        params = {name: self.decode(item, depth) for name, item in value["params"].items()}
+        state = self.decode(value.get("state", {}), depth)
+        params, state = migrated(self._version, value["class"], params, state)
+        for name in params.keys() - inspect.signature(cls).parameters.keys():
             raise UnknownPart(f"the parameter {quoted(name)}")
-        built = cls(**{name: self.decode(item, depth) for name, item in value["params"].items()})
+        built = cls(**params)
         if "state" in value:
-            built._restore(self.decode(value["state"], depth))
+            built._restore(state)
         if "origin" in value:
             built._origin = _checked_origin(self.decode(value["origin"], depth))
         return built

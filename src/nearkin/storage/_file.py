@@ -17,8 +17,9 @@ from nearkin._runtime.version import __version__
 from nearkin.data._learner import Learner
 from nearkin.storage._decode import Decoder, UnknownPart
 from nearkin.storage._encode import Encoder
+from nearkin.storage._migrations import VERSION
 
-FORMAT, VERSION = "nearkin model", 1
+FORMAT = "nearkin model"
 _HEADER, _ARRAYS = "model.json", "arrays.bin"
 
 
@@ -85,11 +86,13 @@ def _read(archive: zipfile.ZipFile, file_size: int, path: PathLike) -> Learner:
             f"{path} has format version {header['version']}, newer than this release's {VERSION}; "
             "upgrade nearkin"
         )
+    if header["version"] not in range(1, VERSION + 1):
+        raise ValueError("its format version is not valid")
     with archive.open(_ARRAYS) as stream:
-        decoder = Decoder(stream, archive.getinfo(_ARRAYS).file_size)
+        decoder = Decoder(stream, archive.getinfo(_ARRAYS).file_size, header["version"])
         model = decoder.decode(header["model"])
     # Only a part that was read to its end has had its checksum tested.
-    if header["version"] != VERSION or decoder.bytes_left or not model.__sklearn_is_fitted__():
+    if decoder.bytes_left or not model.__sklearn_is_fitted__():
         raise ValueError("its parts do not agree")
     get_tags(model)  # fails unless a model that wraps a learner has one
     return model

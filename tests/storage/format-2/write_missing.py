@@ -1,6 +1,6 @@
 """Save each case of tests/every_model.py that has no file here yet. A file that exists is never rewritten.
 
-Run it as: PYTHONPATH=tests python tests/storage/format-1/write_missing.py
+Run it as: PYTHONPATH=tests python tests/storage/format-2/write_missing.py
 """
 
 import json

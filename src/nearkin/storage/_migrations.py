@@ -1,0 +1,26 @@
+"""Bring what an earlier format stored for a class to what its `_restore` takes today."""
+
+from collections.abc import Callable
+from typing import Any
+
+Values = dict[str, Any]
+
+VERSION = 2
+
+
+def _to_format_2(name: str, params: Values, state: Values) -> tuple[Values, Values]:
+    return params, state
+
+
+# Each step leads from the version that it is listed under to the next.
+_STEPS: dict[int, Callable[[str, Values, Values], tuple[Values, Values]]] = {1: _to_format_2}
+
+
+def migrated(version: int, name: str, params: Values, state: Values) -> tuple[Values, Values]:
+    """The parameters and state of the class called `name`. The state is empty unless it is a fitted learner.
+
+    Models inside them are migrated already. The values are unchecked until `_restore` has seen them.
+    """
+    for step in range(version, VERSION):
+        params, state = _STEPS[step](name, params, state)
+    return params, state
