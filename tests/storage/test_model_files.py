@@ -90,7 +90,8 @@ def test_only_our_own_fitted_learners_are_saved(tmp_path):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda header: header.update(version=2), "format version 2, newer.*upgrade"),
+        (lambda header: header.update(version=3), "format version 3, newer.*upgrade"),
+        (lambda header: header.update(version=0), "damaged"),
         (lambda header: header.update(format="other"), "not a nearkin model"),
         (lambda header: header["model"].update({"class": "os.system"}), "'os.system'.*does not know"),
         (lambda header: header["model"].update({"class": "save"}), "'save'.*does not know"),

@@ -1,8 +1,10 @@
 """The rows that a version space has learned from."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 
 @dataclass(frozen=True)
@@ -18,8 +20,19 @@ class Batch:
 class Examples:
     """Batches are joined only when all rows are needed, so adding one row copies no others."""
 
-    def __init__(self) -> None:
-        self._batches: list[Batch] = []
+    def __init__(self, *batches: Batch) -> None:
+        self._batches = list(batches)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Rows that are mostly zeros are pickled sparse."""
+        state = dict(vars(self.all()))
+        if 4 * np.count_nonzero(state["values"]) < state["values"].size:
+            state["values"] = sparse.csr_matrix(state["values"])
+        return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        values = state["values"]
+        self._batches = [Batch(**state | {"values": values.toarray() if sparse.issparse(values) else values})]
 
     def add(self, batch: Batch) -> None:
         self._batches.append(batch)

@@ -28,14 +28,22 @@ def general_boundary(
     negatives: Iterable[np.ndarray],
     category_counts: Sequence[int | None],
     most: int,
+    width: int,
 ) -> np.ndarray:
-    """The boxes of G. `category_counts` has None for a column of numbers. Give near negatives first."""
-    width = len(category_counts)
-    members = free_box(width)[None]
+    """The boxes of G. `category_counts` has None for a column of numbers. Give near negatives first.
+
+    `width` also counts the columns in which all rows have zeros, and that the boxes leave out.
+    """
+    listed = len(category_counts)
+    members = free_box(listed)[None]
     for negative in negatives:
         checkpoint()
+        if specific is None and listed < width:
+            raise TooManyHypotheses(
+                f"without a positive row, the general boundary spans all {width:,} columns; add one"
+            )
         met = meets(members, negative)
-        misses = width - met.sum(axis=1)
+        misses = listed - met.sum(axis=1)
         if misses.all():
             continue
         wrong, groups = members[misses == 0], [members[misses > 0]]

@@ -2,7 +2,7 @@
 
 import datetime
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Set
 from dataclasses import dataclass
 
 import numpy as np
@@ -30,17 +30,27 @@ class Interval:
 class Hypothesis(Mapping[str, str | Interval]):
     """A conjunction. It maps each column that it restricts to a category or an `Interval`."""
 
-    def __init__(self, conditions: Mapping[str, str | Interval], schema: Schema) -> None:
-        self._conditions, self._schema = dict(conditions), schema
+    def __init__(
+        self, conditions: Mapping[str, str | Interval], schema: Schema, listed: Set[int] | None = None
+    ) -> None:
+        """Given the `listed` columns of a compact schema, it also requires a zero in each of the others."""
+        self._conditions, self._schema, self._listed = dict(conditions), schema, listed
 
     def __getitem__(self, column: str) -> str | Interval:
+        if self._listed is not None and str(column)[1:].isdecimal():
+            position = int(str(column)[1:])
+            is_unlisted = position < self._schema.width and position not in self._listed
+            if is_unlisted and self._schema.name(position) == column:
+                return Interval(0.0, 0.0)
         return self._conditions[column]
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._conditions)
+        if self._listed is None:
+            return iter(self._conditions)
+        return filter(self.__contains__, map(self._schema.name, range(self._schema.width)))
 
     def __len__(self) -> int:
-        return len(self._conditions)
+        return len(self._conditions) + (0 if self._listed is None else self._schema.width - len(self._listed))
 
     def bounds(self, column: str | int) -> tuple[float, float]:
         """(low, high) in a column of numbers, infinite where it is free. Dates are seconds since 1970."""
@@ -76,7 +86,9 @@ class Hypothesis(Mapping[str, str | Interval]):
         return f"<{self}>"
 
 
-def as_hypothesis(box: np.ndarray, schema: Schema, positions: np.ndarray, closed: bool = True) -> Hypothesis:
+def as_hypothesis(
+    box: np.ndarray, schema: Schema, positions: np.ndarray, closed: bool = True, is_specific: bool = False
+) -> Hypothesis:
     """Unless `closed`, the box's bounds are the floats next to values that it leaves out."""
 
     def bound(value: float, outwards: float) -> float:
@@ -92,7 +104,9 @@ def as_hypothesis(box: np.ndarray, schema: Schema, positions: np.ndarray, closed
             if position in schema.categories
             else Interval(bound(low, -math.inf), bound(high, math.inf), closed)
         )
-    return Hypothesis(conditions, schema)
+    return Hypothesis(
+        conditions, schema, set(positions.tolist()) if is_specific and schema.is_compact else None
+    )
 
 
 def printable(value: object) -> str:

@@ -86,24 +86,29 @@ class Space:
             return self.specific
         return halfway(self.specific, self._negatives(), self._is_category, self._half_ranges)
 
-    def accepts(self, rows: np.ndarray) -> np.ndarray:
-        return np.zeros(len(rows), dtype=bool) if self.chosen is None else accepts(self.chosen, rows)
+    def accepts(self, rows: np.ndarray, has_rest: np.ndarray) -> np.ndarray:
+        """`has_rest` marks rows with entries in columns where all examples have zeros. Only S minds those."""
+        if self.chosen is None:
+            return np.zeros(len(rows), dtype=bool)
+        return accepts(self.chosen, rows) & (self.is_consistent | ~has_rest)
 
-    def general(self, category_counts: Sequence[int | None], most: int) -> np.ndarray:
+    def general(self, category_counts: Sequence[int | None], most: int, width: int) -> np.ndarray:
         if not self.is_consistent:
             return np.empty((0, 2, len(category_counts)))
         if most not in self._general:
             negatives = self._informative_negatives()
-            self._general = {most: general_boundary(self.specific, negatives, category_counts, most)}
+            self._general = {most: general_boundary(self.specific, negatives, category_counts, most, width)}
         return self._general[most]
 
-    def accepted_by(self, rows: np.ndarray) -> np.ndarray:
+    def accepted_by(self, rows: np.ndarray, has_rest: np.ndarray) -> np.ndarray:
         """All hypotheses accept a row if S does; none if S, widened to hold it, takes in a negative."""
         answers = np.full(len(rows), "none")
         if not self.is_consistent:
             return answers
         if self.specific is not None:
-            answers[accepts(self.specific, rows)] = "all"
+            answers[accepts(self.specific, rows) & ~has_rest] = "all"
+        else:
+            answers[has_rest] = "some"
         outside = np.flatnonzero(answers == "none")
         answers[outside[self._can_accept(rows[outside], self._nearest_negatives_first())]] = "some"
         return answers

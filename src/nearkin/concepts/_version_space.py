@@ -1,9 +1,12 @@
 """The version space as an estimator."""
 
 from collections.abc import Iterable
+from dataclasses import replace
+from itertools import islice
 from typing import Any, Self
 
 import numpy as np
+from scipy import sparse
 from sklearn.base import ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
@@ -89,7 +92,11 @@ class VersionSpace(ClassifierMixin, Learner):
         classes = self._classes(known if coming is None else [*known, as_target(coming)])
         batch = Batch(_dense(table)[rows], labels[rows], weights[rows], rows + given)
         earlier = self._spaces if adding else []
-        self._take(table, batch, classes, earlier)
+        if adding and len(table.flat) > len(self._positions):  # sparse rows have brought new columns
+            widened = replace(self._examples.all(), values=_dense(self._rows().like(table)))
+            self._take(table, Examples(widened, batch).all(), classes, [])
+        else:
+            self._take(table, batch, classes, earlier)
         self._rows_given = given + len(table)
         reported = {space.label for space in earlier if not space.is_consistent}
         broken = [space for space in self._spaces if not space.is_consistent and space.label not in reported]
@@ -101,7 +108,14 @@ class VersionSpace(ClassifierMixin, Learner):
         table = learn_table(X, self.kinds)
         report_left_out(table, table.flat)
         require_flat_columns(table, "a version space")
-        return table.select(table.flat)
+        return table.without_items()
+
+    def _rows(self) -> Table:
+        """The rows learned from, sparse if the schema is compact."""
+        values = self._examples.all().values
+        return Table(
+            self._schema, self._positions, sparse.csr_matrix(values) if self._schema.is_compact else values
+        )
 
     def _classes(self, parts: list[np.ndarray]) -> np.ndarray:
         parts = [encode_classes(part)[0] for part in parts if len(part)]
@@ -152,8 +166,10 @@ class VersionSpace(ClassifierMixin, Learner):
                 return f"if {quoted(other.label)} is the concept, give {setting('positive', other.label)}"
         return "check those rows, or use a learner that allows for noise, such as rules"
 
-    def _readable(self, box: np.ndarray | None) -> Hypothesis | None:
-        return None if box is None else as_hypothesis(box, self._schema, self._positions)
+    def _readable(self, space: Space, box: np.ndarray | None) -> Hypothesis | None:
+        if box is None:
+            return None
+        return as_hypothesis(box, self._schema, self._positions, is_specific=box is space.specific)
 
     def _fitted_spaces(self) -> list[Space]:
         check_is_fitted(self)
@@ -162,7 +178,7 @@ class VersionSpace(ClassifierMixin, Learner):
     @property
     def specific_(self) -> dict[Any, Hypothesis | None]:
         """S: the most specific hypothesis that accepts the class's rows; None until it has one."""
-        return {space.label: self._readable(space.specific) for space in self._fitted_spaces()}
+        return {space.label: self._readable(space, space.specific) for space in self._fitted_spaces()}
 
     @property
     def general_(self) -> dict[Any, list[Hypothesis]]:
@@ -171,7 +187,9 @@ class VersionSpace(ClassifierMixin, Learner):
 
     def _general(self, space: Space) -> np.ndarray:
         lists = map(self._schema.categories.get, self._positions.tolist())
-        return space.general([None if names is None else len(names) for names in lists], self.max_general)
+        return space.general(
+            [None if names is None else len(names) for names in lists], self.max_general, self._width
+        )
 
     def _readable_general(self, boxes: np.ndarray) -> list[Hypothesis]:
         return [as_hypothesis(box, self._schema, self._positions, closed=False) for box in boxes]
@@ -179,7 +197,7 @@ class VersionSpace(ClassifierMixin, Learner):
     @property
     def hypothesis_(self) -> dict[Any, Hypothesis | None]:
         """The hypothesis between S and G that predicts; S if none fits."""
-        return {space.label: self._readable(space.chosen) for space in self._fitted_spaces()}
+        return {space.label: self._readable(space, space.chosen) for space in self._fitted_spaces()}
 
     @property
     def consistent_(self) -> bool:
@@ -196,19 +214,19 @@ class VersionSpace(ClassifierMixin, Learner):
 
         With more than two classes there is a column for each, in the order of `classes_`.
         """
-        rows = _dense(self._table(X))
-        answers = [space.accepted_by(rows) for space in self._spaces]
+        rows, has_rest = _queries(self._table(X))
+        answers = [space.accepted_by(rows, has_rest) for space in self._spaces]
         return np.column_stack(answers) if len(answers) > 1 else answers[0]
 
     def predict(self, X: Any) -> np.ndarray:
         """The class whose `hypothesis_` accepts the row; of several or none, the one with the nearest S."""
-        rows = _dense(self._table(X))
+        rows, has_rest = _queries(self._table(X))
         if len(self._spaces) == 1:
             place = self.classes_.tolist().index(self._spaces[0].label)
             return self.classes_[
-                np.where(self._spaces[0].accepts(rows), place, len(self.classes_) - 1 - place)
+                np.where(self._spaces[0].accepts(rows, has_rest), place, len(self.classes_) - 1 - place)
             ]
-        accepted = np.array([space.accepts(rows) for space in self._spaces])
+        accepted = np.array([space.accepts(rows, has_rest) for space in self._spaces])
         places, unclear = accepted.argmax(axis=0), accepted.sum(axis=0) != 1
         rows, rejected = rows[unclear], ~accepted[:, unclear]
         distances = np.array([space.distances(rows) for space in self._spaces])
@@ -222,19 +240,21 @@ class VersionSpace(ClassifierMixin, Learner):
         With more than two classes, the hypothesis is that of the predicted class.
         """
         query = self._one_row(X, row)
-        values, prediction = _dense(query), self.predict(query).tolist()[0]
+        prediction = self.predict(query).tolist()[0]
         space = next((space for space in self._spaces if space.label == prediction), self._spaces[0])
         agreement = "no hypothesis fits the training rows"
         if space.is_consistent:
-            agreement = f"{space.accepted_by(values)[0]} of the hypotheses that fit accept it"
+            agreement = f"{space.accepted_by(*_queries(query))[0]} of the hypotheses that fit accept it"
         meaning = f"conditions for {quoted(space.label)} that the row fails ({agreement})"
         if space.chosen is None:
             return Explanation(prediction, 1.0, meaning, 1.0, {})
-        hypothesis = as_hypothesis(space.chosen, self._schema, self._positions)
-        parts, details = {}, {}
-        for position, is_met in zip(self._positions.tolist(), meets(space.chosen, values[0])):
+        hypothesis, parts, details = self._readable(space, space.chosen), {}, {}
+        assert hypothesis is not None
+        met = dict(zip(self._positions.tolist(), meets(space.chosen, _dense(query)[0])))
+        query = query.with_rest_listed()
+        for position in query.flat.tolist():
             if (name := self._schema.name(position)) in hypothesis:
-                parts[name] = float(not is_met)
+                parts[name] = float(not met.get(position, False))
                 details[name] = plain(
                     {"condition": hypothesis._text(name), "value": query.cells(position)[0]}
                 )
@@ -253,7 +273,7 @@ class VersionSpace(ClassifierMixin, Learner):
             f"Version space of {printable(space.label)}: {counted(positives, 'positive row')}, "
             f"{len(labels) - positives:,} negative"
         )
-        yield f"most specific: {_shortened(self._readable(space.specific))}"
+        yield f"most specific: {_shortened(self._readable(space, space.specific))}"
         if not space.is_consistent:
             yield _conflict_text([space])
             yield "predicts with: the most specific"
@@ -266,10 +286,10 @@ class VersionSpace(ClassifierMixin, Learner):
             lines = [*map(_shortened, self._readable_general(general[:_MOST_SHOWN]))] or ["nothing"]
             more = [f"and {len(general) - _MOST_SHOWN:,} more"] if len(general) > _MOST_SHOWN else []
             yield "most general:  " + "\n               ".join(lines + more)
-        yield f"predicts with: {_shortened(self._readable(space.chosen))}"
+        yield f"predicts with: {_shortened(self._readable(space, space.chosen))}"
 
     def _export(self) -> dict[str, Any]:
-        kept = vars(self._examples.all())
+        kept = vars(self._examples.all()) | {"values": self._rows().values}
         return super()._export() | kept | {"classes": self.classes_, "rows_given": self._rows_given}
 
     def _restore(self, state: dict[str, Any]) -> None:
@@ -301,6 +321,11 @@ def _dense(table: Table) -> np.ndarray:
     return table.dense()
 
 
+def _queries(table: Table) -> tuple[np.ndarray, np.ndarray]:
+    """The listed columns, and which rows have entries in others."""
+    return _dense(table), np.zeros(len(table), bool) if table.rest is None else np.diff(table.rest.indptr) > 0
+
+
 def _place(label: Any, classes: np.ndarray) -> int | None:
     labels = classes.tolist()
     return labels.index(label) if label in labels else match([as_text(label)], [*map(as_text, labels)])[0]
@@ -322,5 +347,5 @@ def _conflict_text(spaces: list[Space]) -> str:
 def _shortened(hypothesis: Hypothesis | None) -> str:
     if hypothesis is None or len(hypothesis) <= _MOST_SHOWN:
         return "nothing" if hypothesis is None else str(hypothesis)
-    shown = " and ".join(map(hypothesis._text, list(hypothesis)[:_MOST_SHOWN]))
+    shown = " and ".join(map(hypothesis._text, islice(hypothesis, _MOST_SHOWN)))
     return f"{shown} and {counted(len(hypothesis) - _MOST_SHOWN, 'more condition')}"

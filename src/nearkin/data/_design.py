@@ -8,6 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from nearkin.data._schema import Schema
+from nearkin.data._sparse import spread_columns
 from nearkin.data._statistics import column_statistics
 from nearkin.data._table import Table
 
@@ -71,6 +72,31 @@ class Design:
         """The schema's column that an output comes from."""
         return int(self.positions[self.source[output]])
 
+    @property
+    def full_width(self) -> int:
+        """With an output for each column that a compact schema leaves unlisted."""
+        return self.width + self.schema.is_compact * (self.schema.width - len(self.positions))
+
+    @property
+    def full_places(self) -> np.ndarray:
+        """Each output's place among those of `full_width`."""
+        return np.arange(self.width) + self.schema.is_compact * (self.positions[self.source] - self.source)
+
+    def in_full(self, values: Any) -> Any:
+        """Rows of a number for each output, dense or CSR, with zeros for the unlisted columns."""
+        if not self.schema.is_compact:
+            return values
+        spread = spread_columns(values, self.full_places, self.full_width)
+        return spread if sparse.issparse(values) else spread.toarray()
+
+    def full_names(self) -> np.ndarray:
+        names = np.empty(self.full_width, dtype=object)
+        names[self.full_places] = [self.name(output) for output in range(self.width)]
+        if self.schema.is_compact:
+            unlisted = np.delete(np.arange(self.schema.width), self.positions).tolist()
+            names[np.delete(np.arange(len(names)), self.full_places)] = [*map(self.schema.name, unlisted)]
+        return names
+
     def name(self, output: int) -> str:
         position, code = self.position(output), self.code[output]
         name = self.schema.name(position)
@@ -83,7 +109,7 @@ class Design:
 
         It may be the table's own array, so do not write to it.
         """
-        table = table.select(self.positions)
+        table = table.select(self.positions, self.schema.is_compact)
         values = table.values
         if self.width == len(self.positions) and self.is_number.all():
             return self._filled(values)

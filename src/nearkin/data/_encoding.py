@@ -31,13 +31,14 @@ from nearkin.data._kinds import (
 )
 from nearkin.data._numbers import parse_numbers, truth_values, without_gaps, without_number_gaps
 from nearkin.data._schema import Schema
+from nearkin.data._sparse import NARROW, split_columns, used_columns
 from nearkin.data._table import Table
 
 
 def learn_table(X: Any, kinds: KindOptions | None = None, copy: bool = False) -> Table:
     """Training rows as a table with a schema of its own. A table passes through."""
     if isinstance(X, Table):
-        return X
+        return X.with_rest_listed()
     if not isinstance(kinds, Mapping | None):
         raise NearkinError(f"kinds must map columns to kinds, like {{'zip': 'category'}}, not {kinds!r}")
     source = as_input(X, copy)
@@ -67,7 +68,20 @@ def learn_table(X: Any, kinds: KindOptions | None = None, copy: bool = False) ->
         if kind is Kind.SET and _is_text(source.column(position)):
             layouts.setdefault(position, find_set_separator(source.column(position).cast(pl.String)))
     schema = Schema(width, source.names, unusual, categories, layouts)
+    if (positions := _columns_in_use(source, schema)) is not None:
+        return _encode_compact(source, replace(schema, is_compact=True), positions, lambda *_: None)
     return _encode(source, schema, np.arange(width), np.arange(width), lambda *_: None)
+
+
+def _columns_in_use(source: Input, schema: Schema) -> np.ndarray | None:
+    """The columns to list in a compact table, if the rows are wide and sparse enough to gain by one."""
+    matrix, (rows, width) = source.matrix, source.shape
+    if not sparse.issparse(matrix) or width <= NARROW or matrix.nnz >= 0.05 * rows * width:
+        return None
+    used = used_columns(matrix)
+    if schema.kinds or not len(used):
+        used = np.union1d(used, list(schema.kinds) or [0])
+    return used if 2 * len(used) <= width and set(schema.kinds.values()) <= set(FLAT_KINDS) else None
 
 
 def _is_sequence_kind(kind: Kind) -> bool:
@@ -87,10 +101,12 @@ def encode(
 ) -> Table:
     """The columns at `positions` of new rows, matched by name where both sides have names.
 
-    Unseen categories join the result's schema, with a warning unless the caller is `learning` them.
+    Unseen categories join the result's schema, with a warning unless the caller is `learning` them. Such
+    a caller also gets the unseen columns of a compact schema listed.
     """
     if isinstance(X, Table):
-        return X.select(positions)
+        table = X.select(positions, schema.is_compact)
+        return table.with_rest_listed() if learning else table
     source = as_input(X, learning, rows_are_items=schema.width == 1 and _is_sequence_kind(schema.kind(0)))
     # Each format of series and graphs has its own name for the one column.
     is_lone_item = source.shape[1] == schema.width == 1 and schema.kind(0) in (Kind.SERIES, Kind.GRAPH)
@@ -105,7 +121,25 @@ def encode(
             more = f" and {len(counts) - 5} more" if len(counts) > 5 else ""
             notify(f"column {quoted(name)} has categories that were not in the training rows: {shown}{more}")
 
+    if schema.is_compact:
+        table = _encode_compact(source, schema, positions, report_unseen)
+        return table.with_rest_listed() if learning else table
     return _encode(source, schema, positions, places, report_unseen)
+
+
+def _encode_compact(
+    source: Input, schema: Schema, positions: np.ndarray, report_unseen: Callable[[str, dict[str, int]], None]
+) -> Table:
+    """The source has the schema's width."""
+    if not sparse.issparse(source.matrix):
+        everything, whole = np.arange(schema.width), replace(schema, is_compact=False)
+        return _encode(source, whole, everything, everything, report_unseen).select(positions, compact=True)
+    listed, rest = split_columns(source.matrix, positions)
+    table = _encode(Input(matrix=listed), schema, positions, np.arange(len(positions)), report_unseen)
+    if rest is not None:
+        table = replace(table, rest=rest)
+        table.refuse_infinity()
+    return table
 
 
 def _places_by_name(wanted: list[str], names: tuple[str, ...]) -> np.ndarray:
@@ -157,7 +191,9 @@ def _encode(
     """Column `places[i]` of the source becomes the schema's column `positions[i]`."""
     if source.matrix is not None and not np.isin(positions, list(schema.kinds)).any():
         whole = len(places) == source.shape[1] and np.array_equal(places, np.arange(len(places)))
-        values = source.matrix if whole else source.matrix[:, places]
+        values = source.matrix
+        if not whole:  # a sparse matrix has no names, so its places ascend
+            values = split_columns(values, places)[0] if sparse.issparse(values) else values[:, places]
         # Compiled code is specialised on read-only arrays, which would double the compile time.
         values = values.sorted_indices() if sparse.issparse(values) else np.require(values, None, ["C", "W"])
         table = Table(schema, positions, values)

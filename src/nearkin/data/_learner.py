@@ -74,6 +74,16 @@ class Learner(BaseEstimator):
         check_is_fitted(self)
         return encode(X, self._schema, self._positions, type(self).__name__, learning=learning)
 
+    @property
+    def _width(self) -> int:
+        """How many columns the model reads."""
+        return self._schema.width if self._schema.is_compact else len(self._positions)
+
+    def _columns_text(self) -> str:
+        first = range(self._width) if self._schema.is_compact else self._positions
+        more = f" and {self._width - 12:,} more" if self._width > 12 else ""
+        return f"columns: {listing(map(self._schema.name, first[:12]), 12)}{more}"
+
     def _one_row(self, X: Any, row: int) -> Table:
         table = self._table(X)
         if not isinstance(row, Integral) or not -len(table) <= row < len(table):
@@ -125,6 +135,8 @@ class Learner(BaseEstimator):
         schema, positions = Schema.restore(state["schema"]), np.asarray(state["positions"], dtype=np.int64)
         if positions.ndim != 1 or (np.diff(positions, prepend=-1, append=schema.width) <= 0).any():
             raise ValueError("the model's columns are not in its schema")
+        if schema.is_compact and not (len(positions) and np.isin(list(schema.kinds), positions).all()):
+            raise ValueError("the model leaves out columns that it must list")
         self._remember(schema, positions)
 
 

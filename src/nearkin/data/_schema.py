@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from itertools import chain
 from typing import Any
 
-from nearkin.data._kinds import Kind, kind_text, locate, parse_kind
+from nearkin.data._kinds import FLAT_KINDS, Kind, kind_text, locate, parse_kind
 from nearkin.data._labels import check_unicode
 
 
@@ -22,6 +22,9 @@ class Schema:
     categories: Mapping[int, tuple[str, ...]] = field(default_factory=dict)
     # How a date or a set is written as text, where the training rows settled it.
     layouts: Mapping[int, str] = field(default_factory=dict)
+    # A table or model under this schema has all its columns, but lists only those in use. The *rest* were
+    # numbers that were zero in every training row.
+    is_compact: bool = False
 
     def name(self, position: int) -> str:
         return f"x{position}" if self.names is None else self.names[position]
@@ -43,6 +46,7 @@ class Schema:
             "kinds": {position: kind.value for position, kind in self.kinds.items()},
             "categories": dict(self.categories),
             "layouts": dict(self.layouts),
+            "is_compact": self.is_compact,
         }
 
     @classmethod
@@ -53,6 +57,7 @@ class Schema:
             {int(position): Kind(kind) for position, kind in state["kinds"].items()},
             {int(position): tuple(map(str, names)) for position, names in state["categories"].items()},
             {int(position): str(layout) for position, layout in state["layouts"].items()},
+            is_compact=bool(state["is_compact"]),
         )
         check_unicode(chain(schema.names or (), schema.layouts.values(), *schema.categories.values()), "name")
         for position in schema.layouts:
@@ -61,6 +66,7 @@ class Schema:
         if (
             with_categories != set(schema.categories)
             or (schema.names is not None and not len(set(schema.names)) == len(schema.names) == schema.width)
+            or (schema.is_compact and (schema.names or not set(schema.kinds.values()) <= set(FLAT_KINDS)))
             or not 0 <= schema.width < 1 << 31
             or not all(0 <= position < schema.width for position in schema.kinds)
         ):

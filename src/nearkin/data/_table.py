@@ -14,6 +14,7 @@ from nearkin.data._inputs import object_array
 from nearkin.data._items import restored_items
 from nearkin.data._kinds import FLAT_KINDS, Kind
 from nearkin.data._schema import Schema
+from nearkin.data._sparse import split_columns, spread_columns, used_columns
 from nearkin.data._statistics import ColumnStatistics, column_statistics
 
 Rows = np.ndarray | slice
@@ -29,6 +30,9 @@ class Table:
     dates as seconds since 1970, categories as their place in the schema's list, gaps as NaN.
     `items` holds the other columns as arrays of Python objects, with None for a gap: text as str, a series
     as a C-ordered float64 array (channels, time) that may hold NaN, a set as a frozenset, a Tree, a Graph.
+
+    Under a compact schema the table has every column, though `flat` lists only some. `rest` then holds any
+    entries in the others, as a CSR matrix of the schema's width. Training rows have none.
     """
 
     schema: Schema
@@ -37,6 +41,7 @@ class Table:
     items: Mapping[int, np.ndarray] = field(default_factory=dict)
     # The positions in the order in which the user named them, where that is not the table's own.
     listed: Sequence[int] = ()
+    rest: Any = None
 
     def __len__(self) -> int:
         return int(self.values.shape[0])
@@ -44,6 +49,15 @@ class Table:
     @property
     def is_sparse(self) -> bool:
         return bool(sparse.issparse(self.values))
+
+    @property
+    def is_compact(self) -> bool:
+        return self.schema.is_compact
+
+    @property
+    def width(self) -> int:
+        """How many flat columns it has, listed or not."""
+        return self.schema.width if self.is_compact else len(self.flat)
 
     @property
     def positions(self) -> np.ndarray:
@@ -65,18 +79,53 @@ class Table:
 
     def take(self, rows: Rows) -> "Table":
         items = {position: column[rows] for position, column in self.items.items()}
-        return Table(self.schema, self.flat, self.values[rows], items)
+        rest = None if self.rest is None else self.rest[rows]
+        return Table(self.schema, self.flat, self.values[rows], items, rest=rest)
 
-    def select(self, positions: Iterable[int] | np.ndarray) -> "Table":
+    def select(self, positions: Iterable[int] | np.ndarray, compact: bool = False) -> "Table":
+        """Only these columns; or, if `compact`, all columns with only these listed."""
         wanted = positions if isinstance(positions, np.ndarray) else np.fromiter(positions, np.int64)
-        if not self.items and np.array_equal(wanted, self.flat):
+        if not self.items and compact == self.is_compact and np.array_equal(wanted, self.flat):
             return self
+        if compact or self.is_compact:
+            return self._relisted(np.unique(wanted).astype(np.int64), compact)
         keep = np.isin(self.flat, wanted)
         values = self.values
         if not keep.all():
             values = values[:, keep].sorted_indices() if self.is_sparse else values.compress(keep, axis=1)
         items = {position: column for position, column in self.items.items() if position in wanted}
         return Table(self.schema, self.flat[keep], values, items, self.listed)
+
+    def _relisted(self, flat: np.ndarray, compact: bool) -> "Table":
+        values, rest = self.values, self.rest
+        if not np.array_equal(flat, self.flat):
+            values, rest = split_columns(self.spread(), flat)
+            values = values if self.is_sparse else values.toarray()
+        compact = compact and len(flat) < self.schema.width
+        schema = replace(self.schema, is_compact=compact)
+        return Table(schema, flat, values, listed=self.listed, rest=rest if compact else None)
+
+    def spread(self) -> Any:
+        """The flat columns as a CSR matrix of the schema's width."""
+        matrix = spread_columns(self.values, self.flat, self.schema.width)
+        return matrix if self.rest is None else matrix + self.rest
+
+    def like(self, other: "Table") -> "Table":
+        """In the columns of `other`."""
+        is_alike = self.is_compact == other.is_compact and np.array_equal(self.positions, other.positions)
+        return self if is_alike else self.select(other.positions, other.is_compact)
+
+    def without_items(self) -> "Table":
+        return self.select(self.flat, self.is_compact)
+
+    def with_rest_listed(self) -> "Table":
+        if self.rest is None:
+            return self
+        return self.select(np.union1d(self.flat, used_columns(self.rest)), compact=True)
+
+    def in_full(self) -> "Table":
+        """With every column listed, at a cost that follows the width."""
+        return self.select(np.arange(self.schema.width)) if self.is_compact else self
 
     def listed_as(self, positions: Sequence[int]) -> "Table":
         return replace(self, listed=positions)
@@ -86,6 +135,8 @@ class Table:
 
     def first_cell(self, is_wanted: Any) -> str | None:
         """Where `is_wanted(values)` first holds, in words."""
+        if self.rest is not None:
+            return self.with_rest_listed().first_cell(is_wanted)
         if self.is_sparse:
             cells = self.values.tocoo()
             found = is_wanted(cells.data)
@@ -96,7 +147,8 @@ class Table:
 
     def refuse_infinity(self) -> None:
         stats = self.statistics
-        if np.isinf(stats.lowest).any() or np.isinf(stats.highest).any():
+        extremes = stats.lowest, stats.highest, () if self.rest is None else self.rest.data
+        if any(np.isinf(values).any() for values in extremes):
             raise NearkinError(f"{self.first_cell(np.isinf)} holds infinity; make it a number or a gap")
 
     def cells(self, position: int) -> np.ndarray:
@@ -135,6 +187,7 @@ class Table:
             and not np.isin(
                 table.flat, [p for p, kind in schema.kinds.items() if kind not in FLAT_KINDS]
             ).any()
+            and not (table.is_compact and not np.isin(list(schema.kinds), table.flat).all())
             and all(len(column) == len(table) for column in items.values())
         )
         if not fits:
@@ -149,10 +202,14 @@ class Table:
 
 def concatenate(tables: Sequence[Table]) -> Table:
     """Tables of the same columns, each encoded under the schema of the one before."""
-    last = tables[-1]
+    last, rest = tables[-1], None
+    if any(table.is_compact for table in tables):
+        tables = [table.like(last) for table in tables]
+    if any(table.rest is not None for table in tables):
+        rest = split_columns(sparse.vstack([table.spread() for table in tables], format="csr"), last.flat)[1]
     if tables[0].is_sparse:
         values = sparse.vstack([sparse.csr_matrix(table.values) for table in tables], format="csr")
     else:
         values = np.concatenate([table.dense() for table in tables])
     items = {position: np.concatenate([table.items[position] for table in tables]) for position in last.items}
-    return Table(last.schema, last.flat, values, items)
+    return Table(last.schema, last.flat, values, items, rest=rest)

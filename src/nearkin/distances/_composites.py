@@ -11,6 +11,7 @@ from sklearn.base import clone
 
 from nearkin._runtime.errors import NearkinError, kind_option, listing
 from nearkin.data._kinds import Kind
+from nearkin.data._schema import Schema
 from nearkin.data._table import Rows, Table
 from nearkin.distances._measure import Measure, Packed, literal
 
@@ -86,6 +87,13 @@ class Combination(Measure):
     def _names_columns(self) -> bool:
         return any(part._names_columns for part in self.parts)
 
+    @property
+    def _reads_rest(self) -> bool:
+        return any(part._reads_rest for part in self.parts)
+
+    def _singled_out(self, schema: Schema) -> np.ndarray:
+        return reduce(np.union1d, [part._singled_out(schema) for part in self.parts])
+
     def _taken_for(self, kind: Kind, table: Table) -> np.ndarray:
         taken = [part._taken_for(kind, table) for part in self.parts]
         columns = reduce(np.union1d, taken)
@@ -139,15 +147,22 @@ class Wrapper(Measure):
     def _names_columns(self) -> bool:
         return bool(self.base._names_columns)
 
+    @property
+    def _reads_rest(self) -> bool:
+        return bool(self.base._reads_rest)
+
+    def _singled_out(self, schema: Schema) -> np.ndarray:
+        return self.base._singled_out(schema)
+
     def _taken_for(self, kind: Kind, table: Table) -> np.ndarray:
-        own = table.select(self._reads(table))
+        own = self._select(table, self._reads(table))
         return self.base._taken_for(kind, own) if len(own.flat) else own.flat
 
     def _reads(self, table: Table) -> np.ndarray:
         return self.base._reads(table)
 
     def _fit(self, table: Table, learned: Any = None) -> None:
-        self.base._fit(table.select(self._reads(table)), learned)
+        self.base._fit(self._select(table, self._reads(table)), learned)
         super()._fit(table, self.base._learned)
 
     def _pack_columns(self, table: Table) -> Packed:
@@ -200,8 +215,15 @@ class Restriction(Wrapper):
     def _names_columns(self) -> bool:
         return True
 
+    @property
+    def _reads_rest(self) -> bool:
+        return False
+
+    def _singled_out(self, schema: Schema) -> np.ndarray:
+        return np.unique([schema.locate(column) for column in self.columns])
+
     def _reads(self, table: Table) -> np.ndarray:
-        chosen = np.unique([table.schema.locate(column) for column in self.columns])
+        chosen = self._singled_out(table.schema)
         if len(outside := np.setdiff1d(chosen, table.positions)):
             raise NearkinError(
                 f"{self!r} names {listing(map(table.schema.name, outside))}, which it is not given"

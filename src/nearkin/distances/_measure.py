@@ -41,6 +41,10 @@ class Measure:
     _schema: Schema
     _positions: np.ndarray
     _learned: Any
+    # Whether it was fitted on a compact table, and so also reads the `rest` of each row.
+    _is_compact = False
+    # The parameters that may give a number for each column. None if the measure cannot take a compact table.
+    _column_params: tuple[str, ...] | None = None
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         return {name: getattr(self, name) for name in self._defaults()}
@@ -105,10 +109,12 @@ class Measure:
         B = as_learned(B, first.schema)
         measure = self if is_fitted else clone(self)
         positions = self._positions if is_fitted else self._reads(first)
-        second = None if B is None else encode(B, first.schema, positions, repr(self), learning=not is_fitted)
         if not is_fitted:
             self._report_unread(first, positions)
-            measure._fit(first if second is None else concatenate([first.select(positions), second]))
+            first = self._select(first, positions)
+        second = None if B is None else encode(B, first.schema, positions, repr(self), learning=not is_fitted)
+        if not is_fitted:
+            measure._fit(first if second is None else concatenate([first, second]))
         rows = measure._pack(first)
         if second is None and measure._is_costly:
             return measure._mirrored_matrix(rows, n_jobs)
@@ -156,22 +162,43 @@ class Measure:
     def _names_columns(self) -> bool:
         return False
 
+    @property
+    def _reads_rest(self) -> bool:
+        """Whether it reads the columns that a compact table leaves unlisted."""
+        return True
+
+    def _singled_out(self, schema: Schema) -> np.ndarray:
+        """The columns that a compact table must list, since the measure does not treat them like the rest."""
+        params = [getattr(self, name) for name in self._column_params or ()]
+        if self._column_params is None or not all(isinstance(p, Mapping | Real | None) for p in params):
+            return np.arange(schema.width)
+        named = [column for param in params if isinstance(param, Mapping) for column in param]
+        return np.array([*map(schema.locate, named)], dtype=np.int64)
+
+    def _with_columns_listed(self, table: Table) -> Table:
+        if not table.is_compact or not len(named := self._singled_out(table.schema)):
+            return table
+        return table.select(np.union1d(table.flat, named), compact=True)
+
+    def _select(self, table: Table, positions: np.ndarray) -> Table:
+        """Training rows in the columns that it `_reads`."""
+        return table.select(positions, table.is_compact and self._reads_rest)
+
     def _learn_table(self, X: Any, kinds: KindOptions | None = None, copy: bool = False) -> Table:
         """`learn_table`, with what this measure compares kept as it is.
 
         So later series may be of any length, strings with brackets are not trees, and a later "ANN" is not
         taken for the category "Ann".
         """
-        if isinstance(X, Table):
-            return X
-        if kinds is None and self._row_kind is not None:
+        if not isinstance(X, Table) and kinds is None and self._row_kind is not None:
             X = as_input(X, copy)
             if self._row_kind is Kind.SERIES and isinstance(X.matrix, np.ndarray):
                 X, kinds = X.matrix, {0: Kind.SERIES}
             elif self._row_kind is Kind.TEXT and X.is_list and X.columns[0].dtype == pl.String:
                 kinds = {0: Kind.TEXT}
-        table = learn_table(X, kinds, copy)
-        if table.is_category.any() and len(texts := self._taken_for(Kind.TEXT, table)):
+        table = self._with_columns_listed(learn_table(X, kinds, copy))
+        is_encoded = isinstance(X, Table)
+        if not is_encoded and table.is_category.any() and len(texts := self._taken_for(Kind.TEXT, table)):
             return learn_table(X, {**(kinds or {}), **dict.fromkeys(texts.tolist(), Kind.TEXT)}, copy)
         return table
 
@@ -203,7 +230,8 @@ class Measure:
     def _fit(self, table: Table, learned: Any = None) -> None:
         """`learned` is an earlier fit's `_learned`, for a model that has kept only some of its rows."""
         self._positions = self._reads(table)
-        table = table.select(self._positions)
+        table = self._select(table, self._positions)
+        self._is_compact = table.is_compact
         self._learned = self._learn(table) if learned is None else learned
         self._prepare(table)
         self._schema = table.schema
@@ -216,7 +244,7 @@ class Measure:
         """Check the parameters, and derive from them and `_learned` what blocks need."""
 
     def _pack(self, table: Table) -> Packed:
-        return self._pack_columns(table.select(self._positions))
+        return self._pack_columns(table.select(self._positions, self._is_compact))
 
     def _pack_columns(self, table: Table) -> Packed:
         raise NotImplementedError
@@ -232,7 +260,7 @@ def as_learned(X: Any, schema: Schema) -> Any:
         is_frame = len(getattr(X, "columns", ())) > 1
         table = learn_table(X) if is_frame else X
         if isinstance(table, Table) and not table.items and not table.is_category.any():
-            return table.dense()
+            return table.in_full().dense()
     if isinstance(X, Table) and (texts := [p for p in X.schema.categories if schema.kind(p) is Kind.TEXT]):
         items = {**X.items, **{p: X.cells(p) for p in texts if p in X.flat}}
         return replace(X.select(np.setdiff1d(X.flat, texts)), items=items)
@@ -273,3 +301,8 @@ def per_column(name: str, given: Any, table: Table) -> np.ndarray:
     if table.listed and not isinstance(given, Mapping):
         return values[np.argsort([p for p in dict.fromkeys(table.listed) if p in table.flat])]
     return values
+
+
+def for_the_rest(given: Any) -> float:
+    """What `per_column` gives the columns that a compact table leaves unlisted."""
+    return float(given) if isinstance(given, Real) else 1.0

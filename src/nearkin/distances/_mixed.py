@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from nearkin._runtime.errors import NearkinError, row_label
 from nearkin.data._kinds import Kind
@@ -10,9 +11,16 @@ from nearkin.data._schema import Schema
 from nearkin.data._table import Table
 from nearkin.distances import _loops
 from nearkin.distances._distance import Distance
-from nearkin.distances._measure import Packed, per_column
-from nearkin.distances._norm import Norm, Points
-from nearkin.distances._vectors import NormDistance, refuse_gaps, safe_unit, stays_sparse
+from nearkin.distances._measure import Packed, for_the_rest, per_column
+from nearkin.distances._norm import Norm, Points, SparsePoints
+from nearkin.distances._vectors import (
+    NormDistance,
+    is_wide,
+    rest_with,
+    safe_unit,
+    stays_sparse,
+    with_rest_appended,
+)
 
 # Stands for a gap among values that are only compared for equality.
 GAP_CODE = -1.2345678987654321e99
@@ -43,26 +51,37 @@ class Mixed(NormDistance):
         weights = np.where(self._has_gaps & (self._learned["filled"] == 0), 0, weights)
         self._may_have_new_gaps = ~self._has_gaps & ~table.is_category
         mismatch = np.where(table.is_category, self._unit, 1.0)
-        # Gaps are filled with the mean, and each column with gaps gains a category: whether it is a gap.
+        # Gaps are filled with the mean, and each column with gaps gains a flag: whether it is a gap.
+        # Sparse rows have room for a flag on every column, and compare them as numbers.
+        flag_costs = gap_costs if self._is_sparse else gap_costs[self._has_gaps]
         self._formula = Norm(
             2.0,
-            np.append(weights / mismatch / mismatch, gap_costs[self._has_gaps]),
-            np.append(table.is_category, np.ones(self._has_gaps.sum(), dtype=bool)),
+            np.append(weights / mismatch / mismatch, flag_costs),
+            np.append(table.is_category, np.full(len(flag_costs), not self._is_sparse)),
             takes_root=True,
             factor=self._unit,
             gap_costs=gap_costs,
+            rest_weight=for_the_rest(self.weights),
         )
 
     def _pack_columns(self, table: Table) -> Packed:
-        matrix = self._matrix_of(table)
+        matrix, rest = self._matrix_of(table), rest_with(table, 0.0)
         if self._is_sparse:
-            refuse_gaps(self, table)
+            if np.isnan(matrix.data).any():
+                matrix = self._filled_and_flagged(matrix)
         elif self._has_gaps.any() or np.isnan(matrix.min()):
             gaps = np.isnan(matrix)
             values = np.hstack([np.where(gaps, self._filling, matrix) / self._unit, gaps[:, self._has_gaps]])
             gaps &= self._may_have_new_gaps
-            return Points(np.ascontiguousarray(values), gaps.astype(np.float64) if gaps.any() else None)
-        return self._points(matrix if self._unit == 1 else matrix / self._unit)
+            new_gaps = gaps.astype(np.float64) if gaps.any() else None
+            return Points(np.ascontiguousarray(values), new_gaps, None if rest is None else rest / self._unit)
+        return self._points(matrix, rest, self._unit)
+
+    def _filled_and_flagged(self, matrix: Any) -> Any:
+        filled, flags, gaps = matrix.copy(), matrix.copy(), np.isnan(matrix.data)
+        filled.data[gaps], flags.data = self._filling[matrix.indices[gaps]], gaps * self._unit
+        flags.eliminate_zeros()
+        return sparse.hstack([filled, flags], format="csr")
 
 
 class Hamming(NormDistance):
@@ -88,7 +107,16 @@ class Hamming(NormDistance):
         table = self._letters(table) if table.items else table
         self._is_sparse = stays_sparse(table)
         weights = per_column("weights", self.weights, table)
-        self._formula = Norm(1.0, weights, np.ones(len(weights), dtype=bool), bool(self.root))
+        rest_weight = for_the_rest(self.weights)
+        self._total_weight = weights.sum() + rest_weight * (table.width - len(weights))
+        self._formula = Norm(
+            1.0,
+            weights,
+            np.ones(len(weights), dtype=bool),
+            bool(self.root),
+            rest_weight=rest_weight,
+            is_rest_category=True,
+        )
 
     def _letters(self, table: Table) -> Table:
         strings = table.cells(table.positions[0])
@@ -105,7 +133,7 @@ class Hamming(NormDistance):
     def _pack_columns(self, table: Table) -> Packed:
         matrix = self._matrix_of(self._letters(table) if table.items else table).copy()
         np.nan_to_num(matrix.data if self._is_sparse else matrix, copy=False, nan=GAP_CODE)
-        return self._points(matrix)
+        return self._points(matrix, rest_with(table, GAP_CODE))
 
 
 class Gower(Distance):
@@ -114,6 +142,8 @@ class Gower(Distance):
     Ranges come from the training rows (Gower 1971). Rows with no column in common are at 1, unless both are
     empty. Skipping gaps breaks the triangle inequality, so it is not declared a metric.
     """
+
+    _column_params = ("weights",)
 
     def __init__(self, weights: Any = None) -> None:
         self.weights = weights
@@ -124,18 +154,35 @@ class Gower(Distance):
     def _prepare(self, table: Table) -> None:
         self._weights = per_column("weights", self.weights, table)
         self._ranges = np.where(table.is_category, 0.0, self._learned["ranges"])
+        self._is_wide, self._rest_weight = is_wide(table), for_the_rest(self.weights)
+        self._total_weight = self._weights.sum() + self._rest_weight * (table.width - len(table.flat))
 
     def _pack_columns(self, table: Table) -> Packed:
+        if self._is_wide:
+            return SparsePoints(with_rest_appended(table.values, table.rest))
         return Points(table.dense())
 
     def _block(self, rows: Packed, columns: Packed) -> np.ndarray:
+        if not self._is_wide:
+            return _gower_block(rows, columns, self._weights, self._ranges)
         block = np.empty((len(rows), len(columns)))
-        _loops.gower_block(
-            rows.values, columns.lanes, self._weights, self._ranges, np.empty(_loops.LANES), block
-        )
-        if len(empty := self._empty_rows(rows)):
-            block[np.ix_(empty, self._empty_rows(columns))] = 0
+        for place, used, *sides in rows.dense_tiles(columns):
+            is_listed = used < len(self._weights)
+            weights = np.where(is_listed, self._weights.take(used, mode="clip"), self._rest_weight)
+            ranges = np.where(is_listed, self._ranges.take(used, mode="clip"), 0)
+            # One column of zeros stands for all that the tile does not use.
+            first, second = (Points(np.pad(side, ((0, 0), (0, 1)))) for side in sides)
+            unused = max(self._total_weight - weights.sum(), 0)
+            block[place] = _gower_block(first, second, np.append(weights, unused), np.append(ranges, 0))
         return block
 
-    def _empty_rows(self, points: Points) -> np.ndarray:
-        return np.flatnonzero((np.isnan(points.values) | (self._weights == 0)).all(axis=1))
+
+def _gower_block(rows: Points, columns: Points, weights: np.ndarray, ranges: np.ndarray) -> np.ndarray:
+    def empty_rows(points: Points) -> np.ndarray:
+        return np.flatnonzero((np.isnan(points.values) | (weights == 0)).all(axis=1))
+
+    block = np.empty((len(rows), len(columns)))
+    _loops.gower_block(rows.values, columns.lanes, weights, ranges, np.empty(_loops.LANES), block)
+    if len(empty := empty_rows(rows)):
+        block[np.ix_(empty, empty_rows(columns))] = 0
+    return block

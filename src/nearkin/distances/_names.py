@@ -29,7 +29,7 @@ class HammingFraction(Hamming):
 
     def _prepare(self, table: Table) -> None:
         super()._prepare(table)
-        self._formula = replace(self._formula, factor=1 / (self._formula.weights.sum() or 1))
+        self._formula = replace(self._formula, factor=1 / (self._total_weight or 1))
 
 
 class SquaredEuclidean(Euclidean):

@@ -1,27 +1,37 @@
 """The one formula behind the vector distances, on dense and on sparse rows."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
+from nearkin.data._sparse import on_used_columns
 from nearkin.data._table import Rows
 from nearkin.distances import _loops, _sparse_loops
 
+_TILE = 64
+
 
 class Points:
-    """Dense rows. `gaps` marks, as 0 or 1, gaps in columns that had none in training."""
+    """Dense rows. `gaps` marks, as 0 or 1, gaps in columns that had none in training.
 
-    def __init__(self, values: np.ndarray, gaps: np.ndarray | None = None) -> None:
+    `rest`, here and in `SparsePoints`, is that of a compact table.
+    """
+
+    def __init__(self, values: np.ndarray, gaps: np.ndarray | None = None, rest: Any = None) -> None:
         self.values = values
         self.gaps = gaps
+        self.rest = rest
 
     def __len__(self) -> int:
         return len(self.values)
 
     def __getitem__(self, rows: Rows) -> "Points":
-        return Points(self.values[rows], None if self.gaps is None else self.gaps[rows])
+        gaps = None if self.gaps is None else self.gaps[rows]
+        return Points(self.values[rows], gaps, None if self.rest is None else self.rest[rows])
 
     @cached_property
     def lanes(self) -> np.ndarray:
@@ -30,14 +40,15 @@ class Points:
 
 
 class SparsePoints:
-    def __init__(self, matrix: Any) -> None:
+    def __init__(self, matrix: Any, rest: Any = None) -> None:
         self.matrix = matrix
+        self.rest = rest
 
     def __len__(self) -> int:
         return int(self.matrix.shape[0])
 
     def __getitem__(self, rows: Rows) -> "SparsePoints":
-        return SparsePoints(self.matrix[rows])
+        return SparsePoints(self.matrix[rows], None if self.rest is None else self.rest[rows])
 
     @cached_property
     def by_row(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -51,6 +62,14 @@ class SparsePoints:
         used, first = np.unique(columns[order], return_index=True)
         rows = np.repeat(np.arange(len(self)), np.diff(starts))
         return used, np.append(first, len(order)), rows[order], values[order]
+
+    def dense_tiles(self, other: "SparsePoints") -> Iterator[tuple[Any, np.ndarray, np.ndarray, np.ndarray]]:
+        """For each tile of a block: its place, the columns that it uses, and both sides' rows in those."""
+        for top in range(0, len(self), _TILE):
+            ours = self.matrix[top : top + _TILE]
+            for left in range(0, len(other), _TILE):
+                used, first, second = on_used_columns(ours, other.matrix[left : left + _TILE])
+                yield np.s_[top : top + _TILE, left : left + _TILE], used, first.toarray(), second.toarray()
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,6 +89,9 @@ class Norm:
     gap_costs: np.ndarray | None = None
     # Reduced values up to this are rounding noise, and count as zero.
     floor: float = 0.0
+    # The weight of each column of the rows' `rest`, and whether those are compared as categories.
+    rest_weight: float = 1.0
+    is_rest_category: bool = False
 
     def finish(self, reduced: np.ndarray) -> np.ndarray:
         """Reduced values to distances, in place."""
@@ -97,6 +119,27 @@ class Norm:
         return mismatches.reduced_block(Points(first), Points(second))
 
     def reduced_block(self, rows: Any, columns: Any) -> np.ndarray:
+        block = self._listed_block(rows, columns)
+        if rows.rest is None and columns.rest is None:
+            return block
+        rest = self._rest_block(rows.rest, columns.rest)
+        if self.power in (1, 2):
+            return np.add(block, rest, out=block)
+        largest = np.maximum(block, rest)
+        if self.power == np.inf:
+            return largest
+        ratio = np.minimum(block, rest) / np.where(largest > 0, largest, 1)
+        return largest * (1 + ratio**self.power) ** (1 / self.power)
+
+    def _rest_block(self, *rests: Any) -> np.ndarray:
+        """One row of zeros stands for a side without entries."""
+        used, *sides = on_used_columns(*(sparse.csr_matrix((1, 1)) if r is None else r for r in rests))
+        weights, is_category = np.full(len(used), self.rest_weight), np.full(len(used), self.is_rest_category)
+        return replace(self, weights=weights, is_category=is_category)._listed_block(
+            *map(SparsePoints, sides)
+        )
+
+    def _listed_block(self, rows: Any, columns: Any) -> np.ndarray:
         block = np.empty((len(rows), len(columns)))
         scratch = np.empty(len(self.weights))
         if isinstance(rows, SparsePoints):

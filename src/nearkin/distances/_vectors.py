@@ -9,9 +9,10 @@ from scipy import sparse
 from nearkin._runtime.errors import NearkinError, counted, quietly, quoted, row_label
 from nearkin.data._learner import check_number
 from nearkin.data._schema import Schema
+from nearkin.data._sparse import NARROW
 from nearkin.data._table import Table
 from nearkin.distances._distance import Distance
-from nearkin.distances._measure import Packed, per_column
+from nearkin.distances._measure import Packed, for_the_rest, per_column
 from nearkin.distances._norm import Norm, Points, SparsePoints
 from nearkin.distances._sequences import count_channels, read_series, series_column, series_columns
 
@@ -20,17 +21,38 @@ _MOST_DENSIFIED_CELLS = 1 << 25
 
 def stays_sparse(table: Table) -> bool:
     """Dense arithmetic is so much quicker that a narrow or well-filled matrix is better made dense."""
-    if not table.is_sparse or np.isnan(table.values.data).any():
-        return False
+    if not table.is_sparse or table.is_compact:
+        return table.is_sparse
     rows, width = table.values.shape
     return rows * width > _MOST_DENSIFIED_CELLS or (width > 256 and table.values.nnz < 0.05 * rows * width)
 
 
+def is_wide(table: Table) -> bool:
+    """Whether even a measure that only works on dense rows should make just a few dense at a time."""
+    return table.is_compact or (stays_sparse(table) and table.width > NARROW)
+
+
+def with_rest_appended(matrix: Any, rest: Any) -> Any:
+    """One CSR matrix, in which the rest's columns follow the listed ones."""
+    matrix = sparse.csr_matrix(matrix)
+    return matrix if rest is None else sparse.hstack([matrix, rest], format="csr")
+
+
+def rest_with(table: Table, gap: float) -> Any:
+    """A copy of the table's rest, with this value for its gaps."""
+    if table.rest is None:
+        return None
+    rest = table.rest.copy()
+    np.nan_to_num(rest.data, copy=False, nan=gap)
+    return rest
+
+
 def refuse_gaps(measure: object, table: Table) -> None:
-    if np.isnan(table.values.data if table.is_sparse else table.values).any():
+    cells = table.values.data if table.is_sparse else table.values
+    if np.isnan(cells).any() or (table.rest is not None and np.isnan(table.rest.data).any()):
         raise NearkinError(
             f"{table.first_cell(np.isnan)} is a gap (NaN), which {measure!r} cannot use here; fill it, "
-            "or use Mixed() or Gower() on dense rows"
+            "or use Mixed() or Gower()"
         )
 
 
@@ -48,6 +70,7 @@ class NormDistance(Distance):
     _formula: Norm
     _is_sparse: bool
     weights: Any
+    _column_params = ("weights",)
 
     def __init__(self, weights: Any = None) -> None:
         self.weights = weights
@@ -57,13 +80,15 @@ class NormDistance(Distance):
         return True
 
     def _norm(self) -> Norm | None:
-        return None if self._is_sparse else self._formula
+        return None if self._is_sparse or self._is_compact else self._formula
 
     def _matrix_of(self, table: Table) -> Any:
         return sparse.csr_matrix(table.values) if self._is_sparse else table.dense()
 
-    def _points(self, matrix: Any) -> Packed:
-        return SparsePoints(matrix) if self._is_sparse else Points(matrix)
+    def _points(self, matrix: Any, rest: Any = None, unit: float = 1.0) -> Packed:
+        if unit != 1:
+            matrix, rest = matrix / unit, None if rest is None else rest / unit
+        return SparsePoints(matrix, rest) if self._is_sparse else Points(matrix, rest=rest)
 
     def _block(self, rows: Packed, columns: Packed) -> np.ndarray:
         return self._formula.block(rows, columns)
@@ -117,13 +142,19 @@ class _PNorm(_OnNumbers):
         refuse_categories(self, table)
         self._is_sparse, self._unit = stays_sparse(table), safe_unit(table)
         weights = per_column("weights", self.weights, table)
-        self._formula = Norm(float(self.p), weights, table.is_category, self.p == 2, self._unit)
+        self._formula = Norm(
+            float(self.p),
+            weights,
+            table.is_category,
+            self.p == 2,
+            self._unit,
+            rest_weight=for_the_rest(self.weights),
+        )
 
     def _pack_columns(self, table: Table) -> Packed:
         table = self._numbers(table)
         refuse_gaps(self, table)
-        matrix = self._matrix_of(table)
-        return self._points(matrix if self._unit == 1 else matrix / self._unit)
+        return self._points(self._matrix_of(table), table.rest, self._unit)
 
 
 class Euclidean(_PNorm):
@@ -176,7 +207,7 @@ class Cosine(_OnNumbers):
     def _prepare(self, table: Table) -> None:
         table = self._numbers(table, learning=True)
         refuse_categories(self, table)
-        self._is_sparse = stays_sparse(table)
+        self._is_sparse = stays_sparse(table) or table.is_compact
         self._stretch = np.sqrt(per_column("weights", self.weights, table))
         # Half the squared distance between unit vectors, which keeps its precision at small angles.
         width = len(table.flat) + 1
@@ -187,7 +218,7 @@ class Cosine(_OnNumbers):
         table = self._numbers(table)
         refuse_gaps(self, table)
         if self._is_sparse:
-            return self._points(self._sparse_directions(self._matrix_of(table).copy()))
+            return self._points(*self._sparse_directions(self._matrix_of(table).copy(), table.rest))
         points = np.empty((len(table), len(self._stretch) + 1))
         vectors = np.multiply(table.dense(), self._stretch, out=points[:, :-1])
         largest = np.maximum(vectors.max(axis=1), -vectors.min(axis=1))
@@ -196,11 +227,17 @@ class Cosine(_OnNumbers):
         points /= np.sqrt(np.einsum("ij,ij->i", points, points))[:, None]
         return self._points(points)
 
-    def _sparse_directions(self, matrix: Any) -> Any:
+    def _sparse_directions(self, matrix: Any, rest: Any) -> tuple[Any, Any]:
         matrix.data *= self._stretch[matrix.indices]
+        width = matrix.shape[1]
+        if rest is not None:
+            matrix = with_rest_appended(matrix, rest * math.sqrt(for_the_rest(self.weights)))
         matrix.eliminate_zeros()
         lengths = np.diff(matrix.indptr)
         rows = np.repeat(np.arange(len(lengths)), lengths)
         matrix.data /= abs(matrix).max(axis=1).toarray().ravel()[rows]
         matrix.data /= np.sqrt(np.bincount(rows, matrix.data**2, len(lengths)))[rows]
-        return sparse.hstack([matrix, sparse.csr_matrix((lengths == 0)[:, None], dtype=float)], format="csr")
+        if rest is not None:
+            matrix, rest = matrix[:, :width], matrix[:, width:]
+        is_zero = sparse.csr_matrix((lengths == 0)[:, None], dtype=float)
+        return sparse.hstack([matrix, is_zero], format="csr"), rest

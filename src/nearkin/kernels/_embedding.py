@@ -12,8 +12,9 @@ from scipy import sparse
 
 from nearkin.data._table import Rows, Table
 from nearkin.distances._norm import Norm, Points, SparsePoints
+from nearkin.distances._vectors import rest_with
 from nearkin.kernels import _loops
-from nearkin.kernels._sparse_rows import FeatureRows, squared_norms
+from nearkin.kernels._sparse_rows import FeatureRows, RestRows, squared_norms
 
 GAP = -1
 
@@ -127,6 +128,7 @@ class Embedded:
         block = np.dot(self.dense, columns.dense.T, out=out)
         for ours, theirs in zip(self.scattered, columns.scattered):
             if ours is not None and theirs is not None:
+                ours, theirs = ours.beside(theirs)
                 ours.add_products(theirs, block)
         return block
 
@@ -137,6 +139,7 @@ class Embedded:
         block = squared(self.dense.shape[1]).reduced_block(Points(self.dense), Points(columns.dense))
         for ours, theirs in zip(self.scattered, columns.scattered):
             if ours is not None and theirs is not None:
+                ours, theirs = ours.beside(theirs)
                 sides = SparsePoints(ours.matrix), SparsePoints(theirs.matrix)
                 block += squared(ours.matrix.shape[1]).reduced_block(*sides)
             elif ours is not None:
@@ -162,15 +165,17 @@ def learn_columns(table: Table) -> dict[str, np.ndarray]:
 
 
 class Embedding:
-    """Multiplies each column by its `stretch`. `learned` is from `learn_columns`."""
+    """Multiplies each column by its `stretch`, or `rest_stretch`. `learned` is from `learn_columns`."""
 
-    def __init__(self, table: Table, learned: Any, stretch: np.ndarray, is_sparse: bool) -> None:
+    def __init__(
+        self, table: Table, learned: Any, stretch: np.ndarray, is_sparse: bool, rest_stretch: float = 1.0
+    ) -> None:
         mean, deviation, filled = (
             np.asarray(learned[name], dtype=np.float64) for name in ("mean", "deviation", "filled")
         )
         if any(v.shape != table.flat.shape or not np.isfinite(v).all() for v in (mean, deviation, filled)):
             raise ValueError("the kernel's fitted values do not fit its columns")
-        self.is_sparse = is_sparse
+        self.is_sparse, self.rest_stretch = is_sparse, rest_stretch
         self.numbers, self.categories = np.flatnonzero(~table.is_category), np.flatnonzero(table.is_category)
         self.mean, self.deviation = mean[self.numbers], deviation[self.numbers]
         # A column that was empty in training says nothing about any training row.
@@ -184,7 +189,10 @@ class Embedding:
     def apply(self, table: Table, centred: bool) -> Embedded:
         values = table.values[:, self.numbers] if len(self.categories) else table.values
         centre = self.centre if centred else np.zeros_like(self.centre)
-        scattered: list[FeatureRows | None] = [None, None]
+        scattered: list[FeatureRows | None] = [None, None, None]
+        if table.rest is not None:
+            rest = rest_with(table, 0.0) * self.rest_stretch
+            scattered[2] = RestRows(rest, squared_norms(rest))
         if self.is_sparse:
             matrix, gaps = self._sparse_numbers(values, centre)
             dense, scattered[0] = np.empty((len(table), 0)), FeatureRows(matrix, squared_norms(matrix))

@@ -14,7 +14,8 @@ from nearkin.data._learner import check_finite
 from nearkin.data._table import Table
 from nearkin.distances._measure import Measure, Packed
 from nearkin.distances._names import following_columns
-from nearkin.distances._vectors import Manhattan, refuse_categories, refuse_gaps
+from nearkin.distances._norm import SparsePoints
+from nearkin.distances._vectors import Manhattan, is_wide, refuse_categories, refuse_gaps, with_rest_appended
 from nearkin.kernels._custom import Precomputed, RowOrMatrixFunction
 from nearkin.kernels._embedding import decay
 from nearkin.kernels._graphs import WeisfeilerLehman
@@ -86,7 +87,7 @@ def gamma_for(table: Table, gamma: Any) -> float:
             raise NearkinError("the numbers are too large to square; give scale='zscore'")
         return 1 / spread if spread > 1e-300 else 1.0
     if gamma is None or gamma == "auto":
-        return 1 / max(len(table.flat), 1)
+        return 1 / max(table.width, 1)
     check_finite("gamma", gamma, 0)
     return float(gamma)
 
@@ -105,13 +106,17 @@ def _spread_of_means(table: Table) -> float:
     """The variance of all cells holds this too. It has no meaning once there are categories or gaps."""
     stats = table.statistics
     is_plain = len(table.flat) and not table.is_category.any() and (stats.count == len(table)).all()
-    return float(len(stats.mean) * stats.mean.var()) if is_plain else 0.0
+    if not is_plain:
+        return 0.0
+    middle, unlisted = stats.mean.sum() / table.width, table.width - len(table.flat)
+    return float(((stats.mean - middle) ** 2).sum() + (unlisted * middle**2 if unlisted else 0))
 
 
 class Laplacian(Kernel):
     """exp(-gamma sum_j |a_j - b_j|)."""
 
     is_psd = True
+    _column_params = ()
 
     def __init__(self, gamma: float = 1.0) -> None:
         self.gamma = gamma
@@ -131,12 +136,17 @@ class Laplacian(Kernel):
 class ChiSquared(Kernel):
     """s = -sum_j (a_j - b_j)^2 / (a_j + b_j) for histograms; exp(gamma s) if there is a gamma."""
 
+    _column_params = ()
+
     def __init__(self, gamma: float | None = None) -> None:
         self.gamma = gamma
 
     @property
     def is_psd(self) -> bool:
         return self.gamma is not None
+
+    def _prepare(self, table: Table) -> None:
+        self._is_wide = is_wide(table)
 
     def _pack_columns(self, table: Table) -> Packed:
         refuse_categories(self, table)
@@ -145,10 +155,23 @@ class ChiSquared(Kernel):
             raise NearkinError(
                 f"{cell} is negative, and the chi-squared kernels need counts; use another kernel"
             )
-        return table.dense()
+        return SparsePoints(with_rest_appended(table.values, table.rest)) if self._is_wide else table.dense()
 
     def _block(self, rows: Packed, columns: Packed) -> np.ndarray:
-        block = np.zeros((len(rows), len(columns)))
-        for a, b in zip(rows.T, columns.T):
-            block -= np.subtract.outer(a, b) ** 2 / np.add.outer(a, b).clip(min=1e-300)
+        if self._is_wide:
+            block = np.empty((len(rows), len(columns)))
+            for place, _, first, second in rows.dense_tiles(columns):
+                # In a column that one side lacks, the term is the other's value.
+                both = first.any(axis=0) & second.any(axis=0)
+                alone = np.add.outer(first @ ~both, second @ ~both)
+                block[place] = _chi_squared(first[:, both], second[:, both]) - alone
+        else:
+            block = _chi_squared(rows, columns)
         return block if self.gamma is None else decay(block, self.gamma)
+
+
+def _chi_squared(rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    block = np.zeros((len(rows), len(columns)))
+    for a, b in zip(rows.T, columns.T):
+        block -= np.subtract.outer(a, b) ** 2 / np.add.outer(a, b).clip(min=1e-300)
+    return block

@@ -18,6 +18,7 @@ from nearkin.kernels._kernel import Kernel
 
 class _ProductKernel(Kernel):
     c: float
+    _column_params = ()
 
     def _learn(self, table: Table) -> Any:
         return learn_columns(table)
@@ -65,7 +66,7 @@ class Linear(_ProductKernel):
 
     def _pack_apart(self, table: Table) -> Packed:
         """About the training rows' centre, which keeps the precision that large offsets would take."""
-        return self._embedding.apply(table.select(self._positions), centred=True)
+        return self._embedding.apply(table.select(self._positions, self._is_compact), centred=True)
 
     def _squared_distances(self, rows: Packed, columns: Packed) -> np.ndarray:
         return rows.squared_distances(columns)

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from nearkin.data._sparse import on_used_columns
 from nearkin.data._table import Rows
 from nearkin.kernels._feature_loops import add_products
 
@@ -33,7 +34,11 @@ class FeatureRows:
         return len(self.squares)
 
     def __getitem__(self, rows: Rows) -> "FeatureRows":
-        return FeatureRows(self.matrix[rows], self.squares[rows])
+        return type(self)(self.matrix[rows], self.squares[rows])
+
+    def beside(self, other: "FeatureRows") -> tuple["FeatureRows", "FeatureRows"]:
+        """The two sides of a block, ready to be compared."""
+        return self, other
 
     @cached_property
     def _by_feature(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -43,3 +48,11 @@ class FeatureRows:
         """Add the inner products with `columns` to a C-ordered float64 block."""
         add_products(*_arrays(self.matrix), *columns._by_feature, block)
         return block
+
+
+class RestRows(FeatureRows):
+    """The rest of a compact table's rows, which is far too wide to index by feature."""
+
+    def beside(self, other: FeatureRows) -> tuple[FeatureRows, FeatureRows]:
+        _, ours, theirs = on_used_columns(self.matrix, other.matrix)
+        return FeatureRows(ours, self.squares), FeatureRows(theirs, other.squares)

@@ -9,7 +9,7 @@ from nearkin._runtime.errors import NearkinError
 from nearkin.data._learner import check_finite
 from nearkin.data._schema import Schema
 from nearkin.data._table import Table
-from nearkin.distances._measure import Packed, per_column
+from nearkin.distances._measure import Packed, for_the_rest, per_column
 from nearkin.distances._vectors import stays_sparse
 from nearkin.kernels._embedding import Embedded, Embedding, decay, learn_columns
 from nearkin.kernels._kernel import Kernel
@@ -25,6 +25,7 @@ def _positive(name: str, given: Any, table: Table) -> np.ndarray:
 class _Stationary(Kernel):
     length_scale: Any
     variance: float
+    _column_params: tuple[str, ...] = ("length_scale",)
 
     @property
     def is_psd(self) -> bool:
@@ -38,7 +39,11 @@ class _Stationary(Kernel):
         return 1 / _positive("length_scale", self.length_scale, table)
 
     def _prepare(self, table: Table) -> None:
-        self._embedding = Embedding(table, self._learned, self._stretch(table), stays_sparse(table))
+        self._embed(table, self._stretch(table), stays_sparse(table))
+
+    def _embed(self, table: Table, stretch: np.ndarray, is_sparse: bool) -> None:
+        rest_stretch = 1 / for_the_rest(self.length_scale)
+        self._embedding = Embedding(table, self._learned, stretch, is_sparse, rest_stretch)
 
     def _pack_columns(self, table: Table) -> Packed:
         return self._embedding.apply(table, centred=True)
@@ -106,22 +111,25 @@ class Periodic(_Stationary):
     0.778801
     """
 
+    _column_params = ("length_scale", "period")
+
     def __init__(self, period: Any = 1, length_scale: Any = 1, variance: float = 1) -> None:
         self.period = period
         self.length_scale = length_scale
         self.variance = variance
 
     def _learn(self, table: Table) -> Any:
-        return learn_columns(_on_circles(table, _positive("period", self.period, table)))
+        return learn_columns(_on_circles(table, _positive("period", self.period, table), self.period))
 
     def _prepare(self, table: Table) -> None:
         self._periods, stretch = _positive("period", self.period, table), self._stretch(table)
         stretch = np.append(stretch, stretch[~table.is_category])
-        no_rows = _on_circles(table.take(slice(0)), self._periods)
-        self._embedding = Embedding(no_rows, self._learned, stretch, stays_sparse(table))
+        self._embed(
+            _on_circles(table.take(slice(0)), self._periods, self.period), stretch, stays_sparse(table)
+        )
 
     def _pack_columns(self, table: Table) -> Packed:
-        return self._embedding.apply(_on_circles(table, self._periods), centred=True)
+        return self._embedding.apply(_on_circles(table, self._periods, self.period), centred=True)
 
 
 class LocalPeriodic(Periodic):
@@ -144,21 +152,26 @@ class LocalPeriodic(Periodic):
         return Embedded.joined([self._circles._pack(table), self._lines._pack(table)])
 
 
-def _on_circles(table: Table, periods: np.ndarray) -> Table:
+def _on_circles(table: Table, periods: np.ndarray, given_period: Any) -> Table:
     """Each number becomes the sine of its phase, with the cosine less 1 in a new column: zeros stay zeros."""
 
-    def halved_phases(values: np.ndarray, period: np.ndarray) -> np.ndarray:
+    def halved_phases(values: np.ndarray, period: Any) -> np.ndarray:
         return np.fmod(values, period) * (np.pi / period)  # fmod is exact, however large the number
 
-    if table.is_sparse:
-        sines, cosines = table.values.copy(), table.values.copy()
-        angles = halved_phases(sines.data, periods[sines.indices])
+    def of_entries(matrix: Any, period: Any) -> Any:
+        sines, cosines, angles = matrix.copy(), matrix.copy(), halved_phases(matrix.data, period)
         sines.data, cosines.data = np.sin(2 * angles), -2 * np.sin(angles) ** 2
-        values = sparse.hstack([sines, cosines], format="csr")
+        return sparse.hstack([sines, cosines], format="csr")
+
+    rest = None if table.rest is None else of_entries(table.rest, for_the_rest(given_period))
+    if table.is_sparse:
+        values = of_entries(table.values, periods[table.values.indices])
     else:
         numbers = np.flatnonzero(~table.is_category)
         angles = halved_phases(table.values[:, numbers], periods[numbers])
         values = np.ascontiguousarray(np.hstack([table.values, -2 * np.sin(angles) ** 2]))
         values[:, numbers] = np.sin(2 * angles)
     categories = dict.fromkeys(np.flatnonzero(table.is_category).tolist(), ())
-    return Table(Schema(values.shape[1], categories=categories), np.arange(values.shape[1]), values)
+    return Table(
+        Schema(values.shape[1], categories=categories), np.arange(values.shape[1]), values, rest=rest
+    )

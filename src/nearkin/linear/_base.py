@@ -89,10 +89,11 @@ class LinearModel(Learner):
         self._check_params()
         table = learn_table(X, self.kinds)
         columns, targets, rows, attributes = self._prepare(table, y, sample_weight, self._is_penalised)
+        design = columns.training.terms.design
         solver = self._variant(attributes)
         [solution] = solver._solve(columns, targets, [solver], None if offset is None else offset[rows])
         self.__dict__.update(attributes, _terms=columns.training.terms, _solution=solution)
-        self._remember(table.schema, table.flat)
+        self._remember(design.schema, design.positions)
         return self
 
     def _prepare(
@@ -103,9 +104,7 @@ class LinearModel(Learner):
         targets, weights, attributes = self._read_targets(y, checked_weights(sample_weight, len(table)))
         report_left_out(table, table.flat)
         intercept, rows = bool(self.fit_intercept), np.flatnonzero(weights)
-        training = learn_terms(
-            table.select(table.flat), weights, self.basis, self.scale, intercept, penalised
-        )
+        training = learn_terms(table.without_items(), weights, self.basis, self.scale, intercept, penalised)
         return Standardized.of(training, intercept, penalised), targets[rows], rows, attributes
 
     def _scores(self, X: Any) -> np.ndarray:
@@ -152,6 +151,12 @@ class LinearModel(Learner):
         check_is_fitted(self)
         return self._terms.in_user_units(self._solution.coefficients)
 
+    @property
+    def _slopes(self) -> np.ndarray:
+        """(`terms_`, scores)."""
+        slopes = self._coefficients[1:]
+        return self._terms.public(slopes)
+
     def _detail(self, name: str) -> np.ndarray:
         check_is_fitted(self)
         if name not in self._solution.details:
@@ -162,7 +167,7 @@ class LinearModel(Learner):
     def terms_(self) -> np.ndarray:
         """The name of each coefficient in `coef_`, such as "age", "age^2" or "town = Paris"."""
         check_is_fitted(self)
-        return np.array(self._terms.names(), dtype=object)
+        return self._terms.public_names()
 
     def _statistics(self, level: float) -> dict[str, np.ndarray]:
         """Arrays shaped like the coefficients."""
@@ -184,8 +189,9 @@ class LinearModel(Learner):
         A fit without a penalty adds `std_error`, the confidence interval from `low` to `high` at `level`,
         and `p_value`; they are null for a reference category and where the data do not determine them.
         Logistic models add `odds_ratio`, and without a penalty `odds_low` and `odds_high`.
+        Of wide sparse rows, only the columns that training saw are listed.
         """
-        statistics, names = self._statistics(level), ["(intercept)", *self.terms_]
+        statistics, names = self._statistics(level), ["(intercept)", *self._terms.names()]
         scores = statistics["coefficient"].shape[1]
         labels = {
             name: np.repeat(values, len(names)).tolist() for name, values in self._score_labels().items()
@@ -239,12 +245,14 @@ class LinearModel(Learner):
             for index, (name, yardstick) in enumerate(zip(self._score_names(), self._yardsticks()))
         ]
         terms, penalised = self._terms, self._is_penalised
-        used, count = int(coefficients[1:].any(axis=1).sum()), counted(terms.width, "term")
-        count = count if used == terms.width else f"{used:,} of {count}"
+        used, count = int(coefficients[1:].any(axis=1).sum()), counted(terms.full_width, "term")
+        count = count if used == terms.full_width else f"{used:,} of {count}"
         scaled = f", {self.scale} scaling" if self.scale and penalised else ""
         lines = [f"{self._title()}{scaled}: {count}", *written(terms, formulas)]
         if not penalised and (references := terms.references(self.fit_intercept)):
-            lines.append(f"reference categories: {listing(self.terms_[references])}")
+            lines.append(
+                f"reference categories: {listing(np.array(terms.names(), dtype=object)[references])}"
+            )
         return "\n".join(lines)
 
     def _export(self) -> dict[str, Any]:

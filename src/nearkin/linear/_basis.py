@@ -43,6 +43,17 @@ def check_basis(basis: object) -> None:
             raise unknown("basis function", function, _NAMED)
 
 
+def polynomial_width(degree: int, columns: int) -> int:
+    """The number of terms, which is refused past the limit."""
+    width = math.comb(columns + degree, degree) - 1
+    if width > MOST_TERMS:
+        raise NearkinError(
+            f"{setting('basis', degree)} on {counted(columns, 'column')} makes more than "
+            f"{MOST_TERMS:,} terms; lower the degree, or use a kernel"
+        )
+    return width
+
+
 @dataclass(frozen=True, eq=False)
 class Polynomial:
     """All products of 1 to `degree` of the variables (x - origin) / step, lowest degree first."""
@@ -51,16 +62,9 @@ class Polynomial:
     origin: np.ndarray
     step: np.ndarray
 
-    def __post_init__(self) -> None:
-        if self.width > MOST_TERMS:
-            raise NearkinError(
-                f"{setting('basis', self.degree)} on {counted(len(self.origin), 'column')} makes more than "
-                f"{MOST_TERMS:,} terms; lower the degree, or use a kernel"
-            )
-
-    @property
+    @cached_property
     def width(self) -> int:
-        return math.comb(len(self.origin) + self.degree, self.degree) - 1
+        return polynomial_width(self.degree, len(self.origin))
 
     @cached_property
     def factors(self) -> list[tuple[int, ...]]:

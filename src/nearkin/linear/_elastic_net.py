@@ -112,7 +112,8 @@ class ElasticNet(LinearRegressor):
 
     @property
     def sparse_coef_(self) -> Any:
-        return sparse.csr_matrix(np.atleast_2d(self.coef_))
+        slopes = sparse.csr_matrix(self._coefficients[1:])
+        return self._terms.public(slopes).T.tocsr()
 
     def _problem(self, X: Any, y: Any, sample_weight: Any = None) -> Squares:
         self._check_params()
@@ -235,6 +236,7 @@ def lasso_path(
         alphas = np.geomspace(largest, largest * eps, int(alphas))
     alphas = np.sort(checked_alphas("alphas", alphas))[::-1]
     solutions = problem.elastic_net(alphas[:, None], 1.0, positive)
-    coefs = problem.columns.training.terms.in_user_units(np.hstack([s.coefficients for s in solutions]))[1:]
+    terms = problem.columns.training.terms
+    coefs = terms.public(terms.in_user_units(np.hstack([s.coefficients for s in solutions]))[1:])
     gaps, rounds = (np.concatenate([s.details[name] for s in solutions]) for name in ("gap", "iterations"))
     return (alphas, coefs, gaps, rounds.tolist()) if return_n_iter else (alphas, coefs, gaps)

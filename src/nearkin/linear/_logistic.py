@@ -200,7 +200,7 @@ class LogisticRegression(ClassifierMixin, LinearModel):
     @property
     def coef_(self) -> np.ndarray:
         """(scores, terms) in the user's units: one row for two classes, else one for each class."""
-        return self._coefficients[1:].T
+        return self._slopes.T
 
     @property
     def intercept_(self) -> np.ndarray:

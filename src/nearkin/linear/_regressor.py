@@ -48,7 +48,7 @@ class Squares:
             return self.solution(solved.slopes, **details)
         report_undetermined(columns, whole.undetermined, "use ridge")
         rank, total = len(whole.values), columns.total_weight
-        singular = np.zeros(min(len(self.y), columns.training.terms.width))
+        singular = np.zeros(min(len(self.y), columns.training.terms.full_width))
         singular[:rank] = np.linalg.svd(
             whole.vectors * whole.values * columns.spread[:, None], compute_uv=False
         )
@@ -129,7 +129,7 @@ class LinearRegressor(MultiOutputMixin, RegressorMixin, LinearModel):
     @property
     def coef_(self) -> np.ndarray:
         """In the user's units, one for each of `terms_`; a row of them for each of several targets."""
-        return self._answer(self._coefficients[1:], "predict").T
+        return self._answer(self._slopes, "predict").T
 
     @property
     def intercept_(self) -> Any:

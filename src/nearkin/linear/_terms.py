@@ -13,7 +13,7 @@ from nearkin.data._design import Design
 from nearkin.data._schema import Schema
 from nearkin.data._statistics import ColumnStatistics, column_statistics
 from nearkin.data._table import Table
-from nearkin.linear._basis import HIGHEST_DEGREE, Functions, Polynomial, refuse_undefined
+from nearkin.linear._basis import HIGHEST_DEGREE, Functions, Polynomial, polynomial_width, refuse_undefined
 
 _MOST_BASIS_CELLS = 500_000_000
 
@@ -40,6 +40,18 @@ class Terms:
     @property
     def width(self) -> int:
         return len(self.outputs)
+
+    @property
+    def full_width(self) -> int:
+        """With the columns that a compact schema leaves unlisted."""
+        return self.width if self.basis else self.design.full_width
+
+    def public(self, slopes: Any) -> Any:
+        """(terms, models) slopes, dense or sparse, with a row for each of `public_names`."""
+        return slopes if self.basis else self.design.in_full(slopes.T).T
+
+    def public_names(self) -> np.ndarray:
+        return np.array(self.names(), dtype=object) if self.basis else self.design.full_names()
 
     @cached_property
     def category_terms(self) -> dict[int, np.ndarray]:
@@ -99,6 +111,8 @@ class Terms:
 
         An unseen category counts as the training rows' mix of categories.
         """
+        if table.is_compact or self.design.schema.is_compact:
+            table = table.select(self.design.positions, self.design.schema.is_compact)
         slopes, scores = coefficients[1:], np.empty((len(table), coefficients.shape[1]))
         stretch = max(len(table), 1) if self.basis is None else 1 + 20_000_000 // (1 + self.width)
         for start in range(0, len(table), stretch):
@@ -141,6 +155,8 @@ class Terms:
                 raise ValueError("the terms do not fit the basis")
             basis = Functions(tuple(functions), widths, numbers)
         terms = cls(design, basis, np.asarray(state["mean"], float), np.asarray(state["deviation"], float))
+        if basis and schema.is_compact:
+            raise ValueError("a basis needs all columns")
         if not terms.mean.shape == terms.deviation.shape == (terms.width,):
             raise ValueError("the terms do not fit the design")
         return terms
@@ -163,9 +179,13 @@ def learn_terms(
     rows = np.flatnonzero(weights)
     if len(rows) < len(table):
         table, weights = table.take(rows), weights[rows]
+    has_basis = basis is not None and not (isinstance(basis, Integral) and basis == 1)
+    if has_basis:
+        _check_size(basis, len(table), table.width - int(table.is_category.sum()))
+        table = table.in_full()  # a function may make something of a zero
     design = Design.learn(table, weights)
     terms = Terms(design, None, np.empty(0), np.empty(0))
-    if basis is not None and not (isinstance(basis, Integral) and basis == 1) and design.is_number.any():
+    if has_basis and design.is_number.any():
         terms = replace(terms, basis=_learn_basis(design, table, weights, basis, scale, intercept, penalised))
     matrix = terms.matrix(table, rows)
     known = matrix is table.values and (weights == weights[0]).all()
@@ -173,6 +193,15 @@ def learn_terms(
     scaled = np.append(design.is_number, isinstance(terms.basis, Functions))[terms.outputs]
     unit = np.where(scaled, _offset_and_unit(stats, scale)[1], 1)
     return Training(replace(terms, mean=stats.mean, deviation=stats.deviation), matrix, weights, unit)
+
+
+def _check_size(basis: Any, rows: int, numbers: int) -> None:
+    width = polynomial_width(int(basis), numbers) if isinstance(basis, Integral) else numbers * len(basis)
+    if rows * width > _MOST_BASIS_CELLS:
+        raise NearkinError(
+            f"the basis makes {counted(width, 'term')} for each of {counted(rows, 'row')}, which is "
+            f"more than {_MOST_BASIS_CELLS:,} values; choose a smaller basis"
+        )
 
 
 def _learn_basis(
@@ -184,16 +213,8 @@ def _learn_basis(
     intercept: bool,
     penalised: bool,
 ) -> Polynomial | Functions:
-    count = int(design.is_number.sum())
-    plain = Polynomial(int(basis), np.zeros(count), np.ones(count)) if isinstance(basis, Integral) else None
-    width = plain.width if plain else count * len(basis)
-    if len(table) * width > _MOST_BASIS_CELLS:
-        raise NearkinError(
-            f"the basis makes {counted(width, 'term')} for each of {counted(len(table), 'row')}, which is "
-            f"more than {_MOST_BASIS_CELLS:,} values; choose a smaller basis"
-        )
     numbers = _numbers(design, design.apply(table))
-    if plain is None:
+    if not isinstance(basis, Integral):
         return Functions.learn(basis, numbers)
     stats = column_statistics(numbers, weights)
     if penalised:
@@ -203,7 +224,7 @@ def _learn_basis(
         step = _offset_and_unit(stats, "range")[1] / 2
         grain = 10 ** np.floor(np.log10(step) - 1)
         origin, step = np.round(np.array([stats.lowest + step, step]) / grain) * grain
-    return replace(plain, origin=origin if intercept else plain.origin, step=step)
+    return Polynomial(int(basis), origin if intercept else np.zeros_like(origin), step)
 
 
 def _offset_and_unit(stats: ColumnStatistics, scale: str | None) -> tuple[np.ndarray, np.ndarray]:

@@ -11,7 +11,7 @@ from sklearn.base import clone
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from nearkin._runtime.errors import NearkinError, counted, listing, notify, quoted, setting
+from nearkin._runtime.errors import NearkinError, counted, notify, quoted, setting
 from nearkin._runtime.threads import thread_count
 from nearkin.data._learner import Learner, check_choice, check_number
 from nearkin.data._scaling import check_scale, swamping
@@ -91,7 +91,7 @@ class NeighborsBase(Learner):
         distance = self._new_distance(table)
         used = distance._reads(table)
         distance._report_unread(table, used)
-        return table.select(used)
+        return distance._select(table, used)
 
     def _table(self, X: Any, learning: bool = False) -> Table:
         check_is_fitted(self)
@@ -117,7 +117,7 @@ class NeighborsBase(Learner):
     def _add_batch(self, batch: Batch) -> None:
         self._training.add(batch)
         self.n_samples_fit_ += len(batch.table)
-        self._remember(batch.table.schema, self._positions)
+        self._remember(batch.table.schema, batch.table.positions)
 
     def _effective_metric(self, table: Table) -> tuple[Any, dict[str, Any]]:
         params = dict(self.metric_params or {})
@@ -210,13 +210,11 @@ class NeighborsBase(Learner):
     def _summary(self) -> str:
         distance = "Euclidean()" if self.effective_metric_ == "euclidean" else repr(self.distance_)
         is_scaled = self.scale and len(self._search.table.flat)
-        names = [self._schema.name(position) for position in self._positions[:12]]
-        more = f" and {len(self._positions) - 12:,} more" if len(self._positions) > 12 else ""
         return "\n".join(
             [
                 f"Nearest neighbours: {self.n_neighbors or 'all'} of {counted(self.n_samples_fit_, 'row')}",
                 f"distance: {distance}, {f'{self.scale} scaling' if is_scaled else 'unscaled'}",
-                f"columns: {listing(names, 12)}{more}",
+                self._columns_text(),
             ]
         )
 

@@ -13,7 +13,7 @@ _MOST_COLUMNS, _TYPICAL_ROWS, _MOST_NAMED = 1000, 64, 3
 def column_details(search: Search, query: Table, rows: np.ndarray) -> list[dict[str, Any]]:
     """For each training row: its distance in each column alone, and where it is nearer than is usual."""
     table = search.table
-    if table.is_sparse or not 1 < len(table.positions) <= _MOST_COLUMNS:
+    if table.is_sparse or table.is_compact or not 1 < len(table.positions) <= _MOST_COLUMNS:
         return [{} for _ in rows]
     typical = np.linspace(0, len(table) - 1, min(len(table), _TYPICAL_ROWS)).astype(np.int64)
     others, packed = table.take(np.append(rows, typical)), search.pack(query)

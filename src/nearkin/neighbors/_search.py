@@ -57,7 +57,7 @@ class Search:
                 f"{distance!r} is not declared a metric (is_metric=True), so brute force replaces the "
                 "ball tree"
             )
-        elif self.table.is_sparse:
+        elif self.table.is_sparse or self.table.is_compact:
             notify(f"brute force replaces the {algorithm} on sparse rows")
         else:
             needs = "a metric" if algorithm == "ball_tree" else "one distance over coordinates"
@@ -67,7 +67,7 @@ class Search:
         return "brute"
 
     def pack(self, table: Table) -> Packed:
-        return self.distance._pack(self.scaling.apply(table))
+        return self.distance._pack(self.scaling.apply(table.like(self.table)))
 
     def index(self, queries: int, k: int, n_jobs: int | None) -> Index:
         self._queries_seen += queries

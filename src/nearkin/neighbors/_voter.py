@@ -160,7 +160,8 @@ class Voter(MultiOutputMixin, NeighborsBase):
         rows, distances, votes = (array[0] for array in self._decide(query, [self], voters))
         prediction, score, meaning, targets, worth = self._explain_targets(query, batch.targets[rows, 0])
         labels, neighbours = [row_label(row) for row in rows], batch.table.take(rows)
-        shown = [] if neighbours.is_sparse or self._is_precomputed else neighbours.positions.tolist()
+        has_values = not (neighbours.is_sparse or neighbours.is_compact or self._is_precomputed)
+        shown = neighbours.positions.tolist() if has_values else []
         cells = {self._schema.name(position): neighbours.cells(position) for position in shown}
         columns: list[dict[str, Any]] = (
             [{}] * len(rows) if self._is_precomputed else column_details(search, query, rows)

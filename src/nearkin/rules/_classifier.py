@@ -83,7 +83,7 @@ class RuleClassifier(ClassifierMixin, Learner):
         report_left_out(table, table.flat)
         require_flat_columns(table, "a rule list")
         classes, labels = encode_classes(checked_target(y, len(table)))
-        table, weights = table.select(table.flat), checked_weights(sample_weight, len(table))
+        table, weights = table.without_items(), checked_weights(sample_weight, len(table))
         if not weights.all():
             rows = np.flatnonzero(weights)
             table, labels, weights = table.take(rows), labels[rows], weights[rows]

@@ -9,6 +9,8 @@ VERSION = 2
 
 
 def _to_format_2(name: str, params: Values, state: Values) -> tuple[Values, Values]:
+    if "schema" in state:
+        state["schema"]["is_compact"] = False
     return params, state
 
 

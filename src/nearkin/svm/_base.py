@@ -8,7 +8,7 @@ from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
-from nearkin._runtime.errors import NearkinWarning, listing, notify, quoted, setting
+from nearkin._runtime.errors import NearkinWarning, notify, quoted, setting
 from nearkin._runtime.threads import thread_count
 from nearkin.data._encoding import learn_table
 from nearkin.data._learner import Candidate, Learner, check_finite
@@ -103,9 +103,10 @@ class KernelLearner(Learner):
         self._check_params()
         table = (self.kernel._learn_table if isinstance(self.kernel, Kernel) else learn_table)(X, self.kinds)
         kernel = self._new_kernel(table, 1.0)
+        table = kernel._with_columns_listed(table)
         used = kernel._reads(table)
         kernel._report_unread(table, used)
-        table, weights = table.select(used), checked_weights(sample_weight, len(table))
+        table, weights = kernel._select(table, used), checked_weights(sample_weight, len(table))
         scale = None if self._is_precomputed else self.scale
         is_weighted = scale is not None and sample_weight is not None
         scaling = kernel._scaling(
@@ -159,7 +160,8 @@ class KernelLearner(Learner):
         if self._is_precomputed:
             return np.empty((0, 0))
         if not np.isin(list(rows.schema.kinds), rows.positions).any():
-            return rows.values.copy()
+            return rows.spread().copy() if rows.is_compact else rows.values.copy()
+        rows = rows.in_full()
         return np.column_stack([rows.cells(position) for position in rows.positions.tolist()])
 
     def _gamma_for(self, table: Table) -> float | None:
@@ -183,8 +185,6 @@ class KernelLearner(Learner):
         return [{"gamma": rounded(usual * factor)} for factor in _GAMMA_FACTORS], size
 
     def _describe(self) -> list[str]:
-        names = [self._schema.name(position) for position in self._positions[:12]]
-        more = f" and {len(self._positions) - 12:,} more" if len(self._positions) > 12 else ""
         kernel = (
             repr(self._model.kernel) if self._gamma is None else f"{self.kernel}, gamma = {self._gamma:.4g}"
         )
@@ -194,7 +194,7 @@ class KernelLearner(Learner):
             return ["kernel: precomputed"]
         return [
             f"kernel: {kernel}, {f'{self.scale} scaling' if self.scale else 'unscaled'}",
-            f"columns: {listing(names, 12)}{more}",
+            self._columns_text(),
         ]
 
     def _export(self) -> dict[str, Any]:

@@ -101,7 +101,7 @@ class Expansion:
     def pack(self, table: Table) -> Packed:
         if self.is_precomputed:
             return self.kernel._pack_columns(table)
-        table = self.scaling.apply(table)
+        table = self.scaling.apply(table.like(self.rows))
         return pack_centred(self.fitted_kernel, table) if self.is_centred else self.fitted_kernel._pack(table)
 
     @cached_property

@@ -7,6 +7,7 @@ from scipy import sparse
 
 from nearkin._runtime.errors import counted, row_label
 from nearkin.data._explanation import Explanation, plain
+from nearkin.data._sparse import spread_columns
 from nearkin.data._table import Table
 from nearkin.svm._expansion import Expansion
 
@@ -31,8 +32,9 @@ def explain_output(
 ) -> Explanation:
     """The score is the model's outputs times `mix`."""
     score = float(_scores(model, query, mix)[0])
-    base, parts, details = _by_rows(model, query, mix, score)
-    if not (query.items or model.is_precomputed):
+    has_columns = not (query.items or model.is_precomputed)
+    base, parts, details = _by_rows(model, query, mix, score, with_values=not has_columns)
+    if has_columns:
         weightiest = {name: {"adds": parts[name], "kernel": row["kernel"]} for name, row in details.items()}
         base, parts, details = by_columns(
             lambda table: _scores(model, table, mix), query, typical, model.rows.is_sparse
@@ -53,6 +55,11 @@ def by_columns(
 
     Turn the typical row into this one a column at a time, and average each change over several orders.
     """
+    if query.rest is not None:
+        listed, query = query.flat, query.with_rest_listed()
+        typical = spread_columns(
+            typical[None], np.searchsorted(query.flat, listed), len(query.flat)
+        ).toarray()[0]
     row = query.dense()[0]
     changed = np.flatnonzero((row != typical) & ~(np.isnan(row) & np.isnan(typical)))
     base = float(scores(query.with_values(typical[None].copy()))[0])
@@ -64,7 +71,7 @@ def by_columns(
             lengths = np.array_split(np.arange(1, len(order) + 1), -(-len(order) // 256))
             path = [scores(_on_the_way(query, row, typical, order, some)) for some in lengths]
             effects[order] += np.diff(np.concatenate(path), prepend=base) / (2 * pairs)
-    shown = changed if query.is_sparse or was_sparse else np.arange(len(row))
+    shown = changed if query.is_sparse or query.is_compact or was_sparse else np.arange(len(row))
     shown = shown[np.argsort(-np.abs(effects[shown]), kind="stable")]
     both = Table(query.schema, query.flat[np.sort(shown)], np.array([row, typical])[:, np.sort(shown)])
     details = {
@@ -89,7 +96,9 @@ def _on_the_way(
     return query.with_values(values)
 
 
-def _by_rows(model: Expansion, query: Table, mix: np.ndarray, score: float) -> tuple[float, dict, dict]:
+def _by_rows(
+    model: Expansion, query: Table, mix: np.ndarray, score: float, with_values: bool
+) -> tuple[float, dict, dict]:
     coefficients = mix @ model.coefficients
     used = np.flatnonzero(coefficients)
     if not len(used):
@@ -99,7 +108,8 @@ def _by_rows(model: Expansion, query: Table, mix: np.ndarray, score: float) -> t
     order = np.argsort(-np.abs(effects), kind="stable")
     shown, rest = order[:_ROWS_SHOWN], order[_ROWS_SHOWN:]
     rows = model.rows.take(used[shown])
-    cells = {rows.schema.name(position): rows.cells(position) for position in rows.positions.tolist()}
+    positions = rows.positions.tolist() if with_values else []
+    cells = {rows.schema.name(position): rows.cells(position) for position in positions}
     details = {
         row_label(number): {"row": number, "coefficient": coefficients[used[k]], "kernel": values[k]}
         | {"values": {name: column[place] for name, column in cells.items()}}

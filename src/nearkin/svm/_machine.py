@@ -272,14 +272,14 @@ class Machine(KernelLearner):
     @property
     def coef_(self) -> Any:
         """For a linear kernel, each problem's weights for `coef_names_`. Sparse if the training rows were."""
-        weights = self._linear_terms()[1]
+        design, weights = self._linear_terms()
+        weights = design.in_full(weights)
         return weights.toarray() if sparse.issparse(weights) and not self._model.rows.is_sparse else weights
 
     @property
     def coef_names_(self) -> np.ndarray:
         """The columns, with one entry for each category, and one for the gaps of a column that had any."""
-        design = self._linear_terms()[0]
-        return np.array([design.name(output) for output in range(design.width)], dtype=object)
+        return self._linear_terms()[0].full_names()
 
     def _size(self) -> tuple[int, str]:
         return len(self._model.numbers), "support vectors"
@@ -291,14 +291,14 @@ class Machine(KernelLearner):
             design, weights = self._linear_terms()
             values = (weights.toarray() if sparse.issparse(weights) else weights)[0]
             order = np.argsort(-np.abs(values), kind="stable")
-            title = f"intercept: {self.intercept_[0]:.6g}\nweights:"
+            title, count = f"intercept: {self.intercept_[0]:.6g}\nweights:", design.full_width
             lines = [f"{values[k]:>12.4g}  {design.name(k)}" for k in order[: 2 * _LINES_SHOWN]]
         else:
             values = abs(model.coefficients).max(axis=0).toarray()[0] if len(model.numbers) else np.empty(0)
             order = np.argsort(-values, kind="stable")
-            title = "support vectors with the largest multipliers:"
+            title, count = "support vectors with the largest multipliers:", len(order)
             lines = [f"{values[k]:>12.4g}  {self._support_name(k)}" for k in order[:_LINES_SHOWN]]
-        more = [f"{'':>12}  and {len(order) - len(lines):,} more"] if len(order) > len(lines) else []
+        more = [f"{'':>12}  and {count - len(lines):,} more"] if count > len(lines) else []
         return [title, *lines, *more] if lines else []
 
     def _support_name(self, place: int) -> str:

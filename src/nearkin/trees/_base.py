@@ -104,7 +104,7 @@ class DecisionTree(MultiOutputMixin, TreeParameters):
         table = learn_table(X, self.kinds)
         require_flat_columns(table, "a tree")
         report_left_out(table, table.flat)
-        table = table.select(table.flat)
+        table = table.without_items()
         target = checked_target(y, len(table), several=True).reshape(len(table), -1)
         examples, classes = self._examples(table, target, checked_weights(sample_weight, len(table)))
         if not _LIGHTEST < examples.weights.sum() < _HEAVIEST:
@@ -192,14 +192,16 @@ class DecisionTree(MultiOutputMixin, TreeParameters):
 
     @property
     def max_features_(self) -> int:
-        return self._columns_to_try(len(self._positions))
+        return self._columns_to_try(self._width)
 
     @property
     def feature_importances_(self) -> np.ndarray:
         """For each column of X, its share of the impurity that the splits remove."""
         tree = self._fitted
-        saved = np.bincount(self._positions[tree.structure.column], tree.saved_impurity, self.n_features_in_)
-        return saved / (saved.sum() or 1)
+        saved = np.bincount(tree.structure.column.clip(min=0), tree.saved_impurity, len(self._positions))
+        shares = np.zeros(self.n_features_in_)
+        shares[self._positions] = saved / (saved.sum() or 1)
+        return shares
 
     @property
     def _view(self) -> TreeView:

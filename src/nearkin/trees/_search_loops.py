@@ -35,7 +35,9 @@ class Settings(NamedTuple):
     is_random: bool
     has_whole_weights: bool
     max_depth: int
+    # How many columns a node draws, and from how many: a compact table holds only some of those.
     max_columns: int
+    width: int
     min_rows_to_split: int
     min_rows: int
     min_weight: float
@@ -58,9 +60,9 @@ def _uniform(seed: int, number: int) -> float:
 
 @jit()
 def _list_candidates(
-    entries: ndarray, rows: int, columns: Columns, wanted: int, seed: int, candidates: ndarray
+    entries: ndarray, rows: int, columns: Columns, wanted: int, width: int, seed: int, candidates: ndarray
 ) -> int:
-    """The columns that vary in the node, among `wanted` drawn from all; one at least."""
+    """The columns that vary in the node, among `wanted` drawn from `width`; one at least."""
     count = start = 0
     while start < len(entries):
         gap = columns.gap[columns.column_of[entries[start] >> 32]]
@@ -68,7 +70,7 @@ def _list_candidates(
         candidates[count, START], candidates[count, STOP] = start, stop
         count += stop - start < rows or entries[start] >> 32 != entries[stop - 1] >> 32
         start = stop
-    width, kept = len(columns.gap), 0
+    kept = 0
     if wanted >= width or count == 0:
         return count
     for turn in range(count + 1):
@@ -155,7 +157,9 @@ def choose_split(
     scores: ndarray,
 ) -> int:
     """The number of the best candidate, or -1. For categories, `groups` is left holding its branches."""
-    count = _list_candidates(entries, node.rows, columns, settings.max_columns, seed, candidates)
+    count = _list_candidates(
+        entries, node.rows, columns, settings.max_columns, settings.width, seed, candidates
+    )
     free_slots = node.slots - node.outputs if settings.classes else node.slots
     numeric = node
     if settings.by_ratio:

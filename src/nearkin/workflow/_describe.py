@@ -63,7 +63,9 @@ def describe(
 ) -> Description:
     """Each column's kind, gaps and values, the balance of the classes, and warnings. `target` is y's name."""
     table = learn_table(X, kinds)
-    shown = table.select(table.positions[:MOST_COLUMNS])
+    shown = table.select(
+        range(min(table.width, MOST_COLUMNS)) if table.is_compact else table.positions[:MOST_COLUMNS]
+    )
     columns = [_summary(shown, position) for position in shown.positions.tolist()]
     if y is None:
         warnings = findings(table, np.arange(0), None, False)
