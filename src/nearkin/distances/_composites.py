@@ -94,6 +94,9 @@ class Combination(Measure):
     def _singled_out(self, schema: Schema) -> np.ndarray:
         return reduce(np.union1d, [part._singled_out(schema) for part in self.parts])
 
+    def _take_training(self, table: Table, rows: np.ndarray) -> Table:
+        return self.parts[0]._take_training(table, rows)
+
     def _taken_for(self, kind: Kind, table: Table) -> np.ndarray:
         taken = [part._taken_for(kind, table) for part in self.parts]
         columns = reduce(np.union1d, taken)
@@ -153,6 +156,9 @@ class Wrapper(Measure):
 
     def _singled_out(self, schema: Schema) -> np.ndarray:
         return self.base._singled_out(schema)
+
+    def _take_training(self, table: Table, rows: np.ndarray) -> Table:
+        return self.base._take_training(table, rows)
 
     def _taken_for(self, kind: Kind, table: Table) -> np.ndarray:
         own = self._select(table, self._reads(table))

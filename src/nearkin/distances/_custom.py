@@ -119,6 +119,10 @@ class GivenMeasure(Measure):
         if rows != width:
             raise NearkinError(f"a precomputed training matrix must be square, not {rows} x {width}")
 
+    def _take_training(self, table: Table, rows: np.ndarray) -> Table:
+        self._prepare(table)
+        return table.take(rows).select(table.flat[rows])
+
     def _pack_columns(self, table: Table) -> Packed:
         if table.is_sparse or table.is_category.any() or np.isnan(table.values).any():
             raise NearkinError("a precomputed matrix must be dense numbers without gaps (NaN), not sparse")

@@ -184,6 +184,10 @@ class Measure:
         """Training rows in the columns that it `_reads`."""
         return table.select(positions, table.is_compact and self._reads_rest)
 
+    def _take_training(self, table: Table, rows: np.ndarray) -> Table:
+        """The training table that these rows alone would make."""
+        return table.take(rows)
+
     def _learn_table(self, X: Any, kinds: KindOptions | None = None, copy: bool = False) -> Table:
         """`learn_table`, with what this measure compares kept as it is.
 

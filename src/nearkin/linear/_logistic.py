@@ -134,6 +134,9 @@ class LogisticRegression(ClassifierMixin, LinearModel):
             if offset is None
             else offset.reshape(len(codes), -1)[:, scored]
         )
+        # Two classes make one problem, also beside others whose rows have no weight.
+        is_pair = len(scored) == 2 and self.multiclass == "softmax"
+        offsets = np.diff(offsets) if is_pair else offsets
         strengths = [1 / s.C / columns.total_weight if self._is_penalised else 0.0 for s in settings]
         with single_threaded_blas():
             problem = LogOdds(columns, strengths, self._l1_share)
@@ -160,11 +163,14 @@ class LogisticRegression(ClassifierMixin, LinearModel):
     def _joined(self, fits: Sequence[Fit], scored: np.ndarray) -> Solution:
         coefficients = np.zeros((len(fits[0].coefficients), len(self._scored_classes)))
         coefficients[0] = _NEVER
-        coefficients[:, scored] = np.hstack([fit.coefficients for fit in fits])
+        found = np.hstack([fit.coefficients for fit in fits])
+        # A pair's log odds are shared between its classes.
+        share = np.array([-0.5, 0.5]) if found.shape[1] < len(scored) else np.ones(1)
+        coefficients[:, scored] = found * share
         known, errors = [fit.std_errors for fit in fits if fit.std_errors is not None], None
         if known:
             errors = np.full(coefficients.shape, np.nan)
-            errors[:, scored] = np.hstack(known)
+            errors[:, scored] = np.hstack(known) * np.abs(share)
         return Solution(coefficients, {"iterations": np.array([fit.minimum.steps for fit in fits])}, errors)
 
     @property

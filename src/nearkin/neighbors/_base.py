@@ -36,9 +36,14 @@ unless_precomputed = available_if(_can_grow)
 
 
 def _new_search(
-    distance: Distance, scale: str | None, algorithm: str, leaf_size: int, table: Table
+    distance: Distance,
+    scale: str | None,
+    algorithm: str,
+    leaf_size: int,
+    table: Table,
+    is_present: np.ndarray,
 ) -> Search:
-    return Search(table, clone(distance), scale, algorithm, leaf_size)
+    return Search(table, is_present, clone(distance), scale, algorithm, leaf_size)
 
 
 class NeighborsBase(Learner):
@@ -106,13 +111,15 @@ class NeighborsBase(Learner):
             batch, partial(_new_search, distance, scale, self.algorithm, self.leaf_size)
         )
         self.n_samples_fit_ = len(batch.table)
-        self.effective_metric_, self.effective_metric_params_ = self._effective_metric(batch.table)
+        self.effective_metric_, self.effective_metric_params_ = self._effective_metric(
+            self._training.current()[0].table
+        )
         self._remember(batch.table.schema, batch.table.positions)
 
     def _fit_batch(self, batch: Batch) -> None:
         self._start(batch)
         if self.scale is None:
-            self._warn_if_swamped(batch.table)
+            self._warn_if_swamped(self._search.table)
 
     def _add_batch(self, batch: Batch) -> None:
         self._training.add(batch)
@@ -164,14 +171,17 @@ class NeighborsBase(Learner):
         return None if X is None else self._table(X)
 
     def _checked_k(self, k: int | None, excludes_self: bool = False) -> int:
-        available = self.n_samples_fit_ - excludes_self
+        present = len(self._search.table)
+        available = present - excludes_self
         if k is None:
             k = max(available, 1)
         check_number("n_neighbors", k, 1, whole=True)
         if k > available:
+            weightless = ", but those of weight 0 do not count" if present < self.n_samples_fit_ else ""
             raise NearkinError(
                 f"n_neighbors = {k} is more than the {counted(available, 'training row')} to choose from "
-                f"(n_samples_fit = {self.n_samples_fit_}); lower it, as in {setting('n_neighbors', 1)}"
+                f"(n_samples_fit = {self.n_samples_fit_}{weightless}); "
+                f"lower it, as in {setting('n_neighbors', 1)}"
             )
         return int(k)
 
@@ -188,7 +198,9 @@ class NeighborsBase(Learner):
             places = found.first(k)
             return found.distances[places], found.rows[places]
 
-        distances, rows = self._search.run(queries, k, nearest, self.n_jobs)
+        search = self._search
+        distances, places = search.run(queries, k, nearest, self.n_jobs)
+        rows = places if len(search.numbers) == self.n_samples_fit_ else search.numbers[places]
         return (distances, rows) if return_distance else rows
 
     def kneighbors_graph(
@@ -205,25 +217,26 @@ class NeighborsBase(Learner):
         return sparse.csr_matrix((values, columns, starts), shape=(len(rows), self.n_samples_fit_))
 
     def _size(self) -> tuple[int, str]:
-        return self.n_samples_fit_, "rows"
+        return len(self._search.table), "rows"
 
     def _summary(self) -> str:
         distance = "Euclidean()" if self.effective_metric_ == "euclidean" else repr(self.distance_)
         is_scaled = self.scale and len(self._search.table.flat)
         return "\n".join(
             [
-                f"Nearest neighbours: {self.n_neighbors or 'all'} of {counted(self.n_samples_fit_, 'row')}",
+                f"Nearest neighbours: {self.n_neighbors or 'all'} of {counted(self._size()[0], 'row')}",
                 f"distance: {distance}, {f'{self.scale} scaling' if is_scaled else 'unscaled'}",
                 self._columns_text(),
             ]
         )
 
     def _export(self) -> dict[str, Any]:
-        batch, _ = self._training.current()
+        batch = self._training.given()
         return super()._export() | {
             "rows": batch.table.export(),
             "targets": batch.targets,
             "weights": batch.weights,
+            "is_present": batch.is_present,
         }
 
     def _restore(self, state: dict[str, Any]) -> None:
@@ -235,4 +248,10 @@ class NeighborsBase(Learner):
             raise ValueError("the rows do not fit the model's columns")
         if state["targets"].ndim != 2 or len(state["targets"]) != len(table):
             raise ValueError("the targets do not fit the rows")
-        self._start(Batch(table, state["targets"], checked_weights(state["weights"], len(table))))
+        weights, is_present = (
+            checked_weights(state["weights"], len(table)),
+            np.asarray(state["is_present"], bool),
+        )
+        if is_present.shape != weights.shape or weights[~is_present].any():
+            raise ValueError("the rows that are present do not fit the weights")
+        self._start(Batch(table, state["targets"], weights, is_present))

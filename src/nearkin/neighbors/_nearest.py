@@ -15,7 +15,7 @@ from nearkin.neighbors._training import Batch
 
 
 def _unlabelled(table: Table) -> Batch:
-    return Batch(table, np.empty((len(table), 0)), np.ones(len(table)))
+    return Batch(table, np.empty((len(table), 0)), np.ones(len(table)), np.ones(len(table), bool))
 
 
 class NearestNeighbors(NeighborsBase):

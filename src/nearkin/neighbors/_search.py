@@ -28,11 +28,24 @@ _FEWEST_QUERIES_FOR_A_TREE = 100
 
 
 class Search:
-    """Training rows, scaled and packed. Indexes are built when a query first needs one."""
+    """The training rows that are present, scaled and packed. Indexes are built when a query first needs one.
+
+    Neighbours are known by their place in `table`; `numbers` has their places among all training rows.
+    """
 
     def __init__(
-        self, table: Table, distance: Distance, scale: str | None, algorithm: str, leaf_size: int
+        self,
+        table: Table,
+        is_present: np.ndarray,
+        distance: Distance,
+        scale: str | None,
+        algorithm: str,
+        leaf_size: int,
     ) -> None:
+        self.numbers, self._absent = np.flatnonzero(is_present), None
+        if len(self.numbers) < len(table):
+            self._absent = table.take(np.flatnonzero(~is_present))
+            table = distance._take_training(table, self.numbers)
         self.table, self.distance, self.leaf_size = table, distance, leaf_size
         self.scaling = distance._scaling(table, scale)
         scaled = self.scaling.apply(table)
@@ -153,6 +166,19 @@ class Search:
 
         Without a table the queries are the training rows, none of which is its own neighbour.
         """
+        results = self._run(table, k, reducer, n_jobs, radius)
+        if table is not None or self._absent is None:
+            return results
+        absent = np.delete(np.arange(len(self.table) + len(self._absent)), self.numbers)
+        order = np.argsort(np.append(self.numbers, absent))
+        return [
+            np.concatenate(both)[order]
+            for both in zip(results, self._run(self._absent, k, reducer, n_jobs, radius))
+        ]
+
+    def _run(
+        self, table: Table | None, k: int, reducer: Reducer, n_jobs: int | None, radius: float
+    ) -> list[np.ndarray]:
         n_jobs = 1 if self.distance._calls_python else n_jobs
         packed = self.packed if table is None else self.pack(table)
         count, wanted = len(packed), k + (table is None and k > 0)

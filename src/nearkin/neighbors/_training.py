@@ -13,26 +13,40 @@ class Batch(NamedTuple):
     table: Table
     targets: np.ndarray  # (rows, outputs): numbers, or classes in their order of arrival
     weights: np.ndarray
+    # The others take no part in the model, and are kept only to be answered for. New rows are present if they
+    # have weight; in a model from format 1, all are.
+    is_present: np.ndarray
 
 
 class TrainingRows:
     """Added rows wait until the next query, so that adding n rows one by one costs O(n)."""
 
-    def __init__(self, first: Batch, make_search: Callable[[Table], Search]) -> None:
+    def __init__(self, first: Batch, make_search: Callable[[Table, np.ndarray], Search]) -> None:
         self._make_search = make_search
         # One attribute, so that a query on another thread never sees half an update.
-        self._state: tuple[Batch, Search, list[Batch]] = (first, make_search(first.table), [])
+        self._state = self._searchable(first)
+
+    def _searchable(self, given: Batch) -> tuple[Batch, Batch, Search, list[Batch]]:
+        search, present = self._make_search(given.table, given.is_present), given
+        if not given.is_present.all():
+            present = Batch(search.table, *(values[search.numbers] for values in given[1:]))
+        return given, present, search, []
 
     def add(self, batch: Batch) -> None:
-        _, search, waiting = self._state
-        search.pack(batch.table)  # refuse now what the distance cannot take
+        *_, search, waiting = self._state
+        search.pack(batch.table.take(np.flatnonzero(batch.is_present)))  # refuse now what it cannot take
         waiting.append(batch)
 
-    def current(self) -> tuple[Batch, Search]:
-        merged, search, waiting = self._state
+    def _merged(self) -> tuple[Batch, Batch, Search, list[Batch]]:
+        state = given, *_, waiting = self._state
         if waiting:
-            tables, targets, weights = zip(merged, *waiting)
-            merged = Batch(concatenate(tables), np.concatenate(targets), np.concatenate(weights))
-            search = self._make_search(merged.table)
-            self._state = (merged, search, [])
-        return merged, search
+            tables, *others = zip(given, *waiting)
+            state = self._state = self._searchable(Batch(concatenate(tables), *map(np.concatenate, others)))
+        return state
+
+    def given(self) -> Batch:
+        return self._merged()[0]
+
+    def current(self) -> tuple[Batch, Search]:
+        """The rows that are present, and the search among them."""
+        return self._merged()[1:3]

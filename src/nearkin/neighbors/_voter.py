@@ -61,12 +61,12 @@ class Voter(MultiOutputMixin, NeighborsBase):
         target = checked_target(y, len(table), several=True)
         weights = checked_weights(sample_weight, len(table))
         targets, attributes = self._encode_targets(target, adding)
-        (self._add_batch if adding else self._fit_batch)(Batch(table, targets, weights))
+        (self._add_batch if adding else self._fit_batch)(Batch(table, targets, weights, weights > 0))
         self.__dict__.update(attributes)
         return self
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Keep the rows. A row's `sample_weight` multiplies its vote."""
+        """Keep the rows. A row's `sample_weight` multiplies its vote, and a row of weight 0 is absent."""
         return self._learn_rows(X, y, sample_weight, adding=False)
 
     def _encode_targets(self, target: np.ndarray, adding: bool) -> tuple[np.ndarray, dict[str, Any]]:
@@ -159,7 +159,8 @@ class Voter(MultiOutputMixin, NeighborsBase):
 
         rows, distances, votes = (array[0] for array in self._decide(query, [self], voters))
         prediction, score, meaning, targets, worth = self._explain_targets(query, batch.targets[rows, 0])
-        labels, neighbours = [row_label(row) for row in rows], batch.table.take(rows)
+        numbers, neighbours = search.numbers[rows], batch.table.take(rows)
+        labels = [row_label(number) for number in numbers]
         has_values = not (neighbours.is_sparse or neighbours.is_compact or self._is_precomputed)
         shown = neighbours.positions.tolist() if has_values else []
         cells = {self._schema.name(position): neighbours.cells(position) for position in shown}
@@ -167,7 +168,9 @@ class Voter(MultiOutputMixin, NeighborsBase):
             [{}] * len(rows) if self._is_precomputed else column_details(search, query, rows)
         )
         details = {
-            label: plain({"row": rows[i], "distance": distances[i], "vote": votes[i], "target": targets[i]})
+            label: plain(
+                {"row": numbers[i], "distance": distances[i], "vote": votes[i], "target": targets[i]}
+            )
             | columns[i]
             | {"values": {name: column[i] for name, column in cells.items()}}
             for i, label in enumerate(labels)

@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 Values = dict[str, Any]
 
 VERSION = 2
@@ -11,6 +13,13 @@ VERSION = 2
 def _to_format_2(name: str, params: Values, state: Values) -> tuple[Values, Values]:
     if "schema" in state:
         state["schema"]["is_compact"] = False
+    # In format 1, a row of weight 0 still took a neighbour's place, and its class could still win.
+    if state and name in ("KNeighborsClassifier", "KNeighborsRegressor", "NearestNeighbors"):
+        state["is_present"] = np.ones(len(state["targets"]), dtype=bool)
+    if state and name == "SVC":
+        state["has_rows"] = np.ones(len(state["classes"]), dtype=bool)
+    if state and name == "KernelRidge":
+        state["absent"] = None
     return params, state
 
 

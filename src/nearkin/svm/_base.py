@@ -34,8 +34,13 @@ class NotConverged(NearkinWarning, ConvergenceWarning):
 
 @dataclass(frozen=True)
 class Training:
-    """The columns that the kernel reads, as given and as scaled."""
+    """The columns that the kernel reads: of all the `given` rows, and of those with weight, also scaled.
 
+    `numbers` has the places of those among the given rows.
+    """
+
+    given: Table
+    numbers: np.ndarray
     table: Table
     weights: np.ndarray
     scaling: Scaling
@@ -106,13 +111,16 @@ class KernelLearner(Learner):
         table = kernel._with_columns_listed(table)
         used = kernel._reads(table)
         kernel._report_unread(table, used)
-        table, weights = kernel._select(table, used), checked_weights(sample_weight, len(table))
+        given, weights = kernel._select(table, used), checked_weights(sample_weight, len(table))
+        table, numbers = given, np.flatnonzero(weights)
+        if len(numbers) < len(given):
+            table, weights = kernel._take_training(given, numbers), weights[numbers]
         scale = None if self._is_precomputed else self.scale
         is_weighted = scale is not None and sample_weight is not None
         scaling = kernel._scaling(
             table, scale, column_statistics(table.values, weights) if is_weighted else None
         )
-        return Training(table, weights, scaling, scaling.apply(table))
+        return Training(given, numbers, table, weights, scaling, scaling.apply(table))
 
     def _packed_training(self, training: Training, gamma: Any) -> tuple[Kernel, Packed]:
         kernel = sharing(self._new_kernel(training.scaled, gamma), training.scaled, SharedKernel)
@@ -126,22 +134,22 @@ class KernelLearner(Learner):
         self,
         training: Training,
         kernel: Kernel,
-        numbers: np.ndarray,
+        places: np.ndarray,
         coefficients: Any,
         intercept: np.ndarray,
         weights: np.ndarray | None = None,
     ) -> None:
-        """End a fit, keeping the training rows with these `numbers`."""
+        """End a fit, keeping the rows at these `places` of `training.table`."""
         table, scaling = training.table, training.scaling
         if self._is_precomputed:
             table, scaling = table.select([]), Scaling(np.empty(0), np.empty(0))
-        rows = table.take(numbers)
+        rows = table.take(places)
         self._model = Expansion(
             clone(kernel),
             kernel._learned,
             scaling,
             rows,
-            numbers,
+            training.numbers[places],
             coefficients,
             intercept,
             self._is_centred,
@@ -149,14 +157,12 @@ class KernelLearner(Learner):
         )
         self._typical = typical_row(table)
         self._gamma = self._gamma_for(training.scaled)
-        self.shape_fit_ = (len(table), table.schema.width)
-        self._remember(table.schema, training.table.positions)
+        self.shape_fit_ = (len(training.given), table.schema.width)
+        self._remember(table.schema, training.given.positions)
         if self.scale is None and self._is_named("rbf"):
             _warn_if_swamped(table)
 
-    def _kept_rows(self) -> Any:
-        check_is_fitted(self)
-        rows = self._model.rows
+    def _as_matrix(self, rows: Table) -> Any:
         if self._is_precomputed:
             return np.empty((0, 0))
         if not np.isin(list(rows.schema.kinds), rows.positions).any():

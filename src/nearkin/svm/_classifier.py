@@ -16,9 +16,9 @@ from nearkin._runtime.errors import NearkinError, counted, listing, quoted, sett
 from nearkin.data._explanation import Explanation
 from nearkin.data._learner import Candidate, check_choice
 from nearkin.data._table import Table
-from nearkin.data._targets import encode_classes, require_two_classes
+from nearkin.data._targets import checked_target, encode_classes, require_two_classes
 from nearkin.kernels._sparse_rows import squared_norms
-from nearkin.svm._base import rounded
+from nearkin.svm._base import Training, rounded
 from nearkin.svm._explain import explain_output
 from nearkin.svm._machine import COSTS, Machine
 from nearkin.svm._probability import FOLDS, couple, favouring, fit_slopes, folds_of
@@ -39,6 +39,17 @@ def _pair_sides(count: int) -> Any:
     first, second = np.triu_indices(count, 1)
     places = np.concatenate([first, second]), np.tile(np.arange(len(first)), 2)
     return sparse.csr_matrix((np.repeat([1.0, -1.0], len(first)), places))
+
+
+def _votes(values: np.ndarray, count: int, with_confidence: bool) -> np.ndarray:
+    """From the pairs of `count` classes. Confidence adds under a third, so it decides only between equals."""
+    sides = _pair_sides(count)
+    # Class k is the second of k pairs, and wins those that the first does not.
+    votes = (sides @ (values.T > 0)).T + np.arange(count)
+    if with_confidence:
+        confidence = (sides @ values.T).T
+        votes += confidence / (3 * (np.abs(confidence) + 1))
+    return votes
 
 
 class SVC(ClassifierMixin, Machine):
@@ -126,29 +137,37 @@ class SVC(ClassifierMixin, Machine):
         if self.decision_function_shape == "ovo" and self.multiclass == "ovr":
             raise NearkinError("multiclass='ovr' fits no pairs, so decision_function_shape must be 'ovr'")
 
-    def _pose(self, target: np.ndarray, weights: np.ndarray, calibrates: bool) -> list[Problems]:
-        self.classes_, codes = encode_classes(target)
+    def _read_target(self, y: Any, training: Training) -> np.ndarray:
+        """Each row's place in `classes_`, which also has the classes whose rows are all absent."""
+        self.classes_, codes = encode_classes(checked_target(y, len(training.given)))
         require_two_classes(self.classes_)
+        return codes[training.numbers]
+
+    def _pose(self, target: np.ndarray, weights: np.ndarray, calibrates: bool) -> list[Problems]:
         self.class_weight_ = self._class_weights(target)
-        weights = weights * self.class_weight_[codes]
-        require_two_classes(self.classes_[np.bincount(codes, weights) > 0])
+        weights = weights * self.class_weight_[target]
+        self._has_rows = np.bincount(target, weights, len(self.classes_)) > 0
+        require_two_classes(self.classes_[self._has_rows])
         self._in_pairs = self.multiclass == "ovo" and len(self.classes_) > 2
         if self._in_pairs and len(self.classes_) > _MOST_CLASSES_IN_PAIRS:
             raise NearkinError(
                 f"{len(self.classes_):,} classes are too many to fit in pairs; give "
                 f"{setting('multiclass', 'ovr')}, or use SVR if the target is a quantity"
             )
-        problems = Problems.of_classes(codes, len(self.classes_), weights, self.multiclass)
+        problems = Problems.of_classes(target, len(self.classes_), weights, self.multiclass)
         if not (calibrates and self._wants_probabilities):
             return [problems]
-        folds = folds_of(codes, check_random_state(0 if self.random_state is None else self.random_state))
+        folds = folds_of(target, check_random_state(0 if self.random_state is None else self.random_state))
         return [problems, *(problems.without(folds[problems.rows] == fold) for fold in range(FOLDS))]
 
-    def _class_weights(self, target: np.ndarray) -> np.ndarray:
+    def _class_weights(self, codes: np.ndarray) -> np.ndarray:
         if self.class_weight is None:
             return np.ones(len(self.classes_))
+        if isinstance(self.class_weight, str) and self.class_weight == "balanced":
+            sizes = np.bincount(codes, minlength=len(self.classes_))
+            return len(codes) / np.where(sizes > 0, np.count_nonzero(sizes) * sizes, np.inf)
         try:
-            weights = compute_class_weight(self.class_weight, classes=self.classes_, y=target)
+            weights = compute_class_weight(self.class_weight, classes=self.classes_, y=self.classes_)
         except (TypeError, ValueError):
             weights = np.array([np.nan])
         if not (np.isfinite(weights) & (weights >= 0)).all():
@@ -170,7 +189,7 @@ class SVC(ClassifierMixin, Machine):
         return results[0].intercept[c]
 
     def _in_order(self, support: np.ndarray, target: np.ndarray) -> np.ndarray:
-        codes = encode_classes(target)[1][support]
+        codes = target[support]
         self.n_support_ = np.bincount(codes, minlength=len(self.classes_)).astype(np.int32)
         return support[np.argsort(codes, kind="stable")]
 
@@ -207,31 +226,40 @@ class SVC(ClassifierMixin, Machine):
         if len(self.classes_) == 2:
             return values[:, 0]
         return (
-            self._votes(values, True) if self._in_pairs and self.decision_function_shape == "ovr" else values
+            _votes(values, len(self.classes_), True)
+            if self._in_pairs and self.decision_function_shape == "ovr"
+            else values
         )
 
     def _winners(self, values: np.ndarray) -> np.ndarray:
         if len(self.classes_) == 2:
             return (values[:, 0] > 0).astype(np.int64)
-        return (self._votes(values, self.break_ties) if self._in_pairs else values).argmax(axis=1)
+        present, values = np.flatnonzero(self._has_rows), values[:, self._contested]
+        return present[
+            (_votes(values, len(present), self.break_ties) if self._in_pairs else values).argmax(axis=1)
+        ]
 
-    def _votes(self, values: np.ndarray, with_confidence: bool) -> np.ndarray:
-        """Confidence adds less than a third, so it decides only between equal counts."""
-        sides = _pair_sides(len(self.classes_))
-        # Class k is the second of k pairs, and wins those that the first does not.
-        votes = (sides @ (values.T > 0)).T + np.arange(len(self.classes_))
-        if with_confidence:
-            confidence = (sides @ values.T).T
-            votes += confidence / (3 * (np.abs(confidence) + 1))
-        return votes
+    @property
+    def _contested(self) -> Any:
+        """The problems whose classes all have rows."""
+        if self._has_rows.all():
+            return slice(None)
+        if not self._in_pairs:
+            return self._has_rows
+        first, second = np.triu_indices(len(self.classes_), 1)
+        return self._has_rows[first] & self._has_rows[second]
 
     def _chances(self, values: np.ndarray) -> np.ndarray:
         if self._slopes is None:
             raise NearkinError(f"this model was fitted without {setting('probability', True)}; fit it again")
-        odds = values * self._slopes
+        odds = (values * self._slopes)[:, self._contested]
+        chances = np.full((len(values), len(self.classes_)), 1e-300)
         if self._in_pairs:
-            return couple(expit(odds), len(self.classes_))
-        return expit(np.hstack([-odds, odds]) if len(self.classes_) == 2 else odds).clip(min=1e-300)
+            chances[:, self._has_rows] = couple(expit(odds), int(self._has_rows.sum()))
+        else:
+            odds = np.hstack([-odds, odds]) if len(self.classes_) == 2 else odds
+            chances[:, self._has_rows] = expit(odds).clip(min=1e-300)
+        return chances
 
     @property
     def dual_coef_(self) -> np.ndarray:
@@ -269,7 +297,8 @@ class SVC(ClassifierMixin, Machine):
         winner, mix = int(self._winners(values)[0]), np.zeros(values.shape[1])
         if self._in_pairs:
             sides = _pair_sides(len(self.classes_))
-            signs = sides[winner].toarray()[0]
+            signs = np.zeros(len(mix))
+            signs[self._contested] = sides[winner].toarray()[0, self._contested]
             pair = np.where(signs != 0, signs * values[0], np.inf).argmin()
             [loser] = np.flatnonzero(sides[:, pair].toarray()[:, 0] == -signs[pair])
             mix[pair], rival = signs[pair], quoted(self.classes_[loser])
@@ -303,6 +332,7 @@ class SVC(ClassifierMixin, Machine):
             "classes": self.classes_,
             "class_weights": self.class_weight_,
             "support_counts": self.n_support_,
+            "has_rows": self._has_rows,
             "in_pairs": self._in_pairs,
             "slopes": self._slopes,
         }
@@ -313,12 +343,13 @@ class SVC(ClassifierMixin, Machine):
         self.class_weight_ = np.asarray(state["class_weights"], dtype=np.float64)
         self.n_support_ = np.asarray(state["support_counts"], dtype=np.int32)
         self._slopes = None if state["slopes"] is None else np.asarray(state["slopes"], dtype=np.float64)
-        count = len(self.classes_)
+        self._has_rows, count = np.asarray(state["has_rows"], dtype=bool), len(self.classes_)
         problems = count * (count - 1) // 2 if self._in_pairs or count == 2 else count
         fits = (
             count >= 2 + self._in_pairs
             and np.array_equal(self.classes_, encode_classes(self.classes_)[0])
-            and self.class_weight_.shape == self.n_support_.shape == (count,)
+            and self.class_weight_.shape == self.n_support_.shape == self._has_rows.shape == (count,)
+            and self._has_rows.sum() >= 2
             and self.n_support_.min() >= 0
             and self.n_support_.sum() == len(self._model.numbers)
             and len(self._model.intercept) == problems

@@ -40,6 +40,10 @@ class Machine(KernelLearner):
 
     _is_centred = True
 
+    def _read_target(self, y: Any, training: Training) -> np.ndarray:
+        """For the rows of `training.table`, in the form that `_pose` takes."""
+        return checked_target(y, len(training.given))[training.numbers]
+
     def _pose(self, target: np.ndarray, weights: np.ndarray, calibrates: bool) -> list[Problems]:
         """The problems to solve, followed by any variants that hold rows out."""
         raise NotImplementedError
@@ -68,10 +72,10 @@ class Machine(KernelLearner):
         check_number("max_iter", self.max_iter, -1, whole=True)
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """A row's `sample_weight` multiplies its C."""
+        """A row's `sample_weight` multiplies its C, and a row of weight 0 is absent."""
         self.__dict__.pop("_schema", None)
         training = self._training(X, sample_weight)
-        target = checked_target(y, len(training.table))
+        target = self._read_target(y, training)
         variants = self._pose(target, training.weights, calibrates=True)
         kernel, packed = self._packed_training(training, self.gamma)
         results = self._solve(variants, kernel, packed, [self.C], self._budget)
@@ -164,7 +168,7 @@ class Machine(KernelLearner):
     ) -> list[np.ndarray]:
         getattr(self, method)  # as a refit would, refuse probabilities that were not asked for
         training = self._training(train, weights)
-        table, target = training.table, checked_target(y, len(training.table))
+        table, target = training.table, self._read_target(y, training)
         queries = training.scaling.apply(
             encode(as_learned(test, table.schema), table.schema, table.positions, type(self).__name__)
         )
@@ -240,7 +244,8 @@ class Machine(KernelLearner):
     @property
     def support_vectors_(self) -> Any:
         """Those rows, unscaled, in the columns that the kernel reads. Objects unless all are numbers."""
-        return self._kept_rows()
+        check_is_fitted(self)
+        return self._as_matrix(self._model.rows)
 
     @property
     def intercept_(self) -> np.ndarray:

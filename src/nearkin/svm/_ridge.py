@@ -12,7 +12,7 @@ from nearkin._runtime.errors import NearkinError, counted
 from nearkin.data._encoding import encode
 from nearkin.data._explanation import Explanation
 from nearkin.data._learner import Candidate, group_candidates
-from nearkin.data._table import Table
+from nearkin.data._table import Table, concatenate
 from nearkin.data._targets import checked_target, numeric_target
 from nearkin.distances._measure import Packed
 from nearkin.kernels import Kernel, Linear
@@ -69,9 +69,9 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, KernelLearner):
         self.n_jobs = n_jobs
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """A row's `sample_weight` multiplies its squared error."""
+        """A row's `sample_weight` multiplies its squared error, and a row of weight 0 is absent."""
         training = self._training(X, sample_weight)
-        target = numeric_target(checked_target(y, len(training.table), several=True))
+        target = numeric_target(checked_target(y, len(training.given), several=True)[training.numbers])
         columns = target.reshape(len(target), -1)
         kernel, packed = self._packed_training(training, self.gamma)
         found, weights = self._solve(
@@ -79,6 +79,9 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, KernelLearner):
         )
         self._is_vector = target.ndim == 1
         self._keep(training, kernel, np.arange(len(target)), found, np.zeros(columns.shape[1]), weights)
+        absent = np.delete(np.arange(len(training.given)), training.numbers)
+        # Kept only for `X_fit_`.
+        self._absent = training.given.take(absent).like(self._model.rows)
         return self
 
     def _solve(
@@ -106,13 +109,19 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, KernelLearner):
     def dual_coef_(self) -> np.ndarray:
         """A coefficient for each training row, in the shape of y."""
         check_is_fitted(self)
-        coefficients = self._model.coefficients.toarray().T
+        coefficients = np.zeros((self.shape_fit_[0], len(self._model.intercept)))
+        coefficients[self._model.numbers] = self._model.coefficients.toarray().T
         return coefficients[:, 0] if self._is_vector else coefficients
 
     @property
     def X_fit_(self) -> Any:
         """The training rows, unscaled, in the columns that the kernel reads."""
-        return self._kept_rows()
+        check_is_fitted(self)
+        rows, numbers = self._model.rows, self._model.numbers
+        if len(self._absent):
+            order = np.argsort(np.append(numbers, np.delete(np.arange(self.shape_fit_[0]), numbers)))
+            rows = concatenate([rows, self._absent]).take(order)
+        return self._as_matrix(rows)
 
     def explain(self, X: Any, row: int = 0) -> Explanation:
         """The prediction, split among the columns or, as in `SVC.explain`, among the training rows."""
@@ -142,7 +151,7 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, KernelLearner):
             model = self._with(shared)
             training = model._training(train, weights)
             table = training.table
-            target = numeric_target(checked_target(y, len(table), several=True))
+            target = numeric_target(checked_target(y, len(training.given), several=True)[training.numbers])
             columns = target.reshape(len(target), -1)
             alphas = [_penalties(candidates[k].get("alpha", self.alpha), columns.shape[1]) for k in members]
             kernel, packed = model._packed_training(training, model.gamma)
@@ -157,20 +166,33 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, KernelLearner):
         return [answers[k] for k in range(len(candidates))]
 
     def _size(self) -> tuple[int, str]:
-        return self.shape_fit_[0], "rows"
+        return len(self._model.numbers), "rows"
 
     def _summary(self) -> str:
-        title = f"Kernel ridge regression: {counted(self.shape_fit_[0], 'row')}, alpha = {self.alpha}"
+        title = f"Kernel ridge regression: {counted(self._size()[0], 'row')}, alpha = {self.alpha}"
         return "\n".join([title, *self._describe()])
 
     def _export(self) -> dict[str, Any]:
-        return super()._export() | {"is_vector": self._is_vector}
+        return super()._export() | {
+            "is_vector": self._is_vector,
+            "absent": self._absent.export() if len(self._absent) else None,
+        }
 
     def _restore(self, state: dict[str, Any]) -> None:
         super()._restore(state)
         self._is_vector = bool(state["is_vector"])
         if self._is_vector and len(self._model.intercept) != 1:
             raise ValueError("a model of one target has one output")
+        rows, numbers, count = self._model.rows, self._model.numbers, self.shape_fit_[0]
+        self._absent = (
+            rows.take(slice(0)) if state["absent"] is None else Table.restore(self._schema, state["absent"])
+        )
+        if (
+            len(rows) + len(self._absent) != count
+            or (np.diff(numbers, prepend=-1, append=count) <= 0).any()
+            or not np.array_equal(self._absent.positions, rows.positions)
+        ):
+            raise ValueError("the rows do not add up to the training rows")
 
 
 def _penalties(alpha: Any, outputs: int) -> np.ndarray:

@@ -113,15 +113,14 @@ class DecisionTree(MultiOutputMixin, TreeParameters):
             )
         if not examples.weights.all():
             examples = examples.take(np.flatnonzero(examples.weights))
-        growing, held, rows, seed = examples, None, len(table), 0
+        growing, held, seed = examples, None, 0
         if self.splitter == "random" or self.max_features is not None or self.pruning == "validation":
             random = check_random_state(self.random_state)
             seed = random.randint(2**31 - 1)
             is_held = held_out(examples, self.validation_fraction * (self.pruning == "validation"), random)
             if is_held.any():
                 growing, held = (examples.take(np.flatnonzero(part)) for part in (~is_held, is_held))
-                rows = len(growing.weights)
-        settings = self._settings(growing, rows)
+        settings = self._settings(growing)
         tree, leaves = grow_tree(
             growing.table, growing.targets, growing.weights, settings, self.max_leaf_nodes, seed, self.n_jobs
         )

@@ -125,10 +125,10 @@ class DecisionTreeClassifier(ClassifierMixin, DecisionTree):
             )
         encoded = [encode_classes(column) for column in target.T]
         known = classes or [present for present, _ in encoded]
-        targets, first = np.empty(target.shape), 0
+        targets, first, counts = np.empty(target.shape), 0, weights > 0
         for output, ((present, codes), wanted) in enumerate(zip(encoded, self._class_weights(len(encoded)))):
             if wanted is not None:
-                weights = weights * _weight_of_classes(wanted, present, codes, known[output])[codes]
+                weights = weights * _weight_of_classes(wanted, present, codes[counts], known[output])[codes]
             targets[:, output] = first + (_places(present, known[output])[codes] if classes else codes)
             first += len(known[output])
         if not weights.any():
@@ -184,7 +184,8 @@ def _places(labels: Any, classes: np.ndarray) -> np.ndarray:
 
 def _weight_of_classes(wanted: Any, present: np.ndarray, codes: np.ndarray, known: np.ndarray) -> np.ndarray:
     if isinstance(wanted, str):
-        return len(codes) / (len(present) * np.bincount(codes))
+        sizes = np.bincount(codes, minlength=len(present))
+        return len(codes) / (np.count_nonzero(sizes) * sizes.clip(min=1))
     for weight in wanted.values():
         check_number("each class_weight", weight, 0)
     # A fold may lack a class, so a strange name is a mistake only if some class goes without a weight.

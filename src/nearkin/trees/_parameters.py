@@ -68,9 +68,8 @@ class TreeParameters(Learner):
             return max(1, int(math.sqrt(width) if wanted == "sqrt" else math.log2(width)))
         return int(wanted) if isinstance(wanted, Integral) else max(1, int(wanted * width))
 
-    def _settings(self, examples: Examples, rows: int) -> Settings:
-        """Shares are of `rows`, which counts the rows without weight too."""
-        weights, total = examples.weights, float(examples.weights.sum())
+    def _settings(self, examples: Examples) -> Settings:
+        weights, total, rows = examples.weights, float(examples.weights.sum()), len(examples.weights)
         min_rows = _count(self.min_samples_leaf, rows)
         return Settings(
             criterion=self._criteria[self.criterion],

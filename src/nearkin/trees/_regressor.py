@@ -80,6 +80,7 @@ class DecisionTreeRegressor(RegressorMixin, DecisionTree):
         self, table: Table, target: np.ndarray, weights: np.ndarray, classes: list[np.ndarray] | None = None
     ) -> tuple[Examples, list[np.ndarray]]:
         targets = numeric_target(target)
+        targets[weights == 0] = 0  # so that an absent row is refused for nothing
         if not np.abs(targets).max() <= _LARGEST_TARGET:
             raise NearkinError(
                 f"a tree takes targets up to {_LARGEST_TARGET} in size; give them in a larger unit"
