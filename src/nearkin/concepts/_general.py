@@ -16,6 +16,7 @@ from nearkin.concepts._boxes import LARGEST, free_box, meets
 from nearkin.concepts._loops import mark_enclosed
 
 MOST_CELLS = 20_000_000
+_FEWEST_ALLOWED = 100
 _COMPARISONS_A_CALL = 50_000_000
 
 
@@ -57,7 +58,7 @@ def general_boundary(
             narrowed = narrowed[narrowed[:, 0, column] <= narrowed[:, 1, column]]
             groups.append(_outermost(narrowed, rivals[rival_columns == column]))
             size += len(groups[-1])
-            _check_size(size, width, most)
+            _check_size(size, listed, width, most)
         members = np.concatenate(groups)
     return members
 
@@ -94,15 +95,16 @@ def _outermost(boxes: np.ndarray, rivals: np.ndarray) -> np.ndarray:
     return boxes[~enclosed]
 
 
-def _check_size(size: int, width: int, most: int) -> None:
+def _check_size(size: int, listed: int, width: int, most: int) -> None:
     rest = "specific_, accepted_by and predict do not need it"
     if size > most:
         raise TooManyHypotheses(
             f"the general boundary grew past {most:,} hypotheses; use fewer columns or raise the limit, "
             f"as in {setting('max_general', 10 * most)} ({rest})"
         )
-    if size * width > MOST_CELLS:
+    room = max(MOST_CELLS // width, min(MOST_CELLS // listed, _FEWEST_ALLOWED))
+    if size > room:
         raise TooManyHypotheses(
-            f"the general boundary grew past {MOST_CELLS // width:,} hypotheses, the most that "
+            f"the general boundary grew past {room:,} hypotheses, the most that "
             f"{width:,} columns allow; use fewer columns ({rest})"
         )
