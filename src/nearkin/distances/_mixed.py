@@ -11,6 +11,7 @@ from nearkin.data._schema import Schema
 from nearkin.data._table import Table
 from nearkin.distances import _loops
 from nearkin.distances._distance import Distance
+from nearkin.distances._gaps import gap_floors, learn_columns
 from nearkin.distances._measure import Packed, for_the_rest, per_column
 from nearkin.distances._norm import Norm, Points, SparsePoints
 from nearkin.distances._vectors import (
@@ -31,18 +32,19 @@ class Mixed(NormDistance):
 
     t_j is (a_j - b_j)^2 for numbers, as the learner's `scale` left them, and 1 for different categories.
     A gap among categories is one more category. A gap against the number x costs (x - mean)^2 + variance,
-    which is the mean of t_j between x and the training values. Two gaps cost 0.
+    which is the mean of t_j between x and the training values. Two gaps cost 0. In a column with gaps
+    whose values are nearly constant, a larger number, usually 1, takes the place of the variance.
 
     >>> Mixed()((0, 0, "red"), (2, 2, "blue"))
     3.0
     """
 
     def _learn(self, table: Table) -> Any:
-        stats = table.statistics
-        return {"mean": stats.mean, "deviation": stats.deviation, "filled": stats.count / len(table)}
+        return learn_columns(table)
 
     def _prepare(self, table: Table) -> None:
-        self._is_sparse, self._unit = stays_sparse(table), safe_unit(table)
+        self._is_sparse = stays_sparse(table)
+        self._unit = safe_unit(table, self._learned["deviation"].max(initial=0))
         self._has_gaps = (self._learned["filled"] < 1) & ~table.is_category
         self._filling = np.where(table.is_category, GAP_CODE, self._learned["mean"])
         weights = per_column("weights", self.weights, table)
@@ -140,7 +142,8 @@ class Gower(Distance):
     """The weighted mean, over the columns that both rows have, of |a_j - b_j| / range_j or a mismatch.
 
     Ranges come from the training rows (Gower 1971). Rows with no column in common are at 1, unless both are
-    empty. Skipping gaps breaks the triangle inequality, so it is not declared a metric.
+    empty. Skipping gaps breaks the triangle inequality, so it is not declared a metric. Where a column
+    with gaps is otherwise nearly constant, being a gap is compared as one more column.
     """
 
     _column_params = ("weights",)
@@ -149,18 +152,33 @@ class Gower(Distance):
         self.weights = weights
 
     def _learn(self, table: Table) -> Any:
-        return {"ranges": table.statistics.highest - table.statistics.lowest}
+        return {
+            "ranges": table.statistics.highest - table.statistics.lowest,
+            "is_flagged": gap_floors(table) > 0,
+        }
 
     def _prepare(self, table: Table) -> None:
-        self._weights = per_column("weights", self.weights, table)
-        self._ranges = np.where(table.is_category, 0.0, self._learned["ranges"])
+        weights, self._flagged = (
+            per_column("weights", self.weights, table),
+            np.flatnonzero(self._learned["is_flagged"]),
+        )
+        self._weights = np.append(weights, weights[self._flagged])
+        self._ranges = np.pad(
+            np.where(table.is_category, 0.0, self._learned["ranges"]), (0, len(self._flagged))
+        )
         self._is_wide, self._rest_weight = is_wide(table), for_the_rest(self.weights)
         self._total_weight = self._weights.sum() + self._rest_weight * (table.width - len(table.flat))
 
     def _pack_columns(self, table: Table) -> Packed:
-        if self._is_wide:
-            return SparsePoints(with_rest_appended(table.values, table.rest))
-        return Points(table.dense())
+        values = sparse.csr_matrix(table.values) if self._is_wide else table.dense()
+        if len(self._flagged):
+            flags: Any = values[:, self._flagged]
+            if self._is_wide:
+                flags.data = np.isnan(flags.data) * 1.0
+                values = sparse.hstack([values, flags], format="csr")
+            else:
+                values = np.ascontiguousarray(np.hstack([values, np.isnan(flags)]))
+        return SparsePoints(with_rest_appended(values, table.rest)) if self._is_wide else Points(values)
 
     def _block(self, rows: Packed, columns: Packed) -> np.ndarray:
         if not self._is_wide:

@@ -94,8 +94,8 @@ class NormDistance(Distance):
         return self._formula.block(rows, columns)
 
 
-def safe_unit(table: Table) -> float:
-    return unit_for(max(table.statistics.magnitude, float(table.is_category.any())))
+def safe_unit(table: Table, least: float = 0.0) -> float:
+    return unit_for(max(table.statistics.magnitude, least, float(table.is_category.any())))
 
 
 def unit_for(magnitude: float) -> float:

@@ -1,7 +1,7 @@
 """Rows of numbers, categories and gaps as vectors whose Euclidean distance is the `Mixed` distance.
 
 A category is one axis for each value, of length sqrt(1/2); it is stored as a code, and never spelled out.
-A gap among numbers is the column's mean, plus the column's deviation along an axis of its own.
+A gap among numbers is the column's mean, plus the deviation from `learn_columns` along an axis of its own.
 """
 
 from collections.abc import Sequence
@@ -157,11 +157,6 @@ class Embedded:
                 block, self.codes, columns._lanes, alike * self.matches, unlike * self.matches
             )
         return block
-
-
-def learn_columns(table: Table) -> dict[str, np.ndarray]:
-    stats = table.statistics
-    return {"mean": stats.mean, "deviation": stats.deviation, "filled": stats.count / len(table)}
 
 
 class Embedding:

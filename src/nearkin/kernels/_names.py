@@ -12,6 +12,7 @@ from nearkin._runtime.errors import NearkinError, unknown
 from nearkin.data._kinds import Kind
 from nearkin.data._learner import check_finite
 from nearkin.data._table import Table
+from nearkin.distances._gaps import learn_columns
 from nearkin.distances._measure import Measure, Packed
 from nearkin.distances._names import following_columns
 from nearkin.distances._norm import SparsePoints
@@ -94,8 +95,11 @@ def gamma_for(table: Table, gamma: Any) -> float:
 
 def column_spreads(table: Table) -> np.ndarray:
     """What each flat column adds, on average, to half the squared `Mixed` distance between two rows."""
-    filled = table.statistics.count / len(table)
-    spreads = table.statistics.deviation**2 * filled * (2 - filled)
+    learned = learn_columns(table)
+    filled = learned["filled"]
+    spreads = table.statistics.deviation**2 * filled
+    gappy = filled < 1
+    spreads[gappy] += (learned["deviation"] ** 2 * filled)[gappy] * (1 - filled[gappy])
     for column in np.flatnonzero(table.is_category):
         shares = np.bincount(np.nan_to_num(table.values[:, column] + 1).astype(np.int64)) / len(table)
         spreads[column] = (1 - shares @ shares) / 2

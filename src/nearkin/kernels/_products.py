@@ -9,10 +9,11 @@ from scipy import sparse
 from nearkin.data._design import VALUE
 from nearkin.data._learner import check_finite
 from nearkin.data._table import Table
+from nearkin.distances._gaps import learn_columns
 from nearkin.distances._measure import Packed
 from nearkin.distances._vectors import stays_sparse
 from nearkin.kernels._arrays import side_by_side, whole_power
-from nearkin.kernels._embedding import GAP, Embedded, Embedding, learn_columns
+from nearkin.kernels._embedding import GAP, Embedded, Embedding
 from nearkin.kernels._kernel import Kernel
 
 

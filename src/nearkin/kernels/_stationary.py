@@ -9,9 +9,10 @@ from nearkin._runtime.errors import NearkinError
 from nearkin.data._learner import check_finite
 from nearkin.data._schema import Schema
 from nearkin.data._table import Table
+from nearkin.distances._gaps import gap_floors, learn_columns
 from nearkin.distances._measure import Packed, for_the_rest, per_column
 from nearkin.distances._vectors import stays_sparse
-from nearkin.kernels._embedding import Embedded, Embedding, decay, learn_columns
+from nearkin.kernels._embedding import Embedded, Embedding, decay
 from nearkin.kernels._kernel import Kernel
 
 
@@ -119,7 +120,11 @@ class Periodic(_Stationary):
         self.variance = variance
 
     def _learn(self, table: Table) -> Any:
-        return learn_columns(_on_circles(table, _positive("period", self.period, table), self.period))
+        learned = learn_columns(_on_circles(table, _positive("period", self.period, table), self.period))
+        # A sine near zero does not show that its column is nearly constant.
+        of_sines = learned["deviation"][: len(table.flat)]
+        np.maximum(of_sines, gap_floors(table), out=of_sines)
+        return learned
 
     def _prepare(self, table: Table) -> None:
         self._periods, stretch = _positive("period", self.period, table), self._stretch(table)

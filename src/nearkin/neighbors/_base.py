@@ -18,6 +18,7 @@ from nearkin.data._scaling import check_scale, swamping
 from nearkin.data._table import Table
 from nearkin.data._targets import checked_weights
 from nearkin.distances import Cosine, Distance, Gower, Hamming, Mixed, Precomputed
+from nearkin.distances._gaps import marking_gaps
 from nearkin.distances._measure import as_learned
 from nearkin.distances._names import as_distance
 from nearkin.distances._shared import SharedDistance, sharing
@@ -37,13 +38,13 @@ unless_precomputed = available_if(_can_grow)
 
 def _new_search(
     distance: Distance,
-    scale: str | None,
-    algorithm: str,
-    leaf_size: int,
+    options: tuple[str | None, str, int],
+    marks_gaps: bool,
     table: Table,
     is_present: np.ndarray,
 ) -> Search:
-    return Search(table, is_present, clone(distance), scale, algorithm, leaf_size)
+    with marking_gaps(marks_gaps):
+        return Search(table, is_present, clone(distance), *options)
 
 
 class NeighborsBase(Learner):
@@ -102,15 +103,16 @@ class NeighborsBase(Learner):
         check_is_fitted(self)
         return super()._table(as_learned(X, self._schema), learning)
 
-    def _start(self, batch: Batch) -> None:
+    def _start(self, batch: Batch, marks_gaps: bool = True) -> None:
+        """The distance is fitted again at each load, so the model keeps how it prices a gap."""
         distance = self._new_distance(batch.table)
         if self.algorithm == "auto":
             distance = sharing(distance, batch.table, SharedDistance)
         scale = None if self._is_precomputed else self.scale
         self._training = TrainingRows(
-            batch, partial(_new_search, distance, scale, self.algorithm, self.leaf_size)
+            batch, partial(_new_search, distance, (scale, self.algorithm, self.leaf_size), marks_gaps)
         )
-        self.n_samples_fit_ = len(batch.table)
+        self.n_samples_fit_, self._marks_gaps = len(batch.table), marks_gaps
         self.effective_metric_, self.effective_metric_params_ = self._effective_metric(
             self._training.current()[0].table
         )
@@ -237,6 +239,7 @@ class NeighborsBase(Learner):
             "targets": batch.targets,
             "weights": batch.weights,
             "is_present": batch.is_present,
+            "marks_gaps": self._marks_gaps,
         }
 
     def _restore(self, state: dict[str, Any]) -> None:
@@ -254,4 +257,4 @@ class NeighborsBase(Learner):
         )
         if is_present.shape != weights.shape or weights[~is_present].any():
             raise ValueError("the rows that are present do not fit the weights")
-        self._start(Batch(table, state["targets"], weights, is_present))
+        self._start(Batch(table, state["targets"], weights, is_present), bool(state["marks_gaps"]))

@@ -16,6 +16,7 @@ def _to_format_2(name: str, params: Values, state: Values) -> tuple[Values, Valu
     # In format 1, a row of weight 0 still took a neighbour's place, and its class could still win.
     if state and name in ("KNeighborsClassifier", "KNeighborsRegressor", "NearestNeighbors"):
         state["is_present"] = np.ones(len(state["targets"]), dtype=bool)
+        state["marks_gaps"] = False  # kernel models need no such flag: they store each gap's price
     if state and name == "SVC":
         state["has_rows"] = np.ones(len(state["classes"]), dtype=bool)
     if state and name == "KernelRidge":
