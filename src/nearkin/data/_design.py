@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from nearkin.data._inputs import object_array
 from nearkin.data._schema import Schema
 from nearkin.data._sparse import spread_columns
 from nearkin.data._statistics import column_statistics
@@ -77,25 +78,37 @@ class Design:
         """With an output for each column that a compact schema leaves unlisted."""
         return self.width + self.schema.is_compact * (self.schema.width - len(self.positions))
 
-    @property
-    def full_places(self) -> np.ndarray:
-        """Each output's place among those of `full_width`."""
-        return np.arange(self.width) + self.schema.is_compact * (self.positions[self.source] - self.source)
+    @cached_property
+    def _shown(self) -> np.ndarray:
+        """The outputs in a model's `coef_`. Of numbers alone it has one a column, as scikit-learn expects."""
+        return np.arange(self.width) if len(self.category_columns) else np.flatnonzero(self.is_number)
 
-    def in_full(self, values: Any) -> Any:
-        """Rows of a number for each output, dense or CSR, with zeros for the unlisted columns."""
+    def _laid_out(self, values: Any, columns: np.ndarray) -> Any:
+        """Rows of a number for each of these listed `columns`, with zeros for the unlisted ones among them."""
         if not self.schema.is_compact:
             return values
-        spread = spread_columns(values, self.full_places, self.full_width)
+        places = np.arange(len(columns)) + self.positions[columns] - columns
+        spread = spread_columns(values, places, len(columns) + self.full_width - self.width)
         return spread if sparse.issparse(values) else spread.toarray()
 
-    def full_names(self) -> np.ndarray:
-        names = np.empty(self.full_width, dtype=object)
-        names[self.full_places] = [self.name(output) for output in range(self.width)]
-        if self.schema.is_compact:
-            unlisted = np.delete(np.arange(self.schema.width), self.positions).tolist()
-            names[np.delete(np.arange(len(names)), self.full_places)] = [*map(self.schema.name, unlisted)]
-        return names
+    def coef(self, weights: Any) -> Any:
+        """A model's `coef_`, from dense or CSR rows of a weight for each output."""
+        shown = weights if len(self._shown) == self.width else weights[:, self._shown]
+        return self._laid_out(shown, self.source[self._shown])
+
+    def coef_names(self) -> np.ndarray:
+        names = np.array([self.name(output) for output in self._shown.tolist()], dtype=object)
+        if not self.schema.is_compact:
+            return names
+        unlisted = np.delete(np.arange(self.schema.width), self.positions)
+        places = np.searchsorted(self.positions[self.source[self._shown]], unlisted)
+        return np.insert(names, places, object_array([*map(self.schema.name, unlisted.tolist())]))
+
+    def by_column(self, weights: np.ndarray, outputs: np.ndarray) -> np.ndarray:
+        """For each row of `weights` and each column of the schema, the sum over its `outputs`."""
+        sums = np.zeros((len(weights), self.schema.width))
+        np.add.at(sums, (slice(None), self.positions[self.source[outputs]]), weights)
+        return sums
 
     def name(self, output: int) -> str:
         position, code = self.position(output), self.code[output]

@@ -157,6 +157,11 @@ class LinearModel(Learner):
         slopes = self._coefficients[1:]
         return self._terms.public(slopes)
 
+    @property
+    def _gap_slopes(self) -> np.ndarray:
+        slopes = self._coefficients[1:]
+        return self._terms.of_gaps(slopes)
+
     def _detail(self, name: str) -> np.ndarray:
         check_is_fitted(self)
         if name not in self._solution.details:
@@ -165,7 +170,10 @@ class LinearModel(Learner):
 
     @property
     def terms_(self) -> np.ndarray:
-        """The name of each coefficient in `coef_`, such as "age", "age^2" or "town = Paris"."""
+        """The name of each coefficient in `coef_`, such as "age", "age^2" or "town = Paris".
+
+        Without categories or a basis there is one for each column, and `gap_coef_` has the marks of gaps.
+        """
         check_is_fitted(self)
         return self._terms.public_names()
 

@@ -209,6 +209,11 @@ class LogisticRegression(ClassifierMixin, LinearModel):
         return self._slopes.T
 
     @property
+    def gap_coef_(self) -> np.ndarray:
+        """(scores, columns of X): what a gap adds beyond the mean that fills it."""
+        return self._gap_slopes.T
+
+    @property
     def intercept_(self) -> np.ndarray:
         return self._coefficients[0]
 

@@ -132,6 +132,11 @@ class LinearRegressor(MultiOutputMixin, RegressorMixin, LinearModel):
         return self._answer(self._slopes, "predict").T
 
     @property
+    def gap_coef_(self) -> np.ndarray:
+        """For each column of X, what a gap adds beyond the mean that fills it. Rows as in `coef_`."""
+        return self._answer(self._gap_slopes, "predict").T
+
+    @property
     def intercept_(self) -> Any:
         intercepts = self._coefficients[0]
         return float(intercepts[0]) if self._flat_target or not self.fit_intercept else intercepts

@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from nearkin._runtime.errors import NearkinError, counted
-from nearkin.data._design import Design
+from nearkin.data._design import GAP, Design
 from nearkin.data._schema import Schema
 from nearkin.data._statistics import ColumnStatistics, column_statistics
 from nearkin.data._table import Table
@@ -48,10 +48,15 @@ class Terms:
 
     def public(self, slopes: Any) -> Any:
         """(terms, models) slopes, dense or sparse, with a row for each of `public_names`."""
-        return slopes if self.basis else self.design.in_full(slopes.T).T
+        return slopes if self.basis else self.design.coef(slopes.T).T
 
     def public_names(self) -> np.ndarray:
-        return np.array(self.names(), dtype=object) if self.basis else self.design.full_names()
+        return np.array(self.names(), dtype=object) if self.basis else self.design.coef_names()
+
+    def of_gaps(self, slopes: np.ndarray) -> np.ndarray:
+        """(columns, models): the slope of the term that marks each column's gaps, or 0."""
+        terms = np.flatnonzero(np.append(self.design.code == GAP, False)[self.outputs])
+        return self.design.by_column(slopes[terms].T, self.outputs[terms]).T
 
     @cached_property
     def category_terms(self) -> dict[int, np.ndarray]:

@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from nearkin._runtime.errors import NearkinError, notify, row_label, setting
 from nearkin._runtime.threads import parallel_map
-from nearkin.data._design import VALUE, Design
+from nearkin.data._design import GAP, VALUE, Design
 from nearkin.data._encoding import encode
 from nearkin.data._learner import Candidate, check_finite, check_number, group_candidates
 from nearkin.data._targets import checked_target
@@ -278,13 +278,21 @@ class Machine(KernelLearner):
     def coef_(self) -> Any:
         """For a linear kernel, each problem's weights for `coef_names_`. Sparse if the training rows were."""
         design, weights = self._linear_terms()
-        weights = design.in_full(weights)
+        weights = design.coef(weights)
         return weights.toarray() if sparse.issparse(weights) and not self._model.rows.is_sparse else weights
 
     @property
     def coef_names_(self) -> np.ndarray:
-        """The columns, with one entry for each category, and one for the gaps of a column that had any."""
-        return self._linear_terms()[0].full_names()
+        """The columns. If some hold categories, an entry for each, and for the gaps of columns with any."""
+        return self._linear_terms()[0].coef_names()
+
+    @property
+    def gap_coef_(self) -> np.ndarray:
+        """For a linear kernel, (problems, columns of X): what a gap adds beyond the mean that fills it."""
+        design, weights = self._linear_terms()
+        outputs = np.flatnonzero(design.code == GAP)
+        marks = weights[:, outputs]
+        return design.by_column(marks.toarray() if sparse.issparse(marks) else marks, outputs)
 
     def _size(self) -> tuple[int, str]:
         return len(self._model.numbers), "support vectors"
