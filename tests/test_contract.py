@@ -3,6 +3,7 @@
 import datetime
 import inspect
 import pickle
+from unittest import mock
 
 import numpy as np
 import polars as pl
@@ -12,6 +13,8 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import nearkin as nk
 from nearkin.data._learner import Learner
+from nearkin.neighbors._search import Search
+from nearkin.svm._expansion import KernelSums
 from nearkin.workflow._catalogue import CATALOGUE
 
 pytestmark = pytest.mark.filterwarnings("ignore::nearkin.NearkinWarning")
@@ -90,6 +93,29 @@ def test_it_survives_a_model_file_and_a_pickle(model, tmp_path):
         assert answers(copy, FRAME) == answers(model, FRAME)
         assert str(copy) == str(model)
         assert copy.explain(FRAME, 3) == model.explain(FRAME, 3)
+
+
+@pytest.mark.parametrize(
+    "learner",
+    [*(e for e in PREDICTORS if hasattr(e, "predict_proba")), nk.SVC(probability=True, scale="zscore")],
+    ids=name_of,
+)
+def test_classes_and_probabilities_come_together_as_they_do_apart(learner):
+    model = clone(learner).fit(FRAME, LABELS)
+    together = model._predict_with_proba(model._table(FRAME))
+    assert [part.tolist() for part in together] == answers(model, FRAME)[:2]
+
+
+@pytest.mark.parametrize(
+    ("learner", "owner", "work"),
+    [(nk.KNeighborsClassifier(), Search, "run"), (nk.SVC(probability=True), KernelSums, "__call__")],
+    ids=["knn", "svm"],
+)
+def test_classes_and_probabilities_share_one_pass(learner, owner, work):
+    model = clone(learner).fit(FRAME, LABELS)
+    with mock.patch.object(owner, work, autospec=True, side_effect=getattr(owner, work)) as spy:
+        model._predict_with_proba(model._table(FRAME))
+    assert spy.call_count == 1
 
 
 def test_columns_are_matched_by_name(model):

@@ -90,6 +90,10 @@ class Learner(BaseEstimator):
             raise NearkinError(f"there is no such row; the last is {row_label(len(table) - 1)}")
         return table.take(np.array([row]))
 
+    def _predict_with_proba(self, table: Any) -> tuple[Any, Any]:
+        """What `predict` and `predict_proba` give for these rows, from shared work where there is any."""
+        return self.predict(table), self.predict_proba(table)
+
     def _grid(self, table: Table, y: np.ndarray) -> list[Candidate]:
         """Settings worth trying on training data like `table` and `y`, simplest first."""
         return [{}]

@@ -199,6 +199,10 @@ class LogisticRegression(ClassifierMixin, LinearModel):
         """Each class's probability, in the order of `classes_`."""
         return self._answer(self._scores(X), "predict_proba")
 
+    def _predict_with_proba(self, table: Any) -> tuple[Any, Any]:
+        scores = self._scores(table)
+        return self._answer(scores, "predict"), self._answer(scores, "predict_proba")
+
     def predict_log_proba(self, X: Any) -> np.ndarray:
         """The logarithms of `predict_proba`, finite even where a probability rounds to zero."""
         return self._answer(self._scores(X), "predict_log_proba")

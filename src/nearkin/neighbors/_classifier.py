@@ -107,6 +107,11 @@ class KNeighborsClassifier(ClassifierMixin, Voter):
         """Each class's share of the vote, in the order of `classes_`."""
         return self._answers(self._queries(X), [self], "predict_proba")[0]
 
+    def _predict_with_proba(self, table: Any) -> tuple[Any, Any]:
+        shares = self.predict_proba(table)
+        tables = shares if self.outputs_2d_ else [shares]
+        return self._predictions(np.column_stack([each.argmax(axis=1) for each in tables])), shares
+
     def _answers(self, queries: Table | None, settings: Sequence[Voter], method: str) -> list[Any]:
         if method == "predict" and self._can_tally_once(settings):
             return self._winners(queries, settings)

@@ -137,6 +137,10 @@ class RuleClassifier(ClassifierMixin, Learner):
         places = self.apply(X)
         return self._probabilities()[places]
 
+    def _predict_with_proba(self, table: Any) -> tuple[Any, Any]:
+        places = self.apply(table)
+        return self.classes_[self._counts.argmax(axis=1)[places]], self._probabilities()[places]
+
     def _probabilities(self) -> np.ndarray:
         has_rows = self._counts.any(axis=0)
         smoothed = self._counts + has_rows / has_rows.sum()

@@ -218,6 +218,10 @@ class SVC(ClassifierMixin, Machine):
     def predict_log_proba(self, X: Any) -> np.ndarray:
         return np.log(self.predict_proba(X))
 
+    def _predict_with_proba(self, table: Any) -> tuple[Any, Any]:
+        shares = self.predict_proba(table)  # which always favour the predicted class
+        return self.classes_[shares.argmax(axis=1)], shares
+
     def _answer(self, values: np.ndarray, method: str) -> np.ndarray:
         if method == "predict":
             return self.classes_[self._winners(values)]

@@ -1,5 +1,6 @@
 """Classification trees."""
 
+from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
@@ -110,6 +111,11 @@ class DecisionTreeClassifier(ClassifierMixin, DecisionTree):
         """Each class's share of the training weight in the row's leaf, in the order of `classes_`."""
         leaves = self.apply(X)
         return self._answers(self._tree, self._classes, leaves, "predict_proba")
+
+    def _predict_with_proba(self, table: Any) -> tuple[Any, Any]:
+        leaves = self.apply(table)
+        answer = partial(self._answers, self._tree, self._classes, leaves)
+        return answer("predict"), answer("predict_proba")
 
     def predict_log_proba(self, X: Any) -> Any:
         shares = self.predict_proba(X)
