@@ -41,8 +41,7 @@ def test_the_telling_columns_are_chosen(learner, form):
     y = np.digitize(VALUES, [-1, 1]) if is_classifier(learner) else VALUES
     assert RFE(learner, n_features_to_select=2).fit(form(X), y).support_.tolist() == TELLING
     assert RFECV(learner, cv=3).fit(form(X), y).support_[TELLING].all()
-    if not (form is sparse.csr_matrix and hasattr(learner, "kernel")):  # it cannot read a sparse coef_
-        assert SelectFromModel(learner).fit(form(X), y).get_support().tolist() == TELLING
+    assert SelectFromModel(learner).fit(form(X), y).get_support().tolist() == TELLING
 
 
 @pytest.mark.parametrize(

@@ -105,8 +105,8 @@ def test_scikit_learn_agrees_where_there_are_no_ties(name, outputs, params):
     assert ours.effective_metric_ == theirs.effective_metric_
 
 
-def test_neighbours_without_weight_leave_the_training_mean():
-    model = nk.KNeighborsRegressor(1).fit([[0], [5], [6]], [100, 1, 3], [0, 1, 3])
+def test_neighbours_without_a_vote_leave_the_training_mean():
+    model = nk.KNeighborsRegressor(1, weights=np.zeros_like).fit([[0], [5], [6]], [100, 1, 3], [0, 1, 3])
     assert model.predict([[0]]).tolist() == [2.5]
 
 

@@ -65,6 +65,10 @@ def test_the_notes_on_the_training_file(tmp_path):
         ("costs", ("params", "learner"), None),
         ("search", ("state", "results", "params", 1), []),
         ("given-kernel", ("state", "positions"), [0, 1]),
+        ("weights-knn", ("state", "is_present"), [False] * 18),
+        ("weights-svc", ("state", "has_rows"), [True, False, False]),
+        ("weights-kernel-ridge", ("state", "absent"), None),
+        ("knn", ("state", "schema", "is_compact"), True),
     ],
 )
 def test_what_would_fail_later_is_refused_at_once(name, route, value, tmp_path):

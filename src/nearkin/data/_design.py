@@ -84,7 +84,7 @@ class Design:
         return np.arange(self.width) if len(self.category_columns) else np.flatnonzero(self.is_number)
 
     def _laid_out(self, values: Any, columns: np.ndarray) -> Any:
-        """Rows of a number for each of these listed `columns`, with zeros for the unlisted ones among them."""
+        """Rows of a number for each of these listed `columns`, with zeros for the unlisted ones between."""
         if not self.schema.is_compact:
             return values
         places = np.arange(len(columns)) + self.positions[columns] - columns
@@ -105,10 +105,10 @@ class Design:
         return np.insert(names, places, object_array([*map(self.schema.name, unlisted.tolist())]))
 
     def by_column(self, weights: np.ndarray, outputs: np.ndarray) -> np.ndarray:
-        """For each row of `weights` and each column of the schema, the sum over its `outputs`."""
-        sums = np.zeros((len(weights), self.schema.width))
-        np.add.at(sums, (slice(None), self.positions[self.source[outputs]]), weights)
-        return sums
+        """Rows of `weights` for some `outputs`, each of another column, in the columns of the schema."""
+        placed = np.zeros((len(weights), self.schema.width))
+        placed[:, self.positions[self.source[outputs]]] = weights
+        return placed
 
     def name(self, output: int) -> str:
         position, code = self.position(output), self.code[output]

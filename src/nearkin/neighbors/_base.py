@@ -173,7 +173,7 @@ class NeighborsBase(Learner):
         return None if X is None else self._table(X)
 
     def _checked_k(self, k: int | None, excludes_self: bool = False) -> int:
-        present = len(self._search.table)
+        present = len(self._training.current()[0].table)
         available = present - excludes_self
         if k is None:
             k = max(available, 1)
