@@ -8,6 +8,7 @@ from sklearn.base import clone, is_classifier
 from sklearn.feature_selection import RFE, RFECV, SelectFromModel
 
 import nearkin as nk
+from nearkin.workflow._curves import coefficient_path
 
 pytestmark = pytest.mark.filterwarnings("ignore::nearkin.NearkinWarning")
 
@@ -62,3 +63,8 @@ def test_the_coefficients_of_columns_and_gaps_make_up_the_score(learner):
 def test_the_table_of_coefficients_has_every_term_and_a_path_those_of_coef():
     assert "x3 is missing" in nk.Ridge().fit(X, VALUES).coefficients()["term"]
     assert nk.lasso_path(X, VALUES, alphas=3)[1].shape == (5, 3)
+
+
+def test_a_plotted_path_names_the_marks_of_gaps_too():
+    path = coefficient_path(nk.Ridge(), X, VALUES)
+    assert path.effects.shape[1] == len(path.terms) == 8

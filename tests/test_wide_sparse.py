@@ -67,6 +67,8 @@ WRAPPERS = [
     nk.GridSearchCV(nk.SVC(), cv=2),
     nk.GridSearchCV(nk.KNeighborsClassifier(), cv=2),
     nk.GridSearchCV(nk.Ridge(), cv=2),
+    nk.FeatureSelector(nk.KNeighborsClassifier(), "gain", cv=2),
+    nk.FeatureSelector(nk.DecisionTreeClassifier(), "gain", n_features=2100, cv=2),
     nk.CostSensitive(nk.LogisticRegression(), {(0, 1): 3}, cv=2),
 ]
 

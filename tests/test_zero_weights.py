@@ -148,3 +148,9 @@ def test_bagging_draws_small_samples_by_their_weights():
     X, y = load_iris(return_X_y=True)
     bag = BaggingClassifier(nk.KNeighborsClassifier(1), 50, max_samples=0.1, random_state=0)
     assert bag.fit(X, y).score(X, y) > 0.94
+
+
+def test_the_default_grid_suits_the_rows_that_remain():
+    X, y = load_iris(return_X_y=True)
+    search = nk.GridSearchCV(nk.KNeighborsClassifier()).fit(X, y, sample_weight=np.arange(150) % 5 == 0)
+    assert max(search.cv_results_["param_n_neighbors"]) == 15

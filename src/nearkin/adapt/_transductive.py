@@ -218,7 +218,6 @@ class Transductive(MetaLearner):
         asked = take_rows(rows.X, np.flatnonzero(~rows.is_known))
 
         def decisions(labels: np.ndarray, weights: np.ndarray) -> np.ndarray:
-            # Rows of weight zero stay in, so that every round has the kernel of all rows.
             model = fit_weighted(machine, rows.X, rows.classes[labels], weights)
             return read_model(model, asked, EVIDENCE, rows.classes)
 

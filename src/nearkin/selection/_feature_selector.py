@@ -107,6 +107,8 @@ class FeatureSelector(MetaLearner):
         self._check_params()
         examples = Examples(self.learner, X, single_target(y, row_count(X)), sample_weight)
         whole = examples.table(self.learner)
+        if whole.is_compact and len(whole.flat) < (self.n_features or 0) <= whole.width:
+            whole = whole.select(np.union1d(whole.flat, np.arange(self.n_features or 0)), compact=True)
         table, metric = self._candidates(whole), self._metric(examples, strict=not is_fold(X))
         seed = int(self.random_state) if isinstance(self.random_state, Integral) else 0
         classes = None if examples.classes is None else examples.truth
@@ -118,8 +120,8 @@ class FeatureSelector(MetaLearner):
         search = SubsetSearch(self.learner, examples, table, splitting.split(sample), metric, self.n_jobs)
         gains = None
         if self.method == "gain":
-            gains = np.full(table.schema.width, np.nan)
-            order, gains[table.flat] = ranking(table, examples, rows)
+            order, found = ranking(table, examples, rows)
+            gains = table.flat, found
             walk = search.down_the_ranking(
                 order, [self.n_features] if self.n_features else _sizes(len(order))
             )
@@ -191,7 +193,7 @@ class FeatureSelector(MetaLearner):
         return steps
 
     def _keep_steps(
-        self, changes: list[np.ndarray], scores: Any, metric: str, gains: np.ndarray | None
+        self, changes: list[np.ndarray], scores: Any, metric: str, gains: tuple[np.ndarray, ...] | None
     ) -> None:
         self._changes, self._metric_name, self._gains = changes, metric, gains
         self.scores_ = np.array(scores, dtype=np.float64)
@@ -207,7 +209,9 @@ class FeatureSelector(MetaLearner):
     @property
     def support_(self) -> np.ndarray:
         check_is_fitted(self)
-        return np.isin(np.arange(self._schema.width), self._positions)
+        is_kept = np.zeros(self._schema.width, dtype=bool)
+        is_kept[self._positions] = True
+        return is_kept
 
     @property
     def steps_(self) -> list[list[str]]:
@@ -220,8 +224,9 @@ class FeatureSelector(MetaLearner):
         check_is_fitted(self)
         if self._gains is None:
             raise AttributeError("only the method 'gain' computes gains")
-        order = np.argsort(-self._gains, kind="stable")[: np.isfinite(self._gains).sum()]
-        return dict(zip(self._names(order), self._gains[order].tolist()))
+        positions, gains = self._gains
+        order = np.argsort(-gains, kind="stable")
+        return dict(zip(self._names(positions[order]), gains[order].tolist()))
 
     def _columns(self, X: Any) -> Any:
         """Our learners find their own columns; others get them in the form that X has."""
@@ -278,11 +283,15 @@ class FeatureSelector(MetaLearner):
         read = self._positions
         Learner._restore(self, {"schema": self._schema.export(), "positions": state["positions"]})
         changes, width = [np.asarray(change, np.int64) for change in state["changes"]], self._schema.width
-        gains = None if state["gains"] is None else np.asarray(state["gains"], np.float64).reshape(width)
+        gains, listed = None, changes
+        if state["gains"] is not None:
+            ranked = np.asarray(state["gains"][0], np.int64)
+            gains = ranked, np.asarray(state["gains"][1], np.float64).reshape(ranked.shape)
+            listed = [*changes, ranked]
         self._keep_steps(changes, state["scores"], state["metric"], gains)
         fits = (
             self.scores_.shape == (len(changes),) != (0,)
-            and all(change.ndim == 1 and ((change >= 0) & (change < width)).all() for change in changes)
+            and all(some.ndim == 1 and ((some >= 0) & (some < width)).all() for some in listed)
             and np.isin(read, self._positions).all()
             and state["metric"] in [*METRICS, "cost"]
         )

@@ -131,7 +131,7 @@ class GridSearchCV(MetaLearner):
             sample_weight = sample_weight if is_per_row(sample_weight, examples.count) else checked
         routes = search_routes(self, sample_weight, groups, params)
         splits = checked_splits(self.cv, self.estimator, examples, routes.split)
-        candidates = self._candidates(examples)
+        candidates = self._candidates(examples, routes.fit.get("sample_weight"))
         options = {"with_train": self.return_train_score, "error_score": self.error_score}
         scoring = Scoring(self.estimator, examples, self.scoring, routes, **options)
         scores = scoring.run(candidates, splits, self.n_jobs, self.cluster)
@@ -147,13 +147,15 @@ class GridSearchCV(MetaLearner):
             self.refit_time_ = time.perf_counter() - start
         return self
 
-    def _candidates(self, examples: Examples) -> list[Candidate]:
+    def _candidates(self, examples: Examples, weights: Any) -> list[Candidate]:
         if self.param_grid is None:
             if not hasattr(final_step(self.estimator)[1], "_grid"):
                 raise NearkinError(
                     f"{type(self.estimator).__name__} has no grid of its own; give a param_grid"
                 )
-            return own_grid(self.estimator, examples, np.arange(examples.count))
+            return own_grid(
+                self.estimator, examples, np.flatnonzero(checked_weights(weights, examples.count))
+            )
         candidates = list(ParameterGrid(self.param_grid))
         for candidate in {tuple(candidate): candidate for candidate in candidates}.values():
             configured(self.estimator, candidate)  # an unknown name is a mistake, not a failed fit

@@ -25,6 +25,8 @@ def own_grid(estimator: Any, examples: Examples, rows: np.ndarray) -> list[Candi
     prefix, learner = final_step(estimator)
     if not isinstance(learner, Learner):
         return [{}]
+    if examples.weights is not None and examples.weights[rows].any():
+        rows = rows[examples.weights[rows] > 0]
     X, y = examples.features(estimator, rows, rows), examples.targets(rows)
     if prefix:
         X, y, _ = fit_head(estimator, X, examples.given_targets(rows))

@@ -21,6 +21,9 @@ def _to_format_2(name: str, params: Values, state: Values) -> tuple[Values, Valu
         state["has_rows"] = np.ones(len(state["classes"]), dtype=bool)
     if state and name == "KernelRidge":
         state["absent"] = None
+    if state and name == "FeatureSelector" and state["gains"] is not None:
+        ranked = np.flatnonzero(np.isfinite(state["gains"]))
+        state["gains"] = ranked, state["gains"][ranked]
     return params, state
 
 

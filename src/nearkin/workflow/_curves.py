@@ -149,7 +149,7 @@ def coefficient_path(learner: Any, X: Any, y: Any, label: Any = None) -> Coeffic
     else:
         spread = terms.std(axis=0)
     effects = sign * spread * np.array([model._solution.coefficients[1:, score] for model in models])
-    return CoefficientPath(parameter, values, last.terms_.tolist(), effects, label)
+    return CoefficientPath(parameter, values, last._terms.names(), effects, label)
 
 
 def dealt_folds(problem: Problem) -> list[Split]:
