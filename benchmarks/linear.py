@@ -89,6 +89,28 @@ def ridge_path():
         race_ridge(*correlated(*shape))
 
 
+def race_wide(name, X, y):
+    times, models = race(
+        {
+            "nearkin": lambda: nk.LinearRegression(n_jobs=THREADS).fit(X, y),
+            "scikit-learn": lambda: sk.LinearRegression(tol=1e-12).fit(X, y),
+        }
+    )
+    ours, theirs = (model.coef_ for model in models.values())
+    agree(f"{name}: coefficients", np.abs(ours - theirs).max() <= 1e-7 * np.abs(theirs).max())
+    show(name, times)
+    target(f"{name} against scikit-learn", times["scikit-learn"] / times["nearkin"], least=1)
+
+
+def wide_least_squares():
+    """least squares on 200 x 20,000: the shortest of the solutions"""
+    random = np.random.default_rng(0)
+    X, y = random.normal(size=(200, 20_000)), random.normal(size=200)
+    race_wide("independent columns", X, y)
+    race_wide("unequal scales", X * 10 ** random.uniform(-3, 3, X.shape[1]), y)
+    race_wide("like spectra", X[:, :5] @ X[:5] + 1e-3 * X, y)
+
+
 def sparse_fit(name):
     random = np.random.default_rng(0)
     X = sparse.random_array((100_000, 100_000), density=5e-4, format="csr", rng=random)
@@ -114,5 +136,6 @@ BENCHMARKS = {
     "logistic": logistic,
     "lasso-path": lasso_path,
     "ridge-path": ridge_path,
+    "wide-least-squares": wide_least_squares,
     "linear-sparse": linear_sparse,
 }

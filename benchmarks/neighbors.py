@@ -1,6 +1,7 @@
 """Nearest neighbours."""
 
 import time
+from functools import partial
 
 import numpy as np
 from scipy.spatial.distance import cdist
@@ -71,6 +72,27 @@ def knn():
     )
 
 
+def knn_repeats():
+    """5-NN on 40,000 rows of 3 binary columns, fit and predict 10,000: each query ties with 5,000 rows"""
+    random = np.random.default_rng(0)
+    X, queries = (random.integers(2, size=(rows, 3)).astype(float) for rows in (40_000, 10_000))
+    y = X.sum(axis=1) % 2  # the same in equal rows, so the choice among ties does not matter
+    for name, run in (
+        ("predict", lambda model: model.fit(X, y).predict(queries)),
+        ("each row's neighbours", lambda model: model.fit(X, y).kneighbors()[0]),
+    ):
+        libraries = {"nearkin": nk, "scikit-learn": sk}
+        times, answers = race(
+            {
+                key: partial(run, each.KNeighborsClassifier(K, n_jobs=THREADS))
+                for key, each in libraries.items()
+            }
+        )
+        agree(name, np.array_equal(*answers.values()))
+        show(name, times)
+        target(f"{name} against scikit-learn", times["scikit-learn"] / times["nearkin"], least=1)
+
+
 def kdtree():
     """build on 1,000,000 x 3 uniform rows, and find 5 neighbours for 200,000 queries"""
     from pykdtree.kdtree import KDTree
@@ -112,4 +134,4 @@ def knn_memory():
     target("MB beyond the data", ours[1], most=1000)
 
 
-BENCHMARKS = {"knn": knn, "kdtree": kdtree, "knn-memory": knn_memory}
+BENCHMARKS = {"knn": knn, "knn-repeats": knn_repeats, "kdtree": kdtree, "knn-memory": knn_memory}

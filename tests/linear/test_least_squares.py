@@ -3,6 +3,8 @@ from fractions import Fraction
 import numpy as np
 import polars as pl
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from scipy import sparse, stats
 from sklearn import linear_model as sk
@@ -68,7 +70,7 @@ def test_agrees_with_scikit_learn(shape, intercept, form):
     for name, params in [
         ("LinearRegression", {}),
         ("Ridge", {"alpha": 3.0}),
-        ("Ridge", {"alpha": [0.1, 50]}),
+        ("Ridge", {"alpha": np.array([0.1, 50])}),
     ]:
         ours = getattr(nk, name)(fit_intercept=intercept, **params).fit(form(X), Y, weights)
         theirs = getattr(sk, name)(fit_intercept=intercept, **params).fit(X, Y, weights)
@@ -77,6 +79,26 @@ def test_agrees_with_scikit_learn(shape, intercept, form):
         if name == "LinearRegression":
             assert ours.rank_ == theirs.rank_
             assert_allclose(ours.singular_, theirs.singular_, atol=1e-9)
+
+
+@given(
+    st.integers(0, 10_000),
+    st.sampled_from([1, 2, 7, 30]),
+    st.sampled_from([1, 1e-3, 1e-6, 0]),
+    st.sampled_from([0, 3]),
+    st.booleans(),
+)
+def test_wide_rows_give_the_shortest_solution(seed, rows, noise, decades, intercept):
+    random = np.random.default_rng(seed)
+    X = random.normal(size=(rows, 3)) @ random.normal(size=(3, 200)) + noise * random.normal(size=(rows, 200))
+    X, y = X * 10 ** random.uniform(-decades, decades, 200), random.normal(size=rows)
+    with pytest.warns(nk.NearkinWarning, match="not determined"):
+        model = nk.LinearRegression(fit_intercept=intercept).fit(X, y)
+    centred = X - intercept * X.mean(axis=0)
+    expected, _, rank, singular = np.linalg.lstsq(centred, y - intercept * y.mean(), rcond=1e-13)
+    assert model.rank_ == rank
+    assert_allclose(model.coef_, expected, atol=1e-6 * np.abs(expected).max())
+    assert_allclose(model.singular_, singular, atol=1e-11 * singular.max())
 
 
 @pytest.mark.parametrize("name", ["LinearRegression", "Ridge", "Lasso"])

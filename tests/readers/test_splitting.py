@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 
 import nearkin as nk
 from nearkin.readers import _delimited, _grid
-from nearkin.readers._splitting import NumberColumn, split_cells
+from nearkin.readers._splitting import split_cells
+from nearkin.readers._typing import ColumnGuess
 
 NUMBERS = [
     "1",
@@ -31,6 +32,7 @@ NUMBERS = [
     "9" * 20,
 ]
 OTHERS = [
+    *["2024-03-01", "2024-02-30", "31/01/2024", "p", "P", "EU", "Total"],
     "é ",
     "#",
     '""',
@@ -67,7 +69,15 @@ def both_ways(read, monkeypatch):
 
 
 @given(
-    start=st.sampled_from(["", "1,2,p\n3,4,q\n", "1.5,NA,1\n2.5,4,2\n", "1.234,x,p\n2.345,y,q\n"]),
+    start=st.sampled_from(
+        [
+            "",
+            "1,2,p\n3,4,p\n",
+            "1.5,NA,1\n2.5,4,2\n",
+            "1.234,x,p\n2.345,x,q\n",
+            "EU,2024-01-31,1.0\nEU,2024-02-01,2.0\n",
+        ]
+    ),
     rows=st.lists(
         st.one_of(
             st.lists(st.sampled_from(NUMBERS), min_size=3, max_size=3),
@@ -80,11 +90,13 @@ def both_ways(read, monkeypatch):
     last=st.sampled_from(["", "\n", "\n\n"]),
     options=st.sampled_from([{}, {"multiline": False}, {"gaps": ["-7"]}]),
 )
-@settings(max_examples=300)
+@settings(max_examples=400)
 def test_it_agrees_with_the_general_parser(saved, both_ways, monkeypatch, start, rows, end, last, options):
     monkeypatch.setattr(_grid, "SAMPLE_ROWS", 3)
     text = (
-        ("\ufeffa,b,y\n" + start).replace("\n", end) + end.join(map(",".join, rows)) + last.replace("\n", end)
+        ("\ufeffid,b,y\n" + start).replace("\n", end)
+        + end.join(map(",".join, rows))
+        + last.replace("\n", end)
     )
     both_ways(saved(text), header=True, separator=",", **options)
 
@@ -98,7 +110,7 @@ def test_what_it_takes_on():
         [("1", None), ('3,\n"', "4"), ("5", "6")],
         [2, 3, 5],
     )
-    assert split(b"a,b\n?,x\n2,y", {0: NumberColumn(pl.Int64, "?")}) == ([(None, "x"), (2, "y")], [2, 3])
+    assert split(b"a,b\n?,x\n2,y", {0: ColumnGuess(pl.Int64, "?")}) == ([(None, "x"), (2, "y")], [2, 3])
     for irregular in (b"1\n2,3,4\n", b"2,3,4\n1\n", b"1,2\n3\n", b'1,5"\n2,6"\n', b"1,2\r3,4"):
         assert split(b"a,b\n" + irregular) is None
 

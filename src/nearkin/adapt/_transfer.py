@@ -199,8 +199,11 @@ class Transfer(Learner):
     @available_if(_classifies)
     def predict_proba(self, X: Any) -> np.ndarray:
         """In the order of `classes_`, and as sure as the held-out rows allowed."""
-        rows = self._rows(X)
-        return softmax(self._sharpness * self._scores(rows), axis=1)
+        return self._predict_with_proba(X)[1]
+
+    def _predict_with_proba(self, table: Any) -> tuple[Any, Any]:
+        scores = self._scores(self._rows(table))
+        return self.classes_[scores.argmax(axis=1)], softmax(self._sharpness * scores, axis=1)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Accuracy, or R^2."""

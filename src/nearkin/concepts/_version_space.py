@@ -28,7 +28,8 @@ from nearkin.concepts._space import Space
 from nearkin.data._encoding import learn_table
 from nearkin.data._explanation import Explanation, plain
 from nearkin.data._kinds import as_text, match
-from nearkin.data._learner import Learner, check_number, report_left_out, require_flat_columns
+from nearkin.data._learner import Learner, check_number
+from nearkin.data._left_out import report_left_out, require_flat_columns
 from nearkin.data._table import Table
 from nearkin.data._targets import as_target, checked_target, checked_weights, encode_classes
 

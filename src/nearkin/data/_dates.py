@@ -9,10 +9,10 @@ from nearkin._runtime.errors import NearkinError, kind_option, notify, quoted
 from nearkin.data._numbers import by_distinct
 
 _TIME = r"([T ,]+\d{1,2}:\d\d(:\d\d(\.\d+)?)? ?([AaPp][Mm])? ?(Z|UTC|[+-]\d\d(:?\d\d)?)?)?$"
-_MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[A-Za-z]{0,6}"
-_SHAPE = (
+MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[A-Za-z]{0,6}"
+DATE_SHAPE = (
     r"^(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4}|\d\d?/\d\d?/\d\d|\d\d[-.]\d\d[-.]\d\d"
-    rf"|\d\d?[- ]{_MONTH}[- ](\d\d|\d{{4}})|{_MONTH} \d\d?(, ?| )\d{{4}})" + _TIME
+    rf"|\d\d?[- ]{MONTH}[- ](\d\d|\d{{4}})|{MONTH} \d\d?(, ?| )\d{{4}})" + _TIME
 )
 _TIMES = ["", " %H:%M:%S%.f", " %H:%M", " %I:%M:%S %p", " %I:%M %p", " %H:%M:%S%.f%#z", " %H:%M%#z"]
 # A two-digit year comes first, because %Y would take "24" for the year 24.
@@ -44,7 +44,7 @@ def report_short_years(column: str, first_year: int) -> None:
 
 
 def looks_like_date(cells: pl.Series) -> pl.Series:
-    return cells.str.contains(_SHAPE).fill_null(False)
+    return cells.str.contains(DATE_SHAPE).fill_null(False)
 
 
 def _parse(cells: pl.Series, formats: list[str]) -> pl.Series:
@@ -60,7 +60,7 @@ def _parse(cells: pl.Series, formats: list[str]) -> pl.Series:
 def _parse_days(cells: pl.Series, days: list[str]) -> pl.Series:
     # Each layout costs a pass, so leave out those with a part that no cell has.
     times = _TIMES if cells.str.contains(":", literal=True).any() else [""]
-    for directive, sign in (("%p", "(?i)[ap]m"), ("%#z", r":.*[+-]"), ("%B", _MONTH)):
+    for directive, sign in (("%p", "(?i)[ap]m"), ("%#z", r":.*[+-]"), ("%B", MONTH)):
         if not cells.str.contains(sign).any():
             days, times = ([part for part in parts if directive not in part] for parts in (days, times))
     return _parse(cells, [day + time for day in days for time in times])
@@ -89,10 +89,15 @@ def _evidence(readings: dict[str, pl.Series]) -> tuple[str | None, bool]:
     return proven, bool((readings["dmy"] != readings["mdy"]).any())
 
 
-def _iso_format(cells: pl.Series) -> str | None:
+def iso_dates(cells: pl.Series) -> pl.Series | None:
+    """As `parse_dates`, but None unless all cells are written in one of the ways of programs."""
     first = "".join(cells.drop_nulls().head(1))
-    shapes = (shape for shape in _ISO if re.match(shape, first) and cells.str.contains(shape).all())
-    return _ISO.get(next(shapes, ""))
+    for shape, layout in _ISO.items():
+        if re.match(shape, first) and cells.str.contains(shape).all():
+            return cells.str.to_datetime(
+                layout, strict=False, time_unit="us", cache=False
+            ).dt.replace_time_zone(None)
+    return None
 
 
 def date_order(cells: pl.Series) -> tuple[str | None, bool]:
@@ -105,8 +110,8 @@ def parse_dates(cells: pl.Series, layout: str | None = None, first_year: int | N
 
     Two-digit years lie in the century from `first_year`. None leaves them as Polars reads them, from 1970.
     """
-    if layout in (None, *_ORDERS) and (iso := _iso_format(cells)):
-        return _parse(cells, [iso])
+    if layout in (None, *_ORDERS) and (dates := iso_dates(cells)) is not None:
+        return dates
     return by_distinct(lambda some: _in_century(some, layout, first_year), cells)
 
 

@@ -13,8 +13,8 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
-from nearkin._runtime.errors import NearkinError, counted, kind_option, listing, notify, quoted, row_label
-from nearkin.data._dates import parse_dates
+from nearkin._runtime.errors import NearkinError, counted, listing, notify, option, quoted, row_label
+from nearkin.data._dates import current_first_year, parse_dates
 from nearkin.data._inputs import Input, as_input, category_text, is_gap, object_array
 from nearkin.data._item_text import find_set_separator
 from nearkin.data._items import as_items
@@ -29,7 +29,7 @@ from nearkin.data._kinds import (
     match,
     parse_kind,
 )
-from nearkin.data._numbers import parse_numbers, truth_values, without_gaps, without_number_gaps
+from nearkin.data._numbers import parse_number_column, truth_values, without_gaps, without_number_gaps
 from nearkin.data._schema import Schema
 from nearkin.data._sparse import NARROW, split_columns, used_columns
 from nearkin.data._table import Table
@@ -67,7 +67,8 @@ def learn_table(X: Any, kinds: KindOptions | None = None, copy: bool = False) ->
     for position, kind in unusual.items():
         if kind is Kind.SET and _is_text(source.column(position)):
             layouts.setdefault(position, find_set_separator(source.column(position).cast(pl.String)))
-    schema = Schema(width, source.names, unusual, categories, layouts)
+    first_year = current_first_year() if Kind.DATE in unusual.values() else None
+    schema = Schema(width, source.names, unusual, categories, layouts, first_year=first_year)
     if (positions := _columns_in_use(source, schema)) is not None:
         return _encode_compact(source, replace(schema, is_compact=True), positions, lambda *_: None)
     return _encode(source, schema, np.arange(width), np.arange(width), lambda *_: None)
@@ -76,7 +77,8 @@ def learn_table(X: Any, kinds: KindOptions | None = None, copy: bool = False) ->
 def _columns_in_use(source: Input, schema: Schema) -> np.ndarray | None:
     """The columns to list in a compact table, if the rows are wide and sparse enough to gain by one."""
     matrix, (rows, width) = source.matrix, source.shape
-    if not sparse.issparse(matrix) or width <= NARROW or matrix.nnz >= 0.05 * rows * width:
+    # Named columns are matched by name, and their names follow the width in any case.
+    if source.names or not sparse.issparse(matrix) or width <= NARROW or matrix.nnz >= 0.05 * rows * width:
         return None
     used = used_columns(matrix)
     if schema.kinds or not len(used):
@@ -160,12 +162,22 @@ def _places_by_name(wanted: list[str], names: tuple[str, ...]) -> np.ndarray:
 
 def _at_full_width(source: Input, width: int, owner: str) -> Input:
     rows, given = source.shape
-    if given < width and sparse.issparse(source.matrix):
+    shift = ""
+    if sparse.issparse(source.matrix):
+        shift = (
+            "; if they come from LIBSVM files that count from 0, one may lack feature 0 and be shifted, "
+            f"so read both with {option('zero_based', True)}"
+        )
+    if given < width and shift:
         # A sparse file is only as wide as its last feature that is not zero.
-        notify(f"the sparse rows have {given} features and the model {width}; the rest are taken as zeros")
+        notify(
+            f"the sparse rows have {given} features and the model {width}; the rest are taken as zeros{shift}"
+        )
         return Input(matrix=sparse.hstack([source.matrix, sparse.csr_matrix((rows, width - given))], "csr"))
     if given != width:
-        raise NearkinError(f"X has {given} features, but {owner} is expecting {width} features as input")
+        raise NearkinError(
+            f"X has {given} features, but {owner} is expecting {width} features as input{shift}"
+        )
     return source
 
 
@@ -192,8 +204,9 @@ def _encode(
     if source.matrix is not None and not np.isin(positions, list(schema.kinds)).any():
         whole = len(places) == source.shape[1] and np.array_equal(places, np.arange(len(places)))
         values = source.matrix
-        if not whole:  # a sparse matrix has no names, so its places ascend
-            values = split_columns(values, places)[0] if sparse.issparse(values) else values[:, places]
+        if not whole:
+            is_in_order = sparse.issparse(values) and (np.diff(places) > 0).all()
+            values = split_columns(values, places)[0] if is_in_order else values[:, places]
         # Compiled code is specialised on read-only arrays, which would double the compile time.
         values = values.sorted_indices() if sparse.issparse(values) else np.require(values, None, ["C", "W"])
         table = Table(schema, positions, values)
@@ -209,7 +222,7 @@ def _encode(
                     categories[position] += tuple(unseen)
                     report_unseen(column.name, unseen)
             elif kind in FLAT_KINDS:
-                columns.append(_numbers(column, kind, schema.layouts.get(position)))
+                columns.append(_numbers(column, kind, schema.layouts.get(position), schema.first_year))
             elif kind in STRUCTURED_KINDS:
                 items[position] = _structured(column, kind, schema.layouts.get(position))
             else:
@@ -252,11 +265,11 @@ def _codes(column: pl.Series, known: tuple[str, ...]) -> tuple[np.ndarray, dict[
     }
 
 
-def _numbers(column: pl.Series, kind: Kind, date_format: str | None) -> np.ndarray:
+def _numbers(column: pl.Series, kind: Kind, date_format: str | None, first_year: int | None) -> np.ndarray:
     if column.null_count() == len(column):
         return np.full(len(column), np.nan)
     if _is_text(column):
-        column = _parsed(column.cast(pl.String), kind, date_format)
+        column = _parsed(column.cast(pl.String), kind, date_format, first_year)
     is_date = column.dtype in (pl.Date, pl.Datetime)
     if infer_kind(column) not in FLAT_KINDS or is_date != (kind is Kind.DATE):
         raise NearkinError(
@@ -269,15 +282,15 @@ def _numbers(column: pl.Series, kind: Kind, date_format: str | None) -> np.ndarr
     return column.cast(pl.Float64).to_numpy()
 
 
-def _parsed(column: pl.Series, kind: Kind, date_format: str | None) -> pl.Series:
+def _parsed(column: pl.Series, kind: Kind, date_format: str | None, first_year: int | None) -> pl.Series:
     cells = without_number_gaps(without_gaps(column))
     if kind is Kind.DATE:
-        parsed = parse_dates(cells, date_format)
+        parsed = parse_dates(cells, date_format, first_year)
     else:
-        parsed = parse_numbers(cells).fill_null(truth_values(cells))
+        parsed = parse_number_column(cells).fill_null(truth_values(cells))
     for row in (parsed.is_null() & cells.is_not_null()).arg_true().head(1):
         raise NearkinError(
             f"column {quoted(column.name)}, {row_label(row)}: {quoted(cells[row])} is not a {kind}; "
-            f"correct it, or train with {kind_option(column.name, 'category')}"
+            "correct it, or make it a gap"
         )
     return parsed

@@ -164,7 +164,11 @@ def _from_frame(native: Any, frame: nw.DataFrame[Any]) -> Input:
 def _from_series(series: nw.Series[Any]) -> pl.Series:
     dtype = series.dtype
     if dtype.is_numeric() and dtype != nw.Decimal:
-        return pl.Series(series.cast(nw.Float64).to_numpy(), nan_to_null=True)
+        values = series.cast(nw.Float64).to_numpy()
+        if dtype in (nw.Int64, nw.UInt64) and (np.abs(values) >= 2**53).any():  # doubles would merge codes
+            cells = [None if is_gap(cell) else cell for cell in series.to_list()]
+            return pl.Series(cells, dtype=pl.Int64 if dtype == nw.Int64 else pl.UInt64)
+        return pl.Series(values, nan_to_null=True)
     if dtype == nw.Datetime:
         return pl.Series(series.dt.timestamp("us").cast(nw.Float64).to_numpy(), nan_to_null=True).cast(
             pl.Datetime("us")

@@ -92,7 +92,12 @@ def infer_kind(column: pl.Series, name: str | None = None) -> Kind:
     distinct = values.n_unique()
     if distinct == len(values) >= _FEWEST_ROWS_OF_IDENTIFIER:
         return Kind.IDENTIFIER if is_identifier_name(name or "") else Kind.TEXT
-    return Kind.TEXT if distinct > max(_MOST_VALUES_OF_ANY_CATEGORY, len(values) / 2) else Kind.CATEGORY
+    return Kind.CATEGORY if is_few_values(distinct, len(values)) else Kind.TEXT
+
+
+def is_few_values(distinct: int, rows: int) -> bool:
+    """Whether they could be the categories of so many rows."""
+    return distinct <= max(_MOST_VALUES_OF_ANY_CATEGORY, rows / 2)
 
 
 def _list_kind(dtype: Any) -> Kind:

@@ -10,23 +10,12 @@ import numpy as np
 from sklearn.base import BaseEstimator, clone
 from sklearn.utils.validation import check_is_fitted
 
-from nearkin._runtime.errors import NearkinError, kind_option, listing, notify, row_label, unknown
+from nearkin._runtime.errors import NearkinError, listing, row_label, unknown
 from nearkin.data._encoding import encode
-from nearkin.data._kinds import Kind
 from nearkin.data._schema import Schema
 from nearkin.data._table import Table
 
 Candidate = dict[str, Any]
-
-_ITEM_NAMES = {
-    Kind.IDENTIFIER: "identifiers",
-    Kind.TEXT: "free text",
-    Kind.SERIES: "series",
-    Kind.SET: "sets",
-    Kind.TREE: "trees",
-    Kind.GRAPH: "graphs",
-    Kind.OTHER: "nested values",
-}
 
 
 class Learner(BaseEstimator):
@@ -159,28 +148,6 @@ def group_candidates(
         )
         groups.setdefault(key, (shared, []))[1].append(index)
     return list(groups.values())
-
-
-def require_flat_columns(table: Table, who: str, mend: str = "use nearest neighbours or an SVM") -> None:
-    if len(table.flat):
-        return
-    schema = table.schema
-    texts = [schema.name(p) for p in table.items if schema.kind(p) in (Kind.TEXT, Kind.IDENTIFIER)]
-    raise NearkinError(
-        f"{who} needs numbers, dates or categories, and cannot use {listing(map(schema.name, table.items))}; "
-        + (f"{mend}, or give {kind_option(texts[0], 'category')}" if texts else mend)
-    )
-
-
-def report_left_out(table: Table, used: np.ndarray) -> None:
-    """Tell the user of the text, identifier and structured columns that a learner passed over."""
-    schema = table.schema
-    for kind, what in _ITEM_NAMES.items():
-        names = [schema.name(p) for p in table.items if p not in used and schema.kind(p) is kind]
-        if names:
-            use = kind_option(names[0], "number" if kind is Kind.IDENTIFIER else "category")
-            mend = f"; to use it, give {use}" if kind in (Kind.IDENTIFIER, Kind.TEXT) else ""
-            notify(f"left out {listing(names)}: this learner cannot use {what}{mend}")
 
 
 def check_choice(name: str, value: object, choices: Sequence[str]) -> None:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from itertools import product
 
+import numpy as np
 import polars as pl
 
 
@@ -52,12 +53,29 @@ def without_number_gaps(cells: pl.Series) -> pl.Series:
     return without_marks(cells, NUMBER_GAP_MARKS)
 
 
+def distinct_text(cells: pl.Series) -> pl.Series:
+    """Of text or categories."""
+    return cells.unique(maintain_order=cells.dtype == pl.String).drop_nulls().cast(pl.String)
+
+
 def by_distinct(convert: Callable[[pl.Series], pl.Series], cells: pl.Series) -> pl.Series:
-    """`convert(cells)`, with each value converted only once where values repeat."""
-    if len(cells) < 10_000 or 2 * cells.approx_n_unique() > len(cells):  # type: ignore[operator]
+    """`convert` of text or categories, with each value converted only once where values repeat."""
+    if cells.dtype == pl.String and (len(cells) < 10_000 or 2 * cells.approx_n_unique() > len(cells)):  # type: ignore[operator]
         return convert(cells)
-    distinct = cells.unique(maintain_order=True).drop_nulls()
-    return convert(distinct).gather(cells.cast(pl.Enum(distinct)).to_physical())
+    distinct, places = distinct_places(cells)
+    return convert(distinct).gather(places)
+
+
+def distinct_places(cells: pl.Series) -> tuple[pl.Series, pl.Series]:
+    """The distinct texts, and each cell's place among them; null for a gap."""
+    if cells.dtype == pl.String:
+        distinct = distinct_text(cells)
+        return distinct, cells.cast(pl.Enum(distinct)).to_physical()
+    distinct = cells.unique().drop_nulls()
+    codes = distinct.to_physical().to_numpy()
+    places = np.zeros(codes.max(initial=0) + 1, np.uint32)
+    places[codes] = np.arange(len(codes))
+    return distinct.cast(pl.String), pl.Series(places).gather(cells.to_physical())
 
 
 def plain_numbers(cells: pl.Series) -> pl.Series | None:

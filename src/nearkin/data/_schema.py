@@ -25,6 +25,8 @@ class Schema:
     # A table or model under this schema has all its columns, but lists only those in use. The *rest* were
     # numbers that were zero in every training row.
     is_compact: bool = False
+    # A two-digit year is one of the hundred from this one on. None without dates, and in format 1.
+    first_year: int | None = None
 
     def name(self, position: int) -> str:
         return f"x{position}" if self.names is None else self.names[position]
@@ -47,6 +49,7 @@ class Schema:
             "categories": dict(self.categories),
             "layouts": dict(self.layouts),
             "is_compact": self.is_compact,
+            "first_year": self.first_year,
         }
 
     @classmethod
@@ -58,6 +61,7 @@ class Schema:
             {int(position): tuple(map(str, names)) for position, names in state["categories"].items()},
             {int(position): str(layout) for position, layout in state["layouts"].items()},
             is_compact=bool(state["is_compact"]),
+            first_year=None if state["first_year"] is None else int(state["first_year"]),
         )
         check_unicode(chain(schema.names or (), schema.layouts.values(), *schema.categories.values()), "name")
         for position in schema.layouts:
@@ -67,6 +71,7 @@ class Schema:
             with_categories != set(schema.categories)
             or (schema.names is not None and not len(set(schema.names)) == len(schema.names) == schema.width)
             or (schema.is_compact and (schema.names or not set(schema.kinds.values()) <= set(FLAT_KINDS)))
+            or not (schema.first_year is None or 1 <= schema.first_year <= 9900)
             or not 0 <= schema.width < 1 << 31
             or not all(0 <= position < schema.width for position in schema.kinds)
         ):

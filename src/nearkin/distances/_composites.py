@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
-from nearkin._runtime.errors import NearkinError, kind_option, listing
+from nearkin._runtime.errors import NearkinError, listing
 from nearkin.data._kinds import Kind
+from nearkin.data._left_out import usable_kind_option
 from nearkin.data._schema import Schema
 from nearkin.data._table import Rows, Table
 from nearkin.distances._measure import Measure, Packed, literal
@@ -235,10 +236,11 @@ class Restriction(Wrapper):
                 f"{self!r} names {listing(map(table.schema.name, outside))}, which it is not given"
             )
         used = self.base._reads(table.select(chosen))
-        if unused := [table.schema.name(position) for position in np.setdiff1d(chosen, used)]:
+        if unused := np.setdiff1d(chosen, used).tolist():
+            use = usable_kind_option(table, unused)
             raise NearkinError(
-                f"{self.base!r} cannot use {listing(unused)}; leave it out of .on(), "
-                f"or give {kind_option(unused[0], 'category')}"
+                f"{self.base!r} cannot use {listing(map(table.schema.name, unused))}; leave it out of .on()"
+                + (f", or give {use}" if use else "")
             )
         return used
 

@@ -16,7 +16,7 @@ from nearkin._runtime.threads import batches, parallel_map
 from nearkin.data._encoding import encode, learn_table
 from nearkin.data._inputs import as_input
 from nearkin.data._kinds import Kind, KindOptions
-from nearkin.data._learner import report_left_out, require_flat_columns
+from nearkin.data._left_out import report_left_out, require_flat_columns
 from nearkin.data._scaling import Scaling
 from nearkin.data._schema import Schema
 from nearkin.data._statistics import ColumnStatistics

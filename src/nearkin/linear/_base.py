@@ -13,7 +13,8 @@ from nearkin._runtime.errors import NearkinError, counted, listing
 from nearkin._runtime.threads import thread_count
 from nearkin.data._encoding import encode, learn_table
 from nearkin.data._explanation import Explanation, plain
-from nearkin.data._learner import Candidate, Learner, group_candidates, report_left_out, require_flat_columns
+from nearkin.data._learner import Candidate, Learner, group_candidates
+from nearkin.data._left_out import report_left_out, require_flat_columns
 from nearkin.data._scaling import check_scale
 from nearkin.data._table import Table
 from nearkin.data._targets import checked_weights

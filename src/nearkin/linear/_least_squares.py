@@ -10,7 +10,15 @@ from scipy.sparse.linalg import LinearOperator, lsmr
 from nearkin._runtime.errors import NearkinError
 from nearkin._runtime.threads import checkpoint
 from nearkin.linear._matrix import WIDEST_GRAM, Centred, stretches
-from nearkin.linear._spectrum import Axes, Spectrum, graded_qr, ridge_axes, safe_cholesky, spectrum
+from nearkin.linear._spectrum import (
+    Axes,
+    Spectrum,
+    graded_qr,
+    ridge_axes,
+    safe_cholesky,
+    spectrum,
+    triangular_factor,
+)
 
 _MOST_DENSE_CELLS = 20_000_000
 _MOST_ITERATIONS = 5_000
@@ -46,15 +54,20 @@ def least_squares(Z: Centred, y: np.ndarray, price: np.ndarray) -> Solved:
     if values.min(initial=1) > 1e-4:  # one more step wins back what the normal equations lost
         slopes += vectors @ (vectors.T @ Z.transposed_dot(y - Z.dot(slopes)) / values**2)
     if (loose := whole.undetermined).any():
-        slopes[loose] = _shortest(slopes[loose], vectors[loose], price[loose, None])
+        directions = vectors
+        if not loose.all():
+            directions, lengths, _ = np.linalg.svd(vectors[loose], full_matrices=False)
+            directions = directions[:, lengths > 0.5]
+        slopes[loose] = _shortest(slopes[loose], directions, price[loose, None])
     return Solved(slopes, spectrum=whole)
 
 
-def _shortest(slopes: np.ndarray, vectors: np.ndarray, price: np.ndarray) -> np.ndarray:
-    """The slopes with the same parts along `vectors` whose priced length is least."""
-    directions, lengths, _ = np.linalg.svd(vectors, full_matrices=False)
-    directions = directions[:, lengths > 0.5]
-    span, reduced = graded_qr(directions / price)
+def _shortest(slopes: np.ndarray, directions: np.ndarray, price: np.ndarray) -> np.ndarray:
+    """The slopes with the same parts along the orthonormal `directions` whose priced length is least."""
+    priced = directions / price
+    if (factor := triangular_factor(priced)) is not None:
+        return priced @ np.linalg.solve(factor, np.linalg.solve(factor.T, directions.T @ slopes)) / price
+    span, reduced = graded_qr(priced)
     return span @ np.linalg.solve(reduced.T, directions.T @ slopes) / price
 
 

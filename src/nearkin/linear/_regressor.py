@@ -17,6 +17,7 @@ from nearkin.linear._lasso import LassoPath, Point
 from nearkin.linear._least_squares import least_squares
 from nearkin.linear._matrix import Centred, Standardized
 from nearkin.linear._solution import Solution, report_unconverged, report_undetermined, standard_errors
+from nearkin.linear._spectrum import singular_values
 
 
 class Squares:
@@ -49,9 +50,7 @@ class Squares:
         report_undetermined(columns, whole.undetermined, "use ridge")
         rank, total = len(whole.values), columns.total_weight
         singular = np.zeros(min(len(self.y), columns.training.terms.full_width))
-        singular[:rank] = np.linalg.svd(
-            whole.vectors * whole.values * columns.spread[:, None], compute_uv=False
-        )
+        singular[:rank] = singular_values(whole.vectors * columns.spread[:, None], whole.values)
         solution = self.solution(solved.slopes, **details, rank=rank, singular=singular * np.sqrt(total))
         freedom = total - rank - columns.intercept
         if freedom < 1e-9 * total:

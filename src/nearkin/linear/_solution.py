@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from nearkin._runtime.errors import NearkinError, listing, notify, setting
+from nearkin._runtime.errors import NearkinError, notify, setting
 from nearkin.linear._matrix import Standardized
 
 PROBABLE = 0.95
@@ -70,18 +70,18 @@ def standard_errors(columns: Standardized, level: Any, slopes: np.ndarray, loose
 
 def report_undetermined(columns: Standardized, loose: np.ndarray, mend: str) -> None:
     terms = columns.training.terms
-    constant = np.setdiff1d(np.arange(terms.width), [*columns.kept, *terms.references(columns.intercept)])
+    constant = np.setdiff1d(
+        np.arange(terms.width), np.append(columns.kept, terms.references(columns.intercept))
+    )
     if loose.any():
-        names = terms.names()
         cause = "there are too few rows" if columns.width >= len(columns.shares) else "they are collinear"
         notify(
-            f"the coefficients of {listing(names[term] for term in columns.kept[loose])} are not determined, "
+            f"the coefficients of {terms.listing(columns.kept[loose])} are not determined, "
             f"since {cause}: others would fit just as well; leave some out, or {mend}"
         )
     elif len(constant):
-        names = terms.names()
         notify(
-            f"the coefficients of {listing(names[term] for term in constant)} are not determined, since "
+            f"the coefficients of {terms.listing(constant)} are not determined, since "
             "these never vary in the training rows; they are set to 0"
         )
 

@@ -7,11 +7,13 @@ Problems, chapter 2).
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy import linalg
 from scipy.linalg import lapack
 
+from nearkin._runtime.threads import single_threaded_blas
 from nearkin.linear._matrix import Centred, stretches
 
 # Normal equations with this reciprocal condition number keep about nine digits.
@@ -27,10 +29,10 @@ class Spectrum:
     vectors: np.ndarray
     targets: np.ndarray
 
-    @property
+    @cached_property
     def undetermined(self) -> np.ndarray:
         """Which columns' coefficients can change without changing the fit."""
-        return 1 - np.square(self.vectors).sum(axis=1) > _SMALLEST_NULL_SHARE
+        return 1 - np.einsum("ij,ij->i", self.vectors, self.vectors) > _SMALLEST_NULL_SHARE
 
 
 def spectrum(Z: Centred, y: np.ndarray) -> Spectrum:
@@ -44,21 +46,71 @@ def spectrum(Z: Centred, y: np.ndarray) -> Spectrum:
         for part in stretches(rows, width, 8 * width):
             stacked = np.vstack([triangle, np.hstack([Z.dense(part), y[part]])])
             triangle = np.asarray(np.linalg.qr(stacked, mode="r"))
-        matrix, y = triangle[:width, :width], triangle[:width, width:]
+        y, (vectors, values, left) = triangle[:width, width:], np.linalg.svd(triangle[:width, :width].T)
     else:
         matrix = Z.dense()
-    vectors, values, left = np.linalg.svd(matrix.T, full_matrices=False)
-    rounding = 16 * np.finfo(float).eps * np.sqrt(max(rows, width)) * values.max(initial=0)
+        vectors, values, left = _wide_svd(matrix, Z.root) or np.linalg.svd(matrix.T, full_matrices=False)
+    rounding = _rounding(max(rows, width)) * values.max(initial=0)
     real = values > rounding + 4 * Z.noise @ np.abs(vectors)
-    return Spectrum(values[real], vectors[:, real], left[real] @ y)
+    return Spectrum(values[real], vectors if real.all() else vectors[:, real], left[real] @ y)
 
 
-def safe_cholesky(matrix: np.ndarray) -> np.ndarray | None:
-    """The upper factor of a symmetric matrix, unless solving with it would lose too many digits."""
+def _rounding(length: int) -> float:
+    """The share of the largest singular value below which one is only rounding."""
+    return 16 * np.finfo(float).eps * np.sqrt(length)
+
+
+def _wide_svd(matrix: np.ndarray, root: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray] | None:
+    """The SVD of the transpose by matrix products alone, or None where they would lose digits.
+
+    The eigenvectors of the rows' products make the columns nearly orthogonal. A second pass over those is
+    well conditioned, and wins back what the first one lost, as in CholeskyQR2 (Fukaya et al. 2014).
+    """
+    if matrix.shape[1] < 2 * len(matrix):
+        return None
+    products = matrix @ matrix.T
+    is_centred = bool(root @ products @ root < 1e-14 * products.trace())
+    if is_centred:
+        # Centred rows sum to zero. Set apart, that direction does not blur the smallest of the others.
+        products -= products.diagonal().max() * np.outer(root, root)
+    squares, turn = np.linalg.eigh(products)
+    if len(squares) > 1 and squares[int(is_centred)] > 1e-3 * squares[-1]:  # one pass is enough
+        values, turn = np.sqrt(squares[is_centred:]), turn[:, is_centred:]
+        return ((turn / values).T @ matrix).T, values, turn.T
+    turned = turn.T @ matrix
+    products = turned @ turned.T
+    lengths = np.sqrt(products.diagonal())
+    kept = np.flatnonzero(lengths > _rounding(matrix.shape[1]) * lengths.max())
+    cosines = products[np.ix_(kept, kept)] / np.outer(lengths[kept], lengths[kept])
+    if not len(kept) or np.abs(cosines).sum(axis=0).max() > 1.5:
+        return None
+    factor = np.linalg.cholesky(cosines).T
+    inner, values, left = np.linalg.svd(factor * lengths[kept])
+    mixture = np.zeros((len(matrix), len(kept)))
+    mixture[kept] = np.linalg.solve(factor, inner) / lengths[kept, None]
+    return (mixture.T @ turned).T, values, left @ turn[:, kept].T
+
+
+def triangular_factor(matrix: np.ndarray) -> np.ndarray | None:
+    """The R of a tall matrix's QR, from its columns' products, if that keeps about twelve digits."""
+    products = matrix.T @ matrix
+    # SciPy has a BLAS of its own, whose threads would wait for NumPy's to give up the cores.
+    with single_threaded_blas():
+        return safe_cholesky(products, 1e-4) if matrix.size else None
+
+
+def singular_values(vectors: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """Those of `vectors` times `values`, where the vectors are orthonormal but for a scaling of the rows."""
+    factor = triangular_factor(vectors)
+    return np.linalg.svd((vectors if factor is None else factor) * values, compute_uv=False)
+
+
+def safe_cholesky(matrix: np.ndarray, least: float = _WELL_CONDITIONED / 10) -> np.ndarray | None:
+    """The upper factor of a symmetric matrix, unless its reciprocal condition number is under `least`."""
     size = np.sqrt(matrix.diagonal())
     balanced = matrix / size / size[:, None]
     factor, failed = lapack.dpotrf(balanced)
-    if failed or lapack.dpocon(factor, np.abs(balanced).sum(axis=0).max())[0] < _WELL_CONDITIONED / 10:
+    if failed or lapack.dpocon(factor, np.abs(balanced).sum(axis=0).max())[0] < least:
         return None
     return factor * size
 

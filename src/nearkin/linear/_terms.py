@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from nearkin._runtime.errors import NearkinError, counted
+from nearkin._runtime.errors import NearkinError, counted, listing
 from nearkin.data._design import GAP, Design
 from nearkin.data._schema import Schema
 from nearkin.data._statistics import ColumnStatistics, column_statistics
@@ -16,6 +16,8 @@ from nearkin.data._table import Table
 from nearkin.linear._basis import HIGHEST_DEGREE, Functions, Polynomial, polynomial_width, refuse_undefined
 
 _MOST_BASIS_CELLS = 500_000_000
+
+_MOST_LISTED = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,6 +73,14 @@ class Terms:
     def names(self, variables: list[str] | None = None) -> list[str]:
         made = self.basis.names(variables or self.number_names) if self.basis else []
         return made + [self.design.name(output) for output in self.outputs[len(made) :].tolist()]
+
+    def listing(self, terms: np.ndarray) -> str:
+        """For a message: only the first few are named."""
+        made = self.basis.names(self.number_names) if self.basis else []
+        first = [
+            made[t] if t < len(made) else self.design.name(self.outputs[t]) for t in terms[:_MOST_LISTED]
+        ]
+        return listing(first + [""] * (len(terms) - len(first)), _MOST_LISTED)
 
     def owner(self, term: int) -> str:
         """The user's column, or columns, behind a term."""

@@ -196,13 +196,19 @@ class NeighborsBase(Learner):
         queries = self._queries(X)
         k = self._checked_k(self.n_neighbors if n_neighbors is None else n_neighbors, X is None)
 
+        wanted, search = k + (X is None), self._search
+
         def nearest(found: Neighborhoods) -> Sequence[np.ndarray]:
-            places = found.first(k)
+            places = found.first(wanted)
             return found.distances[places], found.rows[places]
 
-        search = self._search
-        distances, places = search.run(queries, k, nearest, self.n_jobs)
+        asked = self._training.given().table if queries is None else queries
+        distances, places = search.run(asked, wanted, nearest, self.n_jobs)
         rows = places if len(search.numbers) == self.n_samples_fit_ else search.numbers[places]
+        if X is None:
+            is_other = rows != np.arange(len(rows))[:, None]
+            is_other[is_other.all(axis=1), -1] = False
+            distances, rows = distances[is_other].reshape(-1, k), rows[is_other].reshape(-1, k)
         return (distances, rows) if return_distance else rows
 
     def kneighbors_graph(

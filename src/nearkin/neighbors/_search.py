@@ -8,6 +8,7 @@ import numpy as np
 
 from nearkin._runtime.errors import NearkinError, notify, setting
 from nearkin._runtime.threads import batches, parallel_map
+from nearkin.data._repeats import distinct_rows
 from nearkin.data._table import Table
 from nearkin.distances._distance import Distance
 from nearkin.distances._measure import Packed
@@ -166,6 +167,11 @@ class Search:
 
         Without a table the queries are the training rows, none of which is its own neighbour.
         """
+        # Where queries repeat, so do the training rows, and each query has a great many ties.
+        if table is not None and radius == math.inf and (repeats := distinct_rows(table)):
+            return [
+                result[repeats[1]] for result in self._run(table.take(repeats[0]), k, reducer, n_jobs, radius)
+            ]
         results = self._run(table, k, reducer, n_jobs, radius)
         if table is not None or self._absent is None:
             return results

@@ -3,23 +3,44 @@
 import polars as pl
 
 from nearkin._runtime.errors import gaps_option, listing, notify, quoted
-from nearkin.data._dates import looks_like_date
-from nearkin.data._kinds import Kind, fold, infer_kind
+from nearkin.data._dates import MONTH, looks_like_date
+from nearkin.data._kinds import Kind, fold, infer_kind, is_few_values
 from nearkin.data._numbers import (
     by_distinct,
     clock_seconds,
+    distinct_text,
     looks_like_number,
     plain_numbers,
     without_number_gaps,
 )
 
 
+def _may_hold_values(cells: pl.Series) -> pl.Series:
+    """Numbers, times and dates have a digit before any word but a month."""
+    return cells.str.contains(rf"^([^A-Za-z]*|{MONTH} )\d")
+
+
+def are_plain_categories(column: pl.Series) -> bool:
+    """Whether `find_kind` would take categories for such if they were text, judged on the distinct ones."""
+    values = distinct_text(column)
+    is_value = looks_like_number(values) | looks_like_date(values) | clock_seconds(values).is_not_null()
+    are_words = len(values) and plain_numbers(values) is None and not is_value.any()
+    is_few = is_few_values(len(values), len(column) - column.null_count())
+    return bool(are_words and is_few and not values.str.contains(r"^[({]").any())
+
+
 def find_kind(column: pl.Series) -> Kind:
-    if column.dtype != pl.String or plain_numbers(column) is not None:
+    """Of text, or of a column that has its type already."""
+    if column.dtype == pl.Categorical:
+        report_case_variants(column, "categories")
+    if column.dtype != pl.String:
+        return infer_kind(column)
+    if plain_numbers(column) is not None:
         return Kind.NUMBER
-    # Numbers, dates and times have a digit near the start.
-    if column.str.contains(r"^[^A-Za-z]*\d|^[A-Za-z]{3,9} \d").any():
+    if _may_hold_values(column).any():
         cells = without_number_gaps(column).drop_nulls()
+        if len(cells) and all(looks_like_date(some).all() for some in (cells.head(10), cells)):
+            return Kind.DATE
         is_number = looks_like_number(cells)
         if _are_strays(cells, is_number):
             return Kind.NUMBER
@@ -36,6 +57,8 @@ def find_kind(column: pl.Series) -> Kind:
                     f"{quoted(cells.filter(~fits)[0])}, so it is read as {kind}"
                 )
                 return kind
+    if len(column) > 10_000 and column.approx_n_unique() > 0.6 * len(column):  # type: ignore[operator]
+        return Kind.TEXT  # or an identifier, which is read alike
     kind = infer_kind(column, column.name)
     if kind is Kind.CATEGORY:
         report_case_variants(column, "categories")
@@ -57,13 +80,10 @@ def _are_strays(cells: pl.Series, fits: pl.Series) -> bool:
 
 def report_code_as_gap(written: pl.Series, cleaned: pl.Series) -> None:
     """Among codes like EU and AS, NA is more likely North America than a gap."""
-    if (
-        written.dtype != pl.String
-        or cleaned.null_count() == written.null_count()
-        or not (written == "NA").any()
-    ):
+    is_text = written.dtype in (pl.String, pl.Categorical)
+    if not is_text or cleaned.null_count() == written.null_count() or not (written == "NA").any():
         return
-    others = cleaned.drop_nulls().unique().sort()
+    others = distinct_text(cleaned).sort()
     pairs = others.filter((others.str.len_chars() == 2) & (others != "NO"))
     if len(pairs) and others.str.contains("^[A-Z]{2,5}$").all():
         notify(
@@ -74,7 +94,7 @@ def report_code_as_gap(written: pl.Series, cleaned: pl.Series) -> None:
 
 def report_case_variants(column: pl.Series, what: str) -> None:
     spellings: dict[str, list[str]] = {}
-    for value in column.drop_nulls().unique().sort():
+    for value in distinct_text(column).sort():
         spellings.setdefault(fold(value).rstrip(".") or value, []).append(value)
     for variants in [found for found in spellings.values() if len(found) > 1][:1]:
         notify(

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from nearkin._runtime.errors import NearkinError, counted, kind_option, option, quietly, quoted
+from nearkin._runtime.errors import NearkinError, counted, gaps_option, kind_option, option, quietly, quoted
 from nearkin.data._dates import date_order, parse_dates
 from nearkin.data._inputs import object_column
 from nearkin.data._item_text import SET_SEPARATORS, find_set_separator
 from nearkin.data._items import as_items
-from nearkin.data._kinds import STRUCTURED_KINDS, Kind
+from nearkin.data._kinds import STRUCTURED_KINDS, Kind, is_few_values
 from nearkin.data._numbers import (
     PATTERNS,
     bare,
@@ -147,14 +147,26 @@ def _convert(
     if values.null_count() > cells.null_count():
         strays = (values.is_null() & cells.is_not_null()).arg_true()
         others = f" (nor is the cell in {counted(len(strays) - 1, 'more row')})" if len(strays) > 1 else ""
-        mend, other_mark = "", "," if decimal == "." else "."
-        if kind is Kind.DATE:
-            mend = f", give its layout as in {kind_option(cells.name, 'date:%Y%m%d')}"
-        elif not parse_numbers(cells[strays[:1]], other_mark).has_nulls():
-            mend = f", read the file with {option('decimal', other_mark)}"
         raise NearkinError(
             f"column {quoted(cells.name)}, {batch.place(strays[0])}: {quoted(cells[strays[0]])} is not a "
-            f"{kind}{others}; correct it, leave it empty for a gap{mend}, "
-            f"or {'give' if options.expected is None else 'train with'} {kind_option(cells.name, 'category')}"
+            f"{kind}{others}; {_mends(cells, cells[strays], kind, decimal, options)}"
         )
     return values.alias(cells.name)
+
+
+def _mends(cells: pl.Series, strays: pl.Series, kind: Kind, decimal: str, options: ReadOptions) -> str:
+    """What can be done about cells that are not of their column's kind."""
+    mends, other_mark = ["correct it", "leave it empty for a gap"], "," if decimal == "." else "."
+    words = strays.unique(maintain_order=True).to_list()
+    if kind is Kind.NUMBER and not parse_numbers(strays[:1], other_mark).has_nulls():
+        mends.append(f"give {option('decimal', other_mark)} if the whole file has that mark")
+    elif len(words) <= 3 and not any("," in word or len(word) > 20 for word in words):
+        marks = ["?", "NA"] if options.gaps is None else options.gaps
+        mends.append(f"make it a gap with {gaps_option([*marks, *words])}")
+    if kind is Kind.DATE and len(strays) + cells.null_count() == len(cells):
+        mends.append(f"give its layout as in {kind_option(cells.name, 'date:%Y%m%d')}")
+    if is_few_values(cells.n_unique(), len(cells)):
+        mends.append(
+            f"{'give' if options.expected is None else 'train with'} {kind_option(cells.name, 'category')}"
+        )
+    return f"{', '.join(mends[:-1])}, or {mends[-1]}"

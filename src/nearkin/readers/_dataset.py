@@ -11,9 +11,10 @@ import polars as pl
 
 from nearkin._runtime.errors import NearkinError, notify, option, quoted
 from nearkin._runtime.files import PathLike
-from nearkin.data._inputs import Input, category_text
+from nearkin.data._inputs import Input, category_text, object_array
 from nearkin.data._item_text import looks_like_trees
 from nearkin.data._kinds import Kind, KindOptions, as_text, kind_text, match
+from nearkin.data._numbers import distinct_places
 from nearkin.data._targets import CLASSIFICATION, REGRESSION, as_target, infer_task
 from nearkin.readers._formats import read_contents
 from nearkin.readers._settling import as_frames, with_settled_kinds
@@ -250,13 +251,11 @@ def _split_frame(contents: Contents, target: Target, options: ReadOptions) -> Da
             kinds[names[j]] = Kind.IDENTIFIER.value
         elif names[j] in contents.coded:
             columns[j] = category_text(columns[j]).cast(pl.Categorical)
-    if place is not None and columns[place].dtype in (pl.Time, pl.Duration):
-        columns[place] = columns[place].cast(pl.Duration("us")).cast(pl.Int64) / 1e6
     for j, (kind, layout) in options.chosen(names).items():
         if j in features:
             kinds[names[j]] = kind_text(kind, (contents.layouts or {})[j] if kind is Kind.SET else layout)
     X = pl.DataFrame([columns[j] for j in features])
-    y, name = (None, None) if place is None else (as_target(columns[place]), names[place])
+    y, name = (None, None) if place is None else (_target_values(columns[place]), names[place])
     has_classes = (contents.has_classes and name == contents.target) or (
         name in contents.coded and place not in settled
     )
@@ -264,6 +263,16 @@ def _split_frame(contents: Contents, target: Target, options: ReadOptions) -> Da
         X, y, contents.weights, name, names, X.columns, kinds, bool(contents.declared), None, has_classes
     )
     return _with_declared_classes(data, None if place is None else columns[place])
+
+
+def _target_values(column: pl.Series) -> np.ndarray:
+    if column.dtype in (pl.Time, pl.Duration):
+        return as_target(column.cast(pl.Duration("us")).cast(pl.Int64) / 1e6)
+    if column.dtype not in (pl.Categorical, pl.Enum) or column.is_empty():
+        return as_target(column)
+    # Rows of one class share one string.
+    classes, places = distinct_places(column)
+    return object_array([*classes, None])[places.fill_null(len(classes)).to_numpy()]
 
 
 def _with_declared_classes(data: Dataset, target: pl.Series | None) -> Dataset:

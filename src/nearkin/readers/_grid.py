@@ -14,17 +14,16 @@ from nearkin.data._kinds import Kind
 from nearkin.data._numbers import (
     PATTERNS,
     by_distinct,
+    distinct_text,
     parse_numbers,
-    plain_numbers,
     without_gaps,
-    without_number_gaps,
 )
 from nearkin.readers._codes import as_classes, as_names, find_roles, name_kind
-from nearkin.readers._columns import find_kind, report_code_as_gap
+from nearkin.readers._columns import are_plain_categories, find_kind, report_code_as_gap
 from nearkin.readers._conversion import Batch, Converter
 from nearkin.readers._header import Header, Record, column_names, find_header
 from nearkin.readers._source import ChosenKind, Contents, ReadOptions, SkippedLines, batch_rows, check_cells
-from nearkin.readers._splitting import NumberColumn
+from nearkin.readers._typing import ColumnGuess, guess_columns
 
 SAMPLE_ROWS = 1000
 _CHUNK_CELLS = 1 << 20
@@ -32,9 +31,9 @@ _TOTAL = re.compile(r"(grand )?(totals?|sum):?", re.IGNORECASE)
 
 # Columns as they are written, and each row's line.
 Cells = tuple[list[pl.Series], Sequence[int]]
-# A quicker way to the cells, given the first row's line, the width and the columns that seem to be numbers.
+# A quicker way to the cells, given the first row's line, the width and what the columns seem to be.
 # It gives None for an irregular file.
-Shortcut = Callable[[int, int, Mapping[int, NumberColumn]], Cells | None]
+Shortcut = Callable[[int, int, Mapping[int, ColumnGuess]], Cells | None]
 Check = Callable[[list[pl.Series], Sequence[int]], None]
 
 
@@ -65,7 +64,7 @@ def read_grid(
             converter = Converter(kinds, options, None if is_whole else reread)
         columns = converter.convert(batch)
         for j, role in roles.items():
-            if role == "target" and columns[j].dtype.is_numeric():
+            if role == "target" and columns[j].dtype.is_numeric() and batch.columns[j].dtype == pl.String:
                 classes = as_classes(batch.columns[j], columns[j], options)
                 columns[j] = columns[j] if classes is None else classes.cast(pl.Categorical)
         yield Contents(pl.DataFrame(columns), layouts=converter.layouts)
@@ -78,12 +77,11 @@ def _with_kinds(
     columns, names = list(batch.columns), [column.name for column in batch.columns]
     kinds: dict[int, ChosenKind] = {}
     for j in options.unsettled(names):
+        if columns[j].dtype == pl.Categorical and not are_plain_categories(columns[j]):
+            columns[j] = columns[j].cast(pl.String)
         kind = find_kind(columns[j])
-        if (
-            kind is Kind.NUMBER
-            and j in roles
-            and (text := as_names(columns[j], roles[j], options)) is not None
-        ):
+        has_role = kind is Kind.NUMBER and columns[j].dtype == pl.String and j in roles
+        if has_role and (text := as_names(columns[j], roles[j], options)) is not None:
             columns[j], kind = text, name_kind(roles[j])
         kinds[j] = kind, None
     return replace(batch, columns=columns), kinds | options.settled(names)
@@ -117,12 +115,15 @@ def _text_batches(
     sampled = _text_columns(sample[header.body :], header.width, least)[0]
     names = None
     while ahead or not start:
-        quick = _by_shortcut(shortcut, ahead[0][0], header, sampled, options) if shortcut and ahead else None
+        quick = (
+            shortcut(ahead[0][0], header.width, _guesses(header, sampled, options))
+            if shortcut and ahead
+            else None
+        )
         written, lines = quick or _text_columns(islice(chain(ahead, body), size), header.width, least)
-        ahead = [] if quick else list(islice(body, 1))
-        if check:
+        columns, ahead = _cleaned(written, options), [] if quick else list(islice(body, 1))
+        if check and not isinstance(lines, range):  # as the shortcut gives them if no row has two
             check(written, lines)
-        columns = _cleaned(written, options)
         if names is None:
             # New rows are judged on the sample alone, so that batches of any size agree.
             names = _named_columns(
@@ -160,43 +161,14 @@ def _named_columns(header: Header, columns: Sequence[pl.Series], options: ReadOp
     return dict(enumerate(fitting[0] if fitting else [f"column_{j + 1}" for j in range(used)]))
 
 
-def _by_shortcut(
-    shortcut: Shortcut, line: int, header: Header, sampled: Sequence[pl.Series], options: ReadOptions
-) -> Cells | None:
-    cells = shortcut(line, header.width, _number_columns(header, sampled, options))
-    if cells is None:
-        return None
-    # Only the lines themselves tell an empty row from a row of gaps.
-    is_empty = pl.repeat(True, len(cells[1]), eager=True)
-    for column in sorted(cells[0], key=lambda column: column.dtype == pl.String):
-        is_blank = (
-            column.str.contains(r"^\s*$").fill_null(True) if column.dtype == pl.String else column.is_null()
-        )
-        if not (is_empty := is_empty & is_blank).any():
-            return cells
-    return None
-
-
-def _number_columns(
-    header: Header, sampled: Sequence[pl.Series], options: ReadOptions
-) -> dict[int, NumberColumn]:
-    """The columns whose first cells are plain numbers, and whose text nothing needs."""
+def _guesses(header: Header, sampled: Sequence[pl.Series], options: ReadOptions) -> Mapping[int, ColumnGuess]:
     # A short file is read as text, which takes fewer steps for each column.
-    if options.decimal == "," or len(sampled[0]) + header.body < SAMPLE_ROWS:
+    if len(sampled[0]) + header.body < SAMPLE_ROWS:
         return {}
     cleaned = _cleaned(sampled, options)
     with quietly():
         names = list(_named_columns(header, cleaned, options).values())
-    if len(names) < header.width:
-        return {}
-    wanted = [j for j, (kind, _) in options.settled(names).items() if kind is Kind.NUMBER]
-    found = {}
-    for j in {*wanted, *options.unsettled(names)} - find_roles(names, options).keys():
-        cells = without_number_gaps(cleaned[j])
-        if cells.null_count() < len(cells) and (numbers := plain_numbers(cells)) is not None:
-            marks = (cell for cell in sampled[j].filter(cells.is_null()) if cell.strip())
-            found[j] = NumberColumn(type(numbers.dtype), next(marks, None))
-    return found
+    return guess_columns(names, sampled, cleaned, options) if len(names) == header.width else {}
 
 
 def _cleaned(columns: Sequence[pl.Series], options: ReadOptions) -> list[pl.Series]:
@@ -206,8 +178,12 @@ def _cleaned(columns: Sequence[pl.Series], options: ReadOptions) -> list[pl.Seri
         return cells.str.normalize("NFC").str.replace_all("\u00a0", " ", literal=True)
 
     def clean(cells: pl.Series) -> pl.Series:
+        if cells.dtype == pl.Categorical:
+            if clean(distinct := distinct_text(cells)).equals(distinct):
+                return cells
+            return by_distinct(lambda some: clean(some).cast(pl.Categorical), cells)
         if cells.dtype != pl.String:
-            return cells.fill_nan(None) if cells.dtype.is_float() else cells
+            return cells.fill_nan(None) if cells.dtype.is_float() and cells.is_nan().any() else cells
         if (cells.str.len_bytes() != cells.str.len_chars()).any():
             cells = by_distinct(normalised, cells)
         return without_gaps(cells, options.gaps)
@@ -273,7 +249,7 @@ def _ends_in_totals(end: Batch, batches: Iterable[Batch]) -> bool:
 
 
 def _as_numbers(column: pl.Series, mark: str) -> pl.Series:
-    return parse_numbers(column, mark) if column.dtype == pl.String else column
+    return column if column.dtype.is_numeric() else parse_numbers(column.cast(pl.String), mark)
 
 
 def _sums(columns: Sequence[pl.Series]) -> np.ndarray:

@@ -13,8 +13,9 @@ def check_multiline(columns: Sequence[pl.Series], lines: Sequence[int], separato
     """Object to a cell whose lines would each be a whole row without the quotes. Cells are as written."""
     doubts = []
     for place, column in enumerate(columns):
-        if len(columns) == 1 or column.dtype != pl.String:
+        if len(columns) == 1 or column.dtype not in (pl.String, pl.Categorical):
             continue
+        column = column.cast(pl.String)
         rows = column.str.contains("[\r\n]").arg_true()
         counts = column.gather(rows).str.count_matches(separator, literal=True)
         rows = rows.filter((counts > 0) & (counts % (len(columns) - 1) == 0))

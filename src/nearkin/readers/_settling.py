@@ -79,7 +79,8 @@ def _without_named_gaps(column: pl.Series, options: ReadOptions) -> pl.Series:
         is_gap = column.cast(pl.String).is_in(list(options.gaps))
     else:
         return column
-    return pl.select(pl.when(~is_gap).then(column)).to_series().alias(column.name)
+    places = pl.Series(np.arange(len(column)))
+    return column.gather(places.set(is_gap.fill_null(False), None))
 
 
 def _to_convert(frame: pl.DataFrame, options: ReadOptions) -> dict[int, ChosenKind]:

@@ -169,8 +169,13 @@ class _Unpacked(io.RawIOBase):
 
 def read_bytes(path: Path) -> io.BytesIO:
     """The file's bytes, unpacked. One past the limit is refused before any of it is parsed."""
-    data = io.BytesIO()
-    size = path.stat().st_size
+    data, size = io.BytesIO(), path.stat().st_size
+    if (
+        path.is_file()
+        and path.suffix.lower() not in COMPRESSIONS
+        and size <= min(MOST_BYTES, MOST_LINE_BYTES)
+    ):
+        return io.BytesIO(path.read_bytes())
     with _Unpacked(path) as stream:
         while size <= MOST_BYTES and (chunk := stream.read(1 << 20)):
             data.write(chunk)

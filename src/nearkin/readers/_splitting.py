@@ -1,12 +1,14 @@
 """Split a regular CSV file with Polars, many times faster than row by row."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 
+from nearkin._runtime.threads import parallel_map
+from nearkin.data._numbers import by_distinct, distinct_text
 from nearkin.readers._source import check_cells
+from nearkin.readers._typing import ColumnGuess
 
 _QUOTE, _NEWLINE, _RETURN = b'"\n\r'
 # Bytes are searched in stretches that stay in the processor's cache.
@@ -14,20 +16,12 @@ _STRETCH = 1 << 18
 _COMMA_NUMBER = r"^[^A-Za-z,]*,\d[^A-Za-z]*([eE]|$)"
 
 
-@dataclass(frozen=True)
-class NumberColumn:
-    """What a column's first cells suggest: its type, and how it marks a gap."""
-
-    dtype: type[pl.DataType]
-    gap: str | None
-
-
 def split_cells(
-    data: bytes, separator: str, multiline: bool, line: int, width: int, numbers: Mapping[int, NumberColumn]
+    data: bytes, separator: str, multiline: bool, line: int, width: int, guesses: Mapping[int, ColumnGuess]
 ) -> tuple[list[pl.Series], Sequence[int]] | None:
     """The columns of the UTF-8 from `line` on, and each row's line. None unless it keeps to RFC 4180.
 
-    The columns at the keys of `numbers` are parsed at once if all their cells allow it; the others are text.
+    Columns have the types of their `guesses` if all cells allow that, and are text otherwise.
     """
     start, stop = 0, len(data)
     for _ in range(line - 1):
@@ -42,9 +36,9 @@ def split_cells(
         return None
     line_count = _count(codes[start:], _NEWLINE) + 1
     check_cells(0 if has_quotes else line_count, width)
-    cells = _parsed(data, line, separator, width, numbers) if numbers else None
+    cells = _parsed(data, line, separator, width, guesses) if guesses else None
     # A decimal comma in any column changes what 1.234 means.
-    if cells is None or any(text.str.contains(_COMMA_NUMBER).any() for text in _texts(cells)):
+    if cells is None or (pl.Float64 in cells.dtypes and any(map(_has_comma_number, _texts(cells)))):
         cells = _parsed(data, line, separator, width, {})
     if cells is None:
         return None
@@ -63,16 +57,37 @@ def split_cells(
         )
         if between != len(cells) * (width - 1):
             return None
-    return cells.get_columns(), lines
+    return None if _has_empty_row(data, codes, separator, cells, lines) else (cells.get_columns(), lines)
+
+
+def _has_empty_row(
+    data: bytes, codes: np.ndarray, separator: str, cells: pl.DataFrame, lines: Sequence[int]
+) -> bool:
+    """Only the line itself tells an empty row from a row of gaps."""
+    rows = pl.Series(np.arange(len(cells), dtype=np.uint32))
+    for column in sorted(
+        cells, key=lambda column: (column.dtype == pl.String, column.dtype == pl.Categorical)
+    ):
+        if column.dtype in (pl.String, pl.Categorical):
+            is_blank = by_distinct(lambda some: some.str.contains(r"^\s*$"), column.gather(rows)).fill_null(
+                True
+            )
+        else:
+            is_blank = column.is_null().gather(rows)
+        if (rows := rows.filter(is_blank)).is_empty():
+            return False
+    starts = np.concatenate([[0], _places(codes, _NEWLINE) + 1, [len(codes)]])
+    texts = (data[starts[lines[row] - 1] : starts[lines[row]]].decode() for row in rows)
+    return not all(text.replace(separator, "").replace('"', "").strip() for text in texts)
 
 
 def _parsed(
-    data: bytes, line: int, separator: str, width: int, numbers: Mapping[int, NumberColumn]
+    data: bytes, line: int, separator: str, width: int, guesses: Mapping[int, ColumnGuess]
 ) -> pl.DataFrame | None:
-    schema = {f"column_{j + 1}": numbers[j].dtype if j in numbers else pl.String for j in range(width)}
-    gaps = {f"column_{j + 1}": column.gap for j, column in numbers.items() if column.gap}
+    schema = {f"column_{j + 1}": guesses.get(j, ColumnGuess()).dtype for j in range(width)}
+    gaps = {f"column_{j + 1}": guess.gap for j, guess in guesses.items() if guess.gap}
     try:
-        return pl.read_csv(
+        cells = pl.read_csv(
             data,
             has_header=False,
             skip_lines=line - 1,
@@ -82,15 +97,24 @@ def _parsed(
         )
     except pl.exceptions.PolarsError:
         return None
+    return cells.with_columns(parallel_map(lambda j: guesses[j].finish(cells.to_series(j)), list(guesses)))
+
+
+def _has_comma_number(cells: pl.Series) -> bool:
+    return bool(
+        (cells if cells.dtype == pl.String else distinct_text(cells)).str.contains(_COMMA_NUMBER).any()
+    )
 
 
 def _texts(cells: pl.DataFrame) -> list[pl.Series]:
-    return [column for column in cells if column.dtype == pl.String]
+    return [column for column in cells if column.dtype in (pl.String, pl.Categorical)]
 
 
 def _inside(cells: pl.DataFrame, character: str) -> np.ndarray:
     """How often each row's cells hold the character."""
-    counts = (text.str.count_matches(character, literal=True).fill_null(0) for text in _texts(cells))
+    counts = (
+        text.cast(pl.String).str.count_matches(character, literal=True).fill_null(0) for text in _texts(cells)
+    )
     return sum((count.to_numpy() for count in counts), np.zeros(len(cells), np.int64))
 
 

@@ -11,7 +11,8 @@ from nearkin._runtime.errors import NearkinError, counted, notify, quoted
 from nearkin._runtime.threads import checkpoint
 from nearkin.data._encoding import learn_table
 from nearkin.data._explanation import Explanation, plain
-from nearkin.data._learner import Learner, check_number, report_left_out, require_flat_columns
+from nearkin.data._learner import Learner, check_number
+from nearkin.data._left_out import report_left_out, require_flat_columns
 from nearkin.data._targets import checked_target, checked_weights, encode_classes
 from nearkin.rules._grower import Draft
 from nearkin.rules._ranked import RankedRows, as_conditions, rank_rows

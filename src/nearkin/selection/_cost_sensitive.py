@@ -151,8 +151,11 @@ class CostSensitive(ClassifierMixin, MetaLearner):
         return self.predict_proba(X) @ self.cost_matrix_
 
     def predict(self, X: Any) -> np.ndarray:
-        codes = cheapest(self.predict_proba(X), self.cost_matrix_)
-        return self.classes_[codes]
+        return self._predict_with_proba(X)[0]
+
+    def _predict_with_proba(self, table: Any) -> tuple[Any, Any]:
+        probabilities = self.predict_proba(table)
+        return self.classes_[cheapest(probabilities, self.cost_matrix_)], probabilities
 
     def explain(self, X: Any, row: int = 0) -> Explanation:
         """The learner's explanation of its score, with the decision that the costs make of it."""

@@ -46,6 +46,13 @@ def is_exact(value: Any) -> bool:
     )
 
 
+def predict_with_proba(model: Any, X: Any) -> tuple[Any, Any]:
+    """Predictions, and probabilities or None. A built-in learner does the work that they share once."""
+    if not hasattr(model, "predict_proba"):
+        return model.predict(X), None
+    return model._predict_with_proba(X) if is_built_in(model) else (model.predict(X), model.predict_proba(X))
+
+
 def is_plain_pipeline(estimator: Any) -> bool:
     """scikit-learn's own class, with nothing attached to the instance. Its steps may be anything."""
     return type(estimator) is Pipeline and vars(estimator).keys() <= estimator.get_params(deep=False).keys()

@@ -242,6 +242,9 @@ class FeatureSelector(MetaLearner):
     predict_proba = _delegate("predict_proba")
     decision_function = _delegate("decision_function")
 
+    def _predict_with_proba(self, table: Any) -> tuple[Any, Any]:
+        return super()._predict_with_proba(self._columns(table))
+
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The learner's own score: accuracy, or R^2."""
         return self._model.score(self._columns(X), y, sample_weight=sample_weight)

@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 from nearkin._runtime.errors import NearkinError
 from nearkin.data._explanation import Explanation
 from nearkin.data._learner import Learner
+from nearkin.selection._exact import predict_with_proba
 
 
 def inner_has(method: str) -> Callable[["MetaLearner"], bool]:
@@ -58,6 +59,9 @@ class MetaLearner(MetaEstimatorMixin, Learner):
             self.__dict__.pop(name, None)
             if hasattr(model, name):
                 setattr(self, name, getattr(model, name))
+
+    def _predict_with_proba(self, table: Any) -> tuple[Any, Any]:
+        return predict_with_proba(self._model, table)
 
     def explain(self, X: Any, row: int = 0) -> Explanation:
         """The fitted learner's explanation."""

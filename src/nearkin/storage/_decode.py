@@ -105,16 +105,17 @@ class Decoder:
 
 
 def _checked_origin(origin: dict[str, Any]) -> dict[str, Any]:
-    layout = origin.get("layout", [])
+    layout, gaps = origin.get("layout", []), origin.get("gaps", [])
     if not (
         isinstance(origin.get("target"), str | None)
         and isinstance(origin.get("zero_based"), bool | None)
         and isinstance(layout, list)
-        and all(isinstance(name, str) for name in layout)
+        and isinstance(gaps, list)
+        and all(isinstance(name, str) for name in layout + gaps)
         and len(set(layout)) == len(layout)
     ):
         raise ValueError("the notes on its training file are not valid")
-    check_unicode(layout, "column name")
+    check_unicode(layout + gaps, "name")
     return origin
 
 

@@ -12,7 +12,7 @@ VERSION = 2
 
 def _to_format_2(name: str, params: Values, state: Values) -> tuple[Values, Values]:
     if "schema" in state:
-        state["schema"]["is_compact"] = False
+        state["schema"] |= {"is_compact": False, "first_year": None}
     # In format 1, a row of weight 0 still took a neighbour's place, and its class could still win.
     if state and name in ("KNeighborsClassifier", "KNeighborsRegressor", "NearestNeighbors"):
         state["is_present"] = np.ones(len(state["targets"]), dtype=bool)

@@ -14,13 +14,8 @@ from nearkin._runtime.errors import NearkinError, setting
 from nearkin.data._encoding import learn_table
 from nearkin.data._explanation import Explanation, plain
 from nearkin.data._kinds import FLAT_KINDS
-from nearkin.data._learner import (
-    Candidate,
-    check_number,
-    group_candidates,
-    report_left_out,
-    require_flat_columns,
-)
+from nearkin.data._learner import Candidate, check_number, group_candidates
+from nearkin.data._left_out import report_left_out, require_flat_columns
 from nearkin.data._table import Table
 from nearkin.data._targets import checked_target, checked_weights
 from nearkin.trees._conditions import Condition, Rule, merged, rows_text

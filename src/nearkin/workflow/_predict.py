@@ -14,6 +14,7 @@ from nearkin.data._kinds import Kind, as_text, parse_kind
 from nearkin.data._schema import Schema
 from nearkin.readers._dataset import Dataset, read_batches, read_dataset
 from nearkin.readers._source import ReadOptions
+from nearkin.selection._exact import predict_with_proba
 
 _WRITTEN_AS_TEXT = (Kind.CATEGORY, Kind.DATE, Kind.TEXT, Kind.SET, Kind.TREE)
 
@@ -45,8 +46,13 @@ def options_to_adapt(model: Any, options: ReadOptions) -> ReadOptions:
     written = {name: str(kind) for name, kind in (like.expected or {}).items()}
     kinds = {name: kind for name, kind in written.items() if parse_kind(kind)[0] in _WRITTEN_AS_TEXT}
     kinds |= options.kinds or {}
+    has_dates = Kind.DATE in model._schema.kinds.values()
     return replace(
-        options, kinds=kinds, zero_based=like.zero_based, gaps=like.gaps, first_year=like.first_year
+        options,
+        kinds=kinds,
+        zero_based=like.zero_based,
+        gaps=like.gaps,
+        first_year=like.first_year if has_dates else options.first_year,
     )
 
 
@@ -70,7 +76,7 @@ def _options_like(
     kept: dict[str, Any] = {
         name: origin.get(name) for name in ("zero_based", "gaps") if getattr(options, name) is None
     }
-    options = replace(options, **kept, is_new=True)
+    options = replace(options, **kept, first_year=schema.first_year, is_new=True)
     if schema.names is None:
         return replace(options, n_features=options.n_features or schema.width)
     expected = {schema.name(position): schema.written_kind(position) for position in positions.tolist()}
@@ -91,7 +97,9 @@ def predict_file(model: Any, path: PathLike, options: ReadOptions) -> Iterator[p
 
 def _predictions(model: Any, X: Any) -> pl.DataFrame:
     table = model._table(X)  # once, so that each notice is given once
-    predictions, classes = np.asarray(model.predict(table)), getattr(model, "classes_", None)
+    classes = getattr(model, "classes_", None)
+    predictions, probabilities = predict_with_proba(model, table)
+    predictions = np.asarray(predictions)
     columns = predictions.reshape(len(predictions), -1).T
     names = ["prediction"] if len(columns) == 1 else [f"prediction_{i + 1}" for i in range(len(columns))]
     if classes is None:
@@ -100,8 +108,6 @@ def _predictions(model: Any, X: Any) -> pl.DataFrame:
         name: pl.Series([*map(as_text, column.tolist())], dtype=pl.String)
         for name, column in zip(names, columns)
     }
-    if len(columns) == 1 and hasattr(model, "predict_proba"):
-        frame |= {
-            f"p_{as_text(label)}": column for label, column in zip(classes, model.predict_proba(table).T)
-        }
+    if len(columns) == 1 and probabilities is not None:
+        frame |= {f"p_{as_text(label)}": column for label, column in zip(classes, probabilities.T)}
     return pl.DataFrame(frame)

@@ -1,0 +1,65 @@
+"""Tell the user of the columns that a learner cannot use, with only such advice as would work."""
+
+import datetime
+import re
+from numbers import Real
+
+import numpy as np
+
+from nearkin._runtime.errors import NearkinError, kind_option, listing, notify
+from nearkin.data._dates import DATE_SHAPE
+from nearkin.data._kinds import Kind
+from nearkin.data._table import Table
+
+_ITEM_NAMES = {
+    Kind.IDENTIFIER: "identifiers",
+    Kind.TEXT: "free text",
+    Kind.SERIES: "series",
+    Kind.SET: "sets",
+    Kind.TREE: "trees",
+    Kind.GRAPH: "graphs",
+    Kind.OTHER: "nested values",
+}
+_NUMBER = re.compile(r"[+-]?[0-9]+(\.[0-9]+)?")
+
+
+def usable_kind_option(table: Table, positions: list[int]) -> str | None:
+    """The option that makes the first such column a number, date or category, if its cells allow one."""
+    for position in positions:
+        if table.schema.kind(position) in (Kind.TEXT, Kind.IDENTIFIER):
+            kind = _flat_kind([cell for cell in table.items[position] if cell is not None])
+            if kind is not None:
+                return kind_option(table.schema.name(position), kind.value)
+    return None
+
+
+def _flat_kind(cells: list[object]) -> Kind | None:
+    if all(isinstance(cell, Real) or _NUMBER.fullmatch(str(cell)) for cell in cells):
+        return Kind.NUMBER
+    if all(isinstance(cell, datetime.date) or re.match(DATE_SHAPE, str(cell)) for cell in cells):
+        return Kind.DATE
+    # A category helps only if new rows are likely to have one of the known values.
+    return Kind.CATEGORY if 2 * len(set(map(str, cells))) <= len(cells) else None
+
+
+def require_flat_columns(table: Table, who: str, mend: str = "use nearest neighbours or an SVM") -> None:
+    if len(table.flat):
+        return
+    names, use = listing(map(table.schema.name, table.items)), usable_kind_option(table, list(table.items))
+    raise NearkinError(
+        f"{who} needs numbers, dates or categories, and cannot use {names}; "
+        + (f"{mend}, or give {use}" if use else mend)
+    )
+
+
+def report_left_out(table: Table, used: np.ndarray) -> None:
+    """Tell the user of the text, identifier and structured columns that a learner passed over."""
+    schema = table.schema
+    for kind, what in _ITEM_NAMES.items():
+        if positions := [p for p in table.items if p not in used and schema.kind(p) is kind]:
+            mend = ""
+            if use := usable_kind_option(table, positions):
+                mend = f"; to use it, give {use}"
+            elif kind is Kind.TEXT:
+                mend = "; nearest neighbours and SVMs can learn from one such column if you ignore the others"
+            notify(f"left out {listing(map(schema.name, positions))}: this learner cannot use {what}{mend}")
