@@ -93,10 +93,13 @@ def _wide_svd(matrix: np.ndarray, root: np.ndarray) -> tuple[np.ndarray, np.ndar
 
 def triangular_factor(matrix: np.ndarray) -> np.ndarray | None:
     """The R of a tall matrix's QR, from its columns' products, if that keeps about twelve digits."""
-    products = matrix.T @ matrix
+    with np.errstate(over="ignore", invalid="ignore"):
+        products = matrix.T @ matrix
+    if not matrix.size or not ((products.diagonal() > 1e-200) & (products.diagonal() < 1e200)).all():
+        return None
     # SciPy has a BLAS of its own, whose threads would wait for NumPy's to give up the cores.
     with single_threaded_blas():
-        return safe_cholesky(products, 1e-4) if matrix.size else None
+        return safe_cholesky(products, 1e-4)
 
 
 def singular_values(vectors: np.ndarray, values: np.ndarray) -> np.ndarray:
