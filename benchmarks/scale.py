@@ -13,12 +13,12 @@ from benchmarks.harness import THREADS, in_new_process, megabytes, target
 ROWS, QUERIES = 16_000, 4_000
 
 # The time that the method needs for ten times the rows. An SVM meets each row with each support vector;
-# rule lists grow with the rows, and trees deepen.
+# trees deepen. Rule lists lengthen too, but search a sample of the rows.
 LEARNERS = {
     "knn": (lambda: nk.KNeighborsClassifier(scale="range"), 10),
     "tree": (lambda: nk.learner("tree"), 15),
     "regression tree": (lambda: nk.learner("tree", "regression"), 15),
-    "rules": (nk.RuleClassifier, 30),
+    "rules": (nk.RuleClassifier, 10),
     "version space": (nk.VersionSpace, 10),
     "logistic": (lambda: nk.learner("logistic"), 10),
     "linear": (nk.LinearRegression, 10),

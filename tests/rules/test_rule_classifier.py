@@ -248,3 +248,30 @@ def test_accuracy_and_size_on_the_ten_reference_files():
     assert len(sizes) == 10
     assert np.mean(accuracies) >= 0.83
     assert np.mean(sizes) <= 10
+
+
+@pytest.fixture(scope="module")
+def many_rows():
+    return np.random.default_rng(0).uniform(-1, 1, (40_000, 4))
+
+
+@pytest.mark.parametrize("pruning", [True, False])
+def test_a_sharp_boundary_is_found_exactly_among_many_rows(many_rows, pruning):
+    X = many_rows
+    y = (X[:, 0] > 0.3) & (X[:, 1] < 0.1) | (X[:, 2] > 0.9)
+    model = nk.RuleClassifier(pruning=pruning).fit(X, y)
+    assert [len(rule.conditions) for rule in model.rules_] == [2, 1, 0]
+    # Rows that were held out may lie between the two nearest that were not.
+    assert (model.predict(X) != y).sum() <= (4 if pruning else 0)
+
+
+def test_many_rows_give_one_list_however_they_come(many_rows):
+    random = np.random.default_rng(1)
+    X = np.where(random.random((20_000, 4)) < [0.6, 0, 0, 0], 0, many_rows[:20_000])
+    X[random.random(20_000) < 0.3, 1], X[random.random(20_000) < 0.1, 2] = 0.5, np.nan
+    y = X[:, 0] + X[:, 1] * X[:, 3] + random.normal(0, 0.2, len(X)) > 0.2
+    weights = random.integers(1, 3, len(X))
+    copies = random.permutation(np.repeat(np.arange(len(X)), weights))
+    rules = str(nk.RuleClassifier().fit(X, y, weights).rules_)
+    assert rules == str(nk.RuleClassifier().fit(X[copies], y[copies]).rules_)
+    assert rules == str(nk.RuleClassifier().fit(sparse.csr_matrix(X), y, weights).rules_)

@@ -10,11 +10,13 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 from nearkin.data._encoding import learn_table
+from nearkin.rules import _grower, _ranked
 from nearkin.rules._description import mistake_bits, rule_bits, subset_bits
 from nearkin.rules._grower import Draft, Grower
 from nearkin.rules._loops import split_weights
 from nearkin.rules._ranked import as_conditions, rank_rows
 from nearkin.rules._ripper import _RuleSet
+from nearkin.rules._sample_loops import sample_rows
 
 
 def every_test(table):
@@ -54,6 +56,48 @@ def test_each_condition_has_the_highest_gain_of_all(seed, size, is_sparse, fewes
         covered = grower.weigh(grower.draft(spans[:length], rows).covered)
         assert covered.tolist() == [weights[before & ~y].sum(), weights[before & y].sum()]
     assert best() < 1e-9
+
+
+@settings(max_examples=200)
+@given(st.integers(0, 10**6), st.integers(1, 300), st.booleans(), st.sampled_from([0, 2, 20]), st.booleans())
+def test_a_condition_from_a_sample_or_from_groups_gains_on_all_rows(seed, size, is_sparse, fewest, samples):
+    random = np.random.default_rng(seed)
+    X = np.column_stack([random.integers(-k, k + 1, size) for k in (0, 2, 30, 1000)]).astype(float)
+    X[random.random(X.shape) < random.choice([0, 0.6])] = random.choice([0, 7])
+    X[random.random(X.shape) < random.choice([0, 0.2])] = np.nan
+    table = learn_table(sparse.csr_matrix(X) if is_sparse else X)
+    y, weights = random.random(size) < 0.5, random.integers(1, 12, size) / 4
+    with pytest.MonkeyPatch.context() as patch:
+        for module in (_ranked, _grower):
+            patch.setattr(module, "MOST_GROUPS", 6)
+        patch.setattr(_grower, "SAMPLE", 5)
+        patch.setattr(_grower, "MOST_SEARCHED", 20 if samples else size)
+        ranked = rank_rows(table, y.astype(np.int64), weights, seed)
+        grower, rows = Grower(ranked, fewest, random), np.arange(len(ranked.labels), dtype=np.uint32)
+        grower.aim_at(1)
+        spans, before = grower.grow(rows), np.ones(size, dtype=bool)
+    for length, condition in enumerate(as_conditions(list(spans), ranked, table), 1):
+        reached = gain(condition.holds(table), before, y, weights, fewest)
+        assert reached > 0
+        for value, column in [] if samples else zip(ranked.groups.values, ranked.groups.columns):
+            cells = X[:, ranked.positions[column]]
+            for between_groups in (cells < value, cells >= value):
+                assert reached >= gain(between_groups, before, y, weights, fewest) - 1e-9
+        before &= condition.holds(table)
+        covered = grower.weigh(grower.draft(spans[:length], rows).covered)
+        assert covered.tolist() == [weights[before & ~y].sum(), weights[before & y].sum()]
+
+
+def test_a_sample_weighs_each_row_right_on_average():
+    random = np.random.default_rng(0)
+    rows, signs = np.arange(200, dtype=np.uint32), (random.random(200) < 0.2).view(np.uint8)
+    weights = np.append(random.uniform(1, 3, 199), 150)
+    sums, means = np.bincount(signs, weights), np.zeros(200)
+    for phase in np.arange(0.0005, 1, 0.001):
+        sample, drawn = np.empty(200, np.uint32), np.zeros(200)
+        assert sample_rows(rows, signs, weights, sums, 20, phase, sample, drawn) <= 40
+        means += drawn / 1000
+    assert means == pytest.approx(weights, abs=0.03)
 
 
 def split(weights, seed):

@@ -108,3 +108,13 @@ def fill_index(
         for entry in range(bin_starts[bin], bin_starts[bin + 1]):
             row_starts[bin_rows[entry]] -= 1
             row_bins[row_starts[bin_rows[entry]]] = bin
+
+
+@jit()
+def fill_column(bins: Bins, index: Index, column: int, cells: np.ndarray) -> None:
+    """Each row's bin in one column."""
+    for row in range(len(cells)):
+        cells[row] = bins.usual[column]
+    for bin in range(bins.starts[column], bins.starts[column + 1]):
+        for entry in range(index.bin_starts[bin], index.bin_starts[bin + 1]):
+            cells[index.bin_rows[entry]] = bin

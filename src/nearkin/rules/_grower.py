@@ -1,12 +1,30 @@
 """Grow and prune single rules for one class."""
 
 from dataclasses import dataclass
+from functools import lru_cache, partial
 
 import numpy as np
 
 from nearkin._runtime.threads import checkpoint
-from nearkin.rules._loops import BLOCK, Counts, best_condition, deepen, select, split_weights, weigh_by_depth
-from nearkin.rules._ranked import RankedRows, Span
+from nearkin.rules._bin_loops import fill_column
+from nearkin.rules._loops import (
+    BLOCK,
+    Counts,
+    Found,
+    best_condition,
+    deepen,
+    select,
+    split_weights,
+    weigh,
+    weigh_by_depth,
+)
+from nearkin.rules._ranked import MOST_GROUPS, RankedRows, Span
+from nearkin.rules._sample_loops import gains, refine_threshold, sample_rows
+
+# Among more than MOST_SEARCHED rows, a sample of SAMPLE of each sign proposes the next condition.
+MOST_SEARCHED, SAMPLE = 4096, 1024
+# A proposed threshold may move past as much weight as this many rows of the sample stand for.
+_REACH = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,12 +40,17 @@ class Grower:
 
     def __init__(self, ranked: RankedRows, min_coverage: float, random: np.random.Generator) -> None:
         self._bins, self._index, self._labels = ranked.bins, ranked.index, ranked.labels
+        self._groups, self._group_starts = ranked.groups, ranked.group_starts
         self._fewest, self._random, self.weights = float(min_coverage), random, ranked.weights
-        rows, blocks = len(ranked.labels), len(ranked.bins.values) // BLOCK + 1
+        rows, blocks = len(ranked.labels), len(ranked.groups.values) // BLOCK + 1
         self._counts = Counts(
             np.zeros((blocks * BLOCK, 2)), np.zeros(blocks, dtype=bool), np.empty(blocks * BLOCK, np.uint32)
         )
         self._depths, self._chosen = np.zeros(rows, np.uint32), np.empty(rows, np.uint32)
+        self._sample, self._sample_weights = np.empty(rows, np.uint32), np.empty(rows)
+        self._everyone, self._passing = np.arange(rows, dtype=np.uint32), np.empty(rows, np.uint32)
+        # Sparse columns are filled in only as far as the index is large.
+        self._column = lru_cache(len(ranked.index.bin_rows) // rows + 8)(partial(_column_of_bins, ranked))
         # Until a split, every row grows.
         self._growing, self._held = self.weights.copy(), np.zeros(rows)
         self._signs = np.zeros(rows, np.uint8)
@@ -35,30 +58,75 @@ class Grower:
     def aim_at(self, label: int) -> None:
         self._signs = (self._labels == label).view(np.uint8)
 
-    def weigh(self, rows: np.ndarray) -> np.ndarray:
+    def weigh(self, rows: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
         """The rows' negative and positive weight."""
-        return np.bincount(self._signs.take(rows), self.weights.take(rows), 2)
+        sums = np.empty(2)
+        weigh(rows, self._signs, self.weights if weights is None else weights, sums)
+        return sums
 
-    def split(self, rows: np.ndarray) -> None:
-        seed = np.uint64(self._random.bit_generator.random_raw())
-        split_weights(rows, self.weights, seed, self._growing, self._held)
+    def split(self, rows: np.ndarray, holds_out: bool = True) -> None:
+        """Let only these rows grow the next rules, and perhaps hold out a third of their weight."""
+        self._growing.fill(0)
+        if holds_out:
+            seed = np.uint64(self._random.bit_generator.random_raw())
+            split_weights(rows, self.weights, seed, self._growing, self._held)
+        else:
+            self._growing[rows] = self.weights[rows]
 
     def grow(self, rows: np.ndarray, start: tuple[Span, ...] = ()) -> tuple[Span, ...]:
         """Add the condition of highest gain to `start`, again and again while there is one."""
         self._depths.fill(0)
-        for level, (low, high) in enumerate(start):
-            deepen(self._bins, self._index, low, high, level, self._depths)
-        spans = start
+        spans, passing = start, self._everyone
+        for span in start:
+            passing = self._deepen(passing, span)
+        rows = self._chosen[: select(rows, self._depths, len(spans), self._growing, self._chosen)]
         while True:
             checkpoint()
-            rows = self._chosen[: select(rows, self._depths, len(spans), self._growing, self._chosen)]
-            low, high = best_condition(
-                self._bins, self._index, rows, self._signs, self._growing, self._fewest, self._counts
-            )
+            low, high = self._next_condition(rows, len(spans))
             if low == high:
                 return spans
-            deepen(self._bins, self._index, low, high, len(spans), self._depths)
-            spans += ((low, high),)
+            spans, passing = (*spans, (low, high)), self._deepen(passing, (low, high))
+            rows = self._chosen[: select(rows, self._depths, len(spans), self._growing, self._chosen)]
+
+    def _deepen(self, rows: np.ndarray, span: Span) -> np.ndarray:
+        return self._passing[: deepen(rows, self._cells(span), *span, self._depths, self._passing)]
+
+    def _cells(self, span: Span) -> np.ndarray:
+        """Each row's bin in the span's column."""
+        return self._column(int(self._bins.columns[span[0]]))
+
+    def _next_condition(self, rows: np.ndarray, level: int) -> Span:
+        """The best span for the rows that pass `level` conditions; an empty one if none gains."""
+        if len(rows) <= MOST_SEARCHED and self._groups is self._bins:
+            return self._search(rows, self._growing)[:2]
+        sums = self.weigh(rows, self._growing)
+        if not sums.all():
+            return 0, 0
+        if len(rows) > MOST_SEARCHED and len(self._bins.values):
+            drawn = (SAMPLE, self._random.random(), self._sample, self._sample_weights)
+            sample = self._sample[: sample_rows(rows, self._signs, self._growing, sums, *drawn)]
+            found = self._search(sample, self._sample_weights)
+            span = self._refined(found, level, sums, _REACH * sums.max() / SAMPLE)
+            if gains(rows, self._cells(span), *span, self._signs, self._growing, sums, self._fewest):
+                return span
+        return self._refined(self._search(rows, self._growing), level, sums, 0.0)
+
+    def _search(self, rows: np.ndarray, weights: np.ndarray) -> Found:
+        return best_condition(
+            self._groups, self._index, rows, self._signs, weights, self._fewest, self._counts
+        )
+
+    def _refined(self, found: Found, level: int, sums: np.ndarray, reach: float) -> Span:
+        """The span of bins for a span of groups."""
+        found = found._replace(
+            low=int(self._group_starts[found.low]), high=int(self._group_starts[found.high])
+        )
+        if not found.outwards:
+            return found[:2]
+        column = self._bins.columns[found.low]
+        group = int(self._bins.starts[column + 1] - self._bins.starts[column]) // MOST_GROUPS + 1
+        rows = (level, self._depths, self._signs, self._growing, sums)
+        return refine_threshold(self._bins, self._index, found, *rows, self._fewest, (group, reach))
 
     def prune(self, spans: tuple[Span, ...], rows: np.ndarray, for_the_list: bool) -> tuple[Span, ...]:
         """The first conditions of the rule just grown that do best on the held-out weight of `rows`.
@@ -75,3 +143,9 @@ class Grower:
         """`spans` are the first conditions of the rule just grown."""
         count = select(rows, self._depths, len(spans), self.weights, self._chosen)
         return Draft(spans, self._chosen[:count].copy())
+
+
+def _column_of_bins(ranked: RankedRows, column: int) -> np.ndarray:
+    cells = np.empty(len(ranked.labels), np.uint32)
+    fill_column(ranked.bins, ranked.index, column, cells)
+    return cells

@@ -23,6 +23,17 @@ class Counts(NamedTuple):
     occupied: np.ndarray
 
 
+class Found(NamedTuple):
+    """A span of bins, and the weight that it keeps."""
+
+    low: int
+    high: int
+    positive: float
+    negative: float
+    # 1 if `high` is a threshold, -1 if `low` is, and otherwise 0.
+    outwards: int
+
+
 @jit(inline=True)
 def _held_before(position: float, seed: np.uint64) -> float:
     triple = np.floor(position / 3)
@@ -48,19 +59,20 @@ def split_weights(
 
 
 @jit()
-def deepen(bins: Bins, index: Index, low: int, high: int, level: int, depths: np.ndarray) -> None:
-    """A row's depth is how many of a rule's first conditions it passes. Add condition number `level`."""
-    column, starts = bins.columns[low], index.bin_starts
-    if not low <= bins.usual[column] < high:
-        for row in index.bin_rows[starts[low] : starts[high]]:
-            depths[row] += depths[row] == level
-        return
-    for place in range(len(depths)):
-        depths[place] += depths[place] == level
-    for row in index.bin_rows[starts[bins.starts[column]] : starts[low]]:
-        depths[row] = min(depths[row], level)
-    for row in index.bin_rows[starts[high] : starts[bins.starts[column + 1]]]:
-        depths[row] = min(depths[row], level)
+def deepen(
+    rows: np.ndarray, column: np.ndarray, low: int, high: int, depths: np.ndarray, chosen: np.ndarray
+) -> int:
+    """A row's depth is how many of a rule's first conditions it passes. Add one, on a `column` of bins.
+
+    `rows` pass the earlier ones. Copy those that pass it to `chosen`, which may be `rows`, and count them.
+    """
+    count = 0
+    for row in rows:
+        passes = (low <= column[row]) & (column[row] < high)
+        depths[row] += passes
+        chosen[np.uint64(count)] = row
+        count += passes
+    return count
 
 
 @jit()
@@ -68,9 +80,28 @@ def select(rows: np.ndarray, depths: np.ndarray, level: int, weights: np.ndarray
     """Copy the rows with some weight that reach `level` to `chosen`, which may be `rows`, and count them."""
     count = 0
     for row in rows:
-        chosen[count] = row
+        chosen[np.uint64(count)] = row
         count += (depths[row] >= level) & (weights[row] > 0)
     return count
+
+
+@jit()
+def select_uncovered(rows: np.ndarray, times_covered: np.ndarray, chosen: np.ndarray) -> int:
+    count = 0
+    for row in rows:
+        chosen[np.uint64(count)] = row
+        count += times_covered[row] == 0
+    return count
+
+
+@jit()
+def weigh(rows: np.ndarray, signs: np.ndarray, weights: np.ndarray, sums: np.ndarray) -> None:
+    """Put the rows' negative and positive weight in `sums`."""
+    negative, positive = 0.0, 0.0
+    for row in rows:
+        negative += weights[row] * (1 - signs[row])
+        positive += weights[row] * signs[row]
+    sums[0], sums[1] = negative, positive
 
 
 @jit()
@@ -109,7 +140,7 @@ def _count(
 
 
 @jit(inline=True)
-def _gain(positive: float, negative: float, prior: float, fewest: float, to_beat: float) -> float:
+def gain_over(positive: float, negative: float, prior: float, fewest: float, to_beat: float) -> float:
     """FOIL's gain, p log(precision / prior), or 0 where it cannot be more than `to_beat`."""
     covered = (positive + negative + 1) * prior
     # log(x) <= x - 1 spares most logarithms.
@@ -119,7 +150,7 @@ def _gain(positive: float, negative: float, prior: float, fewest: float, to_beat
 
 
 @jit()
-def _cut_between(values: np.ndarray, below: int, above: int) -> int:
+def cut_between(values: np.ndarray, below: int, above: int) -> int:
     """The first bin past the midpoint of two bins' values."""
     middle = values[below] / 2 + values[above] / 2
     while above - below > 1:
@@ -140,7 +171,7 @@ def best_condition(
     weights: np.ndarray,
     fewest: float,
     counts: Counts,
-) -> tuple[int, int]:
+) -> Found:
     """The span of bins with the highest gain that keeps `fewest` positives; (0, 0) if none gains.
 
     Of equal gains the first wins, so that the earlier column does.
@@ -149,7 +180,9 @@ def best_condition(
     totals, occupied, values = counts.totals, counts.occupied, bins.values
     nothing = ROUNDING * (positive + negative)
     prior, fewest = (positive + 1) / (positive + negative + 1), max(fewest - nothing, nothing)
-    best, low, high, stop = nothing, 0, 0, 0
+    best, found, stop = nothing, Found(0, 0, 0.0, 0.0, 0), 0
+    # A threshold may lie anywhere between these two bins.
+    below, above = 0, 0
     while stop < size:
         start, column = stop, bins.columns[occupied[stop]]
         first, end, usual = bins.starts[column], bins.starts[column + 1], bins.usual[column]
@@ -177,23 +210,29 @@ def best_condition(
             bin_positive, bin_negative = totals[np.uint64(bin), 1], totals[np.uint64(bin), 0]
             totals[np.uint64(bin), 1] = totals[np.uint64(bin), 0] = 0.0
             if bins.is_category[column] or bin == known_end:
-                gain = _gain(bin_positive, bin_negative, prior, fewest, best)
+                gain = gain_over(bin_positive, bin_negative, prior, fewest, best)
                 if gain > best + nothing:
-                    best, low, high = gain, bin, bin + 1
+                    best, found = gain, Found(bin, bin + 1, bin_positive, bin_negative, 0)
             elif previous >= 0:
-                gain = _gain(below_positive, below_negative, prior, fewest, best)
+                gain = gain_over(below_positive, below_negative, prior, fewest, best)
                 if gain > best + nothing:
-                    best, low, high = gain, first, _cut_between(values, previous, bin)
-                gain = _gain(
-                    known_positive - below_positive, known_negative - below_negative, prior, fewest, best
+                    best, below, above = gain, previous, bin
+                    found = Found(first, bin, below_positive, below_negative, 1)
+                above_positive, above_negative = (
+                    known_positive - below_positive,
+                    known_negative - below_negative,
                 )
+                gain = gain_over(above_positive, above_negative, prior, fewest, best)
                 if gain > best + nothing:
-                    best, low, high = gain, _cut_between(values, previous, bin), known_end
+                    best, below, above = gain, previous, bin
+                    found = Found(bin, known_end, above_positive, above_negative, -1)
             if bin == known_end:
-                gain = _gain(known_positive, known_negative, prior, fewest, best)
+                gain = gain_over(known_positive, known_negative, prior, fewest, best)
                 if gain > best + nothing:
-                    best, low, high = gain, first, known_end
+                    best, found = gain, Found(first, known_end, known_positive, known_negative, 0)
             below_positive += bin_positive
             below_negative += bin_negative
             previous = bin
-    return low, high
+    low, high, positive, negative, outwards = found
+    cut = cut_between(values, below, above) if outwards else 0
+    return Found(cut if outwards < 0 else low, cut if outwards > 0 else high, positive, negative, outwards)

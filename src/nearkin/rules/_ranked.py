@@ -13,6 +13,8 @@ from nearkin.trees._conditions import ABOVE, AMONG, AT_MOST, MISSING, PRESENT, C
 
 # A condition while learning: the first bin that passes, and one past the last.
 Span = tuple[int, int]
+# A column with more values is searched in groups of neighbouring ones, so that the counts stay in the cache.
+MOST_GROUPS = 2048
 
 
 @dataclass(frozen=True)
@@ -23,7 +25,11 @@ class RankedRows:
     """
 
     bins: Bins
+    # It lists rows by bin, but each row's groups in place of its bins.
     index: Index
+    groups: Bins
+    # Each group's first bin, and one past the last group's.
+    group_starts: np.ndarray
     labels: np.ndarray
     weights: np.ndarray
     # The schema's position of each of the bins' columns.
@@ -43,6 +49,7 @@ def rank_rows(table: Table, labels: np.ndarray, weights: np.ndarray, salt: int) 
     count = find_runs(values, rows, column_starts, run_starts, starts, usual)
     owners = np.repeat(np.arange(len(columns), dtype=np.uint32), np.diff(starts))
     bins = Bins(values[run_starts[:count]], owners, starts, usual, table.is_category[columns])
+    opens = _opens_group(bins, run_starts)
 
     keys = np.zeros(len(table), np.uint64)
     hash_rows(bins, run_starts, rows, np.uint64(salt), keys)
@@ -60,9 +67,32 @@ def rank_rows(table: Table, labels: np.ndarray, weights: np.ndarray, salt: int) 
         np.empty(size, np.uint32),
     )
     fill_index(bins, run_starts, rows, places, index)
-    return RankedRows(
-        bins, index, labels[firsts], np.add.reduceat(weights[order], firsts), table.flat[columns]
-    )
+    groups, group_starts = bins, np.flatnonzero(opens)
+    if not opens.all():
+        numbers, leaders = np.cumsum(opens, dtype=np.uint32) - np.uint32(1), group_starts[:-1]
+        first_groups, usual_groups = numbers[starts].astype(np.int64), numbers[usual].astype(np.int64)
+        groups = Bins(bins.values[leaders], owners[leaders], first_groups, usual_groups, bins.is_category)
+        index = index._replace(row_bins=numbers[index.row_bins[: index.row_starts[-1]]])
+    merged_weights = np.add.reduceat(weights[order], firsts)
+    return RankedRows(bins, index, groups, group_starts, labels[firsts], merged_weights, table.flat[columns])
+
+
+def _opens_group(bins: Bins, run_starts: np.ndarray) -> np.ndarray:
+    """For each bin, and one past the last, whether a group starts with it.
+
+    A usual bin must be alone in its group. Which bin is commonest depends on how the rows were given, and
+    the groups must not. So only the lowest value, zero and gaps are alone, and one of them becomes usual.
+    """
+    opens = np.ones(len(bins.values) + 1, dtype=bool)
+    for column in np.flatnonzero((np.diff(bins.starts) > MOST_GROUPS) & ~bins.is_category):
+        first, end = bins.starts[column : column + 2]
+        values = bins.values[first:end]
+        alone = first + np.append(0, np.flatnonzero((values == 0) | np.isnan(values)))
+        opens[first:end] = False
+        opens[first : end : -(-len(values) // MOST_GROUPS)] = opens[alone] = opens[alone + 1] = True
+        if bins.usual[column] not in alone:
+            bins.usual[column] = alone[np.argmax(run_starts[alone + 1] - run_starts[alone])]
+    return opens
 
 
 def _sorted_dense(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:

@@ -9,6 +9,7 @@ import numpy as np
 
 from nearkin.rules._description import mistake_bits, rule_bits
 from nearkin.rules._grower import Draft, Grower
+from nearkin.rules._loops import select_uncovered
 from nearkin.rules._ranked import RankedRows
 
 # Covering stops once the description is this many bits longer than the shortest so far.
@@ -37,6 +38,11 @@ def learn_rules(
     return rules
 
 
+def _without(rows: np.ndarray, times_covered: np.ndarray) -> np.ndarray:
+    chosen = np.empty_like(rows)
+    return chosen[: select_uncovered(rows, times_covered, chosen)]
+
+
 class _RuleSet:
     """The rules for one class. A row is taken for that class if any of them covers it."""
 
@@ -48,7 +54,7 @@ class _RuleSet:
         self._all, self._covered = grower.weigh(rows).tolist(), np.zeros(2)
 
     def uncovered(self, rows: np.ndarray) -> np.ndarray:
-        return rows.compress(self._times_covered.take(rows) == 0)
+        return _without(rows, self._times_covered)
 
     def _news(self, rule: Draft) -> np.ndarray:
         """The weight that a rule outside the set would add to what is covered."""
@@ -78,8 +84,7 @@ class _RuleSet:
         grower, rows, surplus = self._grower, self.uncovered(self._rows), 0.0
         may_look_elsewhere = True
         while grower.weigh(rows)[1] > 0:
-            if pruning:
-                grower.split(rows)
+            grower.split(rows, holds_out=pruning)
             spans = grower.grow(rows)
             if not spans:
                 return
@@ -103,7 +108,7 @@ class _RuleSet:
     def optimise(self) -> None:
         """Keep the cheapest of each rule, one grown afresh in its place, and one grown on from it."""
         grower, rows = self._grower, self._rows
-        is_left = np.ones(len(grower.weights), dtype=bool)
+        is_decided = np.zeros_like(self._times_covered)
         for place in range(len(self.rules)):
             rivals = [self._remove(place)]
             grower.split(rows)
@@ -115,8 +120,8 @@ class _RuleSet:
                     )
             best = min(rivals, key=lambda rule: self._cost(rule, self._news(rule)))
             self._insert(place, best)
-            is_left[best.covered] = False
-            rows = rows.compress(is_left.take(rows))
+            is_decided[best.covered] = 1
+            rows = _without(rows, is_decided)
 
     def drop_costly(self) -> None:
         """From the last rule to the first, delete those that lengthen the description."""
