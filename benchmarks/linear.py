@@ -8,31 +8,59 @@ from sklearn import linear_model as sk
 from sklearn.metrics import log_loss
 
 import nearkin as nk
-from benchmarks.harness import THREADS, agree, in_new_process, megabytes, race, show, table, target
+from benchmarks.harness import (
+    THREADS,
+    agree,
+    in_new_process,
+    megabytes,
+    on_one_thread,
+    race,
+    show,
+    table,
+    target,
+)
 
 SOLVERS = ("lbfgs", "newton-cg", "newton-cholesky")
+
+
+def logistic_peers(classes, **stop):
+    """Every solver that finishes in time and minimises nearly the same objective."""
+    peers = {solver: sk.LogisticRegression(solver=solver, max_iter=10_000, **stop) for solver in SOLVERS}
+    if classes == 2:
+        # It penalises the intercept too, unless that is scaled up, and it has no softmax.
+        peers["liblinear"] = sk.LogisticRegression(solver="liblinear", intercept_scaling=10, **stop)
+    return peers
 
 
 def race_logistic(name):
     from sklearnex import linear_model as intel
 
     X, y, _, _ = table(name)
-    models = {"nearkin": nk.LogisticRegression(n_jobs=THREADS)}
-    models |= {solver: sk.LogisticRegression(solver=solver, tol=1e-6, max_iter=10_000) for solver in SOLVERS}
+    tight, loose = logistic_peers(len(set(y)), tol=1e-6), logistic_peers(len(set(y)))
+    models = {"nearkin": nk.LogisticRegression(n_jobs=THREADS), **tight}
+    models |= {f"{solver} at its default": model for solver, model in loose.items()}
     models["intelex"] = intel.LogisticRegression(tol=1e-6, max_iter=10_000)
-    times, _ = race({key: lambda model=model: model.fit(X, y) for key, model in models.items()}, patience=5)
+    runs = {key: lambda model=model: model.fit(X, y) for key, model in models.items()}
+    # NumPy and SciPy each have a pool of BLAS threads, and on two cores they can slow each other down.
+    runs |= {f"{key}, one thread": on_one_thread(runs[key]) for key in models if key.split()[0] in SOLVERS}
+    times, _ = race(runs, patience=3)
     objectives = {
         key: log_loss(y, model.predict_proba(X), normalize=False) + np.sum(model.coef_**2) / 2
         for key, model in models.items()
     }
     agree(f"{name}: objectives {objectives}", objectives["nearkin"] <= min(objectives.values()) * (1 + 1e-6))
     show(name, times)
-    target(f"{name} against the best solver", min(map(times.get, SOLVERS)) / times["nearkin"], least=2)
+    peers = sorted((key for key in times if key not in ("nearkin", "intelex")), key=times.get)
+    best = next(key for key in peers if "default" not in key)
+    target(f"{name} against the best solver ({best})", times[best] / times["nearkin"], least=2)
     target(f"{name} against intelex", times["intelex"] / times["nearkin"], least=1)
+    hasty = next(key for key in peers if "default" in key)
+    excess = objectives[hasty.removesuffix(", one thread")] / objectives["nearkin"] - 1
+    print(f"  {hasty}: {times[hasty] / times['nearkin']:.2f}x, and stops {excess:.1e} above the minimum")
 
 
 def logistic():
-    """logistic regression, C = 1; the peers stop at tol = 1e-6"""
+    """logistic regression, C = 1; the peers stop at tol = 1e-6, and at their default of 1e-4"""
     for name in ("adult", "letter", "usps"):
         race_logistic(name)
 
@@ -58,6 +86,7 @@ def lasso_path():
         {
             "nearkin": lambda: nk.lasso_path(X, y, alphas=alphas)[1],
             "scikit-learn": lambda: sk.lasso_path(X, y, alphas=alphas, tol=1e-6, max_iter=100_000)[1],
+            "at its default": lambda: sk.lasso_path(X, y, alphas=alphas, max_iter=100_000)[1],
             "celer": lambda: celer_path(X, y, "lasso", alphas=alphas, tol=1e-6, prune=True)[1],
         }
     )
@@ -66,7 +95,11 @@ def lasso_path():
         for path in paths.values()
     )
     agree("lasso objectives", np.all(ours <= np.min(theirs, axis=0) * (1 + 1e-6)))
-    show("500 x 5,000", times)
+    show(
+        "500 x 5,000",
+        times,
+        f"at its default it stops up to {(theirs[1] / ours).max() - 1:.1e} above the minimum",
+    )
     target("against the faster", min(times["scikit-learn"], times["celer"]) / times["nearkin"], least=1.5)
 
 

@@ -47,6 +47,7 @@ FAMILY_CAR = NUMBERS[:, 0] < 0.9
 WIDE = sparse.hstack([NUMBERS, sparse.eye(ROWS, 2100, 1000) * 0.5], format="csr")
 TICKS = np.c_[np.where(_GROUPS == 0, np.nan, 1.0), NUMBERS[:, 2]]
 WEIGHTS = np.array([0, 1, 2, 0, 1.5])[np.arange(TRAINING) % 5]
+BIRTHS = pl.DataFrame({"born": [f"23/04/{(13 * row + 21) % 100:02}" for row in range(ROWS)]})
 _SOURCE = nk.LogisticRegression().fit(NUMBERS[:TRAINING] + 0.1, LABELS[:TRAINING])
 
 
@@ -69,7 +70,8 @@ class Case:
         if isinstance(model, nk.NearestNeighbors):
             return dict(zip(("distances", "rows"), model.kneighbors(new)))
         names = ("predict", "predict_proba", "decision_function")
-        return {name: getattr(model, name)(new) for name in names if hasattr(model, name)}
+        with warnings.catch_warnings(action="ignore", category=nk.NearkinWarning):
+            return {name: getattr(model, name)(new) for name in names if hasattr(model, name)}
 
 
 def _near(metric, X, **params):
@@ -164,6 +166,7 @@ CASES = {
     "weights-svc": Case(nk.SVC(probability=True), NUMBERS, weights=WEIGHTS * (_GROUPS[:TRAINING] != 1)),
     "weights-kernel-ridge": Case(nk.KernelRidge(kernel="rbf", gamma="scale"), NUMBERS, VALUES, WEIGHTS),
     "weights-given-kernel": Case(nk.KernelRidge(kernel="precomputed"), GRAM, VALUES, WEIGHTS),
+    "two-digit-years": Case(nk.Ridge(kinds={"born": "date:%d/%m/%y"}, scale="zscore"), BIRTHS, VALUES),
     "wide-knn": _near("minkowski", WIDE, scale="range"),
     "wide-svc": Case(nk.SVC(gamma="auto", C=1000), WIDE),
     "wide-ridge": Case(nk.Ridge(), WIDE, VALUES),

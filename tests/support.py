@@ -4,6 +4,8 @@ import os
 from pathlib import Path
 
 import pytest
+import sklearn
+from packaging.version import Version
 
 SHARED = Path(os.environ.get("NEARKIN_DATA", Path(__file__).parents[2] / "shared" / "data")).parent
 
@@ -14,3 +16,7 @@ def shared(name, folder="data"):
     if not path.exists():
         pytest.skip(f"needs the public file {name}; set NEARKIN_DATA")
     return path
+
+
+def sklearn_is_before(version):
+    return Version(sklearn.__version__).release < Version(version).release

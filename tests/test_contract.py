@@ -66,9 +66,7 @@ def excused(estimator):
 
 
 # A transfer takes only its source's columns, not any table.
-@parametrize_with_checks(
-    [e for e in ESTIMATORS if not hasattr(e, "source")], expected_failed_checks=excused, xfail_strict=False
-)
+@parametrize_with_checks([e for e in ESTIMATORS if not hasattr(e, "source")], expected_failed_checks=excused)
 def test_scikit_learns_checks(estimator, check):
     check(estimator)
 

@@ -258,3 +258,18 @@ def test_the_commands_take_a_wide_libsvm_file(nearkin, tmp_path):
         assert model.stat().st_size < 1_000_000
 
     assert peak_megabytes(work) < HUGE / 2**20
+
+
+@pytest.mark.parametrize("learner", ["knn", "tree", "logistic", "svm", "rules"])
+def test_a_wide_sparse_arff_file_is_matched_by_name(nearkin, tmp_path, learner):
+    def write(name, order):
+        header = [f"@attribute w{column} numeric" for column in order]
+        rows = [f"{{{order.index(row % 2 * 1000)} 1, {len(order)} {'pq'[row % 2]}}}" for row in range(20)]
+        lines = ["@relation r", *header, "@attribute y {p,q}", "@data", *rows]
+        (tmp_path / name).write_text("\n".join(lines))
+        return tmp_path / name
+
+    columns, model = list(range(3000)), tmp_path / "m.nk"
+    assert nearkin("train", write("a.arff", columns), "-l", learner, "-o", model).status == 0
+    rows = nearkin("predict", model, write("b.arff", columns[::-1]), "--json").json
+    assert [row["prediction"] for row in rows] == list("pq" * 10)

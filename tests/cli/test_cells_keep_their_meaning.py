@@ -3,11 +3,13 @@
 import csv
 import datetime
 import io
+from pathlib import Path
 
 import polars as pl
 import pytest
 
 import nearkin as nk
+from nearkin.data import _dates
 
 
 @pytest.fixture
@@ -160,3 +162,27 @@ def test_four_digit_years_beside_them_stay(tmp_path):
     (path := tmp_path / "x.csv").write_text("born,y\n23/04/2055,p\n23/04/99,q\n1901-01-01,p\n")
     with pytest.warns(nk.NearkinWarning):
         assert nk.read(path)[0]["born"].dt.year().to_list() == [2055, 1999, 1901]
+
+
+def predicted(nearkin, model, text, name="new.csv"):
+    Path(name).write_text(text)
+    return [row["prediction"] for row in nearkin("predict", model, name, "--json").json]
+
+
+def test_a_model_keeps_the_century_that_it_was_trained_with(nearkin, trained, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(_dates, "_YEARS_BACK", datetime.date.today().year - 1920)
+        trained("born,y\n" + "23/04/25,old\n23/04/15,young\n" * 6)
+    assert predicted(nearkin, "m.nk", "born\n23/04/21\n23/04/19\n") == ["old", "young"]
+    with pytest.warns(nk.NearkinWarning, match="1920 to 2019"):
+        assert nk.load("m.nk").predict(pl.DataFrame({"born": ["23/04/21"]})).tolist() == ["old"]
+
+
+def test_a_model_of_format_1_keeps_its_centuries(nearkin, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    path = Path(__file__).parents[1] / "storage/format-1/two-digit-years.nk"
+    dates = [datetime.date(year, 4, 23) for year in (2055, 2069, 1969)]
+    late, latest, early = nk.load(path).predict(pl.DataFrame({"born": dates}))
+    assert predicted(nearkin, path, "born\n23/04/55\n23/04/69\n") == pytest.approx([late, latest])
+    arff = "@relation r\n@attribute born date dd/MM/yy\n@data\n23/04/55\n23/04/69\n"
+    assert predicted(nearkin, path, arff, "new.arff") == pytest.approx([late, early])

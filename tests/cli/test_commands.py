@@ -9,6 +9,7 @@ import pytest
 from support import shared
 
 import nearkin as nk
+from nearkin.neighbors._search import Search
 from nearkin.readers._dataset import read_batches
 
 FRUIT = "size,colour,kind\n" + "".join(f"{i},red,apple\n{i + 20},yellow,banana\n" for i in range(12))
@@ -229,3 +230,24 @@ def test_a_lasso_that_keeps_no_column_says_so(nearkin):
     command = ["evaluate", "sample:diabetes", "--learner", "lasso"]
     assert "alpha=1000 sets every coefficient to zero" in nearkin(*command, "--set", "alpha=1000").err
     assert "zero" not in nearkin(*command).err
+
+
+@pytest.mark.parametrize(
+    "wrap",
+    [
+        lambda learner: learner,
+        lambda learner: nk.GridSearchCV(learner, {"n_neighbors": [3]}),
+        lambda learner: nk.CostSensitive(learner, 1 - np.eye(3)),
+        lambda learner: nk.FeatureSelector(learner),
+    ],
+    ids=["alone", "search", "costs", "selector"],
+)
+def test_predict_searches_for_neighbours_once(nearkin, tmp_path, monkeypatch, wrap):
+    X, y = nk.read("sample:iris")
+    model, searches, run = wrap(nk.KNeighborsClassifier()).fit(X, y), [], Search.run
+    nk.save(model, tmp_path / "m.nk")
+    monkeypatch.setattr(Search, "run", lambda *given, **named: searches.append(1) or run(*given, **named))
+    rows = nearkin("predict", tmp_path / "m.nk", "sample:iris", "--json").json
+    assert len(searches) == 1
+    assert [row["prediction"] for row in rows] == model.predict(X).tolist()
+    assert [row["p_virginica"] for row in rows] == pytest.approx(model.predict_proba(X)[:, 2])

@@ -241,3 +241,9 @@ def test_a_restored_schema_must_agree_with_itself(change):
     assert Schema.restore(schema.export()) == schema
     with pytest.raises(ValueError, match="contradicts|unknown kind"):
         Schema.restore(schema.export() | change)
+
+
+@pytest.mark.parametrize("dtype", ["int64", "Int64", "uint64"])
+def test_long_whole_numbers_stay_apart_as_categories(dtype):
+    X = pd.DataFrame({"code": pd.array([2**60, 2**60 + 1, 2**60], dtype), "x": [0.5, 1.5, 2.5]})
+    assert learn_table(X, {"code": "category"}).values[:, 0].tolist() == [0, 1, 0]

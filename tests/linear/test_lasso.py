@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from scipy import sparse
 from sklearn import linear_model as sk
+from support import sklearn_is_before
 
 import nearkin as nk
 from nearkin.linear import _lasso
@@ -72,7 +73,8 @@ def test_path_agrees_with_scikit_learn(shape, positive):
     alphas, coefs, gaps, rounds = nk.lasso_path(
         X, y, eps=0.01, alphas=30, positive=positive, return_n_iter=True
     )
-    expected = sk.lasso_path(X, y, eps=0.01, alphas=30, positive=positive, tol=1e-13, max_iter=100_000)
+    count = {"n_alphas" if sklearn_is_before("1.9") else "alphas": 30}
+    expected = sk.lasso_path(X, y, eps=0.01, positive=positive, tol=1e-13, max_iter=100_000, **count)
     assert_allclose(alphas, expected[0])
     assert_allclose(coefs, expected[1], atol=1e-7)
     assert not coefs[:, 0].any()

@@ -9,7 +9,7 @@ from scipy import sparse, special
 from sklearn import linear_model as sk
 from sklearn.datasets import load_digits, load_iris
 from sklearn.multiclass import OneVsRestClassifier
-from support import shared
+from support import shared, sklearn_is_before
 
 import nearkin as nk
 from nearkin.linear import _likelihood, _newton, _proximal
@@ -28,7 +28,8 @@ def problem(rows, width, classes, seed=0, fill=1.0):
 def objective(model, X, y, weights):
     loss = -weights @ model.predict_log_proba(X)[np.arange(len(y)), y]
     size, squares = np.abs(model.coef_).sum(), np.square(model.coef_).sum()
-    return loss + (model.l1_ratio * size + (1 - model.l1_ratio) * squares / 2) / model.C
+    l1_ratio = model.l1_ratio or 0
+    return loss + (l1_ratio * size + (1 - l1_ratio) * squares / 2) / model.C
 
 
 def worst_violation(model, X, y, weights, offset=0):
@@ -111,7 +112,9 @@ def test_agrees_with_scikit_learn(shape, classes, form, params):
 @pytest.mark.parametrize("l1_ratio", [0.5, 1])
 def test_l1_agrees_with_scikit_learn(classes, l1_ratio):
     X, y, _ = problem(100, 12, classes)
-    params = {"C": 0.2, "l1_ratio": l1_ratio}
+    params = {"C": 0.2, "l1_ratio": l1_ratio} | (
+        {"penalty": "elasticnet"} if sklearn_is_before("1.8") else {}
+    )
     ours = nk.LogisticRegression(**params).fit(X, y)
     theirs = sk.LogisticRegression(solver="saga", tol=1e-11, max_iter=20_000, random_state=0, **params).fit(
         X, y

@@ -181,3 +181,23 @@ def test_a_running_tally_gives_the_winners_of_separate_votes(seed, classes):
     assert np.array_equal(
         swept, [nk.KNeighborsClassifier(**each).fit(X, y).predict(queries) for each in grid]
     )
+
+
+@pytest.mark.parametrize("container", [np.asarray, sparse.csr_matrix])
+@pytest.mark.parametrize("weights", ["uniform", "distance"])
+def test_repeated_queries_get_the_answers_of_single_ones(container, weights):
+    random = np.random.default_rng(0)
+    X, queries = (container(random.integers(0, 2, (rows, 3)) * 1.0) for rows in (50, 80))
+    model = nk.KNeighborsClassifier(7, weights=weights).fit(X, random.integers(0, 3, 50))
+    for answer in (model.predict, model.predict_proba, lambda rows: np.hstack(model.kneighbors(rows))):
+        singly = np.concatenate([answer(queries[row : row + 1]) for row in range(80)])
+        np.testing.assert_allclose(answer(queries), singly)
+
+
+@pytest.mark.parametrize("k", [1, 5, 20])
+def test_a_repeated_training_row_is_not_its_own_neighbour(k):
+    X = np.random.default_rng(0).integers(0, 2, (100, 3)) * 1.0
+    distances, rows = nk.NearestNeighbors(n_neighbors=k).fit(X).kneighbors()
+    apart = cdist(X, X) + np.diag(np.full(100, np.inf))
+    assert rows.tolist() == apart.argsort(axis=1, kind="stable")[:, :k].tolist()
+    np.testing.assert_allclose(distances, np.sort(apart, axis=1)[:, :k])

@@ -47,10 +47,10 @@ def test_awkward_columns_have_a_page(tmp_path, y):
         {
             "empty": pl.Series([None] * 4, dtype=pl.Float64),
             "same": [0.1] * 4,
-            "huge": [-1e300, 0, 1, 1e300],
+            "huge": [-1e300, 0.0, 1.0, 1e300],
             "day": pl.Series(["2024-01-01", "2024-03-01", None, "2025-01-01"]).str.to_date(),
             "line\nbreak\x00": ["a", "b\x1b", None, "a"],
-            "series": [[1.0, 2], [2.0, 3, 4], None, [0.0, 0]],
+            "series": [[1.0, 2.0], [2.0, 3.0, 4.0], None, [0.0, 0.0]],
         }
     )
     nk.describe(X, y).save_report(tmp_path / "page.html")

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from sklearn import tree as sk
+from support import sklearn_is_before
 
 import nearkin as nk
 
@@ -43,6 +44,8 @@ def assert_same(ours, theirs, rows=NEW):
         assert np.array_equal(ours.n_classes_, theirs.n_classes_)
     if ours.max_leaf_nodes is None:
         assert np.array_equal(ours.apply(rows), theirs.apply(rows))
+        # Before 1.8, scikit-learn's decision_path sends gaps another way than its predict does.
+    if not (sklearn_is_before("1.8") and np.isnan(rows).any()):
         assert (ours.decision_path(rows) != theirs.decision_path(rows)).nnz == 0
 
 

@@ -68,7 +68,7 @@ class Measure:
         shown = [
             f"{name}={literal(getattr(self, name))}"
             for name, default in self._defaults().items()
-            if not np.array_equal(getattr(self, name), default)
+            if not _is_same(getattr(self, name), default)
         ]
         return f"{type(self).__name__}({', '.join(shown)})"
 
@@ -269,6 +269,10 @@ def as_learned(X: Any, schema: Schema) -> Any:
         items = {**X.items, **{p: X.cells(p) for p in texts if p in X.flat}}
         return replace(X.select(np.setdiff1d(X.flat, texts)), items=items)
     return X
+
+
+def _is_same(value: Any, default: Any) -> bool:
+    return value is default or (np.ndim(value) == 0 and bool(value == default))
 
 
 def literal(value: Any) -> str:

@@ -77,4 +77,6 @@ class MetaLearner(MetaEstimatorMixin, Learner):
 
     def _restore(self, state: dict[str, Any]) -> None:
         check_is_fitted(state["model"])
+        if not hasattr(self._template, "fit"):
+            raise ValueError("it is not built around a learner")
         self._adopt(state["model"])

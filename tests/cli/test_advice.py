@@ -1,0 +1,94 @@
+"""Each piece of advice about reading a file is tested by following it."""
+
+import re
+import shlex
+
+import numpy as np
+import pytest
+
+_OPTION = re.compile(r"--(?:no-)?(?:header|multiline|zero-based)|--[a-z]+ (?:'[^']*'|[^\s,;]+)")
+ROWS = range(60)
+_WORDS = np.random.default_rng(0).choice(
+    ["call", "me", "at", "home", "soon", "or", "later", "today"], (60, 6)
+)
+MESSAGES = [f"{' '.join(words)} {['see you', 'free prize'][row % 2]}" for row, words in enumerate(_WORDS)]
+
+
+def advice(message):
+    """The options that a message offers, each as the arguments of a command."""
+    return [shlex.split(found) for found in _OPTION.findall(message)]
+
+
+def line_with(words, text):
+    [line] = [line for line in text.splitlines() if words in line]
+    return line
+
+
+@pytest.fixture
+def evaluate(nearkin, tmp_path):
+    """Evaluate a learner on a file of some columns, beside a target that alternates."""
+
+    def run(columns, *options, learner="tree"):
+        rows = zip(*columns.values(), ["pq"[row % 2] for row in ROWS])
+        lines = [";".join([*columns, "y"]), *(";".join(map(str, row)) for row in rows)]
+        (path := tmp_path / "data.csv").write_text("\n".join(lines))
+        return nearkin("evaluate", path, "-l", learner, "--folds", "3", "--json", *options)
+
+    return run
+
+
+NOISE = [row * 7 // 3 % 5 for row in ROWS]
+
+
+@pytest.mark.parametrize("learner", ["tree", "rules", "logistic"])
+@pytest.mark.parametrize(
+    "column",
+    [{"text": MESSAGES}, {"customer_id": [f"C{row:06}" for row in ROWS]}],
+    ids=["text", "identifier"],
+)
+def test_no_kind_is_offered_that_cannot_work(evaluate, column, learner):
+    assert not advice(line_with("left out", evaluate(column | {"x": NOISE}, learner=learner).err))
+    assert not advice(evaluate(column, learner=learner).error)
+
+
+@pytest.mark.parametrize("learner", ["knn", "svm"])
+def test_text_is_learned_once_the_other_columns_are_ignored(evaluate, learner):
+    columns = {"text": MESSAGES, "x": NOISE}
+    assert "if you ignore the others" in line_with("left out", evaluate(columns, learner=learner).err)
+    assert evaluate(columns, "--ignore", "x", learner=learner).json["accuracy"] > 0.9
+
+
+@pytest.mark.parametrize(
+    ("column", "words"),
+    [
+        ({"customer_id": [f"{row % 2 * 500 + row:06}" for row in ROWS]}, "left out"),
+        ({"size": ["unknown" if row == 5 else row % 2 + row / 100 for row in ROWS]}, "unknown"),
+    ],
+    ids=["digits", "a word for a gap"],
+)
+def test_each_offered_option_makes_the_column_count(evaluate, column, words):
+    columns = column | {"x": NOISE}
+    first = evaluate(columns, *(["--kind", "size=number"] if words == "unknown" else []))
+    offered = advice(line_with(words, first.err))
+    assert offered
+    for options in offered:
+        assert evaluate(columns, *options).json["accuracy"] > 0.9
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "words", "rows"),
+    [
+        ("a.tsv", 'text\ty\nfine\tp\n"so it begins\tq\ndull\tq\nso it ends"\tp\nbad\tq\n', "quote", 5),
+        ("a.csv", "x,y\n1,EU\n2,NA\n3,AS\n4,EU\n", "left out", 4),
+        ("a.csv", "2020,2021,2022\n1,2,3\n4,5,6\n", "first row", 2),
+        ("a.tsv", "".join(f"{row % 2}" + f"\t0.{row + 1}" * 40 + "\n" for row in range(6)), "a series", 6),
+    ],
+    ids=["quotes", "gaps", "header", "series"],
+)
+def test_each_offered_option_reads_the_rows(nearkin, tmp_path, name, text, words, rows):
+    (path := tmp_path / name).write_text(text)
+    command = ["evaluate", path, "-l", "baseline", "--test", path, "--task", "classification", "--json"]
+    notice = next(line for line in nearkin(*command).err.splitlines() if words in line)
+    ran = nearkin(*command, *advice(notice)[0])
+    assert words not in ran.err
+    assert np.sum(ran.json["confusion"]) == rows
