@@ -6,6 +6,7 @@ import pytest
 from scipy import sparse
 from sklearn.base import clone, is_classifier
 from sklearn.feature_selection import RFE, RFECV, SelectFromModel
+from support import sklearn_is_before
 
 import nearkin as nk
 from nearkin.workflow._curves import coefficient_path
@@ -42,6 +43,8 @@ def test_the_telling_columns_are_chosen(learner, form):
     y = np.digitize(VALUES, [-1, 1]) if is_classifier(learner) else VALUES
     assert RFE(learner, n_features_to_select=2).fit(form(X), y).support_.tolist() == TELLING
     assert RFECV(learner, cv=3).fit(form(X), y).support_[TELLING].all()
+    if form is sparse.csr_matrix and hasattr(learner, "kernel") and sklearn_is_before("1.9"):
+        pytest.skip("this SelectFromModel fails on a sparse coef_, from scikit-learn's own SVMs too")
     assert SelectFromModel(learner).fit(form(X), y).get_support().tolist() == TELLING
 
 

@@ -100,6 +100,8 @@ def test_timestamps(step, l1_ratio):
     "params", [{}, {"C": 50, "fit_intercept": False}, {"class_weight": "balanced"}], ids=str
 )
 def test_agrees_with_scikit_learn(shape, classes, form, params):
+    if "class_weight" in params and sklearn_is_before("1.7"):
+        pytest.skip("this scikit-learn balances the classes by their rows, and not by their weights")
     X, y, weights = problem(*shape, classes, fill=0.4)
     ours = nk.LogisticRegression(**params).fit(form(X), y, weights)
     theirs = sk.LogisticRegression(solver="newton-cg", tol=1e-11, **params).fit(X, y, weights)
