@@ -20,29 +20,29 @@ from benchmarks.harness import (
     target,
 )
 
-SOLVERS = ("lbfgs", "newton-cg", "newton-cholesky")
-
 
 def logistic_peers(classes, **stop):
-    """Every solver that finishes in time and minimises nearly the same objective."""
-    peers = {solver: sk.LogisticRegression(solver=solver, max_iter=10_000, **stop) for solver in SOLVERS}
-    if classes == 2:
-        # It penalises the intercept too, unless that is scaled up, and it has no softmax.
-        peers["liblinear"] = sk.LogisticRegression(solver="liblinear", intercept_scaling=10, **stop)
-    return peers
+    """On many classes, newton-cholesky is far slower than the others, and liblinear has no softmax."""
+    solvers = ("lbfgs", "newton-cg", *(("newton-cholesky", "liblinear") if classes == 2 else ()))
+    # liblinear penalises the intercept too, but hardly so once that is scaled up.
+    options = {"max_iter": 10_000, "intercept_scaling": 10}
+    return {solver: sk.LogisticRegression(solver=solver, **options, **stop) for solver in solvers}
 
 
-def race_logistic(name):
+def race_logistic(name, X, y):
     from sklearnex import linear_model as intel
 
-    X, y, _, _ = table(name)
-    tight, loose = logistic_peers(len(set(y)), tol=1e-6), logistic_peers(len(set(y)))
-    models = {"nearkin": nk.LogisticRegression(n_jobs=THREADS), **tight}
-    models |= {f"{solver} at its default": model for solver, model in loose.items()}
+    classes = len(set(y))
+    models = {"nearkin": nk.LogisticRegression(n_jobs=THREADS), **logistic_peers(classes, tol=1e-6)}
+    models |= {f"{solver} at its default": model for solver, model in logistic_peers(classes).items()}
     models["intelex"] = intel.LogisticRegression(tol=1e-6, max_iter=10_000)
     runs = {key: lambda model=model: model.fit(X, y) for key, model in models.items()}
     # NumPy and SciPy each have a pool of BLAS threads, and on two cores they can slow each other down.
-    runs |= {f"{key}, one thread": on_one_thread(runs[key]) for key in models if key.split()[0] in SOLVERS}
+    runs |= {
+        f"{key}, one thread": on_one_thread(runs[key])
+        for key in models
+        if key.startswith(("lbfgs", "newton"))
+    }
     times, _ = race(runs, patience=3)
     objectives = {
         key: log_loss(y, model.predict_proba(X), normalize=False) + np.sum(model.coef_**2) / 2
@@ -62,7 +62,10 @@ def race_logistic(name):
 def logistic():
     """logistic regression, C = 1; the peers stop at tol = 1e-6, and at their default of 1e-4"""
     for name in ("adult", "letter", "usps"):
-        race_logistic(name)
+        X, y, _, _ = table(name)
+        race_logistic(name, X, y)
+        if name == "adult":
+            race_logistic("adult as sparse rows", sparse.csr_matrix(X), y)
 
 
 def correlated(rows, columns):
