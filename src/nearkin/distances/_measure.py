@@ -272,7 +272,7 @@ def as_learned(X: Any, schema: Schema) -> Any:
 
 
 def _is_same(value: Any, default: Any) -> bool:
-    return value is default or (np.ndim(value) == 0 and bool(value == default))
+    return value is default or (isinstance(value, Real | str | np.generic) and bool(value == default))
 
 
 def literal(value: Any) -> str:

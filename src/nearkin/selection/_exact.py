@@ -33,6 +33,8 @@ def is_exact(value: Any) -> bool:
 
     An estimator that shows its rows to a function or object of the user's says so with `_shows_rows`.
     """
+    if value is None or type(value) in (bool, int, float, str):
+        return True
     if isinstance(value, Mapping):
         return all(map(is_exact, value.values()))
     if isinstance(value, list | tuple) or (isinstance(value, np.ndarray) and value.dtype == object):
