@@ -82,8 +82,11 @@ def test_each_offered_option_makes_the_column_count(evaluate, column, words):
         ("a.csv", "x,y\n1,EU\n2,NA\n3,AS\n4,EU\n", "left out", 4),
         ("a.csv", "2020,2021,2022\n1,2,3\n4,5,6\n", "first row", 2),
         ("a.tsv", "".join(f"{row % 2}" + f"\t0.{row + 1}" * 40 + "\n" for row in range(6)), "a series", 6),
+        ("a.csv", "x,y\n1,0\n2,1\n3,none\n4,1\n", "among numbers", 4),
+        ("a.tsv", "x\ty\n" + "1\tp\n2\tq\n" * 150 + "3\t\tp\n", "fields", 301),
+        ("a_TRAIN.tsv", "0.0\t1\t1\n0.7\t2\t0\n", "a table", 2),
     ],
-    ids=["quotes", "gaps", "header", "series"],
+    ids=["quotes", "gaps", "header", "series", "a class called none", "a late doubled tab", "no series"],
 )
 def test_each_offered_option_reads_the_rows(nearkin, tmp_path, name, text, words, rows):
     (path := tmp_path / name).write_text(text)
@@ -92,3 +95,25 @@ def test_each_offered_option_reads_the_rows(nearkin, tmp_path, name, text, words
     ran = nearkin(*command, *advice(notice)[0])
     assert words not in ran.err
     assert np.sum(ran.json["confusion"]) == rows
+
+
+def test_the_offered_gap_marks_include_those_in_use(evaluate):
+    sizes = ["unknown" if row == 5 else row for row in ROWS]
+    refusal = evaluate({"size": sizes, "colour": ["red", " N/A", "#N/A"] * 20}).error
+    assert advice(refusal) == [["--gaps", "?,NA,N/A,#N/A,unknown"]]
+
+
+def test_an_identifier_alone_is_not_recommended(evaluate):
+    column = {"customer_id": [f"C{row:06}" for row in ROWS]}
+    assert evaluate(column).error.endswith("add a column that describes the rows")
+    assert "learns only from the identifier" in evaluate(column, learner="knn").err
+
+
+def test_a_model_that_counts_from_1_is_trained_again_for_rows_from_0(nearkin, tmp_path):
+    training, new, model = tmp_path / "a.svm", tmp_path / "b.svm", tmp_path / "m.nk"
+    training.write_text("1 1:1\n2 2:1\n" * 5)
+    new.write_text("1 0:1 1:1\n2 0:1 2:1\n")
+    nearkin("train", training, "-l", "tree", "-o", model)
+    assert nearkin("predict", model, new).error.endswith("train again with --zero-based")
+    nearkin("train", training, "-l", "tree", "-o", model, "--zero-based")
+    assert [row["prediction"] for row in nearkin("predict", model, new, "--json").json] == ["1", "2"]

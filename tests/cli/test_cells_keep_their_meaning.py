@@ -5,6 +5,7 @@ import datetime
 import io
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 import pytest
 
@@ -186,3 +187,58 @@ def test_a_model_of_format_1_keeps_its_centuries(nearkin, tmp_path, monkeypatch)
     assert predicted(nearkin, path, "born\n23/04/55\n23/04/69\n") == pytest.approx([late, latest])
     arff = "@relation r\n@attribute born date dd/MM/yy\n@data\n23/04/55\n23/04/69\n"
     assert predicted(nearkin, path, arff, "new.arff") == pytest.approx([late, early])
+
+
+@pytest.mark.parametrize("rows", [1, 600])
+def test_the_training_files_decimal_comma_settles_a_doubt(nearkin, trained, rows):
+    trained("a;y\n" + "0,5;p\n900,5;p\n3.000,5;q\n3.900,5;q\n" * 3)
+    assert predicted(nearkin, "m.nk", "a;y\n" + "3.500;q\n500;p\n" * rows) == ["q", "p"] * rows
+    ran = nearkin("evaluate", "data.csv", "-l", "tree", "--test", "new.csv", "--json")
+    assert ran.json["accuracy"] == 1
+    assert "as in the training file" in ran.err
+    assert predicted(nearkin, "m.nk", "a;y\n3.500;q\n0.5;p\n") == ["p", "p"]
+
+
+def test_the_training_files_order_of_day_and_month_settles_a_doubt(nearkin, trained):
+    trained("d,y\n" + "".join(f"23/{month:02}/2024,{'pq'[month > 6]}\n" for month in range(1, 13)))
+    assert predicted(nearkin, "m.nk", "D\n01/09/2024\n09/01/2024\n") == ["q", "p"]
+    assert predicted(nearkin, "m.nk", "d\n09/13/2024\n02/09/2024\n") == ["q", "p"]
+    assert "the other way round" in nearkin("predict", "m.nk", "new.csv").err
+
+
+@pytest.mark.parametrize("copies", [1, 100])
+def test_dates_as_classes(nearkin, trained, copies):
+    header, rows = table(["2024-01-01", "2024-02-01"]).split("\n", 1)
+    trained(f"{header}\n{rows * copies}", "--task", "classification")
+    assert predictions(nearkin)[:12:6] == ["2024-01-01", "2024-02-01"]
+
+
+@pytest.mark.parametrize(
+    ("labels", "options"), [(["4.1", "4.10", "4.2"], ["--task", "classification"]), (["0042", "0107"], [])]
+)
+def test_libsvm_classes_are_written_as_the_file_has_them(nearkin, tmp_path, labels, options):
+    path, model = tmp_path / "a.svm", tmp_path / "m.nk"
+    path.write_text("# made by hand\n\n" + "".join(f"{y} 1:{x + 1}\n" for x, y in enumerate(labels)) * 8)
+    assert nearkin("train", path, "-l", "tree", "-o", model, *options).status == 0
+    assert [row["prediction"] for row in nearkin("predict", model, path, "--json").json] == labels * 8
+    assert nearkin("evaluate", path, "-l", "tree", "--test", path, "--json", *options).json["accuracy"] == 1
+
+
+def test_new_rows_need_no_header_if_training_had_none(nearkin, trained):
+    trained("0,u,p\n1,u,p\n30,v,q\n31,v,q\n" * 4)
+    assert predicted(nearkin, "m.nk", "1,u\n30,v\n") == ["p", "q"]
+    assert len(predicted(nearkin, "m.nk", "?,u\n")) == 1
+    assert predicted(nearkin, "m.nk", "column_1,column_2\n30,v\n") == ["q"]
+
+
+def test_one_column_of_text_keeps_its_rows(nearkin, trained):
+    trained("text,y\n" + "".join(f"message {row},{'pq'[row % 2]}\n" for row in range(12)), "-l", "knn")
+    assert len(predicted(nearkin, "m.nk", "text\ngood, fine\nbad, dull\n")) == 2
+    assert len(predicted(nearkin, "m.nk", 'text\n"good\ndull\nfine"\nbad\n')) == 2
+    assert "lines 2 to 4 as one row" in nearkin("predict", "m.nk", "new.csv").err
+
+
+def test_the_header_of_numpys_savetxt(tmp_path):
+    np.savetxt(tmp_path / "x.txt", np.arange(12).reshape(4, 3) / 7, header="a b y")
+    X, y = nk.read(tmp_path / "x.txt")
+    assert (X.columns, y.tolist()) == (["a", "b"], [2 / 7, 5 / 7, 8 / 7, 11 / 7])

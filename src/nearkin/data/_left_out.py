@@ -8,7 +8,7 @@ import numpy as np
 
 from nearkin._runtime.errors import NearkinError, kind_option, listing, notify
 from nearkin.data._dates import DATE_SHAPE
-from nearkin.data._kinds import Kind
+from nearkin.data._kinds import Kind, is_identifier_name
 from nearkin.data._table import Table
 
 _ITEM_NAMES = {
@@ -42,10 +42,18 @@ def _flat_kind(cells: list[object]) -> Kind | None:
     return Kind.CATEGORY if 2 * len(set(map(str, cells))) <= len(cells) else None
 
 
+def is_identifier(table: Table, position: int) -> bool:
+    """A table's only column is taken for text, even under a name such as "id"."""
+    kind = table.schema.kind(position)
+    return kind is Kind.IDENTIFIER or (kind is Kind.TEXT and is_identifier_name(table.schema.name(position)))
+
+
 def require_flat_columns(table: Table, who: str, mend: str = "use nearest neighbours or an SVM") -> None:
     if len(table.flat):
         return
     names, use = listing(map(table.schema.name, table.items)), usable_kind_option(table, list(table.items))
+    if all(is_identifier(table, position) for position in table.items):
+        mend = "add a column that describes the rows"
     raise NearkinError(
         f"{who} needs numbers, dates or categories, and cannot use {names}; "
         + (f"{mend}, or give {use}" if use else mend)

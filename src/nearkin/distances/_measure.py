@@ -16,7 +16,7 @@ from nearkin._runtime.threads import batches, parallel_map
 from nearkin.data._encoding import encode, learn_table
 from nearkin.data._inputs import as_input
 from nearkin.data._kinds import Kind, KindOptions
-from nearkin.data._left_out import report_left_out, require_flat_columns
+from nearkin.data._left_out import is_identifier, report_left_out, require_flat_columns
 from nearkin.data._scaling import Scaling
 from nearkin.data._schema import Schema
 from nearkin.data._statistics import ColumnStatistics
@@ -208,6 +208,11 @@ class Measure:
 
     def _report_unread(self, table: Table, used: np.ndarray) -> None:
         """Tell of the columns that it passes over, unless `.on()` chose the others."""
+        if len(used) == 1 and is_identifier(table, int(used[0])) and not self._names_columns:
+            notify(
+                f"it learns only from the identifier {listing([table.schema.name(int(used[0]))])}, "
+                "so a good score may reflect how the rows were numbered; add columns that describe them"
+            )
         if len(used) < len(table.positions) and not self._names_columns:
             report_left_out(table, used)
             names = [table.schema.name(position) for position in np.setdiff1d(table.flat, used)]

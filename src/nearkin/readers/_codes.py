@@ -62,13 +62,28 @@ def as_classes(cells: pl.Series, numbers: pl.Series, options: ReadOptions) -> pl
     return _respelled(cells) if is_text else None
 
 
+def holds_classes(role: str | None, options: ReadOptions) -> bool:
+    return role == "target" and options.task == CLASSIFICATION
+
+
+def report_class_as_gap(cells: pl.Series, options: ReadOptions) -> None:
+    """Beside classes such as 1 and 2, a word such as "none" may be one more."""
+    if options.task == REGRESSION or cells.head(1000).n_unique() > MOST_NUMERIC_CLASSES:
+        return
+    for word in cells.filter(_known(cells, "target", options).is_null()).drop_nulls().head(1):
+        notify(
+            f"the target {quoted(cells.name)} holds {quoted(word)}, which is read as a gap among numbers; "
+            f"if it is a class, give {kind_option(cells.name, 'category')}"
+        )
+
+
 def name_kind(role: str) -> Kind:
     return Kind.IDENTIFIER if role == "identifier" else Kind.CATEGORY
 
 
 def _known(cells: pl.Series, role: str, options: ReadOptions) -> pl.Series:
     """Gap marks that the user has named are the only ones among classes."""
-    is_exact = role == "target" and options.gaps is not None and options.task == CLASSIFICATION
+    is_exact = holds_classes(role, options) and options.gaps is not None
     return cells if is_exact else without_number_gaps(cells)
 
 

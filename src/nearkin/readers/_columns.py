@@ -54,7 +54,7 @@ def find_kind(column: pl.Series) -> Kind:
                 kind = infer_kind(column, column.name)
                 notify(
                     f"column {quoted(column.name)} mixes {what} with words such as "
-                    f"{quoted(cells.filter(~fits)[0])}, so it is read as {kind}"
+                    f"{quoted(cells.filter(~fits)[0])}, so it is read as {kind}; if they are gaps, empty them"
                 )
                 return kind
     if len(column) > 10_000 and column.approx_n_unique() > 0.6 * len(column):  # type: ignore[operator]

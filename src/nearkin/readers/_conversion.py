@@ -5,15 +5,26 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from nearkin._runtime.errors import NearkinError, counted, gaps_option, kind_option, option, quietly, quoted
+from nearkin._runtime.errors import (
+    NearkinError,
+    counted,
+    gaps_option,
+    kind_option,
+    notify,
+    option,
+    quietly,
+    quoted,
+)
 from nearkin.data._dates import date_order, parse_dates
 from nearkin.data._inputs import object_column
 from nearkin.data._item_text import SET_SEPARATORS, find_set_separator
 from nearkin.data._items import as_items
-from nearkin.data._kinds import STRUCTURED_KINDS, Kind, is_few_values
+from nearkin.data._kinds import STRUCTURED_KINDS, Kind, is_few_values, match
 from nearkin.data._numbers import (
+    GAP_MARKS,
     PATTERNS,
     bare,
+    distinct_text,
     parse_number_column,
     parse_numbers,
     plain_numbers,
@@ -33,6 +44,8 @@ class Batch:
     columns: Columns
     start: int = 0
     lines: Sequence[int] = ()
+    # Cells from before gaps were taken out, to tell which marks the file uses.
+    written: Columns = ()
 
     def place(self, row: int) -> str:
         return f"row {self.start + row + 1}" + (f" (line {self.lines[row]})" if self.lines else "")
@@ -55,17 +68,17 @@ class Converter:
         if decimal not in (None, *PATTERNS):
             raise NearkinError(f"the decimal mark must be '.' or ',', not {quoted(decimal)}")
         self._kinds = {j: kind for j, (kind, _) in kinds.items()}
-        self._decimal, self._reread = decimal, reread
+        self.decimal, self._reread = decimal, reread
         self.layouts = {j: layout for j, (_, layout) in kinds.items()}
 
     def convert(self, batch: Batch) -> list[pl.Series]:
-        self._decimal = self._decimal or self._decimal_mark(batch.columns)
+        self.decimal = self.decimal or self._decimal_mark(batch.columns)
         columns = list(batch.columns)
         for j, kind in self._kinds.items():
             if columns[j].dtype == pl.String and not self.layouts[j]:
                 self.layouts[j] = self._layout(batch.columns, j)
             columns[j] = _convert(
-                columns[j], kind, self.layouts[j], self._decimal or ".", batch, self._options
+                columns[j], kind, self.layouts[j], self.decimal or ".", batch, self._options
             )
         return columns
 
@@ -81,6 +94,9 @@ class Converter:
         mark, in_doubt = self._proven(columns, lambda some: _decimal_evidence([some[j] for j in numeric]))
         if mark or not in_doubt:
             return mark
+        if self._options.had_decimal_comma:
+            notify(f"read 1.234 as 1234, as in the training file; if not, give {option('decimal', '.')}")
+            return ","
         # Nothing in the file tells. 1.234 is then taken as it stands, but 1,234 could be either.
         with quietly():
             for some in (batch.columns for batch in self._reread()) if self._reread else [columns]:
@@ -90,13 +106,24 @@ class Converter:
 
     def _layout(self, columns: Columns, j: int) -> str | None:
         if self._kinds[j] is Kind.DATE:
-            return self._proven(columns, lambda some: date_order(some[j]))[0]
+            return self._date_order(columns, j)
         if self._kinds[j] is not Kind.SET:
             return None
         with quietly():
             parts = (batch.columns for batch in self._reread()) if self._reread else [columns]
             found = {find_set_separator(some[j]) for some in parts}
         return min(found, key=list(SET_SEPARATORS).index)
+
+    def _date_order(self, columns: Columns, j: int) -> str | None:
+        proof, in_doubt = self._proven(columns, lambda some: date_order(some[j]))
+        orders = self._options.date_orders
+        earlier = dict(zip(match(orders, [column.name for column in columns]), orders.values())).get(j)
+        if proof and earlier and proof != earlier:
+            notify(
+                f"column {quoted(columns[j].name)} is read with the {'day' if proof == 'dmy' else 'month'} "
+                "first, as some of its dates need; the training file had them the other way round"
+            )
+        return proof or (earlier if in_doubt else None)
 
 
 def _decimal_evidence(columns: Columns) -> Evidence:
@@ -149,19 +176,21 @@ def _convert(
         others = f" (nor is the cell in {counted(len(strays) - 1, 'more row')})" if len(strays) > 1 else ""
         raise NearkinError(
             f"column {quoted(cells.name)}, {batch.place(strays[0])}: {quoted(cells[strays[0]])} is not a "
-            f"{kind}{others}; {_mends(cells, cells[strays], kind, decimal, options)}"
+            f"{kind}{others}; {_mends(cells, cells[strays], kind, decimal, batch, options)}"
         )
     return values.alias(cells.name)
 
 
-def _mends(cells: pl.Series, strays: pl.Series, kind: Kind, decimal: str, options: ReadOptions) -> str:
+def _mends(
+    cells: pl.Series, strays: pl.Series, kind: Kind, decimal: str, batch: Batch, options: ReadOptions
+) -> str:
     """What can be done about cells that are not of their column's kind."""
     mends, other_mark = ["correct it", "leave it empty for a gap"], "," if decimal == "." else "."
     words = strays.unique(maintain_order=True).to_list()
     if kind is Kind.NUMBER and not parse_numbers(strays[:1], other_mark).has_nulls():
         mends.append(f"give {option('decimal', other_mark)} if the whole file has that mark")
     elif len(words) <= 3 and not any("," in word or len(word) > 20 for word in words):
-        marks = ["?", "NA"] if options.gaps is None else options.gaps
+        marks = _usual_marks(batch) if options.gaps is None else options.gaps
         mends.append(f"make it a gap with {gaps_option([*marks, *words])}")
     if kind is Kind.DATE and len(strays) + cells.null_count() == len(cells):
         mends.append(f"give its layout as in {kind_option(cells.name, 'date:%Y%m%d')}")
@@ -170,3 +199,10 @@ def _mends(cells: pl.Series, strays: pl.Series, kind: Kind, decimal: str, option
             f"{'give' if options.expected is None else 'train with'} {kind_option(cells.name, 'category')}"
         )
     return f"{', '.join(mends[:-1])}, or {mends[-1]}"
+
+
+def _usual_marks(batch: Batch) -> list[str]:
+    """Naming the gap marks replaces the usual ones, so those that the file uses must be named too."""
+    texts = (distinct_text(cells) for cells in batch.written if cells.dtype in (pl.String, pl.Categorical))
+    used = (text.filter(text.str.strip_chars().is_in(GAP_MARKS)).str.strip_chars() for text in texts)
+    return list(dict.fromkeys(["?", "NA", *(mark for marks in used for mark in marks)]))

@@ -1,8 +1,8 @@
 """Split what a reader gives into features and target."""
 
 import os
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from numbers import Number
 from typing import Any
 
@@ -44,6 +44,9 @@ class Dataset:
     declared_classes: Sequence[str] = ()
     # The marks of a gap, if the user named them.
     gaps: Sequence[str] | None = None
+    # How its numbers were written, and "dmy" or "mdy" for each column of dates that showed an order.
+    has_decimal_comma: bool = False
+    date_orders: Mapping[str, str] = field(default_factory=dict)
 
     @property
     def rows(self) -> Any:
@@ -262,6 +265,8 @@ def _split_frame(contents: Contents, target: Target, options: ReadOptions) -> Da
     data = Dataset(
         X, y, contents.weights, name, names, X.columns, kinds, bool(contents.declared), None, has_classes
     )
+    orders = {names[j]: order for j, order in (contents.layouts or {}).items() if order in ("dmy", "mdy")}
+    data = replace(data, has_decimal_comma=contents.has_decimal_comma, date_orders=orders)
     return _with_declared_classes(data, None if place is None else columns[place])
 
 

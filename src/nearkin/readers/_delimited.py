@@ -60,6 +60,9 @@ class _Lines:
         separator = options.separator
         if hint := re.fullmatch(r'"?sep=(.)"?[\r\n]*', first):  # Excel's
             sample[0], separator = "\n", separator or hint[1]
+        row = "".join(sample[1:2]).split()
+        if first.startswith("# ") and len(first.split()) - 1 == len(row) > 1 and all(map(is_value, row)):
+            sample[0] = first[2:]  # the header of NumPy's savetxt
         self.separator, self._options = choose_separator(separator, sample, options), options
         short = None if options.header is False else self._short_header(sample)
         self.has_row_names = short is not None

@@ -18,7 +18,14 @@ from nearkin.data._numbers import (
     parse_numbers,
     without_gaps,
 )
-from nearkin.readers._codes import as_classes, as_names, find_roles, name_kind
+from nearkin.readers._codes import (
+    as_classes,
+    as_names,
+    find_roles,
+    holds_classes,
+    name_kind,
+    report_class_as_gap,
+)
 from nearkin.readers._columns import are_plain_categories, find_kind, report_code_as_gap
 from nearkin.readers._conversion import Batch, Converter
 from nearkin.readers._header import Header, Record, column_names, find_header
@@ -57,7 +64,7 @@ def read_grid(
         is_whole = is_last and not batch.start
         if is_last and _ends_in_totals(batch, [batch] if is_whole else reread()):
             notify(f"left out the row of totals on line {batch.lines[-1]}")
-            batch = Batch([column[:-1] for column in batch.columns], batch.start, batch.lines[:-1])
+            batch = replace(batch, columns=[column[:-1] for column in batch.columns], lines=batch.lines[:-1])
         if converter is None:
             roles = find_roles([column.name for column in batch.columns], options)
             batch, kinds = _with_kinds(batch, roles, options)
@@ -67,7 +74,9 @@ def read_grid(
             if role == "target" and columns[j].dtype.is_numeric() and batch.columns[j].dtype == pl.String:
                 classes = as_classes(batch.columns[j], columns[j], options)
                 columns[j] = columns[j] if classes is None else classes.cast(pl.Categorical)
-        yield Contents(pl.DataFrame(columns), layouts=converter.layouts)
+        yield Contents(
+            pl.DataFrame(columns), layouts=converter.layouts, has_decimal_comma=converter.decimal == ","
+        )
 
 
 def _with_kinds(
@@ -81,6 +90,10 @@ def _with_kinds(
             columns[j] = columns[j].cast(pl.String)
         kind = find_kind(columns[j])
         has_role = kind is Kind.NUMBER and columns[j].dtype == pl.String and j in roles
+        if kind is Kind.DATE and holds_classes(roles.get(j), options):
+            kind = Kind.CATEGORY
+        if has_role and roles[j] == "target":
+            report_class_as_gap(columns[j], options)
         if has_role and (text := as_names(columns[j], roles[j], options)) is not None:
             columns[j], kind = text, name_kind(roles[j])
         kinds[j] = kind, None
@@ -134,7 +147,8 @@ def _text_batches(
                 report_code_as_gap(written[j], columns[j].alias(name))
         if options.is_new and not ahead:
             skipped.report()
-        yield Batch([columns[j].alias(name) for j, name in names.items()], start, lines), not ahead
+        named = [columns[j].alias(name) for j, name in names.items()]
+        yield Batch(named, start, lines, [*sampled, *written]), not ahead
         start += max(len(lines), 1)
 
 
@@ -201,10 +215,11 @@ def _chunks(records: Iterable[Record], width: int, least: int, lines: list[int])
     for line, row in records:
         if len(row) != width:
             if len(row) < least or any(map(str.strip, row[width:])):
+                is_doubled = sum(map(bool, row)) == width
                 raise NearkinError(
                     f"line {line} has {counted(len(row), 'field')} but the table has {width}; correct the "
                     "line, quote values that hold the separator, "
-                    f"or name it, as in {option('separator', ';')}"
+                    f"or name it, as in {option('separator', 'space' if is_doubled else ';')}"
                 )
             row = (row + [""] * width)[:width]
         cells += row

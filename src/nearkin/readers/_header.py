@@ -45,8 +45,9 @@ def find_header(records: Sequence[Record], options: ReadOptions) -> Header:
     has_names = options.header
     if has_names is None:
         expected = match(options.expected or (), first)
-        has_names = any(place is not None for place in expected) or _holds_names(
-            first, body, records[start][0], options.gaps or ()
+        was_unnamed = "column_1" in options.layout and options.layout[-1] == f"column_{len(options.layout)}"
+        has_names = any(place is not None for place in expected) or (
+            not was_unnamed and _holds_names(first, body, records[start][0], options.gaps or ())
         )
         if not has_names:
             notify(f"the first row looks like data, not column names; if not, give {option('header', True)}")

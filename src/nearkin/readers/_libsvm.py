@@ -12,11 +12,15 @@ from scipy import sparse
 from sklearn.datasets import load_svmlight_file
 
 from nearkin._runtime.errors import NearkinError, counted, notify, option
+from nearkin.data._targets import CLASSIFICATION, REGRESSION
+from nearkin.readers._codes import as_classes, as_names
 from nearkin.readers._source import Contents, ReadOptions, SkippedLines, in_batches, open_text
 
 MOST_FEATURES = 1 << 26
 
 _NO_LABEL = re.compile(r"\s*(\d+|qid):")
+_FIRST_WORD = re.compile(r"\s*[^\s#]+")
+_RESPELLED = r"^0\d|\.\d*[1-9]0+$"
 _SEVERAL_LABELS = re.compile(r"\s*[-+.\d]+(,[-+.\d]+)+(\s|$)")
 
 
@@ -44,15 +48,17 @@ def read_libsvm(path: Path, options: ReadOptions, rows: int | None) -> Iterator[
     extra = 0
     for matrix, label in whole or _batches(path, options, rows, skipped):
         if not zero_based and 0 in matrix.indices:
+            flag = option("zero_based", True)
             raise NearkinError(
-                f"it has a feature 0, but features count from 1; give {option('zero_based', True)}"
+                "it has a feature 0, but the training file was taken to count from 1; "
+                f"if both count from 0, train again with {flag}"
+                if options.is_new
+                else f"it has a feature 0, but features count from 1; give {flag}"
             )
         matrix = matrix if zero_based else matrix[:, 1:]
         extra += int((matrix.indices >= width).sum())
         matrix.resize(matrix.shape[0], width)
-        if (np.abs(label) < 2**53).all() and (label % 1 == 0).all():
-            label = label.astype(np.int64)
-        yield Contents(sparse.csr_matrix(matrix), label=pl.Series(label), zero_based=zero_based)
+        yield Contents(sparse.csr_matrix(matrix), label=label, zero_based=zero_based)
     if options.is_new:
         skipped.report()
     if extra:
@@ -61,12 +67,12 @@ def read_libsvm(path: Path, options: ReadOptions, rows: int | None) -> Iterator[
 
 def _batches(
     path: Path, options: ReadOptions, rows: int | None, skipped: SkippedLines
-) -> Iterator[tuple[Any, np.ndarray]]:
+) -> Iterator[tuple[Any, pl.Series]]:
     with open_text(path, options, streaming=rows is not None) as text:
         start = 0
         for lines in in_batches(text, rows):
             try:
-                parsed = _parse(lines)
+                matrix, numbers = _parse(lines)
             except (ValueError, OverflowError) as error:
                 bad = _first_bad_line(lines)
                 if _SEVERAL_LABELS.match(lines[bad - 1]):
@@ -81,8 +87,24 @@ def _batches(
             for number, line in enumerate(lines, start + 1):
                 if line.isspace():
                     skipped.add(number)
-            yield parsed
+            yield matrix, _labels(numbers, lines, options)
             start += len(lines)
+
+
+def _labels(numbers: np.ndarray, lines: list[str], options: ReadOptions) -> pl.Series:
+    """Numbers, unless they are classes that a number would spell otherwise, like 0042 and 4.10."""
+    is_whole = (np.abs(numbers) < 2**53).all() and (numbers % 1 == 0).all()
+    labels = pl.Series("label", numbers.astype(np.int64) if is_whole else numbers)
+    if options.target is False or options.task == REGRESSION:
+        return labels
+    firsts = (found[0] for found in map(_FIRST_WORD.match, lines) if found)
+    cells = pl.Series("label", [None if ":" in word else word.strip() for word in firsts], pl.String)
+    if len(cells) != len(labels) or not cells.str.contains(_RESPELLED).any():
+        return labels
+    names = as_names(cells, "target", options) if options.task == CLASSIFICATION else None
+    if names is None and is_whole:
+        names = as_classes(cells, labels, options)
+    return labels if names is None else names
 
 
 def _parse(lines: list[str]) -> tuple[Any, np.ndarray]:

@@ -8,24 +8,29 @@ import polars as pl
 from nearkin._runtime.errors import NearkinError, notify, option
 from nearkin.readers._header import is_value
 
+_LINE_END = re.compile("\r\n|[\r\n]")
+
 
 def check_multiline(columns: Sequence[pl.Series], lines: Sequence[int], separator: str) -> None:
     """Object to a cell whose lines would each be a whole row without the quotes. Cells are as written."""
     doubts = []
     for place, column in enumerate(columns):
-        if len(columns) == 1 or column.dtype not in (pl.String, pl.Categorical):
+        if column.dtype not in (pl.String, pl.Categorical):
             continue
         column = column.cast(pl.String)
         rows = column.str.contains("[\r\n]").arg_true()
+        if len(columns) == 1:  # any line would be a whole row
+            doubts += [_span(lines[row], column[row]) for row in rows.head(1)]
+            continue
         counts = column.gather(rows).str.count_matches(separator, literal=True)
         rows = rows.filter((counts > 0) & (counts % (len(columns) - 1) == 0))
         known: dict[int, set[str]] = {}
         for row, cell in zip(rows, column.gather(rows)):
-            pieces = re.split("\r\n|[\r\n]", cell)
+            pieces = _LINE_END.split(cell)
             fields = _swallowed_fields(pieces, place, len(columns), separator)
             if not fields:
                 continue
-            span = f"lines {lines[row]} to {lines[row] + len(pieces) - 1}"
+            span = _span(lines[row], cell)
             for j, _ in fields:
                 if j not in known:
                     known[j] = set(columns[j].cast(pl.String).fill_null("").unique())
@@ -46,6 +51,10 @@ def check_multiline(columns: Sequence[pl.Series], lines: Sequence[int], separato
             f"read {span} as one row, because a quote opens on the first and closes on the last; "
             f"if each line is a row, give {option('multiline', False)}"
         )
+
+
+def _span(line: int, cell: str) -> str:
+    return f"lines {line} to {line + len(_LINE_END.findall(cell))}"
 
 
 def _swallowed_fields(pieces: list[str], place: int, width: int, separator: str) -> list[tuple[int, str]]:

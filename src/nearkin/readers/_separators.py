@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from nearkin._runtime.errors import NearkinError, quoted
-from nearkin.data._kinds import STRUCTURED_KINDS, Kind, parse_kind
+from nearkin.data._kinds import STRUCTURED_KINDS, Kind, match, parse_kind
 from nearkin.readers._header import is_value
 from nearkin.readers._source import ReadOptions
 
@@ -16,6 +16,8 @@ WHITESPACE, TAB_RUNS = " ", "\t+"
 CHARACTERS = "\t;|,"
 NAMED = {"tab": "\t", "\\t": "\t", "space": WHITESPACE, "comma": ",", "semicolon": ";"}
 
+# For a single column, whose cells may hold any of the others.
+_NO_SEPARATOR = "\x1f"
 _WORD = re.compile(r'"(?:[^"\\]|\\.|"")*+"(?!\S)|[^ \t\r\n]+')
 _NUMBER = re.compile(r"[-+]?(\d+([.,]\d+|\.)?|\.\d+)([eE][-+]?\d+)?")
 _GROUPED_NUMBER = re.compile(r"[-+]?\d{1,3}( \d{3})+([.,]\d+)?")
@@ -33,6 +35,8 @@ def choose_separator(given: str | None, lines: Sequence[str], options: ReadOptio
     filled = [line for line in lines if line.strip()]
     if not filled or max(map(len, filled)) > _LONGEST_JUDGED:
         return separator
+    if _is_one_phrase(options) and 0 in match(options.expected or (), [filled[0].strip().strip('"')]):
+        return _NO_SEPARATOR
     if _has_tab_runs(filled, separator):
         return WHITESPACE if _is_plain_table(filled) else TAB_RUNS
     is_spaced = not _is_one_phrase(options) and _is_plain_table(filled)

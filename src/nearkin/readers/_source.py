@@ -67,6 +67,10 @@ class ReadOptions:
     expected: Mapping[str, Kind | str] | None = None
     # The training file's column names, for a file that has none.
     layout: Sequence[str] = ()
+    # How the training file was written, for where this one leaves it open: with decimal commas, and with
+    # "dmy" or "mdy" in each of these columns.
+    had_decimal_comma: bool = False
+    date_orders: Mapping[str, str] = field(default_factory=dict)
 
     def ignored(self, names: Sequence[str]) -> set[int]:
         return {find_column(column, names) for column in self.ignore}
@@ -117,6 +121,7 @@ class Contents:
     zero_based: bool | None = None
     # Set by a reader that has given the columns their settled kinds: how it took them to be written.
     layouts: Mapping[int, str | None] | None = None
+    has_decimal_comma: bool = False
     # The columns that the format marks as names of the rows.
     identifiers: Sequence[str] = ()
     # The columns of numbers that the format marks as categories.

@@ -14,7 +14,7 @@ from nearkin.data._dates import iso_dates
 from nearkin.data._kinds import Kind
 from nearkin.data._numbers import plain_numbers, without_number_gaps
 from nearkin.data._targets import CLASSIFICATION, MOST_NUMERIC_CLASSES, REGRESSION
-from nearkin.readers._codes import find_roles
+from nearkin.readers._codes import find_roles, holds_classes
 from nearkin.readers._columns import are_plain_categories
 from nearkin.readers._source import ReadOptions
 
@@ -44,17 +44,18 @@ def guess_columns(
     """From the first cells, as written and cleaned. A column that is not listed is text."""
     kinds = {j: kind for j, (kind, layout) in options.settled(names).items() if not layout}
     roles, guesses = find_roles(names, options), {}
+    has_points = options.decimal == "." or not (options.decimal or options.had_decimal_comma)
     for j in {*kinds, *options.unsettled(names)}:
         cells, kind = without_number_gaps(cleaned[j]), kinds.get(j)
         if cells.null_count() == len(cells):
             continue
-        numbers = plain_numbers(cells) if kind in (None, Kind.NUMBER) and options.decimal != "," else None
+        numbers = plain_numbers(cells) if kind in (None, Kind.NUMBER) and has_points else None
         if numbers is not None and (j not in roles or _is_amount(numbers, roles[j], options)):
             guesses[j] = ColumnGuess(type(numbers.dtype), next(_marks(written[j], cells), "NA"))
         elif numbers is not None:
             guesses[j] = ColumnGuess(kind=Kind.NUMBER)
         elif kind in (None, Kind.DATE) and iso_dates(cells) is not None:
-            guesses[j] = ColumnGuess(kind=Kind.DATE)
+            guesses[j] = ColumnGuess(kind=None if holds_classes(roles.get(j), options) else Kind.DATE)
         elif kind in (None, Kind.CATEGORY) and are_plain_categories(cells):
             # NA may be a value that deserves a notice.
             marks = (mark for mark in _marks(written[j], cleaned[j]) if mark != "NA")

@@ -76,7 +76,8 @@ def read_ucr(path: Path, options: ReadOptions, rows: int | None) -> Iterator[Con
                 channels = series_from_text(line)
                 if len(channels) > 1 or len(channels[0]) < 2 or not channels[0][0].is_integer():
                     raise NearkinError(
-                        f"expected a whole number for the class and then the series, not {quoted(line)}"
+                        f"expected a whole number for the class and then the series, not {quoted(line)}; "
+                        f"if it is a table, give {option('format', 'csv')}"
                     )
             labels.append(as_text(channels[0][0]))
             series.append(series_cell([channels[0][1:]]))

@@ -105,17 +105,20 @@ class Decoder:
 
 
 def _checked_origin(origin: dict[str, Any]) -> dict[str, Any]:
-    layout, gaps = origin.get("layout", []), origin.get("gaps", [])
+    layout, gaps, orders = origin.get("layout", []), origin.get("gaps", []), origin.get("date_orders", {})
     if not (
         isinstance(origin.get("target"), str | None)
         and isinstance(origin.get("zero_based"), bool | None)
+        and isinstance(origin.get("had_decimal_comma", False), bool)
+        and isinstance(orders, dict)
+        and all(isinstance(name, str) and order in ("dmy", "mdy") for name, order in orders.items())
         and isinstance(layout, list)
         and isinstance(gaps, list)
         and all(isinstance(name, str) for name in layout + gaps)
         and len(set(layout)) == len(layout)
     ):
         raise ValueError("the notes on its training file are not valid")
-    check_unicode(layout + gaps, "name")
+    check_unicode([*layout, *gaps, *orders], "name")
     return origin
 
 

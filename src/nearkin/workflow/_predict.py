@@ -25,7 +25,12 @@ def note_origin(model: Any, data: Dataset) -> None:
 
 
 def _origin(data: Dataset) -> dict[str, Any]:
-    origin = {"target": data.target, "layout": list(data.layout), "zero_based": data.zero_based}
+    origin: dict[str, Any] = {
+        "target": data.target,
+        "layout": list(data.layout),
+        "zero_based": data.zero_based,
+    }
+    origin |= {"had_decimal_comma": data.has_decimal_comma, "date_orders": dict(data.date_orders)}
     return origin if data.gaps is None else origin | {"gaps": list(data.gaps)}
 
 
@@ -52,6 +57,7 @@ def options_to_adapt(model: Any, options: ReadOptions) -> ReadOptions:
         kinds=kinds,
         zero_based=like.zero_based,
         gaps=like.gaps,
+        date_orders=like.date_orders,
         first_year=like.first_year if has_dates else options.first_year,
     )
 
@@ -76,6 +82,7 @@ def _options_like(
     kept: dict[str, Any] = {
         name: origin.get(name) for name in ("zero_based", "gaps") if getattr(options, name) is None
     }
+    kept |= {name: origin[name] for name in ("had_decimal_comma", "date_orders") if name in origin}
     options = replace(options, **kept, first_year=schema.first_year, is_new=True)
     if schema.names is None:
         return replace(options, n_features=options.n_features or schema.width)
