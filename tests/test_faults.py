@@ -172,8 +172,9 @@ FRAME = pd.DataFrame(
         "zip": np.arange(len(LABELS)) % 4,
     }
 )
+PARSED = CASES["two-digit-years"]
 FORKED = [
-    *CASES.values(),
+    *(case for case in CASES.values() if case is not PARSED),
     Case(nk.DecisionTreeClassifier(kinds={"zip": "category"}), FRAME),
     Case(nk.NeighborRecommender(), pl.DataFrame(PAIRS, ["user", "item"], orient="row"), VALUES),
     Case(nk.GridSearchCV(nk.SVC(n_jobs=2), {"C": [1, 2]}, cv=2, n_jobs=2), TABLE),
@@ -219,6 +220,12 @@ def test_reading_after_a_fork_is_refused_and_does_not_hang(read, tmp_path):
     read(tmp_path / "data.csv")
     with pytest.raises(nk.NearkinError, match="forked process.*spawn"):
         after_fork(lambda: read(tmp_path / "data.csv"))
+
+
+def test_parsing_dates_after_a_fork_is_refused_and_does_not_hang():
+    PARSED.fit()
+    with pytest.raises(nk.NearkinError, match="forked process.*spawn"):
+        after_fork(PARSED.fit)
 
 
 BROKEN = "caf\udce9"

@@ -45,8 +45,8 @@ def assert_same(ours, theirs, rows=NEW):
     if ours.max_leaf_nodes is None:
         assert np.array_equal(ours.apply(rows), theirs.apply(rows))
         # Before 1.8, scikit-learn's decision_path sends gaps another way than its predict does.
-    if not (sklearn_is_before("1.8") and np.isnan(rows).any()):
-        assert (ours.decision_path(rows) != theirs.decision_path(rows)).nnz == 0
+        if not (sklearn_is_before("1.8") and np.isnan(rows).any()):
+            assert (ours.decision_path(rows) != theirs.decision_path(rows)).nnz == 0
 
 
 @pytest.mark.parametrize("limits", LIMITS, ids=str)

@@ -178,3 +178,15 @@ def batches(count: int, largest: int, n_jobs: int | None = None, smallest: int =
     if pieces > 1:
         pieces = min(count, -(-pieces // threads) * threads)
     return [slice(count * i // pieces, count * (i + 1) // pieces) for i in range(pieces)]
+
+
+_first_parser = functools.cache(os.getpid)
+
+
+def refuse_after_fork() -> None:
+    """Parsing text starts Polars' threads, which a forked child lacks and would wait for without end."""
+    if _first_parser() != os.getpid():
+        raise NearkinError(
+            "a forked process cannot read files, or text as numbers or dates, once its parent has; "
+            "read them in the parent, or use multiprocessing.get_context('spawn')"
+        )

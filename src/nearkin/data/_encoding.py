@@ -14,6 +14,7 @@ import polars as pl
 from scipy import sparse
 
 from nearkin._runtime.errors import NearkinError, counted, listing, notify, option, quoted, row_label
+from nearkin._runtime.threads import refuse_after_fork
 from nearkin.data._dates import current_first_year, parse_dates
 from nearkin.data._inputs import Input, as_input, category_text, is_gap, object_array
 from nearkin.data._item_text import find_set_separator
@@ -283,6 +284,7 @@ def _numbers(column: pl.Series, kind: Kind, date_format: str | None, first_year:
 
 
 def _parsed(column: pl.Series, kind: Kind, date_format: str | None, first_year: int | None) -> pl.Series:
+    refuse_after_fork()
     cells = without_number_gaps(without_gaps(column))
     if kind is Kind.DATE:
         parsed = parse_dates(cells, date_format, first_year)

@@ -23,6 +23,7 @@ from nearkin._runtime.errors import (
     unknown,
 )
 from nearkin._runtime.files import PathLike
+from nearkin._runtime.threads import refuse_after_fork
 from nearkin.data._inputs import category_text
 from nearkin.data._kinds import fold
 from nearkin.data._numbers import PATTERNS, parse_numbers, without_gaps, without_number_gaps
@@ -31,7 +32,7 @@ from nearkin.readers._formats import read_contents
 from nearkin.readers._grid import SAMPLE_ROWS, read_grid
 from nearkin.readers._header import Record, column_names, numbered_rows
 from nearkin.readers._separators import NAMED, find_character
-from nearkin.readers._source import COMPRESSIONS, ReadOptions, find_column, open_text, refuse_after_fork
+from nearkin.readers._source import COMPRESSIONS, ReadOptions, find_column, open_text
 
 LAYOUTS = ("long", "user-rows", "item-rows")
 _ROLES = {

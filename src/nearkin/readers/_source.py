@@ -1,11 +1,9 @@
 """What every format's reader is given, and what it gives back."""
 
 import bz2
-import functools
 import gzip
 import io
 import lzma
-import os
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -262,18 +260,6 @@ def in_batches(items: Iterable[Row], rows: int | None) -> Iterator[list[Row]]:
     yield list(islice(remaining, rows))
     while batch := list(islice(remaining, rows)):
         yield batch
-
-
-_first_reader = functools.cache(os.getpid)
-
-
-def refuse_after_fork() -> None:
-    """Reading starts Polars' threads, which a forked child lacks and would wait for without end."""
-    if _first_reader() != os.getpid():
-        raise NearkinError(
-            "a forked process cannot read files once its parent has; read them in the parent, "
-            "or use multiprocessing.get_context('spawn')"
-        )
 
 
 def check_cells(rows: int, columns: int) -> None:
