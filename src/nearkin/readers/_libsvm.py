@@ -12,7 +12,7 @@ from scipy import sparse
 from sklearn.datasets import load_svmlight_file
 
 from nearkin._runtime.errors import NearkinError, counted, notify, option
-from nearkin.data._targets import CLASSIFICATION, REGRESSION
+from nearkin.data._targets import REGRESSION
 from nearkin.readers._codes import as_classes, as_names
 from nearkin.readers._source import Contents, ReadOptions, SkippedLines, in_batches, open_text
 
@@ -101,7 +101,7 @@ def _labels(numbers: np.ndarray, lines: list[str], options: ReadOptions) -> pl.S
     cells = pl.Series("label", [None if ":" in word else word.strip() for word in firsts], pl.String)
     if len(cells) != len(labels) or not cells.str.contains(_RESPELLED).any():
         return labels
-    names = as_names(cells, "target", options) if options.task == CLASSIFICATION else None
+    names = as_names(cells, "target", options)
     if names is None and is_whole:
         names = as_classes(cells, labels, options)
     return labels if names is None else names

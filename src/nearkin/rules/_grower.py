@@ -79,14 +79,13 @@ class Grower:
         spans, passing = start, self._everyone
         for span in start:
             passing = self._deepen(passing, span)
-        rows = self._chosen[: select(rows, self._depths, len(spans), self._growing, self._chosen)]
         while True:
             checkpoint()
+            rows = self._chosen[: select(rows, self._depths, len(spans), self._growing, self._chosen)]
             low, high = self._next_condition(rows, len(spans))
             if low == high:
                 return spans
             spans, passing = (*spans, (low, high)), self._deepen(passing, (low, high))
-            rows = self._chosen[: select(rows, self._depths, len(spans), self._growing, self._chosen)]
 
     def _deepen(self, rows: np.ndarray, span: Span) -> np.ndarray:
         return self._passing[: deepen(rows, self._cells(span), *span, self._depths, self._passing)]
@@ -102,13 +101,14 @@ class Grower:
         sums = self.weigh(rows, self._growing)
         if not sums.all():
             return 0, 0
-        if len(rows) > MOST_SEARCHED and len(self._bins.values):
+        if len(rows) > MOST_SEARCHED:
             drawn = (SAMPLE, self._random.random(), self._sample, self._sample_weights)
             sample = self._sample[: sample_rows(rows, self._signs, self._growing, sums, *drawn)]
             found = self._search(sample, self._sample_weights)
-            span = self._refined(found, level, sums, _REACH * sums.max() / SAMPLE)
-            if gains(rows, self._cells(span), *span, self._signs, self._growing, sums, self._fewest):
-                return span
+            if found.low < found.high:
+                span = self._refined(found, level, sums, _REACH * sums.max() / SAMPLE)
+                if gains(rows, self._cells(span), *span, self._signs, self._growing, sums, self._fewest):
+                    return span
         return self._refined(self._search(rows, self._growing), level, sums, 0.0)
 
     def _search(self, rows: np.ndarray, weights: np.ndarray) -> Found:
