@@ -100,7 +100,7 @@ def test_it_survives_a_model_file_and_a_pickle(model, tmp_path):
 )
 def test_classes_and_probabilities_come_together_as_they_do_apart(learner):
     model = clone(learner).fit(FRAME, LABELS)
-    together = model._predict_with_proba(model._table(FRAME))
+    together = model.predict_with_proba(model.encode_rows(FRAME))
     assert [part.tolist() for part in together] == answers(model, FRAME)[:2]
 
 
@@ -112,7 +112,7 @@ def test_classes_and_probabilities_come_together_as_they_do_apart(learner):
 def test_classes_and_probabilities_share_one_pass(learner, owner, work):
     model = clone(learner).fit(FRAME, LABELS)
     with mock.patch.object(owner, work, autospec=True, side_effect=getattr(owner, work)) as spy:
-        model._predict_with_proba(model._table(FRAME))
+        model.predict_with_proba(model.encode_rows(FRAME))
     assert spy.call_count == 1
 
 
@@ -147,7 +147,7 @@ def test_a_notebook_shows_its_text_as_text(model):
 def test_its_sweep_gives_the_scores_of_refits(learner):
     y, (train, test) = target_for(learner), (slice(45), slice(45, None))
     grid = nk.GridSearchCV(learner, cv=2, refit=False).fit(FRAME, y).cv_results_["params"]
-    swept = learner._sweep(grid, FRAME[train], y[train], None, FRAME[test])
+    swept = learner.sweep(grid, FRAME[train], y[train], None, FRAME[test])
     for candidate, answer in zip(grid, swept, strict=True):
         refit = clone(learner).set_params(**candidate).fit(FRAME[train], y[train]).predict(FRAME[test])
         assert answer.tolist() == (

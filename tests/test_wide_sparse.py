@@ -81,7 +81,7 @@ def name_of(value):
 def test_it_answers_as_on_dense_rows(learner, tmp_path):
     (X, codes), (new, _) = hashed(70, SMALL, 0), hashed(70, SMALL, 1)
     model, twin = (clone(learner).fit(rows, target(learner, codes)) for rows in (X, X.toarray()))
-    assert len(model._positions) < SMALL / 2
+    assert len(model.positions_) < SMALL / 2
     assert model.n_features_in_ == SMALL
     nk.save(model, tmp_path / "model.nk")
     assert_alike(model, new.toarray(), twin, new.toarray())
@@ -191,7 +191,7 @@ def test_gaps_and_categories_count_as_on_dense_rows(learner, kinds):
     X = X + sparse.csr_matrix((codes, (np.arange(50), np.full(50, 4))), X.shape)
     learner = clone(learner).set_params(kinds=kinds)
     model, twin = (clone(learner).fit(rows, target(learner, codes)) for rows in (X, X.toarray()))
-    assert len(model._positions) < SMALL / 2
+    assert len(model.positions_) < SMALL / 2
     assert_alike(model, new, twin, new.toarray())
     assert model.explain(new).score == pytest.approx(twin.explain(new.toarray()).score)
 

@@ -79,7 +79,7 @@ def test_it_is_the_model_without_those_rows(learner, seed, form, lost_class):
     model = clone(learner).fit(X[:ROWS], y[:ROWS], weights)
     twin = clone(learner).fit(X[kept], y[kept], weights[kept])
     assert_same_answers(model, twin, X[ROWS:], X[ROWS:])
-    [swept] = learner._sweep([{}], X[:ROWS], y[:ROWS], weights, X[ROWS:])
+    [swept] = learner.sweep([{}], X[:ROWS], y[:ROWS], weights, X[ROWS:])
     assert swept == pytest.approx(twin.predict(X[ROWS:]), abs=1e-6)
     if is_classifier(learner) and not isinstance(learner, nk.VersionSpace):
         assert model.classes_.tolist() == [0, 1, 2]
@@ -104,7 +104,7 @@ def test_a_precomputed_matrix_keeps_a_column_for_every_row(learner, tmp_path):
     nk.save(clone(learner).fit(matrix[:ROWS], y[:ROWS], weights), tmp_path / "model.nk")
     twin = clone(learner).fit(matrix[np.ix_(kept, kept)], y[kept], weights[kept])
     assert_same_answers(nk.load(tmp_path / "model.nk"), twin, matrix[ROWS:], matrix[ROWS:, kept])
-    [swept] = learner._sweep([{}], matrix[:ROWS], y[:ROWS], weights, matrix[ROWS:])
+    [swept] = learner.sweep([{}], matrix[:ROWS], y[:ROWS], weights, matrix[ROWS:])
     assert swept == pytest.approx(twin.predict(matrix[ROWS:, kept]))
 
 

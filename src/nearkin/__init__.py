@@ -1,14 +1,24 @@
 """Classical supervised learning on any kind of data."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from nearkin._runtime.errors import ModelFileError, NearkinError, NearkinWarning
-from nearkin._runtime.imports import import_module
-from nearkin._runtime.version import __version__
+from nearkin import _runtime
 
+
+def _import(name: str):  # type: ignore[no-untyped-def]
+    if name == "nearkin.workflow":
+        _runtime.import_module("nearkin.report")  # which teaches the results to print themselves
+    return _runtime.import_module(name)
+
+
+# Each is imported on first use, so that `import nearkin` and `nearkin --help` stay instant.
 if TYPE_CHECKING:
     from nearkin import distances as distances
     from nearkin import kernels as kernels
+    from nearkin._runtime import ModelFileError as ModelFileError
+    from nearkin._runtime import NearkinError as NearkinError
+    from nearkin._runtime import NearkinWarning as NearkinWarning
+    from nearkin._runtime import __version__ as __version__
     from nearkin.adapt import Transductive as Transductive
     from nearkin.adapt import Transfer as Transfer
     from nearkin.baseline import BaselineClassifier as BaselineClassifier
@@ -53,52 +63,9 @@ if TYPE_CHECKING:
     from nearkin.workflow import learner as learner
     from nearkin.workflow import train as train
     from nearkin.workflow import train_recommender as train_recommender
-
-# Loaded on first use, so that `import nearkin` and `nearkin --help` stay instant.
-_NAMES = {
-    "adapt": ["Transductive", "Transfer"],
-    "baseline": ["BaselineClassifier", "BaselineRegressor"],
-    "concepts": ["VersionSpace"],
-    "data": ["Graph", "Tree"],
-    "distances": ["check_distance"],
-    "kernels": ["check_kernel"],
-    "linear": ["ElasticNet", "Lasso", "LinearRegression", "LogisticRegression", "Ridge", "lasso_path"],
-    "recommend": ["NeighborRecommender"],
-    "rules": ["RuleClassifier"],
-    "selection": ["CostSensitive", "FeatureSelector", "GridSearchCV", "learning_curve", "validation_curve"],
-    "svm": ["KernelRidge", "SVC", "SVR"],
-    "trees": ["DecisionTreeClassifier", "DecisionTreeRegressor"],
-    "neighbors": ["KNeighborsClassifier", "KNeighborsRegressor", "NearestNeighbors"],
-    "readers": ["read", "read_ratings"],
-    "report": ["show_progress"],
-    "storage": ["load", "save"],
-    "workflow": [
-        "compare",
-        "describe",
-        "evaluate",
-        "evaluate_recommender",
-        "lab",
-        "learner",
-        "train",
-        "train_recommender",
-    ],
-}
-_HOMES = {name: package for package, names in _NAMES.items() for name in names}
-_MODULES = {"distances": "distances", "kernels": "kernels", "plot": "report.plot"}
-
-__all__ = ["ModelFileError", "NearkinError", "NearkinWarning", "__version__"]
-__all__ += [*_HOMES, *_MODULES]
-
-
-def __getattr__(name: str) -> Any:
-    if name in _MODULES:
-        return import_module(f"nearkin.{_MODULES[name]}")
-    if name in _HOMES:
-        if _HOMES[name] == "workflow":
-            import_module("nearkin.report")  # which teaches the results to print themselves
-        return getattr(import_module(f"nearkin.{_HOMES[name]}"), name)
-    raise AttributeError(f"module 'nearkin' has no attribute {name!r}")
+else:
+    __getattr__, __all__ = _runtime.lazy_exports(__name__, _import)
 
 
 def __dir__() -> list[str]:
-    return sorted(__all__)
+    return sorted(globals()["__all__"])

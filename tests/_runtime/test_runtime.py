@@ -8,9 +8,9 @@ from importlib import import_module
 import pytest
 from numba.extending import is_jitted
 
+from nearkin._runtime.compiler import PACKAGE, fingerprint
 from nearkin._runtime.errors import NearkinError
 from nearkin._runtime.files import atomic_write
-from nearkin._runtime.jit import PACKAGE, fingerprint
 from nearkin._runtime.terminal import harmless, one_line
 from nearkin._runtime.threads import batches, checkpoint, map_folds, parallel_map, thread_count
 
@@ -25,13 +25,24 @@ def imports_of(path):
     ]
 
 
+def home_of(module, name):
+    """The module that defines what `module` exports as `name`."""
+    while len(module.split(".")) == 2:
+        exported = {n: m for m, n in imports_of(PACKAGE / module.split(".")[1] / "__init__.py")}
+        if name not in exported:
+            return f"{module}.{name}"
+        module = exported[name]
+    return module
+
+
 def test_compiled_code_lives_only_where_the_cache_key_sees_it():
-    for path in PACKAGE.rglob("*.py"):
+    for path in PACKAGE.glob("[a-z]*/*.py"):
         found = imports_of(path)
         if not path.name.endswith("loops.py"):
-            assert ("nearkin._runtime.jit", "jit") not in found, path
+            assert "jit" not in [name for _, name in found], path
         else:
-            assert all(m.endswith(("loops", ".jit")) or name.endswith("loops") for m, name in found), path
+            homes = [home_of(*each) for each in found]
+            assert all(home.endswith(("loops", ".compiler", ".lanes", ".memory")) for home in homes), path
 
 
 def test_python_names_no_function_that_has_no_entry_from_python():
@@ -39,7 +50,9 @@ def test_python_names_no_function_that_has_no_entry_from_python():
     for path in PACKAGE.rglob("*.py"):
         for module, name in [] if path.name.endswith("loops.py") else imports_of(path):
             used = []
-            if module.endswith("loops"):
+            if path.name == "__init__.py":
+                continue
+            if name != "plot" and not name.endswith("loops") and module != "nearkin":
                 used = [getattr(import_module(module), name)]
             elif name.endswith("loops"):
                 names = re.findall(rf"\b{name}\.(\w+)", path.read_text())
@@ -50,12 +63,20 @@ def test_python_names_no_function_that_has_no_entry_from_python():
     assert checked > 50
 
 
-def test_editing_any_compiled_file_changes_the_cache_key(tmp_path):
+@pytest.mark.parametrize(
+    ("edited", "stale"),
+    [
+        ("neighbors/_kd_loops.py", {"neighbors"}),
+        ("distances/_loops.py", {"neighbors", "distances"}),
+        ("_runtime/lanes.py", {"neighbors", "distances", "trees"}),
+    ],
+)
+def test_editing_a_compiled_file_changes_the_cache_key_of_what_may_call_it(tmp_path, edited, stale):
     copy = shutil.copytree(PACKAGE, tmp_path / "nearkin", ignore=shutil.ignore_patterns("__pycache__"))
-    assert fingerprint(copy) == fingerprint(PACKAGE)
-    with (copy / "distances" / "_loops.py").open("a") as source:
+    with (copy / edited).open("a") as source:
         source.write("# edited\n")
-    assert fingerprint(copy) != fingerprint(PACKAGE)
+    packages = ["neighbors", "distances", "trees"]
+    assert {name for name in packages if fingerprint(copy / name) != fingerprint(PACKAGE / name)} == stale
 
 
 def test_a_failed_write_leaves_the_earlier_file(tmp_path, monkeypatch):

@@ -43,7 +43,7 @@ def test_features_outside_the_vocabulary_still_count(form):
         np.testing.assert_allclose(fitted.pairwise(NEW, others), plain.pairwise(NEW, others), atol=1e-12)
     known, new = (
         fitted._pack(learn_table(WORDS)),
-        fitted._pack(encode(NEW, fitted._schema, fitted._positions)),
+        fitted._pack(encode(NEW, fitted.schema_, fitted.positions_)),
     )
     np.testing.assert_allclose(fitted._block(new, known), plain.pairwise(NEW, WORDS), atol=1e-12)
 

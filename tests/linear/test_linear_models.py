@@ -77,20 +77,20 @@ def test_sweeps_equal_refits(model):
     X, y = houses(model)
     table, weights = learn_table(X), 1.0 + np.arange(100) % 2
     train, test = table.take(np.arange(100)), table.take(np.arange(100, 150))
-    candidates = [*model._grid(train, y[:100])[::-2], {"fit_intercept": False}]
+    candidates = [*model.default_grid(train, y[:100])[::-2], {"fit_intercept": False}]
     if hasattr(model, model._STRENGTH):
         candidates += [{"C": np.inf} if is_classifier(model) else {"alpha": 0}]
     method = "predict_proba" if is_classifier(model) else "predict"
-    for candidate, answer in zip(candidates, model._sweep(candidates, train, y[:100], weights, test, method)):
-        refit = model._with(candidate).fit(train, y[:100], weights)
+    for candidate, answer in zip(candidates, model.sweep(candidates, train, y[:100], weights, test, method)):
+        refit = model.with_params(candidate).fit(train, y[:100], weights)
         assert_allclose(answer, getattr(refit, method)(test), atol=1e-6)
 
 
 @pytest.mark.parametrize("model", MODELS[2:7])
 def test_grids_start_with_the_simplest_model(model):
     X, y = houses(model)
-    grid = model._grid(learn_table(X), y)
-    first, last = (np.std(scores(model._with(grid[i]).fit(X, y), X), axis=0).max() for i in (0, -1))
+    grid = model.default_grid(learn_table(X), y)
+    first, last = (np.std(scores(model.with_params(grid[i]).fit(X, y), X), axis=0).max() for i in (0, -1))
     assert first < 0.2 * last
 
 

@@ -177,7 +177,7 @@ def test_a_running_tally_gives_the_winners_of_separate_votes(seed, classes):
         for k in (9, 1, 2, 4, 30, 60)
         for w in ("uniform", "distance", "inverse_square")
     ]
-    swept = nk.KNeighborsClassifier()._sweep(grid, X, y, None, queries)
+    swept = nk.KNeighborsClassifier().sweep(grid, X, y, None, queries)
     assert np.array_equal(
         swept, [nk.KNeighborsClassifier(**each).fit(X, y).predict(queries) for each in grid]
     )

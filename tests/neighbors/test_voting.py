@@ -152,7 +152,7 @@ def test_a_sweep_equals_refits(estimator, method, with_ties):
     table, model, weights = learn_table(X), estimator(scale="range"), np.arange(30.0) % 4
     train, test, y = table.take(np.arange(0, 60, 2)), table.take(np.arange(1, 60, 2)), y[::2]
     candidates = [
-        *model._grid(train, y),
+        *model.default_grid(train, y),
         {},
         {"n_neighbors": None, "weights": "inverse_square"},
         {"n_neighbors": 4, "weights": lambda d: 1 / (1 + d)},
@@ -160,7 +160,7 @@ def test_a_sweep_equals_refits(estimator, method, with_ties):
         {"n_neighbors": None, "scale": None},
     ]
     for candidate, answer in zip(
-        candidates, model._sweep(candidates, train, y, weights, test, method), strict=True
+        candidates, model.sweep(candidates, train, y, weights, test, method), strict=True
     ):
         refit = clone(model).set_params(**candidate).fit(train, y, weights)
         np.testing.assert_allclose(answer, getattr(refit, method)(test), rtol=0, atol=1e-13)

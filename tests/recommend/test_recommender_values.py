@@ -240,14 +240,14 @@ def test_leaving_out_rows_that_cannot_vote_changes_nothing(by, monkeypatch):
 def test_a_sweep_matches_refits_from_one_pass_for_each_weighing(monkeypatch):
     pairs, values = skewed(700, 12)
     train, test, model = pairs[40:], np.vstack([pairs[:40], pairs[-40:]]), NeighborRecommender()
-    candidates = [*model._grid(train, values[40:]), {}, {"similarity": "cosine", "n_neighbors": 3}]
+    candidates = [*model.default_grid(train, values[40:]), {}, {"similarity": "cosine", "n_neighbors": 3}]
     candidates += [{"clip": False}, {"n_neighbors": 10**30}]
     passes, tally = [], _neighborhood.Neighborhood.tally
     monkeypatch.setattr(_neighborhood.Neighborhood, "tally", lambda *a: passes.append(1) or tally(*a))
-    swept = model._sweep(candidates, train, values[40:], None, test)
+    swept = model.sweep(candidates, train, values[40:], None, test)
     assert len(passes) == 4 + 2
     for candidate, predictions in zip(candidates, swept):
-        refit = model._with(candidate).fit(train, values[40:])
+        refit = model.with_params(candidate).fit(train, values[40:])
         assert np.array_equal(predictions, refit.predict_details(test).ratings)
 
 

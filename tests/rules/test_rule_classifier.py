@@ -37,7 +37,7 @@ def test_finds_the_rules_that_made_the_data():
         (frozenset(["job = pilot", "age > 39.5"]), "gold", 1),
         (frozenset(), "plain", 1),
     }
-    assert model._size() == (3, "rules")
+    assert model.model_size() == (3, "rules")
 
 
 def test_pruning_sees_through_noise():
@@ -63,7 +63,7 @@ def test_rules_report_what_they_do(seed, rows, pruning, passes):
     X, y = loans(rows, seed, noise=0.4)
     weights = np.random.default_rng(seed).random(rows) * 2 + 0.1
     model = RuleClassifier(pruning=pruning, optimization_passes=passes).fit(X, y, weights)
-    table, left, predictions = model._table(X), np.ones(rows, dtype=bool), model.predict(X)
+    table, left, predictions = model.encode_rows(X), np.ones(rows, dtype=bool), model.predict(X)
     for place, rule in enumerate(model.rules_):
         decided = rule.holds(table) & left
         left &= ~decided

@@ -215,10 +215,10 @@ def broken(*_):
 @pytest.mark.parametrize(
     ("sweep", "run"),
     [
-        ("_sweep", lambda model: nk.GridSearchCV(model).fit(X, LABELS).best_score_),
-        ("_sweep", lambda model: nk.evaluate(model, X, LABELS, folds=2, tune=True).accuracy),
-        ("_sweep", lambda model: nk.compare(X, LABELS, learners=[model], folds=2).score),
-        ("_sweep", lambda model: nk.lab(model, X, LABELS, values=[1, 5]).best),
+        ("sweep", lambda model: nk.GridSearchCV(model).fit(X, LABELS).best_score_),
+        ("sweep", lambda model: nk.evaluate(model, X, LABELS, folds=2, tune=True).accuracy),
+        ("sweep", lambda model: nk.compare(X, LABELS, learners=[model], folds=2).score),
+        ("sweep", lambda model: nk.lab(model, X, LABELS, values=[1, 5]).best),
         ("_subset_sweep", lambda model: nk.FeatureSelector(model).fit(X, LABELS).selected_),
     ],
 )

@@ -168,7 +168,7 @@ def test_subclasses_wherever_they_are(estimator, name, values, y):
 
 def test_a_patched_instance_is_cloned_as_in_scikit_learn():
     model = nk.KNeighborsClassifier()
-    model._sweep = lambda candidates, *_: [np.zeros(COUNT, int)] * len(candidates)
+    model.sweep = lambda candidates, *_: [np.zeros(COUNT, int)] * len(candidates)
     all_same(model, "n_neighbors", COUNTS, LABELS)
 
 

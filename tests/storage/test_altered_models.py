@@ -45,8 +45,8 @@ def test_any_one_value(name, tmp_path):
 
 def test_the_notes_on_the_training_file(tmp_path):
     model, path, rows_file = copy.copy(fitted("tree")), tmp_path / "model.nk", tmp_path / "rows.csv"
-    model._origin = {"target": "y", "layout": [*TABLE.columns], "zero_based": None, "gaps": ["?"]}
-    model._origin |= {"had_decimal_comma": True, "date_orders": {"day": "dmy"}}
+    model.origin_ = {"target": "y", "layout": [*TABLE.columns], "zero_based": None, "gaps": ["?"]}
+    model.origin_ |= {"had_decimal_comma": True, "date_orders": {"day": "dmy"}}
     TABLE.write_csv(rows_file, include_header=False)
     header = header_of(model, path)
     chosen = [(route, other) for route, other in alterations(header) if "origin" in route]

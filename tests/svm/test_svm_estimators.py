@@ -274,7 +274,12 @@ def test_a_damaged_state_is_refused(damage):
 def test_a_sweep_gives_what_refits_give(model):
     frame, labels, score = people()
     table, y, weights = learn_table(frame), labels if is_classifier(model) else score, 1 + np.arange(90) % 2
-    candidates = [*model._grid(table, y)[::-1], {}, {"kernel": K.RBF(2)}, {"gamma": "auto", "scale": "range"}]
+    candidates = [
+        *model.default_grid(table, y)[::-1],
+        {},
+        {"kernel": K.RBF(2)},
+        {"gamma": "auto", "scale": "range"},
+    ]
     if hasattr(model, "tol"):
         candidates = [candidate | {"tol": 1e-7} for candidate in candidates]
     if is_classifier(model):
@@ -283,8 +288,8 @@ def test_a_sweep_gives_what_refits_give(model):
     for method in ("predict", "decision_function", "predict_proba"):
         if hasattr(model, method):
             quick, plain = (
-                model._sweep(candidates, *split, method),
-                Learner._sweep(model, candidates, *split, method),
+                model.sweep(candidates, *split, method),
+                Learner.sweep(model, candidates, *split, method),
             )
             if quick[0].dtype.kind == "f":
                 np.testing.assert_allclose(quick, plain, atol=1e-4)

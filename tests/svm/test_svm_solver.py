@@ -213,7 +213,7 @@ def test_a_sweep_returns_to_double_precision_where_the_multipliers_grow_large(mo
         _machine, "solve_all", lambda gram, *rest: types.append(gram.dtype) or plain(gram, *rest)
     )
     grid = [{"C": C, "gamma": gamma} for C in (1, 5000) for gamma in (1e-3, 3)]
-    swept = nk.SVC(n_jobs=1)._sweep(grid, X, y, None, X, "decision_function")
+    swept = nk.SVC(n_jobs=1).sweep(grid, X, y, None, X, "decision_function")
     assert types == [np.float32, np.float32, np.float64]
     for candidate, values in zip(grid, swept):
         assert values == pytest.approx(nk.SVC(**candidate).fit(X, y).decision_function(X), abs=0.02)

@@ -172,10 +172,10 @@ CANDIDATES = [
 )
 def test_sweep_gives_the_answers_of_refits(model, method):
     table, y = noisy_table(3, 400)
-    candidates = CANDIDATES + model._grid(table, y)
+    candidates = CANDIDATES + model.default_grid(table, y)
     weights = np.random.default_rng(0).uniform(0.5, 2, 300)
     work = (candidates, table.take(slice(300)), y[:300], weights, table.take(slice(300, None)), method)
-    assert np.array_equal(model._sweep(*work), Learner._sweep(model, *work))
+    assert np.array_equal(model.sweep(*work), Learner.sweep(model, *work))
 
 
 @pytest.mark.parametrize(
@@ -189,12 +189,12 @@ def test_sweep_gives_the_answers_of_refits(model, method):
 )
 def test_the_grid_starts_simple_and_takes_one_tree(model, monkeypatch):
     (table, y), grown, grow = noisy_table(0, 400), [], _base.grow_tree
-    grid = model._grid(table, y)
-    sizes = [model._with(candidate).fit(table, y).get_n_leaves() for candidate in grid]
+    grid = model.default_grid(table, y)
+    sizes = [model.with_params(candidate).fit(table, y).get_n_leaves() for candidate in grid]
     assert sizes == sorted(sizes)
     assert 2 * sizes[0] < sizes[-1]
     monkeypatch.setattr(_base, "grow_tree", lambda *arguments: grown.append(1) or grow(*arguments))
-    model._sweep(grid, table, y, None, table)
+    model.sweep(grid, table, y, None, table)
     assert len(grown) == 1
 
 

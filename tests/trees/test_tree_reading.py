@@ -128,13 +128,13 @@ MODELS = [
 def test_rules_and_explanations_agree_with_the_tree(model, seed):
     random = np.random.default_rng(seed)
     (X, y), (new, _) = mixed_rows(random, 150, 5), mixed_rows(random, 400, 7)
-    model = model._with({"kinds": {2: "category", 3: "category"}}).fit(X, y)
+    model = model.with_params({"kinds": {2: "category", 3: "category"}}).fit(X, y)
     rules = model.to_rules()
-    met = np.array([rule.holds(model._table(new)) for rule in rules])
+    met = np.array([rule.holds(model.encode_rows(new)) for rule in rules])
     assert (met.sum(axis=0) == 1).all()
     assert [rules[i].prediction for i in met.argmax(axis=0)] == model.predict(new).tolist()
     for rule in rules:
-        rows = rule.holds(model._table(X))
+        rows = rule.holds(model.encode_rows(X))
         assert rule.coverage == rows.sum()
         if rule.rmse is None:
             assert rule.accuracy == pytest.approx(np.mean(y[rows] == rule.prediction))
@@ -155,7 +155,7 @@ def test_rules_and_explanations_agree_with_the_tree(model, seed):
 def test_each_branch_names_every_gap_and_category_that_training_sent_there(model, seed):
     X, y = mixed_rows(np.random.default_rng(seed), 150, 8)
     table = learn_table(X, {2: "category", 3: "category"})
-    model = model._with({}).fit(table, y)
+    model = model.with_params({}).fit(table, y)
     reached = model.decision_path(table).toarray().T > 0
     for node in model._nodes()[1:]:
         test = node.condition

@@ -1,1 +1,61 @@
 """What every layer needs: errors, compilation, threads, progress and safe writing."""
+
+from typing import TYPE_CHECKING
+
+from nearkin._runtime.imports import import_module, lazy_exports
+
+if TYPE_CHECKING:
+    from nearkin._runtime.compiler import jit
+    from nearkin._runtime.errors import (
+        ModelFileError,
+        NearkinError,
+        NearkinWarning,
+        counted,
+        gaps_option,
+        kind_option,
+        listing,
+        notify,
+        on_command_line,
+        option,
+        quietly,
+        quoted,
+        row_label,
+        setting,
+        unknown,
+    )
+    from nearkin._runtime.files import PathLike, atomic_write
+    from nearkin._runtime.interrupt import exit_on_signal
+    from nearkin._runtime.lanes import (
+        LANES,
+        STEPS_PER_CALL,
+        Lanes,
+        any_lane,
+        as_bits,
+        as_floats,
+        count_ones,
+        lane_array,
+        least,
+        load,
+        most,
+        multiply_add,
+        rounded,
+        spread,
+        store,
+        where,
+    )
+    from nearkin._runtime.memory import prefetch
+    from nearkin._runtime.progress import Advance, listening, track
+    from nearkin._runtime.terminal import harmless, one_line
+    from nearkin._runtime.threads import (
+        batches,
+        checkpoint,
+        map_folds,
+        parallel_map,
+        refuse_after_fork,
+        single_threaded,
+        single_threaded_blas,
+        thread_count,
+    )
+    from nearkin._runtime.version import __version__
+else:
+    __getattr__, __all__ = lazy_exports(__name__)

@@ -11,14 +11,11 @@ import numpy as np
 from sklearn.base import is_classifier
 from sklearn.utils.validation import has_fit_parameter
 
-from nearkin.data._learner import Candidate, Learner
-from nearkin.data._table import Table
+from nearkin.data import Candidate, Learner, Table
 from nearkin.linear import LinearRegression, LogisticRegression, Ridge
 from nearkin.neighbors import KNeighborsClassifier
-from nearkin.selection._examples import fit_weighted, row_count
-from nearkin.selection._fold import as_evidence, evidence_method
-from nearkin.svm import SVC
-from nearkin.svm._problems import Problems
+from nearkin.selection import as_evidence, evidence_method, fit_weighted, row_count
+from nearkin.svm import SVC, Problems
 
 # Spread over the classes before a logarithm is taken: a leaf or a vote of zero does not rule a class out.
 _DOUBT = 0.1
@@ -49,10 +46,10 @@ class Correction:
         """The unfitted learner for the new rows."""
         # Weights for the old classes say nothing of the new ones.
         has_weights = not isinstance(getattr(source, "class_weight", None), str | None)
-        return source._with({"class_weight": None} if has_weights else {})
+        return source.with_params({"class_weight": None} if has_weights else {})
 
     def plans(self, learner: Any, trusts: Sequence[float], table: Table, y: np.ndarray) -> Plans:
-        return dict.fromkeys(trusts, learner._grid(table, y))
+        return dict.fromkeys(trusts, learner.default_grid(table, y))
 
     def share(self, trust: float) -> float:
         return 1.0
@@ -66,7 +63,7 @@ class Correction:
     def sweep(self, learner: Any, plans: Plans, lesson: Lesson, test: Table) -> list[list[np.ndarray]]:
         """For each trust and candidate, the `scores` for `test` after a `fit`."""
         return [
-            [self.scores(self.fit(learner._with(each), lesson, trust), test) for each in candidates]
+            [self.scores(self.fit(learner.with_params(each), lesson, trust), test) for each in candidates]
             for trust, candidates in plans.items()
         ]
 
@@ -85,7 +82,7 @@ class Residuals(Correction):
             shared = source.get_params().keys() & {"basis", "fit_intercept", "kinds", "n_jobs"}
             return Ridge(scale="zscore", **{name: getattr(source, name) for name in shared})
         # A correction must be free to lower a coefficient.
-        return source._with({"positive": False} if hasattr(source, "positive") else {})
+        return source.with_params({"positive": False} if hasattr(source, "positive") else {})
 
     def scores(self, model: Any, table: Table) -> np.ndarray:
         return np.reshape(model.predict(table), (row_count(table), -1))
@@ -95,7 +92,7 @@ class Residuals(Correction):
 
     def sweep(self, learner: Any, plans: Plans, lesson: Lesson, test: Table) -> list[list[np.ndarray]]:
         swept = (
-            learner._sweep(candidates, lesson.X, lesson.y - trust * lesson.prior[:, 0], lesson.weights, test)
+            learner.sweep(candidates, lesson.X, lesson.y - trust * lesson.prior[:, 0], lesson.weights, test)
             for trust, candidates in plans.items()
         )
         return [[answer.reshape(-1, 1) for answer in answers] for answers in swept]
@@ -109,7 +106,11 @@ class LogOdds(Correction):
 
     def template(self, source: Any) -> Learner:
         learner = super().template(source)
-        return learner if source._is_penalised else learner._with({"penalty": "l2", "C": 1.0, "l1_ratio": 0})
+        return (
+            learner
+            if source._is_penalised
+            else learner.with_params({"penalty": "l2", "C": 1.0, "l1_ratio": 0})
+        )
 
     def plans(self, learner: Any, trusts: Sequence[float], table: Table, y: np.ndarray) -> Plans:
         return _costs(learner.C, trusts)
@@ -123,7 +124,7 @@ class LogOdds(Correction):
     def sweep(self, learner: Any, plans: Plans, lesson: Lesson, test: Table) -> list[list[np.ndarray]]:
         """The columns are prepared once, and one path serves all values of C."""
         columns, codes, rows, attributes = learner._prepare(lesson.X, lesson.y, lesson.weights, True)
-        solver, offsets = learner._variant(attributes), _as_solved(lesson.prior)[rows]
+        solver, offsets = learner.shallow_copy(attributes), _as_solved(lesson.prior)[rows]
 
         def scores(solution: Any) -> np.ndarray:
             found = solver._answer(
@@ -135,7 +136,7 @@ class LogOdds(Correction):
             [
                 *map(
                     scores,
-                    solver._solve(columns, codes, [*map(solver._variant, candidates)], trust * offsets),
+                    solver._solve(columns, codes, [*map(solver.shallow_copy, candidates)], trust * offsets),
                 )
             ]
             for trust, candidates in plans.items()
@@ -161,7 +162,7 @@ class Margins(Correction):
     def template(self, source: Any) -> Learner:
         plain = {"multiclass": "ovr", "decision_function_shape": "ovr", "probability": False}
         same_kernel = {} if source._gamma is None else {"gamma": source._gamma}
-        return super().template(source)._with(plain | same_kernel)
+        return super().template(source).with_params(plain | same_kernel)
 
     def plans(self, learner: Any, trusts: Sequence[float], table: Table, y: np.ndarray) -> Plans:
         return _costs(learner.C, trusts)
@@ -194,7 +195,7 @@ class Opinions(Correction):
             return super().plans(learner, trusts, table, y)
         # A few votes are all or nothing. Votes that fade with distance also tell which class comes second.
         graded = {"n_neighbors": min(len(table), _MOST_VOTERS), "weights": "inverse_square"}
-        return dict.fromkeys(trusts, (*learner._grid(table, y), graded))
+        return dict.fromkeys(trusts, (*learner.default_grid(table, y), graded))
 
     def share(self, trust: float) -> float:
         return 1 - trust
@@ -209,7 +210,7 @@ class Opinions(Correction):
     def sweep(self, learner: Any, plans: Plans, lesson: Lesson, test: Table) -> list[list[np.ndarray]]:
         method, classes = evidence_method(learner), np.unique(lesson.y)
         [candidates, *_] = plans.values()  # the same at each trust, which the fit does not depend on
-        answers = learner._sweep(candidates, lesson.X, lesson.y, lesson.weights, test, method)
+        answers = learner.sweep(candidates, lesson.X, lesson.y, lesson.weights, test, method)
         return [[_logarithms(answer, method, classes) for answer in answers]] * len(plans)
 
 

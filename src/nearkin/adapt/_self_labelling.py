@@ -5,8 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from nearkin._runtime.progress import track
-from nearkin._runtime.threads import checkpoint
+from nearkin._runtime import checkpoint, track
 
 # From a label and a weight for each row, a new model's (rows, classes) scores for the unlabelled rows.
 Scorer = Callable[[np.ndarray, np.ndarray], np.ndarray]

@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import dijkstra
 
-from nearkin._runtime.threads import checkpoint
+from nearkin._runtime import checkpoint
 
 _ALPHA = 0.99
 _TOLERANCE = 1e-8

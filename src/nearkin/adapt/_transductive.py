@@ -7,36 +7,42 @@ import numpy as np
 from sklearn.base import clone, is_classifier
 from sklearn.utils.metaestimators import available_if
 
-from nearkin._runtime.errors import NearkinError, counted, notify, quietly, setting
+from nearkin._runtime import NearkinError, counted, notify, quietly, setting
 from nearkin.adapt._self_labelling import self_train, widen_margin
 from nearkin.adapt._spreading import spread
 from nearkin.adapt._transfer import Transfer
-from nearkin.data._encoding import encode, learn_table
-from nearkin.data._learner import check_number
-from nearkin.data._table import Table, concatenate
-from nearkin.data._targets import (
+from nearkin.data import (
+    Table,
     as_target,
+    check_number,
     checked_target,
     checked_weights,
+    concatenate,
+    encode,
     encode_classes,
     flattened,
     labelled_rows,
+    learn_table,
     missing_targets,
     numeric_target,
 )
-from nearkin.distances._measure import Measure
-from nearkin.neighbors._voter import Voter
-from nearkin.selection._exact import is_exact
-from nearkin.selection._examples import (
+from nearkin.distances import Measure
+from nearkin.neighbors import Voter
+from nearkin.selection import (
+    EVIDENCE,
+    PROBABILITIES,
+    MetaLearner,
+    class_places,
     fit_weighted,
+    inner_has,
+    is_exact,
     is_pairwise,
     joined_rows,
+    read_model,
     row_count,
     take_rows,
     takes_tables,
 )
-from nearkin.selection._fold import EVIDENCE, PROBABILITIES, class_places, read_model
-from nearkin.selection._meta import MetaLearner, inner_has
 from nearkin.svm import SVC
 
 
@@ -169,7 +175,7 @@ class Transductive(MetaLearner):
             inner = inner._template
         if isinstance(inner, Transfer):
             with quietly():
-                return inner._unwrapped()._table(X, learning=True)
+                return inner._unwrapped().encode_rows(X, learning=True)
         if not takes_tables(self.learner):
             return X
         measure = inner._new_distance() if isinstance(inner, Voter) else getattr(inner, "kernel", None)
@@ -206,13 +212,15 @@ class Transductive(MetaLearner):
                 "so they take the label of the nearest row that has one; label some of them"
             )
             with quietly():
-                nearest = rows.fit(self.learner._with({"n_neighbors": 1}), truth, np.flatnonzero(is_reached))
+                nearest = rows.fit(
+                    self.learner.with_params({"n_neighbors": 1}), truth, np.flatnonzero(is_reached)
+                )
                 found = nearest.predict(take_rows(rows.X, cut_off))
             truth[cut_off] = found if rows.classes is None else class_places(found, rows.classes)
         return truth[~rows.is_known]
 
     def _widen(self, rows: _Rows) -> np.ndarray:
-        machine = self.learner._with(
+        machine = self.learner.with_params(
             {"probability": False, "decision_function_shape": "ovr", "multiclass": "ovr"}
         )
         asked = take_rows(rows.X, np.flatnonzero(~rows.is_known))
@@ -245,7 +253,7 @@ class Transductive(MetaLearner):
         """The learner's own score: accuracy, or R^2."""
         return self._model.score(X, y, sample_weight=sample_weight)
 
-    def _summary(self) -> str:
+    def summary(self) -> str:
         how = "a transductive SVM" if isinstance(self.learner, SVC) else "self-training"
         if isinstance(self.learner, Voter):
             how = f"spreading over a graph of {counted(self.n_neighbors, 'neighbour')}"

@@ -12,26 +12,35 @@ from sklearn.utils import get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from nearkin._runtime.errors import ModelFileError, NearkinError, counted, listing, notify, quietly, quoted
+from nearkin._runtime import ModelFileError, NearkinError, counted, listing, notify, quietly, quoted
 from nearkin.adapt._corrections import Correction, correction_for
 from nearkin.adapt._trust import TRUSTS, NewTask, choose
-from nearkin.data._encoding import learn_table
-from nearkin.data._explanation import Explanation, plain
-from nearkin.data._kinds import FLAT_KINDS, as_text, match
-from nearkin.data._learner import Learner
-from nearkin.data._table import Table
-from nearkin.data._targets import (
+from nearkin.data import (
+    FLAT_KINDS,
+    Explanation,
+    Learner,
+    Table,
+    as_text,
     checked_target,
     checked_weights,
     encode_classes,
+    learn_table,
+    match,
     numeric_target,
+    plain,
     require_two_classes,
 )
-from nearkin.selection import CostSensitive, FeatureSelector
-from nearkin.selection._exact import is_built_in, is_exact
-from nearkin.selection._examples import is_pairwise, row_count, take_rows
-from nearkin.selection._meta import MetaLearner
-from nearkin.svm._explain import by_columns, typical_row
+from nearkin.selection import (
+    CostSensitive,
+    FeatureSelector,
+    MetaLearner,
+    is_built_in,
+    is_exact,
+    is_pairwise,
+    row_count,
+    take_rows,
+)
+from nearkin.svm import by_columns, typical_row
 
 
 def _classifies(model: "Transfer") -> bool:
@@ -75,7 +84,7 @@ class Transfer(Learner):
     """
 
     # New rows are read under the source's schema, and not under one of their own.
-    _takes_tables = False
+    takes_tables = False
 
     classes_: np.ndarray
     _source: Any
@@ -123,7 +132,7 @@ class Transfer(Learner):
             raise NearkinError(
                 "the source is not fitted; fit it on the old task first, or load a saved model"
             )
-        if is_pairwise(model) or not hasattr(model, "_schema"):
+        if is_pairwise(model) or not hasattr(model, "schema_"):
             raise NearkinError("the source does not read the rows of a table; choose one that does")
         if isinstance(getattr(model, "classes_", None), list):
             raise NearkinError("the source predicts several targets; choose one with a single target")
@@ -161,7 +170,9 @@ class Transfer(Learner):
             notify(
                 f"{type(learner).__name__} cannot learn the source's errors at a trust of {listing(refused)}"
             )
-        self.learner_ = correction.fit(learner._with(choice.params), task.lesson(everyone), choice.trust)
+        self.learner_ = correction.fit(
+            learner.with_params(choice.params), task.lesson(everyone), choice.trust
+        )
         self.trust_, self.losses_, self._sharpness = choice.trust, choice.losses, choice.sharpness
         # A copy, so that this model outlives a later fit of the source.
         self._source = copy(source)
@@ -179,7 +190,7 @@ class Transfer(Learner):
     def _rows(self, X: Any) -> Any:
         """What the source and the new learner read of X."""
         check_is_fitted(self)
-        return self._table(X) if is_exact(self._source) else X
+        return self.encode_rows(X) if is_exact(self._source) else X
 
     def _parts(self, rows: Any) -> tuple[np.ndarray, np.ndarray]:
         """What the source and the new rows add to the scores."""
@@ -199,9 +210,9 @@ class Transfer(Learner):
     @available_if(_classifies)
     def predict_proba(self, X: Any) -> np.ndarray:
         """In the order of `classes_`, and as sure as the held-out rows allowed."""
-        return self._predict_with_proba(X)[1]
+        return self.predict_with_proba(X)[1]
 
-    def _predict_with_proba(self, table: Any) -> tuple[Any, Any]:
+    def predict_with_proba(self, table: Any) -> tuple[Any, Any]:
         scores = self._scores(self._rows(table))
         return self.classes_[scores.argmax(axis=1)], softmax(self._sharpness * scores, axis=1)
 
@@ -237,11 +248,11 @@ class Transfer(Learner):
             plain(prediction), score, meaning, base, parts, plain(details | {"it comes from": origins})
         )
 
-    def _size(self) -> tuple[int, str]:
-        (own, unit), (old, old_unit) = self.learner_._size(), self._source._size()
+    def model_size(self) -> tuple[int, str]:
+        (own, unit), (old, old_unit) = self.learner_.model_size(), self._source.model_size()
         return own + old * (unit == old_unit and self.trust_ > 0), unit
 
-    def _summary(self) -> str:
+    def summary(self) -> str:
         check_is_fitted(self)
         lines = [f"Transfer, with a trust of {self.trust_:g} in the source"]
         if len(self.losses_) > 1:
@@ -252,7 +263,7 @@ class Transfer(Learner):
 
     def _export(self) -> dict[str, Any]:
         with quietly():
-            if self._unwrapped()._schema is not self._source._schema:
+            if self._unwrapped().schema_ is not self._source.schema_:
                 raise ModelFileError(
                     "the source was fitted again after this transfer; fit the transfer again too"
                 )
@@ -276,13 +287,13 @@ class Transfer(Learner):
             and self._mix.shape == tuple(len(getattr(model, "classes_", [0])) for model in both)
             and np.isfinite(self._mix).all()
             and all(is_classifier(model) == _classifies(self) for model in both)
-            and all(self._schema.kinds == model._schema.kinds for model in both)
-            and all(np.isin(model._positions, self._positions).all() for model in both)
+            and all(self.schema_.kinds == model.schema_.kinds for model in both)
+            and all(np.isin(model.positions_, self.positions_).all() for model in both)
         )
         if not fits:
             raise ValueError("the new model does not fit its source")
-        flat = [position for position in self._positions if self._schema.kind(position) in FLAT_KINDS]
-        Table.restore(self._schema, {"flat": flat, "values": self._typical[None], "items": {}})
+        flat = [position for position in self.positions_ if self.schema_.kind(position) in FLAT_KINDS]
+        Table.restore(self.schema_, {"flat": flat, "values": self._typical[None], "items": {}})
 
 
 def _scores_of(source: Any, rows: Any) -> np.ndarray:
@@ -297,7 +308,9 @@ def _new_task(source: Any, X: Any, y: Any, sample_weight: Any) -> tuple[NewTask,
     is_encoded, is_weighted = is_exact(source), sample_weight is not None
     try:
         table = (
-            source._table(X, learning=True) if is_encoded else learn_table(X, getattr(source, "kinds", None))
+            source.encode_rows(X, learning=True)
+            if is_encoded
+            else learn_table(X, getattr(source, "kinds", None))
         )
     except NearkinError as error:
         raise NearkinError(f"the new rows do not suit the source: {error}") from None

@@ -8,13 +8,10 @@ from typing import Any
 import numpy as np
 from scipy.special import log_softmax, softmax
 
-from nearkin._runtime.progress import track
-from nearkin._runtime.threads import checkpoint
+from nearkin._runtime import checkpoint, track
 from nearkin.adapt._corrections import Correction, Lesson
-from nearkin.data._learner import Candidate
-from nearkin.data._table import Table
-from nearkin.selection._examples import take_rows
-from nearkin.selection._splits import Split, Splitting
+from nearkin.data import Candidate, Table
+from nearkin.selection import Split, Splitting, take_rows
 
 TRUSTS = (0.0, 0.0625, 0.125, 0.25, 0.5, 0.75, 1.0)
 _MOST_ROWS = 2000

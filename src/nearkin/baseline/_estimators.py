@@ -5,11 +5,16 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import ClassifierMixin, RegressorMixin
 
-from nearkin._runtime.errors import quoted
-from nearkin.data._encoding import learn_table
-from nearkin.data._explanation import Explanation
-from nearkin.data._learner import Learner
-from nearkin.data._targets import checked_target, checked_weights, encode_classes, numeric_target
+from nearkin._runtime import quoted
+from nearkin.data import (
+    Explanation,
+    Learner,
+    checked_target,
+    checked_weights,
+    encode_classes,
+    learn_table,
+    numeric_target,
+)
 
 
 class _Baseline(Learner):
@@ -25,7 +30,7 @@ class _Baseline(Learner):
     def _learn(self, target: np.ndarray, weights: np.ndarray) -> None:
         raise NotImplementedError
 
-    def _size(self) -> tuple[int, str]:
+    def model_size(self) -> tuple[int, str]:
         return 1, "values"
 
 
@@ -42,7 +47,7 @@ class BaselineClassifier(ClassifierMixin, _Baseline):
         self.class_prior_ = np.bincount(codes, weights) / weights.sum()
 
     def predict_proba(self, X: Any) -> np.ndarray:
-        rows = len(self._table(X))
+        rows = len(self.encode_rows(X))
         return np.tile(self.class_prior_, (rows, 1))
 
     def predict(self, X: Any) -> np.ndarray:
@@ -54,7 +59,7 @@ class BaselineClassifier(ClassifierMixin, _Baseline):
         share = float(self.class_prior_.max())
         return Explanation(prediction, share, f"probability of {quoted(prediction)}", share, {})
 
-    def _summary(self) -> str:
+    def summary(self) -> str:
         commonest = self.classes_[self.class_prior_.argmax()]
         return f"Baseline: always {quoted(commonest)} ({self.class_prior_.max():.1%} of the training rows)"
 
@@ -80,13 +85,13 @@ class BaselineRegressor(RegressorMixin, _Baseline):
         self.mean_ = float(np.average(numeric_target(target), weights=weights))
 
     def predict(self, X: Any) -> np.ndarray:
-        return np.full(len(self._table(X)), self.mean_)
+        return np.full(len(self.encode_rows(X)), self.mean_)
 
     def explain(self, X: Any, row: int = 0) -> Explanation:
         self._one_row(X, row)
         return Explanation(self.mean_, self.mean_, "predicted value", self.mean_, {})
 
-    def _summary(self) -> str:
+    def summary(self) -> str:
         return f"Baseline: always {self.mean_:.6g}, the mean of the training rows"
 
     def _export(self) -> dict[str, Any]:

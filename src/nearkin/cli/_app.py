@@ -11,9 +11,7 @@ from typing import Annotated, Any
 
 import typer
 
-from nearkin._runtime.errors import NearkinError, on_command_line
-from nearkin._runtime.interrupt import exit_on_signal
-from nearkin._runtime.version import __version__
+from nearkin._runtime import NearkinError, __version__, exit_on_signal, on_command_line
 from nearkin.cli._options import with_option_groups
 from nearkin.cli._output import say, typed
 

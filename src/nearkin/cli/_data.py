@@ -3,17 +3,12 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
-from nearkin._runtime.errors import NearkinError, quoted
+from nearkin._runtime import NearkinError, quoted
 from nearkin.cli._options import FileOptions, LearnerOptions, StudyOptions, TargetOptions
 from nearkin.cli._output import say
-from nearkin.data._targets import CLASSIFICATION, check_task, missing_targets
-from nearkin.readers._costs import read_costs
-from nearkin.readers._dataset import Dataset, read_dataset
-from nearkin.readers._source import ReadOptions, find_column
-from nearkin.workflow import learner
-from nearkin.workflow._expressions import parse_setting
-from nearkin.workflow._predict import options_to_adapt
-from nearkin.workflow._problem import check_are_classes
+from nearkin.data import CLASSIFICATION, check_task, missing_targets
+from nearkin.readers import Dataset, ReadOptions, find_column, read_costs, read_dataset
+from nearkin.workflow import check_are_classes, learner, options_to_adapt, parse_setting
 
 
 def read_options(file: FileOptions) -> ReadOptions:

@@ -8,8 +8,7 @@ from contextvars import ContextVar
 from pathlib import Path
 from typing import Any
 
-from nearkin._runtime.errors import NearkinError
-from nearkin._runtime.terminal import harmless, one_line
+from nearkin._runtime import NearkinError, harmless, one_line
 
 # The arguments as they were given, for a page to quote.
 typed: ContextVar[list[str]] = ContextVar("typed")

@@ -4,13 +4,11 @@ from dataclasses import replace
 from typing import Any
 
 import nearkin as nk
-from nearkin._runtime.errors import NearkinError, unknown
+from nearkin._runtime import NearkinError, unknown
 from nearkin.cli._data import TrainingData
 from nearkin.cli._options import FileOptions, LearnerOptions, SelectOptions, StudyOptions, TargetOptions
-from nearkin.readers._source import ReadOptions
-from nearkin.workflow._expressions import parse_setting
-from nearkin.workflow._predict import options_for
-from nearkin.workflow._problem import as_estimator, task_of
+from nearkin.readers import ReadOptions
+from nearkin.workflow import as_estimator, options_for, parse_setting, task_of
 
 _TRANSFER_SETTINGS = ("trust", "cv")
 
@@ -18,7 +16,7 @@ _TRANSFER_SETTINGS = ("trust", "cv")
 def with_selection(arguments: dict[str, Any], options: SelectOptions) -> dict[str, Any]:
     if not options.select and options.select_by is None:
         return arguments
-    from nearkin.workflow._scarce import selecting
+    from nearkin.workflow import selecting
 
     learner, task, seed = (arguments[name] for name in ("learner", "task", "seed"))
     if str(learner).lower() == "best":

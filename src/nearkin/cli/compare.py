@@ -34,7 +34,7 @@ def compare(
     """Tune and rank the learners honestly, and say which to use."""
     import nearkin as nk
     from nearkin.cli._data import TrainingData, fold_count
-    from nearkin.workflow._predict import note_origin
+    from nearkin.workflow import note_origin
 
     check_output(output, path, study.costs)
     check_output(report, path, study.costs, output)

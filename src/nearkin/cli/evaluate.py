@@ -49,7 +49,7 @@ def evaluate(
 
 
 def _test_rows(path: str, given: Any) -> tuple[Any, ...]:
-    from nearkin.workflow._predict import read_like
+    from nearkin.workflow import read_like
 
     data = read_like(path, given.data, given.options)
     return data.rows, data.y, data.weights

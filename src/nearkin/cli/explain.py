@@ -19,8 +19,8 @@ def explain(
     """Show why a model decides one row as it does."""
     import nearkin as nk
     from nearkin.cli._data import read_options
-    from nearkin.report._explanation import explanation_text
-    from nearkin.workflow._explain import explain_row
+    from nearkin.report import explanation_text
+    from nearkin.workflow import explain_row
 
     explanation = explain_row(nk.load(model), new, read_options(file), row - 1)
     if as_json:

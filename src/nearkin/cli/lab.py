@@ -40,8 +40,8 @@ def lab(
     """See where a learner underfits and overfits."""
     import nearkin as nk
     from nearkin.cli._data import TrainingData
-    from nearkin.readers._source import find_column
-    from nearkin.workflow._expressions import parse_setting
+    from nearkin.readers import find_column
+    from nearkin.workflow import parse_setting
 
     check_output(report, path)
     given = TrainingData.read(path, file, target)

@@ -7,7 +7,7 @@ from typing import Annotated, Any, BinaryIO
 
 from typer import Option
 
-from nearkin._runtime.files import atomic_write
+from nearkin._runtime import atomic_write
 from nearkin.cli._options import FileOptions, Json, ModelArgument, NewArgument
 from nearkin.cli._output import check_output
 
@@ -25,8 +25,8 @@ def predict(
     """Predict new rows, as CSV with probabilities."""
     import nearkin as nk
     from nearkin.cli._data import read_options
-    from nearkin.report._csv import write_csv
-    from nearkin.workflow._predict import predict_file
+    from nearkin.report import write_csv
+    from nearkin.workflow import predict_file
 
     check_output(output, model, new)
     frames, write = (

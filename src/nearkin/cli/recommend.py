@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from nearkin._runtime.errors import NearkinError, quoted
+from nearkin._runtime import NearkinError, quoted
 from nearkin.cli._options import Json, Multiline, Seed
 from nearkin.cli._output import check_output, print_json, print_text, say
 
@@ -95,11 +95,10 @@ def recommend(
 ) -> None:
     """Recommend items from ratings, explain a prediction, or test how well ratings are predicted."""
     import nearkin as nk
-    from nearkin.data._explanation import plain
-    from nearkin.readers._ratings import read_ratings
-    from nearkin.report._models import model_line
-    from nearkin.workflow._expressions import parse_setting
-    from nearkin.workflow._ratings import recommender, train_recommender
+    from nearkin.data import plain
+    from nearkin.readers import read_ratings
+    from nearkin.report import model_line
+    from nearkin.workflow import parse_setting, recommender, train_recommender
 
     check_output(output, path, testing.test, asking.predict)
     params, rated = dict(map(parse_setting, settings or ())), dict(map(_parse_rating, asking.rate or ()))
@@ -165,9 +164,9 @@ def _parse_rating(text: str) -> tuple[str, float]:
 def _evaluation(
     data: tuple[Any, Any], training: dict[str, Any], asking: Asking, testing: Testing, file: RatingsFile
 ) -> tuple[dict[str, Any], str]:
-    from nearkin.readers._ratings import read_ratings
-    from nearkin.report._ratings import evaluation_text
-    from nearkin.workflow._ratings import evaluate_recommender
+    from nearkin.readers import read_ratings
+    from nearkin.report import evaluation_text
+    from nearkin.workflow import evaluate_recommender
 
     result = evaluate_recommender(
         *data,
@@ -184,12 +183,12 @@ def _evaluation(
 
 
 def _answer(model: Any, user: str, asking: Asking) -> tuple[dict[str, Any], str]:
-    from nearkin.report._ratings import explanation_text, list_text
+    from nearkin.report import list_text, rating_explanation_text
 
     if asking.item is not None:
         why = model.explain([(user, asking.item)])
         fields = {"user": user, "item": asking.item} | why.to_dict()
-        return fields, explanation_text(user, asking.item, why)
+        return fields, rating_explanation_text(user, asking.item, why)
     found = model.recommend(
         user, asking.top, min_neighbors=asking.min_neighbors, min_ratings=asking.min_ratings
     )
@@ -199,8 +198,8 @@ def _answer(model: Any, user: str, asking: Asking) -> tuple[dict[str, Any], str]
 def _print_predictions(model: Any, path: str, file: RatingsFile, as_json: bool) -> None:
     import polars as pl
 
-    from nearkin.readers._ratings import read_pairs
-    from nearkin.report._csv import write_csv
+    from nearkin.readers import read_pairs
+    from nearkin.report import write_csv
 
     options = {
         name: file.arguments()[name]

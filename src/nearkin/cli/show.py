@@ -7,7 +7,7 @@ from nearkin.cli._output import print_json, print_text
 def show(model: ModelArgument, *, as_json: Json = False) -> None:
     """Print a saved model: its tree, rules or coefficients."""
     import nearkin as nk
-    from nearkin.report._models import model_fields, model_text
+    from nearkin.report import model_fields, model_text
 
     loaded = nk.load(model)
     if as_json:

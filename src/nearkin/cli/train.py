@@ -37,8 +37,8 @@ def train(
     import nearkin as nk
     from nearkin.cli._data import TrainingData, learner_arguments
     from nearkin.cli._scarce import transfer_arguments, with_selection
-    from nearkin.report._models import model_fields, model_line
-    from nearkin.workflow._predict import note_origin, read_like
+    from nearkin.report import model_fields, model_line
+    from nearkin.workflow import note_origin, read_like
 
     check_output(output, path, study.costs, unlabeled, source)
     if source is None:

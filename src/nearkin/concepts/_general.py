@@ -10,8 +10,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
-from nearkin._runtime.errors import NearkinError, setting
-from nearkin._runtime.threads import checkpoint
+from nearkin._runtime import NearkinError, checkpoint, setting
 from nearkin.concepts._boxes import LARGEST, free_box, meets
 from nearkin.concepts._loops import mark_enclosed
 

@@ -7,10 +7,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nearkin._runtime.errors import NearkinError, quoted
+from nearkin._runtime import NearkinError, quoted
 from nearkin.concepts._boxes import LARGEST, is_free
-from nearkin.data._kinds import Kind
-from nearkin.data._schema import Schema
+from nearkin.data import Kind, Schema
 
 _EPOCH = datetime.datetime(1970, 1, 1)
 

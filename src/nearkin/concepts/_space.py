@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from nearkin._runtime.threads import checkpoint
+from nearkin._runtime import checkpoint
 from nearkin.concepts._boxes import accepts, excess, generalised, halfway
 from nearkin.concepts._examples import Batch, Examples
 from nearkin.concepts._general import general_boundary

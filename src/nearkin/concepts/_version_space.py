@@ -10,7 +10,7 @@ from scipy import sparse
 from sklearn.base import ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
-from nearkin._runtime.errors import (
+from nearkin._runtime import (
     NearkinError,
     counted,
     listing,
@@ -25,13 +25,22 @@ from nearkin.concepts._examples import Batch, Examples
 from nearkin.concepts._general import TooManyHypotheses
 from nearkin.concepts._hypothesis import Hypothesis, as_hypothesis, printable
 from nearkin.concepts._space import Space
-from nearkin.data._encoding import learn_table
-from nearkin.data._explanation import Explanation, plain
-from nearkin.data._kinds import as_text, match
-from nearkin.data._learner import Learner, check_number
-from nearkin.data._left_out import report_left_out, require_flat_columns
-from nearkin.data._table import Table
-from nearkin.data._targets import as_target, checked_target, checked_weights, encode_classes
+from nearkin.data import (
+    Explanation,
+    Learner,
+    Table,
+    as_target,
+    as_text,
+    check_number,
+    checked_target,
+    checked_weights,
+    encode_classes,
+    learn_table,
+    match,
+    plain,
+    report_left_out,
+    require_flat_columns,
+)
 
 MOST_SPARSE_CELLS = 100_000_000
 _MOST_SHOWN = 12
@@ -86,14 +95,14 @@ class VersionSpace(ClassifierMixin, Learner):
 
     def _learn(self, X: Any, y: Any, coming: Any, sample_weight: Any, adding: bool) -> Self:
         check_number("max_general", self.max_general, 1, whole=True)
-        table = self._table(X, learning=True) if adding else self._training_table(X)
+        table = self.encode_rows(X, learning=True) if adding else self._training_table(X)
         labels, weights = checked_target(y, len(table)), checked_weights(sample_weight, len(table))
         rows, given = np.flatnonzero(weights), self._rows_given if adding else 0
         known = [labels[rows], *([self.classes_] if adding else [])]
         classes = self._classes(known if coming is None else [*known, as_target(coming)])
         batch = Batch(_dense(table)[rows], labels[rows], weights[rows], rows + given)
         earlier = self._spaces if adding else []
-        if adding and len(table.flat) > len(self._positions):  # sparse rows have brought new columns
+        if adding and len(table.flat) > len(self.positions_):  # sparse rows have brought new columns
             widened = replace(self._examples.all(), values=_dense(self._rows().like(table)))
             self._take(table, Examples(widened, batch).all(), classes, [])
         else:
@@ -115,7 +124,7 @@ class VersionSpace(ClassifierMixin, Learner):
         """The rows learned from, sparse if the schema is compact."""
         values = self._examples.all().values
         return Table(
-            self._schema, self._positions, sparse.csr_matrix(values) if self._schema.is_compact else values
+            self.schema_, self.positions_, sparse.csr_matrix(values) if self.schema_.is_compact else values
         )
 
     def _classes(self, parts: list[np.ndarray]) -> np.ndarray:
@@ -170,7 +179,7 @@ class VersionSpace(ClassifierMixin, Learner):
     def _readable(self, space: Space, box: np.ndarray | None) -> Hypothesis | None:
         if box is None:
             return None
-        return as_hypothesis(box, self._schema, self._positions, is_specific=box is space.specific)
+        return as_hypothesis(box, self.schema_, self.positions_, is_specific=box is space.specific)
 
     def _fitted_spaces(self) -> list[Space]:
         check_is_fitted(self)
@@ -187,13 +196,13 @@ class VersionSpace(ClassifierMixin, Learner):
         return {space.label: self._readable_general(self._general(space)) for space in self._fitted_spaces()}
 
     def _general(self, space: Space) -> np.ndarray:
-        lists = map(self._schema.categories.get, self._positions.tolist())
+        lists = map(self.schema_.categories.get, self.positions_.tolist())
         return space.general(
             [None if names is None else len(names) for names in lists], self.max_general, self._width
         )
 
     def _readable_general(self, boxes: np.ndarray) -> list[Hypothesis]:
-        return [as_hypothesis(box, self._schema, self._positions, closed=False) for box in boxes]
+        return [as_hypothesis(box, self.schema_, self.positions_, closed=False) for box in boxes]
 
     @property
     def hypothesis_(self) -> dict[Any, Hypothesis | None]:
@@ -215,13 +224,13 @@ class VersionSpace(ClassifierMixin, Learner):
 
         With more than two classes there is a column for each, in the order of `classes_`.
         """
-        rows, has_rest = _queries(self._table(X))
+        rows, has_rest = _queries(self.encode_rows(X))
         answers = [space.accepted_by(rows, has_rest) for space in self._spaces]
         return np.column_stack(answers) if len(answers) > 1 else answers[0]
 
     def predict(self, X: Any) -> np.ndarray:
         """The class whose `hypothesis_` accepts the row; of several or none, the one with the nearest S."""
-        rows, has_rest = _queries(self._table(X))
+        rows, has_rest = _queries(self.encode_rows(X))
         if len(self._spaces) == 1:
             place = self.classes_.tolist().index(self._spaces[0].label)
             return self.classes_[
@@ -251,20 +260,20 @@ class VersionSpace(ClassifierMixin, Learner):
             return Explanation(prediction, 1.0, meaning, 1.0, {})
         hypothesis, parts, details = self._readable(space, space.chosen), {}, {}
         assert hypothesis is not None
-        met = dict(zip(self._positions.tolist(), meets(space.chosen, _dense(query)[0])))
+        met = dict(zip(self.positions_.tolist(), meets(space.chosen, _dense(query)[0])))
         query = query.with_rest_listed()
         for position in query.flat.tolist():
-            if (name := self._schema.name(position)) in hypothesis:
+            if (name := self.schema_.name(position)) in hypothesis:
                 parts[name] = float(not met.get(position, False))
                 details[name] = plain(
                     {"condition": hypothesis._text(name), "value": query.cells(position)[0]}
                 )
         return Explanation(prediction, float(sum(parts.values())), meaning, 0.0, parts, details)
 
-    def _size(self) -> tuple[int, str]:
+    def model_size(self) -> tuple[int, str]:
         return sum(len(hypothesis or ()) for hypothesis in self.hypothesis_.values()), "conditions"
 
-    def _summary(self) -> str:
+    def summary(self) -> str:
         return "\n\n".join("\n".join(self._describe(space)) for space in self._spaces)
 
     def _describe(self, space: Space) -> Iterable[str]:
@@ -296,7 +305,7 @@ class VersionSpace(ClassifierMixin, Learner):
     def _restore(self, state: dict[str, Any]) -> None:
         super()._restore(state)
         check_number("max_general", self.max_general, 1, whole=True)
-        table = Table.restore(self._schema, {"flat": self._positions, "values": state["values"], "items": {}})
+        table = Table.restore(self.schema_, {"flat": self.positions_, "values": state["values"], "items": {}})
         table.refuse_infinity()
         labels, weights = (
             checked_target(state["labels"], len(table)),

@@ -1,6 +1,95 @@
 """Column kinds, schemas, encoding, scaling and the estimator base. Only `Tree` and `Graph` are public."""
 
-from nearkin.data._graph import Graph
-from nearkin.data._tree import Tree
+from typing import TYPE_CHECKING
 
-__all__ = ["Graph", "Tree"]
+from nearkin._runtime import lazy_exports
+
+if TYPE_CHECKING:
+    from nearkin.data._dates import (
+        MONTH,
+        current_first_year,
+        date_order,
+        iso_dates,
+        looks_like_date,
+        parse_dates,
+        report_short_years,
+    )
+    from nearkin.data._design import GAP, VALUE, Design
+    from nearkin.data._encoding import encode, learn_table
+    from nearkin.data._explanation import Explanation, plain
+    from nearkin.data._graph import Graph
+    from nearkin.data._inputs import Input, as_input, category_text, is_gap, object_array, object_column
+    from nearkin.data._item_text import SET_SEPARATORS, find_set_separator, looks_like_trees, series_from_text
+    from nearkin.data._items import as_items, as_series
+    from nearkin.data._kinds import (
+        FLAT_KINDS,
+        STRUCTURED_KINDS,
+        Kind,
+        KindOptions,
+        as_text,
+        fold,
+        infer_kind,
+        is_few_values,
+        is_identifier_name,
+        kind_text,
+        locate,
+        match,
+        parse_kind,
+    )
+    from nearkin.data._labels import check_unicode
+    from nearkin.data._learner import (
+        Candidate,
+        Learner,
+        check_choice,
+        check_finite,
+        check_number,
+        group_candidates,
+    )
+    from nearkin.data._left_out import (
+        is_identifier,
+        report_left_out,
+        require_flat_columns,
+        usable_kind_option,
+    )
+    from nearkin.data._numbers import (
+        GAP_MARKS,
+        NUMBER_GAP_MARKS,
+        PATTERNS,
+        bare,
+        by_distinct,
+        clock_seconds,
+        distinct_places,
+        distinct_text,
+        looks_like_number,
+        parse_number_column,
+        parse_numbers,
+        plain_numbers,
+        without_gaps,
+        without_number_gaps,
+    )
+    from nearkin.data._repeats import distinct_rows
+    from nearkin.data._scaling import Scaling, check_scale, swamping
+    from nearkin.data._schema import Schema
+    from nearkin.data._sparse import NARROW, on_used_columns, spread_columns
+    from nearkin.data._statistics import ColumnStatistics, column_statistics
+    from nearkin.data._table import Rows, Table, concatenate
+    from nearkin.data._targets import (
+        CLASSIFICATION,
+        MOST_NUMERIC_CLASSES,
+        REGRESSION,
+        as_target,
+        check_task,
+        checked_target,
+        checked_weights,
+        encode_classes,
+        flattened,
+        infer_task,
+        labelled_rows,
+        missing_targets,
+        numeric_target,
+        require_two_classes,
+        spelled_like,
+    )
+    from nearkin.data._tree import Tree
+else:
+    __getattr__, __all__ = lazy_exports(__name__)

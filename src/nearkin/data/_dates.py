@@ -5,7 +5,7 @@ import re
 
 import polars as pl
 
-from nearkin._runtime.errors import NearkinError, kind_option, notify, quoted
+from nearkin._runtime import NearkinError, kind_option, notify, quoted
 from nearkin.data._numbers import by_distinct
 
 _TIME = r"([T ,]+\d{1,2}:\d\d(:\d\d(\.\d+)?)? ?([AaPp][Mm])? ?(Z|UTC|[+-]\d\d(:?\d\d)?)?)?$"

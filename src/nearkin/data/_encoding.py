@@ -13,8 +13,16 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
-from nearkin._runtime.errors import NearkinError, counted, listing, notify, option, quoted, row_label
-from nearkin._runtime.threads import refuse_after_fork
+from nearkin._runtime import (
+    NearkinError,
+    counted,
+    listing,
+    notify,
+    option,
+    quoted,
+    refuse_after_fork,
+    row_label,
+)
 from nearkin.data._dates import current_first_year, parse_dates
 from nearkin.data._inputs import Input, as_input, category_text, is_gap, object_array
 from nearkin.data._item_text import find_set_separator

@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from nearkin._runtime.errors import NearkinError, counted, listing, notify
+from nearkin._runtime import NearkinError, counted, listing, notify
 from nearkin.data._labels import as_text
 
 # Without labels, the highest number in the edges sets the size.

@@ -14,7 +14,7 @@ import polars as pl
 from scipy import sparse
 from sklearn.utils import check_array
 
-from nearkin._runtime.errors import NearkinError, listing
+from nearkin._runtime import NearkinError, listing
 from nearkin.data._graph import is_networkx
 from nearkin.data._kinds import is_gap as is_gap
 from nearkin.data._labels import as_text, check_unicode, text_column

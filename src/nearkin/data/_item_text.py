@@ -9,7 +9,7 @@ from typing import Any
 
 import polars as pl
 
-from nearkin._runtime.errors import NearkinError, quoted
+from nearkin._runtime import NearkinError, quoted
 
 SET_SEPARATORS = {"semicolon": ";", "bar": "|", "comma": ",", "space": None}
 

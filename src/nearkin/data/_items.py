@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from nearkin._runtime.errors import NearkinError, counted, quoted, row_label
+from nearkin._runtime import NearkinError, counted, quoted, row_label
 from nearkin.data._graph import Graph, is_networkx
 from nearkin.data._item_text import series_from_text, set_from_text
 from nearkin.data._kinds import Kind, is_gap

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from nearkin._runtime.errors import NearkinError, unknown
+from nearkin._runtime import NearkinError, unknown
 from nearkin.data._graph import Graph, is_networkx
 from nearkin.data._item_text import SET_SEPARATORS, looks_like_trees
 from nearkin.data._labels import as_text as as_text

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 import numpy as np
 import polars as pl
 
-from nearkin._runtime.errors import NearkinError, quoted
+from nearkin._runtime import NearkinError, quoted
 
 _SURROGATE = re.compile(r"[\ud800-\udfff]")
 

@@ -10,7 +10,7 @@ import numpy as np
 from sklearn.base import BaseEstimator, clone
 from sklearn.utils.validation import check_is_fitted
 
-from nearkin._runtime.errors import NearkinError, listing, row_label, unknown
+from nearkin._runtime import NearkinError, listing, row_label, unknown
 from nearkin.data._encoding import encode
 from nearkin.data._schema import Schema
 from nearkin.data._table import Table
@@ -21,19 +21,19 @@ Candidate = dict[str, Any]
 class Learner(BaseEstimator):
     """Keeps the schema, and answers what the layers above ask of any learner.
 
-    A learner overrides `_grid` and `_sweep` to be tuned quickly, `_export` and `_restore` to be saved,
-    `_size` and `_summary` to be shown, and has a public `explain`.
+    A learner overrides `default_grid` and `sweep` to be tuned quickly, `_export` and `_restore` to be saved,
+    `model_size` and `summary` to be shown, and has a public `explain`.
     """
 
-    _schema: Schema
-    _positions: np.ndarray
+    schema_: Schema
+    positions_: np.ndarray
     # What the command line knows of the training file, so that it reads new files alike.
-    _origin: dict[str, Any] | None = None
+    origin_: dict[str, Any] | None = None
     # Cross-validation encodes X once and passes Tables, unless a learner needs the rows as they came.
-    _takes_tables = True
+    takes_tables = True
 
     def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "_schema")
+        return hasattr(self, "schema_")
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -41,7 +41,7 @@ class Learner(BaseEstimator):
         return tags
 
     def __str__(self) -> str:
-        return self._summary() if self.__sklearn_is_fitted__() else repr(self)
+        return self.summary() if self.__sklearn_is_fitted__() else repr(self)
 
     def _repr_mimebundle_(self, **_: Any) -> dict[str, str]:
         """A notebook shows a fitted model's own text, not scikit-learn's diagram of its parameters."""
@@ -51,43 +51,43 @@ class Learner(BaseEstimator):
 
     def _remember(self, schema: Schema, positions: np.ndarray) -> None:
         """Keep the training columns, of which the model reads those at `positions`. Ends a fit."""
-        self._schema, self._positions = schema, positions
+        self.schema_, self.positions_ = schema, positions
         self.n_features_in_ = schema.width
         self.__dict__.pop("feature_names_in_", None)
-        self.__dict__.pop("_origin", None)
+        self.__dict__.pop("origin_", None)
         if schema.names is not None:
             self.feature_names_in_ = np.array(schema.names, dtype=object)
 
-    def _table(self, X: Any, learning: bool = False) -> Table:
+    def encode_rows(self, X: Any, learning: bool = False) -> Table:
         """New rows, in the columns that the model reads."""
         check_is_fitted(self)
-        return encode(X, self._schema, self._positions, type(self).__name__, learning=learning)
+        return encode(X, self.schema_, self.positions_, type(self).__name__, learning=learning)
 
     @property
     def _width(self) -> int:
         """How many columns the model reads."""
-        return self._schema.width if self._schema.is_compact else len(self._positions)
+        return self.schema_.width if self.schema_.is_compact else len(self.positions_)
 
     def _columns_text(self) -> str:
-        first = range(self._width) if self._schema.is_compact else self._positions
+        first = range(self._width) if self.schema_.is_compact else self.positions_
         more = f" and {self._width - 12:,} more" if self._width > 12 else ""
-        return f"columns: {listing(map(self._schema.name, first[:12]), 12)}{more}"
+        return f"columns: {listing(map(self.schema_.name, first[:12]), 12)}{more}"
 
     def _one_row(self, X: Any, row: int) -> Table:
-        table = self._table(X)
+        table = self.encode_rows(X)
         if not isinstance(row, Integral) or not -len(table) <= row < len(table):
             raise NearkinError(f"there is no such row; the last is {row_label(len(table) - 1)}")
         return table.take(np.array([row]))
 
-    def _predict_with_proba(self, table: Any) -> tuple[Any, Any]:
+    def predict_with_proba(self, table: Any) -> tuple[Any, Any]:
         """What `predict` and `predict_proba` give for these rows, from shared work where there is any."""
         return self.predict(table), self.predict_proba(table)
 
-    def _grid(self, table: Table, y: np.ndarray) -> list[Candidate]:
+    def default_grid(self, table: Table, y: np.ndarray) -> list[Candidate]:
         """Settings worth trying on training data like `table` and `y`, simplest first."""
         return [{}]
 
-    def _sweep(
+    def sweep(
         self,
         candidates: Sequence[Candidate],
         train: Any,
@@ -100,28 +100,28 @@ class Learner(BaseEstimator):
 
         The method is "predict", "predict_proba" or "decision_function".
         """
-        models = (self._with(candidate).fit(train, y, weights) for candidate in candidates)
+        models = (self.with_params(candidate).fit(train, y, weights) for candidate in candidates)
         return [getattr(model, method)(test) for model in models]
 
-    def _with(self, candidate: Candidate) -> Self:
+    def with_params(self, candidate: Candidate) -> Self:
         return clone(self).set_params(**clone(candidate, safe=False))
 
-    def _variant(self, candidate: Candidate) -> Self:
+    def shallow_copy(self, candidate: Candidate) -> Self:
         """A quick, shallow copy with other values for some plain parameters."""
         variant = object.__new__(type(self))
         variant.__dict__.update(self.__dict__ | candidate)
         return variant
 
-    def _size(self) -> tuple[int, str]:
+    def model_size(self) -> tuple[int, str]:
         """How much the model holds, and of what."""
         raise NotImplementedError
 
-    def _summary(self) -> str:
+    def summary(self) -> str:
         raise NotImplementedError
 
     def _export(self) -> dict[str, Any]:
         """The fitted values: arrays, and what JSON holds. Nothing that can be worked out again."""
-        return {"schema": self._schema.export(), "positions": self._positions}
+        return {"schema": self.schema_.export(), "positions": self.positions_}
 
     def _restore(self, state: dict[str, Any]) -> None:
         """The reverse of `_export`. The state comes from a file, so raise on whatever does not fit."""

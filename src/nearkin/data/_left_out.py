@@ -6,7 +6,7 @@ from numbers import Real
 
 import numpy as np
 
-from nearkin._runtime.errors import NearkinError, kind_option, listing, notify
+from nearkin._runtime import NearkinError, kind_option, listing, notify
 from nearkin.data._dates import DATE_SHAPE
 from nearkin.data._kinds import Kind, is_identifier_name
 from nearkin.data._table import Table

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy import ndarray
 
-from nearkin._runtime.jit import jit
+from nearkin._runtime import jit
 
 
 @jit()

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nearkin._runtime.errors import NearkinError
+from nearkin._runtime import NearkinError
 from nearkin.data._statistics import ColumnStatistics
 from nearkin.data._table import Table
 

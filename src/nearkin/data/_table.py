@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from nearkin._runtime.errors import NearkinError, quoted, row_label
+from nearkin._runtime import NearkinError, quoted, row_label
 from nearkin.data._inputs import object_array
 from nearkin.data._items import restored_items
 from nearkin.data._kinds import FLAT_KINDS, Kind

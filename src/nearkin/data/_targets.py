@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.exceptions import DataConversionWarning
 
-from nearkin._runtime.errors import (
+from nearkin._runtime import (
     NearkinError,
     counted,
     gaps_option,

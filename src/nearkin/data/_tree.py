@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from nearkin._runtime.errors import NearkinError
+from nearkin._runtime import NearkinError
 from nearkin.data._labels import as_text
 from nearkin.data._tree_text import parse_tree, tree_text
 

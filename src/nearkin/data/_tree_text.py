@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from nearkin._runtime.errors import NearkinError, counted, quoted
+from nearkin._runtime import NearkinError, counted, quoted
 
 # A backslash escapes a bracket, white space or itself; elsewhere it is an ordinary character.
 _BRACKET_WORD = r"(?:[^\s()\\]++|\\[\s(){}\\]?)"

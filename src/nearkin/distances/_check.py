@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
-from nearkin._runtime.errors import NearkinError
-from nearkin.data._kinds import Kind
+from nearkin._runtime import NearkinError
+from nearkin.data import Kind
 from nearkin.distances._custom import Function
 from nearkin.distances._distance import Distance
 from nearkin.distances._measure import Measure

@@ -9,11 +9,8 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
-from nearkin._runtime.errors import NearkinError, listing
-from nearkin.data._kinds import Kind
-from nearkin.data._left_out import usable_kind_option
-from nearkin.data._schema import Schema
-from nearkin.data._table import Rows, Table
+from nearkin._runtime import NearkinError, listing
+from nearkin.data import Kind, Rows, Schema, Table, usable_kind_option
 from nearkin.distances._measure import Measure, Packed, literal
 
 

@@ -5,10 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from nearkin._runtime.errors import NearkinError, quoted
-from nearkin._runtime.threads import checkpoint
-from nearkin.data._kinds import Kind
-from nearkin.data._table import Rows, Table
+from nearkin._runtime import NearkinError, checkpoint, quoted
+from nearkin.data import Kind, Rows, Table
 from nearkin.distances._distance import Distance
 from nearkin.distances._measure import Measure, Packed, literal
 
@@ -96,7 +94,7 @@ class Function(PythonMeasure, Distance):
         return np.maximum(super()._block(rows, columns), 0)
 
 
-class _MatrixRows:
+class MatrixRows:
     """Some rows of a matrix whose columns are the training rows."""
 
     def __init__(self, matrix: np.ndarray, rows: np.ndarray) -> None:
@@ -106,8 +104,8 @@ class _MatrixRows:
     def __len__(self) -> int:
         return len(self.rows)
 
-    def __getitem__(self, rows: Rows) -> "_MatrixRows":
-        return _MatrixRows(self.matrix, self.rows[rows])
+    def __getitem__(self, rows: Rows) -> "MatrixRows":
+        return MatrixRows(self.matrix, self.rows[rows])
 
 
 class GivenMeasure(Measure):
@@ -126,7 +124,7 @@ class GivenMeasure(Measure):
     def _pack_columns(self, table: Table) -> Packed:
         if table.is_sparse or table.is_category.any() or np.isnan(table.values).any():
             raise NearkinError("a precomputed matrix must be dense numbers without gaps (NaN), not sparse")
-        return _MatrixRows(table.values, np.arange(len(table)))
+        return MatrixRows(table.values, np.arange(len(table)))
 
     def _block(self, rows: Packed, columns: Packed) -> np.ndarray:
         return rows.matrix[np.ix_(rows.rows, columns.rows)]

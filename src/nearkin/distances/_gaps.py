@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from nearkin.data._table import Table
+from nearkin.data import Table
 
 # A deviation that is this small, beside both the mean and a category's mismatch of 1, is only jitter.
 _JITTER = 0.02

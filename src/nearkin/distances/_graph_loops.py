@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from numpy import ndarray
 
-from nearkin._runtime.jit import jit
+from nearkin._runtime import jit
 
 NO_EDGE = -2  # -1 is a label that the other side does not have
 
@@ -23,7 +23,7 @@ def _edge_saving(label: int, their_label: int) -> int:
     return 0 if label == NO_EDGE or their_label == NO_EDGE else 1 + (label == their_label)
 
 
-@jit()
+@jit(inner=True)
 def _label_between(graph: Any, u: int, v: int) -> int:
     _, starts, neighbours, edge_labels, _ = graph
     for edge in range(starts[u], starts[u + 1]):
@@ -111,7 +111,7 @@ def promise(small: Any, large: Any, savings: ndarray, tally: ndarray, out: ndarr
             tally[edge_labels[edge]] = 0
 
 
-@jit()
+@jit(inner=True)
 def _place(small: Any, large: Any, u: int, v: int, sign: int, savings: ndarray) -> None:
     """Add or take back what u's neighbours would save next to v, given that u is mapped to v."""
     _, starts, neighbours, edge_labels, _ = small

@@ -6,11 +6,8 @@ from typing import Any
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from nearkin._runtime.errors import NearkinError
-from nearkin._runtime.threads import checkpoint
-from nearkin.data._graph import Graph
-from nearkin.data._kinds import Kind
-from nearkin.data._table import Table
+from nearkin._runtime import NearkinError, checkpoint
+from nearkin.data import Graph, Kind, Table
 from nearkin.distances._bags import Bags
 from nearkin.distances._graph_loops import improve_map, most_saved, node_savings, promise, start_map
 from nearkin.distances._measure import Packed
@@ -135,7 +132,7 @@ class GraphEdit(StructureEdit):
     cost of the best assignment of nodes with their edges (Riesen and Bunke 2009), improved by swaps. A gap is
     a graph without nodes.
 
-    >>> from nearkin.data._graph import Graph
+    >>> from nearkin.data import Graph
     >>> GraphEdit()(Graph([(0, 1), (0, 2)], "OHH"), Graph([(0, 1)], "HS"))
     3.0
     """

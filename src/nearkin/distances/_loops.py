@@ -7,7 +7,7 @@ very same number for the same pair.
 import numpy as np
 from numpy import ndarray
 
-from nearkin._runtime.jit import jit
+from nearkin._runtime import jit
 
 LANES = 256
 

@@ -11,16 +11,22 @@ import polars as pl
 from scipy import sparse
 from sklearn.base import clone
 
-from nearkin._runtime.errors import NearkinError, listing, notify, unknown
-from nearkin._runtime.threads import batches, parallel_map
-from nearkin.data._encoding import encode, learn_table
-from nearkin.data._inputs import as_input
-from nearkin.data._kinds import Kind, KindOptions
-from nearkin.data._left_out import is_identifier, report_left_out, require_flat_columns
-from nearkin.data._scaling import Scaling
-from nearkin.data._schema import Schema
-from nearkin.data._statistics import ColumnStatistics
-from nearkin.data._table import Table, concatenate
+from nearkin._runtime import NearkinError, batches, listing, notify, parallel_map, unknown
+from nearkin.data import (
+    ColumnStatistics,
+    Kind,
+    KindOptions,
+    Scaling,
+    Schema,
+    Table,
+    as_input,
+    concatenate,
+    encode,
+    is_identifier,
+    learn_table,
+    report_left_out,
+    require_flat_columns,
+)
 
 # A measure's own form of some rows. It has a length, and is indexed by a slice or an array of rows.
 Packed = Any

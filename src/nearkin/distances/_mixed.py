@@ -5,10 +5,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from nearkin._runtime.errors import NearkinError, row_label
-from nearkin.data._kinds import Kind
-from nearkin.data._schema import Schema
-from nearkin.data._table import Table
+from nearkin._runtime import NearkinError, row_label
+from nearkin.data import Kind, Schema, Table
 from nearkin.distances import _loops
 from nearkin.distances._distance import Distance
 from nearkin.distances._gaps import gap_floors, learn_columns

@@ -9,9 +9,8 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
-from nearkin._runtime.errors import NearkinError, listing, unknown
-from nearkin.data._kinds import Kind
-from nearkin.data._table import Table
+from nearkin._runtime import NearkinError, listing, unknown
+from nearkin.data import Kind, Table
 from nearkin.distances._custom import Function, Precomputed
 from nearkin.distances._distance import Distance
 from nearkin.distances._graphs import GraphEdit

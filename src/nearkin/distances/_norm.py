@@ -8,8 +8,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from nearkin.data._sparse import on_used_columns
-from nearkin.data._table import Rows
+from nearkin.data import Rows, on_used_columns
 from nearkin.distances import _loops, _sparse_loops
 
 _TILE = 64

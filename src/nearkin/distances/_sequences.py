@@ -6,11 +6,19 @@ from typing import Any
 
 import numpy as np
 
-from nearkin._runtime.errors import NearkinError, counted, kind_option, listing, notify, quoted, row_label
-from nearkin._runtime.threads import checkpoint
-from nearkin.data._kinds import Kind
-from nearkin.data._table import Rows, Table
-from nearkin.distances._lane_loops import LANES, lane_array
+from nearkin._runtime import (
+    LANES,
+    NearkinError,
+    checkpoint,
+    counted,
+    kind_option,
+    lane_array,
+    listing,
+    notify,
+    quoted,
+    row_label,
+)
+from nearkin.data import Kind, Rows, Table
 from nearkin.distances._measure import Measure
 
 

@@ -7,9 +7,8 @@ import numpy as np
 from scipy.special import ndtri
 from sklearn.base import clone
 
-from nearkin._runtime.errors import NearkinError, quietly
-from nearkin.data._learner import check_number
-from nearkin.data._table import Table
+from nearkin._runtime import NearkinError, quietly
+from nearkin.data import Table, check_number
 from nearkin.distances._composites import Together
 from nearkin.distances._distance import Distance, NearBlock
 from nearkin.distances._measure import Packed

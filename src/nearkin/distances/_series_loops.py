@@ -10,11 +10,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy import ndarray
 
-from nearkin._runtime.jit import jit
-from nearkin.distances._lane_loops import (
+from nearkin._runtime import (
     LANES,
     STEPS_PER_CALL,
     any_lane,
+    jit,
     least,
     load,
     most,
@@ -36,7 +36,7 @@ class Scratch(NamedTuple):
     shape: ndarray  # the tile's steps, and the least and the greatest j - i that all lanes allow
 
 
-@jit()
+@jit(inner=True)
 def _fill_tile(series: Any, chosen: ndarray, count: int, length: int, window: int, scratch: Scratch) -> None:
     values, starts, lengths = series
     channels, width, low, high = values.shape[1], 0, -length - window, 1 << 62
@@ -55,7 +55,7 @@ def _fill_tile(series: Any, chosen: ndarray, count: int, length: int, window: in
     scratch.shape[0], scratch.shape[1], scratch.shape[2] = width, low, high
 
 
-@jit()
+@jit(inner=True)
 def _fill_room(lowest: ndarray, highest: ndarray, limit: float, scratch: Scratch) -> None:
     """Each later step must add its distance from the query's envelope (Keogh and Ratanamahatana 2005)."""
     room, channels = spread(limit), lowest.shape[1]

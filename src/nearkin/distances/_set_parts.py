@@ -5,12 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from nearkin._runtime.errors import NearkinError, quoted
-from nearkin._runtime.threads import checkpoint
-from nearkin.data._inputs import object_array
-from nearkin.data._kinds import Kind
-from nearkin.data._schema import Schema
-from nearkin.data._table import Table
+from nearkin._runtime import NearkinError, checkpoint, quoted
+from nearkin.data import Kind, Schema, Table, object_array
 from nearkin.distances._composites import Wrapper
 from nearkin.distances._measure import Measure, Packed
 from nearkin.distances._structures import Chosen, OnStructures, cell_name, cells_of, starts_of

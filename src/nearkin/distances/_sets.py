@@ -5,9 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from nearkin._runtime.errors import NearkinError
-from nearkin.data._kinds import Kind
-from nearkin.data._table import Table
+from nearkin._runtime import NearkinError
+from nearkin.data import Kind, Table
 from nearkin.distances._bags import Bags, shared_labels
 from nearkin.distances._custom import Function
 from nearkin.distances._distance import Distance

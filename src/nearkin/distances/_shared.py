@@ -14,8 +14,8 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
-from nearkin._runtime.threads import parallel_map
-from nearkin.data._table import Table
+from nearkin._runtime import parallel_map
+from nearkin.data import Table
 from nearkin.distances._composites import Combination, Restriction, Together, Wrapper
 from nearkin.distances._distance import Distance
 from nearkin.distances._measure import Measure, Packed

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy import ndarray
 
-from nearkin._runtime.jit import jit
+from nearkin._runtime import jit
 from nearkin.distances._loops import power_norm
 
 # Below this share of F(a) + F(b), cancellation could reach the tolerance for ties.
@@ -23,7 +23,7 @@ def _term(step: float, counts_mismatches: bool, power: float) -> float:
     return step * step if power == 2 else abs(step)
 
 
-@jit()
+@jit(inner=True)
 def _merged(first: Any, a: int, second: Any, b: int, form: Any) -> float:
     """One pair, by walking both rows."""
     weights, counts_mismatches, power, steps, step_weights = form
@@ -43,7 +43,7 @@ def _merged(first: Any, a: int, second: Any, b: int, form: Any) -> float:
     return total
 
 
-@jit()
+@jit(inner=True)
 def _from_zero(rows: Any, row: int, form: Any) -> float:
     total = 0.0
     for i in range(rows[0][row], rows[0][row + 1]):

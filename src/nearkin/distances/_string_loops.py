@@ -5,14 +5,14 @@ from typing import Any
 import numpy as np
 from numpy import ndarray
 
-from nearkin._runtime.jit import jit
-from nearkin.distances._lane_loops import (
+from nearkin._runtime import (
     LANES,
     STEPS_PER_CALL,
     Lanes,
     any_lane,
     as_floats,
     count_ones,
+    jit,
     least,
     load,
     most,
@@ -54,7 +54,7 @@ def _indel_step(rises: Lanes, equal: Lanes, carry: Lanes) -> tuple[Lanes, Lanes,
     return rises, ~rises, (overflow << _HALF) | (overflow ^ _RISE)
 
 
-@jit()
+@jit(inner=True)
 def _mark(strings: Any, members: ndarray, word: int, keep: int, matches: ndarray, masks: ndarray) -> None:
     """Set, or with `keep` = 0 clear, the places that each character has in one word of each string."""
     codes, starts, lengths = strings
@@ -236,7 +236,7 @@ def edit_short(
     return first >= len(order)
 
 
-@jit()
+@jit(inner=True)
 def _flip(strings: Any, members: ndarray, matches: ndarray, masks: ndarray) -> None:
     """Set the places of each character, or clear them again. The second eight take the upper halves."""
     codes, starts, lengths = strings

@@ -5,10 +5,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from nearkin.data._learner import check_number
-from nearkin.data._table import Rows, Table
+from nearkin._runtime import LANES, lane_array
+from nearkin.data import Rows, Table, check_number
 from nearkin.distances._distance import Distance, NearBlock
-from nearkin.distances._lane_loops import LANES, lane_array
 from nearkin.distances._measure import Packed
 from nearkin.distances._sequences import Sequences, StringMeasure, finish, read_strings, tiled_block
 from nearkin.distances._string_loops import SHORT, edit_by_bits, edit_by_table, edit_short

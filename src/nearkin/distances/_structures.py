@@ -7,11 +7,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from nearkin._runtime.errors import NearkinError, kind_option, listing, quoted, row_label
-from nearkin.data._inputs import as_input, object_array
-from nearkin.data._items import as_items
-from nearkin.data._kinds import Kind, KindOptions
-from nearkin.data._table import Rows, Table
+from nearkin._runtime import NearkinError, kind_option, listing, quoted, row_label
+from nearkin.data import Kind, KindOptions, Rows, Table, as_input, as_items, object_array
 from nearkin.distances._measure import Measure
 
 # The work of one call of compiled code: about a tenth of a second.

@@ -5,10 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from nearkin._runtime.errors import NearkinError, quoted
-from nearkin._runtime.threads import checkpoint
-from nearkin.data._kinds import Kind
-from nearkin.data._table import Table
+from nearkin._runtime import NearkinError, checkpoint, quoted
+from nearkin.data import Kind, Table
 from nearkin.distances._bags import Bags
 from nearkin.distances._measure import Packed
 from nearkin.distances._structure_edits import StructureEdit

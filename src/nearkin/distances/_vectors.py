@@ -6,11 +6,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from nearkin._runtime.errors import NearkinError, counted, quietly, quoted, row_label
-from nearkin.data._learner import check_number
-from nearkin.data._schema import Schema
-from nearkin.data._sparse import NARROW
-from nearkin.data._table import Table
+from nearkin._runtime import NearkinError, counted, quietly, quoted, row_label
+from nearkin.data import NARROW, Schema, Table, check_number
 from nearkin.distances._distance import Distance
 from nearkin.distances._measure import Packed, for_the_rest, per_column
 from nearkin.distances._norm import Norm, Points, SparsePoints

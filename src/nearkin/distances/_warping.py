@@ -4,9 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from nearkin._runtime.threads import checkpoint
+from nearkin._runtime import LANES, checkpoint, lane_array
 from nearkin.distances._distance import NearBlock
-from nearkin.distances._lane_loops import LANES, lane_array
 from nearkin.distances._sequences import Sequences, finish
 from nearkin.distances._series_loops import Scratch, envelope_bounds, fill_rows, warp
 

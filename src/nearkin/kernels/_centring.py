@@ -8,9 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from nearkin.data._table import Table
-from nearkin.distances._composites import Together
-from nearkin.distances._measure import Packed
+from nearkin.data import Table
+from nearkin.distances import Packed, Together
 from nearkin.kernels._kernel import KernelMultiple, KernelOn, KernelSum, Shifted
 from nearkin.kernels._products import Linear
 

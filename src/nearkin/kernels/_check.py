@@ -5,9 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from nearkin._runtime.errors import NearkinError
-from nearkin.distances._check import check_symmetry, sample_matrix
-from nearkin.distances._measure import Measure
+from nearkin._runtime import NearkinError
+from nearkin.distances import Measure, check_symmetry, sample_matrix
 from nearkin.kernels._custom import Function
 from nearkin.kernels._kernel import Kernel
 

@@ -6,10 +6,9 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from nearkin._runtime.errors import NearkinError
-from nearkin.data._table import Table
-from nearkin.distances._custom import GivenMeasure, PythonMeasure
-from nearkin.distances._measure import Packed, literal
+from nearkin._runtime import NearkinError
+from nearkin.data import Table
+from nearkin.distances import GivenMeasure, Packed, PythonMeasure, literal
 from nearkin.kernels._kernel import Kernel
 
 

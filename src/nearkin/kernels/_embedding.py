@@ -10,9 +10,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from nearkin.data._table import Rows, Table
-from nearkin.distances._norm import Norm, Points, SparsePoints
-from nearkin.distances._vectors import rest_with
+from nearkin.data import Rows, Table
+from nearkin.distances import Norm, Points, SparsePoints, rest_with
 from nearkin.kernels import _loops
 from nearkin.kernels._sparse_rows import FeatureRows, RestRows, squared_norms
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from nearkin._runtime.jit import jit
+from nearkin._runtime import jit
 
 
 @jit()

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from nearkin.data._table import Table
-from nearkin.distances._measure import Packed
+from nearkin.data import Table
+from nearkin.distances import Packed
 from nearkin.kernels._kernel import Kernel
 from nearkin.kernels._sparse_rows import FeatureRows, squared_norms
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy import ndarray
 
-from nearkin._runtime.jit import jit
+from nearkin._runtime import jit
 
 _MIX = np.uint64(0x9E3779B97F4A7C15)
 
@@ -15,7 +15,7 @@ def _mixed(value: np.uint64) -> np.uint64:
     return (value ^ (value >> np.uint64(31))) * _MIX
 
 
-@jit()
+@jit(inner=True)
 def _sort(values: ndarray) -> None:
     """Shell sort: insertion sort for the usual few neighbours, and not quadratic for a hub."""
     gap = 1
@@ -31,7 +31,7 @@ def _sort(values: ndarray) -> None:
         gap //= 3
 
 
-@jit()
+@jit(inner=True)
 def _slot_of(signature: ndarray, digest: np.uint64, dictionary: Any) -> np.int64:
     """Where the signature is, or else the empty slot where it belongs."""
     slots, offsets, signatures = dictionary

@@ -5,14 +5,11 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from nearkin._runtime.errors import NearkinError
-from nearkin._runtime.threads import checkpoint
-from nearkin.data._kinds import Kind
-from nearkin.data._learner import check_number
-from nearkin.data._table import Table
-from nearkin.distances._graphs import Network
-from nearkin.distances._structures import (
+from nearkin._runtime import NearkinError, checkpoint
+from nearkin.data import Kind, Table, check_number
+from nearkin.distances import (
     STEPS_PER_CALL,
+    Network,
     OnStructures,
     cell_name,
     cells_of,

@@ -10,13 +10,20 @@ import numpy as np
 from scipy import sparse
 from sklearn.base import clone
 
-from nearkin._runtime.errors import NearkinError, row_label
-from nearkin.data._encoding import encode
-from nearkin.data._learner import check_finite, check_number
-from nearkin.data._table import Table, concatenate
-from nearkin.distances._composites import Combination, Multiple, Restriction, Together, Wrapper, operand
-from nearkin.distances._distance import Distance
-from nearkin.distances._measure import Measure, Packed, literal
+from nearkin._runtime import NearkinError, row_label
+from nearkin.data import Table, check_finite, check_number, concatenate, encode
+from nearkin.distances import (
+    Combination,
+    Distance,
+    Measure,
+    Multiple,
+    Packed,
+    Restriction,
+    Together,
+    Wrapper,
+    literal,
+    operand,
+)
 from nearkin.kernels._arrays import side_by_side, whole_power
 from nearkin.kernels._embedding import Embedded, decay
 

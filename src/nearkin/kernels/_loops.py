@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from nearkin._runtime.jit import jit
+from nearkin._runtime import jit
 
 _LOG2_E = 1 / math.log(2)
 # Taylor's series of 2^r, highest power first. On |r| <= 1/2 these lengths reach each type's own precision.

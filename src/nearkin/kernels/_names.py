@@ -8,15 +8,20 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
-from nearkin._runtime.errors import NearkinError, unknown
-from nearkin.data._kinds import Kind
-from nearkin.data._learner import check_finite
-from nearkin.data._table import Table
-from nearkin.distances._gaps import learn_columns
-from nearkin.distances._measure import Measure, Packed
-from nearkin.distances._names import following_columns
-from nearkin.distances._norm import SparsePoints
-from nearkin.distances._vectors import Manhattan, is_wide, refuse_categories, refuse_gaps, with_rest_appended
+from nearkin._runtime import NearkinError, unknown
+from nearkin.data import Kind, Table, check_finite
+from nearkin.distances import (
+    Manhattan,
+    Measure,
+    Packed,
+    SparsePoints,
+    following_columns,
+    is_wide,
+    learn_columns,
+    refuse_categories,
+    refuse_gaps,
+    with_rest_appended,
+)
 from nearkin.kernels._custom import Precomputed, RowOrMatrixFunction
 from nearkin.kernels._embedding import decay
 from nearkin.kernels._graphs import WeisfeilerLehman

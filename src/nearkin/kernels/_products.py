@@ -6,18 +6,14 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from nearkin.data._design import VALUE
-from nearkin.data._learner import check_finite
-from nearkin.data._table import Table
-from nearkin.distances._gaps import learn_columns
-from nearkin.distances._measure import Packed
-from nearkin.distances._vectors import stays_sparse
+from nearkin.data import VALUE, Table, check_finite
+from nearkin.distances import Packed, learn_columns, stays_sparse
 from nearkin.kernels._arrays import side_by_side, whole_power
 from nearkin.kernels._embedding import GAP, Embedded, Embedding
 from nearkin.kernels._kernel import Kernel
 
 
-class _ProductKernel(Kernel):
+class ProductKernel(Kernel):
     c: float
     _column_params = ()
 
@@ -45,7 +41,7 @@ class _ProductKernel(Kernel):
         raise NotImplementedError
 
 
-class Linear(_ProductKernel):
+class Linear(ProductKernel):
     """<a, b> + c. Equal categories add 1/2, so that `Linear().distance()` is the `Mixed` distance.
 
     >>> Linear()((1, 2), (3, 4))
@@ -107,7 +103,7 @@ class Linear(_ProductKernel):
         return np.concatenate(source), np.concatenate(code), np.concatenate(size)
 
 
-class Polynomial(_ProductKernel):
+class Polynomial(ProductKernel):
     """(alpha <a, b> + c)^degree. Declared definite for a whole degree and c >= 0.
 
     >>> Polynomial(2)((1, 2), (3, 4))
@@ -135,7 +131,7 @@ class Polynomial(_ProductKernel):
             return products**self.degree if self.degree % 1 else whole_power(products, int(self.degree))
 
 
-class Sigmoid(_ProductKernel):
+class Sigmoid(ProductKernel):
     """tanh(alpha <a, b> + c): scikit-learn's "sigmoid". Not definite."""
 
     def __init__(self, alpha: float = 1, c: float = 0) -> None:

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 from numpy import ndarray
 
-from nearkin._runtime.jit import jit
-from nearkin.distances._lane_loops import (
+from nearkin._runtime import (
     STEPS_PER_CALL,
     Lanes,
     as_bits,
     as_floats,
+    jit,
     load,
     most,
     multiply_add,

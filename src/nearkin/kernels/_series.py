@@ -5,12 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from nearkin._runtime.errors import NearkinError, quietly
-from nearkin.data._learner import check_number
-from nearkin.data._table import Table
-from nearkin.distances._composites import Together
-from nearkin.distances._measure import Packed
-from nearkin.distances._sequences import Sequences, SeriesMeasure, tiled_block
+from nearkin._runtime import NearkinError, quietly
+from nearkin.data import Table, check_number
+from nearkin.distances import Packed, Sequences, SeriesMeasure, Together, tiled_block
 from nearkin.kernels._kernel import Kernel
 from nearkin.kernels._sequence_loops import sum_alignments
 

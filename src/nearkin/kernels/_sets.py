@@ -6,13 +6,23 @@ import numpy as np
 from scipy import sparse
 from sklearn.base import clone
 
-from nearkin._runtime.errors import NearkinError
-from nearkin.data._kinds import Kind
-from nearkin.data._table import Table
-from nearkin.distances._measure import Measure, Packed
-from nearkin.distances._set_parts import Group, Members, OnMembers, groups_of, member_blocks
-from nearkin.distances._sets import flat_members
-from nearkin.distances._structures import Chosen, OnStructures, codes_in, numbered, starts_of
+from nearkin._runtime import NearkinError
+from nearkin.data import Kind, Table
+from nearkin.distances import (
+    Chosen,
+    Group,
+    Measure,
+    Members,
+    OnMembers,
+    OnStructures,
+    Packed,
+    codes_in,
+    flat_members,
+    groups_of,
+    member_blocks,
+    numbered,
+    starts_of,
+)
 from nearkin.kernels._custom import Function
 from nearkin.kernels._features import FeatureKernel
 from nearkin.kernels._kernel import Kernel, leaves

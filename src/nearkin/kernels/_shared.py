@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from nearkin.distances._measure import Packed
-from nearkin.distances._shared import Shared
+from nearkin.distances import Packed, Shared
 from nearkin.kernels._kernel import Kernel
 
 

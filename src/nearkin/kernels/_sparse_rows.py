@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from nearkin.data._sparse import on_used_columns
-from nearkin.data._table import Rows
+from nearkin.data import Rows, on_used_columns
 from nearkin.kernels._feature_loops import add_products
 
 

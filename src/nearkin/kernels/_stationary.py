@@ -5,13 +5,9 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from nearkin._runtime.errors import NearkinError
-from nearkin.data._learner import check_finite
-from nearkin.data._schema import Schema
-from nearkin.data._table import Table
-from nearkin.distances._gaps import gap_floors, learn_columns
-from nearkin.distances._measure import Packed, for_the_rest, per_column
-from nearkin.distances._vectors import stays_sparse
+from nearkin._runtime import NearkinError
+from nearkin.data import Schema, Table, check_finite
+from nearkin.distances import Packed, for_the_rest, gap_floors, learn_columns, per_column, stays_sparse
 from nearkin.kernels._embedding import Embedded, Embedding, decay
 from nearkin.kernels._kernel import Kernel
 
@@ -23,7 +19,7 @@ def _positive(name: str, given: Any, table: Table) -> np.ndarray:
     return values
 
 
-class _Stationary(Kernel):
+class Stationary(Kernel):
     length_scale: Any
     variance: float
     _column_params: tuple[str, ...] = ("length_scale",)
@@ -59,7 +55,7 @@ class _Stationary(Kernel):
         return np.full(len(packed), float(self.variance))
 
 
-class RBF(_Stationary):
+class RBF(Stationary):
     """variance * exp(-r^2 / 2), where r is the `Mixed` distance with each column divided by its length scale.
 
     `length_scale`, here and in the other stationary kernels, is one number, a list with one a column, or a
@@ -74,7 +70,7 @@ class RBF(_Stationary):
         self.variance = variance
 
 
-class RationalQuadratic(_Stationary):
+class RationalQuadratic(Stationary):
     """variance * (1 + r^2 / (2 alpha))^-alpha, with r as in `RBF`: a mixture of RBFs of all length scales.
 
     >>> round(RationalQuadratic(2, alpha=2)(0, 1), 6)
@@ -102,7 +98,7 @@ class RationalQuadratic(_Stationary):
         return decay(np.negative(np.log1p(block, out=block), out=block), self.alpha, self.variance)
 
 
-class Periodic(_Stationary):
+class Periodic(Stationary):
     """variance * exp(-2 sum_j sin^2(pi (a_j - b_j) / period_j) / length_scale_j^2).
 
     That is `RBF` on each number's point on a circle, which is also how it treats categories and gaps.

@@ -5,11 +5,9 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from nearkin._runtime.errors import NearkinError
-from nearkin.data._learner import check_number
-from nearkin.data._table import Table
-from nearkin.distances._measure import Packed
-from nearkin.distances._sequences import Sequences, StringMeasure, read_strings, tiled_block
+from nearkin._runtime import NearkinError
+from nearkin.data import Table, check_number
+from nearkin.distances import Packed, Sequences, StringMeasure, read_strings, tiled_block
 from nearkin.kernels._features import FeatureKernel
 from nearkin.kernels._kernel import Kernel
 from nearkin.kernels._sequence_loops import count_subsequences

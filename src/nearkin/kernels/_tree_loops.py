@@ -14,7 +14,7 @@ from typing import Any
 
 from numpy import ndarray
 
-from nearkin._runtime.jit import jit
+from nearkin._runtime import jit
 
 
 @jit()

@@ -6,15 +6,19 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
-from nearkin._runtime.errors import NearkinError, quoted
-from nearkin._runtime.threads import checkpoint
-from nearkin.data._kinds import Kind, KindOptions
-from nearkin.data._learner import check_number
-from nearkin.data._table import Table
-from nearkin.distances._composites import Together
-from nearkin.distances._measure import Packed
-from nearkin.distances._structures import STEPS_PER_CALL, Chosen, Labels, OnStructures, cell_name, starts_of
-from nearkin.distances._trees import Forest
+from nearkin._runtime import NearkinError, checkpoint, quoted
+from nearkin.data import Kind, KindOptions, Table, check_number
+from nearkin.distances import (
+    STEPS_PER_CALL,
+    Chosen,
+    Forest,
+    Labels,
+    OnStructures,
+    Packed,
+    Together,
+    cell_name,
+    starts_of,
+)
 from nearkin.kernels._graphs import check_flag
 from nearkin.kernels._kernel import Kernel, Normalized
 from nearkin.kernels._tree_loops import add_fragments, choose_scales

@@ -9,15 +9,21 @@ import polars as pl
 from scipy import sparse
 from sklearn.utils.validation import check_is_fitted
 
-from nearkin._runtime.errors import NearkinError, counted, listing
-from nearkin._runtime.threads import thread_count
-from nearkin.data._encoding import encode, learn_table
-from nearkin.data._explanation import Explanation, plain
-from nearkin.data._learner import Candidate, Learner, group_candidates
-from nearkin.data._left_out import report_left_out, require_flat_columns
-from nearkin.data._scaling import check_scale
-from nearkin.data._table import Table
-from nearkin.data._targets import checked_weights
+from nearkin._runtime import NearkinError, counted, listing, thread_count
+from nearkin.data import (
+    Candidate,
+    Explanation,
+    Learner,
+    Table,
+    check_scale,
+    checked_weights,
+    encode,
+    group_candidates,
+    learn_table,
+    plain,
+    report_left_out,
+    require_flat_columns,
+)
 from nearkin.linear._basis import check_basis
 from nearkin.linear._matrix import Standardized
 from nearkin.linear._solution import PROBABLE, Solution
@@ -91,7 +97,7 @@ class LinearModel(Learner):
         table = learn_table(X, self.kinds)
         columns, targets, rows, attributes = self._prepare(table, y, sample_weight, self._is_penalised)
         design = columns.training.terms.design
-        solver = self._variant(attributes)
+        solver = self.shallow_copy(attributes)
         [solution] = solver._solve(columns, targets, [solver], None if offset is None else offset[rows])
         self.__dict__.update(attributes, _terms=columns.training.terms, _solution=solution)
         self._remember(design.schema, design.positions)
@@ -109,13 +115,13 @@ class LinearModel(Learner):
         return Standardized.of(training, intercept, penalised), targets[rows], rows, attributes
 
     def _scores(self, X: Any) -> np.ndarray:
-        table = self._table(X)
+        table = self.encode_rows(X)
         return self._terms.scores(table, self._solution.coefficients)
 
     def predict(self, X: Any) -> np.ndarray:
         return self._answer(self._scores(X), "predict")
 
-    def _sweep(
+    def sweep(
         self,
         candidates: Sequence[Candidate],
         train: Any,
@@ -127,8 +133,8 @@ class LinearModel(Learner):
         """One path serves all candidates that differ only in the penalty's strength."""
         answers: dict[int, np.ndarray] = {}
         for shared, members in group_candidates(candidates, (self._STRENGTH,)):
-            model = self._with(shared)
-            settings = {member: model._variant(candidates[member]) for member in members}
+            model = self.with_params(shared)
+            settings = {member: model.shallow_copy(candidates[member]) for member in members}
             for setting in settings.values():
                 setting._check_params()
             table = learn_table(train, model.kinds)
@@ -136,7 +142,7 @@ class LinearModel(Learner):
             for penalised in {setting._is_penalised for setting in settings.values()}:
                 alike = {member: s for member, s in settings.items() if s._is_penalised == penalised}
                 columns, targets, _, attributes = model._prepare(table, y, weights, penalised)
-                solver = next(iter(alike.values()))._variant(attributes)
+                solver = next(iter(alike.values())).shallow_copy(attributes)
                 solutions = solver._solve(columns, targets, list(alike.values()), None)
                 scores = columns.training.terms.scores(
                     queries, np.hstack([s.coefficients for s in solutions])
@@ -225,15 +231,15 @@ class LinearModel(Learner):
         for term in np.flatnonzero((slopes != 0) & ((values != 0) | (not query.is_sparse))).tolist():
             totals[terms.owner(term)] += float(slopes[term] * (values[term] - usual[term]))
         parts = dict(sorted(totals.items(), key=lambda part: -abs(part[1])))
-        shown = {} if query.is_sparse else {self._schema.name(p): p for p in query.flat.tolist()}
+        shown = {} if query.is_sparse else {self.schema_.name(p): p for p in query.flat.tolist()}
         details = {name: plain({"value": query.cells(shown[name])[0]}) for name in parts if name in shown}
         base = float(sign * coefficients[0, index] + slopes @ usual)
         return Explanation(prediction, float(sign * scores[0, index]), meaning, base, parts, details)
 
-    def _size(self) -> tuple[int, str]:
+    def model_size(self) -> tuple[int, str]:
         return int(np.count_nonzero(self._solution.coefficients[1:])), "coefficients"
 
-    def _summary(self) -> str:
+    def summary(self) -> str:
         statistics, coefficients = self._statistics(PROBABLE), self._solution.coefficients
         headings = {
             "std error": ("std_error",),
@@ -270,9 +276,9 @@ class LinearModel(Learner):
     def _restore(self, state: dict[str, Any]) -> None:
         super()._restore(state)
         self._check_params()
-        self._terms = Terms.restore(self._schema, state["terms"], self.basis)
+        self._terms = Terms.restore(self.schema_, state["terms"], self.basis)
         self._solution = Solution.restore(state["solution"], self._terms.width)
-        if not np.array_equal(self._terms.design.positions, self._positions):
+        if not np.array_equal(self._terms.design.positions, self.positions_):
             raise ValueError("the terms do not fit the model's columns")
 
 

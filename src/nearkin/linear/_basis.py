@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from nearkin._runtime.errors import NearkinError, counted, quoted, row_label, setting, unknown
+from nearkin._runtime import NearkinError, counted, quoted, row_label, setting, unknown
 
 MOST_TERMS = 50_000
 HIGHEST_DEGREE = 100

@@ -13,7 +13,7 @@ import numpy as np
 from scipy import sparse
 from scipy.linalg import lapack
 
-from nearkin._runtime.threads import checkpoint
+from nearkin._runtime import checkpoint
 from nearkin.linear._descent_loops import column_epoch, gather, gram_epochs, orthant_steps
 from nearkin.linear._gradients import conjugate_gradients
 from nearkin.linear._matrix import index_arrays

@@ -4,7 +4,7 @@ import math
 
 from numpy import ndarray
 
-from nearkin._runtime.jit import jit
+from nearkin._runtime import jit
 
 
 @jit(inline=True)
@@ -56,7 +56,7 @@ def gather(gram: ndarray, chosen: ndarray, out: ndarray) -> None:
             target[j] = line[later[j]]
 
 
-@jit(reorder=True)
+@jit(inner=True, reorder=True)
 def _solve(factor: ndarray, size: int, step: ndarray) -> None:
     """Overwrite `step` with the solution of R'R x = step, for the leading `size` rows of R."""
     for i in range(size):
@@ -71,7 +71,7 @@ def _solve(factor: ndarray, size: int, step: ndarray) -> None:
         step[i] = (step[i] - total) / factor[i, i]
 
 
-@jit(reorder=True)
+@jit(inner=True, reorder=True)
 def _drop_column(factor: ndarray, size: int, column: int) -> None:
     """Close the gap that a column leaves, and make R triangular again by Givens rotations."""
     for i in range(size):

@@ -7,10 +7,8 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse
 
-from nearkin._runtime.errors import NearkinError, notify, on_command_line, quietly
-from nearkin.data._encoding import learn_table
-from nearkin.data._learner import Candidate, check_number
-from nearkin.data._table import Table
+from nearkin._runtime import NearkinError, notify, on_command_line, quietly
+from nearkin.data import Candidate, Table, check_number, learn_table
 from nearkin.linear._base import check_ratio
 from nearkin.linear._regression import checked_alphas
 from nearkin.linear._regressor import LinearRegressor, Squares
@@ -90,7 +88,7 @@ class ElasticNet(LinearRegressor):
         """Find the minimum of the objective. A row's `sample_weight` counts as that many copies of it."""
         super().fit(X, y, sample_weight)
         # In Python this is an ordinary point of a path; in a command it is most likely the default alpha.
-        if on_command_line.get() and self._is_penalised and not self._size()[0]:
+        if on_command_line.get() and self._is_penalised and not self.model_size()[0]:
             notify(f"alpha={self.alpha:g} sets every coefficient to zero; try --tune, or a smaller alpha")
         return self
 
@@ -126,7 +124,7 @@ class ElasticNet(LinearRegressor):
         pull = np.maximum(pull, 0) if self.positive else np.abs(pull)
         return pull.max(axis=1) / problem.columns.price / max(self.l1_ratio, 1e-3)
 
-    def _grid(self, table: Table, y: np.ndarray) -> list[Candidate]:
+    def default_grid(self, table: Table, y: np.ndarray) -> list[Candidate]:
         with quietly():
             entries = self._entry_points(self._problem(table, y))
         if not entries.any():

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from nearkin._runtime.threads import checkpoint
+from nearkin._runtime import checkpoint
 
 Linear = Callable[[np.ndarray], np.ndarray]
 

@@ -7,8 +7,7 @@ import numpy as np
 from scipy import linalg
 from scipy.sparse.linalg import LinearOperator, lsmr
 
-from nearkin._runtime.errors import NearkinError
-from nearkin._runtime.threads import checkpoint
+from nearkin._runtime import NearkinError, checkpoint
 from nearkin.linear._matrix import WIDEST_GRAM, Centred, stretches
 from nearkin.linear._spectrum import (
     Axes,

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from nearkin._runtime.threads import checkpoint, parallel_map
+from nearkin._runtime import checkpoint, parallel_map
 from nearkin.linear._likelihood_loops import bend_softmax, log_loss
 from nearkin.linear._matrix import gram, stretches
 

@@ -4,21 +4,21 @@ import math
 
 from numpy import ndarray
 
-from nearkin._runtime.jit import jit
-from nearkin.kernels._loops import power_of_two
+from nearkin._runtime import jit
+from nearkin.kernels import power_of_two
 
 # Probabilities stop here, so that no product of them is subnormal and slow.
 _LOWEST_EXPONENT = -200.0
 _LOG2_E = 1 / math.log(2)
 
 
-@jit(reorder=True)
+@jit(inner=True, reorder=True)
 def _exponentiate(values: ndarray) -> None:
     for j in range(len(values)):
         values[j] = power_of_two((values[j] if values[j] > _LOWEST_EXPONENT else _LOWEST_EXPONENT) * _LOG2_E)
 
 
-@jit(reorder=True)
+@jit(inner=True, reorder=True)
 def _total(values: ndarray) -> float:
     total = 0.0
     for j in range(len(values)):

@@ -7,12 +7,26 @@ import numpy as np
 from scipy import special
 from sklearn.base import ClassifierMixin
 
-from nearkin._runtime.errors import NearkinError, listing, notify, quietly, quoted, setting
-from nearkin._runtime.threads import parallel_map, single_threaded_blas
-from nearkin.data._kinds import as_text
-from nearkin.data._learner import Candidate, check_choice, check_number
-from nearkin.data._table import Table
-from nearkin.data._targets import checked_target, encode_classes, require_two_classes
+from nearkin._runtime import (
+    NearkinError,
+    listing,
+    notify,
+    parallel_map,
+    quietly,
+    quoted,
+    setting,
+    single_threaded_blas,
+)
+from nearkin.data import (
+    Candidate,
+    Table,
+    as_text,
+    check_choice,
+    check_number,
+    checked_target,
+    encode_classes,
+    require_two_classes,
+)
 from nearkin.linear._base import LinearModel, check_ratio
 from nearkin.linear._log_odds import Fit, LogOdds
 from nearkin.linear._matrix import Standardized
@@ -199,7 +213,7 @@ class LogisticRegression(ClassifierMixin, LinearModel):
         """Each class's probability, in the order of `classes_`."""
         return self._answer(self._scores(X), "predict_proba")
 
-    def _predict_with_proba(self, table: Any) -> tuple[Any, Any]:
+    def predict_with_proba(self, table: Any) -> tuple[Any, Any]:
         scores = self._scores(table)
         return self._answer(scores, "predict"), self._answer(scores, "predict_proba")
 
@@ -235,7 +249,7 @@ class LogisticRegression(ClassifierMixin, LinearModel):
                 statistics[name][0] = np.nan  # the intercept compares nothing
         return statistics
 
-    def _grid(self, table: Table, y: np.ndarray) -> list[Candidate]:
+    def default_grid(self, table: Table, y: np.ndarray) -> list[Candidate]:
         if not self._is_penalised:
             return [{}]
         with quietly():

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from nearkin._runtime.threads import checkpoint
+from nearkin._runtime import checkpoint
 from nearkin.linear._matrix_loops import add_sparse_gram, compress_rows
 from nearkin.linear._terms import Training
 

@@ -2,7 +2,7 @@
 
 from numpy import ndarray
 
-from nearkin._runtime.jit import jit
+from nearkin._runtime import jit
 
 
 @jit()

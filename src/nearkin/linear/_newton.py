@@ -15,7 +15,7 @@ from functools import cached_property
 import numpy as np
 from scipy.linalg import lapack
 
-from nearkin._runtime.threads import checkpoint
+from nearkin._runtime import checkpoint
 from nearkin.linear._descent import steadied_cholesky
 from nearkin.linear._gradients import conjugate_gradients
 from nearkin.linear._likelihood import Likelihood

@@ -5,10 +5,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from nearkin._runtime.errors import NearkinError, counted, quietly, setting
-from nearkin.data._encoding import learn_table
-from nearkin.data._learner import Candidate
-from nearkin.data._table import Table
+from nearkin._runtime import NearkinError, counted, quietly, setting
+from nearkin.data import Candidate, Table, learn_table
 from nearkin.linear._least_squares import Solved, least_squares, leave_one_out, ridge_path
 from nearkin.linear._regressor import LinearRegressor, Squares
 from nearkin.linear._solution import Solution, report_unconverged
@@ -182,7 +180,7 @@ class Ridge(LinearRegressor):
             errors = leave_one_out(problem.Z, problem.y, columns.price**2, multiples, columns.intercept)
         return (errors * problem.unit**2).mean(axis=1)
 
-    def _grid(self, table: Table, y: np.ndarray) -> list[Candidate]:
+    def default_grid(self, table: Table, y: np.ndarray) -> list[Candidate]:
         with quietly():
             price = self._prepare(table, y, None, penalised=True)[0].price
         # At alpha = rows * variance, a lone column's coefficient is halved.

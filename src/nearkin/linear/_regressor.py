@@ -8,9 +8,8 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from sklearn.base import MultiOutputMixin, RegressorMixin
 
-from nearkin._runtime.errors import NearkinError, notify
-from nearkin._runtime.threads import single_threaded_blas, thread_count
-from nearkin.data._targets import checked_target, numeric_target
+from nearkin._runtime import NearkinError, notify, single_threaded_blas, thread_count
+from nearkin.data import checked_target, numeric_target
 from nearkin.linear._base import LinearModel, check_flag
 from nearkin.linear._descent import Penalty
 from nearkin.linear._lasso import LassoPath, Point

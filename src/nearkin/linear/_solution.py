@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from nearkin._runtime.errors import NearkinError, notify, setting
+from nearkin._runtime import NearkinError, notify, setting
 from nearkin.linear._matrix import Standardized
 
 PROBABLE = 0.95

@@ -13,7 +13,7 @@ import numpy as np
 from scipy import linalg
 from scipy.linalg import lapack
 
-from nearkin._runtime.threads import single_threaded_blas
+from nearkin._runtime import single_threaded_blas
 from nearkin.linear._matrix import Centred, stretches
 
 # Normal equations with this reciprocal condition number keep about nine digits.

@@ -8,11 +8,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from nearkin._runtime.errors import NearkinError, counted, listing
-from nearkin.data._design import GAP, Design
-from nearkin.data._schema import Schema
-from nearkin.data._statistics import ColumnStatistics, column_statistics
-from nearkin.data._table import Table
+from nearkin._runtime import NearkinError, counted, listing
+from nearkin.data import GAP, ColumnStatistics, Design, Schema, Table, column_statistics
 from nearkin.linear._basis import HIGHEST_DEGREE, Functions, Polynomial, polynomial_width, refuse_undefined
 
 _MOST_BASIS_CELLS = 500_000_000

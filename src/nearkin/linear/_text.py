@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from nearkin._runtime.errors import counted
+from nearkin._runtime import counted
 from nearkin.linear._basis import Polynomial
 from nearkin.linear._terms import Terms
 

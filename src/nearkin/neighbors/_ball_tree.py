@@ -8,9 +8,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from nearkin._runtime.threads import checkpoint
-from nearkin.distances._distance import Distance
-from nearkin.distances._measure import Packed
+from nearkin._runtime import checkpoint
+from nearkin.distances import Distance, Packed
 from nearkin.neighbors._collect_loops import TIE, Candidates, offer_block
 from nearkin.neighbors._index import Index
 

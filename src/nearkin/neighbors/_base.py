@@ -11,17 +11,21 @@ from sklearn.base import clone
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from nearkin._runtime.errors import NearkinError, counted, notify, quoted, setting
-from nearkin._runtime.threads import thread_count
-from nearkin.data._learner import Learner, check_choice, check_number
-from nearkin.data._scaling import check_scale, swamping
-from nearkin.data._table import Table
-from nearkin.data._targets import checked_weights
-from nearkin.distances import Cosine, Distance, Gower, Hamming, Mixed, Precomputed
-from nearkin.distances._gaps import marking_gaps
-from nearkin.distances._measure import as_learned
-from nearkin.distances._names import as_distance
-from nearkin.distances._shared import SharedDistance, sharing
+from nearkin._runtime import NearkinError, counted, notify, quoted, setting, thread_count
+from nearkin.data import Learner, Table, check_choice, check_number, check_scale, checked_weights, swamping
+from nearkin.distances import (
+    Cosine,
+    Distance,
+    Gower,
+    Hamming,
+    Mixed,
+    Precomputed,
+    SharedDistance,
+    as_distance,
+    as_learned,
+    marking_gaps,
+    sharing,
+)
 from nearkin.neighbors._index import Neighborhoods
 from nearkin.neighbors._search import ALGORITHMS, Search
 from nearkin.neighbors._training import Batch, TrainingRows
@@ -99,9 +103,9 @@ class NeighborsBase(Learner):
         distance._report_unread(table, used)
         return distance._select(table, used)
 
-    def _table(self, X: Any, learning: bool = False) -> Table:
+    def encode_rows(self, X: Any, learning: bool = False) -> Table:
         check_is_fitted(self)
-        return super()._table(as_learned(X, self._schema), learning)
+        return super().encode_rows(as_learned(X, self.schema_), learning)
 
     def _start(self, batch: Batch, marks_gaps: bool = True) -> None:
         """The distance is fitted again at each load, so the model keeps how it prices a gap."""
@@ -170,7 +174,7 @@ class NeighborsBase(Learner):
 
     def _queries(self, X: Any) -> Table | None:
         check_is_fitted(self)
-        return None if X is None else self._table(X)
+        return None if X is None else self.encode_rows(X)
 
     def _checked_k(self, k: int | None, excludes_self: bool = False) -> int:
         present = len(self._training.current()[0].table)
@@ -224,15 +228,15 @@ class NeighborsBase(Learner):
         values = np.concatenate(distances) if mode == "distance" else np.ones(len(columns))
         return sparse.csr_matrix((values, columns, starts), shape=(len(rows), self.n_samples_fit_))
 
-    def _size(self) -> tuple[int, str]:
+    def model_size(self) -> tuple[int, str]:
         return len(self._search.table), "rows"
 
-    def _summary(self) -> str:
+    def summary(self) -> str:
         distance = "Euclidean()" if self.effective_metric_ == "euclidean" else repr(self.distance_)
         is_scaled = self.scale and len(self._search.table.flat)
         return "\n".join(
             [
-                f"Nearest neighbours: {self.n_neighbors or 'all'} of {counted(self._size()[0], 'row')}",
+                f"Nearest neighbours: {self.n_neighbors or 'all'} of {counted(self.model_size()[0], 'row')}",
                 f"distance: {distance}, {f'{self.scale} scaling' if is_scaled else 'unscaled'}",
                 self._columns_text(),
             ]
@@ -251,9 +255,9 @@ class NeighborsBase(Learner):
     def _restore(self, state: dict[str, Any]) -> None:
         super()._restore(state)
         self._check_params()
-        table = Table.restore(self._schema, state["rows"])
+        table = Table.restore(self.schema_, state["rows"])
         table.refuse_infinity()
-        if not len(table) or not np.array_equal(table.positions, self._positions):
+        if not len(table) or not np.array_equal(table.positions, self.positions_):
             raise ValueError("the rows do not fit the model's columns")
         if state["targets"].ndim != 2 or len(state["targets"]) != len(table):
             raise ValueError("the targets do not fit the rows")

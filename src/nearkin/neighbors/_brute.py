@@ -5,10 +5,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from nearkin._runtime.threads import batches, checkpoint, parallel_map
-from nearkin.distances._distance import Distance
-from nearkin.distances._measure import Packed
-from nearkin.distances._norm import Norm, Points, SparsePoints
+from nearkin._runtime import batches, checkpoint, parallel_map
+from nearkin.distances import Distance, Norm, Packed, Points, SparsePoints
 from nearkin.neighbors._collect_loops import TIE, Candidates, offer_block
 from nearkin.neighbors._index import Index, Neighborhoods
 from nearkin.neighbors._screen_loops import recheck, screen, to_single

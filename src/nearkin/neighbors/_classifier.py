@@ -6,9 +6,8 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import ClassifierMixin
 
-from nearkin._runtime.errors import NearkinError, listing, quoted
-from nearkin.data._table import Table
-from nearkin.data._targets import as_target, encode_classes, flattened
+from nearkin._runtime import NearkinError, listing, quoted
+from nearkin.data import Table, as_target, encode_classes, flattened
 from nearkin.neighbors._base import unless_precomputed
 from nearkin.neighbors._index import Neighborhoods
 from nearkin.neighbors._vote_loops import clear_winners, settle_votes, tally
@@ -107,7 +106,7 @@ class KNeighborsClassifier(ClassifierMixin, Voter):
         """Each class's share of the vote, in the order of `classes_`."""
         return self._answers(self._queries(X), [self], "predict_proba")[0]
 
-    def _predict_with_proba(self, table: Any) -> tuple[Any, Any]:
+    def predict_with_proba(self, table: Any) -> tuple[Any, Any]:
         shares = self.predict_proba(table)
         tables = shares if self.outputs_2d_ else [shares]
         return self._predictions(np.column_stack([each.argmax(axis=1) for each in tables])), shares
@@ -177,8 +176,8 @@ class KNeighborsClassifier(ClassifierMixin, Voter):
             targets == prediction,
         )
 
-    def _summary(self) -> str:
-        return super()._summary() + "".join(f"\nclasses: {listing(np.sort(a), 12)}" for a in self._arrived)
+    def summary(self) -> str:
+        return super().summary() + "".join(f"\nclasses: {listing(np.sort(a), 12)}" for a in self._arrived)
 
     def _export(self) -> dict[str, Any]:
         return super()._export() | {"classes": self._arrived}

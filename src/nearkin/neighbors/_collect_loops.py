@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy import ndarray
 
-from nearkin._runtime.jit import jit
+from nearkin._runtime import jit
 
 # Distances this close, relative to their size, are equal. Decimal inputs such as 1000.1 carry more than
 # one unit of rounding into a difference.

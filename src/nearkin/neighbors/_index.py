@@ -5,9 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nearkin._runtime.errors import NearkinError
-from nearkin.distances._distance import Distance
-from nearkin.distances._measure import Packed
+from nearkin._runtime import NearkinError
+from nearkin.distances import Distance, Packed
 from nearkin.neighbors._collect_loops import TIE, Candidates, gather, sort_and_trim
 
 # The candidates that one thread holds at a time, at 16 bytes each.

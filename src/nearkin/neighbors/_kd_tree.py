@@ -2,9 +2,8 @@
 
 import numpy as np
 
-from nearkin._runtime.threads import checkpoint
-from nearkin.distances._distance import Distance
-from nearkin.distances._norm import Norm, Points
+from nearkin._runtime import checkpoint
+from nearkin.distances import Distance, Norm, Points
 from nearkin.neighbors._collect_loops import Candidates
 from nearkin.neighbors._index import Index, new_candidates
 from nearkin.neighbors._kd_loops import STOP, Tree, fit_boxes, grow, locate, search

@@ -6,9 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from nearkin.data._inputs import object_array
-from nearkin.data._learner import check_number
-from nearkin.data._table import Table
+from nearkin.data import Table, check_number, object_array
 from nearkin.neighbors._base import NeighborsBase, unless_precomputed
 from nearkin.neighbors._index import Neighborhoods
 from nearkin.neighbors._training import Batch
@@ -60,7 +58,7 @@ class NearestNeighbors(NeighborsBase):
         """Add rows. The model is then the one that `fit` gives on all rows so far."""
         if not self.__sklearn_is_fitted__():
             return self.fit(X)
-        self._add_batch(_unlabelled(self._table(X, learning=True)))
+        self._add_batch(_unlabelled(self.encode_rows(X, learning=True)))
         return self
 
     def radius_neighbors(

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from nearkin.data._table import Table
+from nearkin.data import Table
 from nearkin.neighbors._search import Search
 
 _MOST_COLUMNS, _TYPICAL_ROWS, _MOST_NAMED = 1000, 64, 3

@@ -4,9 +4,8 @@ import math
 
 import numpy as np
 
-from nearkin._runtime.threads import batches, checkpoint, parallel_map, single_threaded_blas
-from nearkin.distances._distance import Distance
-from nearkin.distances._norm import Points
+from nearkin._runtime import batches, checkpoint, parallel_map, single_threaded_blas
+from nearkin.distances import Distance, Points
 from nearkin.neighbors._brute import ScreenIndex
 from nearkin.neighbors._collect_loops import Candidates
 from nearkin.neighbors._screen_loops import screen, sift

@@ -6,9 +6,8 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import RegressorMixin
 
-from nearkin._runtime.errors import NearkinError
-from nearkin.data._table import Table
-from nearkin.data._targets import numeric_target
+from nearkin._runtime import NearkinError
+from nearkin.data import Table, numeric_target
 from nearkin.neighbors._base import unless_precomputed
 from nearkin.neighbors._index import Neighborhoods
 from nearkin.neighbors._vote_loops import average

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy import ndarray
 
-from nearkin._runtime.jit import jit
+from nearkin._runtime import jit
 from nearkin.neighbors._collect_loops import Candidates, offer
 
 _RUN = 32
@@ -11,7 +11,7 @@ _RUN = 32
 _PAIR_COST = 12
 
 
-@jit(reorder=True)
+@jit(inner=True, reorder=True)
 def _sum_of_squares(values: ndarray) -> float:
     total = 0.0
     for j in range(len(values)):
@@ -47,7 +47,7 @@ def _any_within(scores: ndarray, start: int, limit: float) -> bool:
     return within
 
 
-@jit()
+@jit(inner=True)
 def _kth_at_most(scores: ndarray, k: int, minima: ndarray) -> float:
     """A little more than the k-th smallest score: about that of the minima of interleaved groups."""
     for j in range(len(minima)):
@@ -67,7 +67,7 @@ def _kth_at_most(scores: ndarray, k: int, minima: ndarray) -> float:
     return high
 
 
-@jit()
+@jit(inner=True)
 def _scan(
     scores: ndarray,
     width: int,
@@ -116,7 +116,7 @@ def screen(
             _scan(scores, len(tile), first_row, first_query, offsets, area, minima, found)
 
 
-@jit(reorder=True)
+@jit(inner=True, reorder=True)
 def _product(one: ndarray, other: ndarray) -> float:
     total = np.float32(0)
     for j in range(len(one)):
@@ -152,7 +152,7 @@ def sift(
     return True
 
 
-@jit()
+@jit(inner=True)
 def _offer_allowed(
     scores: ndarray,
     short_offsets: ndarray,

@@ -6,12 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from nearkin._runtime.errors import NearkinError, notify, setting
-from nearkin._runtime.threads import batches, parallel_map
-from nearkin.data._repeats import distinct_rows
-from nearkin.data._table import Table
-from nearkin.distances._distance import Distance
-from nearkin.distances._measure import Packed
+from nearkin._runtime import NearkinError, batches, notify, parallel_map, setting
+from nearkin.data import Table, distinct_rows
+from nearkin.distances import Distance, Packed
 from nearkin.neighbors._ball_tree import BallTree
 from nearkin.neighbors._brute import BlockIndex, Everything, PruningIndex, ScreenIndex
 from nearkin.neighbors._index import MOST_CANDIDATES, Index, Neighborhoods

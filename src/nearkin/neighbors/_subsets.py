@@ -7,10 +7,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from nearkin._runtime.threads import batches, checkpoint
-from nearkin.data._table import Table
-from nearkin.distances import Euclidean, Hamming, Manhattan, Minkowski, Mixed
-from nearkin.distances._norm import Norm, Points
+from nearkin._runtime import batches, checkpoint
+from nearkin.data import Table
+from nearkin.distances import Euclidean, Hamming, Manhattan, Minkowski, Mixed, Norm, Points
 from nearkin.neighbors._collect_loops import Candidates, offer_block
 from nearkin.neighbors._index import Index
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nearkin.data._table import Table, concatenate
+from nearkin.data import Table, concatenate
 from nearkin.neighbors._search import Search
 
 

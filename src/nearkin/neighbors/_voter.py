@@ -6,11 +6,17 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import MultiOutputMixin
 
-from nearkin._runtime.errors import NearkinError, row_label
-from nearkin.data._explanation import Explanation, plain
-from nearkin.data._learner import Candidate, check_choice, group_candidates
-from nearkin.data._table import Table
-from nearkin.data._targets import checked_target, checked_weights
+from nearkin._runtime import NearkinError, row_label
+from nearkin.data import (
+    Candidate,
+    Explanation,
+    Table,
+    check_choice,
+    checked_target,
+    checked_weights,
+    group_candidates,
+    plain,
+)
 from nearkin.neighbors._base import NeighborsBase
 from nearkin.neighbors._index import Neighborhoods
 from nearkin.neighbors._nearness import column_details
@@ -57,7 +63,7 @@ class Voter(MultiOutputMixin, NeighborsBase):
             check_choice("weights", self.weights, list(EXPONENTS))
 
     def _learn_rows(self, X: Any, y: Any, sample_weight: Any, adding: bool) -> Self:
-        table = self._table(X, learning=True) if adding else self._training_table(X)
+        table = self.encode_rows(X, learning=True) if adding else self._training_table(X)
         target = checked_target(y, len(table), several=True)
         weights = checked_weights(sample_weight, len(table))
         targets, attributes = self._encode_targets(target, adding)
@@ -101,12 +107,12 @@ class Voter(MultiOutputMixin, NeighborsBase):
         n_jobs = 1 if any(callable(setting.weights) for setting in settings) else self.n_jobs
         return search.run(queries, 0 if takes_all else max(counts), reducer, n_jobs)
 
-    def _grid(self, table: Table, y: np.ndarray) -> list[Candidate]:
+    def default_grid(self, table: Table, y: np.ndarray) -> list[Candidate]:
         counts = [k for k in _GRID_NEIGHBORS if k == 1 or 2 * k <= len(table)]
         weightings = {k: ("uniform", "distance") if k > 1 else ("uniform",) for k in counts}
         return [{"n_neighbors": k, "weights": weights} for k in counts for weights in weightings[k]]
 
-    def _sweep(
+    def sweep(
         self,
         candidates: Sequence[Candidate],
         train: Any,
@@ -118,17 +124,17 @@ class Voter(MultiOutputMixin, NeighborsBase):
         """One search serves all candidates that differ only in the number of neighbours and the weighting."""
         predictions: dict[int, np.ndarray] = {}
         for shared, members in group_candidates(candidates, ("n_neighbors", "weights")):
-            model = self._with(shared).fit(train, y, weights)
-            settings = [self._variant(candidates[member]) for member in members]
-            predictions |= zip(members, model._answers(model._table(test), settings, method))
+            model = self.with_params(shared).fit(train, y, weights)
+            settings = [self.shallow_copy(candidates[member]) for member in members]
+            predictions |= zip(members, model._answers(model.encode_rows(test), settings, method))
         return [predictions[index] for index in range(len(candidates))]
 
     def _subset_sweep(self, train: Table, y: np.ndarray, weights: Any, test: Table) -> SubsetVotes | None:
         """For feature selection: answers under many subsets of the columns, if the distance allows."""
-        model = self._with({}).fit(train, y, weights)
+        model = self.with_params({}).fit(train, y, weights)
         return (
-            SubsetVotes.of(model, model._table(test))
-            if len(model._positions) == len(train.positions)
+            SubsetVotes.of(model, model.encode_rows(test))
+            if len(model.positions_) == len(train.positions)
             else None
         )
 
@@ -163,7 +169,7 @@ class Voter(MultiOutputMixin, NeighborsBase):
         labels = [row_label(number) for number in numbers]
         has_values = not (neighbours.is_sparse or neighbours.is_compact or self._is_precomputed)
         shown = neighbours.positions.tolist() if has_values else []
-        cells = {self._schema.name(position): neighbours.cells(position) for position in shown}
+        cells = {self.schema_.name(position): neighbours.cells(position) for position in shown}
         columns: list[dict[str, Any]] = (
             [{}] * len(rows) if self._is_precomputed else column_details(search, query, rows)
         )
@@ -184,9 +190,9 @@ class Voter(MultiOutputMixin, NeighborsBase):
         """The prediction, score and its meaning; the neighbours' targets, and what a vote of each adds."""
         raise NotImplementedError
 
-    def _summary(self) -> str:
+    def summary(self) -> str:
         weights = getattr(self.weights, "__name__", self.weights or "uniform")
-        return f"{super()._summary()}\nweights: {weights}"
+        return f"{super().summary()}\nweights: {weights}"
 
 
 def _votes(found: Neighborhoods, k: int, weights: Any, row_weights: np.ndarray) -> np.ndarray:

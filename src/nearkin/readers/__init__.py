@@ -1,6 +1,13 @@
 """Data files to tables, one module a format."""
 
-from nearkin.readers._dataset import read
-from nearkin.readers._ratings import read_ratings
+from typing import TYPE_CHECKING
 
-__all__ = ["read", "read_ratings"]
+from nearkin._runtime import lazy_exports
+
+if TYPE_CHECKING:
+    from nearkin.readers._costs import read_costs
+    from nearkin.readers._dataset import Dataset, read, read_batches, read_dataset
+    from nearkin.readers._ratings import read_pairs, read_ratings
+    from nearkin.readers._source import ReadOptions, find_column
+else:
+    __getattr__, __all__ = lazy_exports(__name__)

@@ -11,8 +11,8 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
-from nearkin._runtime.errors import NearkinError, counted, listing, quoted
-from nearkin.data._kinds import Kind
+from nearkin._runtime import NearkinError, counted, listing, quoted
+from nearkin.data import Kind
 from nearkin.readers._arff_header import Attribute, read_header
 from nearkin.readers._arff_tokens import Mark, Token, tokenize
 from nearkin.readers._source import Contents, ReadOptions, batch_rows, check_cells, in_batches, open_text

@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from nearkin._runtime.errors import NearkinError, listing, quoted, unknown
-from nearkin.data._kinds import Kind
+from nearkin._runtime import NearkinError, listing, quoted, unknown
+from nearkin.data import Kind
 from nearkin.readers._arff_tokens import Mark, Token
 from nearkin.readers._java_dates import ISO, DateParser
 

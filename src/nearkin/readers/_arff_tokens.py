@@ -7,7 +7,7 @@ word, with Java's backslash escapes inside.
 import re
 from enum import Enum
 
-from nearkin._runtime.errors import NearkinError
+from nearkin._runtime import NearkinError
 
 
 class Mark(Enum):

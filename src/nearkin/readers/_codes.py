@@ -6,10 +6,18 @@ from contextlib import suppress
 import numpy as np
 import polars as pl
 
-from nearkin._runtime.errors import NearkinError, kind_option, listing, notify, quoted
-from nearkin.data._kinds import Kind, is_identifier_name
-from nearkin.data._numbers import by_distinct, plain_numbers, without_number_gaps
-from nearkin.data._targets import CLASSIFICATION, MOST_NUMERIC_CLASSES, REGRESSION, infer_task
+from nearkin._runtime import NearkinError, kind_option, listing, notify, quoted
+from nearkin.data import (
+    CLASSIFICATION,
+    MOST_NUMERIC_CLASSES,
+    REGRESSION,
+    Kind,
+    by_distinct,
+    infer_task,
+    is_identifier_name,
+    plain_numbers,
+    without_number_gaps,
+)
 from nearkin.readers._source import ReadOptions, find_column
 
 # Whole numbers with a leading zero, or with more digits than a double holds.

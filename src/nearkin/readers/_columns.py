@@ -2,13 +2,17 @@
 
 import polars as pl
 
-from nearkin._runtime.errors import gaps_option, listing, notify, quoted
-from nearkin.data._dates import MONTH, looks_like_date
-from nearkin.data._kinds import Kind, fold, infer_kind, is_few_values
-from nearkin.data._numbers import (
+from nearkin._runtime import gaps_option, listing, notify, quoted
+from nearkin.data import (
+    MONTH,
+    Kind,
     by_distinct,
     clock_seconds,
     distinct_text,
+    fold,
+    infer_kind,
+    is_few_values,
+    looks_like_date,
     looks_like_number,
     plain_numbers,
     without_number_gaps,

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from nearkin._runtime.errors import (
+from nearkin._runtime import (
     NearkinError,
     counted,
     gaps_option,
@@ -15,16 +15,21 @@ from nearkin._runtime.errors import (
     quietly,
     quoted,
 )
-from nearkin.data._dates import date_order, parse_dates
-from nearkin.data._inputs import object_column
-from nearkin.data._item_text import SET_SEPARATORS, find_set_separator
-from nearkin.data._items import as_items
-from nearkin.data._kinds import STRUCTURED_KINDS, Kind, is_few_values, match
-from nearkin.data._numbers import (
+from nearkin.data import (
     GAP_MARKS,
     PATTERNS,
+    SET_SEPARATORS,
+    STRUCTURED_KINDS,
+    Kind,
+    as_items,
     bare,
+    date_order,
     distinct_text,
+    find_set_separator,
+    is_few_values,
+    match,
+    object_column,
+    parse_dates,
     parse_number_column,
     parse_numbers,
     plain_numbers,

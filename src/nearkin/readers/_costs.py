@@ -9,10 +9,8 @@ from typing import Any
 
 import polars as pl
 
-from nearkin._runtime.errors import NearkinError, counted, listing, notify, quoted, unknown
-from nearkin._runtime.files import PathLike
-from nearkin.data._kinds import as_text, match
-from nearkin.data._numbers import parse_numbers
+from nearkin._runtime import NearkinError, PathLike, counted, listing, notify, quoted, unknown
+from nearkin.data import as_text, match, parse_numbers
 from nearkin.readers._delimited import file_records
 from nearkin.readers._source import ReadOptions, open_text
 

@@ -9,13 +9,23 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from nearkin._runtime.errors import NearkinError, notify, option, quoted
-from nearkin._runtime.files import PathLike
-from nearkin.data._inputs import Input, category_text, object_array
-from nearkin.data._item_text import looks_like_trees
-from nearkin.data._kinds import Kind, KindOptions, as_text, kind_text, match
-from nearkin.data._numbers import distinct_places
-from nearkin.data._targets import CLASSIFICATION, REGRESSION, as_target, infer_task
+from nearkin._runtime import NearkinError, PathLike, notify, option, quoted
+from nearkin.data import (
+    CLASSIFICATION,
+    REGRESSION,
+    Input,
+    Kind,
+    KindOptions,
+    as_target,
+    as_text,
+    category_text,
+    distinct_places,
+    infer_task,
+    kind_text,
+    looks_like_trees,
+    match,
+    object_array,
+)
 from nearkin.readers._formats import read_contents
 from nearkin.readers._settling import as_frames, with_settled_kinds
 from nearkin.readers._source import Contents, ReadOptions, Target, batch_rows, find_column

@@ -11,7 +11,7 @@ from itertools import chain, islice, pairwise
 from pathlib import Path
 from typing import TextIO, cast
 
-from nearkin._runtime.errors import NearkinError, notify, option
+from nearkin._runtime import NearkinError, notify, option
 from nearkin.readers._grid import read_grid
 from nearkin.readers._header import UNNAMED, Record, is_value, looks_like_names
 from nearkin.readers._multiline import check_multiline

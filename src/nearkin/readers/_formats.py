@@ -6,9 +6,7 @@ from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 from pathlib import Path
 
-from nearkin._runtime.errors import NearkinError, option, unknown
-from nearkin._runtime.imports import import_module
-from nearkin._runtime.threads import refuse_after_fork
+from nearkin._runtime import NearkinError, import_module, option, refuse_after_fork, unknown
 from nearkin.readers._parquet import find_parts, is_parquet
 from nearkin.readers._source import COMPRESSIONS, Contents, ReadOptions, open_text
 from nearkin.readers._ucr import is_ucr

@@ -8,11 +8,10 @@ from itertools import chain, islice
 import numpy as np
 import polars as pl
 
-from nearkin._runtime.errors import NearkinError, counted, notify, option, quietly
-from nearkin._runtime.threads import parallel_map
-from nearkin.data._kinds import Kind
-from nearkin.data._numbers import (
+from nearkin._runtime import NearkinError, counted, notify, option, parallel_map, quietly
+from nearkin.data import (
     PATTERNS,
+    Kind,
     by_distinct,
     distinct_text,
     parse_numbers,

@@ -6,9 +6,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
-from nearkin._runtime.errors import NearkinError, notify, option, quoted
-from nearkin.data._kinds import fold, match
-from nearkin.data._numbers import GAP_MARKS, NUMBER_GAP_MARKS
+from nearkin._runtime import NearkinError, notify, option, quoted
+from nearkin.data import GAP_MARKS, NUMBER_GAP_MARKS, fold, match
 from nearkin.readers._source import ReadOptions
 
 # A row's line number in the file, and its cells. An empty line has none.

@@ -4,8 +4,8 @@ import calendar
 import datetime
 import re
 
-from nearkin._runtime.errors import NearkinError, notify, quoted
-from nearkin.data._dates import report_short_years
+from nearkin._runtime import NearkinError, notify, quoted
+from nearkin.data import report_short_years
 
 ISO = "yyyy-MM-dd'T'HH:mm:ss"
 

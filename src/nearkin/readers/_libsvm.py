@@ -11,8 +11,8 @@ import polars as pl
 from scipy import sparse
 from sklearn.datasets import load_svmlight_file
 
-from nearkin._runtime.errors import NearkinError, counted, notify, option
-from nearkin.data._targets import REGRESSION
+from nearkin._runtime import NearkinError, counted, notify, option
+from nearkin.data import REGRESSION
 from nearkin.readers._codes import as_classes, as_names
 from nearkin.readers._source import Contents, ReadOptions, SkippedLines, in_batches, open_text
 

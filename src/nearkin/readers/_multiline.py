@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from nearkin._runtime.errors import NearkinError, notify, option
+from nearkin._runtime import NearkinError, notify, option
 from nearkin.readers._header import is_value
 
 _LINE_END = re.compile("\r\n|[\r\n]")

@@ -11,9 +11,8 @@ from urllib.parse import unquote
 
 import polars as pl
 
-from nearkin._runtime.errors import NearkinError, listing, notify, option, quoted
-from nearkin.data._labels import as_text, check_unicode
-from nearkin.data._numbers import plain_numbers
+from nearkin._runtime import NearkinError, listing, notify, option, quoted
+from nearkin.data import as_text, check_unicode, plain_numbers
 from nearkin.readers._source import COMPRESSIONS, Contents, ReadOptions, batch_rows, check_cells, read_bytes
 
 _MAGIC = b"PAR1"

@@ -12,21 +12,19 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from nearkin._runtime.errors import (
+from nearkin._runtime import (
     NearkinError,
+    PathLike,
     counted,
     listing,
     notify,
     on_command_line,
     option,
     quoted,
+    refuse_after_fork,
     unknown,
 )
-from nearkin._runtime.files import PathLike
-from nearkin._runtime.threads import refuse_after_fork
-from nearkin.data._inputs import category_text
-from nearkin.data._kinds import fold
-from nearkin.data._numbers import PATTERNS, parse_numbers, without_gaps, without_number_gaps
+from nearkin.data import PATTERNS, category_text, fold, parse_numbers, without_gaps, without_number_gaps
 from nearkin.readers._columns import report_case_variants
 from nearkin.readers._formats import read_contents
 from nearkin.readers._grid import SAMPLE_ROWS, read_grid

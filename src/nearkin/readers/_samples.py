@@ -3,7 +3,7 @@
 import polars as pl
 from sklearn import datasets
 
-from nearkin._runtime.errors import unknown
+from nearkin._runtime import unknown
 from nearkin.readers._source import Contents
 
 _TARGETS = {

@@ -5,8 +5,8 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
-from nearkin._runtime.errors import NearkinError, quoted
-from nearkin.data._kinds import STRUCTURED_KINDS, Kind, match, parse_kind
+from nearkin._runtime import NearkinError, quoted
+from nearkin.data import STRUCTURED_KINDS, Kind, match, parse_kind
 from nearkin.readers._header import is_value
 from nearkin.readers._source import ReadOptions
 

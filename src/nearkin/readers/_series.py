@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from nearkin.data._items import as_series
+from nearkin.data import as_series
 
 _DTYPE = pl.List(pl.List(pl.Float64))
 

@@ -7,9 +7,15 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from nearkin.data._inputs import category_text
-from nearkin.data._kinds import FLAT_KINDS, STRUCTURED_KINDS, Kind, infer_kind
-from nearkin.data._numbers import parse_numbers, without_gaps
+from nearkin.data import (
+    FLAT_KINDS,
+    STRUCTURED_KINDS,
+    Kind,
+    category_text,
+    infer_kind,
+    parse_numbers,
+    without_gaps,
+)
 from nearkin.readers._conversion import Batch, Converter
 from nearkin.readers._source import ChosenKind, Contents, ReadOptions, check_cells
 

@@ -15,9 +15,8 @@ from typing import Any, Literal, TextIO, TypeVar
 import numpy as np
 import polars as pl
 
-from nearkin._runtime.errors import NearkinError, counted, notify, on_command_line, option
-from nearkin.data._dates import current_first_year
-from nearkin.data._kinds import Kind, KindOptions, locate, match, parse_kind
+from nearkin._runtime import NearkinError, counted, notify, on_command_line, option
+from nearkin.data import Kind, KindOptions, current_first_year, locate, match, parse_kind
 
 MOST_BYTES = 4 << 30
 MOST_CELLS = 1 << 30

@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import polars as pl
 
-from nearkin._runtime.threads import parallel_map
-from nearkin.data._numbers import by_distinct, distinct_text
+from nearkin._runtime import parallel_map
+from nearkin.data import by_distinct, distinct_text
 from nearkin.readers._source import check_cells
 from nearkin.readers._typing import ColumnGuess
 

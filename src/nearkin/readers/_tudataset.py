@@ -6,9 +6,8 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from nearkin._runtime.errors import NearkinError, counted, listing, notify, quoted
-from nearkin.data._graph import Graph
-from nearkin.data._inputs import object_column
+from nearkin._runtime import NearkinError, counted, listing, notify, quoted
+from nearkin.data import Graph, object_column
 from nearkin.readers._source import Contents, ReadOptions, open_text
 
 

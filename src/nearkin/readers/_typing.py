@@ -10,10 +10,15 @@ from typing import Any
 
 import polars as pl
 
-from nearkin.data._dates import iso_dates
-from nearkin.data._kinds import Kind
-from nearkin.data._numbers import plain_numbers, without_number_gaps
-from nearkin.data._targets import CLASSIFICATION, MOST_NUMERIC_CLASSES, REGRESSION
+from nearkin.data import (
+    CLASSIFICATION,
+    MOST_NUMERIC_CLASSES,
+    REGRESSION,
+    Kind,
+    iso_dates,
+    plain_numbers,
+    without_number_gaps,
+)
 from nearkin.readers._codes import find_roles, holds_classes
 from nearkin.readers._columns import are_plain_categories
 from nearkin.readers._source import ReadOptions

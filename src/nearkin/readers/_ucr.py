@@ -6,9 +6,8 @@ from pathlib import Path
 
 import polars as pl
 
-from nearkin._runtime.errors import NearkinError, notify, option, quoted
-from nearkin.data._item_text import series_from_text
-from nearkin.data._kinds import Kind, as_text
+from nearkin._runtime import NearkinError, notify, option, quoted
+from nearkin.data import Kind, as_text, series_from_text
 from nearkin.readers._series import series_cell, series_column
 from nearkin.readers._source import Contents, ReadOptions, at_line, numbered_lines, open_text
 

@@ -12,8 +12,8 @@ from typing import IO, Any
 
 from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum
 
-from nearkin._runtime.errors import NearkinError, listing, notify, option, quietly, quoted, unknown
-from nearkin.data._kinds import as_text, match
+from nearkin._runtime import NearkinError, listing, notify, option, quietly, quoted, unknown
+from nearkin.data import as_text, match
 from nearkin.readers._grid import SAMPLE_ROWS, read_grid
 from nearkin.readers._header import Record, find_header, numbered_rows
 from nearkin.readers._source import MOST_BYTES, Contents, ReadOptions, read_bytes

@@ -4,8 +4,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import LinearOperator, cg
 
-from nearkin._runtime.errors import notify, setting
-from nearkin._runtime.threads import checkpoint, single_threaded_blas
+from nearkin._runtime import checkpoint, notify, setting, single_threaded_blas
 from nearkin.recommend._ratings import Ratings
 
 # A deviation this small beside the ratings is rounding: five ratings of 0.7 have no variance.

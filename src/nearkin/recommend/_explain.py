@@ -4,8 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from nearkin.data._explanation import plain
-from nearkin.data._kinds import as_text
+from nearkin.data import as_text, plain
 from nearkin.recommend._neighborhood import Neighborhood, Person
 from nearkin.recommend._ratings import Ratings
 from nearkin.recommend._vote_loops import TIE

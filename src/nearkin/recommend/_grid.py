@@ -4,7 +4,7 @@ from itertools import product
 
 import numpy as np
 
-from nearkin.data._learner import Candidate
+from nearkin.data import Candidate
 from nearkin.recommend._identifiers import Pairs
 
 _NEIGHBORS = (160, 80, 40, 20, 10)

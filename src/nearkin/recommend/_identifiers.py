@@ -11,9 +11,8 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
-from nearkin._runtime.errors import NearkinError, counted, notify, quoted, row_label
-from nearkin.data._inputs import is_gap, object_array
-from nearkin.data._kinds import as_text, fold, match
+from nearkin._runtime import NearkinError, counted, notify, quoted, row_label
+from nearkin.data import as_text, fold, is_gap, match, object_array
 
 _ROW_TYPES: Any = (tuple, list, np.ndarray, np.void)
 _PAIRS = "give (user, item) pairs: a list of tuples, or an array or frame with two columns"

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from nearkin._runtime.threads import parallel_map, thread_count
+from nearkin._runtime import parallel_map, thread_count
 from nearkin.recommend._baseline import Baseline
 from nearkin.recommend._ratings import Ratings
 from nearkin.recommend._vote_loops import Ballot, tally_queries

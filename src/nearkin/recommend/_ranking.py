@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from nearkin.data._learner import check_number
+from nearkin.data import check_number
 from nearkin.recommend._baseline import Baseline
 
 _ENOUGH_NEIGHBORS, _ENOUGH_RATINGS = 5, 50

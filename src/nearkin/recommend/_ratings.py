@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from nearkin._runtime.errors import NearkinError, counted, notify, quoted, row_label
-from nearkin.data._targets import checked_target, checked_weights
+from nearkin._runtime import NearkinError, counted, notify, quoted, row_label
+from nearkin.data import checked_target, checked_weights
 from nearkin.recommend._identifiers import Identifiers, Pairs
 
 # A weight multiplies two sums of squares, which must stay finite.

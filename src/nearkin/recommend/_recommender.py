@@ -8,11 +8,8 @@ import numpy as np
 from sklearn.base import RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
-from nearkin._runtime.errors import NearkinError, counted, listing, notify, quoted, row_label
-from nearkin._runtime.threads import thread_count
-from nearkin.data._explanation import Explanation
-from nearkin.data._learner import Candidate, Learner, check_choice, check_number, group_candidates
-from nearkin.data._schema import Schema
+from nearkin._runtime import NearkinError, counted, listing, notify, quoted, row_label, thread_count
+from nearkin.data import Candidate, Explanation, Learner, Schema, check_choice, check_number, group_candidates
 from nearkin.recommend._baseline import Baseline
 from nearkin.recommend._explain import neighbor_parts
 from nearkin.recommend._grid import default_grid
@@ -50,7 +47,7 @@ class NeighborRecommender(RegressorMixin, Learner):
     array([1.])
     """
 
-    _takes_tables = False
+    takes_tables = False
 
     def __init__(
         self,
@@ -213,7 +210,7 @@ class NeighborRecommender(RegressorMixin, Learner):
 
     def _pairs(self, X: Any) -> Pairs:
         check_is_fitted(self)
-        return as_pairs(X, self._schema.names)
+        return as_pairs(X, self.schema_.names)
 
     def _numbers(self, pairs: Pairs) -> tuple[np.ndarray, np.ndarray]:
         users = np.fromiter(map(self._people.number, pairs.users.distinct), np.int64)
@@ -268,10 +265,10 @@ class NeighborRecommender(RegressorMixin, Learner):
                 lists.append([Recommendation(names[item], *rest) for item, *rest in found])
         return lists
 
-    def _grid(self, table: Any, y: np.ndarray) -> list[Candidate]:
+    def default_grid(self, table: Any, y: np.ndarray) -> list[Candidate]:
         return default_grid(as_pairs(table))
 
-    def _sweep(
+    def sweep(
         self,
         candidates: Sequence[Candidate],
         train: Any,
@@ -286,20 +283,20 @@ class NeighborRecommender(RegressorMixin, Learner):
         ratings, queries = Ratings.learn(pairs, y, weights), as_pairs(test, pairs.names)
         predictions: dict[int, np.ndarray] = {}
         for fitted, family in group_candidates(candidates, _WEIGHING + _VOTING):
-            model = self._with(fitted)
+            model = self.with_params(fitted)
             model._check_params()
             users, items = model._start(ratings)._numbers(queries)
             for weighing, members in group_candidates([candidates[index] for index in family], _VOTING):
-                settings = [model._variant(candidates[family[member]]) for member in members]
-                answers = model._variant(weighing)._scores(users, items, settings)
+                settings = [model.shallow_copy(candidates[family[member]]) for member in members]
+                answers = model.shallow_copy(weighing)._scores(users, items, settings)
                 for member, setting, (scores, _) in zip(members, settings, answers):
                     predictions[family[member]] = setting._clipped(scores)
         return [predictions[index] for index in range(len(candidates))]
 
-    def _size(self) -> tuple[int, str]:
+    def model_size(self) -> tuple[int, str]:
         return self.n_ratings_, "ratings"
 
-    def _summary(self) -> str:
+    def summary(self) -> str:
         by, (lowest, highest), guests = self._space.by, self.rating_range_, self._people.n_guests
         is_bias = self._baseline.kind == "bias"
         tastes = "opposite tastes too" if self.negative else "similar ones only"

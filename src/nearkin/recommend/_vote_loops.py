@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy import ndarray
 
-from nearkin._runtime.jit import jit
+from nearkin._runtime import jit
 from nearkin.recommend._weight_loops import Columns, Lists, Rule, Scratch, weigh
 
 # Weights this close, relative to their size, are equal.
@@ -22,7 +22,7 @@ class Ballot(NamedTuple):
     spare: ndarray
 
 
-@jit()
+@jit(inner=True)
 def _kth_largest(pool: ndarray, spare: ndarray, n: Any, k: Any) -> float:
     """Of `pool[:n]`, by Hoare's selection with a partition that does not branch. Spoils both arrays."""
     state = np.uint64(1)
@@ -43,7 +43,7 @@ def _kth_largest(pool: ndarray, spare: ndarray, n: Any, k: Any) -> float:
             return pivot
 
 
-@jit()
+@jit(inner=True)
 def _gather(weights: ndarray, voters: ndarray, deviations: ndarray, floor: float, ballot: Ballot) -> Any:
     """Keep the voters whose strength is above `floor`."""
     count = np.uint64(0)
@@ -54,7 +54,7 @@ def _gather(weights: ndarray, voters: ndarray, deviations: ndarray, floor: float
     return np.int64(count)
 
 
-@jit()
+@jit(inner=True)
 def _gather_strongest(weights: ndarray, voters: ndarray, deviations: ndarray, k: int, ballot: Ballot) -> int:
     """Keep at least the k strongest and their ties. Among many, a sample tells which are too weak."""
     if len(voters) >= max(8 * k, 4 * _SAMPLE):
@@ -71,7 +71,7 @@ def _gather_strongest(weights: ndarray, voters: ndarray, deviations: ndarray, k:
     return _gather(weights, voters, deviations, 0.0, ballot)
 
 
-@jit()
+@jit(inner=True)
 def _count_votes(ballot: Ballot, count: Any, k: int, tally: ndarray) -> int:
     """Tally the k strongest; those tied for the last places share them. Only they stay on the ballot."""
     strengths, votes = ballot.strengths, ballot.votes

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy import ndarray
 
-from nearkin._runtime.jit import jit
+from nearkin._runtime import jit
 
 # A correlation this small is a rounded 0; as a lone neighbour it would count in full.
 ZERO = 1e-9
@@ -56,7 +56,7 @@ def _weight(ab: float, aa: float, bb: float, n: float, rule: Rule) -> float:
     return weight if counts else 0.0
 
 
-@jit()
+@jit(inner=True)
 def _add_list(a: float, rows: ndarray, values: ndarray, sums: ndarray) -> None:
     for j in range(len(rows)):
         b, at = values[j], np.uint64(rows[j]) * np.uint64(4)
@@ -73,7 +73,7 @@ def _terms(a: float, b: float) -> tuple[float, float, float, float]:
     return a * b, (a * a if filled else 0.0), b * b, (1.0 if filled else 0.0)
 
 
-@jit()
+@jit(inner=True)
 def _add_four_dense(a: ndarray, b0: ndarray, b1: ndarray, b2: ndarray, b3: ndarray, tile: ndarray) -> None:
     """Four columns at once, so that each sum is loaded and stored a quarter as often."""
     a0, a1, a2, a3 = a[0], a[1], a[2], a[3]
@@ -85,7 +85,7 @@ def _add_four_dense(a: ndarray, b0: ndarray, b1: ndarray, b2: ndarray, b3: ndarr
         tile[j + 3 * TILE] += (p[3] + q[3]) + (r[3] + s[3])
 
 
-@jit()
+@jit(inner=True)
 def _weigh_all(dense: ndarray, n_dense: int, rule: Rule, scratch: Scratch) -> None:
     tile, slots = scratch.tile, scratch.dense_slots
     for j in range(n_dense, n_dense + 3):
@@ -106,7 +106,7 @@ def _weigh_all(dense: ndarray, n_dense: int, rule: Rule, scratch: Scratch) -> No
             weights[j] = _weight(tile[j], tile[j + TILE], tile[j + 2 * TILE], tile[j + 3 * TILE], rule)
 
 
-@jit()
+@jit(inner=True)
 def _weigh_touched(filled: ndarray, lists: Lists, rule: Rule, scratch: Scratch) -> int:
     sums, count = scratch.sums, 0
     for column in filled:

@@ -2,10 +2,13 @@
 
 from typing import Any
 
-from nearkin.report import _ratings  # noqa: F401  (registers its text)
+from nearkin.report._csv import write_csv
+from nearkin.report._explanation import explanation_text
+from nearkin.report._models import model_fields, model_line, model_text
 from nearkin.report._progress import show_progress
+from nearkin.report._ratings import evaluation_text, list_text, rating_explanation_text
 from nearkin.report._text import as_text
-from nearkin.workflow._result import Result
+from nearkin.workflow import Result
 
 
 # Jinja2 is imported only when a page is asked for.
@@ -23,4 +26,14 @@ def _html(result: Result) -> str | None:
 
 Result.renderers.update(text=as_text, html=_html, page=_page)
 
-__all__ = ["show_progress"]
+__all__ = [
+    "evaluation_text",
+    "explanation_text",
+    "list_text",
+    "model_fields",
+    "model_line",
+    "model_text",
+    "rating_explanation_text",
+    "show_progress",
+    "write_csv",
+]

@@ -5,8 +5,7 @@ from typing import BinaryIO
 
 import polars as pl
 
-from nearkin._runtime.errors import counted, notify, quoted
-from nearkin._runtime.terminal import one_line
+from nearkin._runtime import counted, notify, one_line, quoted
 
 _STARTS_A_FORMULA = r"^(\s*[=+\-@]|[\t\r])"
 _NUMBER_OR_SIGN = r"^[+-]((\d+\.?\d*|\.\d+)([eE][+-]?\d+)?)?$"

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from nearkin._runtime.errors import counted, quoted
-from nearkin.data._explanation import Explanation
+from nearkin._runtime import counted, quoted
+from nearkin.data import Explanation
 from nearkin.report import _words as words
 from nearkin.report._terminal import aligned
 from nearkin.report._text import paragraphs

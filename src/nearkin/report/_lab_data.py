@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from nearkin.data._explanation import plain
+from nearkin.data import plain
 from nearkin.report import _lab_words as lab_words
 from nearkin.report._palette import COLOURS
 from nearkin.report._words import shortened

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from nearkin._runtime.errors import listing
+from nearkin._runtime import listing
 from nearkin.report import _words as words
 from nearkin.workflow import Lab
 

@@ -11,9 +11,7 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from nearkin._runtime.errors import NearkinError, counted
-from nearkin._runtime.terminal import one_line
-from nearkin._runtime.version import __version__
+from nearkin._runtime import NearkinError, __version__, counted, one_line
 from nearkin.report import _lab_words as lab_words
 from nearkin.report import _words as words
 from nearkin.report._lab_data import lab_data

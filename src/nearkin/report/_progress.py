@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 
-from nearkin._runtime.progress import Advance, listening
+from nearkin._runtime import Advance, listening
 
 _PATIENCE_SECONDS = 0.7
 

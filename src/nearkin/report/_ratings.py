@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any
 
-from nearkin._runtime.errors import counted, quoted
-from nearkin.data._explanation import Explanation
+from nearkin._runtime import counted, quoted
+from nearkin.data import Explanation
 from nearkin.recommend import Recommendation
 from nearkin.report import _words as words
 from nearkin.report._terminal import aligned
 from nearkin.report._text import as_text, paragraphs
-from nearkin.workflow._ratings import RatingsEvaluation
+from nearkin.workflow import RatingsEvaluation
 
 _MOST_NEIGHBORS = 15
 
@@ -32,7 +32,7 @@ def list_text(user: Any, found: Sequence[Recommendation]) -> str:
     return paragraphs([f"For user {quoted(user)}"], table, notes)
 
 
-def explanation_text(user: Any, item: Any, why: Explanation) -> str:
+def rating_explanation_text(user: Any, item: Any, why: Explanation) -> str:
     heading = f"User {quoted(user)}, item {quoted(item)}: {_rating(why.prediction)}"
     if not why.parts:
         return paragraphs([f"{heading}, a {why.meaning}"])

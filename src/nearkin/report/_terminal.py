@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from rich.cells import cell_len
 
-from nearkin._runtime.terminal import one_line
+from nearkin._runtime import one_line
 
 
 def aligned(rows: Sequence[Sequence[object]], sides: str) -> str:

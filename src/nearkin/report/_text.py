@@ -6,8 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from nearkin._runtime.errors import counted, quoted
-from nearkin._runtime.terminal import one_line
+from nearkin._runtime import counted, one_line, quoted
 from nearkin.report import _lab_words as lab_words
 from nearkin.report import _words as words
 from nearkin.report._terminal import aligned

@@ -5,9 +5,9 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from nearkin._runtime.errors import counted
-from nearkin.data._kinds import as_text
-from nearkin.distances._measure import literal
+from nearkin._runtime import counted
+from nearkin.data import as_text
+from nearkin.distances import literal
 from nearkin.workflow import ColumnSummary, Comparison, Evaluation
 
 Rows = list[list[str]]

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nearkin._runtime.jit import jit
+from nearkin._runtime import jit
 
 # The sorted entry that stands for all the zeros that a sparse column leaves out.
 UNSTORED = -1

@@ -7,17 +7,23 @@ import numpy as np
 from sklearn.base import ClassifierMixin
 from sklearn.utils import check_random_state
 
-from nearkin._runtime.errors import NearkinError, counted, notify, quoted
-from nearkin._runtime.threads import checkpoint
-from nearkin.data._encoding import learn_table
-from nearkin.data._explanation import Explanation, plain
-from nearkin.data._learner import Learner, check_number
-from nearkin.data._left_out import report_left_out, require_flat_columns
-from nearkin.data._targets import checked_target, checked_weights, encode_classes
+from nearkin._runtime import NearkinError, checkpoint, counted, notify, quoted
+from nearkin.data import (
+    Explanation,
+    Learner,
+    check_number,
+    checked_target,
+    checked_weights,
+    encode_classes,
+    learn_table,
+    plain,
+    report_left_out,
+    require_flat_columns,
+)
 from nearkin.rules._grower import Draft
 from nearkin.rules._ranked import RankedRows, as_conditions, rank_rows
 from nearkin.rules._ripper import learn_rules
-from nearkin.trees._conditions import Condition, Rule, merged, rows_text
+from nearkin.trees import Condition, Rule, merged, rows_text
 
 # Past this, a float no longer counts single rows.
 MOST_WEIGHT = 2.0**53
@@ -111,7 +117,7 @@ class RuleClassifier(ClassifierMixin, Learner):
 
     def apply(self, X: Any) -> np.ndarray:
         """For each row, the place in `rules_` of the rule that decides it."""
-        table = self._table(X)
+        table = self.encode_rows(X)
         tested = table.select({condition.position for rule in self.rules_ for condition in rule.conditions})
         cells: Any = tested.values.tocsc() if tested.is_sparse else np.asfortranarray(tested.values)
         columns = {position: column for column, position in enumerate(tested.flat.tolist())}
@@ -138,7 +144,7 @@ class RuleClassifier(ClassifierMixin, Learner):
         places = self.apply(X)
         return self._probabilities()[places]
 
-    def _predict_with_proba(self, table: Any) -> tuple[Any, Any]:
+    def predict_with_proba(self, table: Any) -> tuple[Any, Any]:
         places = self.apply(table)
         return self.classes_[self._counts.argmax(axis=1)[places]], self._probabilities()[places]
 
@@ -167,10 +173,10 @@ class RuleClassifier(ClassifierMixin, Learner):
         meaning = f"probability of {quoted(rule.prediction)}"
         return Explanation(rule.prediction, score, meaning, base, parts | {name: score - reached}, details)
 
-    def _size(self) -> tuple[int, str]:
+    def model_size(self) -> tuple[int, str]:
         return len(self.rules_), "rules"
 
-    def _summary(self) -> str:
+    def summary(self) -> str:
         count = len(self.rules_)
         lines = [f"{number:>{len(str(count))}}. {rule}" for number, rule in enumerate(self.rules_, 1)]
         if count > _MOST_SHOWN + 2:
@@ -188,7 +194,7 @@ class RuleClassifier(ClassifierMixin, Learner):
         super()._restore(state)
         classes, counts = np.asarray(state["classes"]), np.array(state["counts"], dtype=np.float64)
         premises = [
-            tuple(Condition.restore(self._schema, self._positions, condition) for condition in premise)
+            tuple(Condition.restore(self.schema_, self.positions_, condition) for condition in premise)
             for premise in state["conditions"]
         ]
         if not premises or premises[-1] or not all(premises[:-1]):

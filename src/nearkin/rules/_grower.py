@@ -5,7 +5,7 @@ from functools import lru_cache, partial
 
 import numpy as np
 
-from nearkin._runtime.threads import checkpoint
+from nearkin._runtime import checkpoint
 from nearkin.rules._bin_loops import fill_column
 from nearkin.rules._loops import (
     BLOCK,

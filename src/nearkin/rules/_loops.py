@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nearkin._runtime.jit import jit
+from nearkin._runtime import jit
 from nearkin.rules._bin_loops import Bins, Index, scrambled
 
 BLOCK = 16
@@ -116,7 +116,7 @@ def weigh_by_depth(
             totals[depth, sign] += totals[depth + 1, sign]
 
 
-@jit()
+@jit(inner=True)
 def _count(
     index: Index, rows: np.ndarray, signs: np.ndarray, weights: np.ndarray, counts: Counts
 ) -> tuple[float, float, int]:

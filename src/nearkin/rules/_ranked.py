@@ -5,11 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from nearkin._runtime.threads import checkpoint
-from nearkin.data._kinds import Kind
-from nearkin.data._table import Table
+from nearkin._runtime import checkpoint
+from nearkin.data import Kind, Table
 from nearkin.rules._bin_loops import UNSTORED, Bins, Index, fill_index, find_runs, hash_rows
-from nearkin.trees._conditions import ABOVE, AMONG, AT_MOST, MISSING, PRESENT, Condition, thresholds_between
+from nearkin.trees import ABOVE, AMONG, AT_MOST, MISSING, PRESENT, Condition, thresholds_between
 
 # A condition while learning: the first bin that passes, and one past the last.
 Span = tuple[int, int]

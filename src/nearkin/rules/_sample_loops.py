@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from nearkin._runtime.jit import jit
+from nearkin._runtime import jit
 from nearkin.rules._bin_loops import Bins, Index
 from nearkin.rules._loops import ROUNDING, Found, cut_between, gain_over
 

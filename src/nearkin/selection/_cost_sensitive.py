@@ -8,11 +8,8 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import ClassifierMixin, clone, is_classifier
 
-from nearkin._runtime.errors import NearkinError, quoted
-from nearkin.data._explanation import Explanation
-from nearkin.data._learner import Candidate, Learner, group_candidates
-from nearkin.data._table import Table
-from nearkin.data._targets import numeric_target
+from nearkin._runtime import NearkinError, quoted
+from nearkin.data import Candidate, Explanation, Learner, Table, group_candidates, numeric_target
 from nearkin.selection._costs import Calibration, cheapest, cost_matrix
 from nearkin.selection._examples import Examples, fit_weighted, row_count, single_target, take_rows
 from nearkin.selection._fold import EVIDENCE, PROBABILITIES, as_evidence, evidence_method
@@ -151,9 +148,9 @@ class CostSensitive(ClassifierMixin, MetaLearner):
         return self.predict_proba(X) @ self.cost_matrix_
 
     def predict(self, X: Any) -> np.ndarray:
-        return self._predict_with_proba(X)[0]
+        return self.predict_with_proba(X)[0]
 
-    def _predict_with_proba(self, table: Any) -> tuple[Any, Any]:
+    def predict_with_proba(self, table: Any) -> tuple[Any, Any]:
         probabilities = self.predict_proba(table)
         return self.classes_[cheapest(probabilities, self.cost_matrix_)], probabilities
 
@@ -166,11 +163,11 @@ class CostSensitive(ClassifierMixin, MetaLearner):
         details = own.details | {"expected costs": dict(zip(map(str, labels), expected.tolist()))}
         return replace(own, prediction=labels[decided], details=details)
 
-    def _grid(self, table: Table, y: np.ndarray) -> list[Candidate]:
-        grid = self.learner._grid(table, y) if isinstance(self.learner, Learner) else [{}]
+    def default_grid(self, table: Table, y: np.ndarray) -> list[Candidate]:
+        grid = self.learner.default_grid(table, y) if isinstance(self.learner, Learner) else [{}]
         return [{_PREFIX + name: value for name, value in candidate.items()} for candidate in grid]
 
-    def _sweep(
+    def sweep(
         self,
         candidates: Sequence[Candidate],
         train: Any,
@@ -181,24 +178,24 @@ class CostSensitive(ClassifierMixin, MetaLearner):
     ) -> list[np.ndarray]:
         """The learner's sweeps serve the calibration and the answers of all its candidates."""
         inner = {name for candidate in candidates for name in candidate if name.startswith(_PREFIX)}
-        methods = {_method(self._with(candidate).learner) for candidate in candidates}
+        methods = {_method(self.with_params(candidate).learner) for candidate in candidates}
         if len(methods | {_method(self.learner)}) > 1:
-            return super()._sweep(candidates, train, y, weights, test, method)
+            return super().sweep(candidates, train, y, weights, test, method)
         answers, [asks] = {}, methods
         for shared, members in group_candidates(candidates, list(inner)):
-            setting = self._with(shared)
+            setting = self.with_params(shared)
             examples = setting._examples(train, y, weights)
             own = [
                 {n.removeprefix(_PREFIX): v for n, v in candidates[m].items() if n in inner} for m in members
             ]
             matrix = cost_matrix(setting.costs, examples.classes, strict=False)
-            swept = setting.learner._sweep(own, train, y, weights, test, asks)
+            swept = setting.learner.sweep(own, train, y, weights, test, asks)
             for member, answer, calibration in zip(members, swept, setting._calibrations(examples, own)):
                 found = _probabilities(answer, asks, examples.classes, calibration)
                 answers[member] = examples.classes[cheapest(found, matrix)] if method == "predict" else found
         return [answers[index] for index in range(len(candidates))]
 
-    def _summary(self) -> str:
+    def summary(self) -> str:
         unusual = np.argwhere(self.cost_matrix_ != 1 - np.eye(len(self.classes_)))
         lines = [f"Least expected cost, from {'calibrated' if self.calibrated_ else 'its own'} probabilities"]
         for actual, given in unusual[:_MOST_COSTS_SHOWN]:

@@ -9,8 +9,8 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import softmax
 
-from nearkin._runtime.errors import NearkinError, unknown
-from nearkin.data._kinds import as_text, match
+from nearkin._runtime import NearkinError, unknown
+from nearkin.data import as_text, match
 from nearkin.selection._fold import EVIDENCE
 from nearkin.selection._metrics import METRICS, Metric, cost_metric
 

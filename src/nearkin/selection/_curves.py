@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils import check_random_state
 
-from nearkin._runtime.errors import NearkinError
+from nearkin._runtime import NearkinError
 from nearkin.selection._fold import configured
 from nearkin.selection._pipelines import routing_is_enabled
 from nearkin.selection._routing import Routes, is_multimetric, requested_routes, router

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from sklearn.pipeline import Pipeline
 
-from nearkin.data._learner import Candidate, Learner
+from nearkin.data import Candidate, Learner
 from nearkin.selection._pipelines import final_step, routing_is_enabled, weight_parameter
 
 # Parameters that bear on how X is encoded or on who sees it, which a sweep settles once for all candidates.
@@ -52,7 +52,7 @@ def predict_with_proba(model: Any, X: Any) -> tuple[Any, Any]:
     """Predictions, and probabilities or None. A built-in learner does the work that they share once."""
     if not hasattr(model, "predict_proba"):
         return model.predict(X), None
-    return model._predict_with_proba(X) if is_built_in(model) else (model.predict(X), model.predict_proba(X))
+    return model.predict_with_proba(X) if is_built_in(model) else (model.predict(X), model.predict_proba(X))
 
 
 def is_plain_pipeline(estimator: Any) -> bool:

@@ -11,13 +11,19 @@ from scipy import sparse
 from sklearn.base import is_classifier
 from sklearn.utils import get_tags
 
-from nearkin._runtime.errors import NearkinError
-from nearkin.data._encoding import learn_table
-from nearkin.data._inputs import Input
-from nearkin.data._learner import Learner
-from nearkin.data._table import Table
-from nearkin.data._targets import as_target, checked_target, checked_weights, encode_classes, numeric_target
-from nearkin.distances._shared import SharedValues
+from nearkin._runtime import NearkinError
+from nearkin.data import (
+    Input,
+    Learner,
+    Table,
+    as_target,
+    checked_target,
+    checked_weights,
+    encode_classes,
+    learn_table,
+    numeric_target,
+)
+from nearkin.distances import SharedValues
 from nearkin.selection._exact import is_exact
 from nearkin.selection._pipelines import weight_parameter
 
@@ -80,7 +86,7 @@ def takes_tables(estimator: Any) -> bool:
     """Whether an encoded table may be passed in place of the user's X."""
     return (
         isinstance(estimator, Learner)
-        and estimator._takes_tables
+        and estimator.takes_tables
         and is_exact(estimator)
         and not is_pairwise(estimator)
     )

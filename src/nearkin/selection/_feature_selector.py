@@ -9,13 +9,19 @@ import numpy as np
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from nearkin._runtime.errors import NearkinError, counted, listing, notify, option
-from nearkin.data._encoding import encode
-from nearkin.data._explanation import Explanation
-from nearkin.data._kinds import Kind
-from nearkin.data._learner import Candidate, Learner, check_choice, check_number
-from nearkin.data._table import Table
-from nearkin.data._targets import CLASSIFICATION, REGRESSION
+from nearkin._runtime import NearkinError, counted, listing, notify, option
+from nearkin.data import (
+    CLASSIFICATION,
+    REGRESSION,
+    Candidate,
+    Explanation,
+    Kind,
+    Learner,
+    Table,
+    check_choice,
+    check_number,
+    encode,
+)
 from nearkin.selection._cost_sensitive import CostSensitive, is_fold
 from nearkin.selection._costs import calibrated_cost, cost_matrix
 from nearkin.selection._estimate import standard_error
@@ -199,18 +205,18 @@ class FeatureSelector(MetaLearner):
         self.scores_ = np.array(scores, dtype=np.float64)
 
     def _names(self, positions: np.ndarray) -> list[str]:
-        return [self._schema.name(position) for position in positions.tolist()]
+        return [self.schema_.name(position) for position in positions.tolist()]
 
     @property
     def selected_(self) -> list[str]:
         check_is_fitted(self)
-        return self._names(self._positions)
+        return self._names(self.positions_)
 
     @property
     def support_(self) -> np.ndarray:
         check_is_fitted(self)
-        is_kept = np.zeros(self._schema.width, dtype=bool)
-        is_kept[self._positions] = True
+        is_kept = np.zeros(self.schema_.width, dtype=bool)
+        is_kept[self.positions_] = True
         return is_kept
 
     @property
@@ -233,17 +239,17 @@ class FeatureSelector(MetaLearner):
         if takes_tables(self._model):
             return X
         frame_names = getattr(X, "columns", None)
-        encode(X, self._schema, self._positions, type(self).__name__, learning=True)
-        if frame_names is None or self._schema.names is None:
-            return take_columns(X, self._positions, self._schema.width)
+        encode(X, self.schema_, self.positions_, type(self).__name__, learning=True)
+        if frame_names is None or self.schema_.names is None:
+            return take_columns(X, self.positions_, self.schema_.width)
         return X[self.selected_]
 
     predict = _delegate("predict")
     predict_proba = _delegate("predict_proba")
     decision_function = _delegate("decision_function")
 
-    def _predict_with_proba(self, table: Any) -> tuple[Any, Any]:
-        return super()._predict_with_proba(self._columns(table))
+    def predict_with_proba(self, table: Any) -> tuple[Any, Any]:
+        return super().predict_with_proba(self._columns(table))
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The learner's own score: accuracy, or R^2."""
@@ -253,13 +259,13 @@ class FeatureSelector(MetaLearner):
         """The fitted learner's explanation, from the selected columns."""
         return super().explain(self._columns(X), row)
 
-    def _grid(self, table: Table, y: np.ndarray) -> list[Candidate]:
-        grid = self.learner._grid(table, y) if isinstance(self.learner, Learner) else [{}]
+    def default_grid(self, table: Table, y: np.ndarray) -> list[Candidate]:
+        grid = self.learner.default_grid(table, y) if isinstance(self.learner, Learner) else [{}]
         return [{f"learner__{name}": value for name, value in candidate.items()} for candidate in grid]
 
-    def _summary(self) -> str:
+    def summary(self) -> str:
         how = "information gain" if self.method == "gain" else f"a {self.method} search"
-        kept = f"{len(self._positions):,} of {counted(self._schema.width, 'column')}"
+        kept = f"{len(self.positions_):,} of {counted(self.schema_.width, 'column')}"
         lines = [f"Selected {kept} by {how}: {listing(self.selected_, 12)}"]
         lines.append(f"  columns  {self._metric_name} on the folds that chose them, which flatters")
         sizes = np.cumsum([*map(len, self._changes)])
@@ -268,24 +274,24 @@ class FeatureSelector(MetaLearner):
             sizes = self._start_size() - sizes
         for size, score, change in [*zip(sizes, self.scores_, self._changes)][-_MOST_STEPS_SHOWN:]:
             what = f"{verb} {listing(self._names(change[:100]), 4)}" if len(change) else "all"
-            lines.append(f"  {size:>7,}  {score:<8.4g}{what}{'  (kept)' * int(size == len(self._positions))}")
+            lines.append(f"  {size:>7,}  {score:<8.4g}{what}{'  (kept)' * int(size == len(self.positions_))}")
         if len(sizes) > _MOST_STEPS_SHOWN:
             lines.insert(2, f"  after {counted(len(sizes) - _MOST_STEPS_SHOWN, 'step')}")
         return "\n".join([*lines, str(self._model)])
 
     def _start_size(self) -> int:
         """A backward search began with the columns kept, and those that it dropped on the way to them."""
-        return len(np.union1d(self._positions, np.concatenate(self._changes)))
+        return len(np.union1d(self.positions_, np.concatenate(self._changes)))
 
     def _export(self) -> dict[str, Any]:
         steps = {"changes": self._changes, "scores": self.scores_, "metric": self._metric_name}
-        return super()._export() | steps | {"positions": self._positions, "gains": self._gains}
+        return super()._export() | steps | {"positions": self.positions_, "gains": self._gains}
 
     def _restore(self, state: dict[str, Any]) -> None:
         super()._restore(state)
-        read = self._positions
-        Learner._restore(self, {"schema": self._schema.export(), "positions": state["positions"]})
-        changes, width = [np.asarray(change, np.int64) for change in state["changes"]], self._schema.width
+        read = self.positions_
+        Learner._restore(self, {"schema": self.schema_.export(), "positions": state["positions"]})
+        changes, width = [np.asarray(change, np.int64) for change in state["changes"]], self.schema_.width
         gains, listed = None, changes
         if state["gains"] is not None:
             ranked = np.asarray(state["gains"][0], np.int64)
@@ -295,7 +301,7 @@ class FeatureSelector(MetaLearner):
         fits = (
             self.scores_.shape == (len(changes),) != (0,)
             and all(some.ndim == 1 and ((some >= 0) & (some < width)).all() for some in listed)
-            and np.isin(read, self._positions).all()
+            and np.isin(read, self.positions_).all()
             and state["metric"] in [*METRICS, "cost"]
         )
         if not fits:

@@ -8,10 +8,8 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone, is_classifier
 
-from nearkin._runtime.errors import NearkinError, listing
-from nearkin._runtime.threads import checkpoint
-from nearkin.data._learner import Candidate, group_candidates
-from nearkin.data._targets import as_target, checked_weights
+from nearkin._runtime import NearkinError, checkpoint, listing
+from nearkin.data import Candidate, as_target, checked_weights, group_candidates
 from nearkin.selection._exact import has_sweep, sweeps_take
 from nearkin.selection._examples import Examples, call_with_target, fit_weighted, joined_rows, takes_tables
 from nearkin.selection._jobs import report
@@ -186,7 +184,7 @@ class Fold:
         prefix, learner = final_step(estimator)
         if not prefix:
             fitted, new = (examples.features(estimator, rows, train) for rows in (train, self.asked))
-            return learner._sweep(self.candidates, fitted, y, weights, new, method)
+            return learner.sweep(self.candidates, fitted, y, weights, new, method)
         own = {name for candidate in self.candidates for name in candidate if name.startswith(prefix)}
         answers: dict[int, np.ndarray] = {}
         for shared, members in group_candidates(self.candidates, list(own)):
@@ -202,7 +200,7 @@ class Fold:
                 }
                 for member in members
             ]
-            swept = learner._sweep(candidates, fitted, as_target(targets), weights, new, method)
+            swept = learner.sweep(candidates, fitted, as_target(targets), weights, new, method)
             answers |= zip(members, swept)
         return [answers[index] for index in range(len(self.candidates))]
 

@@ -4,7 +4,7 @@ import numpy as np
 from scipy import sparse
 from scipy.special import xlogy
 
-from nearkin.data._table import Table
+from nearkin.data import Table
 
 _MOST_BINS = 10
 _CELLS_AT_A_TIME = 1 << 20

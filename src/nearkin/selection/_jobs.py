@@ -11,10 +11,19 @@ from typing import Any, TypeVar
 
 from sklearn import config_context, get_config
 
-from nearkin._runtime.errors import NearkinError, notify, option, quietly, quoted
-from nearkin._runtime.progress import track
-from nearkin._runtime.threads import map_folds, single_threaded, single_threaded_blas, thread_count
-from nearkin.data._learner import Learner
+from nearkin._runtime import (
+    NearkinError,
+    map_folds,
+    notify,
+    option,
+    quietly,
+    quoted,
+    single_threaded,
+    single_threaded_blas,
+    thread_count,
+    track,
+)
+from nearkin.data import Learner
 
 Result = TypeVar("Result")
 

@@ -8,9 +8,8 @@ from sklearn.base import MetaEstimatorMixin
 from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted
 
-from nearkin._runtime.errors import NearkinError
-from nearkin.data._explanation import Explanation
-from nearkin.data._learner import Learner
+from nearkin._runtime import NearkinError
+from nearkin.data import Explanation, Learner
 from nearkin.selection._exact import predict_with_proba
 
 
@@ -48,19 +47,19 @@ class MetaLearner(MetaEstimatorMixin, Learner):
         return getattr(self._template, "kinds", None)
 
     @property
-    def _takes_tables(self) -> bool:  # type: ignore[override]
-        return bool(getattr(self._template, "_takes_tables", False))
+    def takes_tables(self) -> bool:  # type: ignore[override]
+        return bool(getattr(self._template, "takes_tables", False))
 
     def _adopt(self, model: Any) -> None:
         """Ends a fit."""
         setattr(self, self._model_name, model)
-        self.__dict__.pop("_origin", None)
-        for name in ("classes_", "n_features_in_", "feature_names_in_", "_schema", "_positions"):
+        self.__dict__.pop("origin_", None)
+        for name in ("classes_", "n_features_in_", "feature_names_in_", "schema_", "positions_"):
             self.__dict__.pop(name, None)
             if hasattr(model, name):
                 setattr(self, name, getattr(model, name))
 
-    def _predict_with_proba(self, table: Any) -> tuple[Any, Any]:
+    def predict_with_proba(self, table: Any) -> tuple[Any, Any]:
         return predict_with_proba(self._model, table)
 
     def explain(self, X: Any, row: int = 0) -> Explanation:
@@ -69,8 +68,8 @@ class MetaLearner(MetaEstimatorMixin, Learner):
             raise NearkinError(f"{type(self._model).__name__} cannot explain itself; nearkin's learners can")
         return self._model.explain(X, row)
 
-    def _size(self) -> tuple[int, str]:
-        return self._model._size() if isinstance(self._model, Learner) else (1, "models")
+    def model_size(self) -> tuple[int, str]:
+        return self._model.model_size() if isinstance(self._model, Learner) else (1, "models")
 
     def _export(self) -> dict[str, Any]:
         return {"model": self._model}

@@ -7,8 +7,8 @@ from functools import partial
 import numpy as np
 from scipy.special import logsumexp
 
-from nearkin._runtime.errors import NearkinError, listing, unknown
-from nearkin.data._targets import CLASSIFICATION, REGRESSION
+from nearkin._runtime import NearkinError, listing, unknown
+from nearkin.data import CLASSIFICATION, REGRESSION
 from nearkin.selection._fold import EVIDENCE, PREDICTIONS, PROBABILITIES
 
 Array = np.ndarray

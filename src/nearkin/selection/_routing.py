@@ -13,7 +13,7 @@ from sklearn.utils.metadata_routing import (
     process_routing,
 )
 
-from nearkin._runtime.errors import notify
+from nearkin._runtime import notify
 from nearkin.selection._pipelines import routing_is_enabled, weight_parameter
 
 Metadata = dict[str, Any]

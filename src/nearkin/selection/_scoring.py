@@ -13,9 +13,8 @@ from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.exceptions import FitFailedWarning
 from sklearn.metrics import check_scoring
 
-from nearkin._runtime.errors import NearkinError, notify
-from nearkin.data._learner import Candidate
-from nearkin.data._targets import CLASSIFICATION
+from nearkin._runtime import NearkinError, notify
+from nearkin.data import CLASSIFICATION, Candidate
 from nearkin.selection._exact import has_sweep, is_plain_pipeline, sweeps_take
 from nearkin.selection._examples import Examples, call_with_target, is_per_row
 from nearkin.selection._fold import PREDICTIONS, Fold, outcome

@@ -11,11 +11,9 @@ from sklearn.model_selection import ParameterGrid, check_cv
 from sklearn.utils.metadata_routing import process_routing
 from sklearn.utils.metaestimators import available_if
 
-from nearkin._runtime.errors import NearkinError, listing, notify
-from nearkin.data._inputs import object_array
-from nearkin.data._learner import Candidate
-from nearkin.data._targets import checked_weights
-from nearkin.distances._measure import literal
+from nearkin._runtime import NearkinError, listing, notify
+from nearkin.data import Candidate, checked_weights, object_array
+from nearkin.distances import literal
 from nearkin.selection._estimate import standard_error
 from nearkin.selection._exact import has_sweep
 from nearkin.selection._examples import Examples, call_with_target, fit_weighted, is_per_row, takes_tables
@@ -149,7 +147,7 @@ class GridSearchCV(MetaLearner):
 
     def _candidates(self, examples: Examples, weights: Any) -> list[Candidate]:
         if self.param_grid is None:
-            if not hasattr(final_step(self.estimator)[1], "_grid"):
+            if not hasattr(final_step(self.estimator)[1], "default_grid"):
                 raise NearkinError(
                     f"{type(self.estimator).__name__} has no grid of its own; give a param_grid"
                 )
@@ -270,7 +268,7 @@ class GridSearchCV(MetaLearner):
         score = call_with_target(scorer, [model, X], y, metadata)
         return score[self._deciding] if isinstance(score, dict) else score
 
-    def _summary(self) -> str:
+    def summary(self) -> str:
         tried = f"Searched {len(self.cv_results_['params'])} candidates on {self.n_splits_} folds"
         if not self.refit:
             return tried

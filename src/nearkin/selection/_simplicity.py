@@ -6,7 +6,7 @@ from numbers import Real
 
 import numpy as np
 
-from nearkin.data._learner import Candidate
+from nearkin.data import Candidate
 
 _SIMPLER_WHEN_LARGER = {
     *("n_neighbors", "alpha", "ccp_alpha", "length_scale", "epsilon", "shrinkage", "min_impurity_decrease"),

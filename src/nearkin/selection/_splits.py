@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from sklearn.model_selection import check_cv
 
-from nearkin._runtime.errors import NearkinError, counted, option, quoted
+from nearkin._runtime import NearkinError, counted, option, quoted
 
 # The row numbers to train on, and to test on.
 Split = tuple[np.ndarray, np.ndarray]

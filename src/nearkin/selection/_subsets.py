@@ -11,11 +11,8 @@ import numpy as np
 from scipy import sparse
 from sklearn.base import clone
 
-from nearkin._runtime.errors import NearkinError
-from nearkin._runtime.threads import checkpoint
-from nearkin.data._learner import Learner
-from nearkin.data._schema import Schema
-from nearkin.data._table import Table
+from nearkin._runtime import NearkinError, checkpoint
+from nearkin.data import Learner, Schema, Table
 from nearkin.selection._estimate import Estimate
 from nearkin.selection._examples import Examples, fit_weighted, takes_tables
 from nearkin.selection._fold import (

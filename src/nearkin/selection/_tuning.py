@@ -7,10 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from nearkin._runtime.errors import NearkinError
-from nearkin.data._encoding import learn_table
-from nearkin.data._learner import Candidate, Learner
-from nearkin.data._targets import as_target
+from nearkin._runtime import NearkinError
+from nearkin.data import Candidate, Learner, as_target, learn_table
 from nearkin.selection._estimate import Estimate, standard_error
 from nearkin.selection._examples import Examples
 from nearkin.selection._fold import Fold, outcome
@@ -31,9 +29,12 @@ def own_grid(estimator: Any, examples: Examples, rows: np.ndarray) -> list[Candi
     if prefix:
         X, y, _ = fit_head(estimator, X, examples.given_targets(rows))
         y = None if y is None else as_target(y)
-    if learner._takes_tables:
+    if learner.takes_tables:
         X = learn_table(X, getattr(learner, "kinds", None))
-    return [{prefix + name: value for name, value in candidate.items()} for candidate in learner._grid(X, y)]
+    return [
+        {prefix + name: value for name, value in candidate.items()}
+        for candidate in learner.default_grid(X, y)
+    ]
 
 
 def _read_all(

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from typing import Any
 
-from nearkin._runtime.imports import import_module
-from nearkin.data._learner import Learner
-from nearkin.distances._measure import Measure
+from nearkin._runtime import import_module
+from nearkin.data import Learner
+from nearkin.distances import Measure
 
 _MEASURE_PACKAGES = ("distances", "kernels")
 _ITEMS = ("Tree", "Graph")

@@ -9,9 +9,8 @@ from typing import IO, Any
 import numpy as np
 from scipy import sparse
 
-from nearkin._runtime.errors import quoted
-from nearkin.data._inputs import object_array
-from nearkin.data._labels import check_unicode
+from nearkin._runtime import quoted
+from nearkin.data import check_unicode, object_array
 from nearkin.storage._classes import find_class
 from nearkin.storage._encode import ARRAY_KINDS, MOST_NESTING
 from nearkin.storage._migrations import migrated
@@ -100,7 +99,7 @@ class Decoder:
         if "state" in value:
             built._restore(state)
         if "origin" in value:
-            built._origin = _checked_origin(self.decode(value["origin"], depth))
+            built.origin_ = _checked_origin(self.decode(value["origin"], depth))
         return built
 
 

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from nearkin._runtime.errors import ModelFileError, quoted
-from nearkin.data._learner import Learner
-from nearkin.distances._measure import Measure
+from nearkin._runtime import ModelFileError, quoted
+from nearkin.data import Learner
+from nearkin.distances import Measure
 from nearkin.storage._classes import SPLITTERS, class_name
 
 MOST_NESTING = 100
@@ -80,8 +80,8 @@ class Encoder:
             }
         if value.__sklearn_is_fitted__() if is_learner else not isinstance(value, Measure):
             encoded["state"] = self.encode(value._export(), owner, depth)
-        if is_learner and value._origin:
-            encoded["origin"] = self.encode(value._origin, owner, depth)
+        if is_learner and value.origin_:
+            encoded["origin"] = self.encode(value.origin_, owner, depth)
         return encoded
 
 

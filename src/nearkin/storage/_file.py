@@ -11,10 +11,8 @@ import numpy as np
 from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted
 
-from nearkin._runtime.errors import ModelFileError, quietly
-from nearkin._runtime.files import PathLike, atomic_write
-from nearkin._runtime.version import __version__
-from nearkin.data._learner import Learner
+from nearkin._runtime import ModelFileError, PathLike, __version__, atomic_write, quietly
+from nearkin.data import Learner
 from nearkin.storage._decode import Decoder, UnknownPart
 from nearkin.storage._encode import Encoder
 from nearkin.storage._migrations import VERSION

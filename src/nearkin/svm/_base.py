@@ -8,20 +8,30 @@ from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
-from nearkin._runtime.errors import NearkinWarning, notify, quoted, setting
-from nearkin._runtime.threads import thread_count
-from nearkin.data._encoding import learn_table
-from nearkin.data._learner import Candidate, Learner, check_finite
-from nearkin.data._scaling import Scaling, check_scale, swamping
-from nearkin.data._statistics import column_statistics
-from nearkin.data._table import Table
-from nearkin.data._targets import checked_weights
-from nearkin.distances._measure import Packed, as_learned
-from nearkin.distances._shared import sharing
-from nearkin.kernels import Kernel, Precomputed
-from nearkin.kernels._centring import pack_centred
-from nearkin.kernels._names import WITH_GAMMA, as_kernel, column_spreads, gamma_for
-from nearkin.kernels._shared import SharedKernel
+from nearkin._runtime import NearkinWarning, notify, quoted, setting, thread_count
+from nearkin.data import (
+    Candidate,
+    Learner,
+    Scaling,
+    Table,
+    check_finite,
+    check_scale,
+    checked_weights,
+    column_statistics,
+    learn_table,
+    swamping,
+)
+from nearkin.distances import Packed, as_learned, sharing
+from nearkin.kernels import (
+    WITH_GAMMA,
+    Kernel,
+    Precomputed,
+    SharedKernel,
+    as_kernel,
+    column_spreads,
+    gamma_for,
+    pack_centred,
+)
 from nearkin.svm._expansion import Expansion
 from nearkin.svm._explain import typical_row
 
@@ -100,9 +110,9 @@ class KernelLearner(Learner):
         params = getattr(self, "kernel_params", None)
         return as_kernel(self.kernel, table, gamma, self.degree, self.coef0, params)
 
-    def _table(self, X: Any, learning: bool = False) -> Table:
+    def encode_rows(self, X: Any, learning: bool = False) -> Table:
         check_is_fitted(self)
-        return super()._table(as_learned(X, self._schema), learning)
+        return super().encode_rows(as_learned(X, self.schema_), learning)
 
     def _training(self, X: Any, sample_weight: Any) -> Training:
         self._check_params()
@@ -211,14 +221,14 @@ class KernelLearner(Learner):
         super()._restore(state)
         self._check_params()
         self._gamma = None if state["gamma"] is None else float(state["gamma"])
-        kernel = self._new_kernel(Table.restore(self._schema, state["rows"]), self._gamma)
-        self._model = Expansion.restore(kernel, self._schema, state, self._is_centred)
+        kernel = self._new_kernel(Table.restore(self.schema_, state["rows"]), self._gamma)
+        self._model = Expansion.restore(kernel, self.schema_, state, self._is_centred)
         self._typical = np.asarray(state["typical"], dtype=np.float64)
-        self.shape_fit_ = (int(state["training_rows"]), self._schema.width)
+        self.shape_fit_ = (int(state["training_rows"]), self.schema_.width)
         rows = self._model.rows
-        Table.restore(self._schema, {"flat": rows.flat, "values": self._typical[None], "items": {}})
-        reads_all = len(self._positions) == self._schema.width
-        if not (reads_all if self._is_precomputed else np.array_equal(rows.positions, self._positions)):
+        Table.restore(self.schema_, {"flat": rows.flat, "values": self._typical[None], "items": {}})
+        reads_all = len(self.positions_) == self.schema_.width
+        if not (reads_all if self._is_precomputed else np.array_equal(rows.positions, self.positions_)):
             raise ValueError("the rows do not have the model's columns")
 
 

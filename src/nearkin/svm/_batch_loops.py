@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from nearkin._runtime.jit import jit
-from nearkin.kernels._loops import decay_single
+from nearkin._runtime import jit
+from nearkin.kernels import decay_single
 from nearkin.svm._rows_loops import gather
 from nearkin.svm._smo_loops import BETA, GRADIENT, LOWER, UPPER, grow, intercept_of, mark, optimise
 
 
-@jit(reorder=True)
+@jit(inner=True, reorder=True)
 def _products(lanes: np.ndarray, row: int, line: np.ndarray) -> None:
     """One row's inner products with all. `lanes` holds the rows column by column, in a multiple of four."""
     for t in range(len(line)):

@@ -5,8 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
-from nearkin._runtime.threads import batches, checkpoint, parallel_map, thread_count
-from nearkin.distances._measure import Packed
+from nearkin._runtime import batches, checkpoint, parallel_map, thread_count
+from nearkin.distances import Packed
 from nearkin.svm._gram import Gram
 from nearkin.svm._rows_loops import gather, subtract_rows
 

@@ -12,12 +12,17 @@ from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from nearkin._runtime.errors import NearkinError, counted, listing, quoted, setting
-from nearkin.data._explanation import Explanation
-from nearkin.data._learner import Candidate, check_choice
-from nearkin.data._table import Table
-from nearkin.data._targets import checked_target, encode_classes, require_two_classes
-from nearkin.kernels._sparse_rows import squared_norms
+from nearkin._runtime import NearkinError, counted, listing, quoted, setting
+from nearkin.data import (
+    Candidate,
+    Explanation,
+    Table,
+    check_choice,
+    checked_target,
+    encode_classes,
+    require_two_classes,
+)
+from nearkin.kernels import squared_norms
 from nearkin.svm._base import Training, rounded
 from nearkin.svm._explain import explain_output
 from nearkin.svm._machine import COSTS, Machine
@@ -218,7 +223,7 @@ class SVC(ClassifierMixin, Machine):
     def predict_log_proba(self, X: Any) -> np.ndarray:
         return np.log(self.predict_proba(X))
 
-    def _predict_with_proba(self, table: Any) -> tuple[Any, Any]:
+    def predict_with_proba(self, table: Any) -> tuple[Any, Any]:
         shares = self.predict_proba(table)  # which always favour the predicted class
         return self.classes_[shares.argmax(axis=1)], shares
 
@@ -313,7 +318,7 @@ class SVC(ClassifierMixin, Machine):
         meaning = f"decision value for {quoted(self.classes_[winner])} against {rival}"
         return explain_output(self._model, query, self._typical, mix, self.classes_[winner], meaning)
 
-    def _grid(self, table: Table, y: np.ndarray) -> list[Candidate]:
+    def default_grid(self, table: Table, y: np.ndarray) -> list[Candidate]:
         gammas, size = self._kernel_grid(table)
         return [{"C": rounded(cost / size)} | gamma for cost in COSTS for gamma in gammas]
 
@@ -321,13 +326,13 @@ class SVC(ClassifierMixin, Machine):
         code = np.searchsorted(np.cumsum(self.n_support_), place, side="right")
         return f"{super()._support_name(place)}, {quoted(self.classes_[code])}"
 
-    def _summary(self) -> str:
+    def summary(self) -> str:
         counts = [f"{quoted(name)} ({n:,})" for name, n in zip(self.classes_[:12], self.n_support_)]
         more = f" and {len(self.classes_) - 12:,} more" if len(self.classes_) > 12 else ""
         way = "in pairs" if self._in_pairs else "each against the rest"
         if len(self.classes_) == 2:
             way = f"above zero means {quoted(self.classes_[1])}"
-        title = f"{counted(self._size()[0], 'support vector')} of {counted(self.shape_fit_[0], 'row')}"
+        title = f"{counted(self.model_size()[0], 'support vector')} of {counted(self.shape_fit_[0], 'row')}"
         lines = [f"Support vector classifier: {title}, C = {self.C:g}", *self._describe()]
         return "\n".join([*lines, f"classes: {', '.join(counts)}{more}; {way}", *self._listing()])
 

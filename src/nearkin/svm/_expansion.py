@@ -9,14 +9,10 @@ import numpy as np
 from scipy import sparse
 from sklearn.base import clone
 
-from nearkin._runtime.threads import batches, checkpoint, parallel_map
-from nearkin.data._scaling import Scaling
-from nearkin.data._schema import Schema
-from nearkin.data._table import Table
-from nearkin.distances._custom import _MatrixRows
-from nearkin.distances._measure import Packed
-from nearkin.kernels import Kernel, Precomputed
-from nearkin.kernels._centring import pack_centred
+from nearkin._runtime import batches, checkpoint, parallel_map
+from nearkin.data import Scaling, Schema, Table
+from nearkin.distances import MatrixRows, Packed
+from nearkin.kernels import Kernel, Precomputed, pack_centred
 from nearkin.svm._gram import refuse_overflow
 
 # Turns values, of shape (rows, outputs), into one or more answers for those rows.
@@ -106,7 +102,7 @@ class Expansion:
 
     @cached_property
     def packed(self) -> Packed:
-        return _MatrixRows(np.empty((0, 0)), self.numbers) if self.is_precomputed else self.pack(self.rows)
+        return MatrixRows(np.empty((0, 0)), self.numbers) if self.is_precomputed else self.pack(self.rows)
 
     @cached_property
     def sums(self) -> KernelSums:

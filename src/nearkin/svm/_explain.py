@@ -5,10 +5,8 @@ from collections.abc import Callable
 import numpy as np
 from scipy import sparse
 
-from nearkin._runtime.errors import counted, row_label
-from nearkin.data._explanation import Explanation, plain
-from nearkin.data._sparse import spread_columns
-from nearkin.data._table import Table
+from nearkin._runtime import counted, row_label
+from nearkin.data import Explanation, Table, plain, spread_columns
 from nearkin.svm._expansion import Expansion
 
 _MOST_ORDERS, _MOST_PATH_ROWS = 32, 2048

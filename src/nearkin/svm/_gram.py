@@ -7,15 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from nearkin._runtime.errors import NearkinError, setting
-from nearkin._runtime.threads import parallel_map
-from nearkin.data._table import Rows
-from nearkin.distances._measure import Packed
-from nearkin.kernels import Kernel, Precomputed
-from nearkin.kernels._embedding import Embedded, decay
-from nearkin.kernels._kernel import leaves
-from nearkin.kernels._products import _ProductKernel
-from nearkin.kernels._stationary import _Stationary
+from nearkin._runtime import NearkinError, parallel_map, setting
+from nearkin.data import Rows
+from nearkin.distances import Packed
+from nearkin.kernels import Embedded, Kernel, Precomputed, ProductKernel, Stationary, decay, leaves
 from nearkin.svm._rows_loops import gather
 
 Fill = Callable[[Packed, Packed, np.ndarray], Any]
@@ -125,7 +120,7 @@ def gram_of(kernel: Kernel, packed: Packed, bounds: np.ndarray, tolerance: float
     is_single = (
         kernel.is_psd and 1e-6 < diagonal.max() < 1e12 and _is_single_safe(diagonal, bounds, tolerance)
     )
-    is_slow = not all(isinstance(k, _Stationary | _ProductKernel | Precomputed) for k in leaves(kernel))
+    is_slow = not all(isinstance(k, Stationary | ProductKernel | Precomputed) for k in leaves(kernel))
     return Gram(
         packed, diagonal, fill, np.float32 if is_single else np.float64, is_slow, kernel._calls_python
     )

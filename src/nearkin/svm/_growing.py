@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from nearkin._runtime.threads import batches, parallel_map
+from nearkin._runtime import batches, parallel_map
 from nearkin.svm._gram import Gram
 from nearkin.svm._rows_loops import extend_block, gather, subtract_rows
 from nearkin.svm._smo_loops import enlist, unsettled

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from nearkin._runtime.threads import checkpoint
-from nearkin.kernels._sparse_rows import FeatureRows, squared_norms
+from nearkin._runtime import checkpoint
+from nearkin.kernels import FeatureRows, squared_norms
 from nearkin.svm._linear_loops import ACTIVE, BOTTOM, TOP, descend
 from nearkin.svm._smo_loops import GRADIENT, LOWER, UPPER
 from nearkin.svm._solver import Dual, Rules

@@ -1,42 +1,15 @@
 """Dual coordinate descent with shrinking (Hsieh, Chang, Lin, Keerthi and Sundararajan 2008)."""
 
-from typing import Any
-
 import numpy as np
-from llvmlite import ir
-from numba import types
-from numba.core import cgutils
-from numba.extending import intrinsic, overload
 
-from nearkin._runtime.jit import jit
+from nearkin._runtime import jit, prefetch
 from nearkin.svm._smo_loops import BETA, LOWER, UPPER
 
 # What `memory` keeps between calls.
 INTERCEPT, TOTAL, ACTIVE, TOP, BOTTOM, SEED, GOAL = range(7)
 
 
-@intrinsic
-def _compiled_prefetch(typing: Any, array: Any, index: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        data = context.make_array(signature.args[0])(context, builder, values[0]).data
-        word, address = ir.IntType(32), builder.bitcast(builder.gep(data, [values[1]]), cgutils.voidptr_t)
-        form = ir.FunctionType(ir.VoidType(), [address.type, word, word, word])
-        prefetch = cgutils.get_or_insert_function(builder.module, form, "llvm.prefetch.p0")
-        builder.call(prefetch, [address, word(0), word(3), word(1)])
-
-    return types.void(array, types.intp), emit
-
-
-def _prefetch(array: np.ndarray, index: int) -> None:
-    """A hint that this place will soon be read. It reads nothing, so it may lie outside the array."""
-
-
-overload(_prefetch, inline="always")(
-    lambda array, index: lambda array, index: _compiled_prefetch(array, index)
-)
-
-
-@jit(reorder=True)
+@jit(inner=True, reorder=True)
 def _dense_product(values: np.ndarray, weights: np.ndarray) -> float:
     total = 0.0
     for k in range(len(values)):
@@ -100,11 +73,11 @@ def descend(
             # Rows come in random order, so without a warning each would wait for memory.
             far, near = order[min(k + 12, active - 1)], starts[order[min(k + 6, active - 1)]]
             for array in (betas, lower, upper, target, squares):
-                _prefetch(array, far)
-            _prefetch(starts, far)
+                prefetch(array, far)
+            prefetch(starts, far)
             for step in (0, 8, 16):
-                _prefetch(values, near + step)
-                _prefetch(places, near + step)
+                prefetch(values, near + step)
+                prefetch(places, near + step)
             i = order[k]
             start, stop, beta = starts[i], starts[i + 1], betas[i]
             slope = target[i] - _product(values, places, start, stop, weights) - intercept - penalty * total

@@ -10,15 +10,20 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils.validation import check_is_fitted
 
-from nearkin._runtime.errors import NearkinError, notify, row_label, setting
-from nearkin._runtime.threads import parallel_map
-from nearkin.data._design import GAP, VALUE, Design
-from nearkin.data._encoding import encode
-from nearkin.data._learner import Candidate, check_finite, check_number, group_candidates
-from nearkin.data._targets import checked_target
-from nearkin.distances._measure import Packed, as_learned
-from nearkin.kernels import RBF, Kernel, Linear
-from nearkin.kernels._centring import centre_products
+from nearkin._runtime import NearkinError, notify, parallel_map, row_label, setting
+from nearkin.data import (
+    GAP,
+    VALUE,
+    Candidate,
+    Design,
+    check_finite,
+    check_number,
+    checked_target,
+    encode,
+    group_candidates,
+)
+from nearkin.distances import Packed, as_learned
+from nearkin.kernels import RBF, Kernel, Linear, centre_products
 from nearkin.svm._base import KernelLearner, NotConverged, Training
 from nearkin.svm._expansion import KernelSums
 from nearkin.svm._gram import Gram, exponential, exponents_of, gram_of, survives_rounding
@@ -73,7 +78,7 @@ class Machine(KernelLearner):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """A row's `sample_weight` multiplies its C, and a row of weight 0 is absent."""
-        self.__dict__.pop("_schema", None)
+        self.__dict__.pop("schema_", None)
         training = self._training(X, sample_weight)
         target = self._read_target(y, training)
         variants = self._pose(target, training.weights, calibrates=True)
@@ -134,10 +139,10 @@ class Machine(KernelLearner):
         notify(f"the SVM stopped before it converged, so the model is approximate: {cause}", NotConverged)
 
     def _predict(self, X: Any, method: str) -> np.ndarray:
-        table = self._table(X)
+        table = self.encode_rows(X)
         return self._model.answer(table, lambda values: [self._answer(values, method)], self.n_jobs)
 
-    def _sweep(
+    def sweep(
         self,
         candidates: Sequence[Candidate],
         train: Any,
@@ -149,9 +154,11 @@ class Machine(KernelLearner):
         """Values of gamma share their distances, and values of C their kernel rows and a warm start."""
         answers: dict[int, np.ndarray] = {}
         for shared, members in group_candidates(candidates, ("C", "gamma")):
-            base = self._with(shared)
+            base = self.with_params(shared)
             models = [
-                base._variant({name: candidates[k][name] for name in candidates[k].keys() & {"C", "gamma"}})
+                base.shallow_copy(
+                    {name: candidates[k][name] for name in candidates[k].keys() & {"C", "gamma"}}
+                )
                 for k in members
             ]
             answers.update(zip(members, models[0]._sweep_group(models, train, y, weights, test, method)))
@@ -189,7 +196,7 @@ class Machine(KernelLearner):
             results = self._solve(variants, kernel, packed, costs, budget, gram)
             if gram is not None and gram.dtype == np.float32:
                 self._redo_doubtful(results, variants, kernel, packed, costs, budget)
-            fitted = [self._variant({"C": cost}) for cost in costs]
+            fitted = [self.shallow_copy({"C": cost}) for cost in costs]
             intercepts = [m._settle(variants, results, c, training.weights) for c, m in enumerate(fitted)]
             stacked = sparse.vstack(
                 [variants[0].coefficients(beta, len(table)) for beta in results[0].beta], "csr"
@@ -267,7 +274,7 @@ class Machine(KernelLearner):
         factors = size / np.where(code == VALUE, model.scaling.unit[source], 1)
         order = np.argsort(source, kind="stable")
         weights = (self._feature_weights() @ sparse.diags(factors))[:, order]
-        return Design(self._schema, self._positions, self._typical, source[order], code[order]), weights
+        return Design(self.schema_, self.positions_, self._typical, source[order], code[order]), weights
 
     def _feature_weights(self) -> Any:
         """The constant of `Linear(c)` is left out: the multipliers sum to zero, so its weight is zero."""
@@ -294,7 +301,7 @@ class Machine(KernelLearner):
         marks = weights[:, outputs]
         return design.by_column(marks.toarray() if sparse.issparse(marks) else marks, outputs)
 
-    def _size(self) -> tuple[int, str]:
+    def model_size(self) -> tuple[int, str]:
         return len(self._model.numbers), "support vectors"
 
     def _listing(self) -> list[str]:

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import linalg
 
-from nearkin._runtime.threads import checkpoint
+from nearkin._runtime import checkpoint
 from nearkin.svm._smo_loops import BETA, FALL, GRADIENT, LOWER, RISE, UPPER, mark
 
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from nearkin._runtime.threads import parallel_map, single_threaded_blas, thread_count
+from nearkin._runtime import parallel_map, single_threaded_blas, thread_count
 from nearkin.svm._batch_loops import solve_each
 from nearkin.svm._cache import RowCache
 from nearkin.svm._gram import Gram

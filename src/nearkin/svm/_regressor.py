@@ -6,11 +6,8 @@ import numpy as np
 from sklearn.base import RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
-from nearkin._runtime.errors import counted
-from nearkin.data._explanation import Explanation
-from nearkin.data._learner import Candidate, check_finite
-from nearkin.data._table import Table
-from nearkin.data._targets import numeric_target
+from nearkin._runtime import counted
+from nearkin.data import Candidate, Explanation, Table, check_finite, numeric_target
 from nearkin.svm._base import rounded
 from nearkin.svm._explain import explain_output
 from nearkin.svm._machine import COSTS, Machine
@@ -115,7 +112,7 @@ class SVR(RegressorMixin, Machine):
             self._model, query, self._typical, np.ones(1), self.predict(query)[0], "prediction"
         )
 
-    def _grid(self, table: Table, y: np.ndarray) -> list[Candidate]:
+    def default_grid(self, table: Table, y: np.ndarray) -> list[Candidate]:
         """C, epsilon and tol follow the target's spread, so that its unit does not matter."""
         gammas, size = self._kernel_grid(table)
         spread = 1.0 if self.scale_target else _spread(numeric_target(y))
@@ -124,8 +121,8 @@ class SVR(RegressorMixin, Machine):
             {"C": rounded(cost * spread / size)} | gamma | fixed for cost in COSTS[:-1] for gamma in gammas
         ]
 
-    def _summary(self) -> str:
-        title = f"{counted(self._size()[0], 'support vector')} of {counted(self.shape_fit_[0], 'row')}"
+    def summary(self) -> str:
+        title = f"{counted(self.model_size()[0], 'support vector')} of {counted(self.shape_fit_[0], 'row')}"
         title = f"Support vector regression: {title}, C = {self.C:g}, epsilon = {self.epsilon:g}"
         title += ", in standard deviations of the target" if self.scale_target else ""
         return "\n".join([title, *self._describe(), *self._listing()])

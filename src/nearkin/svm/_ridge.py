@@ -8,13 +8,18 @@ from scipy import sparse
 from sklearn.base import MultiOutputMixin, RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
-from nearkin._runtime.errors import NearkinError, counted
-from nearkin.data._encoding import encode
-from nearkin.data._explanation import Explanation
-from nearkin.data._learner import Candidate, group_candidates
-from nearkin.data._table import Table, concatenate
-from nearkin.data._targets import checked_target, numeric_target
-from nearkin.distances._measure import Packed
+from nearkin._runtime import NearkinError, counted
+from nearkin.data import (
+    Candidate,
+    Explanation,
+    Table,
+    checked_target,
+    concatenate,
+    encode,
+    group_candidates,
+    numeric_target,
+)
+from nearkin.distances import Packed
 from nearkin.kernels import Kernel, Linear
 from nearkin.svm._base import KernelLearner, Training, rounded
 from nearkin.svm._expansion import KernelSums
@@ -101,7 +106,7 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, KernelLearner):
         return sparse.csr_matrix(found.T), weights
 
     def predict(self, X: Any) -> np.ndarray:
-        table = self._table(X)
+        table = self.encode_rows(X)
         values = self._model.answer(table, lambda values: [values], self.n_jobs)
         return values[:, 0] if self._is_vector else values
 
@@ -131,11 +136,11 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, KernelLearner):
         prediction = self.predict(query).item()
         return explain_output(self._model, query, self._typical, np.ones(1), prediction, "prediction")
 
-    def _grid(self, table: Table, y: np.ndarray) -> list[Candidate]:
+    def default_grid(self, table: Table, y: np.ndarray) -> list[Candidate]:
         gammas, size = self._kernel_grid(table)
         return [{"alpha": rounded(alpha * size)} | gamma for alpha in _ALPHAS for gamma in gammas]
 
-    def _sweep(
+    def sweep(
         self,
         candidates: Sequence[Candidate],
         train: Any,
@@ -148,7 +153,7 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, KernelLearner):
         getattr(self, method)
         answers: dict[int, np.ndarray] = {}
         for shared, members in group_candidates(candidates, ("alpha",)):
-            model = self._with(shared)
+            model = self.with_params(shared)
             training = model._training(train, weights)
             table = training.table
             target = numeric_target(checked_target(y, len(training.given), several=True)[training.numbers])
@@ -165,11 +170,11 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, KernelLearner):
                 answers[k] = part.reshape(-1, *target.shape[1:])
         return [answers[k] for k in range(len(candidates))]
 
-    def _size(self) -> tuple[int, str]:
+    def model_size(self) -> tuple[int, str]:
         return len(self._model.numbers), "rows"
 
-    def _summary(self) -> str:
-        title = f"Kernel ridge regression: {counted(self._size()[0], 'row')}, alpha = {self.alpha}"
+    def summary(self) -> str:
+        title = f"Kernel ridge regression: {counted(self.model_size()[0], 'row')}, alpha = {self.alpha}"
         return "\n".join([title, *self._describe()])
 
     def _export(self) -> dict[str, Any]:
@@ -185,7 +190,7 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, KernelLearner):
             raise ValueError("a model of one target has one output")
         rows, numbers, count = self._model.rows, self._model.numbers, self.shape_fit_[0]
         self._absent = (
-            rows.take(slice(0)) if state["absent"] is None else Table.restore(self._schema, state["absent"])
+            rows.take(slice(0)) if state["absent"] is None else Table.restore(self.schema_, state["absent"])
         )
         if (
             len(rows) + len(self._absent) != count

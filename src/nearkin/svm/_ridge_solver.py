@@ -7,9 +7,8 @@ import numpy as np
 from scipy import linalg, sparse
 from scipy.sparse.linalg import LinearOperator, cg
 
-from nearkin._runtime.errors import NearkinError, notify, setting
-from nearkin._runtime.threads import checkpoint
-from nearkin.distances._measure import Packed
+from nearkin._runtime import NearkinError, checkpoint, notify, setting
+from nearkin.distances import Packed
 from nearkin.kernels import Kernel
 from nearkin.svm._base import NotConverged
 from nearkin.svm._expansion import KernelSums

@@ -15,7 +15,7 @@ the largest key is then one vector instruction. The ranking is approximate; the 
 
 import numpy as np
 
-from nearkin._runtime.jit import jit
+from nearkin._runtime import jit
 
 BETA, GRADIENT, LOWER, UPPER, RISE, FALL = range(6)
 
@@ -65,7 +65,7 @@ def _key(bits: np.int32, index: int, mask: int) -> np.int32:
     return np.int32(np.int32(bits & np.int32(~mask)) | np.int32(index))
 
 
-@jit(reorder=True)
+@jit(inner=True, reorder=True)
 def _partner(
     state: np.ndarray, row: np.ndarray, halves: np.ndarray, i: int, top: float, form: tuple
 ) -> tuple[int, float]:
@@ -82,7 +82,7 @@ def _partner(
     return int(best & mask), float(np.int32(widest).view(np.float32))
 
 
-@jit(reorder=True)
+@jit(inner=True, reorder=True)
 def _descend(
     state: np.ndarray, first: np.ndarray, second: np.ndarray, step: float, near: float, mask: int
 ) -> int:
@@ -98,7 +98,7 @@ def _descend(
     return int(best & mask)
 
 
-@jit()
+@jit(inner=True)
 def _move(state: np.ndarray, i: int, j: int, wish: float, epsilon: float) -> float:
     """Raise i and lower j by `wish`, or as far as a bound or the kink at zero allows."""
     raised, lowered = state[BETA, i], state[BETA, j]

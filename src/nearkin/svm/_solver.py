@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from nearkin._runtime.threads import checkpoint
+from nearkin._runtime import checkpoint
 from nearkin.svm._growing import GrowingSet
 from nearkin.svm._newton import newton_cost, newton_steps
 from nearkin.svm._smo_loops import (

@@ -10,14 +10,21 @@ from sklearn.base import MultiOutputMixin, is_classifier
 from sklearn.utils import Bunch, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-from nearkin._runtime.errors import NearkinError, setting
-from nearkin.data._encoding import learn_table
-from nearkin.data._explanation import Explanation, plain
-from nearkin.data._kinds import FLAT_KINDS
-from nearkin.data._learner import Candidate, check_number, group_candidates
-from nearkin.data._left_out import report_left_out, require_flat_columns
-from nearkin.data._table import Table
-from nearkin.data._targets import checked_target, checked_weights
+from nearkin._runtime import NearkinError, setting
+from nearkin.data import (
+    FLAT_KINDS,
+    Candidate,
+    Explanation,
+    Table,
+    check_number,
+    checked_target,
+    checked_weights,
+    group_candidates,
+    learn_table,
+    plain,
+    report_left_out,
+    require_flat_columns,
+)
 from nearkin.trees._conditions import Condition, Rule, merged, rows_text
 from nearkin.trees._fitted import Examples, FittedTree, measure
 from nearkin.trees._growth import grow_tree
@@ -142,7 +149,7 @@ class DecisionTree(MultiOutputMixin, TreeParameters):
 
     def prune(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Cut every split that does not lower the error on these rows, which should be new to the tree."""
-        table = self._table(X)
+        table = self.encode_rows(X)
         target = checked_target(y, len(table), several=True).reshape(len(table), -1)
         if target.shape[1] != self.n_outputs_:
             raise NearkinError(f"y has {target.shape[1]} targets a row, but the tree has {self.n_outputs_}")
@@ -157,7 +164,7 @@ class DecisionTree(MultiOutputMixin, TreeParameters):
 
     def apply(self, X: Any, check_input: bool = True) -> np.ndarray:
         """The number of each row's leaf. Nodes are numbered depth first."""
-        table = self._table(X)
+        table = self.encode_rows(X)
         return self._tree.structure.apply(table, self.n_jobs)
 
     def predict(self, X: Any, check_input: bool = True) -> np.ndarray:
@@ -192,15 +199,15 @@ class DecisionTree(MultiOutputMixin, TreeParameters):
     def feature_importances_(self) -> np.ndarray:
         """For each column of X, its share of the impurity that the splits remove."""
         tree = self._fitted
-        saved = np.bincount(tree.structure.column.clip(min=0), tree.saved_impurity, len(self._positions))
+        saved = np.bincount(tree.structure.column.clip(min=0), tree.saved_impurity, len(self.positions_))
         shares = np.zeros(self.n_features_in_)
-        shares[self._positions] = saved / (saved.sum() or 1)
+        shares[self.positions_] = saved / (saved.sum() or 1)
         return shares
 
     @property
     def _view(self) -> TreeView:
         predictions = self._answers(self._fitted, self._classes, np.arange(len(self._tree.structure)))
-        return TreeView(self._tree, self._schema, self._positions, predictions)
+        return TreeView(self._tree, self.schema_, self.positions_, predictions)
 
     def _nodes(self, max_depth: int | None = None) -> list[TreeNode]:
         """The nodes, depth first, each with its condition, prediction and counts."""
@@ -248,7 +255,7 @@ class DecisionTree(MultiOutputMixin, TreeParameters):
         prediction = view.predictions[path[-1:]].tolist()[0]
         return Explanation(prediction, float(scores[path[-1]]), meaning, float(scores[0]), parts, details)
 
-    def _grid(self, table: Table, y: np.ndarray) -> list[Candidate]:
+    def default_grid(self, table: Table, y: np.ndarray) -> list[Candidate]:
         """Cross-validation does the work of a held-out share, so the candidates do without one."""
         target = checked_target(y, len(table), several=True).reshape(len(table), -1)
         examples, _ = self._examples(table, target, np.ones(len(table)))
@@ -257,7 +264,7 @@ class DecisionTree(MultiOutputMixin, TreeParameters):
         alphas = (float(f"{share * root.impurity[0]:.2g}") for share in _GRID_ALPHAS)
         return [shared | {"ccp_alpha": alpha} for alpha in dict.fromkeys(alphas)]
 
-    def _sweep(
+    def sweep(
         self,
         candidates: Sequence[Candidate],
         train: Any,
@@ -272,15 +279,15 @@ class DecisionTree(MultiOutputMixin, TreeParameters):
         limits_leaves = any(c.get("max_leaf_nodes", self.max_leaf_nodes) is not None for c in candidates)
         cheap = ("ccp_alpha", "confidence", *([] if limits_leaves else ["max_depth"]))
         for shared, members in group_candidates(candidates, cheap):
-            model = self._with(shared)
-            variants = {member: model._variant(candidates[member]) for member in members}
+            model = self.with_params(shared)
+            variants = {member: model.shallow_copy(candidates[member]) for member in members}
             for variant in variants.values():
                 variant._check_params()
             depths = [variant.max_depth or 0 for variant in variants.values()]
-            grower = variants[members[0]]._variant({"max_depth": max(depths) if all(depths) else None})
+            grower = variants[members[0]].shallow_copy({"max_depth": max(depths) if all(depths) else None})
             grown, classes = grower._grow(train, y, weights)
             model._remember(grown.examples.table.schema, grown.examples.table.flat)
-            table = model._table(test)
+            table = model.encode_rows(test)
             for _, places in group_candidates([candidates[member] for member in members], ["ccp_alpha"]):
                 tree = variants[members[places[0]]]._pruned(grown)
                 leaves, links = tree.structure.apply(table), None
@@ -292,10 +299,10 @@ class DecisionTree(MultiOutputMixin, TreeParameters):
                     answers[member] = model._answers(tree, classes, nodes, method)
         return [answers[index] for index in range(len(candidates))]
 
-    def _size(self) -> tuple[int, str]:
+    def model_size(self) -> tuple[int, str]:
         return self.get_n_leaves(), "leaves"
 
-    def _summary(self) -> str:
+    def summary(self) -> str:
         depth = self.get_depth()
         lines_to_depth = np.cumsum(np.bincount(self._tree.structure.depth)[1:])
         shown = max(1, int(np.searchsorted(lines_to_depth, _MOST_LINES, "right")))
@@ -313,13 +320,13 @@ class DecisionTree(MultiOutputMixin, TreeParameters):
     def _restore(self, state: dict[str, Any]) -> None:
         super()._restore(state)
         self._check_params()
-        category_counts = np.full(len(self._positions), -1)
-        for column in np.flatnonzero(np.isin(self._positions, list(self._schema.kinds))):
-            position = self._positions[column]
-            if self._schema.kind(position) not in FLAT_KINDS:
+        category_counts = np.full(len(self.positions_), -1)
+        for column in np.flatnonzero(np.isin(self.positions_, list(self.schema_.kinds))):
+            position = self.positions_[column]
+            if self.schema_.kind(position) not in FLAT_KINDS:
                 raise ValueError("the tree reads a column of a kind that it cannot use")
-            if position in self._schema.categories:
-                category_counts[column] = len(self._schema.categories[position])
+            if position in self.schema_.categories:
+                category_counts[column] = len(self.schema_.categories[position])
         classes = [np.asarray(labels) for labels in state["classes"]]
         if bool(classes) != is_classifier(self) or any(c.ndim != 1 or len(c) == 0 for c in classes):
             raise ValueError("the classes do not fit the tree")

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy import ndarray
 
-from nearkin._runtime.jit import jit
+from nearkin._runtime import jit
 from nearkin.trees._rank_loops import sort_keys
 from nearkin.trees._score_loops import (
     ABSOLUTE,
@@ -32,12 +32,12 @@ class Groups(NamedTuple):
     order: ndarray
 
 
-@jit()
+@jit(inner=True)
 def _merit_of_side(node: Node, tally: Tally, weight: float) -> float:
     return merit(node, tally, weight, np.bool_(False))
 
 
-@jit()
+@jit(inner=True)
 def _gather(entries: ndarray, node: Node, tally: Tally, groups: Groups) -> int:
     count = at = 0
     while at < len(entries):
@@ -55,7 +55,7 @@ def _gather(entries: ndarray, node: Node, tally: Tally, groups: Groups) -> int:
     return count
 
 
-@jit()
+@jit(inner=True)
 def _move_group(entries: ndarray, node: Node, tally: Tally, groups: Groups, group: int, sign: float) -> None:
     if node.criterion == ABSOLUTE:
         for at in range(groups.start[group], groups.start[group + 1]):
@@ -75,7 +75,7 @@ def _is_small(node: Node, groups: Groups, group: int) -> bool:
     return _rows(groups, group) < node.min_rows or groups.weight[group] < node.min_weight
 
 
-@jit()
+@jit(inner=True)
 def _every_subset(entries: ndarray, node: Node, tally: Tally, groups: Groups, count: int) -> float:
     """In Gray-code order, so that each subset differs from the last by one category."""
     best, members, rows, weight = -np.inf, 0, 0, 0.0
@@ -96,7 +96,7 @@ def _every_subset(entries: ndarray, node: Node, tally: Tally, groups: Groups, co
     return best
 
 
-@jit()
+@jit(inner=True)
 def _ordered_subsets(
     entries: ndarray, node: Node, tally: Tally, groups: Groups, count: int, orderings: int
 ) -> float:
@@ -123,7 +123,7 @@ def _ordered_subsets(
     return best
 
 
-@jit()
+@jit(inner=True)
 def _branch_each(
     entries: ndarray, node: Node, tally: Tally, groups: Groups, count: int, has_gaps: bool
 ) -> tuple[float, float]:

@@ -6,11 +6,8 @@ from typing import Any, ClassVar
 import numpy as np
 from sklearn.base import ClassifierMixin
 
-from nearkin._runtime.errors import NearkinError, listing, quoted, setting
-from nearkin.data._kinds import as_text, match
-from nearkin.data._learner import Candidate, check_number
-from nearkin.data._table import Table
-from nearkin.data._targets import encode_classes
+from nearkin._runtime import NearkinError, listing, quoted, setting
+from nearkin.data import Candidate, Table, as_text, check_number, encode_classes, match
 from nearkin.trees._base import DecisionTree
 from nearkin.trees._fitted import Examples, FittedTree
 from nearkin.trees._parameters import check_range
@@ -112,7 +109,7 @@ class DecisionTreeClassifier(ClassifierMixin, DecisionTree):
         leaves = self.apply(X)
         return self._answers(self._tree, self._classes, leaves, "predict_proba")
 
-    def _predict_with_proba(self, table: Any) -> tuple[Any, Any]:
+    def predict_with_proba(self, table: Any) -> tuple[Any, Any]:
         leaves = self.apply(table)
         answer = partial(self._answers, self._tree, self._classes, leaves)
         return answer("predict"), answer("predict_proba")
@@ -172,10 +169,10 @@ class DecisionTreeClassifier(ClassifierMixin, DecisionTree):
     def _pruned_by_estimate(self, tree: Structure, examples: Examples) -> Structure:
         return pessimistic(tree, examples, self.confidence)
 
-    def _grid(self, table: Table, y: np.ndarray) -> list[Candidate]:
+    def default_grid(self, table: Table, y: np.ndarray) -> list[Candidate]:
         if self.pruning == "pessimistic":
             return [{"confidence": confidence} for confidence in _GRID_CONFIDENCES]
-        return super()._grid(table, y)
+        return super().default_grid(table, y)
 
 
 def _places(labels: Any, classes: np.ndarray) -> np.ndarray:

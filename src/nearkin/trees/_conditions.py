@@ -8,10 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from nearkin._runtime.errors import counted
-from nearkin.data._kinds import Kind
-from nearkin.data._schema import Schema
-from nearkin.data._table import Table
+from nearkin._runtime import counted
+from nearkin.data import Kind, Schema, Table
 
 AT_MOST, ABOVE, AMONG, MISSING, PRESENT = OPERATORS = ("<=", ">", "in", "is missing", "is not missing")
 

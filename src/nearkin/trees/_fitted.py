@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy.special import xlogy
 
-from nearkin.data._table import Table
+from nearkin.data import Table
 from nearkin.trees._structure import Structure
 from nearkin.trees._walk_loops import add_along_paths, add_losses
 

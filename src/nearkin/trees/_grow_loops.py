@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy import ndarray
 
-from nearkin._runtime.jit import jit
+from nearkin._runtime import jit
 from nearkin.trees._category_loops import Groups
 from nearkin.trees._median_loops import rank_targets
 from nearkin.trees._rank_loops import ROW_MASK
@@ -85,7 +85,7 @@ def can_split(rows: ndarray, depth: int, targets: ndarray, settings: Settings) -
     return False
 
 
-@jit()
+@jit(inner=True)
 def _tally_classes(rows: ndarray, targets: ndarray, tally: Tally, slot_of_class: ndarray) -> int:
     """Only the classes that the node has get a slot."""
     outputs, slots = targets.shape[1], 0
@@ -105,7 +105,7 @@ def _tally_classes(rows: ndarray, targets: ndarray, tally: Tally, slot_of_class:
     return slots
 
 
-@jit()
+@jit(inner=True)
 def _tally_targets(rows: ndarray, targets: ndarray, tally: Tally, criterion: int) -> float:
     """Targets are centred on the node, so that an offset costs no precision. Returns the scale of gains."""
     outputs, count, scale = targets.shape[1], len(rows), 0.0
@@ -128,7 +128,7 @@ def _tally_targets(rows: ndarray, targets: ndarray, tally: Tally, criterion: int
     return scale
 
 
-@jit()
+@jit(inner=True)
 def _describe(
     rows: ndarray, growth: Growth, settings: Settings, tally: Tally, slot_of_class: ndarray
 ) -> tuple[Node, bool]:
@@ -151,7 +151,7 @@ def _describe(
     return Node(*shape, merit(node, tally, weight, np.bool_(True)), *limits), is_quick and is_accurate
 
 
-@jit()
+@jit(inner=True)
 def _send_by_threshold(
     span: ndarray, rows: int, columns: Columns, cut: int, gap_branch: int, branch_of: ndarray
 ) -> tuple[float, float]:
@@ -170,7 +170,7 @@ def _send_by_threshold(
     return columns.value[low], columns.value[high]
 
 
-@jit()
+@jit(inner=True)
 def _send_by_category(
     span: ndarray,
     node: int,
@@ -200,7 +200,7 @@ def _send_by_category(
     return last_branch + 1, gap_branch, gaps_alone, written
 
 
-@jit()
+@jit(inner=True)
 def _deal_entries(source: ndarray, target: ndarray, destination: ndarray, cursors: ndarray) -> None:
     """A stable partition, without branches. A row's destination is `branch << 32 | place in the child`."""
     if len(cursors) == 2:
@@ -217,7 +217,7 @@ def _deal_entries(source: ndarray, target: ndarray, destination: ndarray, cursor
             cursors[goal >> 32] += 1
 
 
-@jit()
+@jit(inner=True)
 def _make_children(
     stack: ndarray, top: int, branches: int, growth: Growth, settings: Settings, scratch: Scratch
 ) -> int:

@@ -5,9 +5,8 @@ import threading
 
 import numpy as np
 
-from nearkin._runtime.threads import checkpoint, parallel_map, thread_count
-from nearkin.data._kinds import Kind
-from nearkin.data._table import Table
+from nearkin._runtime import checkpoint, parallel_map, thread_count
+from nearkin.data import Kind, Table
 from nearkin.trees import _grow_loops as loops
 from nearkin.trees._category_loops import Groups
 from nearkin.trees._conditions import thresholds_between

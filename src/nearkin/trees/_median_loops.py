@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from numpy import ndarray
 
-from nearkin._runtime.jit import jit
+from nearkin._runtime import jit
 from nearkin.trees._rank_loops import sort_keys
 
 # The fields of a rank: its target, then weight and amount for one side of a split and for the whole node.
@@ -24,7 +24,7 @@ class Medians(NamedTuple):
     order: ndarray
 
 
-@jit()
+@jit(inner=True)
 def _climb(ladder: ndarray, rank: int, rows: int, field: int, weight: float, amount: float) -> None:
     while rank < rows:
         ladder[rank, field] += weight

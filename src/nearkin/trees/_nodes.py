@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from nearkin.data._schema import Schema
+from nearkin.data import Schema
 from nearkin.trees._conditions import ABOVE, AMONG, AT_MOST, MISSING, PRESENT, Condition, Rule, merged
 from nearkin.trees._fitted import FittedTree
 

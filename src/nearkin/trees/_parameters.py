@@ -6,9 +6,8 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from nearkin._runtime.errors import NearkinError, setting
-from nearkin._runtime.threads import thread_count
-from nearkin.data._learner import Learner, check_choice, check_number
+from nearkin._runtime import NearkinError, setting, thread_count
+from nearkin.data import Learner, check_choice, check_number
 from nearkin.trees._fitted import Examples
 from nearkin.trees._search_loops import Settings
 

@@ -3,14 +3,14 @@
 import numpy as np
 from numpy import ndarray
 
-from nearkin._runtime.jit import jit
+from nearkin._runtime import jit
 from nearkin.trees._walk_loops import Cells, Router, branch_of, leaf_of
 
 # C4.5 prefers the smaller tree unless the larger is better by this many errors.
 _SLACK = 0.1
 
 
-@jit()
+@jit(inner=True)
 def _meld(first: int, second: int, alpha: ndarray, left: ndarray, right: ndarray) -> int:
     """Join two skew heaps, each with its largest alpha on top."""
     top = last = -1
@@ -65,7 +65,7 @@ def reduce_error(parent: ndarray, is_leaf: ndarray, losses: ndarray, below: ndar
             below[parent[node]] += losses[node] if is_leaf[node] else below[node]
 
 
-@jit()
+@jit(inner=True)
 def _upper_limit(weight: float, errors: float, z: float) -> float:
     if errors + 0.5 >= weight:
         return weight
@@ -90,7 +90,7 @@ def expected_errors(counts: ndarray, confidence: float, z: float) -> float:
     return flawless + errors * (max(_upper_limit(weight, 1.0, z), 1.0) - flawless)
 
 
-@jit()
+@jit(inner=True)
 def _partition(tree: Router, cells: Cells, node: int, rows: ndarray, spare: ndarray, ends: ndarray) -> None:
     """Order the rows by their branch; `ends` tells where each branch's rows end."""
     for branch in range(len(ends)):

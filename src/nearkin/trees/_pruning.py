@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import ndtri
 
-from nearkin._runtime.threads import checkpoint
-from nearkin.data._table import Table
+from nearkin._runtime import checkpoint
+from nearkin.data import Table
 from nearkin.trees._conditions import column_values
 from nearkin.trees._fitted import Examples, FittedTree
 from nearkin.trees._prune_loops import find_parents, prune_pessimistically, reduce_error, weakest_links

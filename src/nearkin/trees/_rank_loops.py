@@ -7,7 +7,7 @@ cell, as `bin << 32 | row`, so entries in ascending order run through the column
 import numpy as np
 from numpy import ndarray
 
-from nearkin._runtime.jit import jit
+from nearkin._runtime import jit
 
 ROW_MASK = 0xFFFFFFFF
 
@@ -47,7 +47,7 @@ def copy_columns(values: ndarray, first: int, out: ndarray) -> None:
                 out[j, np.uintp(i)] = value + 0.0 if value == value else np.inf
 
 
-@jit()
+@jit(inner=True)
 def _number_values(
     cells: ndarray, bits: ndarray, table: ndarray, ids: ndarray, keys: ndarray, counts: ndarray
 ) -> int:

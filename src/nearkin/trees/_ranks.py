@@ -5,9 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from nearkin._runtime.errors import NearkinError
-from nearkin._runtime.threads import parallel_map, thread_count
-from nearkin.data._table import Table
+from nearkin._runtime import NearkinError, parallel_map, thread_count
+from nearkin.data import Table
 from nearkin.trees._rank_loops import copy_columns, count_entries, rank_columns
 from nearkin.trees._search_loops import Columns
 

@@ -5,9 +5,8 @@ from typing import Any, ClassVar
 import numpy as np
 from sklearn.base import RegressorMixin
 
-from nearkin._runtime.errors import NearkinError, setting
-from nearkin.data._table import Table
-from nearkin.data._targets import numeric_target
+from nearkin._runtime import NearkinError, setting
+from nearkin.data import Table, numeric_target
 from nearkin.trees._base import DecisionTree
 from nearkin.trees._fitted import Examples, FittedTree
 from nearkin.trees._score_loops import ABSOLUTE, POISSON, SQUARES

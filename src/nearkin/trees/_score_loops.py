@@ -15,7 +15,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy import ndarray
 
-from nearkin._runtime.jit import jit
+from nearkin._runtime import jit
 from nearkin.trees._median_loops import Medians, add_to_ranks, clear_ranks, distance_to_median
 from nearkin.trees._rank_loops import ROW_MASK
 

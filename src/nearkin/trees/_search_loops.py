@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy import ndarray
 
-from nearkin._runtime.jit import jit
+from nearkin._runtime import jit
 from nearkin.trees._category_loops import Groups, split_categories
 from nearkin.trees._score_loops import Node, Tally
 from nearkin.trees._threshold_loops import first_of_bin, scan_squares, scan_thresholds
@@ -53,12 +53,12 @@ def scramble(seed: int, number: int) -> int:
     return int(np.int64((x ^ (x >> np.uint64(31))) >> np.uint64(11)))
 
 
-@jit()
+@jit(inner=True)
 def _uniform(seed: int, number: int) -> float:
     return scramble(seed, number) / 2.0**53
 
 
-@jit()
+@jit(inner=True)
 def _list_candidates(
     entries: ndarray, rows: int, columns: Columns, wanted: int, width: int, seed: int, candidates: ndarray
 ) -> int:
@@ -84,7 +84,7 @@ def _list_candidates(
     return kept
 
 
-@jit()
+@jit(inner=True)
 def _draw_threshold(known: ndarray, values: ndarray, common: int, chance: float) -> tuple[float, int]:
     """A value between the node's lowest and highest, and the first entry above it."""
     lowest, highest = known[0] >> 32, known[-1] >> 32
@@ -98,7 +98,7 @@ def _draw_threshold(known: ndarray, values: ndarray, common: int, chance: float)
     return drawn, above
 
 
-@jit()
+@jit(inner=True)
 def _count_bins(entries: ndarray) -> int:
     count, previous = 0, -1
     for entry in entries:
@@ -106,7 +106,7 @@ def _count_bins(entries: ndarray) -> int:
     return count
 
 
-@jit()
+@jit(inner=True)
 def _width(entries: ndarray, candidate: ndarray, rows: int, columns: Columns) -> float:
     """The empty stretch around a threshold, as a share of its column's range; 1 for categories."""
     span, cut = entries[candidate[START] : candidate[STOP]], candidate[CUT]
@@ -126,7 +126,7 @@ def _width(entries: ndarray, candidate: ndarray, rows: int, columns: Columns) ->
     )
 
 
-@jit()
+@jit(inner=True)
 def _best_ratio(scores: ndarray, count: int, tolerance: float) -> int:
     """The highest gain ratio among the columns of at least average gain (Quinlan 1993)."""
     total, useful = 0.0, 0

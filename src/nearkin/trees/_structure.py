@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from nearkin._runtime.threads import batches, parallel_map
-from nearkin.data._table import Table
+from nearkin._runtime import batches, parallel_map
+from nearkin.data import Table
 from nearkin.trees._walk_loops import (
     Cells,
     Router,

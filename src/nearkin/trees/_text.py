@@ -13,12 +13,12 @@ def leaves_text(count: int) -> str:
     return "1 leaf" if count == 1 else f"{count:,} leaves"
 
 
-def _prediction(node: TreeNode) -> str:
+def prediction_text(node: TreeNode) -> str:
     values = node.prediction if isinstance(node.prediction, list) else [node.prediction]
     return ", ".join(map(estimate_text if node.counts is None else printable, values))
 
 
-def _evidence(node: TreeNode) -> str:
+def evidence_text(node: TreeNode) -> str:
     if node.counts is None:
         is_exact = node.error <= 1e-14 * abs(node.prediction if isinstance(node.prediction, float) else 0)
         return rows_text(node.weight) + ("" if is_exact else f", RMSE {estimate_text(node.error, 3)}")
@@ -32,7 +32,7 @@ def text_lines(nodes: Iterable[TreeNode], max_depth: int | None) -> list[str]:
         line = "|   " * min(level, _DEEPEST_INDENT) + (f"[{node.depth}] " if level > _DEEPEST_INDENT else "")
         line += str(node.condition or "every row")
         if node.is_leaf:
-            lines.append(f"{line}: {_prediction(node)} ({_evidence(node)})")
+            lines.append(f"{line}: {prediction_text(node)} ({evidence_text(node)})")
         elif node.depth == max_depth:
             lines.append(f"{line}: ... {leaves_text(node.leaves)} ({rows_text(node.weight)})")
         elif node.condition:
@@ -51,7 +51,9 @@ def graphviz_text(nodes: Iterable[TreeNode], max_depth: int | None) -> str:
     for node in nodes:
         hidden = [f"... {leaves_text(node.leaves)}"] if node.depth == max_depth and not node.is_leaf else []
         style = ', style="rounded,bold"' if node.is_leaf else ""
-        lines.append(f"  {node.number} [{_label(_prediction(node), _evidence(node), *hidden)}{style}];")
+        lines.append(
+            f"  {node.number} [{_label(prediction_text(node), evidence_text(node), *hidden)}{style}];"
+        )
         if node.condition:
             lines.append(f"  {node.parent} -> {node.number} [{_label(str(node.condition))}];")
     return "\n".join([*lines, "}"])

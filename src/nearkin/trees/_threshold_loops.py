@@ -7,7 +7,7 @@ another down from the highest, and each stops there. Of tied thresholds the lowe
 import numpy as np
 from numpy import ndarray
 
-from nearkin._runtime.jit import jit
+from nearkin._runtime import jit
 from nearkin.trees._rank_loops import ROW_MASK
 from nearkin.trees._score_loops import (
     Node,

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy import ndarray
 
-from nearkin._runtime.jit import jit
+from nearkin._runtime import jit
 
 
 class Cells(NamedTuple):
@@ -31,7 +31,7 @@ class Router(NamedTuple):
     route_branch: ndarray
 
 
-@jit()
+@jit(inner=True)
 def _find(ascending: ndarray, start: int, stop: int, wanted: float) -> int:
     """The place of `wanted` in `start:stop`, or -1."""
     end = stop

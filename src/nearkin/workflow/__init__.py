@@ -1,29 +1,38 @@
 """The named learners, and the steps from a table to a tested model."""
 
-from nearkin.workflow._catalogue import learner
-from nearkin.workflow._compare import Comparison, Entry, compare
-from nearkin.workflow._describe import ColumnSummary, Description, describe
-from nearkin.workflow._evaluate import Evaluation, evaluate
-from nearkin.workflow._findings import Finding
-from nearkin.workflow._lab import Lab, lab
-from nearkin.workflow._ratings import RatingsEvaluation, evaluate_recommender, train_recommender
-from nearkin.workflow._train import train
+from typing import TYPE_CHECKING
 
-__all__ = [
-    "ColumnSummary",
-    "Comparison",
-    "Description",
-    "Entry",
-    "Evaluation",
-    "Finding",
-    "Lab",
-    "RatingsEvaluation",
-    "compare",
-    "describe",
-    "evaluate",
-    "evaluate_recommender",
-    "lab",
-    "learner",
-    "train",
-    "train_recommender",
-]
+from nearkin._runtime import lazy_exports
+
+if TYPE_CHECKING:
+    from nearkin.workflow._catalogue import learner
+    from nearkin.workflow._compare import Comparison, Entry, compare
+    from nearkin.workflow._curves import (
+        coefficient_path,
+        cost_curve,
+        dealt_folds,
+        mean_and_spread,
+        roc_curves,
+        unfitted,
+    )
+    from nearkin.workflow._describe import ColumnSummary, Description, describe
+    from nearkin.workflow._evaluate import Evaluation, evaluate
+    from nearkin.workflow._explain import explain_row
+    from nearkin.workflow._expressions import parse_setting
+    from nearkin.workflow._findings import Finding
+    from nearkin.workflow._histograms import Histogram, histogram
+    from nearkin.workflow._lab import Lab, lab
+    from nearkin.workflow._plane import Plane, side_by_side
+    from nearkin.workflow._predict import note_origin, options_for, options_to_adapt, predict_file, read_like
+    from nearkin.workflow._problem import as_estimator, check_are_classes, task_of
+    from nearkin.workflow._ratings import (
+        RatingsEvaluation,
+        evaluate_recommender,
+        recommender,
+        train_recommender,
+    )
+    from nearkin.workflow._result import Result
+    from nearkin.workflow._scarce import selecting
+    from nearkin.workflow._train import train
+else:
+    __getattr__, __all__ = lazy_exports(__name__)

@@ -3,9 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from nearkin._runtime.errors import NearkinError, listing, unknown
-from nearkin._runtime.imports import import_module
-from nearkin.data._targets import CLASSIFICATION, REGRESSION, check_task
+from nearkin._runtime import NearkinError, import_module, listing, unknown
+from nearkin.data import CLASSIFICATION, REGRESSION, check_task
 
 
 @dataclass(frozen=True)

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from nearkin.data._explanation import plain
-from nearkin.selection._estimate import Estimate
+from nearkin.data import plain
+from nearkin.selection import Estimate
 from nearkin.workflow._contest import BASELINE, Contest, entrants
 from nearkin.workflow._problem import Problem
 from nearkin.workflow._result import Result

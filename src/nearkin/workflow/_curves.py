@@ -6,15 +6,20 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from nearkin._runtime.errors import NearkinError, listing, quietly, unknown
-from nearkin.data._encoding import learn_table
-from nearkin.data._kinds import as_text, match
-from nearkin.data._targets import CLASSIFICATION, encode_classes, spelled_like
-from nearkin.selection._costs import cost_matrix
-from nearkin.selection._exact import is_exact
-from nearkin.selection._examples import fit_weighted
-from nearkin.selection._fold import EVIDENCE, PROBABILITIES, class_places, configured, read_model
-from nearkin.selection._splits import Split, Splitting
+from nearkin._runtime import NearkinError, listing, quietly, unknown
+from nearkin.data import CLASSIFICATION, as_text, encode_classes, learn_table, match, spelled_like
+from nearkin.selection import (
+    EVIDENCE,
+    PROBABILITIES,
+    Split,
+    Splitting,
+    class_places,
+    configured,
+    cost_matrix,
+    fit_weighted,
+    is_exact,
+    read_model,
+)
 from nearkin.workflow._problem import Problem, as_estimator, task_of
 
 _PATH_STEPS = 40
@@ -132,7 +137,10 @@ def coefficient_path(learner: Any, X: Any, y: Any, label: Any = None) -> Coeffic
     if not hasattr(estimator, "_STRENGTH") or not estimator._is_penalised:
         raise NearkinError("a coefficient path needs a linear model with a penalty: ridge, lasso or logistic")
     table, parameter = learn_table(problem.X, estimator.kinds), estimator._STRENGTH
-    grid = [each.get(parameter, getattr(estimator, parameter)) for each in estimator._grid(table, problem.y)]
+    grid = [
+        each.get(parameter, getattr(estimator, parameter))
+        for each in estimator.default_grid(table, problem.y)
+    ]
     values = np.geomspace(grid[0], grid[-1], _PATH_STEPS)
     rows = table if is_exact(estimator) else problem.X
     with quietly():
@@ -143,7 +151,7 @@ def coefficient_path(learner: Any, X: Any, y: Any, label: Any = None) -> Coeffic
         place = len(last.classes_) - 1 if label is None else _class_place(label, last.classes_)
         label = last.classes_[place]
         score, sign = (place, 1) if len(last.classes_) > 2 else (0, 2 * place - 1)
-    terms = last._terms.matrix(last._table(table))
+    terms = last._terms.matrix(last.encode_rows(table))
     if sparse.issparse(terms):
         spread = np.sqrt(np.maximum(np.ravel(terms.power(2).mean(0)) - np.ravel(terms.mean(0)) ** 2, 0))
     else:

@@ -6,19 +6,19 @@ from typing import Any
 
 import numpy as np
 
-from nearkin._runtime.errors import NearkinError
-from nearkin.data._encoding import learn_table
-from nearkin.data._explanation import plain
-from nearkin.data._kinds import Kind
-from nearkin.data._table import Table
-from nearkin.data._targets import (
+from nearkin._runtime import NearkinError
+from nearkin.data import (
     CLASSIFICATION,
+    Kind,
+    Table,
     as_target,
     check_task,
     flattened,
     infer_task,
+    learn_table,
     missing_targets,
     numeric_target,
+    plain,
 )
 from nearkin.workflow._findings import Finding, findings
 from nearkin.workflow._histograms import Histogram, first_histograms, target_histogram

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from nearkin._runtime.errors import NearkinError, listing, option, unknown
-from nearkin.data._table import Table
+from nearkin._runtime import NearkinError, listing, option, unknown
+from nearkin.data import Table
 
 _STEPS, _HIGHEST_DEGREE, _MOST_TERMS = 14, 12, 500
 _ALIASES = {"k": ["n_neighbors"], "size": ["max_leaf_nodes"], "degree": ["basis"], "penalty": ["alpha", "C"]}
@@ -46,7 +46,7 @@ class Dial:
 
 def find_dial(estimator: Any, sweep: str | None, values: Any, table: Table, y: np.ndarray, rows: int) -> Dial:
     """`rows` is the size of a training part."""
-    params, grid = estimator.get_params(), estimator._grid(table, y)
+    params, grid = estimator.get_params(), estimator.default_grid(table, y)
     known = [name for name in _MEANINGS if name in params and (name != "gamma" or name in grid[0])]
     if sweep is None and not known:
         raise NearkinError(

@@ -7,15 +7,23 @@ from typing import Any
 
 import numpy as np
 
-from nearkin._runtime.errors import NearkinError, counted, listing, notify, option, quietly
-from nearkin.data._explanation import plain
-from nearkin.data._targets import CLASSIFICATION, checked_target, encode_classes, numeric_target, spelled_like
-from nearkin.selection._costs import cost_matrix
-from nearkin.selection._estimate import Estimate
-from nearkin.selection._fold import PREDICTIONS, class_places, read_model
-from nearkin.selection._jobs import run_jobs, safe_jobs
-from nearkin.selection._metrics import METRICS, Metric, class_totals, cost_metric
-from nearkin.selection._splits import Split, Splitting
+from nearkin._runtime import NearkinError, counted, listing, notify, option, quietly
+from nearkin.data import CLASSIFICATION, checked_target, encode_classes, numeric_target, plain, spelled_like
+from nearkin.selection import (
+    METRICS,
+    PREDICTIONS,
+    Estimate,
+    Metric,
+    Split,
+    Splitting,
+    class_places,
+    class_totals,
+    cost_matrix,
+    cost_metric,
+    read_model,
+    run_jobs,
+    safe_jobs,
+)
 from nearkin.workflow._problem import Problem, as_estimator, task_of
 from nearkin.workflow._result import Result
 from nearkin.workflow._study import Study

@@ -4,12 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from nearkin._runtime.errors import NearkinError, counted, row_label
-from nearkin._runtime.files import PathLike
-from nearkin.data._explanation import Explanation
-from nearkin.readers._dataset import read_batches
-from nearkin.readers._source import ReadOptions
-from nearkin.selection._examples import take_rows
+from nearkin._runtime import NearkinError, PathLike, counted, row_label
+from nearkin.data import Explanation
+from nearkin.readers import ReadOptions, read_batches
+from nearkin.selection import take_rows
 from nearkin.workflow._predict import options_for
 
 

@@ -10,9 +10,8 @@ import re
 import warnings
 from typing import Any
 
-from nearkin._runtime.errors import NearkinError, quoted, unknown
-from nearkin._runtime.imports import import_module
-from nearkin.distances._measure import Measure
+from nearkin._runtime import NearkinError, import_module, quoted, unknown
+from nearkin.distances import Measure
 
 MOST_CHARACTERS, MOST_DEPTH = 100_000, 50
 

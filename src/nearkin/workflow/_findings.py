@@ -8,10 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from nearkin._runtime.errors import counted, listing, on_command_line, option, quoted, row_label
-from nearkin.data._kinds import Kind
-from nearkin.data._scaling import Scaling, swamping
-from nearkin.data._table import Table
+from nearkin._runtime import counted, listing, on_command_line, option, quoted, row_label
+from nearkin.data import Kind, Scaling, Table, swamping
 from nearkin.distances import Mixed
 
 _GIVEAWAY, _FEWEST_ROWS_TO_TELL, _MOST_COLUMNS_TESTED = 0.98, 20, 1000

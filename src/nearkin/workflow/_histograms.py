@@ -5,11 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from nearkin._runtime.errors import NearkinError, quoted
-from nearkin.data._encoding import learn_table
-from nearkin.data._kinds import Kind
-from nearkin.data._table import Table
-from nearkin.data._targets import CLASSIFICATION, encode_classes
+from nearkin._runtime import NearkinError, quoted
+from nearkin.data import CLASSIFICATION, Kind, Table, encode_classes, learn_table
 from nearkin.workflow._problem import Problem
 
 _BINS, _MOST_CLASSES, _MOST_COLUMNS, _SERIES_A_CLASS, _MOST_STEPS = 30, 24, 12, 5, 300

@@ -8,17 +8,23 @@ from typing import Any
 
 import numpy as np
 
-from nearkin._runtime.errors import NearkinError, listing
-from nearkin.data._explanation import plain
-from nearkin.data._learner import Learner
-from nearkin.data._table import Table, concatenate
-from nearkin.selection._estimate import standard_error
-from nearkin.selection._examples import Examples, is_pairwise, takes_tables
-from nearkin.selection._fold import PREDICTIONS, Fold, configured
-from nearkin.selection._jobs import run_jobs, safe_jobs
-from nearkin.selection._metrics import METRICS
-from nearkin.selection._splits import Split
-from nearkin.selection._subsets import narrowed, take_columns
+from nearkin._runtime import NearkinError, listing
+from nearkin.data import Learner, Table, concatenate, plain
+from nearkin.selection import (
+    METRICS,
+    PREDICTIONS,
+    Examples,
+    Fold,
+    Split,
+    configured,
+    is_pairwise,
+    narrowed,
+    run_jobs,
+    safe_jobs,
+    standard_error,
+    take_columns,
+    takes_tables,
+)
 from nearkin.workflow import _plane
 from nearkin.workflow._catalogue import learner as named_learner
 from nearkin.workflow._dials import find_dial
@@ -112,7 +118,7 @@ def lab(
     is_named = isinstance(learner, str)
     base = named_learner(learner, problem.task, **settings) if is_named else configured(learner, settings)
     estimator = as_estimator(base, problem.task, kinds, seed)
-    if not isinstance(estimator, Learner) or not estimator._takes_tables or is_pairwise(estimator):
+    if not isinstance(estimator, Learner) or not estimator.takes_tables or is_pairwise(estimator):
         raise NearkinError(f"the lab needs one of nearkin's learners, not {type(estimator).__name__}")
     study = Study(problem, [estimator], None, None, seed, _FOLDS)
     table, names, given = study.examples.table(estimator), None, problem.X

@@ -7,14 +7,9 @@ import narwhals as nw
 import numpy as np
 from sklearn.base import is_classifier
 
-from nearkin._runtime.errors import NearkinError, counted, option, quietly, quoted
-from nearkin.data._encoding import learn_table
-from nearkin.data._kinds import Kind
-from nearkin.data._table import Table
-from nearkin.data._targets import CLASSIFICATION, encode_classes, numeric_target
-from nearkin.selection._examples import takes_tables
-from nearkin.selection._fold import class_places
-from nearkin.selection._subsets import narrowed
+from nearkin._runtime import NearkinError, counted, option, quietly, quoted
+from nearkin.data import CLASSIFICATION, Kind, Table, encode_classes, learn_table, numeric_target
+from nearkin.selection import class_places, narrowed, takes_tables
 from nearkin.workflow._problem import Problem, as_estimator, task_of
 
 _MOST_COLUMNS_TRIED, _MOST_ROWS_TRIED = 1000, 3000
@@ -99,7 +94,7 @@ class Plane:
             hasattr(model, "n_features_in_"),
         )
         kinds = getattr(model, "kinds", None)
-        table = model._table(problem.X) if is_ours and is_fitted else learn_table(problem.X, kinds)
+        table = model.encode_rows(problem.X) if is_ours and is_fitted else learn_table(problem.X, kinds)
         classes, truth = encode_classes(problem.y) if len(steps) == 2 else (None, numeric_target(problem.y))
         positions = _drawn_columns(table, truth, columns, len(steps))
         points = side_by_side(table, positions)

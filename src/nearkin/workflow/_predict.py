@@ -7,21 +7,17 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from nearkin._runtime.errors import NearkinError, counted
-from nearkin._runtime.files import PathLike
-from nearkin.data._encoding import learn_table
-from nearkin.data._kinds import Kind, as_text, parse_kind
-from nearkin.data._schema import Schema
-from nearkin.readers._dataset import Dataset, read_batches, read_dataset
-from nearkin.readers._source import ReadOptions
-from nearkin.selection._exact import predict_with_proba
+from nearkin._runtime import NearkinError, PathLike, counted
+from nearkin.data import Kind, Schema, as_text, learn_table, parse_kind
+from nearkin.readers import Dataset, ReadOptions, read_batches, read_dataset
+from nearkin.selection import predict_with_proba
 
 _WRITTEN_AS_TEXT = (Kind.CATEGORY, Kind.DATE, Kind.TEXT, Kind.SET, Kind.TREE)
 
 
 def note_origin(model: Any, data: Dataset) -> None:
     """Keep what it takes to read new files as the training file was read."""
-    model._origin = _origin(data)
+    model.origin_ = _origin(data)
 
 
 def _origin(data: Dataset) -> dict[str, Any]:
@@ -40,9 +36,9 @@ def options_for(model: Any, options: ReadOptions) -> ReadOptions:
         raise NearkinError(
             "this model is a recommender; use nearkin recommend MODEL with --predict FILE or --user U"
         )
-    if not hasattr(model, "_schema") or not hasattr(model, "predict"):
+    if not hasattr(model, "schema_") or not hasattr(model, "predict"):
         raise NearkinError(f"a {type(model).__name__} does not predict the rows of a table")
-    return _options_like(model._schema, model._positions, model._origin or {}, options)
+    return _options_like(model.schema_, model.positions_, model.origin_ or {}, options)
 
 
 def options_to_adapt(model: Any, options: ReadOptions) -> ReadOptions:
@@ -51,7 +47,7 @@ def options_to_adapt(model: Any, options: ReadOptions) -> ReadOptions:
     written = {name: str(kind) for name, kind in (like.expected or {}).items()}
     kinds = {name: kind for name, kind in written.items() if parse_kind(kind)[0] in _WRITTEN_AS_TEXT}
     kinds |= options.kinds or {}
-    has_dates = Kind.DATE in model._schema.kinds.values()
+    has_dates = Kind.DATE in model.schema_.kinds.values()
     return replace(
         options,
         kinds=kinds,
@@ -103,7 +99,7 @@ def predict_file(model: Any, path: PathLike, options: ReadOptions) -> Iterator[p
 
 
 def _predictions(model: Any, X: Any) -> pl.DataFrame:
-    table = model._table(X)  # once, so that each notice is given once
+    table = model.encode_rows(X)  # once, so that each notice is given once
     classes = getattr(model, "classes_", None)
     predictions, probabilities = predict_with_proba(model, table)
     predictions = np.asarray(predictions)

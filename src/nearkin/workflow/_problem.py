@@ -7,23 +7,25 @@ import narwhals as nw
 import numpy as np
 from sklearn.base import clone, is_classifier
 
-from nearkin._runtime.errors import NearkinError, counted, option, quoted, row_label
-from nearkin.data._encoding import learn_table
-from nearkin.data._inputs import object_array
-from nearkin.data._kinds import Kind, as_text, locate
-from nearkin.data._targets import (
+from nearkin._runtime import NearkinError, counted, option, quoted, row_label
+from nearkin.data import (
     CLASSIFICATION,
     MOST_NUMERIC_CLASSES,
     REGRESSION,
+    Kind,
     as_target,
+    as_text,
     check_task,
     checked_weights,
     flattened,
     infer_task,
     labelled_rows,
+    learn_table,
+    locate,
     missing_targets,
+    object_array,
 )
-from nearkin.selection._examples import row_count, take_rows
+from nearkin.selection import row_count, take_rows
 from nearkin.workflow._catalogue import learner as named_learner
 
 

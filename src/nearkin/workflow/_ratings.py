@@ -7,18 +7,10 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
-from nearkin._runtime.errors import NearkinError, counted, notify, option, quietly, unknown
-from nearkin._runtime.progress import track
-from nearkin.data._explanation import plain
-from nearkin.data._learner import Candidate, check_number
-from nearkin.recommend import NeighborRecommender
-from nearkin.recommend._identifiers import as_pairs
-from nearkin.recommend._ratings import Ratings
-from nearkin.selection._estimate import Estimate
-from nearkin.selection._examples import Examples
-from nearkin.selection._metrics import METRICS
-from nearkin.selection._splits import Split, Splitting
-from nearkin.selection._tuning import Tuner
+from nearkin._runtime import NearkinError, counted, notify, option, quietly, track, unknown
+from nearkin.data import Candidate, check_number, plain
+from nearkin.recommend import NeighborRecommender, Ratings, as_pairs
+from nearkin.selection import METRICS, Estimate, Examples, Split, Splitting, Tuner
 from nearkin.workflow._result import Result
 
 SETTINGS: dict[str, Any] = {

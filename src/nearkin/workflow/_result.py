@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any, ClassVar
 
-from nearkin._runtime.files import PathLike, atomic_write
+from nearkin._runtime import PathLike, atomic_write
 
 
 class Result:

@@ -7,10 +7,7 @@ import numpy as np
 from sklearn.base import clone
 
 from nearkin.adapt import Transductive
-from nearkin.selection import FeatureSelector
-from nearkin.selection._examples import row_count
-from nearkin.selection._fold import PROBABILITIES
-from nearkin.selection._metrics import find_metric
+from nearkin.selection import PROBABILITIES, FeatureSelector, find_metric, row_count
 from nearkin.workflow._problem import Problem
 
 

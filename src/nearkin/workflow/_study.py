@@ -9,17 +9,29 @@ from typing import Any
 import numpy as np
 from sklearn.utils.metadata_routing import get_routing_for_object
 
-from nearkin._runtime.errors import NearkinError, option
-from nearkin.data._learner import Candidate, Learner
-from nearkin.data._targets import CLASSIFICATION, require_two_classes
-from nearkin.selection import CostSensitive, FeatureSelector, GridSearchCV
-from nearkin.selection._costs import calibrated_cost, cost_matrix
-from nearkin.selection._estimate import Estimate
-from nearkin.selection._examples import Examples, fit_weighted, takes_tables
-from nearkin.selection._fold import PREDICTIONS, PROBABILITIES, Fold, configured
-from nearkin.selection._metrics import cost_metric, find_metric
-from nearkin.selection._splits import Split, Splitting
-from nearkin.selection._tuning import Tuned, Tuner
+from nearkin._runtime import NearkinError, option
+from nearkin.data import CLASSIFICATION, Candidate, Learner, require_two_classes
+from nearkin.selection import (
+    PREDICTIONS,
+    PROBABILITIES,
+    CostSensitive,
+    Estimate,
+    Examples,
+    FeatureSelector,
+    Fold,
+    GridSearchCV,
+    Split,
+    Splitting,
+    Tuned,
+    Tuner,
+    calibrated_cost,
+    configured,
+    cost_matrix,
+    cost_metric,
+    find_metric,
+    fit_weighted,
+    takes_tables,
+)
 from nearkin.workflow._problem import Problem
 
 
@@ -137,7 +149,9 @@ class Study:
         fold = Fold(estimator, [{}], self.examples, *split, extra)
         with sharing:
             answers = {what: fold.read(0, what) for what in {PREDICTIONS, self.metric.reads}}
-        size = fold.model(0)._size() if isinstance(estimator, Learner) and not fold.sees_one_class else None
+        size = (
+            fold.model(0).model_size() if isinstance(estimator, Learner) and not fold.sees_one_class else None
+        )
         return Trial(tuned, answers, size, time.perf_counter() - start)
 
     def estimate(self, trials: Sequence[Trial], splits: list[Split]) -> Estimate:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from contextlib import nullcontext
 from typing import Any
 
-from nearkin._runtime.errors import quietly
+from nearkin._runtime import quietly
 from nearkin.workflow._contest import Contest, entrants
 from nearkin.workflow._problem import Problem, as_estimator, task_of
 from nearkin.workflow._study import Study

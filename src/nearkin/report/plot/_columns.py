@@ -6,18 +6,18 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 
-from nearkin.data._kinds import Kind
+from nearkin import workflow
+from nearkin.data import Kind
 from nearkin.report._palette import FAINT, colour
 from nearkin.report.plot import _style as style
-from nearkin.workflow import _histograms
-from nearkin.workflow._histograms import Histogram
+from nearkin.workflow import Histogram
 
 _MOST_CATEGORIES, _MOST_STACKED = 12, 6
 
 
 def histogram(X: Any, y: Any = None, column: Any = 0, *, ax: Axes | None = None) -> Axes:
     """A column's histogram for each class in y, or for all rows. Of series, a few from each class."""
-    return draw_histogram(_histograms.histogram(X, y, column), ax)
+    return draw_histogram(workflow.histogram(X, y, column), ax)
 
 
 def draw_histogram(found: Histogram, ax: Axes | None = None) -> Axes:

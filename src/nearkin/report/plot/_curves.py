@@ -7,10 +7,9 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from nearkin import selection
+from nearkin import selection, workflow
 from nearkin.report._palette import BLUE, FAINT, INK, RED, colour
 from nearkin.report.plot import _style as style
-from nearkin.workflow import _curves
 
 _NAMED_TERMS, _MOST_TERMS = 10, 300
 
@@ -22,8 +21,8 @@ def validation_curve(
 
     The learner is a name or an estimator. `options` go to `nearkin.validation_curve`.
     """
-    (estimator, problem), values = _curves.unfitted(learner, X, y), list(param_range)
-    options.setdefault("cv", _curves.dealt_folds(problem))
+    (estimator, problem), values = workflow.unfitted(learner, X, y), list(param_range)
+    options.setdefault("cv", workflow.dealt_folds(problem))
     train, test = selection.validation_curve(
         estimator, problem.X, problem.y, param_name=param_name, param_range=values, **options
     )
@@ -36,8 +35,8 @@ def learning_curve(learner: Any, X: Any, y: Any, *, ax: Axes | None = None, **op
 
     The learner is a name or an estimator. `options` go to `nearkin.learning_curve`.
     """
-    estimator, problem = _curves.unfitted(learner, X, y)
-    options = {"shuffle": True, "random_state": 0, "cv": _curves.dealt_folds(problem), **options}
+    estimator, problem = workflow.unfitted(learner, X, y)
+    options = {"shuffle": True, "random_state": 0, "cv": workflow.dealt_folds(problem), **options}
     sizes, train, test, *_ = selection.learning_curve(estimator, problem.X, problem.y, **options)
     ax = _train_and_test(ax, sizes.tolist(), train, test)
     return style.name_axes(ax, "Learning curve", "training rows", _score_name(problem.task, options))
@@ -63,7 +62,7 @@ def _train_and_test(ax: Axes | None, values: Sequence[Any], train: np.ndarray, t
         style.name_ticks(ax.xaxis, places, [str(value) for value in values], **slant)
     lines = []
     for scores, shade, look in ((train, BLUE, "--s"), (test, RED, "-o")):
-        mean, spread = _curves.mean_and_spread(scores)
+        mean, spread = workflow.mean_and_spread(scores)
         ax.fill_between(places, mean - spread, mean + spread, color=shade, alpha=0.13, linewidth=0)
         lines += ax.plot(places, mean, look, color=shade, markersize=4)
     style.plain_numbers(ax.yaxis)
@@ -77,7 +76,7 @@ def coefficient_path(learner: Any, X: Any, y: Any, *, label: Any = None, ax: Axe
     Each is multiplied by its term's standard deviation, so that they compare; the ten largest are named.
     `label` is the class whose score is shown, by default the last.
     """
-    path = _curves.coefficient_path(learner, X, y, label)
+    path = workflow.coefficient_path(learner, X, y, label)
     order = np.argsort(-np.abs(path.effects).mean(axis=0), kind="stable")
     named = sorted(order[:_NAMED_TERMS], key=lambda term: -path.effects[-1, term])
     names = [style.label(path.terms[term], 36) for term in named]

@@ -6,10 +6,10 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 
-from nearkin._runtime.errors import NearkinError
-from nearkin.data._learner import check_number
+from nearkin._runtime import NearkinError
+from nearkin.data import check_number
 from nearkin.distances import DTW
-from nearkin.kernels._kernel import Kernel
+from nearkin.kernels import Kernel
 from nearkin.report._palette import BLUE, GREY, RED, colour
 from nearkin.report.plot import _style as style
 

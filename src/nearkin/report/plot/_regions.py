@@ -11,7 +11,7 @@ from nearkin.concepts import VersionSpace
 from nearkin.report._palette import BLUE, GREY, INK, RED, colour
 from nearkin.report.plot import _style as style
 from nearkin.svm import SVC
-from nearkin.workflow._plane import Plane, side_by_side
+from nearkin.workflow import Plane, side_by_side
 
 _PLANE_STEPS, _LINE_STEPS, _MOST_RECTANGLES = (240, 200), (400,), 30
 

@@ -7,11 +7,12 @@ from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.ticker import PercentFormatter
 
-from nearkin._runtime.errors import NearkinError
+from nearkin import workflow
+from nearkin._runtime import NearkinError
 from nearkin.report import _words as words
 from nearkin.report._palette import BLUE, FAINT, GREY, INK, RED, colour
 from nearkin.report.plot import _style as style
-from nearkin.workflow import Comparison, Evaluation, _curves
+from nearkin.workflow import Comparison, Evaluation, roc_curves
 
 MOST_CONFUSED = 30
 _SHADES = LinearSegmentedColormap.from_list("shares", ["#ffffff", "#7db8dc", "#00507f"])
@@ -99,7 +100,7 @@ def roc(model: Any, X: Any, y: Any, *, positive: Any = None, ax: Axes | None = N
 
     It is for the class `positive`; by default the last of two, or each of several against the rest.
     """
-    curves = _curves.roc_curves(model, X, y, positive)
+    curves = roc_curves(model, X, y, positive)
     title = "ROC" if len(curves) == 1 else "ROC, each class against the rest"
     if len(curves) > style.MOST_NAMED:
         title = f"ROC of the {style.MOST_NAMED} hardest of {len(curves):,} classes"
@@ -124,7 +125,7 @@ def cost_curve(
 
     There must be two classes. `costs` is as in `CostSensitive`; without it every error costs 1.
     """
-    curve, means, are_probabilities = _curves.cost_curve(model, X, y, costs, positive)
+    curve, means, are_probabilities = workflow.cost_curve(model, X, y, costs, positive)
     ax, seen = style.axes_for(ax), curve.thresholds[1:]
     margin = float(np.ptp(seen)) / 20 or 1
     top, bottom = (1.0, 0.0) if are_probabilities else (seen[0] + margin, seen[-1] - margin)

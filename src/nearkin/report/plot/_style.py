@@ -10,8 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.colors import to_rgb
 from matplotlib.ticker import FuncFormatter
 
-from nearkin._runtime.errors import NearkinError
-from nearkin._runtime.terminal import one_line
+from nearkin._runtime import NearkinError, one_line
 from nearkin.report._palette import FAINT, GREY, INK
 from nearkin.report._words import shortened
 

@@ -10,12 +10,10 @@ from matplotlib.font_manager import FontProperties
 from matplotlib.patches import Rectangle
 from matplotlib.textpath import text_to_path
 
-from nearkin._runtime.errors import NearkinError
+from nearkin._runtime import NearkinError
 from nearkin.report._palette import BLUE, FAINT, GREY, INK, colour
 from nearkin.report.plot import _style as style
-from nearkin.trees._base import DecisionTree
-from nearkin.trees._nodes import TreeNode
-from nearkin.trees._text import _evidence, _prediction, leaves_text
+from nearkin.trees import DecisionTree, TreeNode, evidence_text, leaves_text, prediction_text
 
 # The inches of a node's cell, and the shares of it that its box fills.
 _WIDTH, _HEIGHT, _BOX_WIDTH, _BOX_HEIGHT = 2.15, 0.86, 0.87, 0.88
@@ -89,8 +87,8 @@ def _draw(ax: Axes, node: TreeNode, y: float, is_tip: bool, scale: float, has_on
         ax.text(left + _BOX_WIDTH + 0.02, y, f"+{node.leaves:,}", va="center", color=GREY, fontsize=8 * scale)
     lines = [(line, INK, "bold") for line in test]
     lines += [
-        (f"→ {style.label(_prediction(node))}", INK, "normal"),
-        (_evidence(node), GREY, "normal"),
+        (f"→ {style.label(prediction_text(node))}", INK, "normal"),
+        (evidence_text(node), GREY, "normal"),
     ]
     for place, (text, ink, weight) in enumerate(lines):
         font = FontProperties(size=_FONT_SIZE, weight=weight)

@@ -3,6 +3,7 @@
 import functools
 import hashlib
 import os
+import re
 import tempfile
 import threading
 import warnings
@@ -18,26 +19,30 @@ from nearkin._runtime.errors import NearkinWarning, on_command_line
 from nearkin._runtime.version import __version__
 
 PACKAGE = Path(__file__).parent.parent
+_OWN_FILES = ("compiler.py", "lanes.py", "memory.py")
 _decorating = threading.Lock()
 
 
 def fingerprint(package: Path) -> str:
-    """A hash of all compiled code.
+    """A hash of a package's compiled code, and of all that it may call.
 
     Numba checks only a function's own file, so a callee edited elsewhere would stay stale. Compiled code
-    lives in files named `*loops.py`, which import nothing else from the package (a test holds them to it).
+    lives in files named `*loops.py`, which import only compiled code (a test holds them to it).
     """
-    digest = hashlib.sha256(__version__.encode())
-    for path in sorted([*package.rglob("*loops.py"), *package.glob("_runtime/jit.py")]):
-        digest.update(path.read_bytes())
-    return digest.hexdigest()[:16]
+    paths = (
+        [package / name for name in _OWN_FILES] if package.name == "_runtime" else package.glob("*loops.py")
+    )
+    sources = b"".join(path.read_bytes() for path in sorted(paths))
+    used = {name.decode() for name in re.findall(rb"^from nearkin\.(\w+)", sources, re.MULTILINE)}
+    below = "".join(fingerprint(package.parent / name) for name in sorted(used - {package.name}))
+    return hashlib.sha256(sources + f"{below}{__version__}".encode()).hexdigest()[:16]
 
 
 @functools.cache
-def _cache_folder() -> str:
-    """A writable folder for this exact code, or "" if there is none."""
+def _cache_folder(package: str) -> str:
+    """A writable folder for this package's exact code, or "" if there is none."""
     root = os.environ.get("NUMBA_CACHE_DIR") or platformdirs.user_cache_dir("nearkin")
-    folder = Path(root, f"nearkin-{fingerprint(PACKAGE)}")
+    folder = Path(root, f"nearkin-{fingerprint(PACKAGE / package)}")
     try:
         folder.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=folder).close()
@@ -53,7 +58,7 @@ class _CompileNotice(event.Listener):
         if on_command_line.get():
             lasts = (
                 "once; later runs start faster"
-                if _cache_folder()
+                if _cache_folder("_runtime")
                 else "on every run; set NUMBA_CACHE_DIR to a writable folder"
             )
             warnings.warn(f"compiling for this machine, {lasts}", NearkinWarning, stacklevel=1)
@@ -72,13 +77,13 @@ def jit(
 
     allocates: the function makes arrays. The others skip reference counting, which makes calls cheap.
     inner: only compiled code may call it, so it needs no entry from Python, which is slow to compile.
-        Private and inline functions are inner too.
+        Inline functions are inner too.
     inline: for the small steps of inner loops.
     reorder: sums may be regrouped and fused so that they vectorise. NaN and infinity keep their meaning.
     """
 
     def decorate(function: Any) -> Any:
-        folder = _cache_folder()
+        folder = _cache_folder(Path(function.__code__.co_filename).parent.name)
         # Numba reads the folder while decorating, so other users of Numba keep their own.
         with _decorating:
             theirs, numba.config.CACHE_DIR = numba.config.CACHE_DIR, folder
@@ -90,7 +95,7 @@ def jit(
                     fastmath={"reassoc", "contract", "nsz"} if reorder else False,
                     forceinline=inline,
                     no_cfunc_wrapper=True,
-                    no_cpython_wrapper=inner or inline or function.__name__.startswith("_"),
+                    no_cpython_wrapper=inner or inline,
                     _nrt=allocates,
                 )(function)
             finally:
