@@ -91,5 +91,6 @@ if TYPE_CHECKING:
         spelled_like,
     )
     from nearkin.data._tree import Tree
+    from nearkin.data._types import Data, Frame, Matrix, Params, SparseMatrix, Vector, is_sparse, to_dense
 else:
     __getattr__, __all__ = lazy_exports(__name__)
