@@ -12,10 +12,10 @@ from sklearn.exceptions import ConvergenceWarning
 import nearkin as nk
 from nearkin import kernels as K
 from nearkin.data._encoding import learn_table
-from nearkin.svm import _machine
+from nearkin.svm import _path
 from nearkin.svm._cache import RowCache
 from nearkin.svm._gram import gram_of
-from nearkin.svm._solver import Dual, Rules, solve
+from nearkin.svm._solver import Dual, StoppingCriteria, solve
 
 pytestmark = pytest.mark.filterwarnings("error::sklearn.exceptions.ConvergenceWarning")
 
@@ -120,9 +120,9 @@ def test_a_general_linear_term_and_a_warm_start():
     target, upper = 2 * y - 1 + random.normal(0, 0.3, 700), random.random(700)
     cache = RowCache(gram_of(kernel, kernel._pack(learn_table(X)), upper, 1e-3), 1 << 26, 1)
     cold, warm = (Dual(target, upper * (y - 1), upper * y) for _ in range(2))
-    assert solve(cold, cache, Rules(1e-4))
+    assert solve(cold, cache, StoppingCriteria(1e-4))
     warm.move(np.arange(700), cold.beta, cache)
-    assert solve(warm, cache, Rules())
+    assert solve(warm, cache, StoppingCriteria())
     assert warm.steps == 0
     np.testing.assert_allclose(warm.kernel_sums, kernel.pairwise(X) @ cold.beta, atol=1e-4)
 
@@ -208,9 +208,9 @@ def test_a_growing_set_and_a_small_cache_reach_the_same_optimum(gamma, C):
 
 def test_a_sweep_returns_to_double_precision_where_the_multipliers_grow_large(monkeypatch):
     (X, _), y = noisy(400), np.random.default_rng(0).integers(2, size=400)
-    types, plain = [], _machine.solve_all
+    types, plain = [], _path.solve_all
     monkeypatch.setattr(
-        _machine, "solve_all", lambda gram, *rest: types.append(gram.dtype) or plain(gram, *rest)
+        _path, "solve_all", lambda gram, *rest: types.append(gram.dtype) or plain(gram, *rest)
     )
     grid = [{"C": C, "gamma": gamma} for C in (1, 5000) for gamma in (1e-3, 3)]
     swept = nk.SVC(n_jobs=1).sweep(grid, X, y, None, X, "decision_function")

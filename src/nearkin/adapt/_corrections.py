@@ -146,10 +146,10 @@ class LogOdds(Correction):
 class _OffsetSVC(SVC):
     _offsets: np.ndarray
 
-    def _pose(self, target: np.ndarray, weights: np.ndarray, calibrates: bool) -> list[Problems]:
+    def _dual_problems(self, target: np.ndarray, weights: np.ndarray, calibrates: bool) -> list[Problems]:
         return [
             replace(problems, target=problems.target - self._offsets[problems.rows, problems.owners])
-            for problems in super()._pose(target, weights, calibrates)
+            for problems in super()._dual_problems(target, weights, calibrates)
         ]
 
 

@@ -25,7 +25,7 @@ from nearkin.data import (
 from nearkin.kernels import squared_norms
 from nearkin.svm._base import Training, rounded
 from nearkin.svm._explain import explain_output
-from nearkin.svm._machine import COSTS, Machine
+from nearkin.svm._machine import COSTS, SupportVectorMachine
 from nearkin.svm._probability import FOLDS, couple, favouring, fit_slopes, folds_of
 from nearkin.svm._problems import Problems, Solutions
 
@@ -57,7 +57,7 @@ def _votes(values: np.ndarray, count: int, with_confidence: bool) -> np.ndarray:
     return votes
 
 
-class SVC(ClassifierMixin, Machine):
+class SVC(ClassifierMixin, SupportVectorMachine):
     """Separate the classes by the widest margin in a kernel's space.
 
     Parameters
@@ -148,7 +148,7 @@ class SVC(ClassifierMixin, Machine):
         require_two_classes(self.classes_)
         return codes[training.numbers]
 
-    def _pose(self, target: np.ndarray, weights: np.ndarray, calibrates: bool) -> list[Problems]:
+    def _dual_problems(self, target: np.ndarray, weights: np.ndarray, calibrates: bool) -> list[Problems]:
         self.class_weight_ = self._class_weights(target)
         weights = weights * self.class_weight_[target]
         self._has_rows = np.bincount(target, weights, len(self.classes_)) > 0
@@ -182,7 +182,7 @@ class SVC(ClassifierMixin, Machine):
             )
         return weights
 
-    def _settle(
+    def _use_solution(
         self, variants: list[Problems], results: list[Solutions], c: int, weights: np.ndarray
     ) -> np.ndarray:
         self._slopes = None
@@ -193,7 +193,7 @@ class SVC(ClassifierMixin, Machine):
             self._slopes = fit_slopes(variants[0], held_out, weights)
         return results[0].intercept[c]
 
-    def _in_order(self, support: np.ndarray, target: np.ndarray) -> np.ndarray:
+    def _sorted_support(self, support: np.ndarray, target: np.ndarray) -> np.ndarray:
         codes = target[support]
         self.n_support_ = np.bincount(codes, minlength=len(self.classes_)).astype(np.int32)
         return support[np.argsort(codes, kind="stable")]

@@ -9,7 +9,7 @@ from nearkin._runtime import checkpoint
 from nearkin.kernels import FeatureRows, squared_norms
 from nearkin.svm._linear_loops import ACTIVE, BOTTOM, TOP, descend
 from nearkin.svm._smo_loops import GRADIENT, LOWER, UPPER
-from nearkin.svm._solver import Dual, Rules
+from nearkin.svm._solver import Dual, StoppingCriteria
 
 _CELLS_PER_CALL = 1 << 25
 _MOST_SWEEPS = 300
@@ -37,7 +37,7 @@ class FeatureProducts:
     ) -> None:
         gradient -= self._features @ (amounts @ self._features[rows])
 
-    def approach(self, dual: Dual, rules: Rules) -> None:
+    def approach(self, dual: Dual, criteria: StoppingCriteria) -> None:
         """Bring `dual` to its optimum, or near it, one multiplier at a time. `solve` has the last word."""
         features, count = self._features, len(dual)
         if sparse.issparse(features):
@@ -47,9 +47,9 @@ class FeatureProducts:
         weights, order, memory = dual.beta @ features, np.arange(count), np.zeros(7)
         memory[[ACTIVE, TOP, BOTTOM]] = count, np.inf, -np.inf
         penalty = self._squares.mean() / 16 or 1.0
-        left = _MOST_SWEEPS * count if rules.most_steps < 0 else rules.most_steps
+        left = _MOST_SWEEPS * count if criteria.max_steps < 0 else criteria.max_steps
         at_once = _CELLS_PER_CALL // (len(arrays[2]) // count + 16)
-        for tolerance in (50 * rules.tolerance, rules.tolerance / 2):
+        for tolerance in (50 * criteria.tolerance, criteria.tolerance / 2):
             is_done = False
             while left >= count and not is_done:
                 checkpoint()

@@ -15,7 +15,7 @@ from nearkin.svm._cache import RowCache
 from nearkin.svm._gram import Gram
 from nearkin.svm._growing import GrowingSet
 from nearkin.svm._linear import FeatureProducts
-from nearkin.svm._solver import Dual, Rules, solve
+from nearkin.svm._solver import Dual, StoppingCriteria, solve
 
 # Problems up to this size cost less to solve than to set up in Python.
 _SMALL = 400
@@ -104,7 +104,7 @@ def solve_all(
     features: Any,
     variants: Sequence[Problems],
     costs: np.ndarray,
-    rules: Rules,
+    criteria: StoppingCriteria,
     budget: int,
     n_jobs: int | None,
 ) -> list[Solutions]:
@@ -114,7 +114,7 @@ def solve_all(
     """
     problems, results = variants[0], [Solutions(variants[0], len(costs)) for _ in variants]
     with single_threaded_blas():
-        is_batched = features is None and len(problems) > 1 and rules.most_steps < 0
+        is_batched = features is None and len(problems) > 1 and criteria.max_steps < 0
         if (
             features is None
             and not (is_batched and _is_narrow_bell(gram) and len(gram) > _SMALL)
@@ -123,7 +123,7 @@ def solve_all(
             gram, budget = gram.stored(n_jobs), budget - gram.whole_bytes
         if is_batched and (gram.matrix is not None or _is_narrow_bell(gram)):
             for variant, result in zip(variants, results):
-                _solve_small(gram, variant, costs, rules, result, budget, n_jobs)
+                _solve_small(gram, variant, costs, criteria, result, budget, n_jobs)
         is_solved = np.all([result.converged.all(axis=0) for result in results], axis=0)
         left = [
             p for p in np.argsort(-problems.sizes, kind="stable") if not is_solved[p] and problems.sizes[p]
@@ -145,9 +145,9 @@ def solve_all(
                 for c in range(len(costs)):
                     if c:
                         dual.widen(costs[c] / costs[c - 1])
-                    if features is not None and rules.ceiling == np.inf:
-                        cache.approach(dual, rules)
-                    result.converged[c, p] = solve(dual, cache, rules)
+                    if features is not None and criteria.ceiling == np.inf:
+                        cache.approach(dual, criteria)
+                    result.converged[c, p] = solve(dual, cache, criteria)
                     result.intercept[c, p], result.steps[c, p] = dual.intercept, dual.steps
                     result.beta[c, span] = dual.beta
                     result.decisions[c, span] = dual.kernel_sums + result.intercept[c, p]
@@ -175,7 +175,7 @@ def _solve_small(
     gram: Gram,
     problems: Problems,
     costs: np.ndarray,
-    rules: Rules,
+    criteria: StoppingCriteria,
     out: Solutions,
     budget: int,
     n_jobs: int | None,
@@ -192,7 +192,7 @@ def _solve_small(
         problems.epsilon,
     )
     results = out.beta, out.decisions, out.intercept, out.steps, out.converged
-    settings = gram.diagonal, costs, rules.tolerance, _STEPS_PER_ROW
+    settings = gram.diagonal, costs, criteria.tolerance, _STEPS_PER_ROW
     if (matrix := gram.matrix) is None:
         width = gram.packed.dense.shape[1]
         matrix = np.zeros((-(-width // 4) * 4 + 1, len(gram)), np.float32)

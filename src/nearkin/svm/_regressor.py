@@ -10,7 +10,7 @@ from nearkin._runtime import counted
 from nearkin.data import Candidate, Explanation, Table, check_finite, numeric_target
 from nearkin.svm._base import rounded
 from nearkin.svm._explain import explain_output
-from nearkin.svm._machine import COSTS, Machine
+from nearkin.svm._machine import COSTS, SupportVectorMachine
 from nearkin.svm._problems import Problems, Solutions
 
 
@@ -19,7 +19,7 @@ def _spread(target: np.ndarray, weights: np.ndarray | None = None) -> float:
     return float(np.sqrt(np.average(deviations**2, weights=weights))) or 1.0
 
 
-class SVR(RegressorMixin, Machine):
+class SVR(RegressorMixin, SupportVectorMachine):
     """The flattest function in a kernel's space, where an error costs C for each unit beyond `epsilon`.
 
     `C`, `epsilon` and `tol` are in the target's units, or with `scale_target` in its standard deviations.
@@ -69,7 +69,7 @@ class SVR(RegressorMixin, Machine):
         check_finite("C", self.C)
         check_finite("epsilon", self.epsilon, 0)
 
-    def _pose(self, target: np.ndarray, weights: np.ndarray, calibrates: bool) -> list[Problems]:
+    def _dual_problems(self, target: np.ndarray, weights: np.ndarray, calibrates: bool) -> list[Problems]:
         target = numeric_target(target)
         self._level = float(np.median(target))  # the intercept takes a large offset, and the solver the rest
         self._unit = _spread(target - self._level, weights) if self.scale_target else 1.0
@@ -79,7 +79,7 @@ class SVR(RegressorMixin, Machine):
     def _tolerance(self) -> float:
         return self.tol * self._unit
 
-    def _settle(
+    def _use_solution(
         self, variants: list[Problems], results: list[Solutions], c: int, weights: np.ndarray
     ) -> np.ndarray:
         return results[0].intercept[c] + self._level

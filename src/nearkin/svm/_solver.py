@@ -38,13 +38,13 @@ _MOST_IN_ONE_SET = 400
 
 
 @dataclass(frozen=True)
-class Rules:
-    """When to stop: at slopes within `tolerance`, after `most_steps` (-1: as the size suggests), or once the
+class StoppingCriteria:
+    """When to stop: at slopes within `tolerance`, after `max_steps` (-1: as the size suggests), or once the
     objective passes `ceiling`. `shrinks` lets a problem too large for its cache set settled rows aside.
     """
 
     tolerance: float = 1e-3
-    most_steps: int = -1
+    max_steps: int = -1
     shrinks: bool = True
     ceiling: float = np.inf
 
@@ -113,45 +113,49 @@ class Dual:
         return part
 
 
-def solve(dual: Dual, cache: Any, rules: Rules) -> bool:
+def solve(dual: Dual, cache: Any, criteria: StoppingCriteria) -> bool:
     """Improve `dual` in place, and return whether it reached the tolerance. The cache may serve again."""
-    limit = rules.most_steps if rules.most_steps >= 0 else dual.steps + max(3_000_000, 500 * len(dual))
+    limit = criteria.max_steps if criteria.max_steps >= 0 else dual.steps + max(3_000_000, 500 * len(dual))
     # Slopes are no more exact than the targets that they start from.
-    tolerance = max(rules.tolerance, 1e-13 * float(np.abs(dual.target).max()))
-    return _decompose(dual, cache, Rules(tolerance, limit, rules.shrinks, rules.ceiling))
+    tolerance = max(criteria.tolerance, 1e-13 * float(np.abs(dual.target).max()))
+    return _decompose(dual, cache, StoppingCriteria(tolerance, limit, criteria.shrinks, criteria.ceiling))
 
 
-def _decompose(dual: Dual, cache: Any, rules: Rules) -> bool:
+def _decompose(dual: Dual, cache: Any, criteria: StoppingCriteria) -> bool:
     last_used, effort, rounds = np.zeros(len(dual)), 0.0, 0
-    while (gap := dual.gap()) >= rules.tolerance:
+    while (gap := dual.gap()) >= criteria.tolerance:
         checkpoint()
-        if dual.steps >= rules.most_steps or (rules.ceiling < np.inf and dual.objective() > rules.ceiling):
+        if dual.steps >= criteria.max_steps or (
+            criteria.ceiling < np.inf and dual.objective() > criteria.ceiling
+        ):
             return False
-        left = rules.most_steps - dual.steps
+        left = criteria.max_steps - dual.steps
         if isinstance(cache, GrowingSet):
             rows, block = cache.next_block(dual.state)
             part = dual.part(rows)
             # Stopping early pays only if rows are still to join, or many may settle.
             goes_on = cache.is_nearly_complete and 2 * part.is_free.sum() > len(part)
-            goal = max(0.9 * rules.tolerance, gap / (1000 if goes_on else 10))
+            goal = max(0.9 * criteria.tolerance, gap / (1000 if goes_on else 10))
             effort = _solve_block(part, block, goal, left, effort)
-        elif rules.shrinks and cache.recomputed > cache.largest_block // 4 and len(rows := _unsettled(dual)):
+        elif (
+            criteria.shrinks and cache.recomputed > cache.largest_block // 4 and len(rows := _unsettled(dual))
+        ):
             part = dual.part(rows)
-            goal = max(rules.tolerance, gap / 30)
-            _decompose(part, cache.narrowed(rows), Rules(goal, min(left, 20 * len(dual))))
+            goal = max(criteria.tolerance, gap / 30)
+            _decompose(part, cache.narrowed(rows), StoppingCriteria(goal, min(left, 20 * len(dual))))
         else:
             rounds += 1
             luck = np.resize(np.roll(_luck(), 3001 * rounds), len(dual))
             rows = _working_set(dual, last_used, luck, cache.largest_block)
             part = dual.part(rows)
             # Half the tolerance, so that rows outside the set rarely undo the last round.
-            goal = rules.tolerance if len(rows) == len(dual) else max(rules.tolerance / 2, gap / 10)
+            goal = criteria.tolerance if len(rows) == len(dual) else max(criteria.tolerance / 2, gap / 10)
             effort = _solve_block(part, cache.block(rows), goal, left, effort)
             last_used[rows] = rounds
         dual.steps += part.steps
         if not dual.move(rows, part.beta, cache):
             return False
-    return bool(gap < rules.tolerance)
+    return bool(gap < criteria.tolerance)
 
 
 def _solve_block(part: Dual, block: np.ndarray, goal: float, limit: int, effort: float) -> float:
