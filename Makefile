@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint bench picture test-altered check-wheel check-install
+.PHONY: demo test lint docs bench picture test-altered check-wheel check-install
 
 demo: .venv/has-nearkin
 	$(BIN)/nearkin compare sample:wine
@@ -24,6 +24,11 @@ lint: .venv/has-lint
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# The manual and the API reference, in build/docs. docs/api holds the pages that Sphinx generates on the way.
+docs: .venv/has-docs
+	rm -rf docs/api build/docs
+	$(BIN)/sphinx-build --quiet --fail-on-warning docs build/docs
 
 picture: .venv/has-nearkin
 	$(BIN)/python docs/picture.py
