@@ -12,7 +12,7 @@ from sklearn.multiclass import OneVsRestClassifier
 from support import shared, sklearn_is_before
 
 import nearkin as nk
-from nearkin.linear import _likelihood, _newton, _proximal
+from nearkin.linear import _likelihood, _newton, _proximal, fit_with_offset
 
 
 def problem(rows, width, classes, seed=0, fill=1.0):
@@ -263,7 +263,7 @@ def test_an_offset_is_added_to_the_training_scores(classes, l1_ratio):
     X, y, weights = problem(90, 4, classes)
     weights[7] = 0
     offset = 3 * np.random.default_rng(1).normal(size=(90, classes if classes > 2 else 1))
-    model = nk.LogisticRegression(l1_ratio=l1_ratio)._fit(X, y, weights, offset)
+    model = fit_with_offset(nk.LogisticRegression(l1_ratio=l1_ratio), X, y, weights, offset)
     assert worst_violation(model, X, y, weights, offset) < 1e-8
 
 

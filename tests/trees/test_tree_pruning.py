@@ -10,7 +10,7 @@ from support import shared
 import nearkin as nk
 from nearkin.data._encoding import learn_table
 from nearkin.data._learner import Learner
-from nearkin.trees import _base, _pruning
+from nearkin.trees import _base, _pruning, nodes_of
 from nearkin.trees._prune_loops import expected_errors
 
 seeds = st.integers(0, 2**32 - 1)
@@ -27,7 +27,7 @@ def noisy_table(seed, rows=150):
 
 def nested(model):
     """The tree as (node, [(condition, subtree), ...])."""
-    nodes = model._nodes()
+    nodes = nodes_of(model)
     trees = [(node, []) for node in nodes]
     for node in nodes[1:]:
         trees[node.parent][1].append((node.condition, trees[node.number]))
@@ -83,7 +83,7 @@ def test_pessimistic_pruning_with_raising(split, monkeypatch):
         model = nk.DecisionTreeClassifier(categorical_split=split, confidence=confidence)
         expected = plain_pessimistic(nested(model.fit(table, y)), table, y, confidence, raisings)
         model.set_params(pruning="pessimistic").fit(table, y)
-        assert [node.weight for node in model._nodes() if node.is_leaf] == expected
+        assert [node.weight for node in nodes_of(model) if node.is_leaf] == expected
     assert raisings
 
 
@@ -124,7 +124,7 @@ def test_validation_pruning_finds_the_signal_and_then_counts_every_row():
     model = nk.DecisionTreeClassifier(pruning="validation", random_state=0).fit(X, y)
     assert model.get_n_leaves() < 12
     assert np.mean(model.predict(X) == (X[:, 0] > 0.5)) > 0.98
-    assert [node.weight for node in model._nodes()] == model.decision_path(X).sum(axis=0).tolist()[0]
+    assert [node.weight for node in nodes_of(model)] == model.decision_path(X).sum(axis=0).tolist()[0]
     assert model.set_params(validation_fraction=0).fit(X, y).score(X, y) == 1
 
 
@@ -141,7 +141,7 @@ def test_ccp_alpha_minimises_cost_complexity_with_multiway_splits(seed, alpha):
 
     expected = least(nested(model.fit(table, y)))
     model.set_params(ccp_alpha=alpha).fit(table, y)
-    assert sum(cost(node) for node in model._nodes() if node.is_leaf) == pytest.approx(expected)
+    assert sum(cost(node) for node in nodes_of(model) if node.is_leaf) == pytest.approx(expected)
 
 
 @pytest.mark.parametrize("most", [2, 3, 6, 11])

@@ -12,6 +12,7 @@ from support import shared
 
 import nearkin as nk
 from nearkin.data._encoding import learn_table
+from nearkin.trees import nodes_of
 from nearkin.trees._conditions import Condition, thresholds_between
 
 Classifier, Regressor = nk.DecisionTreeClassifier, nk.DecisionTreeRegressor
@@ -157,7 +158,7 @@ def test_each_branch_names_every_gap_and_category_that_training_sent_there(model
     table = learn_table(X, {2: "category", 3: "category"})
     model = model.with_params({}).fit(table, y)
     reached = model.decision_path(table).toarray().T > 0
-    for node in model._nodes()[1:]:
+    for node in nodes_of(model)[1:]:
         test = node.condition
         cells = table.values[reached[node.number], test.position]
         assert np.isnan(cells).any() == str(test).endswith(("or missing", "is missing"))

@@ -11,6 +11,7 @@ from scipy.special import xlogy
 
 import nearkin as nk
 from nearkin.data._encoding import learn_table
+from nearkin.trees import nodes_of
 
 CLASSIFYING = ["gini", "entropy"]
 CRITERIA = [*CLASSIFYING, "squared_error", "absolute_error", "poisson"]
@@ -76,7 +77,7 @@ def test_every_split_is_the_best_of_all(criterion, seed, min_leaf, outputs):
     X, y, w = draw_rows(np.random.default_rng(seed), criterion, outputs)
     table = learn_table(X, {3: "category"})
     model = tree_for(criterion, min_samples_leaf=min_leaf).fit(table, y, w)
-    reached, nodes = rows_at_nodes(model, table), model._nodes()
+    reached, nodes = rows_at_nodes(model, table), nodes_of(model)
     for node in nodes:
         rows = reached[node.number]
         assert node.weight == pytest.approx(w[rows].sum())

@@ -12,7 +12,14 @@ from sklearn.base import is_classifier
 from sklearn.utils.validation import has_fit_parameter
 
 from nearkin.data import Candidate, Learner, Table
-from nearkin.linear import LinearRegression, LogisticRegression, Ridge
+from nearkin.linear import (
+    LinearRegression,
+    LogisticRegression,
+    Ridge,
+    fit_with_offset,
+    penalty_parameter,
+    sweep_with_offsets,
+)
 from nearkin.neighbors import KNeighborsClassifier
 from nearkin.selection import as_evidence, evidence_method, fit_weighted, row_count
 from nearkin.svm import SVC, Problems
@@ -108,7 +115,7 @@ class LogOdds(Correction):
         learner = super().template(source)
         return (
             learner
-            if source._is_penalised
+            if penalty_parameter(source)
             else learner.with_params({"penalty": "l2", "C": 1.0, "l1_ratio": 0})
         )
 
@@ -119,28 +126,13 @@ class LogOdds(Correction):
         return as_evidence(model.decision_function(table), "decision_function", model.classes_)
 
     def fit(self, model: Any, lesson: Lesson, trust: float) -> Learner:
-        return model._fit(lesson.X, lesson.y, lesson.weights, trust * _as_solved(lesson.prior))
+        return fit_with_offset(model, lesson.X, lesson.y, lesson.weights, trust * _as_solved(lesson.prior))
 
     def sweep(self, learner: Any, plans: Plans, lesson: Lesson, test: Table) -> list[list[np.ndarray]]:
-        """The columns are prepared once, and one path serves all values of C."""
-        columns, codes, rows, attributes = learner._prepare(lesson.X, lesson.y, lesson.weights, True)
-        solver, offsets = learner.shallow_copy(attributes), _as_solved(lesson.prior)[rows]
-
-        def scores(solution: Any) -> np.ndarray:
-            found = solver._answer(
-                columns.training.terms.scores(test, solution.coefficients), "decision_function"
-            )
-            return as_evidence(found, "decision_function", solver.classes_)
-
-        return [
-            [
-                *map(
-                    scores,
-                    solver._solve(columns, codes, [*map(solver.shallow_copy, candidates)], trust * offsets),
-                )
-            ]
-            for trust, candidates in plans.items()
-        ]
+        offset, classes = _as_solved(lesson.prior), np.unique(lesson.y)
+        trials = [(trust * offset, candidates) for trust, candidates in plans.items()]
+        swept = sweep_with_offsets(learner, trials, lesson.X, lesson.y, lesson.weights, test)
+        return [[as_evidence(each, "decision_function", classes) for each in answers] for answers in swept]
 
 
 class _OffsetSVC(SVC):

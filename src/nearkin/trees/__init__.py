@@ -1,6 +1,6 @@
 """Decision trees that a person can read."""
 
-from nearkin.trees._base import DecisionTree
+from nearkin.trees._base import DecisionTree, nodes_of
 from nearkin.trees._classifier import DecisionTreeClassifier
 from nearkin.trees._conditions import (
     ABOVE,
@@ -33,6 +33,7 @@ __all__ = [
     "evidence_text",
     "leaves_text",
     "merged",
+    "nodes_of",
     "prediction_text",
     "rows_text",
     "thresholds_between",

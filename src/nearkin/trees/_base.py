@@ -209,19 +209,13 @@ class DecisionTree(MultiOutputMixin, TreeParameters):
         predictions = self._answers(self._fitted, self._classes, np.arange(len(self._tree.structure)))
         return TreeView(self._tree, self.schema_, self.positions_, predictions)
 
-    def _nodes(self, max_depth: int | None = None) -> list[TreeNode]:
-        """The nodes, depth first, each with its condition, prediction and counts."""
-        if max_depth is not None:
-            check_number("max_depth", max_depth, 0, whole=True)
-        return list(self._view.walk(max_depth))
-
     def to_text(self, max_depth: int | None = None) -> str:
         """The whole tree, a line a branch. `print(model)` shortens a large one."""
-        return "\n".join(text_lines(self._nodes(max_depth), max_depth))
+        return "\n".join(text_lines(nodes_of(self, max_depth), max_depth))
 
     def to_graphviz(self, max_depth: int | None = None) -> str:
         """The tree in Graphviz's DOT language."""
-        return graphviz_text(self._nodes(max_depth), max_depth)
+        return graphviz_text(nodes_of(self, max_depth), max_depth)
 
     def to_rules(self) -> list[Rule]:
         """If-then rules that predict as the tree does; each row meets exactly one.
@@ -332,3 +326,10 @@ class DecisionTree(MultiOutputMixin, TreeParameters):
             raise ValueError("the classes do not fit the tree")
         self._tree = FittedTree.restore(state["nodes"], tuple(map(len, classes)), category_counts)
         self._classes = classes
+
+
+def nodes_of(model: DecisionTree, max_depth: int | None = None) -> list[TreeNode]:
+    """A fitted tree's nodes, depth first, each with its condition, prediction and counts."""
+    if max_depth is not None:
+        check_number("max_depth", max_depth, 0, whole=True)
+    return list(model._view.walk(max_depth))

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from nearkin._runtime import NearkinError, listing, quietly, unknown
 from nearkin.data import CLASSIFICATION, as_text, encode_classes, learn_table, match, spelled_like
@@ -133,10 +132,12 @@ class CoefficientPath:
 
 
 def coefficient_path(learner: Any, X: Any, y: Any, label: Any = None) -> CoefficientPath:
+    from nearkin.linear import penalty_parameter, standardised_coefficients  # other plots need not load it
+
     estimator, problem = unfitted(learner, X, y)
-    if not hasattr(estimator, "_STRENGTH") or not estimator._is_penalised:
+    if (parameter := penalty_parameter(estimator)) is None:
         raise NearkinError("a coefficient path needs a linear model with a penalty: ridge, lasso or logistic")
-    table, parameter = learn_table(problem.X, estimator.kinds), estimator._STRENGTH
+    table = learn_table(problem.X, estimator.kinds)
     grid = [
         each.get(parameter, getattr(estimator, parameter))
         for each in estimator.default_grid(table, problem.y)
@@ -151,13 +152,8 @@ def coefficient_path(learner: Any, X: Any, y: Any, label: Any = None) -> Coeffic
         place = len(last.classes_) - 1 if label is None else _class_place(label, last.classes_)
         label = last.classes_[place]
         score, sign = (place, 1) if len(last.classes_) > 2 else (0, 2 * place - 1)
-    terms = last._terms.matrix(last.encode_rows(table))
-    if sparse.issparse(terms):
-        spread = np.sqrt(np.maximum(np.ravel(terms.power(2).mean(0)) - np.ravel(terms.mean(0)) ** 2, 0))
-    else:
-        spread = terms.std(axis=0)
-    effects = sign * spread * np.array([model._solution.coefficients[1:, score] for model in models])
-    return CoefficientPath(parameter, values, last._terms.names(), effects, label)
+    terms, effects = standardised_coefficients(models, table)
+    return CoefficientPath(parameter, values, terms, sign * effects[:, :, score], label)
 
 
 def dealt_folds(problem: Problem) -> list[Split]:

@@ -13,7 +13,7 @@ from matplotlib.textpath import text_to_path
 from nearkin._runtime import NearkinError
 from nearkin.report._palette import BLUE, FAINT, GREY, INK, colour
 from nearkin.report.plot import _style as style
-from nearkin.trees import DecisionTree, TreeNode, evidence_text, leaves_text, prediction_text
+from nearkin.trees import DecisionTree, TreeNode, evidence_text, leaves_text, nodes_of, prediction_text
 
 # The inches of a node's cell, and the shares of it that its box fills.
 _WIDTH, _HEIGHT, _BOX_WIDTH, _BOX_HEIGHT = 2.15, 0.86, 0.87, 0.88
@@ -26,9 +26,9 @@ def tree(model: Any, max_depth: int | None = None, *, ax: Axes | None = None) ->
     model = getattr(model, "best_estimator_", model)
     if not isinstance(model, DecisionTree) or not model.__sklearn_is_fitted__():
         raise NearkinError("this plot needs a fitted decision tree")
-    nodes = model._nodes(_USUAL_DEPTH if max_depth is None else max_depth)
+    nodes = nodes_of(model, _USUAL_DEPTH if max_depth is None else max_depth)
     while max_depth is None and len(_tips(nodes)) > _USUAL_TIPS and _depth(nodes) > 1:
-        nodes = model._nodes(_depth(nodes) - 1)
+        nodes = nodes_of(model, _depth(nodes) - 1)
     tips, depth = _tips(nodes), _depth(nodes)
     if len(tips) > _MOST_TIPS:
         raise NearkinError(
