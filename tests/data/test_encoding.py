@@ -221,7 +221,7 @@ def test_parts_of_a_table():
 def test_a_restored_table_must_fit_its_schema(change):
     table = learn_table(FRAME)
     np.testing.assert_array_equal(Table.restore(table.schema, table.export()).values, VALUES)
-    with pytest.raises(ValueError, match="schema|infinity"):
+    with pytest.raises(ValueError, match="schema|infinity|'flat' is not in increasing order"):
         Table.restore(table.schema, table.export() | change)
 
 
@@ -239,7 +239,7 @@ def test_a_restored_table_must_fit_its_schema(change):
 def test_a_restored_schema_must_agree_with_itself(change):
     schema = learn_table(FRAME).schema
     assert Schema.restore(schema.export()) == schema
-    with pytest.raises(ValueError, match="contradicts|unknown kind"):
+    with pytest.raises(ValueError, match="contradicts|unknown kind|'width' is out of range"):
         Schema.restore(schema.export() | change)
 
 

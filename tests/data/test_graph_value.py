@@ -5,13 +5,14 @@ import numpy as np
 import pytest
 
 from nearkin import Graph, NearkinError, NearkinWarning
+from nearkin.data import export_state, from_state
 
 
 def test_each_edge_is_kept_once_with_its_label():
     graph = Graph([(2, 1), (0, 1), (1, 2), (3, 3)], "CONHH", [2, 1.0, 2, "loop"])
     assert graph.edges.tolist() == [[0, 1], [1, 2], [3, 3]]
     assert (graph.edge_labels, len(graph)) == (("1", "2", "loop"), 5)
-    assert {graph} == {Graph._restore(graph._export())} == {pickle.loads(pickle.dumps(graph))}
+    assert {graph} == {from_state(Graph, export_state(graph))} == {pickle.loads(pickle.dumps(graph))}
     assert not graph.edges.flags.writeable
 
 

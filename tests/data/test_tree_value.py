@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from support import shared
 
 from nearkin import NearkinError, Tree
+from nearkin.data import export_state, from_state
 
 labels = st.text("ab (){}\\\n/é", max_size=3)
 trees = st.recursive(labels.map(Tree), lambda below: st.builds(Tree, labels, st.lists(below, max_size=3)))
@@ -38,7 +39,7 @@ def test_labels():
 def test_a_tree_comes_back_whole(tree):
     assert Tree.parse(str(tree)) == tree
     assert Tree(tree.label, tree.children) == tree
-    assert Tree._restore(tree._export()) == pickle.loads(pickle.dumps(tree)) == tree
+    assert from_state(Tree, export_state(tree)) == pickle.loads(pickle.dumps(tree)) == tree
 
 
 @pytest.mark.parametrize(
@@ -64,7 +65,7 @@ def test_damaged_text_gives_a_tree_or_an_error(opening, text, closing):
         tree = Tree.parse(opening + text + closing)
     except NearkinError:
         return
-    assert Tree._restore(tree._export()) == Tree.parse(str(tree))
+    assert from_state(Tree, export_state(tree)) == Tree.parse(str(tree))
 
 
 def test_depth_needs_no_stack():
@@ -86,7 +87,7 @@ def test_a_tree_cannot_change():
 )
 def test_restoring_refuses_what_is_no_tree_in_preorder(parents):
     with pytest.raises(ValueError, match="do not fit"):
-        Tree._restore({"labels": list("abcd"), "parents": np.array(parents)})
+        from_state(Tree, {"labels": list("abcd"), "parents": np.array(parents)})
 
 
 def test_apted_cases():

@@ -1,14 +1,16 @@
 """The commonest class, and the mean."""
 
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
 import numpy as np
 from sklearn.base import ClassifierMixin, RegressorMixin
 
 from nearkin._runtime import quoted
 from nearkin.data import (
+    ClassLabels,
     Explanation,
     Learner,
+    Saved,
     checked_target,
     checked_weights,
     encode_classes,
@@ -37,6 +39,9 @@ class _Baseline(Learner):
 class BaselineClassifier(ClassifierMixin, _Baseline):
     """Predict the commonest class (Weka's ZeroR). Probabilities are the classes' shares."""
 
+    classes_: ClassLabels
+    class_prior_: Annotated[np.ndarray, Saved("prior", shape=("classes",), low=0)]
+
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.classifier_tags.poor_score = True
@@ -63,18 +68,16 @@ class BaselineClassifier(ClassifierMixin, _Baseline):
         commonest = self.classes_[self.class_prior_.argmax()]
         return f"Baseline: always {quoted(commonest)} ({self.class_prior_.max():.1%} of the training rows)"
 
-    def _export(self) -> dict[str, Any]:
-        return super()._export() | {"classes": self.classes_, "prior": self.class_prior_}
-
-    def _restore(self, state: dict[str, Any]) -> None:
-        self.classes_, self.class_prior_ = state["classes"], numeric_target(state["prior"])
-        if self.class_prior_.shape != (len(self.classes_),) or not np.isclose(self.class_prior_.sum(), 1):
-            raise ValueError("the shares do not fit the classes")
-        super()._restore(state)
+    def _after_load(self) -> None:
+        super()._after_load()
+        if not np.isclose(self.class_prior_.sum(), 1):
+            raise ValueError("the shares of the classes do not add up to 1")
 
 
 class BaselineRegressor(RegressorMixin, _Baseline):
     """Predict the mean of the training targets."""
+
+    mean_: Annotated[float, Saved()]
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -93,10 +96,3 @@ class BaselineRegressor(RegressorMixin, _Baseline):
 
     def summary(self) -> str:
         return f"Baseline: always {self.mean_:.6g}, the mean of the training rows"
-
-    def _export(self) -> dict[str, Any]:
-        return super()._export() | {"mean": self.mean_}
-
-    def _restore(self, state: dict[str, Any]) -> None:
-        self.mean_ = float(state["mean"])
-        super()._restore(state)

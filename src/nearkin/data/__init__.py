@@ -71,13 +71,16 @@ if TYPE_CHECKING:
     from nearkin.data._scaling import Scaling, check_scale, swamping
     from nearkin.data._schema import Schema
     from nearkin.data._sparse import NARROW, on_used_columns, spread_columns
+    from nearkin.data._state import NOT_SAVED, Saved, State, export_state, from_state, restore_state
     from nearkin.data._statistics import ColumnStatistics, column_statistics
-    from nearkin.data._table import Rows, Table, concatenate
+    from nearkin.data._table import Rows, Table, concatenate, loaded_table
     from nearkin.data._targets import (
         CLASSIFICATION,
         MOST_NUMERIC_CLASSES,
         REGRESSION,
+        ClassLabels,
         as_target,
+        check_classes,
         check_task,
         checked_target,
         checked_weights,

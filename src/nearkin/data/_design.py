@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 from scipy import sparse
@@ -10,6 +10,7 @@ from scipy import sparse
 from nearkin.data._inputs import object_array
 from nearkin.data._schema import Schema
 from nearkin.data._sparse import spread_columns
+from nearkin.data._state import Saved, State, export_state, from_state
 from nearkin.data._statistics import column_statistics
 from nearkin.data._table import Table
 
@@ -31,10 +32,10 @@ class Design:
     """
 
     schema: Schema
-    positions: np.ndarray
-    fill: np.ndarray
-    source: np.ndarray
-    code: np.ndarray
+    positions: Annotated[np.ndarray, Saved(dtype=np.int64, shape=("inputs",), low=0, increasing=True)]
+    fill: Annotated[np.ndarray, Saved(shape=("inputs",), finite=True)]
+    source: Annotated[np.ndarray, Saved(dtype=np.int64, shape=("design columns",), low=0, below="inputs")]
+    code: Annotated[np.ndarray, Saved(dtype=np.int64, shape=("design columns",))]
 
     @classmethod
     def learn(cls, table: Table, weights: np.ndarray | None = None) -> "Design":
@@ -177,34 +178,22 @@ class Design:
             outputs.append(marked[rows[-1]])
         return np.concatenate(rows), np.concatenate(outputs)
 
-    def export(self) -> dict[str, Any]:
-        return {"positions": self.positions, "fill": self.fill, "source": self.source, "code": self.code}
+    def _after_load(self) -> None:
+        positions, source, categorical = self.positions, self.source, self.category_columns
+        if not len(positions) or positions[-1] >= self.schema.width or (np.diff(source) < 0).any():
+            raise ValueError("the design does not fit the schema")
+        counts = np.zeros(len(positions), np.int64)
+        counts[categorical] = [len(self.schema.categories[p]) for p in positions[categorical]]
+        lowest = np.where(np.isin(source, categorical), GAP, VALUE)
+        if not ((lowest <= self.code) & (self.code < counts[source])).all():
+            raise ValueError("a category of the design is not in the schema")
+
+    def export(self) -> State:
+        return export_state(self)
 
     @classmethod
-    def restore(cls, schema: Schema, state: dict[str, Any]) -> "Design":
-        positions, source, code = (
-            np.asarray(state[key], np.int64) for key in ("positions", "source", "code")
-        )
-        fill = np.asarray(state["fill"], np.float64)
-        fits = (
-            positions.ndim == source.ndim == 1
-            and fill.shape == positions.shape
-            and code.shape == source.shape
-            and np.isfinite(fill).all()
-            and (np.diff(positions, prepend=-1, append=schema.width) > 0).all()
-            and (np.diff(source, prepend=0, append=len(positions) - 1) >= 0).all()
-        )
-        if not fits:
-            raise ValueError("the design does not fit the schema")
-        design = cls(schema, positions, fill, source, code)
-        counts = np.zeros(len(positions), np.int64)
-        counts[design.category_columns] = [
-            len(schema.categories[p]) for p in positions[design.category_columns]
-        ]
-        lowest = np.where(np.isin(source, design.category_columns), GAP, VALUE)
-        if not ((lowest <= code) & (code < counts[source])).all():
-            raise ValueError("a category of the design is not in the schema")
-        return design
+    def restore(cls, schema: Schema, state: State) -> "Design":
+        return from_state(cls, state, schema)
 
 
 def _column(table: Table, column: int) -> np.ndarray:

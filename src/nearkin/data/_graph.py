@@ -1,12 +1,13 @@
 """An undirected graph with labels on its nodes and edges."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
 import numpy as np
 
 from nearkin._runtime import NearkinError, counted, listing, notify
 from nearkin.data._labels import as_text
+from nearkin.data._state import Saved
 
 # Without labels, the highest number in the edges sets the size.
 _MOST_UNLABELLED_NODES = 1 << 24
@@ -24,6 +25,9 @@ class Graph:
     """
 
     __slots__ = ("_edge_labels", "_edges", "_node_labels")
+    _node_labels: Annotated[tuple[str, ...], Saved(write=list)]
+    _edges: Annotated[np.ndarray, Saved(dtype=None)]
+    _edge_labels: Annotated[tuple[str, ...], Saved(write=list)]
 
     def __init__(
         self,
@@ -104,16 +108,8 @@ class Graph:
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self._edges, self._node_labels, self._edge_labels)
 
-    def _export(self) -> dict[str, Any]:
-        return {
-            "node_labels": list(self._node_labels),
-            "edges": self._edges,
-            "edge_labels": list(self._edge_labels),
-        }
-
-    @classmethod
-    def _restore(cls, state: dict[str, Any]) -> Self:
-        return cls(state["edges"], list(state["node_labels"]), list(state["edge_labels"]))
+    def _after_load(self) -> None:
+        Graph.__init__(self, self._edges, self._node_labels, self._edge_labels)
 
 
 def is_networkx(value: object) -> bool:

@@ -4,7 +4,7 @@ import html
 import math
 from collections.abc import Sequence
 from numbers import Integral, Real
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, clone
@@ -13,6 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 from nearkin._runtime import NearkinError, listing, row_label, unknown
 from nearkin.data._encoding import encode
 from nearkin.data._schema import Schema
+from nearkin.data._state import Saved, export_state, restore_state
 from nearkin.data._table import Table
 
 Candidate = dict[str, Any]
@@ -25,8 +26,8 @@ class Learner(BaseEstimator):
     `model_size` and `summary` to be shown, and has a public `explain`.
     """
 
-    schema_: Schema
-    positions_: np.ndarray
+    schema_: Annotated[Schema, Saved()]
+    positions_: Annotated[np.ndarray, Saved(dtype=np.int64, shape=("columns",), low=0, increasing=True)]
     # What the command line knows of the training file, so that it reads new files alike.
     origin_: dict[str, Any] | None = None
     # Cross-validation encodes X once and passes Tables, unless a learner needs the rows as they came.
@@ -120,13 +121,15 @@ class Learner(BaseEstimator):
         raise NotImplementedError
 
     def _export(self) -> dict[str, Any]:
-        """The fitted values: arrays, and what JSON holds. Nothing that can be worked out again."""
-        return {"schema": self.schema_.export(), "positions": self.positions_}
+        return export_state(self)
 
     def _restore(self, state: dict[str, Any]) -> None:
-        """The reverse of `_export`. The state comes from a file, so raise on whatever does not fit."""
-        schema, positions = Schema.restore(state["schema"]), np.asarray(state["positions"], dtype=np.int64)
-        if positions.ndim != 1 or (np.diff(positions, prepend=-1, append=schema.width) <= 0).any():
+        restore_state(self, state)
+
+    def _after_load(self) -> None:
+        """Check what the declarations cannot state, and rebuild derived values. Call `super()` first."""
+        schema, positions = self.schema_, self.positions_
+        if (positions >= schema.width).any():
             raise ValueError("the model's columns are not in its schema")
         if schema.is_compact and not (len(positions) and np.isin(list(schema.kinds), positions).all()):
             raise ValueError("the model leaves out columns that it must list")

@@ -1,10 +1,12 @@
 """Put numeric columns on comparable scales, learned on training rows."""
 
 from dataclasses import dataclass
+from typing import Annotated
 
 import numpy as np
 
 from nearkin._runtime import NearkinError
+from nearkin.data._state import Saved
 from nearkin.data._statistics import ColumnStatistics
 from nearkin.data._table import Table
 
@@ -15,8 +17,8 @@ SCALES = (None, "range", "zscore")
 class Scaling:
     """x becomes (x - offset) / unit, for each flat column."""
 
-    offset: np.ndarray
-    unit: np.ndarray
+    offset: Annotated[np.ndarray, Saved(shape=("flat columns",), finite=True)]
+    unit: Annotated[np.ndarray, Saved(shape=("flat columns",), finite=True, above=0)]
 
     @classmethod
     def learn(cls, table: Table, scale: str | None, stats: ColumnStatistics | None = None) -> "Scaling":

@@ -4,7 +4,8 @@ import datetime
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from operator import index
+from typing import Annotated, Any
 
 import numpy as np
 from scipy import sparse
@@ -15,11 +16,25 @@ from nearkin.data._items import restored_items
 from nearkin.data._kinds import FLAT_KINDS, Kind
 from nearkin.data._schema import Schema
 from nearkin.data._sparse import split_columns, spread_columns, used_columns
+from nearkin.data._state import Saved, State, export_state, from_state
 from nearkin.data._statistics import ColumnStatistics, column_statistics
+from nearkin.data._types import Matrix, is_sparse
 
 Rows = np.ndarray | slice
 
 _EPOCH = datetime.datetime(1970, 1, 1)
+
+
+def _float_matrix(values: Matrix) -> Matrix:
+    return values.astype(np.float64) if is_sparse(values) else np.ascontiguousarray(values, float)
+
+
+def _as_lists(items: Mapping[int, np.ndarray]) -> dict[int, list[object]]:
+    return {position: column.tolist() for position, column in items.items()}
+
+
+def _as_arrays(items: Mapping[int, list[object]]) -> dict[int, np.ndarray]:
+    return {index(position): object_array(column) for position, column in items.items()}
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,9 +51,11 @@ class Table:
     """
 
     schema: Schema
-    flat: np.ndarray
-    values: Any
-    items: Mapping[int, np.ndarray] = field(default_factory=dict)
+    flat: Annotated[np.ndarray, Saved(dtype=np.int64, increasing=True)]
+    values: Annotated[Any, Saved(read=_float_matrix)]
+    items: Annotated[Mapping[int, np.ndarray], Saved(write=_as_lists, read=_as_arrays)] = field(
+        default_factory=dict
+    )
     # The positions in the order in which the user named them, where that is not the table's own.
     listed: Sequence[int] = ()
     rest: Any = None
@@ -166,38 +183,38 @@ class Table:
 
         return object_array([decode(value) for value in self.select([position]).dense().ravel().tolist()])
 
-    def export(self) -> dict[str, Any]:
-        items = {position: column.tolist() for position, column in self.items.items()}
-        return {"flat": self.flat, "values": self.values, "items": items}
-
-    @classmethod
-    def restore(cls, schema: Schema, state: dict[str, Any]) -> "Table":
-        values = state["values"]
-        values = values.astype(np.float64) if sparse.issparse(values) else np.ascontiguousarray(values, float)
-        items = {
-            int(position): object_array(restored_items(column, schema.kind(position), str(position)))
-            for position, column in state["items"].items()
-        }
-        table = cls(schema, np.asarray(state["flat"], dtype=np.int64), values, items)
+    def _after_load(self) -> None:
+        schema = self.schema
+        unflat = [position for position, kind in schema.kinds.items() if kind not in FLAT_KINDS]
         fits = (
-            values.shape[1:] == table.flat.shape
-            and (np.diff(table.flat) > 0).all()
-            and ((table.positions >= 0) & (table.positions < schema.width)).all()
-            and not any(schema.kind(position) in FLAT_KINDS for position in items)
-            and not np.isin(
-                table.flat, [p for p, kind in schema.kinds.items() if kind not in FLAT_KINDS]
-            ).any()
-            and not (table.is_compact and not np.isin(list(schema.kinds), table.flat).all())
-            and all(len(column) == len(table) for column in items.values())
+            self.values.shape[1:] == self.flat.shape
+            and ((self.positions >= 0) & (self.positions < schema.width)).all()
+            and set(self.items) <= set(unflat)
+            and not np.isin(self.flat, unflat).any()
+            and not (self.is_compact and not np.isin(list(schema.kinds), self.flat).all())
+            and all(len(column) == len(self) for column in self.items.values())
         )
         if not fits:
             raise ValueError("the rows do not fit the schema")
-        table.refuse_infinity()
-        for position in table.flat[table.is_category].tolist():
-            codes = table.select([position]).dense()
+        for position, column in self.items.items():
+            column[:] = object_array(restored_items(column.tolist(), schema.kind(position), str(position)))
+        self.refuse_infinity()
+        for position in self.flat[self.is_category].tolist():
+            codes = self.select([position]).dense()
             if not np.isin(codes[~np.isnan(codes)], np.arange(len(schema.categories[position]))).all():
                 raise ValueError("a category is not in the schema")
-        return table
+
+    def export(self) -> State:
+        return export_state(self)
+
+    @classmethod
+    def restore(cls, schema: Schema, state: State) -> "Table":
+        return from_state(cls, state, schema)
+
+
+def loaded_table(schema: Schema, flat: Sequence[int] | np.ndarray, values: Matrix) -> Table:
+    """Values from a model file as a table of flat columns. Raises unless they fit the schema."""
+    return from_state(Table, {"flat": flat, "values": values, "items": {}}, schema)
 
 
 def concatenate(tables: Sequence[Table]) -> Table:

@@ -1,7 +1,7 @@
 """Targets and row weights."""
 
 from decimal import Decimal
-from typing import Any
+from typing import Annotated, Any
 
 import narwhals as nw
 import numpy as np
@@ -22,6 +22,7 @@ from nearkin._runtime import (
 from nearkin.data._inputs import is_gap, object_array
 from nearkin.data._kinds import as_text, match
 from nearkin.data._labels import check_unicode
+from nearkin.data._state import Saved
 
 CLASSIFICATION, REGRESSION = TASKS = ("classification", "regression")
 MOST_NUMERIC_CLASSES = 30
@@ -115,6 +116,16 @@ def encode_classes(target: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     check_unicode(classes, "class")
     place = {label: index for index, label in enumerate(classes)}
     return object_array(classes), np.fromiter(map(place.__getitem__, labels), np.int64, len(labels))
+
+
+def check_classes(classes: np.ndarray) -> None:
+    """Require of labels from a model file that `encode_classes` could have given them."""
+    if classes.ndim != 1 or not len(classes) or not np.array_equal(encode_classes(classes)[0], classes):
+        raise ValueError("the classes are not a sorted list")
+
+
+# The declaration of a classifier's `classes_`, which names the dimension "classes".
+ClassLabels = Annotated[np.ndarray, Saved(dtype=None, shape=("classes",), check=check_classes)]
 
 
 def require_two_classes(classes: np.ndarray) -> None:

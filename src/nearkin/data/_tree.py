@@ -2,12 +2,13 @@
 
 from collections.abc import Iterable, Sequence
 from itertools import pairwise
-from typing import Any, Self
+from typing import Annotated, Self
 
 import numpy as np
 
 from nearkin._runtime import NearkinError
 from nearkin.data._labels import as_text
+from nearkin.data._state import Saved
 from nearkin.data._tree_text import parse_tree, tree_text
 
 
@@ -26,6 +27,8 @@ class Tree:
     """
 
     __slots__ = ("_labels", "_parents")
+    _labels: Annotated[tuple[str, ...], Saved(write=list)]
+    _parents: Annotated[np.ndarray, Saved(dtype=None)]
 
     def __init__(self, label: object, children: Iterable[object] = ()) -> None:
         if isinstance(children, str | Tree):
@@ -54,7 +57,7 @@ class Tree:
             return text
         if not isinstance(text, str):
             raise NearkinError(f"a tree is read from text, not from {type(text).__name__}")
-        return object.__new__(cls)._fill(*parse_tree(text))
+        return _from_preorder(cls, *parse_tree(text))
 
     @property
     def labels(self) -> tuple[str, ...]:
@@ -74,9 +77,7 @@ class Tree:
     def children(self) -> tuple["Tree", ...]:
         bounds = [*np.flatnonzero(self._parents == 0).tolist(), len(self)]
         return tuple(
-            object.__new__(Tree)._fill(
-                self._labels[start:stop], np.maximum(self._parents[start:stop] - start, -1)
-            )
+            _from_preorder(Tree, self._labels[start:stop], np.maximum(self._parents[start:stop] - start, -1))
             for start, stop in pairwise(bounds)
         )
 
@@ -98,23 +99,18 @@ class Tree:
     def __repr__(self) -> str:
         return f"Tree.parse({str(self)!r})"
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return type(self)._restore, (self._export(),)
+    def __reduce__(self) -> tuple[object, ...]:
+        return _from_preorder, (type(self), self._labels, self._parents)
 
-    def _export(self) -> dict[str, Any]:
-        return {"labels": list(self._labels), "parents": self._parents}
-
-    @classmethod
-    def _restore(cls, state: dict[str, Any]) -> Self:
-        labels, parents = list(state["labels"]), np.asarray(state["parents"])
-        if not (
-            parents.shape == (len(labels),)
-            and parents.dtype.kind == "i"
-            and all(isinstance(label, str) for label in labels)
-            and _is_preorder(parents.tolist())
-        ):
+    def _after_load(self) -> None:
+        parents = self._parents
+        if parents.shape != (len(self),) or parents.dtype.kind != "i" or not _is_preorder(parents.tolist()):
             raise ValueError("a tree's labels and parents do not fit together")
-        return object.__new__(cls)._fill(labels, parents)
+        self._fill(self._labels, parents)
+
+
+def _from_preorder(cls: type[Tree], labels: Sequence[str], parents: Sequence[int] | np.ndarray) -> Tree:
+    return object.__new__(cls)._fill(labels, parents)
 
 
 def _label(value: object) -> str:

@@ -10,7 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from nearkin._runtime import quoted
-from nearkin.data import check_unicode, object_array
+from nearkin.data import check_unicode, from_state, object_array
 from nearkin.storage._classes import find_class
 from nearkin.storage._encode import ARRAY_KINDS, MOST_NESTING
 from nearkin.storage._migrations import migrated
@@ -89,7 +89,7 @@ class Decoder:
         if cls is None:
             raise UnknownPart(quoted(value["class"]))
         if "params" not in value:
-            return cls._restore(self.decode(value["state"], depth))
+            return from_state(cls, self.decode(value["state"], depth))
         params = {name: self.decode(item, depth) for name, item in value["params"].items()}
         state = self.decode(value.get("state", {}), depth)
         params, state = migrated(self._version, value["class"], params, state)

@@ -10,7 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from nearkin._runtime import ModelFileError, quoted
-from nearkin.data import Learner
+from nearkin.data import Learner, export_state
 from nearkin.distances import Measure
 from nearkin.storage._classes import SPLITTERS, class_name
 
@@ -79,7 +79,9 @@ class Encoder:
                 for key, item in value.get_params(deep=False).items()
             }
         if value.__sklearn_is_fitted__() if is_learner else not isinstance(value, Measure):
-            encoded["state"] = self.encode(value._export(), owner, depth)
+            encoded["state"] = self.encode(
+                value._export() if is_learner else export_state(value), owner, depth
+            )
         if is_learner and value.origin_:
             encoded["origin"] = self.encode(value.origin_, owner, depth)
         return encoded
