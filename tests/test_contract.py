@@ -12,10 +12,10 @@ from sklearn.base import clone, is_classifier
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import nearkin as nk
+from nearkin.catalogue import BY_CLASS_NAME, CATALOGUE
 from nearkin.data._learner import Learner
 from nearkin.neighbors._search import Search
 from nearkin.svm._expansion import KernelSums
-from nearkin.workflow._catalogue import CATALOGUE
 
 pytestmark = pytest.mark.filterwarnings("ignore::nearkin.NearkinWarning")
 
@@ -36,8 +36,8 @@ LABELS = np.array(["low", "middle", "high"])[np.digitize(VALUES, [-0.2, 0.8])]
 
 
 def build(cls):
-    first = next(iter(inspect.signature(cls).parameters.values()))
-    if first.default is not first.empty:
+    first = next(iter(inspect.signature(cls).parameters.values()), None)
+    if first is None or first.default is not first.empty:
         return cls()
     inner = nk.LogisticRegression(scale="zscore")
     if first.name == "source":
@@ -48,6 +48,7 @@ def build(cls):
 CLASSES = [
     each for name in nk.__all__ if inspect.isclass(each := getattr(nk, name)) and issubclass(each, Learner)
 ]
+CLASSES += [entry.import_class() for name, entry in BY_CLASS_NAME.items() if name not in nk.__all__]
 # The recommender takes pairs, not tables.
 ESTIMATORS = [build(cls) for cls in CLASSES if cls is not nk.NeighborRecommender]
 PREDICTORS = [estimator for estimator in ESTIMATORS if hasattr(estimator, "predict")]

@@ -13,7 +13,7 @@ from sklearn.ensemble import BaggingClassifier
 import nearkin as nk
 from nearkin import distances as D
 from nearkin import kernels as K
-from nearkin.workflow._catalogue import CATALOGUE
+from nearkin.catalogue import CATALOGUE
 
 pytestmark = pytest.mark.filterwarnings("ignore::nearkin.NearkinWarning")
 

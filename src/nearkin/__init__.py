@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from nearkin.adapt import Transfer as Transfer
     from nearkin.baseline import BaselineClassifier as BaselineClassifier
     from nearkin.baseline import BaselineRegressor as BaselineRegressor
+    from nearkin.catalogue import learner as learner
     from nearkin.concepts import VersionSpace as VersionSpace
     from nearkin.data import Graph as Graph
     from nearkin.data import Tree as Tree
@@ -60,7 +61,6 @@ if TYPE_CHECKING:
     from nearkin.workflow import evaluate as evaluate
     from nearkin.workflow import evaluate_recommender as evaluate_recommender
     from nearkin.workflow import lab as lab
-    from nearkin.workflow import learner as learner
     from nearkin.workflow import train as train
     from nearkin.workflow import train_recommender as train_recommender
 else:

@@ -11,6 +11,7 @@ import pytest
 from every_model import CASES
 
 import nearkin as nk
+from nearkin.catalogue import BY_CLASS_NAME
 from nearkin.data._learner import Learner
 from nearkin.distances._measure import Measure
 from nearkin.storage._migrations import VERSION
@@ -51,7 +52,7 @@ def test_every_public_learner_and_measure_has_a_file():
             text = archive.read("model.json").decode()
         outermost.add(json.loads(text)["model"]["class"])
         named.update(re.findall(r'"class": "([\w.]+)"', text))
-    assert public(nk, Learner) == outermost, MEND
+    assert public(nk, Learner) == outermost - (BY_CLASS_NAME.keys() - nk.__all__), MEND
     # The two bases are abstract, and a function cannot be saved.
     measures = {
         f"{package}.{name}"

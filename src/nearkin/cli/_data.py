@@ -4,11 +4,12 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from nearkin._runtime import NearkinError, quoted
+from nearkin.catalogue import learner
 from nearkin.cli._options import FileOptions, LearnerOptions, StudyOptions, TargetOptions
 from nearkin.cli._output import say
 from nearkin.data import CLASSIFICATION, check_task, missing_targets
 from nearkin.readers import Dataset, ReadOptions, find_column, read_costs, read_dataset
-from nearkin.workflow import check_are_classes, learner, options_to_adapt, parse_setting
+from nearkin.workflow import check_are_classes, options_to_adapt, parse_setting
 
 
 def read_options(file: FileOptions) -> ReadOptions:

@@ -9,6 +9,8 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
+from nearkin.catalogue import NAMES
+
 DataArgument = Annotated[
     str,
     Argument(
@@ -84,7 +86,7 @@ class LearnerOptions:
             "--learner",
             "-l",
             metavar="NAME",
-            help="baseline, knn, tree, rules, logistic, svm, version-space, linear, ridge or lasso.",
+            help=f"{', '.join(NAMES[:-1])} or {NAMES[-1]}.",
         ),
     ] = "knn"
     settings: Annotated[

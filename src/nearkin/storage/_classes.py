@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from nearkin._runtime import import_module
+from nearkin.catalogue import BY_CLASS_NAME
 from nearkin.data import Learner
 from nearkin.distances import Measure
 
@@ -36,6 +37,8 @@ def find_class(name: str) -> Any:
         import_module(f"nearkin.{package}")
         ours = (cls for cls in _descendants(Measure) if cls.__module__.startswith("nearkin."))
         return next((cls for cls in ours if _measure_name(cls) == name), None)
+    if name in BY_CLASS_NAME:
+        return BY_CLASS_NAME[name].import_class()
     root = import_module("nearkin")
     found = getattr(root, name) if name in root.__all__ else None
     return found if name in _ITEMS or (isinstance(found, type) and issubclass(found, Learner)) else None

@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING
 from nearkin._runtime import lazy_exports
 
 if TYPE_CHECKING:
-    from nearkin.workflow._catalogue import learner
     from nearkin.workflow._compare import Comparison, Entry, compare
     from nearkin.workflow._curves import (
         coefficient_path,

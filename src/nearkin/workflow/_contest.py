@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from nearkin._runtime import NearkinError, listing
+from nearkin.catalogue import CATALOGUE, FAVOURITES
 from nearkin.data import learn_table
 from nearkin.selection import Split, keep_unless_beaten, run_jobs, safe_jobs
-from nearkin.workflow._catalogue import CATALOGUE, FAVOURITES
 from nearkin.workflow._problem import Problem, as_estimator, task_of
 from nearkin.workflow._study import Study, Trial
 

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from nearkin._runtime import NearkinError, listing
+from nearkin.catalogue import learner as named_learner
 from nearkin.data import Learner, Table, concatenate, plain
 from nearkin.selection import (
     METRICS,
@@ -26,7 +27,6 @@ from nearkin.selection import (
     takes_tables,
 )
 from nearkin.workflow import _plane
-from nearkin.workflow._catalogue import learner as named_learner
 from nearkin.workflow._dials import find_dial
 from nearkin.workflow._problem import Problem, as_estimator, task_of
 from nearkin.workflow._result import Result

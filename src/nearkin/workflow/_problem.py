@@ -8,6 +8,7 @@ import numpy as np
 from sklearn.base import clone, is_classifier
 
 from nearkin._runtime import NearkinError, counted, option, quoted, row_label
+from nearkin.catalogue import learner as named_learner
 from nearkin.data import (
     CLASSIFICATION,
     MOST_NUMERIC_CLASSES,
@@ -26,7 +27,6 @@ from nearkin.data import (
     object_array,
 )
 from nearkin.selection import row_count, take_rows
-from nearkin.workflow._catalogue import learner as named_learner
 
 
 @dataclass(frozen=True)

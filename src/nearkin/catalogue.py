@@ -1,0 +1,110 @@
+"""The learners that have a name. One line here adds a learner to the command line, `nk.learner`, `compare`,
+model files and the contract tests.
+
+Classes are named as text and imported on demand, so a command loads only the family that it uses.
+"""
+
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from nearkin._runtime import NearkinError, import_module, listing, unknown
+
+if TYPE_CHECKING:
+    from nearkin.data import Learner
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A class that the package `nearkin.<package>` exports, with the parameters that its name stands for."""
+
+    package: str
+    class_name: str
+    params: dict[str, object] = field(default_factory=dict)
+    # It reads only numbers, dates and categories.
+    needs_flat_columns: bool = True
+    # `compare` includes it unless told which learners to try.
+    is_compared: bool = True
+
+    def import_class(self) -> "type[Learner]":
+        return getattr(import_module(f"nearkin.{self.package}"), self.class_name)
+
+
+_LIKE_C45: dict[str, object] = {
+    "criterion": "gain_ratio",
+    "categorical_split": "multiway",
+    "min_samples_leaf": 2,
+    "pruning": "pessimistic",
+}
+
+CATALOGUE = {
+    "classification": {
+        "baseline": Entry("baseline", "BaselineClassifier", needs_flat_columns=False),
+        "knn": Entry("neighbors", "KNeighborsClassifier", {"scale": "range"}, needs_flat_columns=False),
+        "tree": Entry("trees", "DecisionTreeClassifier", _LIKE_C45),
+        "rules": Entry("rules", "RuleClassifier"),
+        "logistic": Entry("linear", "LogisticRegression", {"scale": "zscore"}),
+        "svm": Entry("svm", "SVC", {"scale": "zscore"}, needs_flat_columns=False),
+        "version-space": Entry("concepts", "VersionSpace", is_compared=False),
+    },
+    "regression": {
+        "baseline": Entry("baseline", "BaselineRegressor", needs_flat_columns=False),
+        "knn": Entry("neighbors", "KNeighborsRegressor", {"scale": "range"}, needs_flat_columns=False),
+        "tree": Entry("trees", "DecisionTreeRegressor", {"min_samples_leaf": 4, "pruning": "validation"}),
+        "linear": Entry("linear", "LinearRegression"),
+        "ridge": Entry("linear", "Ridge", {"scale": "zscore"}),
+        "lasso": Entry("linear", "Lasso", {"scale": "zscore"}),
+        "svm": Entry("svm", "SVR", {"scale": "zscore", "scale_target": True}, needs_flat_columns=False),
+    },
+}
+
+NAMES = list(dict.fromkeys(name for entries in CATALOGUE.values() for name in entries))
+BY_CLASS_NAME = {entry.class_name: entry for entries in CATALOGUE.values() for entry in entries.values()}
+
+# Strong on most data, so it wins a comparison unless another is clearly ahead.
+FAVOURITES = {"classification": "svm", "regression": "ridge"}
+
+
+def _find_entry(name: str, task: str) -> Entry:
+    if task not in list(CATALOGUE):
+        raise unknown("task", task, CATALOGUE)
+    entries, key = CATALOGUE[task], str(name).lower()
+    if key in entries:
+        return entries[key]
+    for other in CATALOGUE:
+        if key in CATALOGUE[other]:
+            raise NearkinError(
+                f"{key} is a learner for {other}; for {task} choose from {listing(entries, 12)}"
+            )
+    raise unknown("learner", name, entries)
+
+
+def learner(name: str, task: str = "classification", **params: object) -> "Learner":
+    """Make the unfitted estimator that the command line uses under a name.
+
+    Parameters
+    ----------
+    name : str
+        A value of `--learner`, such as "knn", "tree" or "svm".
+    task : {"classification", "regression"}, default="classification"
+        What the estimator is to predict.
+    **params
+        Parameters to set, on top of those that the name stands for.
+
+    Returns
+    -------
+    estimator
+        A scikit-learn estimator, ready for `fit`.
+
+    Examples
+    --------
+    >>> learner("knn", n_neighbors=3)
+    KNeighborsClassifier(n_neighbors=3, scale='range')
+    """
+    entry = _find_entry(name, task)
+    estimator = entry.import_class()(**entry.params)
+    # Whole parameters first, so that `kernel__length_scale` finds the kernel that is given with it.
+    for key in sorted(params, key=lambda key: key.count("__")):
+        if key not in estimator.get_params():
+            raise unknown(f"parameter of {name}:", key, estimator.get_params())
+        estimator.set_params(**{key: params[key]})
+    return estimator
