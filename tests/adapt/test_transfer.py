@@ -55,7 +55,7 @@ def test_logistic_is_drawn_towards_the_source(kinds):
         return model.learner_.C * loss + ((flat.reshape(13, -1)[:12] - 0.5 * old.coef_.T) ** 2).sum() / 2
 
     best, new = optimize.minimize(objective, np.zeros(13 * len(old.coef_))).x, fish(5, kinds, seed=3)[0]
-    expected = special.softmax(model._sharpness * scores(best, new), axis=1)
+    expected = special.softmax(model._inverse_temperature * scores(best, new), axis=1)
     assert model.predict_proba(new) == pytest.approx(expected, abs=2e-3)
 
 

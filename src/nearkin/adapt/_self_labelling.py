@@ -1,7 +1,6 @@
 """Let a classifier label rows for itself. In each function, `codes` is -1 where a row has no label."""
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
@@ -16,41 +15,41 @@ _GROWING_ROUNDS, _SWITCHING_ROUNDS = 20, 10
 
 def self_train(probabilities: Scorer, codes: np.ndarray, weights: np.ndarray, threshold: float) -> np.ndarray:
     """Refit with the rows whose likeliest class reaches the threshold, until no more do (Yarowsky 1995)."""
-    open_rows, labels = np.flatnonzero(codes < 0), codes.copy()
+    unlabelled, labels = np.flatnonzero(codes < 0), codes.copy()
     for _ in range(_SELF_TRAINING_ROUNDS):
         checkpoint()
-        shares = probabilities(labels, weights * (labels >= 0))
-        is_sure = (shares.max(axis=1) >= threshold) & (labels[open_rows] < 0)
-        labels[open_rows[is_sure]] = shares.argmax(axis=1)[is_sure]
+        predicted = probabilities(labels, weights * (labels >= 0))
+        is_sure = (predicted.max(axis=1) >= threshold) & (labels[unlabelled] < 0)
+        labels[unlabelled[is_sure]] = predicted.argmax(axis=1)[is_sure]
         if not is_sure.any() or (labels >= 0).all():
             break
-    return np.where(labels[open_rows] < 0, shares.argmax(axis=1), labels[open_rows])
+    return np.where(labels[unlabelled] < 0, predicted.argmax(axis=1), labels[unlabelled])
 
 
-def widen_margin(decisions: Scorer, codes: np.ndarray, weights: np.ndarray) -> np.ndarray:
+def transductive_svm(decisions: Scorer, codes: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """The transductive SVM: the labels, in the labelled rows' proportions, that allow the widest margin.
 
     Rows join from the surest to the least sure (Chen, Wang and Dong 2003). Then labels are switched, many at
     a time, while that lowers the loss (Joachims 1999; Sindhwani and Keerthi 2006). The problem is not convex,
     so this is a local optimum.
     """
-    open_rows, known = np.flatnonzero(codes < 0), codes >= 0
+    unlabelled, known = np.flatnonzero(codes < 0), codes >= 0
     totals = np.bincount(codes[known], weights[known])
-    quotas = apportion(totals, len(open_rows))
-    labels, trusted = codes.clip(min=0), weights * known
+    quotas = apportion(totals, len(unlabelled))
+    labels, fit_weights = codes.clip(min=0), weights * known
     with track("Labelling rows", _GROWING_ROUNDS + _SWITCHING_ROUNDS) as advance:
         for round_number in range(_GROWING_ROUNDS + _SWITCHING_ROUNDS):
             checkpoint()
-            margins = _margins(decisions(labels, trusted))
+            margins = _margins(decisions(labels, fit_weights))
             given = balanced(margins, quotas)
-            if round_number >= _GROWING_ROUNDS and np.array_equal(given, labels[open_rows]):
+            if round_number >= _GROWING_ROUNDS and np.array_equal(given, labels[unlabelled]):
                 break
             share = min((round_number + 1) / _GROWING_ROUNDS, 1)
-            labels[open_rows] = given
-            joins = _places(given, margins[np.arange(len(given)), given]) < np.ceil(share * quotas[given])
-            trusted[open_rows] = weights[open_rows] * joins
+            labels[unlabelled] = given
+            joins = _ranks(given, margins[np.arange(len(given)), given]) < np.ceil(share * quotas[given])
+            fit_weights[unlabelled] = weights[unlabelled] * joins
             advance()
-    return labels[open_rows]
+    return labels[unlabelled]
 
 
 def apportion(totals: np.ndarray, count: int) -> np.ndarray:
@@ -66,25 +65,25 @@ def balanced(margins: np.ndarray, quotas: np.ndarray) -> np.ndarray:
 
     Rows ask for their best class, and if a full class turns them away, their next (Gale and Shapley 1962).
     """
-    wishes, everyone = np.argsort(-margins, axis=1, kind="stable"), np.arange(len(margins))
+    preferences, all_rows = np.argsort(-margins, axis=1, kind="stable"), np.arange(len(margins))
     refusals = np.zeros(len(margins), np.int64)
     while True:
-        asked = wishes[everyone, refusals]
-        is_refused = _places(asked, margins[everyone, asked]) >= quotas[asked]
+        asked = preferences[all_rows, refusals]
+        is_refused = _ranks(asked, margins[all_rows, asked]) >= quotas[asked]
         if not is_refused.any():
             return asked
         checkpoint()
         refusals += is_refused
 
 
-def _places(classes: np.ndarray, merits: np.ndarray) -> np.ndarray:
-    """Each row's place among the rows of its class, from 0 for the greatest merit."""
-    order, places = np.lexsort((-merits, classes)), np.empty(len(classes), np.int64)
+def _ranks(classes: np.ndarray, scores: np.ndarray) -> np.ndarray:
+    """Each row's rank among the rows of its class, from 0 for the highest score."""
+    order, places = np.lexsort((-scores, classes)), np.empty(len(classes), np.int64)
     places[order] = np.arange(len(order)) - np.searchsorted(classes[order], classes[order])
     return places
 
 
-def _margins(scores: np.ndarray) -> Any:
+def _margins(scores: np.ndarray) -> np.ndarray:
     """Each score's lead over the best of the others."""
     second, first = np.partition(scores, -2, axis=1)[:, -2:].T[:, :, None]
     return scores - np.where(scores == first, second, first)

@@ -1,18 +1,23 @@
 """Learn from rows without labels too."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import clone, is_classifier
+from sklearn.base import BaseEstimator, clone, is_classifier
+from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 
 from nearkin._runtime import NearkinError, counted, notify, quietly, setting
-from nearkin.adapt._self_labelling import self_train, widen_margin
+from nearkin.adapt._corrections import ONE_VS_REST
+from nearkin.adapt._self_labelling import self_train, transductive_svm
 from nearkin.adapt._spreading import spread
 from nearkin.adapt._transfer import Transfer
 from nearkin.data import (
+    Data,
     Table,
+    Vector,
     as_target,
     check_number,
     checked_target,
@@ -27,7 +32,7 @@ from nearkin.data import (
     numeric_target,
 )
 from nearkin.distances import Measure
-from nearkin.neighbors import Voter
+from nearkin.neighbors import NeighborsPredictor
 from nearkin.selection import (
     EVIDENCE,
     PROBABILITIES,
@@ -46,22 +51,22 @@ from nearkin.selection import (
 from nearkin.svm import SVC
 
 
-def _delegate(method: str) -> Any:
-    def call(self: "Transductive", X: Any) -> Any:
+def _delegate(method: str) -> Callable[..., np.ndarray]:
+    def call(self: "Transductive", X: Data) -> np.ndarray:
         return getattr(self._model, method)(X)
 
-    call.__name__, call.__doc__ = method, f"`{method}` of the learner, fitted on all rows."
+    call.__name__, call.__doc__ = method, f"Call `{method}` of the learner that was fitted on all rows."
     return available_if(inner_has(method))(call)
 
 
 @dataclass(frozen=True, eq=False)
-class _Rows:
+class _PartlyLabelled:
     """All rows. `truth` is a class's place in `classes`, or a value, and means nothing unless `is_known`."""
 
-    X: Any
+    X: Data
     is_known: np.ndarray
     truth: np.ndarray
-    classes: Any
+    classes: np.ndarray | None
     weights: np.ndarray
     is_weighted: bool
 
@@ -72,7 +77,7 @@ class _Rows:
     def targets(self, truth: np.ndarray) -> np.ndarray:
         return truth if self.classes is None else self.classes[truth]
 
-    def fit(self, model: Any, truth: np.ndarray, rows: np.ndarray) -> Any:
+    def fit(self, model: BaseEstimator, truth: np.ndarray, rows: np.ndarray) -> BaseEstimator:
         weights = self.weights[rows] if self.is_weighted else None
         X = self.X if len(rows) == len(truth) else take_rows(self.X, rows)
         return fit_weighted(model, X, self.targets(truth[rows]), weights)
@@ -87,48 +92,67 @@ class Transductive(MetaLearner):
 
     Parameters
     ----------
-    n_neighbors : for spreading, each row's edges in the graph.
-    threshold : for self-training, the probability at which a predicted label is taken as true.
+    learner : estimator
+        A classifier, or a `KNeighborsRegressor`. It is cloned, and not changed.
+    n_neighbors : int, default=10
+        For label spreading, how many neighbours each row is joined to in the graph.
+    threshold : float, default=0.75
+        For self-training, the probability at which a predicted label is taken as true.
 
     Attributes
     ----------
-    transduction_ : the labels given: first to the rows of X that had none, then to the rows of `unlabeled`.
+    transduction_ : ndarray
+        The labels that were given: first to the rows of X that had none, then to the rows of `unlabeled`.
+    learner_ : estimator
+        The learner, fitted on all rows.
+    classes_ : ndarray of shape (n_classes,)
+        The classes, if the learner is a classifier.
 
+    Examples
+    --------
     >>> import nearkin as nk
     >>> model = Transductive(nk.KNeighborsClassifier(1), n_neighbors=2)
     >>> model.fit([[0], [10]], ["a", "b"], unlabeled=[[2], [4], [6], [10.5], [11]]).transduction_.tolist()
     ['a', 'a', 'a', 'b', 'b']
     """
 
-    def __init__(self, learner: Any, *, n_neighbors: int = 10, threshold: float = 0.75) -> None:
+    def __init__(self, learner: BaseEstimator, *, n_neighbors: int = 10, threshold: float = 0.75) -> None:
         self.learner = learner
         self.n_neighbors = n_neighbors
         self.threshold = threshold
 
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.target_tags.multi_output = False
         if tags.classifier_tags:
             tags.classifier_tags.multi_label = False
         return tags
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, *, unlabeled: Any = None) -> Self:
-        """A row of X is unlabelled if its y is None or NaN. Each row of `unlabeled` has the weight 1."""
+    def fit(
+        self, X: Data, y: Vector, sample_weight: Vector | None = None, *, unlabeled: Data | None = None
+    ) -> Self:
+        """Label the unlabelled rows, and fit the learner on all rows.
+
+        A row of X is unlabelled if its y is None or NaN. `unlabeled` holds further such rows, each with a
+        weight of 1.
+        """
         self._check_params()
         rows = self._rows(X, y, sample_weight, unlabeled)
-        truth, is_open = rows.truth.copy(), ~rows.is_known
-        if is_open.any() and rows.classes is not None and len(rows.classes) == 1:
-            notify("the labelled rows have only one class, so every row is given it")
-        elif is_open.any() and isinstance(self.learner, Voter):
-            truth[is_open] = self._spread(rows)
-        elif is_open.any():
-            with quietly():
-                truth[is_open] = (
-                    self._widen(rows) if isinstance(self.learner, SVC) else self._self_train(rows)
-                )
+        truth, is_unlabelled = rows.truth.copy(), ~rows.is_known
+        if is_unlabelled.any():
+            truth[is_unlabelled] = self._label(rows)
         self._adopt(rows.fit(clone(self.learner), truth, np.arange(len(truth))))
-        self.transduction_ = rows.targets(truth[is_open])
+        self.transduction_ = rows.targets(truth[is_unlabelled])
         return self
+
+    def _label(self, rows: _PartlyLabelled) -> np.ndarray:
+        if rows.classes is not None and len(rows.classes) == 1:
+            notify("the labelled rows have only one class, so every row is given it")
+            return rows.truth[~rows.is_known]
+        if isinstance(self.learner, NeighborsPredictor):
+            return self._spread(rows)
+        with quietly():
+            return self._transductive_svm(rows) if isinstance(self.learner, SVC) else self._self_train(rows)
 
     def _check_params(self) -> None:
         check_number("n_neighbors", self.n_neighbors, 1, whole=True)
@@ -139,13 +163,15 @@ class Transductive(MetaLearner):
             raise NearkinError(
                 "unlabelled rows cannot join a precomputed matrix; give the rows and a measure"
             )
-        if not is_classifier(self.learner) and not isinstance(self.learner, Voter):
+        if not is_classifier(self.learner) and not isinstance(self.learner, NeighborsPredictor):
             raise NearkinError(
                 f"{type(self.learner).__name__} gains nothing from its own predictions; with unlabelled "
                 "rows, use a classifier or nearest neighbours"
             )
 
-    def _rows(self, X: Any, y: Any, sample_weight: Any, unlabeled: Any) -> _Rows:
+    def _rows(
+        self, X: Data, y: Vector, sample_weight: Vector | None, unlabeled: Data | None
+    ) -> _PartlyLabelled:
         X = self._as_read(X)
         count, target = row_count(X), flattened(as_target(y))
         is_known = ~missing_targets(target)
@@ -164,9 +190,9 @@ class Transductive(MetaLearner):
         # The filler is a real target, because a subclass may refuse zeros.
         truth = np.full(len(is_known), values[0])
         truth[is_known] = values
-        return _Rows(X, is_known, truth, classes, weights, sample_weight is not None)
+        return _PartlyLabelled(X, is_known, truth, classes, weights, sample_weight is not None)
 
-    def _as_read(self, X: Any) -> Any:
+    def _as_read(self, X: Data) -> Data:
         """X as the learner would read it: a measure may take bare rows for series or text."""
         if not is_exact(self.learner):
             return X
@@ -178,12 +204,14 @@ class Transductive(MetaLearner):
                 return inner._unwrapped().encode_rows(X, learning=True)
         if not takes_tables(self.learner):
             return X
-        measure = inner._new_distance() if isinstance(inner, Voter) else getattr(inner, "kernel", None)
+        measure = (
+            inner._new_distance() if isinstance(inner, NeighborsPredictor) else getattr(inner, "kernel", None)
+        )
         return (measure._learn_table if isinstance(measure, Measure) else learn_table)(
             X, self.kinds, copy=True
         )
 
-    def _joined(self, X: Any, unlabeled: Any) -> Any:
+    def _joined(self, X: Data, unlabeled: Data) -> Data:
         if isinstance(X, Table):
             try:
                 return concatenate(
@@ -193,7 +221,7 @@ class Transductive(MetaLearner):
                 raise NearkinError(f"in the unlabelled rows: {error}") from None
         return joined_rows([X, unlabeled])
 
-    def _spread(self, rows: _Rows) -> np.ndarray:
+    def _spread(self, rows: _PartlyLabelled) -> np.ndarray:
         count, mass = len(rows.truth), rows.weights * rows.is_known
         with quietly():
             finder = rows.fit(clone(self.learner), rows.truth, np.arange(count))
@@ -219,29 +247,27 @@ class Transductive(MetaLearner):
             truth[cut_off] = found if rows.classes is None else class_places(found, rows.classes)
         return truth[~rows.is_known]
 
-    def _widen(self, rows: _Rows) -> np.ndarray:
-        machine = self.learner.with_params(
-            {"probability": False, "decision_function_shape": "ovr", "multiclass": "ovr"}
-        )
-        asked = take_rows(rows.X, np.flatnonzero(~rows.is_known))
+    def _transductive_svm(self, rows: _PartlyLabelled) -> np.ndarray:
+        svm = self.learner.with_params(ONE_VS_REST)
+        unlabelled = take_rows(rows.X, np.flatnonzero(~rows.is_known))
 
         def decisions(labels: np.ndarray, weights: np.ndarray) -> np.ndarray:
-            model = fit_weighted(machine, rows.X, rows.classes[labels], weights)
-            return read_model(model, asked, EVIDENCE, rows.classes)
+            model = fit_weighted(svm, rows.X, rows.targets(labels), weights)
+            return read_model(model, unlabelled, EVIDENCE, rows.classes)
 
-        return widen_margin(decisions, rows.codes, rows.weights)
+        return transductive_svm(decisions, rows.codes, rows.weights)
 
-    def _self_train(self, rows: _Rows) -> np.ndarray:
+    def _self_train(self, rows: _PartlyLabelled) -> np.ndarray:
         if not hasattr(self.learner, "predict_proba"):
             raise NearkinError(
                 f"self-training needs probabilities, which {type(self.learner).__name__} does not give; "
                 f"choose another learner, or give {setting('probability', True)} if it has that"
             )
-        asked = take_rows(rows.X, np.flatnonzero(~rows.is_known))
+        unlabelled = take_rows(rows.X, np.flatnonzero(~rows.is_known))
 
         def probabilities(labels: np.ndarray, weights: np.ndarray) -> np.ndarray:
             model = rows.fit(clone(self.learner), labels, np.flatnonzero(weights))
-            return read_model(model, asked, PROBABILITIES, rows.classes)
+            return read_model(model, unlabelled, PROBABILITIES, rows.classes)
 
         return self_train(probabilities, rows.codes, rows.weights, self.threshold)
 
@@ -249,13 +275,13 @@ class Transductive(MetaLearner):
     predict_proba = _delegate("predict_proba")
     decision_function = _delegate("decision_function")
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The learner's own score: accuracy, or R^2."""
+    def score(self, X: Data, y: Vector, sample_weight: Vector | None = None) -> float:
+        """Return the learner's own score: the accuracy, or R^2."""
         return self._model.score(X, y, sample_weight=sample_weight)
 
     def summary(self) -> str:
         how = "a transductive SVM" if isinstance(self.learner, SVC) else "self-training"
-        if isinstance(self.learner, Voter):
+        if isinstance(self.learner, NeighborsPredictor):
             how = f"spreading over a graph of {counted(self.n_neighbors, 'neighbour')}"
         return f"Labelled {counted(len(self.transduction_), 'row')} by {how}\n{self._model}"
 

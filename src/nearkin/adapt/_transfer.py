@@ -6,20 +6,23 @@ from typing import Any, Self
 
 import numpy as np
 from scipy.special import softmax
-from sklearn.base import is_classifier
+from sklearn.base import is_classifier, is_regressor
 from sklearn.metrics import accuracy_score, r2_score
-from sklearn.utils import get_tags
+from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from nearkin._runtime import ModelFileError, NearkinError, counted, listing, notify, quietly, quoted
 from nearkin.adapt._corrections import Correction, correction_for
-from nearkin.adapt._trust import TRUSTS, NewTask, choose
+from nearkin.adapt._trust import TRUSTS, NewTask, choose_trust
 from nearkin.data import (
     FLAT_KINDS,
+    Data,
     Explanation,
     Learner,
+    Params,
     Table,
+    Vector,
     as_text,
     checked_target,
     checked_weights,
@@ -40,14 +43,14 @@ from nearkin.selection import (
     row_count,
     take_rows,
 )
-from nearkin.svm import by_columns, typical_row
+from nearkin.svm import shapley_values, typical_row
 
 
 def _classifies(model: "Transfer") -> bool:
     return is_classifier(model)
 
 
-def _only_passes_on(model: Any) -> bool:
+def _is_plain_wrapper(model: object) -> bool:
     """Whether it is a fitted wrapper whose inner model can read the same rows without it."""
     if not (isinstance(model, MetaLearner) and is_built_in(model) and model.__sklearn_is_fitted__()):
         return False
@@ -67,16 +70,29 @@ class Transfer(Learner):
 
     Parameters
     ----------
-    source : a fitted or loaded model. It is never changed, and `clone` keeps it fitted.
-    trust : from 0, which ignores the source, to 1; None chooses it by cross-validation.
-    cv, random_state : the folds that choose the trust and the new learner's settings.
+    source : estimator
+        A fitted or loaded nearkin classifier or regressor. It is never changed, and `clone` keeps it fitted.
+    trust : float or None, default=None
+        The weight of the source's scores, from 0, which ignores the source, to 1. None chooses it by
+        cross-validation on the new rows.
+    cv : int, str or splitter, default=5
+        The folds on which the trust and the new learner's parameters are chosen.
+    random_state : int or None, default=0
+        The seed that assigns rows to folds.
 
     Attributes
     ----------
-    trust_ : the trust that was used.
-    losses_ : for each trust that was tried, the held-out log loss or mean squared error.
-    learner_ : what was fitted on the new rows. On its own it is only a part of the model.
+    trust_ : float
+        The trust that was used.
+    losses_ : dict
+        The held-out log loss, or mean squared error, for each trust that was tried.
+    learner_ : estimator
+        The learner that was fitted on the new rows. On its own it is only a part of the model.
+    classes_ : ndarray of shape (n_classes,)
+        The classes of the new rows, if the source is a classifier.
 
+    Examples
+    --------
     >>> import nearkin as nk
     >>> old = nk.LinearRegression().fit([[0, 0], [1, 0], [0, 1]], [0, 2, 3])
     >>> Transfer(old).fit([[0, 0], [1, 0], [2, 0]], [10, 12, 14]).predict([[0, 1]]).round(3)
@@ -87,24 +103,24 @@ class Transfer(Learner):
     takes_tables = False
 
     classes_: np.ndarray
-    _source: Any
+    _source: Learner
 
     def __init__(
-        self, source: Any, *, trust: float | None = None, cv: Any = 5, random_state: int | None = 0
+        self, source: Learner, *, trust: float | None = None, cv: object = 5, random_state: int | None = 0
     ) -> None:
         self.source = source
         self.trust = trust
         self.cv = cv
         self.random_state = random_state
 
-    def get_params(self, deep: bool = True) -> dict[str, Any]:
+    def get_params(self, deep: bool = True) -> Params:
         """The source is fitted already, so its own parameters are not offered."""
         return super().get_params(deep=False)
 
     def __sklearn_clone__(self) -> Self:
         return type(self)(**self.get_params())
 
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         if hasattr(self.source, "__sklearn_tags__") and not isinstance(self.source, type):
             inner = deepcopy(get_tags(self.source))
@@ -113,17 +129,14 @@ class Transfer(Learner):
         tags.target_tags.required = True
         return tags
 
-    def _unwrapped(self) -> Any:
+    def _unwrapped(self) -> Learner:
         """The model that gives the source's scores: what a search, a selection or the like has fitted."""
         model = self.source
-        while _only_passes_on(model):
+        while _is_plain_wrapper(model):
             if isinstance(model, CostSensitive):
                 notify("the source's costs are not carried over; give costs for the new task if it has any")
             model = model._model
-        if not isinstance(model, Learner) or get_tags(model).estimator_type not in (
-            "classifier",
-            "regressor",
-        ):
+        if not isinstance(model, Learner) or not (is_classifier(model) or is_regressor(model)):
             given = quoted(model) if isinstance(model, str) else f"a {type(model).__name__}"
             raise NearkinError(
                 f"the source must be one of nearkin's classifiers or regressors, not {given}; fit or load one"
@@ -141,42 +154,43 @@ class Transfer(Learner):
     def _trusts(self) -> tuple[float, ...]:
         if self.trust is None:
             return TRUSTS
-        if (
-            isinstance(self.trust, bool)
-            or not isinstance(self.trust, Real)
-            or not 0 <= float(self.trust) <= 1
-        ):
+        is_number = isinstance(self.trust, Real) and not isinstance(self.trust, bool)
+        if not (is_number and 0 <= self.trust <= 1):
             raise NearkinError(
                 f"trust must be a number from 0 to 1, or None to choose it, not {self.trust!r}"
             )
         return (float(self.trust),)
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """X needs the columns that the source reads."""
+    def fit(self, X: Data, y: Vector, sample_weight: Vector | None = None) -> Self:
+        """Adapt the source to the new rows. X needs the columns that the source reads."""
         source, trusts = self._unwrapped(), self._trusts()
         task, classes = _new_task(source, X, y, sample_weight)
-        relative = source
-        while isinstance(relative, Transfer):
-            relative = relative._source
-        correction, everyone = correction_for(relative, is_exact(source)), np.arange(len(task.y))
-        learner = correction.template(relative)
+        origin = source
+        while isinstance(origin, Transfer):
+            origin = origin._source
+        correction, all_rows = correction_for(origin, is_exact(source)), np.arange(len(task.y))
+        learner = correction.template(origin)
         if self.trust is None and classes is not None and (task.places < 0).any():
             # The source alone could never predict a new class.
-            trusts = tuple(filter(correction.share, trusts))
+            trusts = tuple(filter(correction.own_weight, trusts))
         seed = int(self.random_state) if isinstance(self.random_state, Integral) else 0
         with quietly():
-            choice = choose(task, correction, learner, trusts, task.splits(self.cv, seed))
+            choice = choose_trust(task, correction, learner, trusts, task.splits(self.cv, seed))
         if refused := [f"{trust:g}" for trust, loss in choice.losses.items() if np.isnan(loss)]:
             notify(
                 f"{type(learner).__name__} cannot learn the source's errors at a trust of {listing(refused)}"
             )
         self.learner_ = correction.fit(
-            learner.with_params(choice.params), task.lesson(everyone), choice.trust
+            learner.with_params(choice.params), task.training_rows(all_rows), choice.trust
         )
-        self.trust_, self.losses_, self._sharpness = choice.trust, choice.losses, choice.sharpness
+        self.trust_, self.losses_, self._inverse_temperature = (
+            choice.trust,
+            choice.losses,
+            choice.inverse_temperature,
+        )
         # A copy, so that this model outlives a later fit of the source.
         self._source = copy(source)
-        self._mix, self._typical = task.mix(everyone), typical_row(task.table)
+        self._class_map, self._typical = task.class_map(all_rows), typical_row(task.table)
         self.__dict__.pop("classes_", None)
         if classes is not None:
             self.classes_ = classes
@@ -187,42 +201,43 @@ class Transfer(Learner):
     def _correction(self) -> Correction:
         return correction_for(self.learner_, is_exact(self._source))
 
-    def _rows(self, X: Any) -> Any:
+    def _rows(self, X: Data) -> Data:
         """What the source and the new learner read of X."""
         check_is_fitted(self)
         return self.encode_rows(X) if is_exact(self._source) else X
 
-    def _parts(self, rows: Any) -> tuple[np.ndarray, np.ndarray]:
+    def _parts(self, rows: Data) -> tuple[np.ndarray, np.ndarray]:
         """What the source and the new rows add to the scores."""
         correction = self._correction
-        own = correction.share(self.trust_) * correction.scores(self.learner_, rows)
+        own = correction.own_weight(self.trust_) * correction.scores(self.learner_, rows)
         if not self.trust_:
             return np.zeros_like(own), own
-        return self.trust_ * _scores_of(self._source, rows) @ self._mix, own
+        return self.trust_ * _scores_of(self._source, rows) @ self._class_map, own
 
-    def _scores(self, rows: Any) -> np.ndarray:
+    def _scores(self, rows: Data) -> np.ndarray:
         return np.add(*self._parts(rows))
 
-    def predict(self, X: Any) -> np.ndarray:
+    def predict(self, X: Data) -> np.ndarray:
+        """Return the predicted class or value for each row of X."""
         scores = self._scores(self._rows(X))
         return self.classes_[scores.argmax(axis=1)] if _classifies(self) else scores[:, 0]
 
     @available_if(_classifies)
-    def predict_proba(self, X: Any) -> np.ndarray:
-        """In the order of `classes_`, and as sure as the held-out rows allowed."""
+    def predict_proba(self, X: Data) -> np.ndarray:
+        """Return class probabilities in the order of `classes_`, calibrated on the held-out rows."""
         return self.predict_with_proba(X)[1]
 
-    def predict_with_proba(self, table: Any) -> tuple[Any, Any]:
+    def predict_with_proba(self, table: Data) -> tuple[np.ndarray, np.ndarray]:
         scores = self._scores(self._rows(table))
-        return self.classes_[scores.argmax(axis=1)], softmax(self._sharpness * scores, axis=1)
+        return self.classes_[scores.argmax(axis=1)], softmax(self._inverse_temperature * scores, axis=1)
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Accuracy, or R^2."""
+    def score(self, X: Data, y: Vector, sample_weight: Vector | None = None) -> float:
+        """Return the accuracy of a classifier, or the R^2 of a regressor."""
         metric = accuracy_score if _classifies(self) else r2_score
         return float(metric(y, self.predict(X), sample_weight=sample_weight))
 
-    def explain(self, X: Any, row: int = 0) -> Explanation:
-        """The prediction, or its log odds against the closest rival, split among the columns.
+    def explain(self, X: Data, row: int = 0) -> Explanation:
+        """Split one row's prediction, or its log odds against the runner-up class, among the columns.
 
         The details say how much of it is the source's. Strings and other items give only that split,
         and so does a subclass.
@@ -235,13 +250,13 @@ class Transfer(Learner):
         if _classifies(self):
             winner, rival = np.argsort(-(old + new), kind="stable")[:2]
             prediction, contrast = self.classes_[winner], np.zeros(len(old))
-            contrast[[winner, rival]] = self._sharpness, -self._sharpness
+            contrast[[winner, rival]] = self._inverse_temperature, -self._inverse_temperature
             meaning = f"log odds of {quoted(prediction)} against {quoted(self.classes_[rival])}"
         origins = {"the source": float(old @ contrast), "the new rows": float(new @ contrast)}
         score = float((old + new) @ contrast)
         if query.items or not is_encoded:
             return Explanation(plain(prediction), score, meaning, 0.0, origins)
-        base, parts, details = by_columns(
+        base, parts, details = shapley_values(
             lambda rows: self._scores(rows) @ contrast, query, self._typical, False
         )
         return Explanation(
@@ -258,7 +273,7 @@ class Transfer(Learner):
         if len(self.losses_) > 1:
             lines.append(f"  trust   held-out {'log loss' if _classifies(self) else 'mean squared error'}")
             lines += [f"  {trust:<6g}  {loss:.4g}" for trust, loss in self.losses_.items()]
-        lines += [f"From the new rows, {self._correction.how}:", str(self.learner_)]
+        lines += [f"From the new rows, {self._correction.description}:", str(self.learner_)]
         return "\n".join([*lines, "The source:", str(self._source)] if self.trust_ else lines)
 
     def _export(self) -> dict[str, Any]:
@@ -267,25 +282,27 @@ class Transfer(Learner):
                 raise ModelFileError(
                     "the source was fitted again after this transfer; fit the transfer again too"
                 )
-        chosen = {"trust": self.trust_, "losses": self.losses_, "sharpness": self._sharpness}
+        chosen = {"trust": self.trust_, "losses": self.losses_, "sharpness": self._inverse_temperature}
         return (
-            super()._export() | chosen | {"model": self.learner_, "mix": self._mix, "typical": self._typical}
+            super()._export()
+            | chosen
+            | {"model": self.learner_, "mix": self._class_map, "typical": self._typical}
         )
 
     def _restore(self, state: dict[str, Any]) -> None:
         super()._restore(state)
         self._source, self.learner_ = copy(self._unwrapped()), state["model"]
-        self.trust_, self._sharpness = float(state["trust"]), float(state["sharpness"])
+        self.trust_, self._inverse_temperature = float(state["trust"]), float(state["sharpness"])
         self.losses_ = {float(trust): float(loss) for trust, loss in state["losses"].items()}
-        self._mix, self._typical = (np.asarray(state[name], np.float64) for name in ("mix", "typical"))
+        self._class_map, self._typical = (np.asarray(state[name], np.float64) for name in ("mix", "typical"))
         if _classifies(self):
             self.classes_ = self.learner_.classes_
         both = (self._source, self.learner_)
         fits = (
             0 <= self.trust_ <= 1
-            and 0 < self._sharpness < np.inf
-            and self._mix.shape == tuple(len(getattr(model, "classes_", [0])) for model in both)
-            and np.isfinite(self._mix).all()
+            and 0 < self._inverse_temperature < np.inf
+            and self._class_map.shape == tuple(len(getattr(model, "classes_", [0])) for model in both)
+            and np.isfinite(self._class_map).all()
             and all(is_classifier(model) == _classifies(self) for model in both)
             and all(self.schema_.kinds == model.schema_.kinds for model in both)
             and all(np.isin(model.positions_, self.positions_).all() for model in both)
@@ -296,22 +313,21 @@ class Transfer(Learner):
         Table.restore(self.schema_, {"flat": flat, "values": self._typical[None], "items": {}})
 
 
-def _scores_of(source: Any, rows: Any) -> np.ndarray:
+def _scores_of(source: Learner, rows: Data) -> np.ndarray:
     if isinstance(source, Transfer) and is_built_in(source):
         return source._scores(rows if isinstance(rows, Table) else source._rows(rows))
     return correction_for(source, is_exact(source)).scores(source, rows)
 
 
-def _new_task(source: Any, X: Any, y: Any, sample_weight: Any) -> tuple[NewTask, np.ndarray | None]:
+def _new_task(
+    source: Learner, X: Data, y: Vector, sample_weight: Vector | None
+) -> tuple[NewTask, np.ndarray | None]:
     """The task and its classes."""
     # A subclass's schema is that of whatever its `fit` made of the rows.
     is_encoded, is_weighted = is_exact(source), sample_weight is not None
+    kinds = getattr(source, "kinds", None)
     try:
-        table = (
-            source.encode_rows(X, learning=True)
-            if is_encoded
-            else learn_table(X, getattr(source, "kinds", None))
-        )
+        table = source.encode_rows(X, learning=True) if is_encoded else learn_table(X, kinds)
     except NearkinError as error:
         raise NearkinError(f"the new rows do not suit the source: {error}") from None
     target, weights = checked_target(y, len(table)), checked_weights(sample_weight, len(table))
@@ -319,11 +335,8 @@ def _new_task(source: Any, X: Any, y: Any, sample_weight: Any) -> tuple[NewTask,
     table, target, weights = table.take(kept), target[kept], weights[kept]
     rows = table if is_encoded else take_rows(X, kept)
     if table.schema.names is not None:
-        given = [
-            str(name)
-            for name in getattr(X, "names", None) or getattr(X, "columns", ())
-            if isinstance(name, str)
-        ]
+        names = getattr(X, "names", None) or getattr(X, "columns", ())
+        given = [str(name) for name in names if isinstance(name, str)]
         if extra := [name for name, place in zip(given, match(given, table.schema.names)) if place is None]:
             notify(f"left out {listing(extra)}: only the source's columns are read")
     scores = _scores_of(source, rows)

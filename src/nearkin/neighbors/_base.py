@@ -28,7 +28,7 @@ from nearkin.distances import (
 )
 from nearkin.neighbors._index import Neighborhoods
 from nearkin.neighbors._search import ALGORITHMS, Search
-from nearkin.neighbors._training import Batch, TrainingRows
+from nearkin.neighbors._training import LabelledRows, TrainingRows
 
 
 def _can_grow(model: "NeighborsBase") -> bool:
@@ -107,7 +107,7 @@ class NeighborsBase(Learner):
         check_is_fitted(self)
         return super().encode_rows(as_learned(X, self.schema_), learning)
 
-    def _start(self, batch: Batch, marks_gaps: bool = True) -> None:
+    def _start(self, batch: LabelledRows, marks_gaps: bool = True) -> None:
         """The distance is fitted again at each load, so the model keeps how it prices a gap."""
         distance = self._new_distance(batch.table)
         if self.algorithm == "auto":
@@ -122,12 +122,12 @@ class NeighborsBase(Learner):
         )
         self._remember(batch.table.schema, batch.table.positions)
 
-    def _fit_batch(self, batch: Batch) -> None:
+    def _fit_batch(self, batch: LabelledRows) -> None:
         self._start(batch)
         if self.scale is None:
             self._warn_if_swamped(self._search.table)
 
-    def _add_batch(self, batch: Batch) -> None:
+    def _add_batch(self, batch: LabelledRows) -> None:
         self._training.add(batch)
         self.n_samples_fit_ += len(batch.table)
         self._remember(batch.table.schema, batch.table.positions)
@@ -267,4 +267,4 @@ class NeighborsBase(Learner):
         )
         if is_present.shape != weights.shape or weights[~is_present].any():
             raise ValueError("the rows that are present do not fit the weights")
-        self._start(Batch(table, state["targets"], weights, is_present), bool(state["marks_gaps"]))
+        self._start(LabelledRows(table, state["targets"], weights, is_present), bool(state["marks_gaps"]))

@@ -10,8 +10,8 @@ from nearkin._runtime import NearkinError, listing, quoted
 from nearkin.data import Table, as_target, encode_classes, flattened
 from nearkin.neighbors._base import unless_precomputed
 from nearkin.neighbors._index import Neighborhoods
-from nearkin.neighbors._vote_loops import clear_winners, settle_votes, tally
-from nearkin.neighbors._voter import EXPONENTS, Decide, Voter
+from nearkin.neighbors._vote_loops import clear_winners, resolve_close_votes, tally
+from nearkin.neighbors._voting import EXPONENTS, Decide, NeighborsPredictor
 
 
 def _scratch(found: Neighborhoods, classes: int) -> tuple[np.ndarray, ...]:
@@ -20,7 +20,7 @@ def _scratch(found: Neighborhoods, classes: int) -> tuple[np.ndarray, ...]:
     return *np.empty((2, classes), bool), np.empty(classes), np.empty(longest), np.empty(longest, np.int64)
 
 
-class KNeighborsClassifier(ClassifierMixin, Voter):
+class KNeighborsClassifier(ClassifierMixin, NeighborsPredictor):
     """Predict the class that the nearest training rows vote for.
 
     Rows tied at the k-th distance share its vote, and a tied vote goes to the nearer class, so the order of
@@ -111,7 +111,9 @@ class KNeighborsClassifier(ClassifierMixin, Voter):
         tables = shares if self.outputs_2d_ else [shares]
         return self._predictions(np.column_stack([each.argmax(axis=1) for each in tables])), shares
 
-    def _answers(self, queries: Table | None, settings: Sequence[Voter], method: str) -> list[Any]:
+    def _answers(
+        self, queries: Table | None, settings: Sequence[NeighborsPredictor], method: str
+    ) -> list[Any]:
         if method == "predict" and self._can_tally_once(settings):
             return self._winners(queries, settings)
         if method == "predict":
@@ -121,14 +123,14 @@ class KNeighborsClassifier(ClassifierMixin, Voter):
             [tables[i : i + outputs] for i in range(0, len(tables), outputs)] if self.outputs_2d_ else tables
         )
 
-    def _can_tally_once(self, settings: Sequence[Voter]) -> bool:
+    def _can_tally_once(self, settings: Sequence[NeighborsPredictor]) -> bool:
         are_plain = all(
             s.n_neighbors and isinstance(s.weights, str) and s.weights in EXPONENTS for s in settings
         )
         weights = self._training.current()[0].weights
         return len(settings) > 2 and are_plain and not self.outputs_2d_ and bool((weights == 1).all())
 
-    def _winners(self, queries: Table | None, settings: Sequence[Voter]) -> list[np.ndarray]:
+    def _winners(self, queries: Table | None, settings: Sequence[NeighborsPredictor]) -> list[np.ndarray]:
         """Each setting's predictions, from one running tally for each weighting."""
         (batch, search), [(codes, prior)] = self._training.current(), self._outputs()
         own_counts = [self._checked_k(setting.n_neighbors, queries is None) for setting in settings]
@@ -140,11 +142,11 @@ class KNeighborsClassifier(ClassifierMixin, Voter):
         def reducer(found: Neighborhoods) -> list[np.ndarray]:
             winners = np.empty((len(exponents), len(counts), len(found)), np.int64)
             shares = np.empty((1, len(prior)))
-            ballot = np.empty((0, 0)), batch.weights, prior, np.empty(len(found.rows)), shares
+            buffers = np.empty((0, 0)), batch.weights, prior, np.empty(len(found.rows)), shares
             for exponent, out in zip(exponents.tolist(), winners):
                 vote = found.starts, found.rows, found.distances, codes, counts, exponent
                 clear_winners(*vote, shares[0], out)
-                settle_votes(*vote, ballot, _scratch(found, len(prior)), out)
+                resolve_close_votes(*vote, buffers, _scratch(found, len(prior)), out)
             return [winners[kinds, places].T]
 
         return list(self.classes_[search.run(queries, int(counts[-1]), reducer, self.n_jobs)[0].T])

@@ -16,7 +16,7 @@ class Candidates(NamedTuple):
     """For each query, the rows offered so far whose value was within its `bound`.
 
     The bound is `stretch` times the k-th smallest value, plus `slack`; with k = 0 it stays as given.
-    Rows that find no room are only counted, and `lost` keeps their smallest value.
+    Rows that find no room are only counted, and `overflow_min` keeps their smallest value.
     """
 
     smallest: ndarray  # (queries, k), each row a max-heap
@@ -25,20 +25,20 @@ class Candidates(NamedTuple):
     held: ndarray
     bound: ndarray
     slack: ndarray
-    tidied_at: ndarray
-    lost: ndarray
-    lost_count: ndarray
+    compacted_at: ndarray
+    overflow_min: ndarray
+    overflow_count: ndarray
     stretch: float
 
 
 @jit(inline=True)
-def _tidy(found: Candidates, q: int) -> int:
+def _compact(found: Candidates, q: int) -> int:
     kept, bound = 0, found.bound[q]
     for i in range(found.held[q]):
         value = found.values[q, i]
         found.values[q, kept], found.rows[q, kept] = value, found.rows[q, i]
         kept += value <= bound
-    found.held[q], found.tidied_at[q] = kept, bound
+    found.held[q], found.compacted_at[q] = kept, bound
     return kept
 
 
@@ -59,14 +59,14 @@ def offer(found: Candidates, q: int, value: float, row: int) -> float:
         heap[q, place] = value
         found.bound[q] = min(found.bound[q], heap[q, 0] * found.stretch + found.slack[q])
     count, room = found.held[q], found.values.shape[1]
-    if count == room and found.bound[q] < found.tidied_at[q]:
-        count = _tidy(found, q)
+    if count == room and found.bound[q] < found.compacted_at[q]:
+        count = _compact(found, q)
     if count < room:
         found.values[q, count], found.rows[q, count] = value, row
         found.held[q] = count + 1
     else:
-        found.lost[q] = min(found.lost[q], value)
-        found.lost_count[q] += 1
+        found.overflow_min[q] = min(found.overflow_min[q], value)
+        found.overflow_count[q] += 1
     return found.bound[q]
 
 
@@ -83,7 +83,7 @@ def offer_block(found: Candidates, block: ndarray, queries: ndarray, rows: ndarr
 
 @jit()
 def gather(found: Candidates, queries: ndarray, starts: ndarray, rows: ndarray, values: ndarray) -> None:
-    """Lay the rows that are still within their bounds end to end."""
+    """Concatenate, query after query, the rows that are still within their bounds."""
     end = starts[0] = 0
     for i in range(len(queries)):
         q = queries[i]

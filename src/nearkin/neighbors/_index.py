@@ -10,7 +10,7 @@ from nearkin.distances import Distance, Packed
 from nearkin.neighbors._collect_loops import TIE, Candidates, gather, sort_and_trim
 
 # The candidates that one thread holds at a time, at 16 bytes each.
-MOST_CANDIDATES = 1 << 21
+MAX_CANDIDATES = 1 << 21
 
 
 @dataclass(frozen=True)
@@ -49,9 +49,9 @@ def new_candidates(k: int, room: int, bound: np.ndarray, stretch: float, slack: 
         held=np.zeros(count, dtype=np.int64),
         bound=bound,
         slack=slack,
-        tidied_at=np.full(count, np.inf),
-        lost=np.full(count, np.inf),
-        lost_count=np.zeros(count, dtype=np.int64),
+        compacted_at=np.full(count, np.inf),
+        overflow_min=np.full(count, np.inf),
+        overflow_count=np.zeros(count, dtype=np.int64),
         stretch=stretch,
     )
 
@@ -95,22 +95,22 @@ class Index:
         bound = (self.norm.reduce(radius) if self.norm else radius) * stretch + slack
         found = new_candidates(k, self.room(k), bound, stretch, slack)
         self.collect(queries, found)
-        overflowed = (found.lost_count > 0) & (found.lost <= found.bound)
+        overflowed = (found.overflow_count > 0) & (found.overflow_min <= found.bound)
         complete = np.flatnonzero(~overflowed)
         if len(complete):
             kept = queries[complete] if overflowed.any() else queries
             yield complete, self._settle(kept, found, complete, k, radius)
         # The others have many ties. Their bounds are now known, and so is the room that they need.
-        needs = found.held + found.lost_count
+        needs = found.held + found.overflow_count
         waiting = np.flatnonzero(overflowed)[np.argsort(-needs[overflowed], kind="stable")]
         room = 0
         while len(waiting):
             room = max(room, int(needs[waiting[0]]))
-            group = waiting[: max(1, MOST_CANDIDATES // room)]
+            group = waiting[: max(1, MAX_CANDIDATES // room)]
             again = new_candidates(0, room, found.bound[group], stretch, slack[group])
             self.collect(queries[group], again)
             # A matrix product may round differently for other queries, and so admit a few more rows.
-            if again.lost_count.any():
+            if again.overflow_count.any():
                 room *= 2
                 continue
             yield group, self._settle(queries[group], again, np.arange(len(group)), k, radius)

@@ -14,8 +14,8 @@ START, STOP, FIRST_CHILD = 0, 1, 2
 _SAMPLE = 32
 
 
-class Tree(NamedTuple):
-    lanes: ndarray  # (columns, rows), rows in tree order
+class KDArrays(NamedTuple):
+    columns: ndarray  # (columns, rows), rows in tree order
     rows: ndarray  # their original numbers
     nodes: ndarray  # (nodes, 3)
     boxes: ndarray  # (nodes, 2, columns): lowest and highest
@@ -23,14 +23,14 @@ class Tree(NamedTuple):
 
 @jit(inline=True)
 def _choose_split(
-    lanes: ndarray, start: int, stop: int, step: int, weights: ndarray, is_category: ndarray
+    columns: ndarray, start: int, stop: int, step: int, weights: ndarray, is_category: ndarray
 ) -> tuple[int, float]:
     """The column with the widest spread among every `step`-th row, and a value that parts those rows."""
     best, best_spread, threshold = -1, 0.0, 0.0
-    for j in range(len(lanes)):
+    for j in range(len(columns)):
         lowest, highest, total, count = np.inf, -np.inf, 0.0, 0
         for i in range(start, stop, step):
-            value = lanes[j, np.uint64(i)]
+            value = columns[j, np.uint64(i)]
             lowest, highest = (value if value < lowest else lowest), (value if value > highest else highest)
             total, count = total + value, count + 1
         spread = weights[j] * (min(highest - lowest, 1.0) if is_category[j] else highest - lowest)
@@ -41,9 +41,11 @@ def _choose_split(
 
 
 @jit(inline=True)
-def _partition(tree: Tree, start: int, stop: int, column: int, threshold: float, misplaced: ndarray) -> int:
+def _partition(
+    tree: KDArrays, start: int, stop: int, column: int, threshold: float, misplaced: ndarray
+) -> int:
     """Move the rows below the threshold to the front, without branching on them."""
-    values, below = tree.lanes[column, start:stop], 0
+    values, below = tree.columns[column, start:stop], 0
     for i in range(len(values)):
         below += values[i] < threshold
     count = 0
@@ -55,8 +57,8 @@ def _partition(tree: Tree, start: int, stop: int, column: int, threshold: float,
         misplaced[np.uint64(count)] = i
         count += values[np.uint64(i)] < threshold
     left, right = misplaced[:swaps], misplaced[swaps:count]
-    for j in range(len(tree.lanes)):
-        values = tree.lanes[j, start:stop]
+    for j in range(len(tree.columns)):
+        values = tree.columns[j, start:stop]
         for i in range(swaps):
             values[left[i]], values[right[i]] = values[right[i]], values[left[i]]
     rows = tree.rows[start:stop]
@@ -67,7 +69,7 @@ def _partition(tree: Tree, start: int, stop: int, column: int, threshold: float,
 
 @jit()
 def grow(
-    tree: Tree,
+    tree: KDArrays,
     progress: ndarray,
     leaf_size: int,
     weights: ndarray,
@@ -82,7 +84,7 @@ def grow(
         start, stop = nodes[node, START], nodes[node, STOP]
         column, threshold, step = -1, 0.0, (stop - start) // _SAMPLE + 1
         while stop - start > leaf_size and column < 0 and step > 0:
-            column, threshold = _choose_split(tree.lanes, start, stop, step, weights, is_category)
+            column, threshold = _choose_split(tree.columns, start, stop, step, weights, is_category)
             step = 1 if step > 1 else 0  # the sample was all alike, so look at every row
         if column >= 0:
             middle = _partition(tree, start, stop, column, threshold, misplaced)
@@ -91,26 +93,24 @@ def grow(
             nodes[child + 1, START], nodes[child + 1, STOP] = middle, stop
             progress[1] += 2
         progress[0] += 1
-        work -= (stop - start) * len(tree.lanes)
+        work -= (stop - start) * len(tree.columns)
 
 
 @jit()
-def fit_boxes(tree: Tree) -> int:
+def fit_boxes(tree: KDArrays) -> int:
     """Fill in the tight box of each node, and return the tree's depth."""
     nodes, boxes = tree.nodes, tree.boxes
     for node in range(len(nodes) - 1, -1, -1):
         child = nodes[node, FIRST_CHILD]
-        for j in range(len(tree.lanes)):
+        for j in range(len(tree.columns)):
             lowest, highest = np.inf, -np.inf
             if child:
                 lowest = min(boxes[child, 0, j], boxes[child + 1, 0, j])
                 highest = max(boxes[child, 1, j], boxes[child + 1, 1, j])
             else:
-                for value in tree.lanes[j, nodes[node, START] : nodes[node, STOP]]:
-                    lowest, highest = (
-                        (value if value < lowest else lowest),
-                        (value if value > highest else highest),
-                    )
+                for value in tree.columns[j, nodes[node, START] : nodes[node, STOP]]:
+                    lowest = value if value < lowest else lowest
+                    highest = value if value > highest else highest
             boxes[node, 0, j], boxes[node, 1, j] = lowest, highest
     depth = level_end = next_end = 0
     for node in range(len(nodes)):
@@ -153,7 +153,7 @@ def _box_distance(
 
 @jit()
 def search(
-    tree: Tree,
+    tree: KDArrays,
     queries: ndarray,
     initial: ndarray,
     first: int,
@@ -161,14 +161,14 @@ def search(
     is_category: ndarray,
     power: float,
     scratch: tuple[ndarray, ndarray, ndarray, ndarray],
-    most_work: int,
+    max_work: int,
     found: Candidates,
 ) -> tuple[int, int]:
     """Search depth first, nearer child first. Returns the next query, and the work done in rows."""
     stack, stack_bounds, steps, values = scratch
     nodes, work = tree.nodes, 0
     for q in range(first, len(queries)):
-        if work > most_work:
+        if work > max_work:
             return q, work
         query, bound = queries[q], found.bound[q]
         stack[0], stack_bounds[0], height = 0, 0.0, 1
@@ -185,17 +185,15 @@ def search(
                 )
                 right_first = right < left
                 stack[height], stack_bounds[height] = child + 1 - right_first, left if right_first else right
-                stack[height + 1], stack_bounds[height + 1] = (
-                    child + right_first,
-                    right if right_first else left,
-                )
+                stack[height + 1] = child + right_first
+                stack_bounds[height + 1] = right if right_first else left
                 height, work = height + 2, work + 16
                 continue
             for start in range(nodes[node, START], nodes[node, STOP], len(values)):
                 out = values[: nodes[node, STOP] - start]
                 for i in range(len(out)):
                     out[i] = initial[q]
-                accumulate(query, tree.lanes, start, weights, is_category, power, steps, out)
+                accumulate(query, tree.columns, start, weights, is_category, power, steps, out)
                 for i in range(len(out)):
                     if out[i] <= bound:
                         bound = offer(found, q, out[i], tree.rows[start + i])
@@ -204,7 +202,7 @@ def search(
 
 
 @jit()
-def locate(tree: Tree, queries: ndarray, levels: int, out: ndarray) -> None:
+def locate(tree: KDArrays, queries: ndarray, levels: int, out: ndarray) -> None:
     """The turns of each query's way down, as bits. Queries with like bits read the same rows."""
     for q in range(len(queries)):
         node = turns = 0

@@ -6,7 +6,7 @@ from nearkin._runtime import checkpoint
 from nearkin.distances import Distance, Norm, Points
 from nearkin.neighbors._collect_loops import Candidates
 from nearkin.neighbors._index import Index, new_candidates
-from nearkin.neighbors._kd_loops import STOP, Tree, fit_boxes, grow, locate, search
+from nearkin.neighbors._kd_loops import STOP, KDArrays, fit_boxes, grow, locate, search
 
 _WORK_PER_CALL = 1 << 26
 _CELLS_IN_CACHE = 1 << 19
@@ -24,7 +24,7 @@ class KDTree(Index):
         leaf_size = min(leaf_size, count)
         nodes = np.zeros((4 * count // leaf_size + 3, 3), dtype=np.int64)
         nodes[0, STOP] = count
-        tree = Tree(packed.values.T.copy(), np.arange(count), nodes, np.empty((0, 2, width)))
+        tree = KDArrays(packed.values.T.copy(), np.arange(count), nodes, np.empty((0, 2, width)))
         weights = np.sqrt(self.norm.weights) if self.norm.power == 2 else self.norm.weights
         progress, misplaced = np.array([0, 1]), np.empty(count + 1, dtype=np.uint32)
         while progress[0] < progress[1]:
@@ -39,7 +39,7 @@ class KDTree(Index):
         self._walk(queries, found)
 
     def order(self, queries: Points) -> np.ndarray | None:
-        if self._tree.lanes.size < _CELLS_IN_CACHE or len(queries) < self.batch_size:
+        if self._tree.columns.size < _CELLS_IN_CACHE or len(queries) < self.batch_size:
             return None
         turns = np.empty(len(queries), np.uint16)
         locate(self._tree, queries.values, 10, turns)

@@ -9,11 +9,11 @@ import numpy as np
 from nearkin.data import Table, check_number, object_array
 from nearkin.neighbors._base import NeighborsBase, unless_precomputed
 from nearkin.neighbors._index import Neighborhoods
-from nearkin.neighbors._training import Batch
+from nearkin.neighbors._training import LabelledRows
 
 
-def _unlabelled(table: Table) -> Batch:
-    return Batch(table, np.empty((len(table), 0)), np.ones(len(table)), np.ones(len(table), bool))
+def _unlabelled(table: Table) -> LabelledRows:
+    return LabelledRows(table, np.empty((len(table), 0)), np.ones(len(table)), np.ones(len(table), bool))
 
 
 class NearestNeighbors(NeighborsBase):

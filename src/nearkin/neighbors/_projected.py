@@ -8,7 +8,7 @@ from nearkin._runtime import batches, checkpoint, parallel_map, single_threaded_
 from nearkin.distances import Distance, Points
 from nearkin.neighbors._brute import ScreenIndex
 from nearkin.neighbors._collect_loops import Candidates
-from nearkin.neighbors._screen_loops import screen, sift
+from nearkin.neighbors._screen_loops import screen, screen_projected
 
 _SAMPLE, _MOST_DIRECTIONS = 512, 128
 _LEAST_VARIANCE_KEPT = 0.8
@@ -58,19 +58,23 @@ class ProjectedIndex(ScreenIndex):
         if not self.is_projected:
             return super().collect(queries, found)
         singles, squares, offsets = self._screened_queries(queries)
-        area, size = self._unit * self._unit, self._TILE
+        squared_unit, size = self._unit * self._unit, self._TILE
         short = singles @ self._basis
         lengths = np.einsum("ij,ij->i", short, short) - self._allowance * squares
-        short_offsets = lengths * area + self.norm.initial(queries)
+        short_offsets = lengths * squared_unit + self.norm.initial(queries)
         short[:, -1] = 1
         tiles, scores = self._tiles(size), np.empty(len(queries) * size, np.float32)
-        # The first tile sets the bounds. While they rule out too little, sifting is tried ever more rarely.
+        # The first tile sets the bounds. While they rule out too little, projections are tried less often.
         next_try = 1
         for number, first in enumerate(tiles):
             checkpoint()
             if number >= next_try:
                 projected = short, short_offsets, self._short_rows[first : first + size]
-                if sift(projected, singles, offsets, area, self._singles, first, scores, found):
+                if screen_projected(
+                    projected, singles, offsets, squared_unit, self._singles, first, scores, found
+                ):
                     continue
                 next_try = 2 * number
-            screen(singles, offsets, area, self._singles, tiles[number : number + 1], size, scores, found)
+            screen(
+                singles, offsets, squared_unit, self._singles, tiles[number : number + 1], size, scores, found
+            )

@@ -11,10 +11,10 @@ from nearkin.data import Table, numeric_target
 from nearkin.neighbors._base import unless_precomputed
 from nearkin.neighbors._index import Neighborhoods
 from nearkin.neighbors._vote_loops import average
-from nearkin.neighbors._voter import Decide, Voter
+from nearkin.neighbors._voting import Decide, NeighborsPredictor
 
 
-class KNeighborsRegressor(RegressorMixin, Voter):
+class KNeighborsRegressor(RegressorMixin, NeighborsPredictor):
     """Predict the weighted mean target of the nearest rows. Parameters as in `KNeighborsClassifier`.
 
     >>> KNeighborsRegressor(3, weights="distance").fit([[2], [2], [3]], [10, 20, 99]).predict([[2]])

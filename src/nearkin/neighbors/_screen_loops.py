@@ -32,9 +32,9 @@ def to_single(
 
 
 @jit(inline=True)
-def _limit(bound: float, offset: float, area: float) -> float:
+def _limit(bound: float, offset: float, squared_unit: float) -> float:
     """The bound as a score, rounded up."""
-    limit = (bound - offset) / area
+    limit = (bound - offset) / squared_unit
     return np.float32(limit + abs(limit) * 2e-7 + 1e-37)  # type: ignore[return-value]
 
 
@@ -74,7 +74,7 @@ def _scan(
     first_row: int,
     first_query: int,
     offsets: ndarray,
-    area: float,
+    squared_unit: float,
     minima: ndarray,
     found: Candidates,
 ) -> None:
@@ -82,29 +82,33 @@ def _scan(
     for q in range(first_query, first_query + len(scores) // width):
         base, offset = (q - first_query) * width, offsets[q]
         if k and found.bound[q] == np.inf and width >= 2 * len(minima):
-            kth = _kth_at_most(scores[base : base + width], k, minima) * area + offset
+            kth = _kth_at_most(scores[base : base + width], k, minima) * squared_unit + offset
             found.bound[q] = kth * found.stretch + found.slack[q]
-        limit = _limit(found.bound[q], offset, area)
+        limit = _limit(found.bound[q], offset, squared_unit)
         for run in range(0, width, _RUN):
             if run + _RUN > width or _any_within(scores, base + run, limit):
                 for j in range(run, min(run + _RUN, width)):
                     score = scores[np.uint64(base + j)]
                     if score <= limit:
-                        limit = _limit(offer(found, q, score * area + offset, first_row + j), offset, area)
+                        limit = _limit(
+                            offer(found, q, score * squared_unit + offset, first_row + j),
+                            offset,
+                            squared_unit,
+                        )
 
 
 @jit(allocates=True)
 def screen(
     queries: ndarray,
     offsets: ndarray,
-    area: float,
+    squared_unit: float,
     rows: ndarray,
     tiles: ndarray,
     tile_size: int,
     scratch: ndarray,
     found: Candidates,
 ) -> None:
-    """Offer score * area + offset, one cache-sized matrix product at a time."""
+    """Offer score * squared_unit + offset, one cache-sized matrix product at a time."""
     most = len(scratch) // tile_size
     minima = np.empty((2 * found.smallest.shape[1] // _RUN + 1) * _RUN, np.float32)
     for first_row in tiles:
@@ -113,7 +117,7 @@ def screen(
             some = queries[first_query : first_query + most]
             scores = scratch[: len(some) * len(tile)]
             np.dot(some, tile.T, scores.reshape((len(some), len(tile))))
-            _scan(scores, len(tile), first_row, first_query, offsets, area, minima, found)
+            _scan(scores, len(tile), first_row, first_query, offsets, squared_unit, minima, found)
 
 
 @jit(inner=True, reorder=True)
@@ -125,11 +129,11 @@ def _product(one: ndarray, other: ndarray) -> float:
 
 
 @jit(allocates=True)
-def sift(
+def screen_projected(
     projected: tuple[ndarray, ndarray, ndarray],
     queries: ndarray,
     offsets: ndarray,
-    area: float,
+    squared_unit: float,
     rows: ndarray,
     first_row: int,
     scratch: ndarray,
@@ -142,13 +146,13 @@ def sift(
     np.dot(short_queries, short_rows.T, scores.reshape((len(queries), width)))
     allowed = sampled = 0
     for q in range(0, len(queries), 8):
-        limit = _limit(found.bound[q], short_offsets[q], area)
+        limit = _limit(found.bound[q], short_offsets[q], squared_unit)
         for j in range(width):
             allowed += scores[np.uint64(q * width + j)] <= limit
         sampled += width
     if allowed * _PAIR_COST > sampled:
         return False
-    _offer_allowed(scores, short_offsets, queries, offsets, area, rows, first_row, found)
+    _offer_allowed(scores, short_offsets, queries, offsets, squared_unit, rows, first_row, found)
     return True
 
 
@@ -158,22 +162,22 @@ def _offer_allowed(
     short_offsets: ndarray,
     queries: ndarray,
     offsets: ndarray,
-    area: float,
+    squared_unit: float,
     rows: ndarray,
     first_row: int,
     found: Candidates,
 ) -> None:
     width = len(scores) // len(queries)
     for q in range(len(queries)):
-        limit = _limit(found.bound[q], short_offsets[q], area)
+        limit = _limit(found.bound[q], short_offsets[q], squared_unit)
         for run in range(0, width, _RUN):
             if run + _RUN > width or _any_within(scores, q * width + run, limit):
                 for j in range(run, min(run + _RUN, width)):
                     if scores[np.uint64(q * width + j)] <= limit:
                         score = _product(queries[q], rows[first_row + j])
-                        if score <= _limit(found.bound[q], offsets[q], area):
-                            bound = offer(found, q, score * area + offsets[q], first_row + j)
-                            limit = _limit(bound, short_offsets[q], area)
+                        if score <= _limit(found.bound[q], offsets[q], squared_unit):
+                            bound = offer(found, q, score * squared_unit + offsets[q], first_row + j)
+                            limit = _limit(bound, short_offsets[q], squared_unit)
 
 
 @jit()

@@ -11,7 +11,7 @@ from nearkin.data import Table, distinct_rows
 from nearkin.distances import Distance, Packed
 from nearkin.neighbors._ball_tree import BallTree
 from nearkin.neighbors._brute import BlockIndex, Everything, PruningIndex, ScreenIndex
-from nearkin.neighbors._index import MOST_CANDIDATES, Index, Neighborhoods
+from nearkin.neighbors._index import MAX_CANDIDATES, Index, Neighborhoods
 from nearkin.neighbors._kd_tree import KDTree
 from nearkin.neighbors._projected import ProjectedIndex
 
@@ -200,9 +200,7 @@ class Search:
             return parts
 
         smallest = min(index.batch_size, self._fewest_for_a_thread())
-        slices = batches(
-            count, min(index.batch_size, MOST_CANDIDATES // index.room(wanted)), n_jobs, smallest
-        )
+        slices = batches(count, min(index.batch_size, MAX_CANDIDATES // index.room(wanted)), n_jobs, smallest)
         parts = [part for done in parallel_map(answer, slices, n_jobs, "Finding neighbours") for part in done]
         results = [np.empty((count, *array.shape[1:]), array.dtype) for array in parts[0][1]]
         for which, arrays in parts:

@@ -14,7 +14,7 @@ from nearkin.neighbors._collect_loops import Candidates, offer_block
 from nearkin.neighbors._index import Index
 
 if TYPE_CHECKING:
-    from nearkin.neighbors._voter import Voter
+    from nearkin.neighbors._voting import NeighborsPredictor
 
 _ADDITIVE = (Euclidean, Hamming, Manhattan, Minkowski, Mixed)
 _TILE_CELLS, _STACK_CELLS = 1 << 16, 1 << 18
@@ -30,7 +30,7 @@ class _Stacked(Index):
 class SubsetVotes:
     """What refits of a model on subsets of its columns would answer for the same test rows."""
 
-    def __init__(self, model: "Voter", queries: Table, norm: Norm) -> None:
+    def __init__(self, model: "NeighborsPredictor", queries: Table, norm: Norm) -> None:
         search = model._search
         self._voter, self._norm, self._index = model, norm, _Stacked(search.distance, search.packed)
         self._rows, self._queries, self._flat = search.packed, search.pack(queries), search.table.flat
@@ -39,7 +39,7 @@ class SubsetVotes:
         self._owners = np.append(np.arange(len(self._flat)), np.flatnonzero(flagged))
 
     @classmethod
-    def of(cls, model: "Voter", queries: Table) -> "SubsetVotes | None":
+    def of(cls, model: "NeighborsPredictor", queries: Table) -> "SubsetVotes | None":
         """None unless a column's term is the same whichever other columns there are."""
         search = model._search
         distance, norm = search.distance, search.distance._norm()

@@ -7,7 +7,7 @@ from nearkin._runtime import jit
 from nearkin.neighbors._collect_loops import TIE, sort_pairs
 
 # By this much the winner of a tied vote leads.
-HAIR = 1e-12
+TIE_BREAK = 1e-12
 
 
 @jit()
@@ -23,9 +23,9 @@ def share_votes(
 ) -> None:
     """Each neighbour's share of its query's vote: they add up to 1, or are all 0 if none has weight.
 
-    There are k places, worth distance ** -exponent each or, if it has rows, `slots`. Rows tied at the k-th
-    distance split the places that nearer rows leave. With k = 0 every row has a place. Places of infinite
-    worth, as at distance 0, take the whole vote.
+    There are k places, each of weight distance ** -exponent or, if `slots` has rows, as given there. Rows
+    tied at the k-th distance split the places that nearer rows leave. With k = 0 every row has a place.
+    Places of infinite weight, as at distance 0, take the whole vote.
     """
     for q in range(len(starts) - 1):
         start, stop = starts[q], starts[q + 1]
@@ -44,11 +44,13 @@ def share_votes(
             left_over += slots[q, place] if len(slots) else 1.0
         total, has_infinite = 0.0, False
         for i in range(start, tied):
-            worth = left_over / (tied - nearer) if i >= nearer else slots[q, i - start] if len(slots) else 1.0
+            weight = (
+                left_over / (tied - nearer) if i >= nearer else slots[q, i - start] if len(slots) else 1.0
+            )
             if exponent and distances[i] > nearest:
                 ratio = nearest / distances[i]  # in units of the nearest, so that nothing overflows
-                worth *= ratio if exponent == 1 else ratio * ratio
-            votes[i] = worth * row_weights[rows[i]] if row_weights[rows[i]] > 0 else 0.0
+                weight *= ratio if exponent == 1 else ratio * ratio
+            votes[i] = weight * row_weights[rows[i]] if row_weights[rows[i]] > 0 else 0.0
             has_infinite |= votes[i] == np.inf
         for i in range(start, tied):
             if has_infinite:
@@ -122,7 +124,7 @@ def tally(
         contenders = _keep_leaders(prior, running)
         for c in range(len(shares)):
             if tied[c]:
-                shares[c] = mean + HAIR * (level * running[c] / contenders - 1)
+                shares[c] = mean + TIE_BREAK * (level * running[c] / contenders - 1)
 
 
 @jit()
@@ -145,13 +147,13 @@ def clear_winners(
         near, labels = distances[starts[q] : starts[q + 1]], rows[starts[q] : starts[q + 1]]
         for c in range(len(scores)):
             scores[c] = 0.0
-        leader, runner_up, worth, done = codes[labels[0]], 0.0, 1.0, 0
+        leader, runner_up, weight, done = codes[labels[0]], 0.0, 1.0, 0
         for place, k in enumerate(counts):
             for i in range(done, k):
                 if exponent and near[i] > near[0]:
-                    worth = near[0] / near[i] if exponent == 1 else (near[0] / near[i]) ** 2
+                    weight = near[0] / near[i] if exponent == 1 else (near[0] / near[i]) ** 2
                 code = codes[labels[i]]
-                scores[code] += worth
+                scores[code] += weight
                 if code != leader:
                     runner_up = max(runner_up, min(scores[code], scores[leader]))
                     leader = code if scores[code] > scores[leader] else leader
@@ -159,24 +161,24 @@ def clear_winners(
             if k < len(near) and near[k] <= near[k - 1] * (1 + TIE):
                 while nearer and near[nearer - 1] * (1 + TIE) >= near[k - 1]:
                     nearer -= 1
-            doubt = 2 * (k - nearer) * worth + 1e-6 * scores[leader]
-            out[place, q] = leader if scores[leader] - runner_up > doubt else -1
+            uncertainty = 2 * (k - nearer) * weight + 1e-6 * scores[leader]
+            out[place, q] = leader if scores[leader] - runner_up > uncertainty else -1
 
 
 @jit()
-def settle_votes(
+def resolve_close_votes(
     starts: ndarray,
     rows: ndarray,
     distances: ndarray,
     codes: ndarray,
     counts: ndarray,
     exponent: int,
-    ballot: tuple[ndarray, ndarray, ndarray, ndarray, ndarray],
+    buffers: tuple[ndarray, ndarray, ndarray, ndarray, ndarray],
     scratch: tuple[ndarray, ndarray, ndarray, ndarray, ndarray],
     out: ndarray,
 ) -> None:
     """Replace each -1 that `clear_winners` left by the winner of the vote in full."""
-    no_slots, row_weights, prior, votes, shares = ballot
+    no_slots, row_weights, prior, votes, shares = buffers
     for place, k in enumerate(counts):
         for q in range(out.shape[1]):
             if out[place, q] < 0:

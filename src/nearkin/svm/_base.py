@@ -33,7 +33,7 @@ from nearkin.kernels import (
     pack_centred,
 )
 from nearkin.svm._expansion import Expansion
-from nearkin.svm._explain import typical_row
+from nearkin.svm._shapley import typical_row
 
 _GAMMA_FACTORS = (0.25, 1, 4)
 

@@ -303,20 +303,20 @@ class SVC(ClassifierMixin, SupportVectorMachine):
         """
         query = self._one_row(X, row)
         values = self._model.answer(query, lambda values: [values], 1)
-        winner, mix = int(self._winners(values)[0]), np.zeros(values.shape[1])
+        winner, contrast = int(self._winners(values)[0]), np.zeros(values.shape[1])
         if self._in_pairs:
             sides = _pair_sides(len(self.classes_))
-            signs = np.zeros(len(mix))
+            signs = np.zeros(len(contrast))
             signs[self._contested] = sides[winner].toarray()[0, self._contested]
             pair = np.where(signs != 0, signs * values[0], np.inf).argmin()
             [loser] = np.flatnonzero(sides[:, pair].toarray()[:, 0] == -signs[pair])
-            mix[pair], rival = signs[pair], quoted(self.classes_[loser])
+            contrast[pair], rival = signs[pair], quoted(self.classes_[loser])
         elif len(self.classes_) == 2:
-            mix[0], rival = 2 * winner - 1, quoted(self.classes_[1 - winner])
+            contrast[0], rival = 2 * winner - 1, quoted(self.classes_[1 - winner])
         else:
-            mix[winner], rival = 1, "the rest"
+            contrast[winner], rival = 1, "the rest"
         meaning = f"decision value for {quoted(self.classes_[winner])} against {rival}"
-        return explain_output(self._model, query, self._typical, mix, self.classes_[winner], meaning)
+        return explain_output(self._model, query, self._typical, contrast, self.classes_[winner], meaning)
 
     def default_grid(self, table: Table, y: np.ndarray) -> list[Candidate]:
         gammas, size = self._kernel_grid(table)

@@ -5,11 +5,11 @@ import numpy as np
 from nearkin._runtime import batches, parallel_map
 from nearkin.svm._gram import Gram
 from nearkin.svm._rows_loops import extend_block, gather, subtract_rows
-from nearkin.svm._smo_loops import enlist, unsettled
+from nearkin.svm._smo_loops import add_violators, find_violating
 
-_FEWEST_NEWCOMERS, _MOST_NEWCOMERS = 64, 384
+_MIN_ADDED, _MAX_ADDED = 64, 384
 _VALUES_FOR_A_THREAD = 1 << 18
-# A block up to this size is not worth cutting down to its unsettled rows.
+# A block up to this size is not worth cutting down to its violating rows.
 _SMALL = 400
 
 
@@ -34,8 +34,8 @@ class GrowingSet:
     def next_block(self, state: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Let violators join. Returns the rows to work on, and a matrix that starts with their block."""
         old, gram = self._count, self._gram
-        most = min(max(old // 6, _FEWEST_NEWCOMERS), _MOST_NEWCOMERS)
-        self._count = count = enlist(state, self._places, self._members, old, most)
+        most = min(max(old // 6, _MIN_ADDED), _MAX_ADDED)
+        self._count = count = add_violators(state, self._places, self._members, old, most)
         members = self._members[:count]
         if count > old:
             new, out = members[old:], self._rows[old:count]
@@ -47,7 +47,7 @@ class GrowingSet:
         self.is_nearly_complete = 50 * (count - old) < count
         if count > _SMALL:
             places = np.empty(count + 1, np.int64)
-            places = places[: unsettled(state, members, places)]
+            places = places[: find_violating(state, members, places)]
             if 2 * len(places) < count:
                 block = np.empty((len(places), len(places)), gram.dtype)
                 gather(self._block, places, places, block)

@@ -5,7 +5,7 @@ import numpy as np
 from nearkin._runtime import jit, prefetch
 from nearkin.svm._smo_loops import BETA, LOWER, UPPER
 
-# What `memory` keeps between calls.
+# What `progress` keeps between calls.
 INTERCEPT, TOTAL, ACTIVE, TOP, BOTTOM, SEED, GOAL = range(7)
 
 
@@ -42,26 +42,26 @@ def _add(
 
 
 @jit()
-def descend(
+def coordinate_descent(
     features: tuple,
     state: np.ndarray,
     target: np.ndarray,
-    rules: tuple,
+    settings: tuple,
     order: np.ndarray,
     weights: np.ndarray,
-    memory: np.ndarray,
+    progress: np.ndarray,
 ) -> tuple[int, bool]:
     """Sweep the active rows in random order, up to `limit` visits. Returns those, and whether it is done.
 
     The sum of the multipliers is held at zero by the method of multipliers: it is penalised, and the
-    intercept takes up the penalty after each sweep. Rows are set aside boldly, and all are checked again
+    intercept takes up the penalty after each sweep. Shrinking is aggressive, and all rows are checked again
     whenever the gap has fallen eightfold.
     """
     starts, places, values, squares = features
-    epsilon, penalty, tolerance, limit = rules
+    epsilon, penalty, tolerance, limit = settings
     betas, lower, upper = state[BETA], state[LOWER], state[UPPER]
-    intercept, total, active = memory[INTERCEPT], memory[TOTAL], int(memory[ACTIVE])
-    highest, lowest, seed = memory[TOP], memory[BOTTOM], np.uint64(memory[SEED])
+    intercept, total, active = progress[INTERCEPT], progress[TOTAL], int(progress[ACTIVE])
+    highest, lowest, seed = progress[TOP], progress[BOTTOM], np.uint64(progress[SEED])
     visits, is_done = 0, False
     while visits < limit and not is_done:
         for k in range(active - 1, 0, -1):
@@ -70,7 +70,7 @@ def descend(
             order[k], order[other] = order[other], order[k]
         top, bottom, kept, was_whole = 0.0, 0.0, 0, active == len(order)
         for k in range(active):
-            # Rows come in random order, so without a warning each would wait for memory.
+            # Rows come in random order, so without prefetching each would wait for memory.
             far, near = order[min(k + 12, active - 1)], starts[order[min(k + 6, active - 1)]]
             for array in (betas, lower, upper, target, squares):
                 prefetch(array, far)
@@ -90,9 +90,9 @@ def descend(
             top, bottom = max(top, above), min(bottom, below)
             if above > 0 or below < 0:
                 curvature = squares[i] + penalty
-                wish = beta + slope / curvature
-                wish = np.sign(wish) * max(abs(wish) - epsilon / curvature, 0.0)
-                betas[i] = min(max(wish, lower[i]), upper[i])
+                unclipped = beta + slope / curvature
+                unclipped = np.sign(unclipped) * max(abs(unclipped) - epsilon / curvature, 0.0)
+                betas[i] = min(max(unclipped, lower[i]), upper[i])
                 total += betas[i] - beta
                 _add(values, places, start, stop, betas[i] - beta, weights)
         visits += active + 1
@@ -100,9 +100,9 @@ def descend(
         active, highest, lowest = kept, top / 4 if top > 0 else np.inf, bottom / 4 if bottom < 0 else -np.inf
         gap = top - bottom + penalty * abs(total)
         if was_whole:
-            is_done, memory[GOAL] = gap < tolerance, max(gap / 8, 0.9 * tolerance)
-        elif gap < memory[GOAL]:
-            active, highest, lowest = len(order), memory[GOAL], -memory[GOAL]
-    memory[INTERCEPT], memory[TOTAL], memory[ACTIVE] = intercept, total, active
-    memory[TOP], memory[BOTTOM], memory[SEED] = highest, lowest, seed >> np.uint64(11)
+            is_done, progress[GOAL] = gap < tolerance, max(gap / 8, 0.9 * tolerance)
+        elif gap < progress[GOAL]:
+            active, highest, lowest = len(order), progress[GOAL], -progress[GOAL]
+    progress[INTERCEPT], progress[TOTAL], progress[ACTIVE] = intercept, total, active
+    progress[TOP], progress[BOTTOM], progress[SEED] = highest, lowest, seed >> np.uint64(11)
     return visits, is_done

@@ -10,6 +10,8 @@ from sklearn.utils.validation import check_is_fitted
 from nearkin._runtime import row_label
 from nearkin.data import (
     Candidate,
+    Data,
+    Vector,
     check_finite,
     check_number,
     checked_target,
@@ -67,10 +69,17 @@ class SupportVectorMachine(PrimalAttributes):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """A row's `sample_weight` multiplies its C, and a row of weight 0 is absent."""
+        return self._fit(X, y, sample_weight)
+
+    def _fit(
+        self, X: Data, y: Vector, sample_weight: Vector | None, offsets: np.ndarray | None = None
+    ) -> Self:
         self.__dict__.pop("schema_", None)
         training = self._training(X, sample_weight)
         target = self._read_target(y, training)
         variants = self._dual_problems(target, training.weights, calibrates=True)
+        if offsets is not None:
+            variants = [problems.shifted(offsets) for problems in variants]
         kernel, packed = self._packed_training(training, self.gamma)
         results = solve_path(self, variants, kernel, packed, [self.C], self._budget)
         intercept = self._use_solution(variants, results, 0, training.weights)

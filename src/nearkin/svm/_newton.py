@@ -1,10 +1,10 @@
-"""An active-set step, for the ill-conditioned problems on which two multipliers at a time only creep."""
+"""An active-set step, for the ill-conditioned problems on which SMO converges slowly."""
 
 import numpy as np
 from scipy import linalg
 
 from nearkin._runtime import checkpoint
-from nearkin.svm._smo_loops import BETA, FALL, GRADIENT, LOWER, RISE, UPPER, mark
+from nearkin.svm._smo_loops import BETA, FALL, GRADIENT, LOWER, RISE, UPPER, mark_bounds
 
 
 def newton_cost(free: int) -> float:
@@ -54,7 +54,7 @@ def newton_steps(block: np.ndarray, state: np.ndarray, epsilon: float, effort: f
         inverse -= np.outer(inverse[first], inverse[first] / inverse[first, first])
     state[GRADIENT] -= (beta - state[BETA, free]) @ block[free, : len(block)]
     state[BETA, free] = beta
-    mark(state, epsilon, 0, state.shape[1])
+    mark_bounds(state, epsilon, 0, state.shape[1])
 
 
 def _inverse_on_plane(kernel: np.ndarray, ridge: float) -> np.ndarray | None:

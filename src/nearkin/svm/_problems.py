@@ -75,6 +75,10 @@ class Problems:
         """Entries that are held out can have no multiplier, but still get a decision."""
         return replace(self, lower=self.lower * ~is_held_out, upper=self.upper * ~is_held_out)
 
+    def shifted(self, offsets: np.ndarray) -> "Problems":
+        """Subtract from each target the value in `offsets`, a matrix of training rows by problems."""
+        return replace(self, target=self.target - offsets[self.rows, self.owners])
+
     def unweighted(self) -> "Problems":
         return replace(self, lower=np.sign(self.lower), upper=np.sign(self.upper))
 
@@ -145,7 +149,7 @@ def solve_all(
                 for c in range(len(costs)):
                     if c:
                         dual.widen(costs[c] / costs[c - 1])
-                    if features is not None and criteria.ceiling == np.inf:
+                    if features is not None and criteria.max_objective == np.inf:
                         cache.approach(dual, criteria)
                     result.converged[c, p] = solve(dual, cache, criteria)
                     result.intercept[c, p], result.steps[c, p] = dual.intercept, dual.steps

@@ -23,7 +23,7 @@ _LOWEST_KEY = -(1 << 31)
 
 
 @jit()
-def mark(state: np.ndarray, epsilon: float, first: int, last: int) -> None:
+def mark_bounds(state: np.ndarray, epsilon: float, first: int, last: int) -> None:
     """Set RISE and FALL from the multipliers."""
     for t in range(first, last):
         beta = state[BETA, t]
@@ -32,7 +32,7 @@ def mark(state: np.ndarray, epsilon: float, first: int, last: int) -> None:
 
 
 @jit()
-def extremes(state: np.ndarray) -> tuple[int, float, float]:
+def extreme_slopes(state: np.ndarray) -> tuple[int, float, float]:
     """The row with the highest slope above, that slope, and the lowest slope below."""
     gradient, rise, fall = state[GRADIENT], state[RISE], state[FALL]
     best, top, bottom = 0, -np.inf, np.inf
@@ -53,7 +53,7 @@ def intercept_of(state: np.ndarray) -> float:
             count += 1
     if count:
         return total / count
-    _, top, bottom = extremes(state)
+    _, top, bottom = extreme_slopes(state)
     if top == -np.inf or bottom == np.inf:
         return top if top > -np.inf else (bottom if bottom < np.inf else 0.0)
     return (top + bottom) / 2
@@ -66,16 +66,16 @@ def _key(bits: np.int32, index: int, mask: int) -> np.int32:
 
 
 @jit(inner=True, reorder=True)
-def _partner(
-    state: np.ndarray, row: np.ndarray, halves: np.ndarray, i: int, top: float, form: tuple
+def _select_second(
+    state: np.ndarray, row: np.ndarray, half_diagonal: np.ndarray, i: int, top: float, constants: tuple
 ) -> tuple[int, float]:
     """The row whose fall gains most as row i rises, and the largest difference of slopes."""
-    mask, unit, flattest = form
-    gradient, fall, own = state[GRADIENT], state[FALL], halves[i]
+    mask, unit, flattest = constants
+    gradient, fall, own = state[GRADIENT], state[FALL], half_diagonal[i]
     best = widest = np.int32(_LOWEST_KEY)
     for t in range(len(gradient)):
         slope = np.float32(top - gradient[t] - fall[t])
-        curvature = np.float32((own + halves[t] - row[t]) * unit)
+        curvature = np.float32((own + half_diagonal[t] - row[t]) * unit)
         gain = np.float32(slope * abs(slope) / (curvature if curvature > flattest else flattest))
         best = max(best, _key(gain.view(np.int32), t, mask))
         widest = max(widest, np.float32(slope).view(np.int32))
@@ -83,7 +83,7 @@ def _partner(
 
 
 @jit(inner=True, reorder=True)
-def _descend(
+def _update_gradient(
     state: np.ndarray, first: np.ndarray, second: np.ndarray, step: float, near: float, mask: int
 ) -> int:
     """Update the gradient, and return the row with the highest slope above, ranked from a value `near` it."""
@@ -99,47 +99,57 @@ def _descend(
 
 
 @jit(inner=True)
-def _move(state: np.ndarray, i: int, j: int, wish: float, epsilon: float) -> float:
-    """Raise i and lower j by `wish`, or as far as a bound or the kink at zero allows."""
+def _update_pair(state: np.ndarray, i: int, j: int, unclipped: float, epsilon: float) -> float:
+    """Raise i and lower j by `unclipped`, or as far as a bound or the kink at zero allows."""
     raised, lowered = state[BETA, i], state[BETA, j]
     ceiling = min(state[UPPER, i], 0.0) if epsilon > 0 and raised < 0 else state[UPPER, i]
     floor = max(state[LOWER, j], 0.0) if epsilon > 0 and lowered > 0 else state[LOWER, j]
-    step = min(wish, ceiling - raised, lowered - floor)
+    step = min(unclipped, ceiling - raised, lowered - floor)
     # A multiplier within rounding of its bound is put on it, or it would count as a support vector.
     state[BETA, i] = ceiling if step >= (ceiling - raised) * (1 - 1e-13) else raised + step
     state[BETA, j] = floor if step >= (lowered - floor) * (1 - 1e-13) else lowered - step
-    mark(state, epsilon, i, i + 1)
-    mark(state, epsilon, j, j + 1)
+    mark_bounds(state, epsilon, i, i + 1)
+    mark_bounds(state, epsilon, j, j + 1)
     return step
 
 
 @jit()
-def optimise(
-    matrix: np.ndarray, slots: np.ndarray, halves: np.ndarray, state: np.ndarray, rules: tuple, i: int
+def smo_steps(
+    matrix: np.ndarray,
+    slots: np.ndarray,
+    half_diagonal: np.ndarray,
+    state: np.ndarray,
+    settings: tuple,
+    i: int,
 ) -> tuple[int, int, int]:
-    """Take at most `limit` steps. Row t of the kernel matrix is `matrix[slots[t]]`, and `halves` is half its
-    diagonal, of which `largest` is the greatest in size.
+    """Take at most `limit` steps of SMO.
+
+    Row t of the kernel matrix is `matrix[slots[t]]`. `largest` is the largest magnitude in `half_diagonal`.
 
     Returns the steps taken, the row that is needed next but has no slot (or -1), and the `i` with which to
     resume once it has one. A first call gives i = -1.
     """
-    epsilon, tolerance, largest, limit = rules
+    epsilon, tolerance, largest, limit = settings
     mask = 1
-    while mask < len(halves) - 1:
+    while mask < len(half_diagonal) - 1:
         mask = 2 * mask + 1
-    form = (mask, halves.dtype.type(1 / largest), np.float32(1e-6 if matrix.itemsize == 4 else 1e-14))
+    constants = (
+        mask,
+        half_diagonal.dtype.type(1 / largest),
+        np.float32(1e-6 if matrix.itemsize == 4 else 1e-14),
+    )
     # Pairs that differ by much less than the tolerance are never worth a step, however flat their line.
     slack = tolerance / 8
     steps, is_exact = 0, i < 0
     while steps < limit:
         if is_exact:
-            i, top, bottom = extremes(state)
+            i, top, bottom = extreme_slopes(state)
             if not top - bottom >= tolerance:
                 break
         if slots[i] < 0:
             return steps, i, -1 if is_exact else i
         top, first = state[GRADIENT, i] + state[RISE, i], matrix[slots[i]]
-        j, widest = _partner(state, first, halves, i, top - slack, form)
+        j, widest = _select_second(state, first, half_diagonal, i, top - slack, constants)
         slope = top - state[GRADIENT, j] - state[FALL, j]
         if not slope > 0 or (widest + slack < tolerance and not is_exact):
             if is_exact:
@@ -150,14 +160,14 @@ def optimise(
             return steps, j, -1 if is_exact else i
         second = matrix[slots[j]]
         curvature = (np.float64(first[i]) - second[i]) + (np.float64(second[j]) - first[j])
-        step = _move(state, i, j, slope / max(curvature, 1e-15 * largest), epsilon)
-        i, is_exact = _descend(state, first, second, step, top, mask), False
+        step = _update_pair(state, i, j, slope / max(curvature, 1e-15 * largest), epsilon)
+        i, is_exact = _update_gradient(state, first, second, step, top, mask), False
         steps += 1
     return steps, -1, -1
 
 
 @jit()
-def grow(state: np.ndarray, target: np.ndarray, ratio: float) -> None:
+def scale_bounds(state: np.ndarray, target: np.ndarray, ratio: float) -> None:
     """Widen the bounds by `ratio`, and the multipliers with them if many are at a bound."""
     bounded = used = 0
     for t in range(len(target)):
@@ -173,7 +183,7 @@ def grow(state: np.ndarray, target: np.ndarray, ratio: float) -> None:
 
 
 @jit()
-def enlist(state: np.ndarray, places: np.ndarray, members: np.ndarray, count: int, most: int) -> int:
+def add_violators(state: np.ndarray, places: np.ndarray, members: np.ndarray, count: int, most: int) -> int:
     """Add up to `most` violators to `members[:count]`, and return the new count. Others have the place -1.
 
     The worst violators resemble each other, so each of several interleaved groups of rows gives its own
@@ -195,9 +205,9 @@ def enlist(state: np.ndarray, places: np.ndarray, members: np.ndarray, count: in
 
 
 @jit()
-def unsettled(state: np.ndarray, rows: np.ndarray, out: np.ndarray) -> int:
+def find_violating(state: np.ndarray, rows: np.ndarray, out: np.ndarray) -> int:
     """Write the places among `rows` of those that are in some violating pair, and return how many."""
-    _, top, bottom = extremes(state)
+    _, top, bottom = extreme_slopes(state)
     count = 0
     for place, t in enumerate(rows):
         out[count] = place
@@ -208,7 +218,7 @@ def unsettled(state: np.ndarray, rows: np.ndarray, out: np.ndarray) -> int:
 
 
 @jit()
-def assign(
+def set_multipliers(
     state: np.ndarray,
     epsilon: float,
     rows: np.ndarray,
@@ -222,7 +232,7 @@ def assign(
     for k, t in enumerate(rows):
         if beta[k] != state[BETA, t]:
             moved[count], changes[count], state[BETA, t] = t, beta[k] - state[BETA, t], beta[k]
-            mark(state, epsilon, t, t + 1)
+            mark_bounds(state, epsilon, t, t + 1)
             is_free[count] = state[RISE, t] == state[FALL, t]
             count += 1
     return count

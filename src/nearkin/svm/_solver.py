@@ -24,29 +24,32 @@ from nearkin.svm._smo_loops import (
     LOWER,
     RISE,
     UPPER,
-    assign,
-    extremes,
-    grow,
+    extreme_slopes,
+    find_violating,
     intercept_of,
-    mark,
-    optimise,
-    unsettled,
+    mark_bounds,
+    scale_bounds,
+    set_multipliers,
+    smo_steps,
 )
 
 # Up to this many rows, the working set is all of them.
-_MOST_IN_ONE_SET = 400
+_MAX_SINGLE_SET = 400
 
 
 @dataclass(frozen=True)
 class StoppingCriteria:
-    """When to stop: at slopes within `tolerance`, after `max_steps` (-1: as the size suggests), or once the
-    objective passes `ceiling`. `shrinks` lets a problem too large for its cache set settled rows aside.
+    """When the solver stops.
+
+    It stops once no pair of slopes differs by `tolerance`, after `max_steps` (-1 for a limit that follows the
+    problem's size), or once the objective passes `max_objective`. `shrinking` lets a problem that is too
+    large for its cache set aside the rows that violate nothing.
     """
 
     tolerance: float = 1e-3
     max_steps: int = -1
-    shrinks: bool = True
-    ceiling: float = np.inf
+    shrinking: bool = True
+    max_objective: float = np.inf
 
 
 class Dual:
@@ -58,7 +61,7 @@ class Dual:
         self.target, self.epsilon, self.steps = target, float(epsilon), 0
         self.state = np.zeros((6, len(target)))
         self.state[GRADIENT], self.state[LOWER], self.state[UPPER] = target, lower, upper
-        self.mark()
+        self.mark_bounds()
 
     def __len__(self) -> int:
         return len(self.target)
@@ -80,11 +83,11 @@ class Dual:
     def is_free(self) -> np.ndarray:
         return self.state[RISE] == self.state[FALL]
 
-    def mark(self) -> None:
-        mark(self.state, self.epsilon, 0, len(self))
+    def mark_bounds(self) -> None:
+        mark_bounds(self.state, self.epsilon, 0, len(self))
 
     def gap(self) -> float:
-        _, top, bottom = extremes(self.state)
+        _, top, bottom = extreme_slopes(self.state)
         return top - bottom
 
     def objective(self) -> float:
@@ -94,14 +97,14 @@ class Dual:
 
     def widen(self, ratio: float) -> None:
         """Multiply the bounds by a ratio of 1 or more, keeping this solution as a warm start."""
-        grow(self.state, self.target, ratio)
-        self.mark()
+        scale_bounds(self.state, self.target, ratio)
+        self.mark_bounds()
         self.steps = 0
 
     def move(self, rows: np.ndarray, beta: np.ndarray, cache: Any) -> bool:
         """Set some multipliers, within their bounds and keeping their sum. Returns whether any changed."""
         moved, changes, is_free = np.empty_like(rows), np.empty_like(beta), np.empty(len(rows), bool)
-        if count := assign(self.state, self.epsilon, rows, beta, moved, changes, is_free):
+        if count := set_multipliers(self.state, self.epsilon, rows, beta, moved, changes, is_free):
             cache.subtract(moved[:count], changes[:count], self.state[GRADIENT], is_free[:count])
         return bool(count)
 
@@ -118,7 +121,9 @@ def solve(dual: Dual, cache: Any, criteria: StoppingCriteria) -> bool:
     limit = criteria.max_steps if criteria.max_steps >= 0 else dual.steps + max(3_000_000, 500 * len(dual))
     # Slopes are no more exact than the targets that they start from.
     tolerance = max(criteria.tolerance, 1e-13 * float(np.abs(dual.target).max()))
-    return _decompose(dual, cache, StoppingCriteria(tolerance, limit, criteria.shrinks, criteria.ceiling))
+    return _decompose(
+        dual, cache, StoppingCriteria(tolerance, limit, criteria.shrinking, criteria.max_objective)
+    )
 
 
 def _decompose(dual: Dual, cache: Any, criteria: StoppingCriteria) -> bool:
@@ -126,27 +131,29 @@ def _decompose(dual: Dual, cache: Any, criteria: StoppingCriteria) -> bool:
     while (gap := dual.gap()) >= criteria.tolerance:
         checkpoint()
         if dual.steps >= criteria.max_steps or (
-            criteria.ceiling < np.inf and dual.objective() > criteria.ceiling
+            criteria.max_objective < np.inf and dual.objective() > criteria.max_objective
         ):
             return False
         left = criteria.max_steps - dual.steps
         if isinstance(cache, GrowingSet):
             rows, block = cache.next_block(dual.state)
             part = dual.part(rows)
-            # Stopping early pays only if rows are still to join, or many may settle.
+            # Stopping early pays only if rows are still to join, or many may reach a bound.
             goes_on = cache.is_nearly_complete and 2 * part.is_free.sum() > len(part)
             goal = max(0.9 * criteria.tolerance, gap / (1000 if goes_on else 10))
             effort = _solve_block(part, block, goal, left, effort)
         elif (
-            criteria.shrinks and cache.recomputed > cache.largest_block // 4 and len(rows := _unsettled(dual))
+            criteria.shrinking
+            and cache.recomputed > cache.largest_block // 4
+            and len(rows := _violating_rows(dual))
         ):
             part = dual.part(rows)
             goal = max(criteria.tolerance, gap / 30)
             _decompose(part, cache.narrowed(rows), StoppingCriteria(goal, min(left, 20 * len(dual))))
         else:
             rounds += 1
-            luck = np.resize(np.roll(_luck(), 3001 * rounds), len(dual))
-            rows = _working_set(dual, last_used, luck, cache.largest_block)
+            random_factors = np.resize(np.roll(_random_factors(), 3001 * rounds), len(dual))
+            rows = _working_set(dual, last_used, random_factors, cache.largest_block)
             part = dual.part(rows)
             # Half the tolerance, so that rows outside the set rarely undo the last round.
             goal = criteria.tolerance if len(rows) == len(dual) else max(criteria.tolerance / 2, gap / 10)
@@ -159,12 +166,14 @@ def _decompose(dual: Dual, cache: Any, criteria: StoppingCriteria) -> bool:
 
 
 def _solve_block(part: Dual, block: np.ndarray, goal: float, limit: int, effort: float) -> float:
-    """Newton steps may take as much time as SMO has lost in creeping: `effort`, which is returned."""
-    halves, slots = block.diagonal() / block.dtype.type(2), np.arange(len(block))
-    largest = max(float(np.abs(halves).max()), 1e-300)
+    """Run SMO. Newton steps may take as long as SMO has spent without converging: the returned `effort`."""
+    half_diagonal, slots = block.diagonal() / block.dtype.type(2), np.arange(len(block))
+    largest = max(float(np.abs(half_diagonal).max()), 1e-300)
     for _ in range(4):
         allowed = min(limit - part.steps, 2 * len(part) + 2000)
-        steps = optimise(block, slots, halves, part.state, (part.epsilon, goal, largest, allowed), -1)[0]
+        steps = smo_steps(
+            block, slots, half_diagonal, part.state, (part.epsilon, goal, largest, allowed), -1
+        )[0]
         part.steps += steps
         if steps < allowed or part.steps >= limit:
             break
@@ -175,21 +184,21 @@ def _solve_block(part: Dual, block: np.ndarray, goal: float, limit: int, effort:
     return effort
 
 
-def _working_set(dual: Dual, last_used: np.ndarray, luck: np.ndarray, largest: int) -> np.ndarray:
+def _working_set(dual: Dual, last_used: np.ndarray, random_factors: np.ndarray, largest: int) -> np.ndarray:
     """Violators in each direction, then the free multipliers used last, then the rows nearest to violating.
 
     The worst violators resemble each other, so that mending a few overshoots for the rest. Each violation is
-    therefore weighed by its row's `luck`, which takes a third of the rounds on noisy data.
+    therefore multiplied by a random factor, which cuts the rounds to a third on noisy data.
     """
     is_free = dual.is_free
     free = int(is_free.sum())
     size = min(min(96 + len(dual) // 32, 1024) + 3 * free // 2, largest)
-    if len(dual) <= min(max(_MOST_IN_ONE_SET, 5 * size // 4), largest):
+    if len(dual) <= min(max(_MAX_SINGLE_SET, 5 * size // 4), largest):
         return np.arange(len(dual))
     slopes = dual.state[GRADIENT] - dual.intercept
     above, below = -(slopes + dual.state[RISE]), slopes + dual.state[FALL]
     worst = [above.argmin(), below.argmin()]
-    above, below = np.maximum(above, above * luck), np.maximum(below, below * luck)
+    above, below = np.maximum(above, above * random_factors), np.maximum(below, below * random_factors)
     side = max(size // 6, (size - free) // 3)
     rank = np.minimum(above, below)
     rank[is_free] = -1e100 * (1 + last_used[is_free])
@@ -199,12 +208,12 @@ def _working_set(dual: Dual, last_used: np.ndarray, luck: np.ndarray, largest: i
 
 
 @lru_cache(maxsize=1)
-def _luck() -> np.ndarray:
+def _random_factors() -> np.ndarray:
     return np.random.default_rng(0).random(8191) ** 16 + 1e-30
 
 
-def _unsettled(dual: Dual) -> np.ndarray:
+def _violating_rows(dual: Dual) -> np.ndarray:
     """The rows that are in some violating pair; none unless they are under half of all."""
     rows = np.empty(len(dual) + 1, np.int64)
-    rows = rows[: unsettled(dual.state, np.arange(len(dual)), rows)]
+    rows = rows[: find_violating(dual.state, np.arange(len(dual)), rows)]
     return rows if 2 * len(rows) < len(dual) else rows[:0]

@@ -18,10 +18,10 @@ from nearkin.data import (
     plain,
 )
 from nearkin.neighbors._base import NeighborsBase
+from nearkin.neighbors._explain import column_details
 from nearkin.neighbors._index import Neighborhoods
-from nearkin.neighbors._nearness import column_details
 from nearkin.neighbors._subsets import SubsetVotes
-from nearkin.neighbors._training import Batch
+from nearkin.neighbors._training import LabelledRows
 from nearkin.neighbors._vote_loops import share_votes
 
 EXPONENTS = {"uniform": 0, "distance": 1, "inverse_square": 2}
@@ -31,7 +31,7 @@ _GRID_NEIGHBORS = (65, 45, 31, 21, 15, 11, 9, 7, 5, 3, 1)
 Decide = Callable[[Neighborhoods, np.ndarray], Sequence[np.ndarray]]
 
 
-class Voter(MultiOutputMixin, NeighborsBase):
+class NeighborsPredictor(MultiOutputMixin, NeighborsBase):
     def __init__(
         self,
         n_neighbors: int | None = 5,
@@ -67,7 +67,7 @@ class Voter(MultiOutputMixin, NeighborsBase):
         target = checked_target(y, len(table), several=True)
         weights = checked_weights(sample_weight, len(table))
         targets, attributes = self._encode_targets(target, adding)
-        (self._add_batch if adding else self._fit_batch)(Batch(table, targets, weights, weights > 0))
+        (self._add_batch if adding else self._fit_batch)(LabelledRows(table, targets, weights, weights > 0))
         self.__dict__.update(attributes)
         return self
 
@@ -90,7 +90,9 @@ class Voter(MultiOutputMixin, NeighborsBase):
         """With `X=None`, predict each training row from the others."""
         return self._answers(self._queries(X), [self], "predict")[0]
 
-    def _decide(self, queries: Table | None, settings: Sequence["Voter"], decide: Decide) -> list[np.ndarray]:
+    def _decide(
+        self, queries: Table | None, settings: Sequence["NeighborsPredictor"], decide: Decide
+    ) -> list[np.ndarray]:
         """One search, and `decide` under each setting's number of neighbours and weighting."""
         batch, search = self._training.current()
         counts = [self._checked_k(setting.n_neighbors, queries is None) for setting in settings]
@@ -145,7 +147,9 @@ class Voter(MultiOutputMixin, NeighborsBase):
     def _decider(self, method: str) -> Decide:
         return self._predictor()
 
-    def _answers(self, queries: Table | None, settings: Sequence["Voter"], method: str) -> list[Any]:
+    def _answers(
+        self, queries: Table | None, settings: Sequence["NeighborsPredictor"], method: str
+    ) -> list[Any]:
         return [self._predictions(array) for array in self._decide(queries, settings, self._predictor())]
 
     def explain(self, X: Any, row: int = 0) -> Explanation:
