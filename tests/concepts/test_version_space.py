@@ -12,6 +12,7 @@ from scipy import sparse
 
 from nearkin import NearkinError, NearkinWarning, VersionSpace, load, save
 from nearkin.concepts import Interval
+from nearkin.data import export_state, restore_state
 
 INF = math.inf
 COLUMNS = ["sky", "air", "humidity", "wind", "water", "forecast"]
@@ -301,7 +302,7 @@ def test_explanation_counts_failed_conditions():
 def test_a_restored_model_goes_on_learning_and_bad_states_are_refused(tmp_path):
     save(VersionSpace().fit(SPORT[:3], ENJOY[:3]), tmp_path / "space.nk")
     model = load(tmp_path / "space.nk")
-    state = model._export()
+    state = export_state(model)
     assert str(model.partial_fit(SPORT[3], ENJOY[3:])) == str(VersionSpace().fit(SPORT, ENJOY))
     for damage in (
         {"values": state["values"][:, 1:]},
@@ -311,4 +312,4 @@ def test_a_restored_model_goes_on_learning_and_bad_states_are_refused(tmp_path):
         {"classes": np.array(["maybe", "no"])},
     ):
         with pytest.raises(ValueError, match="."):
-            VersionSpace()._restore(state | damage)
+            restore_state(VersionSpace(), state | damage)

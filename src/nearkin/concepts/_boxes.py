@@ -40,7 +40,9 @@ def generalised(
     return np.stack([np.where(freed, -np.inf, low), np.where(freed, np.inf, high)], axis=-2)
 
 
-def excess(box: np.ndarray, rows: np.ndarray, is_category: np.ndarray, half_ranges: np.ndarray) -> np.ndarray:
+def distance_outside(
+    box: np.ndarray, rows: np.ndarray, is_category: np.ndarray, half_ranges: np.ndarray
+) -> np.ndarray:
     """How far each cell lies outside the box: a share of its column's range, or 1 for a category or a gap."""
     # Halves, because a difference of two finite numbers can overflow.
     beyond = np.maximum(box[0] / 2 - rows / 2, rows / 2 - box[1] / 2)
@@ -50,7 +52,7 @@ def excess(box: np.ndarray, rows: np.ndarray, is_category: np.ndarray, half_rang
     return np.where(meets(box, rows), 0.0, np.where(is_measured, shares, 1.0))
 
 
-def halfway(
+def halfway_box(
     specific: np.ndarray, negatives: np.ndarray, is_category: np.ndarray, half_ranges: np.ndarray
 ) -> np.ndarray:
     """A box around `specific` that rejects all the negatives, as `specific` must.
@@ -65,7 +67,9 @@ def halfway(
 
     others = ~differs.any(axis=1)
     negatives, fails = negatives[others], fails[others]
-    reach = np.where(np.isnan(negatives), 0.0, excess(specific, negatives, is_category, half_ranges))
+    reach = np.where(
+        np.isnan(negatives), 0.0, distance_outside(specific, negatives, is_category, half_ranges)
+    )
     # The margin keeps a tie a tie in any units.
     decides = fails & (reach >= reach.max(axis=1, keepdims=True) * (1 - 1e-9))
     bounded = decides.any(axis=0)

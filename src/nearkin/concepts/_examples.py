@@ -1,45 +1,50 @@
 """The rows that a version space has learned from."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Annotated
 
 import numpy as np
 from scipy import sparse
 
+from nearkin.data import Saved, State
+
 
 @dataclass(frozen=True)
-class Batch:
+class LabelledRows:
     """Rows of positive weight, each with its number among all the rows given."""
 
-    values: np.ndarray
-    labels: np.ndarray
-    weights: np.ndarray
-    numbers: np.ndarray
+    # A file may hold these sparse. The model checks them against its schema, and makes them dense.
+    values: Annotated[np.ndarray, Saved(read=lambda values: values)]
+    labels: Annotated[np.ndarray, Saved(dtype=None, shape=("rows",))]
+    weights: Annotated[np.ndarray, Saved(shape=("rows",))]
+    row_numbers: Annotated[np.ndarray, Saved("numbers", np.int64, ("rows",), low=0, increasing=True)]
 
 
-class Examples:
+class TrainingExamples:
     """Batches are joined only when all rows are needed, so adding one row copies no others."""
 
-    def __init__(self, *batches: Batch) -> None:
+    def __init__(self, *batches: LabelledRows) -> None:
         self._batches = list(batches)
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> State:
         """Rows that are mostly zeros are pickled sparse."""
         state = dict(vars(self.all()))
         if 4 * np.count_nonzero(state["values"]) < state["values"].size:
             state["values"] = sparse.csr_matrix(state["values"])
         return state
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
+    def __setstate__(self, state: State) -> None:
         values = state["values"]
-        self._batches = [Batch(**state | {"values": values.toarray() if sparse.issparse(values) else values})]
+        self._batches = [
+            LabelledRows(**state | {"values": values.toarray() if sparse.issparse(values) else values})
+        ]
 
-    def add(self, batch: Batch) -> None:
+    def add(self, batch: LabelledRows) -> None:
         self._batches.append(batch)
 
-    def all(self) -> Batch:
+    def all(self) -> LabelledRows:
         batches = self._batches
         if len(batches) > 1:
-            batches = [Batch(*map(np.concatenate, zip(*(vars(batch).values() for batch in batches))))]
+            batches = [LabelledRows(*map(np.concatenate, zip(*(vars(batch).values() for batch in batches))))]
             self._batches = batches
         return batches[0]

@@ -48,14 +48,14 @@ def general_boundary(
             continue
         wrong, groups = members[misses == 0], [members[misses > 0]]
         # Only a member that rejects the negative in that column alone can enclose a specialisation.
-        rivals, rival_columns = members[misses == 1], met[misses == 1].argmin(axis=1)
+        enclosers, encloser_columns = members[misses == 1], met[misses == 1].argmin(axis=1)
         size = len(groups[0])
         for column, low, high in _exclusions(specific, negative, category_counts):
             narrowed = wrong.copy()
             narrowed[:, 0, column] = np.maximum(wrong[:, 0, column], low)
             narrowed[:, 1, column] = np.minimum(wrong[:, 1, column], high)
             narrowed = narrowed[narrowed[:, 0, column] <= narrowed[:, 1, column]]
-            groups.append(_outermost(narrowed, rivals[rival_columns == column]))
+            groups.append(_outermost(narrowed, enclosers[encloser_columns == column]))
             size += len(groups[-1])
             _check_size(size, listed, width, most)
         members = np.concatenate(groups)
@@ -84,13 +84,13 @@ def _exclusions(
                 yield column, low, high
 
 
-def _outermost(boxes: np.ndarray, rivals: np.ndarray) -> np.ndarray:
-    """The boxes that neither a rival nor another of them encloses."""
-    everyone, enclosed = np.concatenate([boxes, rivals]), np.empty(len(boxes), dtype=bool)
-    step = _COMPARISONS_A_CALL // (everyone.size + 1) + 1
+def _outermost(boxes: np.ndarray, enclosers: np.ndarray) -> np.ndarray:
+    """The boxes that neither one of `enclosers` nor another of them encloses."""
+    candidates, enclosed = np.concatenate([boxes, enclosers]), np.empty(len(boxes), dtype=bool)
+    step = _COMPARISONS_A_CALL // (candidates.size + 1) + 1
     for start in range(0, len(boxes), step):
         checkpoint()
-        mark_enclosed(everyone, start, min(start + step, len(boxes)), enclosed)
+        mark_enclosed(candidates, start, min(start + step, len(boxes)), enclosed)
     return boxes[~enclosed]
 
 

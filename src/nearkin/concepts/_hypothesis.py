@@ -16,7 +16,20 @@ _EPOCH = datetime.datetime(1970, 1, 1)
 
 @dataclass(frozen=True)
 class Interval:
-    """The numbers from `low` to `high`, which belong to it if it is `closed`. An open side is infinite."""
+    """A range of numbers that a hypothesis accepts in one column.
+
+    Attributes
+    ----------
+    low, high : float
+        The ends of the range. A side without a bound is infinite.
+    closed : bool
+        Whether the ends themselves belong to the range.
+
+    Examples
+    --------
+    >>> 3 in Interval(1, 3), 3 in Interval(1, 3, closed=False)
+    (True, False)
+    """
 
     low: float
     high: float
@@ -27,7 +40,19 @@ class Interval:
 
 
 class Hypothesis(Mapping[str, str | Interval]):
-    """A conjunction. It maps each column that it restricts to a category or an `Interval`."""
+    """A conjunction of conditions, which maps each column that it restricts to a category or an `Interval`.
+
+    A fitted `VersionSpace` makes these; they are not built by hand.
+
+    Examples
+    --------
+    >>> import nearkin as nk
+    >>> hypothesis = nk.VersionSpace().fit([[1], [3], [4]], ["no", "yes", "yes"]).specific_["yes"]
+    >>> print(hypothesis)
+    3 <= x0 <= 4
+    >>> hypothesis.bounds("x0")
+    (3.0, 4.0)
+    """
 
     def __init__(
         self, conditions: Mapping[str, str | Interval], schema: Schema, listed: Set[int] | None = None
@@ -63,7 +88,7 @@ class Hypothesis(Mapping[str, str | Interval]):
         is_made_up = self._schema.names is None and str(column)[:1] == "x" and str(column)[1:].isdecimal()
         return self._schema.locate(int(str(column)[1:]) if is_made_up else column)
 
-    def _text(self, column: str) -> str:
+    def _condition_text(self, column: str) -> str:
         condition, name = self[column], printable(column)
         if isinstance(condition, str):
             return f"{name} = {printable(condition)}"
@@ -79,7 +104,7 @@ class Hypothesis(Mapping[str, str | Interval]):
         )
 
     def __str__(self) -> str:
-        return " and ".join(map(self._text, self)) or "anything"
+        return " and ".join(map(self._condition_text, self)) or "anything"
 
     def __repr__(self) -> str:
         return f"<{self}>"

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from nearkin.data._encoding import encode, learn_table
     from nearkin.data._explanation import Explanation, plain
     from nearkin.data._graph import Graph
-    from nearkin.data._inputs import Input, as_input, category_text, is_gap, object_array, object_column
+    from nearkin.data._inputs import Input, as_input, category_text, object_array, object_column
     from nearkin.data._item_text import SET_SEPARATORS, find_set_separator, looks_like_trees, series_from_text
     from nearkin.data._items import as_items, as_series
     from nearkin.data._kinds import (
@@ -26,17 +26,17 @@ if TYPE_CHECKING:
         STRUCTURED_KINDS,
         Kind,
         KindOptions,
-        as_text,
         fold,
         infer_kind,
         is_few_values,
+        is_gap,
         is_identifier_name,
         kind_text,
         locate,
         match,
         parse_kind,
     )
-    from nearkin.data._labels import check_unicode
+    from nearkin.data._labels import as_text, check_unicode
     from nearkin.data._learner import (
         Candidate,
         Learner,

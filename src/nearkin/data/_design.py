@@ -13,6 +13,7 @@ from nearkin.data._sparse import spread_columns
 from nearkin.data._state import Saved, State, export_state, from_state
 from nearkin.data._statistics import column_statistics
 from nearkin.data._table import Table
+from nearkin.data._types import Matrix, is_sparse, to_dense
 
 # What an output column holds, where it does not mark a category.
 VALUE, GAP = -2, -1
@@ -45,13 +46,16 @@ class Design:
         even = weights is None or (weights == weights[0]).all()
         stats = table.statistics if even else column_statistics(table.values, weights)
         numbers = np.flatnonzero(~table.is_category)
-        gappy = np.flatnonzero(table.statistics.count < len(table))
+        incomplete = np.flatnonzero(table.statistics.count < len(table))
         sources, codes = [numbers], [np.full(len(numbers), VALUE)]
         for column in np.flatnonzero(table.is_category).tolist():
             cells = _column(table, column)
             codes.append(np.flatnonzero(np.bincount(cells[~np.isnan(cells)].astype(np.int64))))
             sources.append(np.full(len(codes[-1]), column))
-        source, code = np.concatenate([*sources, gappy]), np.concatenate([*codes, np.full(len(gappy), GAP)])
+        source, code = (
+            np.concatenate([*sources, incomplete]),
+            np.concatenate([*codes, np.full(len(incomplete), GAP)]),
+        )
         order = np.argsort(source, kind="stable")
         fill = np.where(table.is_category, 0, stats.mean)
         return cls(table.schema, table.flat, fill, source[order], code[order])
@@ -62,7 +66,7 @@ class Design:
 
     @cached_property
     def is_number(self) -> np.ndarray:
-        """For each output, whether it is a number or date and not a 0/1 mark."""
+        """For each output, whether it is a number or date and not a 0/1 indicator."""
         return self.code == VALUE
 
     @cached_property
@@ -84,18 +88,18 @@ class Design:
         """The outputs in a model's `coef_`. Of numbers alone it has one a column, as scikit-learn expects."""
         return np.arange(self.width) if len(self.category_columns) else np.flatnonzero(self.is_number)
 
-    def _laid_out(self, values: Any, columns: np.ndarray) -> Any:
+    def _with_unlisted(self, values: Matrix, columns: np.ndarray) -> Matrix:
         """Rows of a number for each of these listed `columns`, with zeros for the unlisted ones between."""
         if not self.schema.is_compact:
             return values
         places = np.arange(len(columns)) + self.positions[columns] - columns
         spread = spread_columns(values, places, len(columns) + self.full_width - self.width)
-        return spread if sparse.issparse(values) else spread.toarray()
+        return spread if is_sparse(values) else spread.toarray()
 
-    def coef(self, weights: Any) -> Any:
+    def coef(self, weights: Matrix) -> Any:
         """A model's `coef_`, from dense or CSR rows of a weight for each output."""
         shown = weights if len(self._shown) == self.width else weights[:, self._shown]
-        return self._laid_out(shown, self.source[self._shown])
+        return self._with_unlisted(shown, self.source[self._shown])
 
     def coef_names(self) -> np.ndarray:
         names = np.array([self.name(output) for output in self._shown.tolist()], dtype=object)
@@ -129,7 +133,7 @@ class Design:
             return self._filled(values)
         numbers = np.flatnonzero(self.is_number)
         filled = self._filled(values)[:, self.source[numbers]]
-        rows, outputs = self._marks(table)
+        rows, outputs = self._indicators(table)
         many = self.width > max(_WIDEST_DENSE, _MOST_DENSE_GROWTH * len(self.positions))
         if table.is_sparse or many:
             cells = sparse.coo_matrix(filled)
@@ -137,7 +141,7 @@ class Design:
             data = np.concatenate([cells.data, np.ones(len(rows))])
             return sparse.csr_matrix((data, places), shape=(len(table), self.width))
         matrix = np.zeros((len(table), self.width))
-        matrix[:, numbers] = filled
+        matrix[:, numbers] = to_dense(filled)
         matrix[rows, outputs] = 1
         return matrix
 
@@ -151,26 +155,25 @@ class Design:
         cells = np.nan_to_num(_column(table, column), nan=GAP)
         return lookup[np.clip(cells + 1, 0, len(lookup) - 1).astype(np.int64)]
 
-    def _filled(self, values: Any) -> Any:
-        is_sparse = sparse.issparse(values)
-        gaps = np.isnan(values.data if is_sparse else values)
-        if not gaps.any():
+    def _filled(self, values: Matrix) -> Matrix:
+        missing = np.isnan(values.data if is_sparse(values) else values)
+        if not missing.any():
             return values
-        if not is_sparse:
-            return np.where(gaps, self.fill, values)
+        if not is_sparse(values):
+            return np.where(missing, self.fill, values)
         values = values.copy()
-        values.data[gaps] = self.fill[values.indices[gaps]]
+        values.data[missing] = self.fill[values.indices[missing]]
         return values
 
-    def _marks(self, table: Table) -> tuple[np.ndarray, np.ndarray]:
+    def _indicators(self, table: Table) -> tuple[np.ndarray, np.ndarray]:
         """The rows and outputs of the ones."""
         flags = np.flatnonzero((self.code == GAP) & ~np.isin(self.source, self.category_columns))
-        gappy = table.values[:, self.source[flags]]
+        incomplete = table.values[:, self.source[flags]]
         if table.is_sparse:
-            cells = gappy.tocoo()
+            cells = incomplete.tocoo()
             row, flag = cells.row[np.isnan(cells.data)], cells.col[np.isnan(cells.data)]
         else:
-            row, flag = np.nonzero(np.isnan(gappy))
+            row, flag = np.nonzero(np.isnan(incomplete))
         rows, outputs = [row], [flags[flag]]
         for column in self.category_columns:
             marked = self.category_outputs(table, column)

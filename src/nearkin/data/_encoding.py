@@ -7,7 +7,6 @@ them. So only text that has to be parsed goes through those.
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from itertools import filterfalse
-from typing import Any
 
 import numpy as np
 import polars as pl
@@ -24,7 +23,7 @@ from nearkin._runtime import (
     row_label,
 )
 from nearkin.data._dates import current_first_year, parse_dates
-from nearkin.data._inputs import Input, as_input, category_text, is_gap, object_array
+from nearkin.data._inputs import Input, as_input, category_text, object_array
 from nearkin.data._item_text import find_set_separator
 from nearkin.data._items import as_items
 from nearkin.data._kinds import (
@@ -32,19 +31,24 @@ from nearkin.data._kinds import (
     STRUCTURED_KINDS,
     Kind,
     KindOptions,
-    as_text,
     infer_kind,
+    is_gap,
     locate,
     match,
     parse_kind,
 )
+from nearkin.data._labels import as_text
 from nearkin.data._numbers import parse_number_column, truth_values, without_gaps, without_number_gaps
 from nearkin.data._schema import Schema
 from nearkin.data._sparse import NARROW, split_columns, used_columns
 from nearkin.data._table import Table
+from nearkin.data._types import Data
+
+# Is told a column's name, and how many rows have each category that training did not see.
+_Reporter = Callable[[str, dict[str, int]], None]
 
 
-def learn_table(X: Any, kinds: KindOptions | None = None, copy: bool = False) -> Table:
+def learn_table(X: Data, kinds: KindOptions | None = None, copy: bool = False) -> Table:
     """Training rows as a table with a schema of its own. A table passes through."""
     if isinstance(X, Table):
         return X.with_rest_listed()
@@ -108,7 +112,7 @@ def _is_text(column: pl.Series) -> bool:
 
 
 def encode(
-    X: Any, schema: Schema, positions: np.ndarray, owner: str = "the model", *, learning: bool = False
+    X: Data, schema: Schema, positions: np.ndarray, owner: str = "the model", *, learning: bool = False
 ) -> Table:
     """The columns at `positions` of new rows, matched by name where both sides have names.
 
@@ -138,9 +142,7 @@ def encode(
     return _encode(source, schema, positions, places, report_unseen)
 
 
-def _encode_compact(
-    source: Input, schema: Schema, positions: np.ndarray, report_unseen: Callable[[str, dict[str, int]], None]
-) -> Table:
+def _encode_compact(source: Input, schema: Schema, positions: np.ndarray, report_unseen: _Reporter) -> Table:
     """The source has the schema's width."""
     if not sparse.issparse(source.matrix):
         everything, whole = np.arange(schema.width), replace(schema, is_compact=False)
@@ -203,11 +205,7 @@ def _distinct(text: pl.Series) -> list[str]:
 
 
 def _encode(
-    source: Input,
-    schema: Schema,
-    positions: np.ndarray,
-    places: np.ndarray,
-    report_unseen: Callable[[str, dict[str, int]], None],
+    source: Input, schema: Schema, positions: np.ndarray, places: np.ndarray, report_unseen: _Reporter
 ) -> Table:
     """Column `places[i]` of the source becomes the schema's column `positions[i]`."""
     if source.matrix is not None and not np.isin(positions, list(schema.kinds)).any():
@@ -253,7 +251,7 @@ def _structured(column: pl.Series, kind: Kind, layout: str | None) -> np.ndarray
 
 def _side_by_side(columns: list[np.ndarray], rows: int) -> np.ndarray:
     values = np.empty((rows, len(columns)))
-    for start in range(0, rows, 4096):  # a stretch that stays in cache while its columns are filled
+    for start in range(0, rows, 4096):  # a block of rows that stays in cache while its columns are filled
         for index, column in enumerate(columns):
             values[start : start + 4096, index] = column[start : start + 4096]
     return values

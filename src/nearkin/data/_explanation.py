@@ -8,9 +8,31 @@ import numpy as np
 
 @dataclass(frozen=True)
 class Explanation:
-    """`base + sum(parts.values())` is `score`, the number behind `prediction`.
+    """The reasons for a model's prediction for one row, as parts that add up to its score.
 
-    `meaning` says what the score is; `details` holds more about some parts, under the same keys.
+    A learner's `explain` returns one. `base + sum(parts.values())` equals `score`.
+
+    Attributes
+    ----------
+    prediction
+        The class or number that the model predicts for the row.
+    score : float
+        The number behind the prediction, such as a probability or a decision value.
+    meaning : str
+        What the score measures, in words.
+    base : float
+        The score before any part is added.
+    parts : dict of str to float
+        What each column, neighbour or condition adds to the score.
+    details : dict of str to dict
+        More facts about some of the parts, under the same keys.
+
+    Examples
+    --------
+    >>> import nearkin as nk
+    >>> why = nk.LinearRegression().fit([[0], [1], [2]], [1, 3, 5]).explain([[4]])
+    >>> round(why.base + sum(why.parts.values()), 6)
+    9.0
     """
 
     prediction: Any
@@ -21,10 +43,11 @@ class Explanation:
     details: dict[str, dict[str, Any]] = field(default_factory=dict)
 
     def to_dict(self) -> dict[str, Any]:
+        """The explanation in the types of JSON."""
         return plain(asdict(self))
 
 
-def plain(value: Any) -> Any:
+def plain(value: object) -> Any:
     """`value` in the types of JSON, which has no NaN or infinity."""
     if isinstance(value, np.ndarray | np.generic):
         value = value.tolist()

@@ -14,11 +14,32 @@ _MOST_UNLABELLED_NODES = 1 << 24
 
 
 class Graph:
-    """An immutable, undirected graph on the nodes 0, 1, 2, ...
+    """An immutable, undirected graph with labels on its nodes and edges.
 
-    Labels are kept as text, and are "" where none are given. An edge listed twice, in either direction,
-    counts once. Two graphs are equal if they agree node for node; this is no test of isomorphism.
+    The nodes are numbered from 0. An edge listed twice, in either direction, counts once. Two graphs are
+    equal if they agree node for node; this is no test of isomorphism.
 
+    Parameters
+    ----------
+    edges : iterable of (int, int), default=()
+        The pairs of nodes that are joined.
+    node_labels : iterable, optional
+        A label for each node, kept as text. By default every label is "", and the highest number in `edges`
+        sets the number of nodes.
+    edge_labels : iterable, optional
+        A label for each edge, kept as text. By default every label is "".
+
+    Attributes
+    ----------
+    edges : ndarray of shape (n_edges, 2)
+        Each edge once, in increasing order.
+    node_labels : tuple of str
+        The label of each node.
+    edge_labels : tuple of str
+        The label of each row of `edges`.
+
+    Examples
+    --------
     >>> water = Graph([(1, 0), (0, 2)], ["O", "H", "H"])
     >>> water.edges.tolist(), water.node_labels
     ([[0, 1], [0, 2]], ('O', 'H', 'H'))
@@ -57,7 +78,20 @@ class Graph:
     def from_networkx(
         cls, graph: Any, node_label: str | None = "label", edge_label: str | None = "label"
     ) -> Self:
-        """A NetworkX graph, with the named attributes as labels; None takes no labels."""
+        """Convert a NetworkX graph.
+
+        Parameters
+        ----------
+        graph : networkx.Graph
+            An undirected graph without parallel edges.
+        node_label, edge_label : str or None, default="label"
+            The attributes that hold the labels. None takes no labels.
+
+        Returns
+        -------
+        Graph
+            The same graph, with its nodes numbered in NetworkX's order.
+        """
         if graph.is_directed() or graph.is_multigraph():
             raise NearkinError(
                 "a graph must be undirected, without parallel edges; pass networkx.Graph(graph)"
@@ -105,7 +139,7 @@ class Graph:
     def __repr__(self) -> str:
         return f"<Graph of {counted(len(self), 'node')} and {counted(len(self._edges), 'edge')}>"
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         return type(self), (self._edges, self._node_labels, self._edge_labels)
 
     def _after_load(self) -> None:
@@ -116,14 +150,14 @@ def is_networkx(value: object) -> bool:
     return hasattr(value, "is_multigraph") and hasattr(value, "nodes")
 
 
-def _texts(labels: Any) -> tuple[str, ...]:
+def _texts(labels: Iterable[object]) -> tuple[str, ...]:
     if isinstance(labels, Mapping | set | frozenset) or not isinstance(labels, Iterable):
         raise NearkinError(f"give a graph's labels as a list in order, not as a {type(labels).__name__}")
     labels = labels.tolist() if isinstance(labels, np.ndarray) else labels
     return tuple(label if type(label) is str else as_text(label) for label in labels)
 
 
-def _pairs(edges: Any) -> np.ndarray:
+def _pairs(edges: Iterable[Sequence[int]] | np.ndarray) -> np.ndarray:
     if is_networkx(edges):
         raise NearkinError("convert a NetworkX graph with Graph.from_networkx(graph)")
     try:

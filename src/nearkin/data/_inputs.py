@@ -16,7 +16,7 @@ from sklearn.utils import check_array
 
 from nearkin._runtime import NearkinError, listing
 from nearkin.data._graph import is_networkx
-from nearkin.data._kinds import is_gap as is_gap
+from nearkin.data._kinds import is_gap
 from nearkin.data._labels import as_text, check_unicode, text_column
 
 
@@ -80,12 +80,12 @@ def as_input(X: Any, copy: bool = False, rows_are_items: bool = False) -> Input:
     return Input(matrix=matrix)
 
 
-def object_array(items: Sequence[Any]) -> np.ndarray:
+def object_array(items: Sequence[object]) -> np.ndarray:
     """One cell an item, even where the items are sequences."""
     return np.fromiter(items, dtype=object, count=len(items))
 
 
-def object_column(items: Sequence[Any], name: str = "") -> pl.Series:
+def object_column(items: Sequence[object], name: str = "") -> pl.Series:
     return pl.Series(name, list(items), dtype=pl.Object)
 
 
@@ -94,7 +94,7 @@ def _python_dates(array: np.ndarray) -> np.ndarray:
     return array.astype(f"{array.dtype.kind}8[us]") if array.dtype.kind in "Mm" else array
 
 
-def _as_array(X: Any) -> np.ndarray:
+def _as_array(X: object) -> np.ndarray:
     if isinstance(X, np.ma.MaskedArray):
         return np.ma.filled(X.astype(np.float64), np.nan)
     if not isinstance(X, list | tuple):
@@ -152,7 +152,7 @@ def _refuse_repeats(names: Iterable[object]) -> None:
         raise NearkinError(f"the column name {listing(repeated)} occurs twice; rename one")
 
 
-def _from_frame(native: Any, frame: nw.DataFrame[Any]) -> Input:
+def _from_frame(native: object, frame: nw.DataFrame) -> Input:
     labels = list(frame.columns)
     check_unicode(labels, "column name")
     names = tuple(map(str, labels)) if any(isinstance(label, str) for label in labels) else None
@@ -161,7 +161,7 @@ def _from_frame(native: Any, frame: nw.DataFrame[Any]) -> Input:
     return Input(names, columns=[_from_series(series) for series in frame.iter_columns()])
 
 
-def _from_series(series: nw.Series[Any]) -> pl.Series:
+def _from_series(series: nw.Series) -> pl.Series:
     dtype = series.dtype
     if dtype.is_numeric() and dtype != nw.Decimal:
         values = series.cast(nw.Float64).to_numpy()
@@ -186,9 +186,7 @@ def _from_series(series: nw.Series[Any]) -> pl.Series:
 
 def category_text(column: pl.Series) -> pl.Series:
     """Each cell as the name of a category."""
-    if column.dtype in (pl.String, pl.Categorical, pl.Enum):
-        return column.cast(pl.String)
-    if column.dtype.is_integer():
+    if column.dtype in (pl.String, pl.Categorical, pl.Enum) or column.dtype.is_integer():
         return column.cast(pl.String)
     cells = [None if is_gap(value) else as_text(value) for value in column.to_list()]
     return text_column(cells, column.name)

@@ -5,7 +5,6 @@ import contextlib
 import json
 import re
 import warnings
-from typing import Any
 
 import polars as pl
 
@@ -61,7 +60,7 @@ def _step(word: str) -> float:
         raise NearkinError(f"{quoted(word)} in a series is not a number; correct it") from None
 
 
-def set_from_text(text: str, separator: str) -> list[Any]:
+def set_from_text(text: str, separator: str) -> list[object]:
     """`a;b`, `{a, b}`, or a list as Python or JSON writes it. Plain numbers become numbers."""
     text = text.strip()
     if text[:1] + text[-1:] in ("[]", "{}", "()"):
@@ -72,7 +71,7 @@ def set_from_text(text: str, separator: str) -> list[Any]:
     return [json.loads(word) if _NUMBER.fullmatch(word) else word for word in words if word]
 
 
-def _literal(text: str) -> list[Any] | None:
+def _literal(text: str) -> list[object] | None:
     # Python would join the words of NumPy's ['a' 'b'].
     if not re.search(r"""['"]\s+['"]""", text):
         with contextlib.suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable, Iterable, Sequence, Set
 from numbers import Integral, Real
-from typing import Any
 
 import numpy as np
 
@@ -13,8 +12,12 @@ from nearkin.data._item_text import series_from_text, set_from_text
 from nearkin.data._kinds import Kind, is_gap
 from nearkin.data._tree import Tree
 
+# A member of a set: a word, a number or a point.
+Member = str | float | tuple[float, ...]
+Item = np.ndarray | frozenset[Member] | Tree | Graph
 
-def as_series(value: Any) -> np.ndarray | None:
+
+def as_series(value: object) -> np.ndarray | None:
     """A new float64 array (channels, time). Gaps at the end are padding and go; those inside stay NaN."""
     try:
         series = np.array(series_from_text(value) if isinstance(value, str) else value, np.float64, order="C")
@@ -33,7 +36,7 @@ def as_series(value: Any) -> np.ndarray | None:
     return series if series.size else None
 
 
-def as_set(value: Any, separator: str = "comma") -> frozenset[Any]:
+def as_set(value: object, separator: str = "comma") -> frozenset[Member]:
     if isinstance(value, str):
         value = set_from_text(value, separator)
     elif isinstance(value, np.ndarray):
@@ -43,7 +46,7 @@ def as_set(value: Any, separator: str = "comma") -> frozenset[Any]:
     return frozenset(_member(member) for member in value if not is_gap(member))
 
 
-def _member(value: Any) -> Any:
+def _member(value: object) -> Member:
     if isinstance(value, str):
         return str(value)
     if isinstance(value, tuple | list | np.ndarray):
@@ -51,7 +54,7 @@ def _member(value: Any) -> Any:
     return _number(value)
 
 
-def _number(value: Any) -> float:
+def _number(value: object) -> float:
     if isinstance(value, Integral | np.bool_):
         return int(value)
     if isinstance(value, Real) and math.isfinite(value):
@@ -59,7 +62,7 @@ def _number(value: Any) -> float:
     raise NearkinError(f"a set holds words, finite numbers or points of them, not {quoted(value)}")
 
 
-def as_graph(value: Any) -> Graph:
+def as_graph(value: object) -> Graph:
     if isinstance(value, Graph):
         return value
     if is_networkx(value):
@@ -68,20 +71,20 @@ def as_graph(value: Any) -> Graph:
 
 
 def as_items(
-    cells: Sequence[Any],
+    cells: Sequence[object],
     kind: Kind,
     name: str,
     layout: str | None = None,
     place: Callable[[int], str] = row_label,
-) -> list[Any]:
+) -> list[Item | None]:
     """Each cell in its kind's one form, or None for a gap. `place` names a row in an error."""
-    converters: dict[Kind, Callable[[Any], Any]] = {
+    converters: dict[Kind, Callable[..., Item | None]] = {
         Kind.SERIES: as_series,
         Kind.SET: lambda cell: as_set(cell, layout or "comma"),
         Kind.TREE: Tree.parse,
         Kind.GRAPH: as_graph,
     }
-    convert, items = converters[kind], list[Any]()
+    convert, items = converters[kind], list[Item | None]()
     channels = 0
     try:
         for cell in cells:
@@ -99,9 +102,9 @@ def as_items(
     return items
 
 
-def restored_items(cells: Sequence[Any], kind: Kind, name: str) -> list[Any]:
+def restored_items(cells: Sequence[object], kind: Kind, name: str) -> Sequence[object]:
     """A column from a model file, checked against its kind."""
-    forms: dict[Kind, Any] = {
+    forms: dict[Kind, type] = {
         Kind.SERIES: np.ndarray,
         Kind.SET: Set,
         Kind.TREE: Tree,

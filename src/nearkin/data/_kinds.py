@@ -13,7 +13,6 @@ import polars as pl
 from nearkin._runtime import NearkinError, unknown
 from nearkin.data._graph import Graph, is_networkx
 from nearkin.data._item_text import SET_SEPARATORS, looks_like_trees
-from nearkin.data._labels import as_text as as_text
 from nearkin.data._tree import Tree
 
 
@@ -80,7 +79,7 @@ def infer_kind(column: pl.Series, name: str | None = None) -> Kind:
         return Kind.DATE
     if dtype in (pl.Categorical, pl.Enum):
         return Kind.CATEGORY
-    if dtype in (pl.List, pl.Array):
+    if isinstance(dtype, pl.List | pl.Array):
         return _list_kind(dtype)
     if dtype == pl.Object:
         return next(filter(None, map(_item_kind, column)), Kind.OTHER)
@@ -100,10 +99,10 @@ def is_few_values(distinct: int, rows: int) -> bool:
     return distinct <= max(_MOST_VALUES_OF_ANY_CATEGORY, rows / 2)
 
 
-def _list_kind(dtype: Any) -> Kind:
+def _list_kind(dtype: pl.List | pl.Array) -> Kind:
     if dtype.inner in (pl.String, pl.Categorical, pl.Enum):
         return Kind.SET
-    member = dtype.inner.inner if dtype.inner in (pl.List, pl.Array) else dtype.inner
+    member = dtype.inner.inner if isinstance(dtype.inner, pl.List | pl.Array) else dtype.inner
     return Kind.SERIES if member.is_numeric() else Kind.OTHER
 
 

@@ -1,4 +1,4 @@
-"""Any value as the name of a category, node or edge."""
+"""Values as the names of categories, nodes and edges."""
 
 import re
 from collections.abc import Iterable

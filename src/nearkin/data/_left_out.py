@@ -48,15 +48,15 @@ def is_identifier(table: Table, position: int) -> bool:
     return kind is Kind.IDENTIFIER or (kind is Kind.TEXT and is_identifier_name(table.schema.name(position)))
 
 
-def require_flat_columns(table: Table, who: str, mend: str = "use nearest neighbours or an SVM") -> None:
+def require_flat_columns(table: Table, who: str, advice: str = "use nearest neighbours or an SVM") -> None:
     if len(table.flat):
         return
     names, use = listing(map(table.schema.name, table.items)), usable_kind_option(table, list(table.items))
     if all(is_identifier(table, position) for position in table.items):
-        mend = "add a column that describes the rows"
+        advice = "add a column that describes the rows"
     raise NearkinError(
         f"{who} needs numbers, dates or categories, and cannot use {names}; "
-        + (f"{mend}, or give {use}" if use else mend)
+        + (f"{advice}, or give {use}" if use else advice)
     )
 
 
@@ -65,9 +65,11 @@ def report_left_out(table: Table, used: np.ndarray) -> None:
     schema = table.schema
     for kind, what in _ITEM_NAMES.items():
         if positions := [p for p in table.items if p not in used and schema.kind(p) is kind]:
-            mend = ""
+            advice = ""
             if use := usable_kind_option(table, positions):
-                mend = f"; to use it, give {use}"
+                advice = f"; to use it, give {use}"
             elif kind is Kind.TEXT:
-                mend = "; nearest neighbours and SVMs can learn from one such column if you ignore the others"
-            notify(f"left out {listing(map(schema.name, positions))}: this learner cannot use {what}{mend}")
+                advice = (
+                    "; nearest neighbours and SVMs can learn from one such column if you ignore the others"
+                )
+            notify(f"left out {listing(map(schema.name, positions))}: this learner cannot use {what}{advice}")

@@ -1,16 +1,16 @@
 """Move the columns of CSR matrices, at a cost that follows the entries. SciPy's follows the width."""
 
-from typing import Any
-
 import numpy as np
 from scipy import sparse
+
+from nearkin.data._types import Matrix, SparseMatrix
 
 # Up to this width, a few numbers for each column cost too little to be worth saving.
 NARROW = 2048
 _MOST_COLUMNS_AN_ENTRY = 8
 
 
-def used_columns(matrix: Any) -> np.ndarray:
+def used_columns(matrix: SparseMatrix) -> np.ndarray:
     """The ascending columns that have an entry."""
     if matrix.shape[1] > _MOST_COLUMNS_AN_ENTRY * matrix.nnz:
         return np.unique(matrix.indices).astype(np.int64)
@@ -30,7 +30,7 @@ def places_among(columns: np.ndarray, wanted: np.ndarray) -> np.ndarray:
     return lookup.take(wanted, mode="clip")
 
 
-def split_columns(matrix: Any, columns: np.ndarray) -> tuple[Any, Any]:
+def split_columns(matrix: SparseMatrix, columns: np.ndarray) -> tuple[SparseMatrix, SparseMatrix | None]:
     """The ascending `columns` side by side, and the entries of all others where they were (None if none)."""
     places, shape = places_among(columns, matrix.indices), (matrix.shape[0], len(columns))
     is_inside = places >= 0
@@ -46,13 +46,15 @@ def split_columns(matrix: Any, columns: np.ndarray) -> tuple[Any, Any]:
     )
 
 
-def spread_columns(matrix: Any, columns: np.ndarray, width: int) -> Any:
+def spread_columns(matrix: Matrix, columns: np.ndarray, width: int) -> SparseMatrix:
     """A CSR matrix that has those of `matrix` as its ascending `columns`, and zeros elsewhere."""
-    matrix = sparse.csr_matrix(matrix)
-    return sparse.csr_matrix((matrix.data, columns[matrix.indices], matrix.indptr), (matrix.shape[0], width))
+    rows = sparse.csr_matrix(matrix)
+    return sparse.csr_matrix((rows.data, columns[rows.indices], rows.indptr), (rows.shape[0], width))
 
 
-def on_used_columns(first: Any, second: Any) -> tuple[np.ndarray, Any, Any]:
+def on_used_columns(
+    first: SparseMatrix, second: SparseMatrix
+) -> tuple[np.ndarray, SparseMatrix, SparseMatrix]:
     """The columns that either matrix uses, one at least, and both matrices in only those."""
     used = np.unique(np.concatenate([[0], first.indices, second.indices]))
     return used, split_columns(first, used)[0], split_columns(second, used)[0]

@@ -1,12 +1,11 @@
 """Each column's range, mean and spread, ignoring gaps."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from nearkin.data._loops import dense_statistics, sparse_statistics
+from nearkin.data._types import Matrix, is_sparse
 
 
 @dataclass(frozen=True)
@@ -24,11 +23,11 @@ class ColumnStatistics:
         return float(max(self.highest.max(initial=0), -self.lowest.min(initial=0)))
 
 
-def column_statistics(values: Any, weights: np.ndarray | None = None) -> ColumnStatistics:
+def column_statistics(values: Matrix, weights: np.ndarray | None = None) -> ColumnStatistics:
     """`weights` count as copies of the rows. The deviation is the population's."""
     weights = np.ones(values.shape[0]) if weights is None else weights
     count, lowest, highest, mean, deviation = results = np.zeros((5, values.shape[1]))
-    if sparse.issparse(values):
+    if is_sparse(values):
         cells = values.indptr.astype(np.int64), values.indices.astype(np.int64), values.data
         sparse_statistics(*cells, weights, results, np.zeros((4, values.shape[1])))
     else:

@@ -1,7 +1,7 @@
 """Rows in the one form that measures and learners read."""
 
 import datetime
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from operator import index
@@ -18,7 +18,7 @@ from nearkin.data._schema import Schema
 from nearkin.data._sparse import split_columns, spread_columns, used_columns
 from nearkin.data._state import Saved, State, export_state, from_state
 from nearkin.data._statistics import ColumnStatistics, column_statistics
-from nearkin.data._types import Matrix, is_sparse
+from nearkin.data._types import Matrix, SparseMatrix, is_sparse
 
 Rows = np.ndarray | slice
 
@@ -58,14 +58,14 @@ class Table:
     )
     # The positions in the order in which the user named them, where that is not the table's own.
     listed: Sequence[int] = ()
-    rest: Any = None
+    rest: SparseMatrix | None = None
 
     def __len__(self) -> int:
         return int(self.values.shape[0])
 
     @property
     def is_sparse(self) -> bool:
-        return bool(sparse.issparse(self.values))
+        return is_sparse(self.values)
 
     @property
     def is_compact(self) -> bool:
@@ -122,7 +122,7 @@ class Table:
         schema = replace(self.schema, is_compact=compact)
         return Table(schema, flat, values, listed=self.listed, rest=rest if compact else None)
 
-    def spread(self) -> Any:
+    def spread(self) -> SparseMatrix:
         """The flat columns as a CSR matrix of the schema's width."""
         matrix = spread_columns(self.values, self.flat, self.schema.width)
         return matrix if self.rest is None else matrix + self.rest
@@ -147,10 +147,10 @@ class Table:
     def listed_as(self, positions: Sequence[int]) -> "Table":
         return replace(self, listed=positions)
 
-    def with_values(self, values: Any) -> "Table":
+    def with_values(self, values: Matrix) -> "Table":
         return replace(self, values=values)
 
-    def first_cell(self, is_wanted: Any) -> str | None:
+    def first_cell(self, is_wanted: Callable[[np.ndarray], np.ndarray]) -> str | None:
         """Where `is_wanted(values)` first holds, in words."""
         if self.rest is not None:
             return self.with_rest_listed().first_cell(is_wanted)

@@ -1,11 +1,10 @@
 """Targets and row weights."""
 
 from decimal import Decimal
-from typing import Annotated, Any
+from typing import Annotated
 
 import narwhals as nw
 import numpy as np
-from scipy import sparse
 from sklearn.exceptions import DataConversionWarning
 
 from nearkin._runtime import (
@@ -19,40 +18,41 @@ from nearkin._runtime import (
     row_label,
     unknown,
 )
-from nearkin.data._inputs import is_gap, object_array
-from nearkin.data._kinds import as_text, match
-from nearkin.data._labels import check_unicode
+from nearkin.data._inputs import object_array
+from nearkin.data._kinds import is_gap, match
+from nearkin.data._labels import as_text, check_unicode
 from nearkin.data._state import Saved
+from nearkin.data._types import Vector, is_sparse
 
 CLASSIFICATION, REGRESSION = TASKS = ("classification", "regression")
 MOST_NUMERIC_CLASSES = 30
 
 
-def as_target(y: Any) -> np.ndarray:
-    """Any vector or table of targets as an array."""
+def as_target(y: object) -> np.ndarray:
+    """A vector or table of targets as an array."""
     if y is None:
         raise NearkinError("this learner requires y to be passed, but the target y is None")
-    if sparse.issparse(y):
+    if is_sparse(y):
         return y.toarray()
     native = nw.from_native(y, eager_only=True, allow_series=True, pass_through=True)
     if isinstance(native, nw.Series):
         is_plain = native.dtype.is_numeric() and native.dtype != nw.Decimal
-        return native.to_numpy() if is_plain else _narrowed(object_array(native.to_list()))
+        return native.to_numpy() if is_plain else _numbers_unboxed(object_array(native.to_list()))
     target = native.to_numpy() if isinstance(native, nw.DataFrame) else np.asarray(y)
     if isinstance(y, list | tuple) and target.dtype.kind == "U" and any(map(is_gap, y)):
         return object_array(y)  # NumPy would turn NaN into the class "nan"
     if target.ndim not in (1, 2):
         raise NearkinError(f"y should be a 1d array with one target a row, but its shape is {target.shape}")
-    return _narrowed(target)
+    return _numbers_unboxed(target)
 
 
-def _narrowed(target: np.ndarray) -> np.ndarray:
+def _numbers_unboxed(target: np.ndarray) -> np.ndarray:
     """Python numbers as an array of numbers."""
     if target.dtype != object:
         return target
     types = set(map(type, target.flat))
     if Decimal in types and types <= {Decimal, int, float, type(None)}:
-        return _narrowed(np.frompyfunc(_decimal_as_number, 1, 1)(target))
+        return _numbers_unboxed(np.frompyfunc(_decimal_as_number, 1, 1)(target))
     is_numeric = all(issubclass(found, int | float | np.number) for found in types)
     return np.array(target.tolist()) if is_numeric else target
 
@@ -71,7 +71,7 @@ def missing_targets(target: np.ndarray) -> np.ndarray:
     return np.asarray(gaps.any(axis=1)) if target.ndim == 2 else gaps
 
 
-def checked_target(y: Any, rows: int, several: bool = False) -> np.ndarray:
+def checked_target(y: Vector | None, rows: int, several: bool = False) -> np.ndarray:
     """A target for each row, without gaps; 2-D only if the learner takes `several` outputs."""
     target = as_target(y)
     if len(target) != rows:
@@ -147,7 +147,7 @@ def numeric_target(target: np.ndarray) -> np.ndarray:
         ) from None
 
 
-def _is_number(value: Any) -> bool:
+def _is_number(value: str | float) -> bool:
     try:
         float(value)
     except (TypeError, ValueError):
@@ -163,7 +163,7 @@ def check_task(task: str) -> str:
 
 def infer_task(target: np.ndarray) -> tuple[str, str]:
     """The task that undeclared targets suggest, and why."""
-    known = _narrowed(target[~missing_targets(target)])
+    known = _numbers_unboxed(target[~missing_targets(target)])
     if known.dtype.kind not in "iuf":
         return CLASSIFICATION, "it holds categories"
     distinct = np.unique(known)
@@ -178,24 +178,24 @@ def labelled_rows(target: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     if len(rows) == 0:
         raise NearkinError("no row has a value for the target; fill it in or choose another target")
     if len(rows) < len(target):
-        mend = f"; if a mark such as NA is a class, read the file with {gaps_option(['?'])}"
+        advice = f"; if a mark such as NA is a class, read the file with {gaps_option(['?'])}"
         notify(
             f"left out {counted(len(target) - len(rows), 'row')} with no value for the target"
-            + (mend if isinstance(target[rows[0]], str) else "")
+            + (advice if isinstance(target[rows[0]], str) else "")
         )
-    return rows, _narrowed(target[rows])
+    return rows, _numbers_unboxed(target[rows])
 
 
 def spelled_like(target: np.ndarray, classes: np.ndarray) -> np.ndarray:
     """Labels from another file, respelled as the known class where they differ only in case or format."""
     labels, codes = encode_classes(target)
     places = match(map(as_text, labels), [as_text(label) for label in classes])
-    strange = as_text if classes.dtype.kind in "OU" else lambda label: label
-    spelled = [strange(label) if place is None else classes[place] for label, place in zip(labels, places)]
-    return _narrowed(object_array(spelled))[codes]
+    respell = as_text if classes.dtype.kind in "OU" else lambda label: label
+    spelled = [respell(label) if place is None else classes[place] for label, place in zip(labels, places)]
+    return _numbers_unboxed(object_array(spelled))[codes]
 
 
-def checked_weights(sample_weight: Any, rows: int) -> np.ndarray:
+def checked_weights(sample_weight: Vector | None, rows: int) -> np.ndarray:
     if sample_weight is None:
         return np.ones(rows)
     try:

@@ -13,10 +13,30 @@ from nearkin.data._tree_text import parse_tree, tree_text
 
 
 class Tree:
-    """An immutable tree of text labels. A child that is not a `Tree` is the label of a leaf.
+    """An immutable, ordered tree with a text label on each node, such as a parse tree.
 
-    It is kept flat, so it may be of any depth.
+    It is stored as flat arrays, so it may be of any depth.
 
+    Parameters
+    ----------
+    label : str or number
+        The label of the root.
+    children : iterable, default=()
+        The subtrees, in order. A child that is not a `Tree` is the label of a leaf.
+
+    Attributes
+    ----------
+    label : str
+        The label of the root.
+    children : tuple of Tree
+        The subtrees of the root.
+    labels : tuple of str
+        Every node's label, in preorder.
+    parents : ndarray of shape (n_nodes,)
+        Each node's parent as an index into `labels`, and -1 for the root.
+
+    Examples
+    --------
     >>> tree = Tree("S", [Tree("NP", ["a"]), "b"])
     >>> print(tree)
     (S (NP a) b)
@@ -49,9 +69,18 @@ class Tree:
 
     @classmethod
     def parse(cls, text: "str | Tree") -> "Tree":
-        """Read `(S (NP a) b)`, `(S(NP(a))(b))` or `{S{NP{a}}{b}}`.
+        """Read a tree that is written with brackets or braces.
 
-        A backslash makes the bracket, space or backslash after it part of a label.
+        Parameters
+        ----------
+        text : str
+            Such as `(S (NP a) b)`, `(S(NP(a))(b))` or `{S{NP{a}}{b}}`. A backslash makes the bracket, space
+            or backslash after it part of a label.
+
+        Returns
+        -------
+        Tree
+            The tree that the text describes.
         """
         if isinstance(text, Tree):
             return text

@@ -1,4 +1,4 @@
-"""The reverse of `_encode`. Its input is a stranger's file, so it builds only what it has checked."""
+"""The reverse of `_encode`. Its input may be any file, so it builds only what it has checked."""
 
 import datetime
 import inspect
@@ -10,7 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from nearkin._runtime import quoted
-from nearkin.data import check_unicode, from_state, object_array
+from nearkin.data import SparseMatrix, State, check_unicode, from_state, object_array
 from nearkin.storage._classes import find_class
 from nearkin.storage._encode import ARRAY_KINDS, MOST_NESTING
 from nearkin.storage._migrations import migrated
@@ -27,11 +27,11 @@ class Decoder:
     def __init__(self, stream: IO[bytes], size: int, version: int) -> None:
         self._stream, self.bytes_left, self._version = stream, size, version
 
-    def decode(self, value: Any, depth: int = 0) -> Any:
+    def decode(self, value: object, depth: int = 0) -> Any:
         if depth > MOST_NESTING:
             raise ValueError(f"it is nested more than {MOST_NESTING} levels deep")
 
-        def inner(item: Any) -> Any:
+        def inner(item: object) -> Any:
             return self.decode(item, depth + 1)
 
         if isinstance(value, list):
@@ -84,7 +84,7 @@ class Decoder:
             raise ValueError("a name is not Unicode text")
         return data.view(dtype).reshape(shape).astype(dtype.newbyteorder("="), copy=False)
 
-    def _object(self, value: dict[str, Any], depth: int) -> Any:
+    def _object(self, value: State, depth: int) -> object:
         cls = find_class(value["class"])
         if cls is None:
             raise UnknownPart(quoted(value["class"]))
@@ -103,7 +103,7 @@ class Decoder:
         return built
 
 
-def _checked_origin(origin: dict[str, Any]) -> dict[str, Any]:
+def _checked_origin(origin: State) -> State:
     layout, gaps, orders = origin.get("layout", []), origin.get("gaps", []), origin.get("date_orders", {})
     if not (
         isinstance(origin.get("target"), str | None)
@@ -121,7 +121,7 @@ def _checked_origin(origin: dict[str, Any]) -> dict[str, Any]:
     return origin
 
 
-def _checked_csr(shape: list[int], data: np.ndarray, indices: np.ndarray, starts: np.ndarray) -> Any:
+def _checked_csr(shape: list[int], data: np.ndarray, indices: np.ndarray, starts: np.ndarray) -> SparseMatrix:
     if indices.dtype.kind != "i" or starts.dtype.kind != "i" or (np.diff(starts) < 0).any():
         raise ValueError("a sparse matrix has no valid index")
     matrix = sparse.csr_matrix((data, indices, starts), shape=tuple(shape))

@@ -7,10 +7,9 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from nearkin._runtime import ModelFileError, quoted
-from nearkin.data import Learner, export_state
+from nearkin.data import Learner, export_state, is_sparse
 from nearkin.distances import Measure
 from nearkin.storage._classes import SPLITTERS, class_name
 
@@ -22,12 +21,12 @@ class Encoder:
     def __init__(self) -> None:
         self.arrays: list[np.ndarray] = []
 
-    def encode(self, value: Any, owner: str, depth: int = 0) -> Any:
+    def encode(self, value: object, owner: str, depth: int = 0) -> object:
         """`owner` names the parameter that holds `value`, for messages."""
         if depth > MOST_NESTING:
             raise ModelFileError(f"cannot save {owner}: it is nested more than {MOST_NESTING} levels deep")
 
-        def inner(item: Any) -> Any:
+        def inner(item: object) -> object:
             return self.encode(item, owner, depth + 1)
 
         if isinstance(value, np.generic):
@@ -56,17 +55,17 @@ class Encoder:
         if isinstance(value, np.ndarray) and value.dtype.kind in ARRAY_KINDS:
             self.arrays.append(np.asarray(value, value.dtype.newbyteorder("<"), order="C"))
             return {"$": "array", "dtype": self.arrays[-1].dtype.str, "shape": value.shape}
-        if sparse.issparse(value):
+        if is_sparse(value):
             matrix = value.tocsr()
             parts = [inner(part) for part in (matrix.data, matrix.indices, matrix.indptr)]
             return {"$": "csr", "shape": [*map(int, matrix.shape)], "parts": parts}
         return self._object(value, owner, depth + 1)
 
-    def _object(self, value: Any, owner: str, depth: int) -> dict[str, Any]:
+    def _object(self, value: Any, owner: str, depth: int) -> dict[str, object]:
         name = class_name(type(value))
         if name is None:
             raise _refusal(value, owner)
-        encoded: dict[str, Any] = {"$": "object", "class": name}
+        encoded: dict[str, object] = {"$": "object", "class": name}
         if name in SPLITTERS:
             names = inspect.signature(type(value)).parameters
             return encoded | {
@@ -87,12 +86,12 @@ class Encoder:
         return encoded
 
 
-def _refusal(value: Any, owner: str) -> ModelFileError:
+def _refusal(value: object, owner: str) -> ModelFileError:
     if callable(value) and not isinstance(value, Measure):
-        what, mend = "a Python function", "use a built-in choice in its place, or pickle the model"
+        what, advice = "a Python function", "use a built-in choice in its place, or pickle the model"
     else:
-        what, mend = (
+        what, advice = (
             f"a {type(value).__name__}",
             "use plain values and nearkin's own classes, or pickle the model",
         )
-    return ModelFileError(f"cannot save {owner}: it holds {what}, and a model file holds only data; {mend}")
+    return ModelFileError(f"cannot save {owner}: it holds {what}, and a model file holds only data; {advice}")

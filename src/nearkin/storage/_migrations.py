@@ -1,16 +1,15 @@
-"""Bring what an earlier format stored for a class to what its `_restore` takes today."""
+"""Bring what an earlier format stored for a class to the state that it declares today."""
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
-Values = dict[str, Any]
+from nearkin.data import Params, State
 
 VERSION = 2
 
 
-def _to_format_2(name: str, params: Values, state: Values) -> tuple[Values, Values]:
+def _to_format_2(name: str, params: Params, state: State) -> tuple[Params, State]:
     if "schema" in state:
         state["schema"] |= {"is_compact": False, "first_year": None}
     # In format 1, a row of weight 0 still took a neighbour's place, and its class could still win.
@@ -28,13 +27,13 @@ def _to_format_2(name: str, params: Values, state: Values) -> tuple[Values, Valu
 
 
 # Each step leads from the version that it is listed under to the next.
-_STEPS: dict[int, Callable[[str, Values, Values], tuple[Values, Values]]] = {1: _to_format_2}
+_STEPS: dict[int, Callable[[str, Params, State], tuple[Params, State]]] = {1: _to_format_2}
 
 
-def migrated(version: int, name: str, params: Values, state: Values) -> tuple[Values, Values]:
+def migrated(version: int, name: str, params: Params, state: State) -> tuple[Params, State]:
     """The parameters and state of the class called `name`. The state is empty unless it is a fitted learner.
 
-    Models inside them are migrated already. The values are unchecked until `_restore` has seen them.
+    Models inside them are migrated already. The values are unchecked until `restore_state` has seen them.
     """
     for step in range(version, VERSION):
         params, state = _STEPS[step](name, params, state)

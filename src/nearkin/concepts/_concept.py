@@ -1,14 +1,13 @@
 """The hypotheses that fit one class against the rest."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
 from nearkin._runtime import checkpoint
-from nearkin.concepts._boxes import accepts, excess, generalised, halfway
-from nearkin.concepts._examples import Batch, Examples
+from nearkin.concepts._boxes import accepts, distance_outside, generalised, halfway_box
+from nearkin.concepts._examples import LabelledRows, TrainingExamples
 from nearkin.concepts._general import general_boundary
 from nearkin.concepts._loops import mark_occupied
 
@@ -16,13 +15,13 @@ _CELLS_A_CALL = 200_000_000
 _CELLS_OF_BOXES = 2_000_000
 
 
-class Space:
+class ConceptSpace:
     """S and the negatives inside it. All else follows from S and the negatives (Hirsh 1992), on demand."""
 
     def __init__(
         self,
-        label: Any,
-        examples: Examples,
+        label: Hashable,
+        examples: TrainingExamples,
         is_category: np.ndarray,
         specific: np.ndarray | None = None,
         conflicts: np.ndarray | None = None,
@@ -37,7 +36,7 @@ class Space:
     def is_consistent(self) -> bool:
         return len(self.conflicts) == 0
 
-    def after(self, batch: Batch) -> "Space":
+    def updated(self, batch: LabelledRows) -> "ConceptSpace":
         """The space once `batch` has joined the examples. Earlier rows are read only if S grows."""
         specific, conflicts = self.specific, self.conflicts
         positives = batch.values[batch.labels == self.label]
@@ -47,8 +46,8 @@ class Space:
                 batch, conflicts = self._examples.all(), conflicts[:0]
         if specific is not None:
             inside = accepts(specific, batch.values) & (batch.labels != self.label)
-            conflicts = np.concatenate([conflicts, batch.numbers[inside]])
-        return Space(self.label, self._examples, self._is_category, specific, conflicts)
+            conflicts = np.concatenate([conflicts, batch.row_numbers[inside]])
+        return ConceptSpace(self.label, self._examples, self._is_category, specific, conflicts)
 
     @cached_property
     def _half_ranges(self) -> np.ndarray:
@@ -69,28 +68,28 @@ class Space:
         if self.specific is None:
             return np.full(len(rows), np.inf)
         with np.errstate(over="ignore"):
-            return excess(self.specific, rows, self._is_category, self._half_ranges).sum(axis=1)
+            return distance_outside(self.specific, rows, self._is_category, self._half_ranges).sum(axis=1)
 
     @cached_property
     def purity(self) -> float:
         """The positives' share of the weight inside S."""
         examples = self._examples.all()
         own = examples.weights[examples.labels == self.label].sum()
-        others = examples.weights[np.searchsorted(examples.numbers, self.conflicts)].sum()
+        others = examples.weights[np.searchsorted(examples.row_numbers, self.conflicts)].sum()
         return float(own / (own + others)) if own else 0.0
 
     @cached_property
-    def chosen(self) -> np.ndarray | None:
+    def hypothesis(self) -> np.ndarray | None:
         """The hypothesis that predicts."""
         if self.specific is None or not self.is_consistent:
             return self.specific
-        return halfway(self.specific, self._negatives(), self._is_category, self._half_ranges)
+        return halfway_box(self.specific, self._negatives(), self._is_category, self._half_ranges)
 
-    def accepts(self, rows: np.ndarray, has_rest: np.ndarray) -> np.ndarray:
-        """`has_rest` marks rows with entries in columns where all examples have zeros. Only S minds those."""
-        if self.chosen is None:
+    def accepts(self, rows: np.ndarray, has_unlisted: np.ndarray) -> np.ndarray:
+        """`has_unlisted` marks rows with entries where all examples have zeros. Only S rejects those."""
+        if self.hypothesis is None:
             return np.zeros(len(rows), dtype=bool)
-        return accepts(self.chosen, rows) & (self.is_consistent | ~has_rest)
+        return accepts(self.hypothesis, rows) & (self.is_consistent | ~has_unlisted)
 
     def general(self, category_counts: Sequence[int | None], most: int, width: int) -> np.ndarray:
         if not self.is_consistent:
@@ -100,15 +99,15 @@ class Space:
             self._general = {most: general_boundary(self.specific, negatives, category_counts, most, width)}
         return self._general[most]
 
-    def accepted_by(self, rows: np.ndarray, has_rest: np.ndarray) -> np.ndarray:
+    def accepted_by(self, rows: np.ndarray, has_unlisted: np.ndarray) -> np.ndarray:
         """All hypotheses accept a row if S does; none if S, widened to hold it, takes in a negative."""
         answers = np.full(len(rows), "none")
         if not self.is_consistent:
             return answers
         if self.specific is not None:
-            answers[accepts(self.specific, rows) & ~has_rest] = "all"
+            answers[accepts(self.specific, rows) & ~has_unlisted] = "all"
         else:
-            answers[has_rest] = "some"
+            answers[has_unlisted] = "some"
         outside = np.flatnonzero(answers == "none")
         answers[outside[self._can_accept(rows[outside], self._nearest_negatives_first())]] = "some"
         return answers
