@@ -219,7 +219,7 @@ def broken(*_):
         ("sweep", lambda model: nk.evaluate(model, X, LABELS, folds=2, tune=True).accuracy),
         ("sweep", lambda model: nk.compare(X, LABELS, learners=[model], folds=2).score),
         ("sweep", lambda model: nk.lab(model, X, LABELS, values=[1, 5]).best),
-        ("_subset_sweep", lambda model: nk.FeatureSelector(model).fit(X, LABELS).selected_),
+        ("subset_sweep", lambda model: nk.FeatureSelector(model).fit(X, LABELS).selected_),
     ],
 )
 def test_a_sweep_that_raises_is_reported(monkeypatch, sweep, run):

@@ -116,6 +116,8 @@ class Transductive(MetaLearner):
     ['a', 'a', 'a', 'b', 'b']
     """
 
+    complexity_parameters = NeighborsPredictor.complexity_parameters
+
     def __init__(self, learner: BaseEstimator, *, n_neighbors: int = 10, threshold: float = 0.75) -> None:
         self.learner = learner
         self.n_neighbors = n_neighbors

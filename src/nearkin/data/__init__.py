@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 from nearkin._runtime import lazy_exports
 
 if TYPE_CHECKING:
+    from nearkin.data._complexity import ComplexityParameter, log_spaced, log_spaced_integers
     from nearkin.data._dates import (
         MONTH,
         current_first_year,

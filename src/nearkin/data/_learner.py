@@ -2,15 +2,16 @@
 
 import html
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from numbers import Integral, Real
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, clone
 from sklearn.utils.validation import check_is_fitted
 
 from nearkin._runtime import NearkinError, listing, row_label, unknown
+from nearkin.data._complexity import ComplexityParameter
 from nearkin.data._encoding import encode
 from nearkin.data._schema import Schema
 from nearkin.data._state import Saved, export_state, restore_state
@@ -32,6 +33,8 @@ class Learner(BaseEstimator):
     origin_: dict[str, Any] | None = None
     # Cross-validation encodes X once and passes Tables, unless a learner needs the rows as they came.
     takes_tables = True
+    # The parameters that trade fit against simplicity. The lab sweeps the first that has `values`.
+    complexity_parameters: ClassVar[Mapping[str, ComplexityParameter]] = {}
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "schema_")
@@ -103,6 +106,16 @@ class Learner(BaseEstimator):
         """
         models = (self.with_params(candidate).fit(train, y, weights) for candidate in candidates)
         return [getattr(model, method)(test) for model in models]
+
+    def subset_sweep(
+        self, train: Table, y: np.ndarray, weights: np.ndarray | None, test: Table
+    ) -> Callable[[np.ndarray, np.ndarray, str], list[np.ndarray]] | None:
+        """A quick way for feature selection to try many subsets of the columns, or None to be refitted.
+
+        The function takes the positions kept, the positions to add or remove one at a time, and a method's
+        name. It gives that method's output on `test` after each change.
+        """
+        return None
 
     def with_params(self, candidate: Candidate) -> Self:
         return clone(self).set_params(**clone(candidate, safe=False))

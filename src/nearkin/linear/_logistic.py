@@ -1,7 +1,7 @@
 """Classification by linear log odds."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy import special
@@ -28,6 +28,7 @@ from nearkin.data import (
     require_two_classes,
 )
 from nearkin.linear._base import LinearModel, check_ratio
+from nearkin.linear._complexity import BASIS, INVERSE_PENALTY
 from nearkin.linear._log_odds import Fit, LogOdds
 from nearkin.linear._matrix import Standardized
 from nearkin.linear._solution import Solution, report_unconverged, report_undetermined
@@ -64,6 +65,7 @@ class LogisticRegression(ClassifierMixin, LinearModel):
     array([0, 0, 0, 1, 1, 1])
     """
 
+    complexity_parameters: ClassVar = {"C": INVERSE_PENALTY, "basis": BASIS}
     _STRENGTH = "C"
 
     classes_: np.ndarray

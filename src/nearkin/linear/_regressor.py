@@ -11,6 +11,7 @@ from sklearn.base import MultiOutputMixin, RegressorMixin
 from nearkin._runtime import NearkinError, notify, single_threaded_blas, thread_count
 from nearkin.data import checked_target, numeric_target
 from nearkin.linear._base import LinearModel, check_flag
+from nearkin.linear._complexity import ALPHA, BASIS
 from nearkin.linear._descent import Penalty
 from nearkin.linear._lasso import LassoPath, Point
 from nearkin.linear._least_squares import least_squares
@@ -84,6 +85,7 @@ class Squares:
 
 
 class LinearRegressor(MultiOutputMixin, RegressorMixin, LinearModel):
+    complexity_parameters: ClassVar = {"alpha": ALPHA, "basis": BASIS}
     _STRENGTH = "alpha"
     # Whether a y of one column gives predictions of one column. scikit-learn's models differ in this.
     _KEEPS_ONE_COLUMN: ClassVar[bool] = False

@@ -1,7 +1,7 @@
 """What the neighbour classifier and regressor share: votes, the sweep and the explanation."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import MultiOutputMixin
@@ -9,12 +9,14 @@ from sklearn.base import MultiOutputMixin
 from nearkin._runtime import NearkinError, row_label
 from nearkin.data import (
     Candidate,
+    ComplexityParameter,
     Explanation,
     Table,
     check_choice,
     checked_target,
     checked_weights,
     group_candidates,
+    log_spaced_integers,
     plain,
 )
 from nearkin.neighbors._base import NeighborsBase
@@ -31,7 +33,18 @@ _GRID_NEIGHBORS = (65, 45, 31, 21, 15, 11, 9, 7, 5, 3, 1)
 Decide = Callable[[Neighborhoods, np.ndarray], Sequence[np.ndarray]]
 
 
+def _odd_counts(table: Table, rows: int, tried: list[float]) -> list[int]:
+    """Odd, so that two classes cannot tie."""
+    return list(dict.fromkeys((k - 1) | 1 for k in log_spaced_integers(min(max(rows // 2, 3), 201), 1)))
+
+
 class NeighborsPredictor(MultiOutputMixin, NeighborsBase):
+    complexity_parameters: ClassVar = {
+        "n_neighbors": ComplexityParameter(
+            "larger", "number of neighbours", _odd_counts, aliases=("k",), at_most_rows=True
+        )
+    }
+
     def __init__(
         self,
         n_neighbors: int | None = 5,
@@ -131,7 +144,7 @@ class NeighborsPredictor(MultiOutputMixin, NeighborsBase):
             predictions |= zip(members, model._answers(model.encode_rows(test), settings, method))
         return [predictions[index] for index in range(len(candidates))]
 
-    def _subset_sweep(self, train: Table, y: np.ndarray, weights: Any, test: Table) -> SubsetVotes | None:
+    def subset_sweep(self, train: Table, y: np.ndarray, weights: Any, test: Table) -> SubsetVotes | None:
         """For feature selection: answers under many subsets of the columns, if the distance allows."""
         model = self.with_params({}).fit(train, y, weights)
         return (

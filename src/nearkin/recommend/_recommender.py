@@ -2,14 +2,23 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from numbers import Integral
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
 from nearkin._runtime import NearkinError, counted, listing, notify, quoted, row_label, thread_count
-from nearkin.data import Candidate, Explanation, Learner, Schema, check_choice, check_number, group_candidates
+from nearkin.data import (
+    Candidate,
+    ComplexityParameter,
+    Explanation,
+    Learner,
+    Schema,
+    check_choice,
+    check_number,
+    group_candidates,
+)
 from nearkin.recommend._baseline import Baseline
 from nearkin.recommend._explain import neighbor_parts
 from nearkin.recommend._grid import default_grid
@@ -48,6 +57,9 @@ class NeighborRecommender(RegressorMixin, Learner):
     """
 
     takes_tables = False
+    complexity_parameters: ClassVar = dict.fromkeys(
+        ("n_neighbors", "shrinkage"), ComplexityParameter("larger")
+    )
 
     def __init__(
         self,

@@ -1,7 +1,7 @@
 """The rule list as an estimator."""
 
 from collections.abc import Sequence
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import ClassifierMixin
@@ -9,6 +9,7 @@ from sklearn.utils import check_random_state
 
 from nearkin._runtime import NearkinError, checkpoint, counted, notify, quoted
 from nearkin.data import (
+    ComplexityParameter,
     Explanation,
     Learner,
     check_number,
@@ -16,6 +17,7 @@ from nearkin.data import (
     checked_weights,
     encode_classes,
     learn_table,
+    log_spaced_integers,
     plain,
     report_left_out,
     require_flat_columns,
@@ -51,6 +53,16 @@ class RuleClassifier(ClassifierMixin, Learner):
     rules_: list[Rule]
     # For each rule, the weight of each class among the training rows that it decides.
     _counts: np.ndarray
+
+    complexity_parameters: ClassVar = {
+        "min_coverage": ComplexityParameter(
+            "larger",
+            "fewest rows of a rule",
+            lambda table, rows, tried: log_spaced_integers(max(rows // 4, 2), 1)[::-2][::-1],
+            along_with={"pruning": False},
+            ranks_candidates=False,
+        )
+    }
 
     def __init__(
         self,

@@ -239,7 +239,7 @@ class GridSearchCV(MetaLearner):
         close = np.flatnonzero(mean >= mean[best] - noise)
         if self.param_grid is None:
             return int(close[0])
-        return int(close[np.lexsort((-mean[close], complexity(results["params"])[close]))[0]])
+        return int(close[np.lexsort((-mean[close], complexity(self.estimator, results["params"])[close]))[0]])
 
     def _keep_choice(self, index: int) -> None:
         self.best_index_, self.best_params_ = index, self.cv_results_["params"][index]

@@ -88,9 +88,6 @@ def ranking(table: Table, examples: Examples, rows: np.ndarray) -> tuple[np.ndar
 
 
 class _SubsetFold:
-    """A learner may offer `_subset_sweep(train, y, weights, test)`. Unless that gives None, it gives a
-    function from (kept positions, positions to add or remove one at a time, method) to their answers."""
-
     def __init__(self, learner: Any, examples: Examples, table: Table, what: str, split: Split) -> None:
         self.learner, self.examples, self.table, self.what = learner, examples, table, what
         self.train, self.test = split
@@ -108,10 +105,10 @@ class _SubsetFold:
 
     @cached_property
     def sweep(self) -> Any:
-        if not hasattr(self.learner, "_subset_sweep") or not takes_tables(self.learner):
+        if not takes_tables(self.learner):
             return None
         try:
-            return self.learner._subset_sweep(self.parts[0], self.y, self.weights, self.parts[1])
+            return self.learner.subset_sweep(self.parts[0], self.y, self.weights, self.parts[1])
         except NearkinError as error:
             # A learner that refuses these columns too may still cope with some of them.
             if not isinstance(self.refit(self.table.positions), NearkinError):

@@ -18,6 +18,7 @@ from nearkin.data import (
 )
 from nearkin.kernels import Linear
 from nearkin.svm._base import Training
+from nearkin.svm._complexity import SVM_PARAMETERS
 from nearkin.svm._path import solve_path, support_of
 from nearkin.svm._primal import PrimalAttributes
 from nearkin.svm._problems import Problems, Solutions
@@ -34,6 +35,7 @@ class SupportVectorMachine(PrimalAttributes):
     max_iter: int
     shrinking: bool
 
+    complexity_parameters = SVM_PARAMETERS
     _is_centred = True
 
     def _read_target(self, y: Any, training: Training) -> np.ndarray:

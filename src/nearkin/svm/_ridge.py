@@ -22,6 +22,7 @@ from nearkin.data import (
 from nearkin.distances import Packed
 from nearkin.kernels import Kernel, Linear
 from nearkin.svm._base import KernelLearner, Training, rounded
+from nearkin.svm._complexity import RIDGE_PARAMETERS
 from nearkin.svm._expansion import KernelSums
 from nearkin.svm._explain import explain_output
 from nearkin.svm._gram import gram_of
@@ -46,6 +47,7 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, KernelLearner):
     array([5.])
     """
 
+    complexity_parameters = RIDGE_PARAMETERS
     _is_centred = False
 
     def __init__(

@@ -1,17 +1,20 @@
 """A tree's parameters: what they may be, and what they come to on given rows."""
 
 import math
+from collections.abc import Mapping
 from numbers import Integral, Real
 from typing import Any, ClassVar
 
 import numpy as np
 
 from nearkin._runtime import NearkinError, setting, thread_count
-from nearkin.data import Learner, check_choice, check_number
+from nearkin.data import ComplexityParameter, Learner, check_choice, check_number, log_spaced_integers
 from nearkin.trees._fitted import Examples
 from nearkin.trees._search_loops import Settings
 
 _NO_LIMIT = 2**31
+# Pruning would hide the very overfitting that the lab is to show.
+_UNPRUNED = {"pruning": None, "min_samples_leaf": 1, "categorical_split": "subset"}
 
 
 class TreeParameters(Learner):
@@ -35,6 +38,26 @@ class TreeParameters(Learner):
     # The names of the criteria, each with its number in compiled code.
     _criteria: ClassVar[dict[str, int]]
     _prunings: tuple[str, ...]
+
+    complexity_parameters: ClassVar[Mapping[str, ComplexityParameter]] = {
+        "max_leaf_nodes": ComplexityParameter(
+            "smaller",
+            "most leaves",
+            lambda table, rows, tried: log_spaced_integers(2, max(rows // 2, 4)),
+            aliases=("size",),
+            along_with=_UNPRUNED,
+        ),
+        "max_depth": ComplexityParameter(
+            "smaller", "greatest depth", lambda *_: range(1, 15), along_with=_UNPRUNED
+        ),
+        "max_features": ComplexityParameter("smaller"),
+        "confidence": ComplexityParameter("smaller"),
+        "ccp_alpha": ComplexityParameter("larger"),
+        "min_impurity_decrease": ComplexityParameter("larger"),
+        "min_samples_leaf": ComplexityParameter("larger"),
+        "min_samples_split": ComplexityParameter("larger"),
+        "min_weight_fraction_leaf": ComplexityParameter("larger"),
+    }
 
     def _check_params(self) -> None:
         check_choice("criterion", self.criterion, list(self._criteria))

@@ -27,7 +27,7 @@ from nearkin.selection import (
     takes_tables,
 )
 from nearkin.workflow import _plane
-from nearkin.workflow._dials import find_dial
+from nearkin.workflow._lab_sweep import plan_sweep
 from nearkin.workflow._problem import Problem, as_estimator, task_of
 from nearkin.workflow._result import Result
 from nearkin.workflow._study import Study
@@ -135,18 +135,18 @@ def lab(
     if most < 4:
         raise NearkinError(f"the lab needs at least 5 rows, and there are {len(rows)}; add more")
     sizes = [most // share for share in _SHARES if share == 1 or most // share >= _FEWEST_ROWS]
-    dial = find_dial(estimator, sweep, values, table.take(rows), examples.y[rows], most)
-    if dial.parameter in settings:
-        raise NearkinError(f"{listing([dial.parameter])} cannot be both set and swept; sweep another")
-    if is_named or dial.parameter == "degree":
-        settings = dial.along_with | settings
-    sweeper = _Sweeper(configured(estimator, settings), dial.parameter, dial.values)
+    plan = plan_sweep(estimator, sweep, values, table.take(rows), examples.y[rows], most)
+    if plan.parameter in settings:
+        raise NearkinError(f"{listing([plan.parameter])} cannot be both set and swept; sweep another")
+    if is_named or plan.needs_along_with:
+        settings = plan.along_with | settings
+    sweeper = _Sweeper(configured(estimator, settings), plan.parameter, plan.values)
     jobs, n_jobs = (
         [(train[:size], test) for size in sizes for train, test in splits],
         safe_jobs([estimator], n_jobs),
     )
     found = run_jobs(partial(sweeper.errors, examples), jobs, n_jobs, label="Sweeping")
-    errors = np.reshape(found, (len(sizes), len(splits), len(dial.values), 2, -1))
+    errors = np.reshape(found, (len(sizes), len(splits), len(plan.values), 2, -1))
     train, test = errors[..., 0].mean(axis=1).transpose(2, 0, 1)
     if np.isnan(test[-1]).all():
         raise NearkinError(f"every value needs more than the {most:,} training rows; give lower values")
@@ -162,17 +162,17 @@ def lab(
         n_rows=len(problem.y),
         n_used=len(rows),
         columns=names,
-        parameter=dial.parameter,
-        meaning=dial.meaning,
-        values=dial.values,
-        is_ordered=dial.is_ordered,
+        parameter=plan.parameter,
+        meaning=plan.meaning,
+        values=plan.values,
+        is_ordered=plan.is_ordered,
         params=settings,
         sizes=sizes,
         train_error=train,
         test_error=test,
         std_error=noise,
-        best=dial.values[np.nanargmin(test[-1])],
-        verdicts=[_verdicts(*own, dial.is_ordered) for own in zip(test, noise)],
+        best=plan.values[np.nanargmin(test[-1])],
+        verdicts=[_verdicts(*own, plan.is_ordered) for own in zip(test, noise)],
         seed=seed,
         _classes=examples.classes,
         _picture=sweeper.picture(examples, table, (splits[0][0][:most], splits[0][1]), sizes, n_jobs),
@@ -224,8 +224,11 @@ class _Sweeper:
     def predictions(self, examples: Examples, train: np.ndarray, asked: list[np.ndarray]) -> list[Any]:
         """For each value, or None where it asks for more neighbours than there are rows."""
         candidates = [{self.parameter: value} for value in self.values]
-        counts = [each.get("n_neighbors", getattr(self.estimator, "n_neighbors", 0)) for each in candidates]
-        places = [i for i, k in enumerate(counts) if not (isinstance(k, int) and k > len(train))]
+        bounded = [name for name, each in self.estimator.complexity_parameters.items() if each.at_most_rows]
+        counts = [[each.get(name, getattr(self.estimator, name)) for name in bounded] for each in candidates]
+        places = [
+            i for i, own in enumerate(counts) if not any(isinstance(k, int) and k > len(train) for k in own)
+        ]
         candidates = [candidates[place] for place in places]
         fold = Fold(self.estimator, candidates, examples, train, asked)
         answers = {place: fold.read(index, PREDICTIONS) for index, place in enumerate(places)}

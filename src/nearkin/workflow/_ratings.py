@@ -9,7 +9,7 @@ from sklearn.base import clone
 
 from nearkin._runtime import NearkinError, counted, notify, option, quietly, track, unknown
 from nearkin.data import Candidate, check_number, plain
-from nearkin.recommend import NeighborRecommender, Ratings, as_pairs
+from nearkin.recommend import NeighborRecommender, Ratings, as_pairs, check_params, top_lists
 from nearkin.selection import METRICS, Estimate, Examples, Split, Splitting, Tuner
 from nearkin.workflow._result import Result
 
@@ -72,7 +72,7 @@ def recommender(n_ratings: float = np.inf, /, **params: Any) -> NeighborRecommen
     for name in sorted(params.keys() - known.keys()):
         raise unknown("parameter of the recommender:", name, known)
     model = NeighborRecommender(**(SETTINGS if n_ratings >= _FEWEST_TO_SHRINK else {}) | params)
-    model._check_params()
+    check_params(model)
     return model
 
 
@@ -201,7 +201,7 @@ class _Lists:
         self._top, self._liked, self._support, self._n_items = top, liked, support, n_items
         self._most = max(1, min(_MOST_LISTS, max(_FEWEST_LISTS, _LISTED_PAIRS // n_items)) // n_splits)
         self._random = np.random.default_rng(seed)
-        self._listed: set[int] = set()
+        self._listed: set[object] = set()
         # For each list: precision and recall, then the same for the most-rated items.
         self._rows: list[list[float]] = []
 
@@ -212,12 +212,7 @@ class _Lists:
         users = self._random.permutation(sorted(wanted))[: self._most].tolist()
         if not users:
             return
-        numbers = np.array([*map(model._people.number, users)])
-        popular = np.argsort(-model._baseline.item_counts, kind="stable")
-        for user, number, found in zip(users, numbers, model._recommend(numbers, self._top, *self._support)):
-            rated = model._people.person(number).items if number >= 0 else popular[:0]
-            ours = [recommendation.item for recommendation in found]
-            theirs = model.items_[popular[~np.isin(popular, rated)][: self._top]].tolist()
+        for user, (ours, theirs) in zip(users, top_lists(model, users, self._top, *self._support)):
             hits = [len(wanted[user].intersection(items)) for items in (ours, theirs)]
             self._rows.append([n / total for n in hits for total in (self._top, len(wanted[user]))])
             self._listed.update(ours)
