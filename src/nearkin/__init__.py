@@ -4,13 +4,6 @@ from typing import TYPE_CHECKING
 
 from nearkin import _runtime
 
-
-def _import(name: str):  # type: ignore[no-untyped-def]
-    if name == "nearkin.workflow":
-        _runtime.import_module("nearkin.report")  # which teaches the results to print themselves
-    return _runtime.import_module(name)
-
-
 # Each is imported on first use, so that `import nearkin` and `nearkin --help` stay instant.
 if TYPE_CHECKING:
     from nearkin import distances as distances
@@ -64,7 +57,7 @@ if TYPE_CHECKING:
     from nearkin.workflow import train as train
     from nearkin.workflow import train_recommender as train_recommender
 else:
-    __getattr__, __all__ = _runtime.lazy_exports(__name__, _import)
+    __getattr__, __all__ = _runtime.lazy_exports(__name__, _runtime.import_module)
 
 
 def __dir__() -> list[str]:

@@ -14,7 +14,7 @@ import xlsxwriter
 from support import shared
 
 import nearkin as nk
-from nearkin._runtime.errors import on_command_line
+from nearkin._runtime.errors import command_line_wording
 from nearkin.data._encoding import learn_table
 from nearkin.readers._dataset import read_dataset
 from nearkin.readers._source import ReadOptions
@@ -210,13 +210,13 @@ def test_files_that_cannot_be_read(saved, tmp_path):
 
 
 def test_the_command_line_has_its_own_words(saved):
-    token = on_command_line.set(True)
-    try:
-        assert [nk.read(saved(CLEAN), name)[1][0] for name in ("first", "2", "last")] == ["Zürich", 1.5, "+"]
+    path, options = saved(CLEAN), ReadOptions(weka_columns=True)
+    assert [read_dataset(path, name, options).y[0] for name in ("first", "2", "last")] == ["Zürich", 1.5, "+"]
+    with command_line_wording():
+        with pytest.raises(nk.NearkinError, match="unknown column 'first'"):
+            nk.read(path, "first")
         with pytest.raises(nk.NearkinError, match="--kind a=date:dmy"):
             nk.read(saved("a,y\n01/02/2024,p\n"))
-    finally:
-        on_command_line.reset(token)
 
 
 def test_targets(saved):

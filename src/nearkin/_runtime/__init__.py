@@ -10,18 +10,19 @@ if TYPE_CHECKING:
         ModelFileError,
         NearkinError,
         NearkinWarning,
+        command_line_wording,
         counted,
         gaps_option,
         kind_option,
         listing,
         notify,
-        on_command_line,
         option,
         quietly,
         quoted,
         row_label,
         setting,
         unknown,
+        worded,
     )
     from nearkin._runtime.files import PathLike, atomic_write
     from nearkin._runtime.interrupt import exit_on_signal

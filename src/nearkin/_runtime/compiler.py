@@ -15,7 +15,7 @@ import numba
 import platformdirs
 from numba.core import event
 
-from nearkin._runtime.errors import NearkinWarning, on_command_line
+from nearkin._runtime.errors import NearkinWarning, _command_line_wording
 from nearkin._runtime.version import __version__
 
 PACKAGE = Path(__file__).parent.parent
@@ -55,7 +55,7 @@ class _CompileNotice(event.Listener):
     """Says why a command is slow. Numba sends this event only when its cache has missed."""
 
     def on_start(self, _: Any) -> None:
-        if on_command_line.get():
+        if _command_line_wording.get():
             lasts = (
                 "once; later runs start faster"
                 if _cache_folder("_runtime")

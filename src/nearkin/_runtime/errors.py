@@ -24,7 +24,7 @@ class NearkinWarning(UserWarning):
 
 _PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
 _quiet = ContextVar("quiet", default=False)
-on_command_line = ContextVar("on_command_line", default=False)
+_command_line_wording = ContextVar("command_line_wording", default=False)
 
 
 def notify(message: str, category: type[Warning] = NearkinWarning) -> None:
@@ -47,9 +47,24 @@ def quietly() -> Iterator[None]:
         _quiet.reset(token)
 
 
+@contextmanager
+def command_line_wording() -> Iterator[None]:
+    """Word messages for a user of the command line. Nothing that is computed may depend on it."""
+    token = _command_line_wording.set(True)
+    try:
+        yield
+    finally:
+        _command_line_wording.reset(token)
+
+
+def worded(*, command: str, python: str) -> str:
+    """The part of a message that suits its reader."""
+    return command if _command_line_wording.get() else python
+
+
 def option(name: str, value: object) -> str:
     """An option as the user would type it."""
-    if not on_command_line.get():
+    if not _command_line_wording.get():
         return f"{name}={value!r}"
     flag = name.replace("_", "-")
     if isinstance(value, bool):
@@ -59,22 +74,22 @@ def option(name: str, value: object) -> str:
 
 def setting(name: str, value: object) -> str:
     """A learner's parameter as the user would type it."""
-    return f"--set {name}={value}" if on_command_line.get() else f"{name}={value!r}"
+    return worded(command=f"--set {name}={value}", python=f"{name}={value!r}")
 
 
 def kind_option(column: str, kind: str) -> str:
     """The option that gives `column` a kind."""
-    return option("kind", f"{column}={kind}") if on_command_line.get() else option("kinds", {column: kind})
+    return worded(command=option("kind", f"{column}={kind}"), python=option("kinds", {column: kind}))
 
 
 def gaps_option(marks: list[str]) -> str:
     """The option that makes only these marks, and an empty cell, a gap."""
-    return option("gaps", ",".join(marks) if on_command_line.get() else marks)
+    return worded(command=option("gaps", ",".join(marks)), python=option("gaps", marks))
 
 
 def row_label(index: int) -> str:
     """The command line counts rows from 1, Python from 0."""
-    return f"row {index + on_command_line.get()}"
+    return f"row {index + _command_line_wording.get()}"
 
 
 def quoted(value: object, width: int = 40) -> str:

@@ -11,7 +11,7 @@ from typing import Annotated, Any
 
 import typer
 
-from nearkin._runtime import NearkinError, __version__, exit_on_signal, on_command_line
+from nearkin._runtime import NearkinError, __version__, command_line_wording, exit_on_signal
 from nearkin.cli._options import with_option_groups
 from nearkin.cli._output import say, typed
 
@@ -61,14 +61,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
         # The libraries' many objects live to the end, so searching them for garbage only costs time.
         gc.set_threshold(100_000)
         atexit.register(gc.freeze)
-    token = on_command_line.set(True)
-    try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("always", UserWarning)
-            warnings.showwarning = tell
-            return _run([*(sys.argv[1:] if arguments is None else arguments)] or ["--help"])
-    finally:
-        on_command_line.reset(token)
+    with command_line_wording(), warnings.catch_warnings():
+        warnings.simplefilter("always", UserWarning)
+        warnings.showwarning = tell
+        return _run([*(sys.argv[1:] if arguments is None else arguments)] or ["--help"])
 
 
 def _run(arguments: list[str]) -> int:

@@ -3,12 +3,13 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
-from nearkin._runtime import NearkinError, quoted
+import nearkin as nk
+from nearkin._runtime import NearkinError, notify, quoted
 from nearkin.catalogue import learner
 from nearkin.cli._options import FileOptions, LearnerOptions, StudyOptions, TargetOptions
 from nearkin.cli._output import say
-from nearkin.data import CLASSIFICATION, check_task, missing_targets
-from nearkin.readers import Dataset, ReadOptions, find_column, read_costs, read_dataset
+from nearkin.data import CLASSIFICATION, Learner, check_task, missing_targets
+from nearkin.readers import Dataset, ReadOptions, read_costs, read_dataset
 from nearkin.workflow import check_are_classes, options_to_adapt, parse_setting
 
 
@@ -22,7 +23,10 @@ def read_options(file: FileOptions) -> ReadOptions:
     marks = [mark.strip() for text in file.gaps or () for mark in text.split(",")]
     same = ("format", "separator", "decimal", "encoding", "header", "sheet", "multiline", "zero_based")
     return ReadOptions(
-        kinds, gaps=marks if file.gaps else None, **{name: getattr(file, name) for name in same}
+        kinds,
+        weka_columns=True,
+        gaps=marks if file.gaps else None,
+        **{name: getattr(file, name) for name in same},
     )
 
 
@@ -88,7 +92,7 @@ class TrainingData:
         }
 
     def _feature(self, column: str) -> str:
-        name = self.data.layout[find_column(column, self.data.layout)]
+        name = self.data.layout[self.options.find_column(column, self.data.layout)]
         if name not in self.data.features:
             raise NearkinError(
                 f"rows cannot be split by {quoted(name)}, which is the target or ignored; choose another"
@@ -115,3 +119,12 @@ def learner_arguments(options: LearnerOptions, task: str) -> dict[str, Any]:
 
 def fold_count(text: str | None) -> Any:
     return int(text) if text and text.isdecimal() else text and text.lower()
+
+
+def warn_of_empty_lasso(model: Learner) -> None:
+    """In Python such a model is an ordinary point of a path; in a command, its alpha was likely not tuned."""
+    while hasattr(model, "learner_"):
+        model = model.learner_
+    # The size comes first, so that other learners do not import the linear models.
+    if model.model_size() == (0, "coefficients") and isinstance(model, nk.ElasticNet) and model.alpha > 0:
+        notify(f"alpha={model.alpha:g} sets every coefficient to zero; try --tune, or a smaller alpha")

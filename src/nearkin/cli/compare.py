@@ -33,7 +33,7 @@ def compare(
 ) -> None:
     """Tune and rank the learners honestly, and say which to use."""
     import nearkin as nk
-    from nearkin.cli._data import TrainingData, fold_count
+    from nearkin.cli._data import TrainingData, fold_count, warn_of_empty_lasso
     from nearkin.workflow import note_origin
 
     check_output(output, path, study.costs)
@@ -41,6 +41,7 @@ def compare(
     given = TrainingData.read(path, file, target, group=study.group)
     names = [*dict.fromkeys(name.strip() for text in learners or () for name in text.split(","))]
     result = nk.compare(**given.arguments(study), learners=names or None, folds=fold_count(folds))
+    warn_of_empty_lasso(result.best_estimator_)
     print_result(result, as_json)
     if output is not None:
         note_origin(result.best_estimator_, given.data)

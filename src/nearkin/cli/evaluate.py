@@ -35,7 +35,7 @@ def evaluate(
 ) -> None:
     """Test one learner on rows that it has not seen."""
     import nearkin as nk
-    from nearkin.cli._data import TrainingData, fold_count, learner_arguments
+    from nearkin.cli._data import TrainingData, fold_count, learner_arguments, warn_of_empty_lasso
     from nearkin.cli._scarce import with_selection
 
     check_output(report, path, test, study.costs)
@@ -44,6 +44,7 @@ def evaluate(
     test_rows = test and _test_rows(test, given)
     result = nk.evaluate(**arguments, folds=fold_count(folds), holdout=holdout, test=test_rows)
     result = replace(result, learner=" ".join([learner.learner.lower(), *(learner.settings or ())]))
+    warn_of_empty_lasso(result.model)
     print_result(result, as_json)
     write_report(result, report, path, given.data.target)
 

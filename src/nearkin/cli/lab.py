@@ -40,7 +40,6 @@ def lab(
     """See where a learner underfits and overfits."""
     import nearkin as nk
     from nearkin.cli._data import TrainingData
-    from nearkin.readers import find_column
     from nearkin.workflow import parse_setting
 
     check_output(report, path)
@@ -49,7 +48,7 @@ def lab(
     # A sparse file names no columns, so they are known as in Python: x0, x1 and so on.
     layout = data.layout or [f"x{place}" for place in range(data.rows.shape[1] if columns else 0)]
     names = [name for text in columns or () for name in ([text] if text in layout else text.split(","))]
-    places = [find_column(name, layout) for name in names]
+    places = [given.options.find_column(name, layout) for name in names]
     result = nk.lab(
         learner,
         data.rows,

@@ -2,15 +2,21 @@
 
 import sys
 import zipfile
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
 from nearkin._runtime import NearkinError, quoted
 from nearkin.cli._options import Json, Multiline, Seed
 from nearkin.cli._output import check_output, print_json, print_text, say
+
+if TYPE_CHECKING:
+    import numpy as np
+    import polars as pl
+
+    from nearkin.readers import ReadOptions
 
 _GUEST = "(new user)"
 
@@ -70,8 +76,24 @@ class RatingsFile:
     sheet: Annotated[str | None, Option(metavar="NAME", help="The sheet of a workbook.")] = None
     multiline: Multiline = None
 
-    def arguments(self) -> dict[str, Any]:
-        return asdict(self) | {"columns": None if self.columns is None else self.columns.split(",")}
+    def read(self, path: str) -> tuple["pl.DataFrame", "np.ndarray"]:
+        from nearkin.readers import read_ratings_file
+
+        return read_ratings_file(path, self._options(), self.layout, self._columns(), self.gap)
+
+    def read_pairs(self, path: str) -> "pl.DataFrame":
+        from nearkin.readers import read_pairs
+
+        return read_pairs(path, replace(self._options(), decimal=None), self._columns())
+
+    def _options(self) -> "ReadOptions":
+        from nearkin.readers import ReadOptions
+
+        same = ("header", "separator", "decimal", "encoding", "sheet", "multiline")
+        return ReadOptions(weka_columns=True, **{name: getattr(self, name) for name in same})
+
+    def _columns(self) -> list[str] | None:
+        return None if self.columns is None else self.columns.split(",")
 
 
 def recommend(
@@ -96,7 +118,6 @@ def recommend(
     """Recommend items from ratings, explain a prediction, or test how well ratings are predicted."""
     import nearkin as nk
     from nearkin.data import plain
-    from nearkin.readers import read_ratings
     from nearkin.report import model_line
     from nearkin.workflow import parse_setting, recommender, train_recommender
 
@@ -119,7 +140,7 @@ def recommend(
                 f"{path} holds a {type(model).__name__}, not a recommender; use nearkin predict"
             )
     else:
-        data = read_ratings(path, **file.arguments())
+        data = file.read(path)
         training: dict[str, Any] = {"tune": tune, "seed": seed} | params
         if tests or not needs_model:
             answers.append(_evaluation(data, training, asking, testing, file))
@@ -164,22 +185,20 @@ def _parse_rating(text: str) -> tuple[str, float]:
 def _evaluation(
     data: tuple[Any, Any], training: dict[str, Any], asking: Asking, testing: Testing, file: RatingsFile
 ) -> tuple[dict[str, Any], str]:
-    from nearkin.readers import read_ratings
-    from nearkin.report import evaluation_text
     from nearkin.workflow import evaluate_recommender
 
     result = evaluate_recommender(
         *data,
         folds=testing.folds,
         holdout=testing.holdout,
-        test=None if testing.test is None else read_ratings(testing.test, **file.arguments()),
+        test=None if testing.test is None else file.read(testing.test),
         liked=testing.liked,
         top=asking.top,
         min_neighbors=asking.min_neighbors,
         min_ratings=asking.min_ratings,
         **training,
     )
-    return result.to_dict(), evaluation_text(result)
+    return result.to_dict(), str(result)
 
 
 def _answer(model: Any, user: str, asking: Asking) -> tuple[dict[str, Any], str]:
@@ -198,14 +217,9 @@ def _answer(model: Any, user: str, asking: Asking) -> tuple[dict[str, Any], str]
 def _print_predictions(model: Any, path: str, file: RatingsFile, as_json: bool) -> None:
     import polars as pl
 
-    from nearkin.readers import read_pairs
     from nearkin.report import write_csv
 
-    options = {
-        name: file.arguments()[name]
-        for name in ("columns", "header", "separator", "encoding", "sheet", "multiline")
-    }
-    pairs = read_pairs(path, **options)
+    pairs = file.read_pairs(path)
     found = model.predict_details(pairs)
     fallback = pl.Series([reason or None for reason in found.fallback], dtype=pl.String)
     frame = pairs.with_columns(prediction=found.ratings, n_neighbors=found.n_neighbors, fallback=fallback)

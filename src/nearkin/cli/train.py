@@ -35,7 +35,7 @@ def train(
 ) -> None:
     """Fit a learner on all rows and save it. --learner best picks as compare does."""
     import nearkin as nk
-    from nearkin.cli._data import TrainingData, learner_arguments
+    from nearkin.cli._data import TrainingData, learner_arguments, warn_of_empty_lasso
     from nearkin.cli._scarce import transfer_arguments, with_selection
     from nearkin.report import model_fields, model_line
     from nearkin.workflow import note_origin, read_like
@@ -49,6 +49,7 @@ def train(
     if unlabeled is not None:
         arguments["unlabeled"] = read_like(unlabeled, given.data, given.options, labelled=False).rows
     model = nk.train(**arguments)
+    warn_of_empty_lasso(model)
     note_origin(model, given.data)
     nk.save(model, output)
     if as_json:

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse
 
-from nearkin._runtime import NearkinError, notify, on_command_line, quietly
+from nearkin._runtime import NearkinError, quietly
 from nearkin.data import Candidate, Table, check_number, learn_table
 from nearkin.linear._base import check_ratio
 from nearkin.linear._regression import checked_alphas
@@ -83,14 +83,6 @@ class ElasticNet(LinearRegressor):
     @property
     def _is_penalised(self) -> bool:
         return bool(self.alpha > 0)
-
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Find the minimum of the objective. A row's `sample_weight` counts as that many copies of it."""
-        super().fit(X, y, sample_weight)
-        # In Python this is an ordinary point of a path; in a command it is most likely the default alpha.
-        if on_command_line.get() and self._is_penalised and not self.model_size()[0]:
-            notify(f"alpha={self.alpha:g} sets every coefficient to zero; try --tune, or a smaller alpha")
-        return self
 
     def _solve_penalised(self, problem: Squares, settings: Sequence[Self]) -> list[Solution]:
         alphas = np.outer([setting.alpha for setting in settings], np.ones(problem.y.shape[1]))

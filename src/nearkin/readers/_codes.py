@@ -18,7 +18,7 @@ from nearkin.data import (
     plain_numbers,
     without_number_gaps,
 )
-from nearkin.readers._source import ReadOptions, find_column
+from nearkin.readers._source import ReadOptions
 
 # Whole numbers with a leading zero, or with more digits than a double holds.
 _CODE = r"^(0\d+|\d{16,})$"
@@ -34,7 +34,7 @@ def find_roles(names: Sequence[str], options: ReadOptions) -> dict[int, str]:
     ):
         if column is not None and column is not False:
             with suppress(NearkinError):  # whoever uses the column reports that it is absent
-                roles[find_column(column, names)] = role
+                roles[options.find_column(column, names)] = role
     return {j: roles[j] for j in options.unsettled(names) if j in roles}
 
 

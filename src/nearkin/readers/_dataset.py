@@ -28,7 +28,7 @@ from nearkin.data import (
 )
 from nearkin.readers._formats import read_contents
 from nearkin.readers._settling import as_frames, with_settled_kinds
-from nearkin.readers._source import Contents, ReadOptions, Target, batch_rows, find_column
+from nearkin.readers._source import Contents, ReadOptions, Target, batch_rows
 
 
 @dataclass(frozen=True)
@@ -210,7 +210,7 @@ def _places(
     elif target is None:
         place = names.index(contents.target) if contents.target else last
     else:
-        place = find_column(target, names)
+        place = options.find_column(target, names)
         if str(target).lower() in ("last", "-1") and match([str(target)], names) == [None]:
             place = last if names[place] in contents.identifiers else place
     if place is not None and place in ignored:

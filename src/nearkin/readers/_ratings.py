@@ -7,7 +7,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import polars as pl
@@ -18,11 +17,11 @@ from nearkin._runtime import (
     counted,
     listing,
     notify,
-    on_command_line,
     option,
     quoted,
     refuse_after_fork,
     unknown,
+    worded,
 )
 from nearkin.data import PATTERNS, category_text, fold, parse_numbers, without_gaps, without_number_gaps
 from nearkin.readers._columns import report_case_variants
@@ -30,7 +29,7 @@ from nearkin.readers._formats import read_contents
 from nearkin.readers._grid import SAMPLE_ROWS, read_grid
 from nearkin.readers._header import Record, column_names, numbered_rows
 from nearkin.readers._separators import NAMED, find_character
-from nearkin.readers._source import COMPRESSIONS, ReadOptions, find_column, open_text
+from nearkin.readers._source import COMPRESSIONS, ReadOptions, open_text
 
 LAYOUTS = ("long", "user-rows", "item-rows")
 _ROLES = {
@@ -45,6 +44,8 @@ _TEXT_SUFFIXES = ("", ".csv", ".tsv", ".txt", ".dat", ".data", ".base", ".test",
 _LONG_WIDTH = 4
 _LEAST_TIMESTAMP = 1e8
 _QUICK_BYTES = 1 << 18
+
+Columns = Sequence[str | int] | None
 
 
 def read_ratings(
@@ -73,10 +74,17 @@ def read_ratings(
         sheet=sheet,
         multiline=multiline,
     )
+    return read_ratings_file(path, options, layout, columns, gap)
+
+
+def read_ratings_file(
+    path: PathLike, options: ReadOptions, layout: str | None, columns: Columns, gap: float | None
+) -> tuple[pl.DataFrame, np.ndarray]:
+    """`read_ratings`, for a caller that has its options in one object."""
     if layout not in (None, *LAYOUTS):
         raise unknown("layout", layout, LAYOUTS)
-    if decimal not in (None, *PATTERNS):
-        raise NearkinError(f"the decimal mark must be '.' or ',', not {quoted(decimal)}")
+    if options.decimal not in (None, *PATTERNS):
+        raise NearkinError(f"the decimal mark must be '.' or ',', not {quoted(options.decimal)}")
     if columns is not None and (
         isinstance(columns, str) or len(columns) != 3 or layout not in (None, "long")
     ):
@@ -84,7 +92,9 @@ def read_ratings(
     try:
         frame, is_named = _table(Path(path).expanduser(), os.fspath(path), options)
         layout = layout or ("long" if columns else _find_layout(frame))
-        users, items, cells = _long(frame, is_named, columns) if layout == "long" else _wide(frame, layout)
+        users, items, cells = (
+            _long(frame, is_named, columns, options) if layout == "long" else _wide(frame, layout)
+        )
         ratings = _numbers(users, items, cells, options)
         is_rated = ~np.isnan(ratings) & (ratings != gap)
         if not is_rated.any():
@@ -101,11 +111,11 @@ def read_ratings(
     return pl.DataFrame([_identifiers(column) for column in pairs]), ratings[is_rated]
 
 
-def read_pairs(path: PathLike, columns: Sequence[str | int] | None = None, **options: Any) -> pl.DataFrame:
+def read_pairs(path: PathLike, options: ReadOptions, columns: Columns = None) -> pl.DataFrame:
     """The user and item in each row of a long file, which needs no ratings."""
     try:
-        frame, is_named = _table(Path(path).expanduser(), os.fspath(path), ReadOptions(**options))
-        users, items = _long(frame, is_named, columns and columns[:2], ("user", "item"))
+        frame, is_named = _table(Path(path).expanduser(), os.fspath(path), options)
+        users, items = _long(frame, is_named, columns and columns[:2], options, ("user", "item"))
     except NearkinError as error:
         raise NearkinError(f"{path}: {error}") from None
     return pl.DataFrame(
@@ -114,8 +124,9 @@ def read_pairs(path: PathLike, columns: Sequence[str | int] | None = None, **opt
 
 
 def _say_columns() -> str:
-    example = "USER,ITEM,RATING" if on_command_line.get() else ["USER", "ITEM", "RATING"]
-    return f"name the columns, as in {option('columns', example)}"
+    names = ["USER", "ITEM", "RATING"]
+    example = worded(command=option("columns", ",".join(names)), python=option("columns", names))
+    return f"name the columns, as in {example}"
 
 
 def _say_layout() -> str:
@@ -261,10 +272,11 @@ def _find_layout(frame: pl.DataFrame) -> str:
 def _long(
     frame: pl.DataFrame,
     is_named: bool,
-    columns: Sequence[str | int] | None,
+    columns: Columns,
+    options: ReadOptions,
     wanted: Sequence[str] = ("user", "item", "rating"),
 ) -> list[pl.Series]:
-    places = [find_column(column, frame.columns) for column in columns or ()]
+    places = [options.find_column(column, frame.columns) for column in columns or ()]
     if len(set(places) or frame.columns) < len(wanted):
         raise NearkinError(f"it needs a column of its own for each of {', '.join(wanted)}")
     places = places or _places(frame, is_named, wanted)

@@ -15,7 +15,7 @@ from typing import Any, Literal, TextIO, TypeVar
 import numpy as np
 import polars as pl
 
-from nearkin._runtime import NearkinError, counted, notify, on_command_line, option
+from nearkin._runtime import NearkinError, counted, notify, option
 from nearkin.data import Kind, KindOptions, current_first_year, locate, match, parse_kind
 
 MOST_BYTES = 4 << 30
@@ -50,6 +50,8 @@ class ReadOptions:
     zero_based: bool | None = None
     gaps: Sequence[str] | None = None
     multiline: bool | None = None
+    # As in Weka, a column may also be given as "first", "last" or the text of a number counted from 1.
+    weka_columns: bool = False
     # What columns are for, which decides whether their digits are numbers or names. The task may also be
     # "auto", for the one that the target suggests; None leaves it open.
     target: Target = False
@@ -69,11 +71,20 @@ class ReadOptions:
     had_decimal_comma: bool = False
     date_orders: Mapping[str, str] = field(default_factory=dict)
 
+    def find_column(self, column: str | int, names: Sequence[str]) -> int:
+        if self.weka_columns and isinstance(column, str) and match([column], names) == [None]:
+            if column.isdecimal() and 1 <= int(column) <= len(names):
+                return int(column) - 1
+            column = {"first": 0, "last": -1}.get(column.lower(), column)
+        return locate(column, names, len(names))
+
     def ignored(self, names: Sequence[str]) -> set[int]:
-        return {find_column(column, names) for column in self.ignore}
+        return {self.find_column(column, names) for column in self.ignore}
 
     def chosen(self, names: Sequence[str]) -> dict[int, ChosenKind]:
-        return {find_column(column, names): parse_kind(kind) for column, kind in (self.kinds or {}).items()}
+        return {
+            self.find_column(column, names): parse_kind(kind) for column, kind in (self.kinds or {}).items()
+        }
 
     def expected_kinds(self) -> dict[str, ChosenKind]:
         kinds = (self.expected or {}).items()
@@ -89,15 +100,6 @@ class ReadOptions:
         """The columns whose kinds have to be found."""
         known = self.settled(names).keys() | self.ignored(names)
         return [j for j in range(len(names)) if j not in known and self.expected is None]
-
-
-def find_column(column: str | int, names: Sequence[str]) -> int:
-    """As in Weka, the command line also takes "first", "last" or a number counted from 1."""
-    if on_command_line.get() and isinstance(column, str) and match([column], names) == [None]:
-        if column.isdecimal() and 1 <= int(column) <= len(names):
-            return int(column) - 1
-        column = {"first": 0, "last": -1}.get(column.lower(), column)
-    return locate(column, names, len(names))
 
 
 @dataclass(frozen=True)

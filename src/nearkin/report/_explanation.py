@@ -5,8 +5,7 @@ from typing import Any
 from nearkin._runtime import counted, quoted
 from nearkin.data import Explanation
 from nearkin.report import _words as words
-from nearkin.report._terminal import aligned
-from nearkin.report._text import paragraphs
+from nearkin.report._terminal import aligned, paragraphs
 
 _MOST_PARTS, _MOST_FIELDS, _MOST_VALUES = 20, 5, 4
 

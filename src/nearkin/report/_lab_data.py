@@ -8,7 +8,7 @@ from nearkin.data import plain
 from nearkin.report import _lab_words as lab_words
 from nearkin.report._palette import COLOURS
 from nearkin.report._words import shortened
-from nearkin.workflow import Lab
+from nearkin.workflow import Lab, picture_of
 
 
 def _runs(regions: np.ndarray) -> list[int]:
@@ -27,7 +27,8 @@ def _across(values: np.ndarray, axis: np.ndarray) -> list[Any]:
 
 
 def lab_data(result: Lab, target: str | None) -> dict[str, Any]:
-    picture, has_classes = result._picture, result._classes is not None
+    picture = picture_of(result)
+    classes, class_errors, has_classes = picture.classes, picture.class_errors, picture.classes is not None
     kind = ("classes", "regions") if has_classes else ("scatter", "curve")
     packed = _runs if has_classes else _rounded
     return plain(
@@ -45,8 +46,8 @@ def lab_data(result: Lab, target: str | None) -> dict[str, Any]:
             "verdicts": result.verdicts,
             "colours": COLOURS,
             "target": shortened(target or "target", 40),
-            "classes": [shortened(name) for name in result._classes] if has_classes else None,
-            "classErrors": None if picture.axes or not has_classes else result._class_errors.round(3),  # type: ignore[union-attr]
+            "classes": None if classes is None else [shortened(name) for name in classes],
+            "classErrors": None if picture.axes or class_errors is None else class_errors.round(3),
             "columns": [
                 {
                     "name": shortened(name, 40),

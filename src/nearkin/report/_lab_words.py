@@ -1,10 +1,16 @@
 """A lab's findings, for the terminal and the page."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 import numpy as np
 
 from nearkin._runtime import listing
 from nearkin.report import _words as words
-from nearkin.workflow import Lab
+
+if TYPE_CHECKING:
+    from nearkin.workflow import Lab
 
 
 def error_name(result: Lab) -> str:

@@ -15,9 +15,9 @@ from nearkin._runtime import NearkinError, __version__, counted, one_line
 from nearkin.report import _lab_words as lab_words
 from nearkin.report import _words as words
 from nearkin.report._lab_data import lab_data
-from nearkin.workflow import Comparison, Description, Evaluation, Lab
+from nearkin.workflow import Result, histograms_of
 
-_TEMPLATES = {Description: "description", Evaluation: "evaluation", Comparison: "comparison", Lab: "lab"}
+_TEMPLATES = ("description", "evaluation", "comparison", "lab")
 _LIBRARIES = ("numpy", "scipy", "numba", "scikit-learn", "polars")
 # Text stays text, which the browser can search and draw in any script. The salt makes pages repeatable.
 _SVG_SETTINGS: Any = {"svg.fonttype": "none", "svg.hashsalt": "nearkin", "savefig.transparent": True}
@@ -34,9 +34,8 @@ def _environment() -> Environment:
         lstrip_blocks=True,
         finalize=lambda value: value if isinstance(value, Markup) else one_line(value),
     )
-    environment.globals.update(
-        words=words, lab_words=lab_words, counted=counted, drawn=_drawn, printed=_printed
-    )
+    environment.globals.update(words=words, lab_words=lab_words, lab_data=lab_data, counted=counted)
+    environment.globals.update(drawn=_drawn, printed=_printed, histograms_of=histograms_of)
     return environment
 
 
@@ -71,27 +70,16 @@ def _printed(model: Any) -> list[str]:
     return lines[:_MOST_MODEL_LINES] + ([f"... and {counted(hidden, 'more line')}"] if hidden > 0 else [])
 
 
-def page(result: Any, title: str | None, command: str | None, target: str | None) -> str:
-    if type(result) not in _TEMPLATES:
+def result_page(result: Result, kind: str, title: str | None, command: str | None, target: str | None) -> str:
+    if kind not in _TEMPLATES:
         raise NearkinError("only the results of describe, evaluate, compare and lab have a page")
-    versions = {"nearkin": __version__, "Python": python_version()} | {
-        name: version(name) for name in _LIBRARIES
-    }
-    return (
-        _environment()
-        .get_template(f"{_TEMPLATES[type(result)]}.html")
-        .render(
-            result=result,
-            title=title,
-            command=command,
-            target=target,
-            versions=versions,
-            data=lab_data(result, target) if isinstance(result, Lab) else None,
-        )
-    )
+    versions = {"nearkin": __version__, "Python": python_version()}
+    versions |= {name: version(name) for name in _LIBRARIES}
+    template = _environment().get_template(f"{kind}.html")
+    return template.render(result=result, title=title, command=command, target=target, versions=versions)
 
 
-def notebook_html(result: Any) -> str | None:
-    if type(result) not in _TEMPLATES:
+def notebook_html(result: Result, kind: str) -> str | None:
+    if kind not in _TEMPLATES:
         return None
-    return _environment().get_template("notebook.html").render(result=result, kind=_TEMPLATES[type(result)])
+    return _environment().get_template("notebook.html").render(result=result, kind=kind)

@@ -1,16 +1,19 @@
 """A recommender's lists, reasons and scores as terminal text."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from itertools import pairwise
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from nearkin._runtime import counted, quoted
 from nearkin.data import Explanation
-from nearkin.recommend import Recommendation
 from nearkin.report import _words as words
-from nearkin.report._terminal import aligned
-from nearkin.report._text import as_text, paragraphs
-from nearkin.workflow import RatingsEvaluation
+from nearkin.report._terminal import aligned, paragraphs
+
+if TYPE_CHECKING:
+    from nearkin.recommend import Recommendation
+    from nearkin.workflow import RatingsEvaluation
 
 _MOST_NEIGHBORS = 15
 
@@ -52,8 +55,7 @@ def rating_explanation_text(user: Any, item: Any, why: Explanation) -> str:
     return paragraphs([heading], aligned(rows, "<>"))
 
 
-@as_text.register
-def evaluation_text(result: RatingsEvaluation) -> str:
+def ratings_evaluation_text(result: RatingsEvaluation) -> str:
     size = f"{counted(result.n_ratings, 'rating')} by {counted(result.n_users, 'user')}"
     source = "Tuned on training ratings only" if result.tuned else "Settings"
     heading = [

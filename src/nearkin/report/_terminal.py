@@ -1,6 +1,6 @@
-"""Tables in plain text."""
+"""Tables and paragraphs in plain text."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from rich.cells import cell_len
 
@@ -18,3 +18,9 @@ def aligned(rows: Sequence[Sequence[object]], sides: str) -> str:
         return cell + space if side == "<" else space + cell
 
     return "\n".join("  ".join(map(padded, row, widths, sides)).rstrip() for row in cells)
+
+
+def paragraphs(*parts: str | Iterable[str]) -> str:
+    """Texts, or lists of lines, with a blank line between them. Empty ones are left out."""
+    texts = (part if isinstance(part, str) else "\n".join(map(one_line, part)) for part in parts)
+    return "\n\n".join(filter(None, texts))

@@ -1,30 +1,22 @@
 """Results as terminal text."""
 
-from collections.abc import Iterable
-from functools import singledispatch
-from typing import Any
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from nearkin._runtime import counted, one_line, quoted
+from nearkin._runtime import counted, quoted
 from nearkin.report import _lab_words as lab_words
 from nearkin.report import _words as words
-from nearkin.report._terminal import aligned
-from nearkin.workflow import Comparison, Description, Evaluation, Lab
+from nearkin.report._ratings import ratings_evaluation_text
+from nearkin.report._terminal import aligned, paragraphs
+
+if TYPE_CHECKING:
+    from nearkin.workflow import Comparison, Description, Evaluation, Lab, Result
 
 _MOST_ROWS, _MOST_CONFUSION_CLASSES, _PAGE_WIDTH = 100, 30, 100
-
-
-@singledispatch
-def as_text(result: Any) -> str | None:
-    """None for a result that has no text of its own."""
-    return None
-
-
-def paragraphs(*parts: str | Iterable[str]) -> str:
-    return "\n\n".join(
-        filter(None, (part if isinstance(part, str) else "\n".join(map(one_line, part)) for part in parts))
-    )
 
 
 def _cut(rows: words.Rows, sides: str, total: int | None = None) -> str:
@@ -32,7 +24,6 @@ def _cut(rows: words.Rows, sides: str, total: int | None = None) -> str:
     return aligned(rows[: _MOST_ROWS + 1], sides) + (f"\nand {hidden:,} more" if hidden > 0 else "")
 
 
-@as_text.register
 def _description(result: Description) -> str:
     size = f"{counted(result.n_rows, 'row')}, {counted(result.n_columns, 'column')}"
     columns, target = _cut(words.column_rows(result.columns), "<<>><", result.n_columns), result.target
@@ -47,7 +38,6 @@ def _description(result: Description) -> str:
     return paragraphs(f"{size} and a target", columns, f"{heading}\n{balance}", *warnings)
 
 
-@as_text.register
 def _evaluation(result: Evaluation) -> str:
     heading = [f"{result.learner}, {counted(result.n_rows, 'row')}, {result.method}"]
     heading += (
@@ -77,7 +67,6 @@ def _confusion(result: Evaluation) -> str:
     return f"Confusion matrix: actual classes down, predicted across\n{aligned([['', *across], *rows], '<>')}"
 
 
-@as_text.register
 def _comparison(result: Comparison) -> str:
     heading = [f"{counted(result.n_rows, 'row')}, {result.method}", *filter(None, [result.effort])]
     failures = [f"{name} failed: {reason}" for name, reason in result.failed.items()]
@@ -86,7 +75,20 @@ def _comparison(result: Comparison) -> str:
     )
 
 
-@as_text.register
 def _lab(result: Lab) -> str:
     table = aligned(lab_words.curve_rows(result), ">>>><")
     return paragraphs(lab_words.heading(result), table, lab_words.answer(result))
+
+
+_TEXTS: dict[str, Callable[..., str]] = {
+    "description": _description,
+    "evaluation": _evaluation,
+    "comparison": _comparison,
+    "lab": _lab,
+    "ratings": ratings_evaluation_text,
+}
+
+
+def result_text(result: Result, kind: str) -> str:
+    """The result names its own `kind`, so that printing one does not import the classes of the others."""
+    return _TEXTS[kind](result)

@@ -1,14 +1,17 @@
 """Numbers and findings in the words that the terminal and the pages share."""
 
+from __future__ import annotations
+
 import math
 import re
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from nearkin._runtime import counted
 from nearkin.data import as_text
-from nearkin.distances import literal
-from nearkin.workflow import ColumnSummary, Comparison, Evaluation
+
+if TYPE_CHECKING:
+    from nearkin.workflow import ColumnSummary, Comparison, Evaluation
 
 Rows = list[list[str]]
 
@@ -44,6 +47,7 @@ def with_error(metric: str, value: float, error: float) -> str:
 
 def settings(params: Mapping[str, Any]) -> str:
     """As `--set` takes them."""
+    from nearkin.distances import literal  # which a description of data need not load
 
     def text(value: Any) -> str:
         return (

@@ -11,6 +11,7 @@ from nearkin._runtime import row_label
 from nearkin.data import (
     Candidate,
     Data,
+    Table,
     Vector,
     check_finite,
     check_number,
@@ -156,3 +157,8 @@ class SupportVectorMachine(PrimalAttributes):
         )
         if self._steps.shape != self._model.intercept.shape:
             raise ValueError("the counts of steps do not fit the problems")
+
+
+def support_table(model: SupportVectorMachine) -> Table:
+    """A fitted model's support vectors as encoded rows, in the order of `support_`."""
+    return model._model.rows

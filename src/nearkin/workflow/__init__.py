@@ -14,13 +14,13 @@ if TYPE_CHECKING:
         roc_curves,
         unfitted,
     )
-    from nearkin.workflow._describe import ColumnSummary, Description, describe
+    from nearkin.workflow._describe import ColumnSummary, Description, describe, histograms_of
     from nearkin.workflow._evaluate import Evaluation, evaluate
     from nearkin.workflow._explain import explain_row
     from nearkin.workflow._expressions import parse_setting
     from nearkin.workflow._findings import Finding
     from nearkin.workflow._histograms import Histogram, histogram
-    from nearkin.workflow._lab import Lab, lab
+    from nearkin.workflow._lab import Lab, lab, picture_of
     from nearkin.workflow._plane import Plane, side_by_side
     from nearkin.workflow._predict import note_origin, options_for, options_to_adapt, predict_file, read_like
     from nearkin.workflow._problem import as_estimator, check_are_classes, task_of

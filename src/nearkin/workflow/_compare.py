@@ -53,6 +53,8 @@ class Comparison(Result):
     failed: dict[str, str]
     seed: int
 
+    _shown_as = "comparison"
+
     def to_dict(self) -> dict[str, Any]:
         fields = {name: value for name, value in vars(self).items() if name != "best_estimator_"}
         return plain(fields | {"ranking": [asdict(entry) for entry in self.ranking]})

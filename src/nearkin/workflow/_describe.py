@@ -54,8 +54,15 @@ class Description(Result):
     # For the page.
     _histograms: list[Histogram]
 
+    _shown_as = "description"
+
     def to_dict(self) -> dict[str, Any]:
         return plain({name: value for name, value in asdict(self).items() if name != "_histograms"})
+
+
+def histograms_of(description: Description) -> list[Histogram]:
+    """The histograms that the description's page draws."""
+    return description._histograms
 
 
 def describe(

@@ -66,6 +66,8 @@ class Evaluation(Result):
             return self.scores[name]
         raise AttributeError(f"an evaluation has no {name!r}")
 
+    _shown_as = "evaluation"
+
     def to_dict(self) -> dict[str, Any]:
         fields = {
             name: getattr(self, name) for name in ("learner", "task", "method", "n_rows", "metric", "params")

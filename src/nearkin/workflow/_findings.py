@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from nearkin._runtime import counted, listing, on_command_line, option, quoted, row_label
+from nearkin._runtime import counted, listing, option, quoted, row_label, worded
 from nearkin.data import Kind, Scaling, Table, swamping
 from nearkin.distances import Mixed
 
@@ -40,7 +40,7 @@ def findings(table: Table, rows: np.ndarray, target: np.ndarray | None, are_clas
 
 
 def _drop(name: str) -> str:
-    return f"give {option('ignore', name)}" if on_command_line.get() else "drop it"
+    return worded(command=f"give {option('ignore', name)}", python="drop it")
 
 
 def _columns(table: Table) -> Iterator[tuple[int, np.ndarray]]:
@@ -159,6 +159,6 @@ def _lost_contrast(table: Table) -> Iterator[Finding]:
             "contrast",
             f"in {len(table.flat):,} columns distances have lost their contrast: a row's nearest neighbour "
             f"is {ratio:.0%} as far as a typical row",
-            f"choose columns with {'--select' if on_command_line.get() else 'FeatureSelector'}, "
+            f"choose columns with {worded(command='--select', python='FeatureSelector')}, "
             "or use a tree or a linear model",
         )

@@ -49,6 +49,9 @@ class Picture:
     predictions: list[list[np.ndarray | None]]
     # (sizes, values, training or test)
     errors: np.ndarray
+    # Classification only. The errors are for (sizes, values, training or test, classes), over all folds.
+    classes: np.ndarray | None = None
+    class_errors: np.ndarray | None = None
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -79,13 +82,17 @@ class Lab(Result):
     # For (sizes, values): "underfits", "good", "overfits", or "worse" if the values have no order.
     verdicts: list[list[str]]
     seed: int
-    _classes: Any
     _picture: Picture
-    # (sizes, values, training or test, classes)
-    _class_errors: np.ndarray | None
+
+    _shown_as = "lab"
 
     def to_dict(self) -> dict[str, Any]:
         return plain({name: value for name, value in vars(self).items() if not name.startswith("_")})
+
+
+def picture_of(result: Lab) -> Picture:
+    """What the lab's page draws beside the curves."""
+    return result._picture
 
 
 def lab(
@@ -154,6 +161,7 @@ def lab(
     by_class = (
         np.ma.masked_invalid(errors[..., 1:]).mean(axis=1).filled(np.nan) if errors.shape[-1] > 1 else None
     )
+    picture = sweeper.picture(examples, table, (splits[0][0][:most], splits[0][1]), sizes, n_jobs)
     return Lab(
         learner=learner.lower() if is_named else " ".join(repr(learner).split()),
         task=problem.task,
@@ -174,9 +182,7 @@ def lab(
         best=plan.values[np.nanargmin(test[-1])],
         verdicts=[_verdicts(*own, plan.is_ordered) for own in zip(test, noise)],
         seed=seed,
-        _classes=examples.classes,
-        _picture=sweeper.picture(examples, table, (splits[0][0][:most], splits[0][1]), sizes, n_jobs),
-        _class_errors=by_class,
+        _picture=replace(picture, classes=examples.classes, class_errors=by_class),
     )
 
 

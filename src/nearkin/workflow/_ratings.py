@@ -62,6 +62,8 @@ class RatingsEvaluation(Result):
     # The share of all items that are in some list.
     item_coverage: float
 
+    _shown_as = "ratings"
+
     def to_dict(self) -> dict[str, Any]:
         return plain({field.name: getattr(self, field.name) for field in fields(self)})
 

@@ -1,17 +1,21 @@
 """What all results share."""
 
-from collections.abc import Callable
 from typing import Any, ClassVar
 
+# The one import that points up the layers: a result must print itself wherever it was made or unpickled.
+# `report` loads its modules on first use, so this costs nothing and makes no cycle.
+import nearkin.report as report
 from nearkin._runtime import PathLike, atomic_write
 
 
 class Result:
-    # Filled by `nearkin.report`, a layer above: how to show a result as "text", "html" or a "page".
-    renderers: ClassVar[dict[str, Callable[..., Any]]] = {}
+    """A result prints as its command does, shows itself in a notebook, and can be saved as a page."""
+
+    # Which of report's texts and templates show it.
+    _shown_as: ClassVar[str]
 
     def to_dict(self) -> dict[str, Any]:
-        """The result in the types of JSON, as `--json` prints it."""
+        """Return the result in the types of JSON, as the command prints it with `--json`."""
         raise NotImplementedError
 
     def save_report(
@@ -22,13 +26,27 @@ class Result:
         target: str | None = None,
         command: str | None = None,
     ) -> None:
-        """Write one self-contained HTML page. It names the data (`title`), the `target` and the `command`."""
-        page = self.renderers["page"](self, title, command, target)
+        """Write the result as one self-contained HTML page.
+
+        The results of `describe`, `evaluate`, `compare` and `lab` have a page.
+
+        Parameters
+        ----------
+        path : str or path
+            The file to write. An existing file is replaced.
+        title : str, optional
+            The name of the data set, shown at the top of the page.
+        target : str, optional
+            The name of the column that is predicted.
+        command : str, optional
+            The command that reproduces the result, shown at the foot of the page.
+        """
+        page = report.result_page(self, self._shown_as, title, command, target)
         with atomic_write(path) as stream:
             stream.write(page.encode())
 
     def __repr__(self) -> str:
-        return self.renderers.get("text", lambda _: None)(self) or f"{type(self).__name__}({self.to_dict()})"
+        return report.result_text(self, self._shown_as)
 
     def _repr_html_(self) -> str | None:
-        return self.renderers.get("html", lambda _: None)(self)
+        return report.notebook_html(self, self._shown_as)

@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 
 from nearkin._runtime import NearkinError
-from nearkin.data import check_number
+from nearkin.data import as_series, check_number
 from nearkin.distances import DTW
 from nearkin.kernels import Kernel
 from nearkin.report._palette import BLUE, GREY, RED, colour
@@ -45,7 +45,7 @@ def alignment(
     if not isinstance(distance, DTW):
         raise NearkinError(f"an alignment needs a DTW, as in DTW(window=10), not {distance!r}")
     path, value = np.array(distance.path(a, b)), distance(a, b)
-    first, second = distance._learn_table([a, b]).items[0]
+    first, second = (np.asarray(as_series(series)) for series in (a, b))
     if channel not in range(len(first)):
         raise NearkinError(f"channel must be from 0 to {len(first) - 1}, not {channel!r}")
     upper, lower = first[channel], second[channel]

@@ -10,7 +10,7 @@ from matplotlib.patches import Rectangle
 from nearkin.concepts import VersionSpace
 from nearkin.report._palette import BLUE, GREY, INK, RED, colour
 from nearkin.report.plot import _style as style
-from nearkin.svm import SVC
+from nearkin.svm import SVC, support_table
 from nearkin.workflow import Plane, side_by_side
 
 _PLANE_STEPS, _LINE_STEPS, _MOST_RECTANGLES = (240, 200), (400,), 30
@@ -59,9 +59,9 @@ def _margins(ax: Axes, plane: Plane, rows: np.ndarray, size: float) -> dict[str,
     model, found = plane.model, dict[str, Any]()
     if not isinstance(model, SVC):
         return found
-    points = side_by_side(model._model.rows, plane.positions)
+    points = side_by_side(support_table(model), plane.positions)
     if model.shape_fit_[0] == len(plane.points) > len(rows):
-        points = points[np.isin(model._model.numbers, rows)]
+        points = points[np.isin(model.support_, rows)]
     points = points[style.some_rows(len(points))]
     rings: dict[str, Any] = {"facecolors": "none", "edgecolors": INK, "linewidths": 0.6, "alpha": 0.7}
     found["support vectors"] = ax.scatter(points[:, 0], points[:, 1], s=2.8 * size, zorder=2, **rings)
