@@ -16,6 +16,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import KFold, cross_val_score
 
 from nearkin import NearkinError, NearkinWarning, load, save
+from nearkin.data import export_state, restore_state
 from nearkin.recommend import NeighborRecommender
 
 RANDOM = np.random.default_rng(0)
@@ -54,9 +55,9 @@ def fitted(**params):
 
 
 def restored(model, spoil=lambda state: None):
-    state, twin = copy.deepcopy(model._export()), clone(model)
+    state, twin = copy.deepcopy(export_state(model)), clone(model)
     spoil(state)
-    twin._restore(state)
+    restore_state(twin, state)
     return twin
 
 
@@ -251,7 +252,7 @@ def test_folding_in_unknown_items():
     ],
 )
 def test_a_damaged_state_is_refused(spoil):
-    with pytest.raises(ValueError, match="ratings|items|identifier"):
+    with pytest.raises(ValueError, match="ratings|items|identifier|'values' is out of range"):
         restored(fitted().fold_in("new", {1: 2}), spoil)
 
 

@@ -232,7 +232,7 @@ def test_leaving_out_rows_that_cannot_vote_changes_nothing(by, monkeypatch):
         answers.append(model.predict_details(queries))
     assert np.array_equal(answers[0].ratings, answers[1].ratings)
     assert answers[0].n_neighbors.any()
-    columns, voters = model._space._columns, model._space._trained.voters
+    columns, voters = model._neighborhood._columns, model._neighborhood._trained.voters
     narrowed = _neighborhood._narrowed(columns, voters, np.array([12, 29]))
     assert len(narrowed.lists.members) < len(pairs) / 2
 

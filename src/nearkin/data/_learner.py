@@ -1,36 +1,97 @@
 """The base of every estimator."""
 
 import html
-import math
 from collections.abc import Callable, Mapping, Sequence
-from numbers import Integral, Real
+from numbers import Real
 from typing import Annotated, Any, ClassVar, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, clone
+from sklearn.base import BaseEstimator, clone, is_classifier
+from sklearn.utils import Tags
+from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from nearkin._runtime import NearkinError, listing, row_label, unknown
+from nearkin._runtime import listing, quoted
+from nearkin.data._checks import check_row
 from nearkin.data._complexity import ComplexityParameter
-from nearkin.data._encoding import encode
+from nearkin.data._encoding import encode, learn_table
+from nearkin.data._explanation import Explanation
+from nearkin.data._left_out import report_left_out, require_flat_columns
 from nearkin.data._schema import Schema
-from nearkin.data._state import Saved, export_state, restore_state
+from nearkin.data._state import Saved, State, export_state, restore_state
 from nearkin.data._table import Table
+from nearkin.data._targets import checked_target, checked_weights, numeric_target
+from nearkin.data._types import Data, Params, Vector
 
-Candidate = dict[str, Any]
+Candidate = Params
 
 
 class Learner(BaseEstimator):
-    """Keeps the schema, and answers what the layers above ask of any learner.
+    """The base class of every estimator in nearkin.
 
-    A learner overrides `default_grid` and `sweep` to be tuned quickly, `_export` and `_restore` to be saved,
-    `model_size` and `summary` to be shown, and has a public `explain`.
+    A new learner inherits from scikit-learn's `ClassifierMixin` or `RegressorMixin` and then from this class.
+    It needs four things:
+
+    - `__init__`, which stores each argument under its own name. Include `kinds=None`, through which the
+      command line passes the kinds of a file's columns.
+    - `fit`, which starts with `_training_data` and ends with `_remember`.
+    - `predict`, which starts with `encode_rows`.
+    - An annotation with `Saved` on each fitted attribute, so that model files keep it.
+
+    Everything else has a default. Override `_check_params` to validate parameters, `_after_load` to check
+    how loaded values relate, `default_grid` to be tuned, `sweep` to be tuned quickly, and `summary`,
+    `model_size` and `explain` to say more about a fitted model. One line in `nearkin.catalogue` gives the
+    learner its name on the command line and in model files, and has the contract tests run on it.
+
+    Attributes
+    ----------
+    schema_ : Schema
+        The names, kinds and categories of the training columns.
+    positions_ : ndarray of int
+        The training columns that the model reads, in increasing order.
+    n_features_in_ : int
+        The number of training columns.
+    feature_names_in_ : ndarray of str
+        Their names, if `X` had any.
+
+    Examples
+    --------
+    A `Design` turns a table with categories and missing values into a matrix of numbers.
+
+    >>> from sklearn.base import ClassifierMixin
+    >>> from nearkin.data import ClassLabels, Design, encode_classes, to_dense
+    >>> class NearestCentroid(ClassifierMixin, Learner):
+    ...     classes_: ClassLabels
+    ...     design_: Annotated[Design, Saved()]
+    ...     centroids_: Annotated[np.ndarray, Saved(shape=("classes", "design columns"))]
+    ...
+    ...     def __init__(self, *, kinds=None):
+    ...         self.kinds = kinds
+    ...
+    ...     def fit(self, X, y, sample_weight=None):
+    ...         table, target, weights = self._training_data(X, y, sample_weight)
+    ...         self.classes_, codes = encode_classes(target)
+    ...         self.design_ = Design.learn(table, weights)
+    ...         members = np.eye(len(self.classes_))[codes].T * weights
+    ...         sums, totals = members @ self.design_.apply(table), members.sum(axis=1, keepdims=True)
+    ...         # A class whose rows all have weight 0 lies at infinity, and is never predicted.
+    ...         self.centroids_ = np.divide(sums, totals, out=np.full_like(sums, np.inf), where=totals > 0)
+    ...         self._remember(table.schema, table.positions)
+    ...         return self
+    ...
+    ...     def predict(self, X):
+    ...         table = self.encode_rows(X)
+    ...         offsets = to_dense(self.design_.apply(table))[:, None] - self.centroids_
+    ...         return self.classes_[(offsets**2).sum(axis=2).argmin(axis=1)]
+    >>> model = NearestCentroid().fit([[1, "red"], [2, "red"], [8, "blue"]], ["a", "a", "b"])
+    >>> model.predict([[7, None]]).tolist()
+    ['b']
     """
 
     schema_: Annotated[Schema, Saved()]
     positions_: Annotated[np.ndarray, Saved(dtype=np.int64, shape=("columns",), low=0, increasing=True)]
     # What the command line knows of the training file, so that it reads new files alike.
-    origin_: dict[str, Any] | None = None
+    origin_: State | None = None
     # Cross-validation encodes X once and passes Tables, unless a learner needs the rows as they came.
     takes_tables = True
     # The parameters that trade fit against simplicity. The lab sweeps the first that has `values`.
@@ -39,7 +100,7 @@ class Learner(BaseEstimator):
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "schema_")
 
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.sparse = True
         return tags
@@ -47,14 +108,34 @@ class Learner(BaseEstimator):
     def __str__(self) -> str:
         return self.summary() if self.__sklearn_is_fitted__() else repr(self)
 
-    def _repr_mimebundle_(self, **_: Any) -> dict[str, str]:
+    def _repr_mimebundle_(self, **_: object) -> dict[str, str]:
         """A notebook shows a fitted model's own text, not scikit-learn's diagram of its parameters."""
         if not self.__sklearn_is_fitted__():
             return super()._repr_mimebundle_()
         return {"text/plain": str(self), "text/html": f"<pre>{html.escape(str(self))}</pre>"}
 
+    def _check_params(self) -> None:
+        """Raise `NearkinError` for a parameter that is not valid. Runs before fitting and on loading."""
+
+    def _training_data(
+        self, X: Data, y: Vector, sample_weight: Vector | None = None, *, flat_only: bool = True
+    ) -> tuple[Table, np.ndarray, np.ndarray]:
+        """Start a fit: check the parameters and arguments, and give the table, the target and the weights.
+
+        The target is one label or one float for each row, and the weights are all 1 if none are given. With
+        `flat_only`, columns other than numbers, dates and categories are left out, with a notice.
+        """
+        self._check_params()
+        table = learn_table(X, getattr(self, "kinds", None))
+        target, weights = checked_target(y, len(table)), checked_weights(sample_weight, len(table))
+        if flat_only:
+            require_flat_columns(table, type(self).__name__)
+            report_left_out(table, table.flat)
+            table = table.without_items()
+        return table, target if is_classifier(self) else numeric_target(target), weights
+
     def _remember(self, schema: Schema, positions: np.ndarray) -> None:
-        """Keep the training columns, of which the model reads those at `positions`. Ends a fit."""
+        """End a fit: keep the training columns, of which the model reads those at `positions`."""
         self.schema_, self.positions_ = schema, positions
         self.n_features_in_ = schema.width
         self.__dict__.pop("feature_names_in_", None)
@@ -62,8 +143,11 @@ class Learner(BaseEstimator):
         if schema.names is not None:
             self.feature_names_in_ = np.array(schema.names, dtype=object)
 
-    def encode_rows(self, X: Any, learning: bool = False) -> Table:
-        """New rows, in the columns that the model reads."""
+    def encode_rows(self, X: Data, learning: bool = False) -> Table:
+        """Encode new rows like the training rows, in the columns that the model reads.
+
+        With `learning`, as in `partial_fit`, unseen categories and sparse columns join without a notice.
+        """
         check_is_fitted(self)
         return encode(X, self.schema_, self.positions_, type(self).__name__, learning=learning)
 
@@ -77,23 +161,22 @@ class Learner(BaseEstimator):
         more = f" and {self._width - 12:,} more" if self._width > 12 else ""
         return f"columns: {listing(map(self.schema_.name, first[:12]), 12)}{more}"
 
-    def _one_row(self, X: Any, row: int) -> Table:
+    def _one_row(self, X: Data, row: int) -> Table:
         table = self.encode_rows(X)
-        if not isinstance(row, Integral) or not -len(table) <= row < len(table):
-            raise NearkinError(f"there is no such row; the last is {row_label(len(table) - 1)}")
+        check_row(row, len(table))
         return table.take(np.array([row]))
 
-    def predict_with_proba(self, table: Any) -> tuple[Any, Any]:
+    def predict_with_proba(self, table: Data) -> tuple[np.ndarray, np.ndarray]:
         """What `predict` and `predict_proba` give for these rows, from shared work where there is any."""
         return self.predict(table), self.predict_proba(table)
 
-    def default_grid(self, table: Table, y: np.ndarray) -> list[Candidate]:
+    def default_grid(self, table: Table, y: np.ndarray) -> list[Params]:
         """Settings worth trying on training data like `table` and `y`, simplest first."""
         return [{}]
 
     def sweep(
         self,
-        candidates: Sequence[Candidate],
+        candidates: Sequence[Params],
         train: Any,
         y: np.ndarray,
         weights: np.ndarray | None,
@@ -117,26 +200,41 @@ class Learner(BaseEstimator):
         """
         return None
 
-    def with_params(self, candidate: Candidate) -> Self:
+    def with_params(self, candidate: Params) -> Self:
+        """An unfitted copy with these parameters changed."""
         return clone(self).set_params(**clone(candidate, safe=False))
 
-    def shallow_copy(self, candidate: Candidate) -> Self:
+    def shallow_copy(self, candidate: Params) -> Self:
         """A quick, shallow copy with other values for some plain parameters."""
         variant = object.__new__(type(self))
         variant.__dict__.update(self.__dict__ | candidate)
         return variant
 
+    @available_if(lambda self: hasattr(self, "predict"))
+    def explain(self, X: Data, row: int = 0) -> Explanation:
+        """The prediction for one row of `X`, and its score. By default the score is not split into parts."""
+        query = self._one_row(X, row)
+        prediction = self.predict(query).item()
+        if not is_classifier(self):
+            return Explanation(prediction, prediction, "predicted value", prediction, {})
+        if not hasattr(self, "predict_proba"):
+            return Explanation(prediction, 1.0, f"vote for {quoted(prediction)}", 1.0, {})
+        share = float(self.predict_proba(query)[0, self.classes_.tolist().index(prediction)])
+        return Explanation(prediction, share, f"probability of {quoted(prediction)}", share, {})
+
     def model_size(self) -> tuple[int, str]:
-        """How much the model holds, and of what."""
-        raise NotImplementedError
+        """How much the model holds, and of what. By default, the numbers among its saved attributes."""
+        own = (value for key, value in export_state(self).items() if key not in ("positions", "classes"))
+        return sum(np.size(value) for value in own if isinstance(value, np.ndarray | float)), "values"
 
     def summary(self) -> str:
-        raise NotImplementedError
+        """The fitted model as text, which `print` and `nearkin show` give."""
+        return f"{self!r}\n{self._columns_text()}"
 
-    def _export(self) -> dict[str, Any]:
+    def _export(self) -> State:
         return export_state(self)
 
-    def _restore(self, state: dict[str, Any]) -> None:
+    def _restore(self, state: State) -> None:
         restore_state(self, state)
 
     def _after_load(self) -> None:
@@ -149,11 +247,9 @@ class Learner(BaseEstimator):
         self._remember(schema, positions)
 
 
-def group_candidates(
-    candidates: Sequence[Candidate], cheap: Sequence[str]
-) -> list[tuple[Candidate, list[int]]]:
+def group_candidates(candidates: Sequence[Params], cheap: Sequence[str]) -> list[tuple[Params, list[int]]]:
     """The candidates, by number, that agree on all but the `cheap` parameters, with what they agree on."""
-    groups: dict[str, tuple[Candidate, list[int]]] = {}
+    groups: dict[str, tuple[Params, list[int]]] = {}
     for index, candidate in enumerate(candidates):
         shared = {name: value for name, value in sorted(candidate.items()) if name not in cheap}
         key = repr(
@@ -164,22 +260,3 @@ def group_candidates(
         )
         groups.setdefault(key, (shared, []))[1].append(index)
     return list(groups.values())
-
-
-def check_choice(name: str, value: object, choices: Sequence[str]) -> None:
-    if not isinstance(value, str) or value not in choices:
-        raise unknown(name, value, choices)
-
-
-def check_number(name: str, value: Any, lowest: float, *, whole: bool = False, above: bool = False) -> None:
-    """Require a number of at least `lowest`, or `above` it."""
-    is_number = isinstance(value, Integral if whole else Real) and not isinstance(value, bool)
-    if not (is_number and (value > lowest if above else value >= lowest)):
-        bound = f"above {lowest}" if above else f"of at least {lowest}"
-        raise NearkinError(f"{name} must be a {'whole ' if whole else ''}number {bound}, not {value!r}")
-
-
-def check_finite(name: str, value: Any, lowest: float = -math.inf, *, above: bool = False) -> None:
-    if not isinstance(value, Real) or not math.isfinite(value):
-        raise NearkinError(f"{name} must be a finite number, not {value!r}")
-    check_number(name, value, lowest, above=above)

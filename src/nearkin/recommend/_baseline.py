@@ -12,7 +12,7 @@ _ROUNDING = 8 * np.finfo(np.float64).eps
 _MOST_STEPS = 2000
 
 
-class Baseline:
+class RatingBaseline:
     """`kind` is "user" or "item" for that one's mean, or "bias".
 
     A user's or item's *level* is what is expected when only that one is known: its mean, or the overall

@@ -20,8 +20,8 @@ def top_lists(
     min_ratings: int | None,
 ) -> Iterator[tuple[list[Hashable], list[Hashable]]]:
     """For each user, the recommended items, and the most-rated items that they have not rated."""
-    numbers = np.array([*map(model._people.number, users)])
+    numbers = np.array([*map(model._users.number, users)])
     popular = np.argsort(-model._baseline.item_counts, kind="stable")
     for number, found in zip(numbers, model._recommend(numbers, top, min_neighbors, min_ratings)):
-        rated = model._people.person(number).items if number >= 0 else popular[:0]
+        rated = model._users.profile(number).items if number >= 0 else popular[:0]
         yield [each.item for each in found], model.items_[popular[~np.isin(popular, rated)][:top]].tolist()

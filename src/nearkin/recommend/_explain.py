@@ -1,14 +1,12 @@
 """The neighbours, weights and ratings behind one prediction."""
 
-from typing import Any
-
 import numpy as np
 
 from nearkin.data import as_text, plain
-from nearkin.recommend._neighborhood import Neighborhood, Person
+from nearkin.recommend._neighborhood import Neighborhood, UserProfile
 from nearkin.recommend._ratings import Ratings
 from nearkin.recommend._vote_loops import TIE
-from nearkin.recommend._weight_loops import Rule
+from nearkin.recommend._weight_loops import Weighting
 
 
 def _places(strengths: np.ndarray, k: int) -> np.ndarray:
@@ -22,24 +20,30 @@ def _places(strengths: np.ndarray, k: int) -> np.ndarray:
 
 
 def neighbor_parts(
-    ratings: Ratings, space: Neighborhood, person: Person, item: int, rule: Rule, k: int, damping: float
-) -> tuple[dict[str, float], dict[str, dict[str, Any]]]:
+    ratings: Ratings,
+    neighborhood: Neighborhood,
+    profile: UserProfile,
+    item: int,
+    weighting: Weighting,
+    k: int,
+    damping: float,
+) -> tuple[dict[str, float], dict[str, dict[str, object]]]:
     """What each neighbour adds to the baseline, strongest first, and the details of each."""
-    voters, deviations = space.voters(person, item)
-    weights = space.weights(item, rule, person)[voters]
+    voters, deviations = neighborhood.voters(profile, item)
+    weights = neighborhood.weights(item, weighting, profile)[voters]
     places = _places(np.abs(weights), k)
     chosen = [j for j in np.argsort(-np.abs(weights), kind="stable") if places[j] > 0]
     total = float((places * np.abs(weights)).sum()) + damping
-    if space.by == "user":
+    if neighborhood.by == "user":
         names, given = ratings.users.values, ratings.matrix[voters, item].toarray().ravel()
     else:
-        names, given = ratings.items.values, person.ratings
+        names, given = ratings.items.values, profile.ratings
     labels = [as_text(names[voters[j]]) for j in chosen]
     if len(set(labels)) < len(labels):  # 7 and "7"
         labels = [repr(names[voters[j]]) for j in chosen]
     parts, details = {}, {}
     for label, j in zip(labels, chosen):
-        parts[f"{space.by} {label}"] = float(places[j] * weights[j] * deviations[j] / total)
+        parts[f"{neighborhood.by} {label}"] = float(places[j] * weights[j] * deviations[j] / total)
         facts = {"weight": weights[j], "rating": given[j], "deviation": deviations[j], "place": places[j]}
-        details[f"{space.by} {label}"] = plain({space.by: names[voters[j]]} | facts)
+        details[f"{neighborhood.by} {label}"] = plain({neighborhood.by: names[voters[j]]} | facts)
     return parts, details

@@ -4,8 +4,8 @@ from itertools import product
 
 import numpy as np
 
-from nearkin.data import Candidate
-from nearkin.recommend._identifiers import Pairs
+from nearkin.data import Params
+from nearkin.recommend._identifiers import UserItemPairs
 
 _NEIGHBORS = (160, 80, 40, 20, 10)
 _DAMPING = (2.0, 0.5, 0.1)
@@ -13,7 +13,7 @@ _DAMPING = (2.0, 0.5, 0.1)
 _MOST_WORK = 5e9
 
 
-def default_grid(pairs: Pairs) -> list[Candidate]:
+def default_grid(pairs: UserItemPairs) -> list[Params]:
     """The biases alone, then neighbours on top of them: at most four passes of weights."""
     work = {
         by: np.square(np.bincount(column.codes), dtype=np.float64).sum()

@@ -3,16 +3,16 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from nearkin._runtime import parallel_map, thread_count
-from nearkin.recommend._baseline import Baseline
+from nearkin.data import SparseMatrix
+from nearkin.recommend._baseline import RatingBaseline
 from nearkin.recommend._ratings import Ratings
-from nearkin.recommend._vote_loops import Ballot, tally_queries
-from nearkin.recommend._weight_loops import TILE, Columns, Lists, Rule, Scratch, weigh
+from nearkin.recommend._vote_loops import NeighborBuffers, tally_queries
+from nearkin.recommend._weight_loops import TILE, RatingColumns, RatingLists, WeightBuffers, Weighting, weigh
 
 # From this share filled, reading a whole column in vector steps beats walking its list.
 _DENSE_SHARE = 0.25
@@ -24,7 +24,7 @@ _PASSES_TO_NARROW = 30
 
 
 @dataclass(frozen=True)
-class Person:
+class UserProfile:
     """A user's ratings, in item order. `row` is their place among the training users, or -1."""
 
     row: int
@@ -34,19 +34,19 @@ class Person:
 
 
 @dataclass(frozen=True)
-class _Sides:
+class _QueryLists:
     """Where queries find the ratings to compare, and the ratings that vote."""
 
-    profiles: Lists
-    selves: np.ndarray
-    walks: np.ndarray  # for each profile, the ratings visited to weigh it
-    voters: Lists
+    profiles: RatingLists
+    own_rows: np.ndarray
+    costs: np.ndarray  # for each profile, the ratings visited to weigh it
+    voters: RatingLists
 
 
 class Neighborhood:
     """*Rows* are what is compared (users, or items), and *columns* the other of the two."""
 
-    def __init__(self, ratings: Ratings, baseline: Baseline, by: str, similarity: str) -> None:
+    def __init__(self, ratings: Ratings, baseline: RatingBaseline, by: str, similarity: str) -> None:
         self.baseline, self.by, self.similarity = baseline, by, similarity
         matrix = ratings.matrix
         levels = np.repeat(baseline.user_levels, np.diff(matrix.indptr))
@@ -56,33 +56,33 @@ class Neighborhood:
             profiles, lists = self._both_ways(matrix, matrix.data)
         self._n_rows = len(profiles.starts) - 1
         self._columns = _with_dense_columns(lists, self._n_rows)
-        self._trained = _Sides(profiles, np.arange(self._n_rows), self._walks(profiles), voters)
+        self._trained = _QueryLists(profiles, np.arange(self._n_rows), self._costs(profiles), voters)
 
-    def _both_ways(self, matrix: Any, values: np.ndarray) -> tuple[Lists, Lists]:
+    def _both_ways(self, matrix: SparseMatrix, values: np.ndarray) -> tuple[RatingLists, RatingLists]:
         by_user = sparse.csr_matrix((values, matrix.indices, matrix.indptr), shape=matrix.shape)
         users, items = (_lists(form.indptr, form.indices, form.data) for form in (by_user, by_user.tocsc()))
         return (users, items) if self.by == "user" else (items, users)
 
-    def _walks(self, profiles: Lists) -> np.ndarray:
+    def _costs(self, profiles: RatingLists) -> np.ndarray:
         lengths = np.diff(self._columns.lists.starts)
         return np.add.reduceat(lengths[profiles.members], profiles.starts[:-1])
 
-    def _sides_of(self, people: Sequence[Person]) -> _Sides:
-        """With `people` in place of the training users as those who ask."""
-        counts = [len(person.items) for person in people]
-        items = np.concatenate([person.items for person in people])
-        values = np.concatenate([person.ratings for person in people])
+    def _lists_for(self, askers: Sequence[UserProfile]) -> _QueryLists:
+        """With `askers` in place of the training users as those who ask."""
+        counts = [len(profile.items) for profile in askers]
+        items = np.concatenate([profile.items for profile in askers])
+        values = np.concatenate([profile.ratings for profile in askers])
         if self.by == "item" or self.similarity == "pearson":
-            values = self.baseline.deviations(np.repeat([p.level for p in people], counts), items, values)
+            values = self.baseline.deviations(np.repeat([p.level for p in askers], counts), items, values)
         lists, trained = _lists(np.cumsum([0, *counts]), items, values), self._trained
         if self.by == "item":
-            return _Sides(trained.profiles, trained.selves, trained.walks, lists)
-        selves = np.array([person.row for person in people], dtype=np.int64)
-        return _Sides(lists, selves, self._walks(lists), trained.voters)
+            return _QueryLists(trained.profiles, trained.own_rows, trained.costs, lists)
+        own_rows = np.array([profile.row for profile in askers], dtype=np.int64)
+        return _QueryLists(lists, own_rows, self._costs(lists), trained.voters)
 
-    def _scratch(self) -> Scratch:
+    def _scratch(self) -> WeightBuffers:
         rows, dense = self._n_rows, len(self._columns.dense) + 3
-        return Scratch(
+        return WeightBuffers(
             np.zeros(rows),
             np.zeros(4 * rows),
             np.empty(rows, np.uint32),
@@ -91,20 +91,20 @@ class Neighborhood:
             np.empty(dense),
         )
 
-    def weights(self, row: int, rule: Rule, person: Person | None = None) -> np.ndarray:
-        """The weight of every row with `row`, or with a `person` in its place."""
-        sides = self._trained
-        if person is not None and self.by == "user":
-            sides, row = self._sides_of([person]), 0
-        cells, scratch = slice(*sides.profiles.starts[row : row + 2]), self._scratch()
-        weigh(sides.profiles.members[cells], sides.profiles.values[cells], self._columns, rule, scratch)
-        if sides.selves[row] >= 0:
-            scratch.weights[sides.selves[row]] = 0
+    def weights(self, row: int, weighting: Weighting, profile: UserProfile | None = None) -> np.ndarray:
+        """The weight of every row with `row`, or with a `profile` in its place."""
+        query = self._trained
+        if profile is not None and self.by == "user":
+            query, row = self._lists_for([profile]), 0
+        cells, scratch = slice(*query.profiles.starts[row : row + 2]), self._scratch()
+        weigh(query.profiles.members[cells], query.profiles.values[cells], self._columns, weighting, scratch)
+        if query.own_rows[row] >= 0:
+            scratch.weights[query.own_rows[row]] = 0
         return scratch.weights
 
-    def voters(self, person: Person, item: int) -> tuple[np.ndarray, np.ndarray]:
+    def voters(self, profile: UserProfile, item: int) -> tuple[np.ndarray, np.ndarray]:
         """The rows that could vote on a pair, and their deviations."""
-        voters, target = self._sides_of([person]).voters, item if self.by == "user" else 0
+        voters, target = self._lists_for([profile]).voters, item if self.by == "user" else 0
         cells = slice(*voters.starts[target : target + 2])
         return voters.members[cells], voters.values[cells]
 
@@ -112,37 +112,42 @@ class Neighborhood:
         self,
         users: np.ndarray,
         items: np.ndarray,
-        rule: Rule,
+        weighting: Weighting,
         ks: np.ndarray,
         n_jobs: int | None,
-        people: Sequence[Person] = (),
+        askers: Sequence[UserProfile] = (),
     ) -> np.ndarray:
-        """(pairs, ks, 3), as `tally_queries` gives. With `people`, `users` are places among them."""
-        sides = self._sides_of(people) if people else self._trained
+        """(pairs, ks, 3), as `tally_queries` gives. With `askers`, `users` are places among them."""
+        query = self._lists_for(askers) if askers else self._trained
         rows, targets = (users, items) if self.by == "user" else (items, users)
         order = np.argsort(rows)
         rows, targets = rows[order], targets[order]
-        polls = sides.voters.starts[targets + 1] - sides.voters.starts[targets]
-        work = np.where(np.diff(rows, prepend=-1) > 0, sides.walks[rows], 0) + polls * len(ks)
+        n_voters = query.voters.starts[targets + 1] - query.voters.starts[targets]
+        work = np.where(np.diff(rows, prepend=-1) > 0, query.costs[rows], 0) + n_voters * len(ks)
         tallies, columns = np.empty((len(rows), len(ks), 3)), self._columns
         if work.sum() > _PASSES_TO_NARROW * len(columns.lists.members):
-            columns = _narrowed(columns, sides.voters, np.unique(targets))
+            columns = _narrowed(columns, query.voters, np.unique(targets))
 
         def run(batch: slice) -> None:
-            ballot, found = Ballot(*np.empty((4, polls[batch].max() + 1))), np.empty_like(tallies[batch])
-            sources = (sides.profiles, sides.selves, sides.voters, columns)
-            tally_queries(rows[batch], targets[batch], *sources, rule, ks, self._scratch(), ballot, found)
+            buffers, found = (
+                NeighborBuffers(*np.empty((4, n_voters[batch].max() + 1))),
+                np.empty_like(tallies[batch]),
+            )
+            sources = (query.profiles, query.own_rows, query.voters, columns)
+            tally_queries(
+                rows[batch], targets[batch], *sources, weighting, ks, self._scratch(), buffers, found
+            )
             tallies[order[batch]] = found
 
         parallel_map(run, _batches(work, n_jobs), n_jobs, "Predicting" if work.sum() > 8 * _MOST_WORK else "")
         return tallies
 
 
-def _lists(starts: np.ndarray, members: np.ndarray, values: np.ndarray) -> Lists:
-    return Lists(starts.astype(np.int64), members.astype(np.int32, copy=False).view(np.uint32), values)
+def _lists(starts: np.ndarray, members: np.ndarray, values: np.ndarray) -> RatingLists:
+    return RatingLists(starts.astype(np.int64), members.astype(np.int32, copy=False).view(np.uint32), values)
 
 
-def _with_dense_columns(lists: Lists, n_rows: int) -> Columns:
+def _with_dense_columns(lists: RatingLists, n_rows: int) -> RatingColumns:
     lengths = np.diff(lists.starts)
     filled = np.flatnonzero(lengths >= _DENSE_SHARE * n_rows)
     chosen = filled[np.argsort(-lengths[filled], kind="stable")][: _DENSE_BYTES // (8 * n_rows)]
@@ -151,10 +156,10 @@ def _with_dense_columns(lists: Lists, n_rows: int) -> Columns:
     for slot, column in enumerate(chosen):
         cells = slice(lists.starts[column], lists.starts[column + 1])
         dense[slot, lists.members[cells]] = lists.values[cells]
-    return Columns(lists, slots, dense)
+    return RatingColumns(lists, slots, dense)
 
 
-def _narrowed(columns: Columns, voters: Lists, targets: np.ndarray) -> Columns:
+def _narrowed(columns: RatingColumns, voters: RatingLists, targets: np.ndarray) -> RatingColumns:
     """If the targets have few voters, as one user's list by item does, the lists with only those rows."""
     starts, stops, lists = voters.starts[targets], voters.starts[targets + 1], columns.lists
     can_vote = np.zeros(columns.dense.shape[1], dtype=bool)

@@ -1,20 +1,20 @@
 """Who rated what: one rating for each pair, in an order that does not depend on the rows'."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Annotated
 
 import numpy as np
 from scipy import sparse
 
 from nearkin._runtime import NearkinError, counted, notify, quoted, row_label
-from nearkin.data import checked_target, checked_weights
-from nearkin.recommend._identifiers import Identifiers, Pairs
+from nearkin.data import Saved, SparseMatrix, Vector, checked_target, checked_weights
+from nearkin.recommend._identifiers import Identifiers, SavedIdentifiers, UserItemPairs
 
 # A weight multiplies two sums of squares, which must stay finite.
 _LARGEST = 1e50
 
 
-def checked_ratings(y: Any, rows: int) -> np.ndarray:
+def checked_ratings(y: Vector, rows: int) -> np.ndarray:
     target = checked_target(y, rows)
     try:
         ratings = np.asarray(target, dtype=np.float64)
@@ -29,16 +29,39 @@ def checked_ratings(y: Any, rows: int) -> np.ndarray:
 
 
 @dataclass(frozen=True)
+class SavedRatings:
+    """Each user's number of ratings, then all their items and ratings, user by user."""
+
+    counts: Annotated[np.ndarray, Saved(dtype=np.int64)]
+    items: Annotated[np.ndarray, Saved(dtype=np.int32, low=0)]
+    values: Annotated[np.ndarray, Saved(low=-_LARGEST, high=_LARGEST)]
+
+    def as_matrix(self, n_users: int, n_items: int) -> SparseMatrix:
+        counts, items = self.counts, self.items
+        if (
+            counts.shape != (n_users,)
+            or not ((counts > 0) & (counts <= n_items)).all()
+            or not items.shape == self.values.shape == (counts.sum(),)
+            or (items >= n_items).any()
+        ):
+            raise ValueError("the ratings do not fit the users and items")
+        matrix = sparse.csr_matrix((self.values, items, np.cumsum(np.append(0, counts))), (n_users, n_items))
+        if not matrix.has_canonical_format:
+            raise ValueError("a user's items are repeated or out of order")
+        return matrix
+
+
+@dataclass
 class Ratings:
     """`matrix` is users x items, in CSR form. Its stored zeros are ratings, and no row or column is empty."""
 
-    users: Identifiers
-    items: Identifiers
-    matrix: Any
-    scale: tuple[float, float]
+    users: SavedIdentifiers
+    items: SavedIdentifiers
+    matrix: SparseMatrix
+    scale: Annotated[tuple[float, float], Saved(low=-_LARGEST, high=_LARGEST, write=list)]
 
     @classmethod
-    def learn(cls, pairs: Pairs, y: Any, sample_weight: Any = None) -> "Ratings":
+    def learn(cls, pairs: UserItemPairs, y: Vector, sample_weight: Vector | None = None) -> "Ratings":
         if len(pairs) == 0:
             raise NearkinError("there are no ratings; give at least one (user, item) pair")
         values, weights = checked_ratings(y, len(pairs)), None
@@ -50,7 +73,7 @@ class Ratings:
                 notify("sample weights above 0 count only between the ratings of a repeated pair")
         (users, rows), (items, columns) = Identifiers.learn(pairs.users), Identifiers.learn(pairs.items)
 
-        def summed(cells: np.ndarray) -> Any:
+        def summed(cells: np.ndarray) -> SparseMatrix:
             return sparse.csr_matrix((cells, (rows, columns)), shape=(len(users), len(items)))
 
         matrix = summed(values)
@@ -72,37 +95,14 @@ class Ratings:
         cells = slice(*self.matrix.indptr[user : user + 2])
         return self.matrix.indices[cells], self.matrix.data[cells]
 
-    def export(self) -> dict[str, Any]:
-        return {"users": self.users.export(), "items": self.items.export(), "scale": list(self.scale)} | {
-            "ratings": export_rows(np.diff(self.matrix.indptr), self.matrix.indices, self.matrix.data)
-        }
+    @property
+    def _by_user(self) -> Annotated[SavedRatings, Saved("ratings")]:
+        counts = np.diff(self.matrix.indptr).astype(np.int64)
+        return SavedRatings(counts, self.matrix.indices.astype(np.int32), self.matrix.data)
 
-    @classmethod
-    def restore(cls, state: dict[str, Any]) -> "Ratings":
-        users, items = Identifiers.restore(state["users"]), Identifiers.restore(state["items"])
-        matrix = restore_rows(state["ratings"], len(users), len(items))
-        lowest, highest = map(float, state["scale"])
-        if not (matrix.nnz and matrix.getnnz(axis=0).all() and -_LARGEST <= lowest <= highest <= _LARGEST):
+    @_by_user.setter
+    def _by_user(self, saved: SavedRatings) -> None:
+        self.matrix = saved.as_matrix(len(self.users), len(self.items))
+        is_rated = np.bincount(saved.items, minlength=len(self.items)) > 0
+        if not (self.matrix.nnz and is_rated.all() and self.scale[0] <= self.scale[1]):
             raise ValueError("the ratings do not fit the items or the scale")
-        return cls(users, items, matrix, (lowest, highest))
-
-
-def export_rows(counts: Any, items: np.ndarray, values: np.ndarray) -> dict[str, np.ndarray]:
-    """Each user's number of ratings, then all their items and ratings, user by user."""
-    return {"counts": np.asarray(counts, np.int64), "items": items.astype(np.int32), "values": values}
-
-
-def restore_rows(state: dict[str, Any], n_users: int, n_items: int) -> Any:
-    counts, items = (np.asarray(state[name]).astype(np.int64) for name in ("counts", "items"))
-    values = np.array(state["values"], dtype=np.float64)
-    if (
-        counts.shape != (n_users,)
-        or not ((counts > 0) & (counts <= n_items)).all()
-        or not items.shape == values.shape == (counts.sum(),)
-        or not ((items >= 0) & (items < n_items) & (np.abs(values) <= _LARGEST)).all()
-    ):
-        raise ValueError("the ratings do not fit the users and items")
-    matrix = sparse.csr_matrix((values, items, np.cumsum(np.append(0, counts))), shape=(n_users, n_items))
-    if not matrix.has_canonical_format:
-        raise ValueError("a user's items are repeated or out of order")
-    return matrix

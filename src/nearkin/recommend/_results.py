@@ -1,7 +1,8 @@
 """What the recommender answers with."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,10 +12,24 @@ FALLBACKS = ("", "unknown user", "unknown item", "unknown user and item", "no ne
 
 @dataclass(frozen=True)
 class Predictions:
-    """For each pair: its rating, the number of neighbours behind it, and why there were none.
+    """Predicted ratings with the evidence behind them, as `NeighborRecommender.predict_details` gives.
 
-    `fallback` is "" where neighbours were used, else "unknown user", "unknown item",
-    "unknown user and item" or "no neighbour".
+    Attributes
+    ----------
+    ratings : ndarray of shape (n_pairs,)
+        The predicted rating of each pair.
+    n_neighbors : ndarray of shape (n_pairs,)
+        The number of neighbours behind each rating.
+    fallback : ndarray of shape (n_pairs,)
+        "" where neighbours were used. Otherwise it is the reason why none were: "unknown user",
+        "unknown item", "unknown user and item" or "no neighbour".
+
+    Examples
+    --------
+    >>> import nearkin as nk
+    >>> model = nk.NeighborRecommender().fit([("Ann", "Up"), ("Bo", "Heat")], [4, 2])
+    >>> model.predict_details([("Cy", "Up")]).fallback.tolist()
+    ['unknown user']
     """
 
     ratings: np.ndarray
@@ -23,9 +38,25 @@ class Predictions:
 
 
 class Recommendation(NamedTuple):
-    """An item and its predicted rating. With `n_neighbors` 0 the rating is only the fallback."""
+    """One entry of the list that `NeighborRecommender.recommend` gives.
 
-    item: Any
+    Attributes
+    ----------
+    item
+        The item's identifier.
+    rating : float
+        The predicted rating.
+    n_neighbors : int
+        The number of neighbours behind the rating. With 0, the rating is only the baseline.
+
+    Examples
+    --------
+    >>> import nearkin as nk
+    >>> nk.NeighborRecommender().fit([("Ann", "Up"), ("Bo", "Heat")], [4, 2]).recommend("Ann")
+    [Recommendation(item='Heat', rating=4.0, n_neighbors=0)]
+    """
+
+    item: Hashable
     rating: float
     n_neighbors: int
 

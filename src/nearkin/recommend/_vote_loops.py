@@ -1,19 +1,21 @@
 """Choose each query's strongest neighbours without sorting them, and add up their votes."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy import ndarray
 
 from nearkin._runtime import jit
-from nearkin.recommend._weight_loops import Columns, Lists, Rule, Scratch, weigh
+from nearkin.recommend._weight_loops import RatingColumns, RatingLists, WeightBuffers, Weighting, weigh
 
 # Weights this close, relative to their size, are equal.
 TIE = 1e-9
 _SAMPLE = 128
 
+Count = int | np.int64
 
-class Ballot(NamedTuple):
+
+class NeighborBuffers(NamedTuple):
     """Room for one query's neighbours."""
 
     strengths: ndarray  # |weight|
@@ -23,8 +25,8 @@ class Ballot(NamedTuple):
 
 
 @jit(inner=True)
-def _kth_largest(pool: ndarray, spare: ndarray, n: Any, k: Any) -> float:
-    """Of `pool[:n]`, by Hoare's selection with a partition that does not branch. Spoils both arrays."""
+def _kth_largest(pool: ndarray, spare: ndarray, n: Count, k: Count) -> float:
+    """Of `pool[:n]`, by Hoare's selection with a partition that does not branch. Overwrites both arrays."""
     state = np.uint64(1)
     while True:
         state = state * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
@@ -44,42 +46,46 @@ def _kth_largest(pool: ndarray, spare: ndarray, n: Any, k: Any) -> float:
 
 
 @jit(inner=True)
-def _gather(weights: ndarray, voters: ndarray, deviations: ndarray, floor: float, ballot: Ballot) -> Any:
+def _gather(
+    weights: ndarray, voters: ndarray, deviations: ndarray, floor: float, buffers: NeighborBuffers
+) -> Count:
     """Keep the voters whose strength is above `floor`."""
     count = np.uint64(0)
     for j in range(len(voters)):
         weight = weights[voters[j]]
-        ballot.strengths[count], ballot.votes[count] = abs(weight), weight * deviations[j]
+        buffers.strengths[count], buffers.votes[count] = abs(weight), weight * deviations[j]
         count += np.uint64(abs(weight) > floor)
     return np.int64(count)
 
 
 @jit(inner=True)
-def _gather_strongest(weights: ndarray, voters: ndarray, deviations: ndarray, k: int, ballot: Ballot) -> int:
+def _gather_strongest(
+    weights: ndarray, voters: ndarray, deviations: ndarray, k: int, buffers: NeighborBuffers
+) -> Count:
     """Keep at least the k strongest and their ties. Among many, a sample tells which are too weak."""
     if len(voters) >= max(8 * k, 4 * _SAMPLE):
         step = len(voters) // _SAMPLE
         for j in range(_SAMPLE):
-            ballot.pool[j] = abs(weights[voters[j * step]])
-        guess = _kth_largest(ballot.pool, ballot.spare, np.int64(_SAMPLE), 2 * k // step + 4)
-        count = _gather(weights, voters, deviations, guess * (1 - 2 * TIE), ballot)
+            buffers.pool[j] = abs(weights[voters[j * step]])
+        guess = _kth_largest(buffers.pool, buffers.spare, np.int64(_SAMPLE), 2 * k // step + 4)
+        count = _gather(weights, voters, deviations, guess * (1 - 2 * TIE), buffers)
         enough = 0
         for j in range(count):
-            enough += ballot.strengths[j] >= guess
+            enough += buffers.strengths[j] >= guess
         if enough >= k or guess == 0:
             return count
-    return _gather(weights, voters, deviations, 0.0, ballot)
+    return _gather(weights, voters, deviations, 0.0, buffers)
 
 
 @jit(inner=True)
-def _count_votes(ballot: Ballot, count: Any, k: int, tally: ndarray) -> int:
-    """Tally the k strongest; those tied for the last places share them. Only they stay on the ballot."""
-    strengths, votes = ballot.strengths, ballot.votes
+def _count_votes(buffers: NeighborBuffers, count: Count, k: int, tally: ndarray) -> Count:
+    """Tally the k strongest; those tied for the last places share them. Only they stay in the buffers."""
+    strengths, votes = buffers.strengths, buffers.votes
     last = 0.0
     if k < count:
         for j in range(count):
-            ballot.pool[j] = strengths[j]
-        last = _kth_largest(ballot.pool, ballot.spare, count, k)
+            buffers.pool[j] = strengths[j]
+        last = _kth_largest(buffers.pool, buffers.spare, count, k)
         kept = np.uint64(0)
         for j in range(count):
             strength = strengths[j]
@@ -102,20 +108,20 @@ def _count_votes(ballot: Ballot, count: Any, k: int, tally: ndarray) -> int:
 def tally_queries(
     rows: ndarray,
     targets: ndarray,
-    profiles: Lists,
-    selves: ndarray,
-    voters: Lists,
-    columns: Columns,
-    rule: Rule,
+    profiles: RatingLists,
+    own_rows: ndarray,
+    voters: RatingLists,
+    columns: RatingColumns,
+    weighting: Weighting,
     ks: ndarray,
-    scratch: Scratch,
-    ballot: Ballot,
+    scratch: WeightBuffers,
+    buffers: NeighborBuffers,
     tallies: ndarray,
 ) -> None:
     """`tallies[query, j]` gets sum(weight * deviation), sum(|weight|) and the number of neighbours.
 
     A query's neighbours are the `ks[j]` (falling) of `voters[target]` most like `profiles[row]`, other than
-    `selves[row]`. Queries come grouped by row, whose weights are worked out once.
+    `own_rows[row]`. Queries come grouped by row, whose weights are worked out once.
     """
     weights, touched = scratch.weights, 0
     for query in range(len(rows)):
@@ -127,12 +133,14 @@ def tally_queries(
             for j in range(touched):
                 weights[scratch.touched[j]] = 0.0
             start, stop = profiles.starts[row], profiles.starts[row + 1]
-            touched = weigh(profiles.members[start:stop], profiles.values[start:stop], columns, rule, scratch)
-            if selves[row] >= 0:
-                weights[selves[row]] = 0.0
+            touched = weigh(
+                profiles.members[start:stop], profiles.values[start:stop], columns, weighting, scratch
+            )
+            if own_rows[row] >= 0:
+                weights[own_rows[row]] = 0.0
         start, stop = voters.starts[target], voters.starts[target + 1]
         count = _gather_strongest(
-            weights, voters.members[start:stop], voters.values[start:stop], ks[0], ballot
+            weights, voters.members[start:stop], voters.values[start:stop], ks[0], buffers
         )
         for j in range(len(ks)):
-            count = _count_votes(ballot, count, ks[j], tallies[query, j])
+            count = _count_votes(buffers, count, ks[j], tallies[query, j])

@@ -17,7 +17,7 @@ ZERO = 1e-9
 TILE = 480
 
 
-class Lists(NamedTuple):
+class RatingLists(NamedTuple):
     """List j is `members[starts[j]:starts[j + 1]]`, with a value for each member."""
 
     starts: ndarray
@@ -25,21 +25,23 @@ class Lists(NamedTuple):
     values: ndarray
 
 
-class Columns(NamedTuple):
+class RatingColumns(NamedTuple):
     """Each column's rows. A well-filled one is also `dense[slots[column]]`, with NaN for its gaps."""
 
-    lists: Lists
+    lists: RatingLists
     slots: ndarray  # -1 for the others
     dense: ndarray  # ends in a column of gaps alone
 
 
-class Rule(NamedTuple):
+class Weighting(NamedTuple):
+    """The parameters of the weight's formula."""
+
     min_overlap: float
     shrinkage: float
     lowest: float  # 0 leaves out negative weights
 
 
-class Scratch(NamedTuple):
+class WeightBuffers(NamedTuple):
     weights: ndarray  # (rows,), all 0 between uses
     sums: ndarray  # (4 * rows,): each row's ab, aa, bb and n side by side, all 0 between uses
     touched: ndarray  # (rows,)
@@ -49,10 +51,10 @@ class Scratch(NamedTuple):
 
 
 @jit(inline=True)
-def _weight(ab: float, aa: float, bb: float, n: float, rule: Rule) -> float:
+def _weight(ab: float, aa: float, bb: float, n: float, weighting: Weighting) -> float:
     norm = np.sqrt(aa * bb)
-    weight = ab * n / (norm * (n + rule.shrinkage))
-    counts = (n >= rule.min_overlap) & (abs(ab) > ZERO * norm) & (norm > 0) & (weight > rule.lowest)
+    weight = ab * n / (norm * (n + weighting.shrinkage))
+    counts = (n >= weighting.min_overlap) & (abs(ab) > ZERO * norm) & (norm > 0) & (weight > weighting.lowest)
     return weight if counts else 0.0
 
 
@@ -86,7 +88,7 @@ def _add_four_dense(a: ndarray, b0: ndarray, b1: ndarray, b2: ndarray, b3: ndarr
 
 
 @jit(inner=True)
-def _weigh_all(dense: ndarray, n_dense: int, rule: Rule, scratch: Scratch) -> None:
+def _weigh_all(dense: ndarray, n_dense: int, weighting: Weighting, scratch: WeightBuffers) -> None:
     tile, slots = scratch.tile, scratch.dense_slots
     for j in range(n_dense, n_dense + 3):
         slots[j], scratch.dense_values[j] = len(dense) - 1, 0.0
@@ -103,17 +105,17 @@ def _weigh_all(dense: ndarray, n_dense: int, rule: Rule, scratch: Scratch) -> No
             b2, b3 = dense[slots[j + 2]][start:stop], dense[slots[j + 3]][start:stop]
             _add_four_dense(scratch.dense_values[j:], b0, b1, b2, b3, tile)
         for j in range(len(weights)):
-            weights[j] = _weight(tile[j], tile[j + TILE], tile[j + 2 * TILE], tile[j + 3 * TILE], rule)
+            weights[j] = _weight(tile[j], tile[j + TILE], tile[j + 2 * TILE], tile[j + 3 * TILE], weighting)
 
 
 @jit(inner=True)
-def _weigh_touched(filled: ndarray, lists: Lists, rule: Rule, scratch: Scratch) -> int:
+def _weigh_touched(filled: ndarray, lists: RatingLists, weighting: Weighting, scratch: WeightBuffers) -> int:
     sums, count = scratch.sums, 0
     for column in filled:
         for row in lists.members[lists.starts[column] : lists.starts[column + 1]]:
             at = 4 * np.int64(row)
             if sums[at + 3] > 0:
-                scratch.weights[row] = _weight(sums[at], sums[at + 1], sums[at + 2], sums[at + 3], rule)
+                scratch.weights[row] = _weight(sums[at], sums[at + 1], sums[at + 2], sums[at + 3], weighting)
                 sums[at] = sums[at + 1] = sums[at + 2] = sums[at + 3] = 0.0
                 scratch.touched[count] = row
                 count += 1
@@ -121,7 +123,9 @@ def _weigh_touched(filled: ndarray, lists: Lists, rule: Rule, scratch: Scratch) 
 
 
 @jit()
-def weigh(filled: ndarray, values: ndarray, columns: Columns, rule: Rule, scratch: Scratch) -> int:
+def weigh(
+    filled: ndarray, values: ndarray, columns: RatingColumns, weighting: Weighting, scratch: WeightBuffers
+) -> int:
     """Set `scratch.weights` for the row that has `values` in the columns `filled`.
 
     Returns how many rows are listed in `scratch.touched` as the only ones set, or -1 if all were set.
@@ -137,6 +141,6 @@ def weigh(filled: ndarray, values: ndarray, columns: Columns, rule: Rule, scratc
             _add_list(values[j], lists.members[start:stop], lists.values[start:stop], scratch.sums)
             walked += stop - start
     if n_dense == 0 and 2 * walked < len(scratch.weights):
-        return _weigh_touched(filled, lists, rule, scratch)
-    _weigh_all(columns.dense, n_dense, rule, scratch)
+        return _weigh_touched(filled, lists, weighting, scratch)
+    _weigh_all(columns.dense, n_dense, weighting, scratch)
     return -1
