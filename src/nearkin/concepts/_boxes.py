@@ -1,9 +1,9 @@
 """Conjunctions as boxes.
 
 A box is a (2, columns) array of closed lower and upper bounds. A free column runs from -inf to inf, and only
-a free column accepts a gap. Any other has finite bounds: both the code of its category, or an interval in
-which LARGEST stands for an open side. So one hypothesis is more general than another exactly if its box
-encloses the other's.
+a free column accepts a missing value. The others have finite bounds: both the code of a category, or an
+interval in which LARGEST stands for an open side. So one hypothesis is more general than another exactly if
+its box encloses the other's.
 """
 
 import sys
@@ -43,7 +43,7 @@ def generalised(
 def distance_outside(
     box: np.ndarray, rows: np.ndarray, is_category: np.ndarray, half_ranges: np.ndarray
 ) -> np.ndarray:
-    """How far each cell lies outside the box: a share of its column's range, or 1 for a category or a gap."""
+    """How far each cell lies outside the box: a share of its column's range; 1 if a category or missing."""
     # Halves, because a difference of two finite numbers can overflow.
     beyond = np.maximum(box[0] / 2 - rows / 2, rows / 2 - box[1] / 2)
     with np.errstate(over="ignore"):
@@ -58,7 +58,8 @@ def halfway_box(
     """A box around `specific` that rejects all the negatives, as `specific` must.
 
     A negative is kept out by every category in which it differs; failing that, by the side that it lies
-    furthest beyond; failing that, by its gaps. A side lies halfway to the nearest negative that it keeps out.
+    furthest beyond; failing that, by its missing values. A side lies halfway to the nearest negative that
+    it keeps out.
     """
     box, fails = free_box(len(is_category)), ~meets(specific, negatives)
     differs = fails & is_category

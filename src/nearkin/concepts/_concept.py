@@ -7,7 +7,7 @@ import numpy as np
 
 from nearkin._runtime import checkpoint
 from nearkin.concepts._boxes import accepts, distance_outside, generalised, halfway_box
-from nearkin.concepts._examples import LabelledRows, TrainingExamples
+from nearkin.concepts._examples import ExampleBatch, TrainingExamples
 from nearkin.concepts._general import general_boundary
 from nearkin.concepts._loops import mark_occupied
 
@@ -36,7 +36,7 @@ class ConceptSpace:
     def is_consistent(self) -> bool:
         return len(self.conflicts) == 0
 
-    def updated(self, batch: LabelledRows) -> "ConceptSpace":
+    def updated(self, batch: ExampleBatch) -> "ConceptSpace":
         """The space once `batch` has joined the examples. Earlier rows are read only if S grows."""
         specific, conflicts = self.specific, self.conflicts
         positives = batch.values[batch.labels == self.label]

@@ -10,7 +10,7 @@ from nearkin.data import Saved, State
 
 
 @dataclass(frozen=True)
-class LabelledRows:
+class ExampleBatch:
     """Rows of positive weight, each with its number among all the rows given."""
 
     # A file may hold these sparse. The model checks them against its schema, and makes them dense.
@@ -23,7 +23,7 @@ class LabelledRows:
 class TrainingExamples:
     """Batches are joined only when all rows are needed, so adding one row copies no others."""
 
-    def __init__(self, *batches: LabelledRows) -> None:
+    def __init__(self, *batches: ExampleBatch) -> None:
         self._batches = list(batches)
 
     def __getstate__(self) -> State:
@@ -36,15 +36,15 @@ class TrainingExamples:
     def __setstate__(self, state: State) -> None:
         values = state["values"]
         self._batches = [
-            LabelledRows(**state | {"values": values.toarray() if sparse.issparse(values) else values})
+            ExampleBatch(**state | {"values": values.toarray() if sparse.issparse(values) else values})
         ]
 
-    def add(self, batch: LabelledRows) -> None:
+    def add(self, batch: ExampleBatch) -> None:
         self._batches.append(batch)
 
-    def all(self) -> LabelledRows:
+    def all(self) -> ExampleBatch:
         batches = self._batches
         if len(batches) > 1:
-            batches = [LabelledRows(*map(np.concatenate, zip(*(vars(batch).values() for batch in batches))))]
+            batches = [ExampleBatch(*map(np.concatenate, zip(*(vars(batch).values() for batch in batches))))]
             self._batches = batches
         return batches[0]

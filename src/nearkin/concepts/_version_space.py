@@ -23,7 +23,7 @@ from nearkin._runtime import (
 )
 from nearkin.concepts._boxes import meets
 from nearkin.concepts._concept import ConceptSpace
-from nearkin.concepts._examples import LabelledRows, TrainingExamples
+from nearkin.concepts._examples import ExampleBatch, TrainingExamples
 from nearkin.concepts._general import TooManyHypotheses
 from nearkin.concepts._hypothesis import Hypothesis, as_hypothesis, printable
 from nearkin.data import (
@@ -137,7 +137,7 @@ class VersionSpace(ClassifierMixin, Learner):
         rows, given = np.flatnonzero(weights), self._rows_given if adding else 0
         known = [labels[rows], *([self.classes_] if adding else [])]
         classes = self._classes(known if coming is None else [*known, as_target(coming)])
-        batch = LabelledRows(_dense(table)[rows], labels[rows], weights[rows], rows + given)
+        batch = ExampleBatch(_dense(table)[rows], labels[rows], weights[rows], rows + given)
         earlier = self._spaces if adding else []
         if adding and len(table.flat) > len(self.positions_):  # sparse rows have brought new columns
             widened = replace(self._examples.all(), values=_dense(self._rows().like(table)))
@@ -190,7 +190,7 @@ class VersionSpace(ClassifierMixin, Learner):
         return [labels[place]]
 
     def _add_rows(
-        self, table: Table, batch: LabelledRows, classes: np.ndarray, earlier: list[ConceptSpace]
+        self, table: Table, batch: ExampleBatch, classes: np.ndarray, earlier: list[ConceptSpace]
     ) -> None:
         concepts, spaces = self._concepts(classes), {space.label: space for space in earlier}
         # Nothing is refused past this point, so a refused batch leaves the model as it was.
@@ -340,12 +340,12 @@ class VersionSpace(ClassifierMixin, Learner):
         yield f"predicts with: {_shortened(self._as_hypothesis(space, space.hypothesis))}"
 
     @property
-    def _saved_rows(self) -> Annotated[LabelledRows, Saved(inline=True)]:
+    def _saved_rows(self) -> Annotated[ExampleBatch, Saved(inline=True)]:
         """A file keeps only the examples, and the spaces are learned from them again."""
         return replace(self._examples.all(), values=self._rows().values)
 
     @_saved_rows.setter
-    def _saved_rows(self, rows: LabelledRows) -> None:
+    def _saved_rows(self, rows: ExampleBatch) -> None:
         table = loaded_table(self.schema_, self.positions_, rows.values)
         labels, weights = checked_target(rows.labels, len(table)), checked_weights(rows.weights, len(table))
         if rows.row_numbers[-1] >= self._rows_given:
@@ -353,7 +353,7 @@ class VersionSpace(ClassifierMixin, Learner):
         classes = self._classes([as_target(self.classes_), labels])
         if len(table.flat) == 0 or not np.array_equal(classes, self.classes_):
             raise ValueError("the rows have no columns, or classes that are not listed")
-        self._add_rows(table, LabelledRows(_dense(table), labels, weights, rows.row_numbers), classes, [])
+        self._add_rows(table, ExampleBatch(_dense(table), labels, weights, rows.row_numbers), classes, [])
 
 
 def _dense(table: Table) -> np.ndarray:

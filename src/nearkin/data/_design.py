@@ -24,12 +24,15 @@ _MOST_DENSE_GROWTH = 8
 
 @dataclass(frozen=True, eq=False)
 class Design:
-    """Numbers stay, with the training mean for a gap; a category becomes one 0/1 column for each value
-    that a training row has. A column that had gaps in training also gets a 0/1 flag for them.
+    """The design matrix of a table: mean imputation and one-hot encoding, learned on the training rows.
+
+    Numbers stay, with the training mean for a missing value. A category becomes one 0/1 column for each value
+    that a training row has, and a category that training did not see has zeros throughout. A column that had
+    missing values in training also gets a 0/1 indicator for them.
 
     The design reads the schema's columns at `positions`. Output j comes from `positions[source[j]]`, and
-    `code[j]` is VALUE, GAP or a category's place in the schema. A category that training did not see has
-    zeros throughout.
+    `code[j]` is `VALUE`, `GAP` or a category's index in the schema. In a model's saved state, the
+    number of outputs is the dimension "design columns".
     """
 
     schema: Schema
@@ -149,7 +152,7 @@ class Design:
         """For each row, the output that marks its value in a column of categories, or -1 if none does."""
         start, stop = np.searchsorted(self.source, [column, column + 1])
         codes = self.code[start:stop]
-        # One slot for a gap, one for each known code, and the last for all later codes.
+        # One slot for a missing value, one for each known code, and the last for all later codes.
         lookup = np.full(codes.max(initial=GAP) + 3, -1)
         lookup[codes + 1] = np.arange(start, stop)
         cells = np.nan_to_num(_column(table, column), nan=GAP)

@@ -265,7 +265,7 @@ def _codes(column: pl.Series, known: tuple[str, ...]) -> tuple[np.ndarray, dict[
     unseen = [value for value, place in places.items() if place is None]
     places |= {value: len(known) + index for index, value in enumerate(unseen)}
     order = text.cast(pl.Enum(present)).to_physical().cast(pl.Float64).to_numpy()
-    order = np.fmin(order, len(present)).astype(np.int64)  # a gap comes last
+    order = np.fmin(order, len(present)).astype(np.int64)  # missing values come last
     counts = dict(zip(present, np.bincount(order).tolist()))
     return np.array([*places.values(), np.nan], dtype=float)[order], {
         value: counts[value] for value in unseen

@@ -23,7 +23,7 @@ _OPENING = 256
 
 
 def looks_like_trees(cells: pl.Series) -> bool:
-    """Whether text without gaps holds trees, of which a few may be damaged or a single node."""
+    """Whether text without missing values holds trees, of which a few may be damaged or a single node."""
     if not any(_NESTED_TREE.match(cell.lstrip()[:_OPENING]) for cell in cells.head(1000).to_list()):
         return False
     ends = (cell[:1] + cell[-1:] for cell in map(str.strip, cells.to_list()))
@@ -40,7 +40,7 @@ def find_set_separator(cells: pl.Series) -> str:
 
 
 def series_from_text(text: str) -> list[list[float]]:
-    """`1 2 3` or `[1, 2, 3]`; channels as `1,2:3,4` or `[[1, 2], [3, 4]]`; `?` for a gap."""
+    """`1 2 3` or `[1, 2, 3]`; channels as `1,2:3,4` or `[[1, 2], [3, 4]]`; `?` for a missing value."""
     if (
         any(mark in text for mark in " \t;")
         and re.search(r"\d,\d", text)

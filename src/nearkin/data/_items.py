@@ -18,7 +18,7 @@ Item = np.ndarray | frozenset[Member] | Tree | Graph
 
 
 def as_series(value: object) -> np.ndarray | None:
-    """A new float64 array (channels, time). Gaps at the end are padding and go; those inside stay NaN."""
+    """A new float64 array (channels, time). Trailing missing values are padding; others stay NaN."""
     try:
         series = np.array(series_from_text(value) if isinstance(value, str) else value, np.float64, order="C")
     except NearkinError:
@@ -77,7 +77,7 @@ def as_items(
     layout: str | None = None,
     place: Callable[[int], str] = row_label,
 ) -> list[Item | None]:
-    """Each cell in its kind's one form, or None for a gap. `place` names a row in an error."""
+    """Each cell in its kind's one form, or None if it is missing. `place` names a row in an error."""
     converters: dict[Kind, Callable[..., Item | None]] = {
         Kind.SERIES: as_series,
         Kind.SET: lambda cell: as_set(cell, layout or "comma"),

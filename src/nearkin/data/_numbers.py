@@ -1,4 +1,4 @@
-"""Numbers, times of day and gaps as people write them."""
+"""Numbers, times of day and missing values as people write them."""
 
 from collections.abc import Callable, Iterable, Sequence
 from itertools import product
@@ -12,9 +12,9 @@ def _in_any_case(words: Iterable[str]) -> list[str]:
     return sorted({"".join(letters) for word in words for letters in product(*zip(word, word.upper()))})
 
 
-# Gaps in a column of any kind. "NA" counts only in capitals, since "Na" is sodium.
+# Missing values in a column of any kind. "NA" counts only in capitals, since "Na" is sodium.
 GAP_MARKS = ("NA", *_in_any_case(["?", "n/a", "#n/a", "nan", "null", "<na>", "\\n"]))
-# Among numbers or dates these are gaps too; among categories they may be values.
+# Among numbers or dates these mean missing too; among categories they may be values.
 NUMBER_GAP_MARKS = (
     *GAP_MARKS,
     *_in_any_case(["na", "n.a.", "none", "nat", "missing", "-", "--", "–", "—", "."]),
@@ -67,7 +67,7 @@ def by_distinct(convert: Callable[[pl.Series], pl.Series], cells: pl.Series) -> 
 
 
 def distinct_places(cells: pl.Series) -> tuple[pl.Series, pl.Series]:
-    """The distinct texts, and each cell's place among them; null for a gap."""
+    """The distinct texts, and each cell's place among them; null for a missing value."""
     if cells.dtype == pl.String:
         distinct = distinct_text(cells)
         return distinct, cells.cast(pl.Enum(distinct)).to_physical()

@@ -317,7 +317,7 @@ def _read_array(value: object, saved: Saved, context: _Context) -> Matrix:
             is_exact = array.dtype.kind == "f" or np.array_equal(original, original.astype(saved.dtype))
         _require(is_exact, saved, f"does not hold values of type {array.dtype}")
     _check_range(array.data if is_sparse(array) else array, saved, context)
-    # Any other layout would make compiled code compile again.
+    # Another layout would make compiled code compile again.
     return array if is_sparse(array) else np.require(array, requirements=["C", "W"])
 
 

@@ -1,4 +1,4 @@
-"""Each column's range, mean and spread, ignoring gaps."""
+"""Each column's range, mean and spread, ignoring missing values."""
 
 from dataclasses import dataclass
 

@@ -42,9 +42,10 @@ class Table:
     """Some or all columns of a schema.
 
     `values` (float64, C-ordered or CSR) holds the columns at the ascending positions `flat`: numbers,
-    dates as seconds since 1970, categories as their place in the schema's list, gaps as NaN.
-    `items` holds the other columns as arrays of Python objects, with None for a gap: text as str, a series
-    as a C-ordered float64 array (channels, time) that may hold NaN, a set as a frozenset, a Tree, a Graph.
+    dates as seconds since 1970, categories as their place in the schema's list, missing values as NaN.
+    `items` holds the other columns as arrays of Python objects, with None where missing: text as str, a
+    series as a C-ordered float64 array (channels, time) that may hold NaN, a set as a frozenset, a Tree
+    or a Graph.
 
     Under a compact schema the table has every column, though `flat` lists only some. `rest` then holds any
     entries in the others, as a CSR matrix of the schema's width. Training rows have none.
@@ -169,7 +170,7 @@ class Table:
             raise NearkinError(f"{self.first_cell(np.isinf)} holds infinity; make it a number or a gap")
 
     def cells(self, position: int) -> np.ndarray:
-        """A column in the user's own terms, with None for a gap."""
+        """A column in the user's own terms, with None for a missing value."""
         if position in self.items:
             return self.items[position]
         kind, names = self.schema.kind(position), self.schema.categories.get(position, ())

@@ -72,7 +72,7 @@ def missing_targets(target: np.ndarray) -> np.ndarray:
 
 
 def checked_target(y: Vector | None, rows: int, several: bool = False) -> np.ndarray:
-    """A target for each row, without gaps; 2-D only if the learner takes `several` outputs."""
+    """A target for each row, none of them missing; 2-D only if the learner takes `several` outputs."""
     target = as_target(y)
     if len(target) != rows:
         raise NearkinError(f"X has {rows} rows but y has {len(target)}: inconsistent numbers of samples")

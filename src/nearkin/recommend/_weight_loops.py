@@ -1,4 +1,4 @@
-"""One row's weights with all other rows of a matrix with gaps. Rows are users or items.
+"""One row's weights with all other rows of a matrix with missing values. Rows are users or items.
 
 The weight of rows a and b is sum(a b) / sqrt(sum(a a) sum(b b)) * n / (n + shrinkage), over the n columns
 that both fill. Walking the columns that a fills meets just those terms.
@@ -26,11 +26,11 @@ class RatingLists(NamedTuple):
 
 
 class RatingColumns(NamedTuple):
-    """Each column's rows. A well-filled one is also `dense[slots[column]]`, with NaN for its gaps."""
+    """Each column's rows. A well-filled one is also `dense[slots[column]]`, with NaN where missing."""
 
     lists: RatingLists
     slots: ndarray  # -1 for the others
-    dense: ndarray  # ends in a column of gaps alone
+    dense: ndarray  # ends in a column of NaN
 
 
 class Weighting(NamedTuple):

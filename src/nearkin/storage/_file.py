@@ -21,8 +21,33 @@ FORMAT = "nearkin model"
 _HEADER, _ARRAYS = "model.json", "arrays.bin"
 
 
-def save(model: Any, path: PathLike) -> None:
-    """Write a fitted model as data only, whole or not at all."""
+def save(model: object, path: PathLike) -> None:
+    """Write a fitted model to a file that holds only data.
+
+    The file is written whole or not at all, and every later release of nearkin can read it with `load`.
+
+    Parameters
+    ----------
+    model : estimator
+        A fitted nearkin learner.
+    path : str or path
+        The file to write, by convention with the extension ".nk".
+
+    Raises
+    ------
+    ModelFileError
+        If the model holds something other than data, such as a Python function. Pickle works for those.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> import nearkin as nk
+    >>> model = nk.BaselineRegressor().fit([[1], [2]], [10, 20])
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     nk.save(model, f"{folder}/model.nk")
+    ...     print(nk.load(f"{folder}/model.nk"))
+    Baseline: always 15, the mean of the training rows
+    """
     if isinstance(model, str | os.PathLike):
         raise ModelFileError("save takes the model first and then the path")
     if isinstance(model, Learner):
