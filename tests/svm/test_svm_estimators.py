@@ -15,7 +15,7 @@ import nearkin as nk
 from nearkin import kernels as K
 from nearkin.data._encoding import learn_table
 from nearkin.data._learner import Learner
-from nearkin.svm._probability import couple, favouring
+from nearkin.svm._probability import agreeing_with, couple
 
 IRIS, SPECIES = load_iris(return_X_y=True)
 PATIENTS, PROGRESS = load_diabetes(return_X_y=True)
@@ -172,7 +172,7 @@ def test_probabilities_are_as_good_as_the_peers(classes):
 
 def test_coupling_and_pooling():
     np.testing.assert_allclose(couple(np.array([[5 / 8, 5 / 7, 3 / 5]]), 3), [[0.5, 0.3, 0.2]])
-    pooled = favouring(np.array([[0.5, 0.3, 0.2]] * 2), np.array([2, 0]))
+    pooled = agreeing_with(np.array([[0.5, 0.3, 0.2]] * 2), np.array([2, 0]))
     np.testing.assert_allclose(pooled, [[0.35, 0.3, 0.35], [0.5, 0.3, 0.2]])
 
 

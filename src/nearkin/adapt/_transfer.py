@@ -2,7 +2,7 @@
 
 from copy import copy, deepcopy
 from numbers import Integral, Real
-from typing import Any, Self
+from typing import Annotated, Self
 
 import numpy as np
 from scipy.special import softmax
@@ -21,6 +21,7 @@ from nearkin.data import (
     Explanation,
     Learner,
     Params,
+    Saved,
     Table,
     Vector,
     as_text,
@@ -28,6 +29,7 @@ from nearkin.data import (
     checked_weights,
     encode_classes,
     learn_table,
+    loaded_table,
     match,
     numeric_target,
     plain,
@@ -103,7 +105,13 @@ class Transfer(Learner):
     takes_tables = False
 
     classes_: np.ndarray
+    trust_: Annotated[float, Saved(low=0, high=1)]
+    losses_: Annotated[dict[float, float], Saved()]
+    learner_: Annotated[Learner, Saved("model")]
     _source: Learner
+    _inverse_temperature: Annotated[float, Saved("sharpness", above=0, finite=True)]
+    _class_map: Annotated[np.ndarray, Saved("mix", finite=True)]
+    _typical: Annotated[np.ndarray, Saved()]
 
     def __init__(
         self, source: Learner, *, trust: float | None = None, cv: object = 5, random_state: int | None = 0
@@ -276,33 +284,21 @@ class Transfer(Learner):
         lines += [f"From the new rows, {self._correction.description}:", str(self.learner_)]
         return "\n".join([*lines, "The source:", str(self._source)] if self.trust_ else lines)
 
-    def _export(self) -> dict[str, Any]:
+    def _before_save(self) -> None:
         with quietly():
             if self._unwrapped().schema_ is not self._source.schema_:
                 raise ModelFileError(
                     "the source was fitted again after this transfer; fit the transfer again too"
                 )
-        chosen = {"trust": self.trust_, "losses": self.losses_, "sharpness": self._inverse_temperature}
-        return (
-            super()._export()
-            | chosen
-            | {"model": self.learner_, "mix": self._class_map, "typical": self._typical}
-        )
 
-    def _restore(self, state: dict[str, Any]) -> None:
-        super()._restore(state)
-        self._source, self.learner_ = copy(self._unwrapped()), state["model"]
-        self.trust_, self._inverse_temperature = float(state["trust"]), float(state["sharpness"])
-        self.losses_ = {float(trust): float(loss) for trust, loss in state["losses"].items()}
-        self._class_map, self._typical = (np.asarray(state[name], np.float64) for name in ("mix", "typical"))
+    def _after_load(self) -> None:
+        super()._after_load()
+        self._source = copy(self._unwrapped())
         if _classifies(self):
             self.classes_ = self.learner_.classes_
         both = (self._source, self.learner_)
         fits = (
-            0 <= self.trust_ <= 1
-            and 0 < self._inverse_temperature < np.inf
-            and self._class_map.shape == tuple(len(getattr(model, "classes_", [0])) for model in both)
-            and np.isfinite(self._class_map).all()
+            self._class_map.shape == tuple(len(getattr(model, "classes_", [0])) for model in both)
             and all(is_classifier(model) == _classifies(self) for model in both)
             and all(self.schema_.kinds == model.schema_.kinds for model in both)
             and all(np.isin(model.positions_, self.positions_).all() for model in both)
@@ -310,7 +306,7 @@ class Transfer(Learner):
         if not fits:
             raise ValueError("the new model does not fit its source")
         flat = [position for position in self.positions_ if self.schema_.kind(position) in FLAT_KINDS]
-        Table.restore(self.schema_, {"flat": flat, "values": self._typical[None], "items": {}})
+        loaded_table(self.schema_, flat, self._typical[None])
 
 
 def _scores_of(source: Learner, rows: Data) -> np.ndarray:

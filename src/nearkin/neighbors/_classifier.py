@@ -1,23 +1,35 @@
 """Classification by the vote of the nearest rows."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import ClassifierMixin
+from sklearn.utils import Tags
 
 from nearkin._runtime import NearkinError, listing, quoted
-from nearkin.data import Table, as_target, encode_classes, flattened
+from nearkin.data import (
+    Data,
+    Table,
+    Vector,
+    as_target,
+    encode_classes,
+    flattened,
+)
 from nearkin.neighbors._base import unless_precomputed
 from nearkin.neighbors._index import Neighborhoods
 from nearkin.neighbors._vote_loops import clear_winners, resolve_close_votes, tally
-from nearkin.neighbors._voting import EXPONENTS, Decide, NeighborsPredictor
+from nearkin.neighbors._voting import EXPONENTS, Decide, ExplainedTargets, NeighborsPredictor
 
 
 def _scratch(found: Neighborhoods, classes: int) -> tuple[np.ndarray, ...]:
-    """The room that `tally` needs."""
+    """The scratch arrays that `tally` needs."""
     longest = np.diff(found.starts).max()
     return *np.empty((2, classes), bool), np.empty(classes), np.empty(longest), np.empty(longest, np.int64)
+
+
+def _most_probable(tables: Sequence[np.ndarray]) -> np.ndarray:
+    return np.column_stack([table.argmax(axis=1) for table in tables])
 
 
 class KNeighborsClassifier(ClassifierMixin, NeighborsPredictor):
@@ -28,27 +40,61 @@ class KNeighborsClassifier(ClassifierMixin, NeighborsPredictor):
 
     Parameters
     ----------
-    n_neighbors : how many rows vote; None for all.
-    weights : "uniform", "distance" (1/d), "inverse_square" (1/d^2), or a function from a (rows, k) array of
-        distances to weights.
-    algorithm : "auto", "brute", "kd_tree" or "ball_tree". All give the same neighbours.
-    leaf_size : rows in a tree's leaf; affects only speed.
-    p, metric, metric_params : a `nearkin.distances` object, a function of two rows, or a name as in
-        scikit-learn. The default follows the columns: Euclidean on numbers, `Mixed` where there are
-        categories or gaps, edit distance on strings, `DTW` on series, and so on.
-    scale : None, "range" or "zscore", learned on the training rows.
-    kinds : maps columns to kinds where the data does not tell, such as {"zip": "category"}.
-    n_jobs : threads; None for every core.
+    n_neighbors : int or None, default=5
+        The number of nearest rows that vote. With None, all rows do.
+    weights : {"uniform", "distance", "inverse_square"} or callable, default="uniform"
+        The weight of a neighbour at distance d: 1, 1/d or 1/d^2. A function receives distances of shape
+        (rows, n_neighbors), and returns weights of that shape.
+    algorithm : {"auto", "brute", "kd_tree", "ball_tree"}, default="auto"
+        How neighbours are searched for. All choices find the same neighbours.
+    leaf_size : int, default=30
+        The number of rows in a search tree's leaf. It affects only speed.
+    p : float, default=2
+        The power of the "minkowski" metric: 1 is Manhattan distance, and 2 is Euclidean.
+    metric : str, Distance or callable, default="minkowski"
+        A `nearkin.distances` object, a function of two rows, or a name as in scikit-learn. The default
+        follows the columns: Euclidean distance on numbers, `Mixed` where there are categories or missing
+        values, edit distance on strings, `DTW` on series, and so on.
+    metric_params : dict or None, default=None
+        Further keyword arguments for the metric.
+    scale : {None, "range", "zscore"}, default=None
+        How numeric columns are scaled: not at all, by their range, or by their standard deviation. The
+        scaling is learned on the training rows.
+    kinds : dict or None, default=None
+        The kinds of columns that the data does not reveal, such as `{"zip": "category"}`.
+    n_jobs : int or None, default=None
+        The number of threads. None uses every core.
 
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+        The sorted classes, or a list of such arrays if y has several columns.
+    outputs_2d_ : bool
+        Whether y has several columns.
+    distance_ : Distance
+        The fitted distance.
+    effective_metric_ : str, Distance or callable
+        The metric that is used, such as "euclidean" for "minkowski" with p = 2.
+    effective_metric_params_ : dict
+        That metric's arguments.
+    n_samples_fit_ : int
+        The number of training rows.
+    n_features_in_ : int
+        The number of columns of the training data.
+    feature_names_in_ : ndarray of str
+        The names of those columns, if they had any.
+
+    Examples
+    --------
     >>> KNeighborsClassifier(1).fit([[0, "red"], [1, "blue"]], ["no", "yes"]).predict([[0.4, "blue"]]).item()
     'yes'
     """
 
-    # For each output, the classes in their order of arrival: adding a class then renumbers no row.
-    _arrived: list[np.ndarray]
+    # For each output, the classes in the order first seen: adding a class then renumbers no row.
+    _seen_classes: list[np.ndarray]
     outputs_2d_: bool
 
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.classifier_tags.multi_label = True
         return tags
@@ -56,11 +102,13 @@ class KNeighborsClassifier(ClassifierMixin, NeighborsPredictor):
     @property
     def classes_(self) -> Any:
         """The sorted classes; a list of such arrays if there are several targets."""
-        classes = [np.sort(arrived) for arrived in self._arrived]
+        classes = [np.sort(seen) for seen in self._seen_classes]
         return classes if self.outputs_2d_ else classes[0]
 
     @unless_precomputed
-    def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
+    def partial_fit(
+        self, X: Data, y: Vector, classes: Iterable | None = None, sample_weight: Vector | None = None
+    ) -> Self:
         """Add rows, of new classes too. The model is then the one that `fit` gives on all rows so far.
 
         `classes` names classes that are still to come, so that `predict_proba` has their columns already.
@@ -68,48 +116,50 @@ class KNeighborsClassifier(ClassifierMixin, NeighborsPredictor):
         self._learn_rows(X, y, sample_weight, adding=self.__sklearn_is_fitted__())
         if classes is not None:
             coming = classes if self.outputs_2d_ else [classes]
-            self._arrived = [_joined(old, as_target(new))[0] for old, new in zip(self._arrived, coming)]
+            self._seen_classes = [
+                _joined(old, as_target(new))[0] for old, new in zip(self._seen_classes, coming)
+            ]
         return self
 
-    def _encode_targets(self, target: np.ndarray, adding: bool) -> tuple[np.ndarray, dict[str, Any]]:
+    def _encode_targets(self, target: np.ndarray, adding: bool) -> tuple[np.ndarray, dict[str, object]]:
         target = flattened(target)
         columns = target.reshape(len(target), -1).T
-        if adding and len(columns) != len(self._arrived):
-            raise NearkinError(f"y has {len(columns)} targets a row, but the model has {len(self._arrived)}")
-        encoded = map(_joined, self._arrived, columns) if adding else map(encode_classes, columns)
-        arrived, codes = zip(*encoded)
-        return np.column_stack(codes), {"_arrived": list(arrived), "outputs_2d_": target.ndim == 2}
+        if adding and len(columns) != len(self._seen_classes):
+            raise NearkinError(
+                f"y has {len(columns)} targets a row, but the model has {len(self._seen_classes)}"
+            )
+        encoded = map(_joined, self._seen_classes, columns) if adding else map(encode_classes, columns)
+        seen, codes = zip(*encoded)
+        return np.column_stack(codes), {"_seen_classes": list(seen), "outputs_2d_": target.ndim == 2}
 
     def _outputs(self) -> list[tuple[np.ndarray, np.ndarray]]:
         """For each output, the training rows' places among the classes, and the classes' shares."""
         batch, _ = self._training.current()
         outputs = []
-        for arrived, kept in zip(self._arrived, batch.targets.T):
-            codes = np.argsort(np.argsort(arrived))[kept]
-            outputs.append((codes, np.bincount(codes, batch.weights, len(arrived)) / batch.weights.sum()))
+        for seen, kept in zip(self._seen_classes, batch.targets.T):
+            codes = np.argsort(np.argsort(seen))[kept]
+            outputs.append((codes, np.bincount(codes, batch.weights, len(seen)) / batch.weights.sum()))
         return outputs
 
-    def _tallier(self) -> Decide:
+    def _decider(self, method: str) -> Decide:
         outputs = self._outputs()
 
-        def probabilities(found: Neighborhoods, votes: np.ndarray) -> Sequence[np.ndarray]:
-            tables = []
-            for codes, prior in outputs:
+        def decide(found: Neighborhoods, votes: np.ndarray) -> Sequence[np.ndarray]:
+            tables = [np.zeros((len(found), len(prior))) for _, prior in outputs]
+            for (codes, prior), table in zip(outputs, tables):
                 scratch = _scratch(found, len(prior))
-                tables.append(np.zeros((len(found), len(prior))))
-                tally(found.starts, found.rows, found.distances, votes, codes, prior, scratch, tables[-1])
-            return tables
+                tally(found.starts, found.rows, found.distances, votes, codes, prior, scratch, table)
+            return [_most_probable(tables)] if method == "predict" else tables
 
-        return probabilities
+        return decide
 
-    def predict_proba(self, X: Any) -> Any:
-        """Each class's share of the vote, in the order of `classes_`."""
+    def predict_proba(self, X: Data | None) -> Any:
+        """Return each class's share of the vote, in the order of `classes_`."""
         return self._answers(self._queries(X), [self], "predict_proba")[0]
 
-    def predict_with_proba(self, table: Any) -> tuple[Any, Any]:
+    def predict_with_proba(self, table: Data) -> tuple[Any, Any]:
         shares = self.predict_proba(table)
-        tables = shares if self.outputs_2d_ else [shares]
-        return self._predictions(np.column_stack([each.argmax(axis=1) for each in tables])), shares
+        return self._predictions(_most_probable(shares if self.outputs_2d_ else [shares])), shares
 
     def _answers(
         self, queries: Table | None, settings: Sequence[NeighborsPredictor], method: str
@@ -118,7 +168,7 @@ class KNeighborsClassifier(ClassifierMixin, NeighborsPredictor):
             return self._winners(queries, settings)
         if method == "predict":
             return super()._answers(queries, settings, method)
-        tables, outputs = self._decide(queries, settings, self._tallier()), len(self._arrived)
+        tables, outputs = self._decide(queries, settings, self._decider(method)), len(self._seen_classes)
         return (
             [tables[i : i + outputs] for i in range(0, len(tables), outputs)] if self.outputs_2d_ else tables
         )
@@ -135,9 +185,7 @@ class KNeighborsClassifier(ClassifierMixin, NeighborsPredictor):
         (batch, search), [(codes, prior)] = self._training.current(), self._outputs()
         own_counts = [self._checked_k(setting.n_neighbors, queries is None) for setting in settings]
         counts, places = np.unique(own_counts, return_inverse=True)
-        exponents, kinds = np.unique(
-            [EXPONENTS[setting.weights] for setting in settings], return_inverse=True
-        )
+        exponents, kinds = np.unique([EXPONENTS[str(s.weights)] for s in settings], return_inverse=True)
 
         def reducer(found: Neighborhoods) -> list[np.ndarray]:
             winners = np.empty((len(exponents), len(counts), len(found)), np.int64)
@@ -151,55 +199,41 @@ class KNeighborsClassifier(ClassifierMixin, NeighborsPredictor):
 
         return list(self.classes_[search.run(queries, int(counts[-1]), reducer, self.n_jobs)[0].T])
 
-    def _decider(self, method: str) -> Decide:
-        return self._predictor() if method == "predict" else self._tallier()
-
-    def _predictor(self) -> Decide:
-        tallier = self._tallier()
-        return lambda found, votes: [
-            np.column_stack([table.argmax(axis=1) for table in tallier(found, votes)])
-        ]
-
     def _predictions(self, decided: np.ndarray) -> np.ndarray:
         if not self.outputs_2d_:
             return self.classes_[decided[:, 0]]
         return np.column_stack([classes[codes] for classes, codes in zip(self.classes_, decided.T)])
 
-    def _explain_targets(
-        self, query: Table, kept: np.ndarray
-    ) -> tuple[Any, float, str, np.ndarray, np.ndarray]:
+    def _explain_targets(self, query: Table, kept: np.ndarray) -> ExplainedTargets:
         shares = self.predict_proba(query)[0]
-        prediction, targets = self.classes_.tolist()[shares.argmax()], self._arrived[0][kept]
-        return (
-            prediction,
-            float(shares.max()),
-            f"probability of {quoted(prediction)}",
-            targets,
-            targets == prediction,
-        )
+        prediction, targets = self.classes_.tolist()[shares.argmax()], self._seen_classes[0][kept]
+        meaning = f"probability of {quoted(prediction)}"
+        return prediction, float(shares.max()), meaning, targets, targets == prediction
 
     def summary(self) -> str:
-        return super().summary() + "".join(f"\nclasses: {listing(np.sort(a), 12)}" for a in self._arrived)
+        return super().summary() + "".join(
+            f"\nclasses: {listing(np.sort(a), 12)}" for a in self._seen_classes
+        )
 
     def _export(self) -> dict[str, Any]:
-        return super()._export() | {"classes": self._arrived}
+        return super()._export() | {"classes": self._seen_classes}
 
     def _restore(self, state: dict[str, Any]) -> None:
-        arrived, codes = list(state["classes"]), state["targets"]
-        sizes = [len(encode_classes(classes)[0]) for classes in arrived]
-        if codes.dtype.kind != "i" or sizes != [*map(len, arrived)] or codes.shape[1:] != (len(sizes),):
+        seen, codes = list(state["classes"]), state["targets"]
+        sizes = [len(encode_classes(classes)[0]) for classes in seen]
+        if codes.dtype.kind != "i" or sizes != [*map(len, seen)] or codes.shape[1:] != (len(sizes),):
             raise ValueError("the classes do not fit the targets")
         if not sizes or ((codes < 0) | (codes >= sizes)).any():
             raise ValueError("a row's class is not in the list of classes")
         super()._restore(state)
-        self._arrived, self.outputs_2d_ = arrived, len(arrived) > 1
+        self._seen_classes, self.outputs_2d_ = seen, len(seen) > 1
 
 
-def _joined(arrived: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _joined(seen: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The classes with the new ones among `labels` at the end, and each label's place."""
     present, codes = encode_classes(labels)
-    if isinstance(arrived[0], str) != isinstance(present[0], str):
-        raise NearkinError(f"the new classes ({listing(present)}) are not of the type of {listing(arrived)}")
-    arrived = np.concatenate([arrived, present[~np.isin(present, arrived)]])
-    order = np.argsort(arrived)
-    return arrived, order[np.searchsorted(arrived[order], present)][codes]
+    if isinstance(seen[0], str) != isinstance(present[0], str):
+        raise NearkinError(f"the new classes ({listing(present)}) are not of the type of {listing(seen)}")
+    seen = np.concatenate([seen, present[~np.isin(present, seen)]])
+    order = np.argsort(seen)
+    return seen, order[np.searchsorted(seen[order], present)][codes]

@@ -6,7 +6,16 @@ from typing import Any, Self
 
 import numpy as np
 
-from nearkin.data import Table, check_number, object_array
+from nearkin.data import (
+    Data,
+    KindOptions,
+    Params,
+    SparseMatrix,
+    Table,
+    Vector,
+    check_number,
+    object_array,
+)
 from nearkin.neighbors._base import NeighborsBase, unless_precomputed
 from nearkin.neighbors._index import Neighborhoods
 from nearkin.neighbors._training import LabelledRows
@@ -17,8 +26,51 @@ def _unlabelled(table: Table) -> LabelledRows:
 
 
 class NearestNeighbors(NeighborsBase):
-    """Find the nearest training rows, or all within a `radius`. Parameters as in `KNeighborsClassifier`.
+    """Find each row's nearest training rows, or all that lie within a radius.
 
+    Parameters
+    ----------
+    n_neighbors : int or None, default=5
+        The number of neighbours that `kneighbors` finds by default. None finds all rows.
+    radius : float, default=1.0
+        The distance within which `radius_neighbors` searches by default.
+    algorithm : {"auto", "brute", "kd_tree", "ball_tree"}, default="auto"
+        How neighbours are searched for. All choices find the same neighbours.
+    leaf_size : int, default=30
+        The number of rows in a search tree's leaf. It affects only speed.
+    metric : str, Distance or callable, default="minkowski"
+        A `nearkin.distances` object, a function of two rows, or a name as in scikit-learn. The default
+        follows the columns: Euclidean distance on numbers, `Mixed` where there are categories or missing
+        values, edit distance on strings, `DTW` on series, and so on.
+    p : float, default=2
+        The power of the "minkowski" metric: 1 is Manhattan distance, and 2 is Euclidean.
+    metric_params : dict or None, default=None
+        Further keyword arguments for the metric.
+    scale : {None, "range", "zscore"}, default=None
+        How numeric columns are scaled: not at all, by their range, or by their standard deviation. The
+        scaling is learned on the training rows.
+    kinds : dict or None, default=None
+        The kinds of columns that the data does not reveal, such as `{"zip": "category"}`.
+    n_jobs : int or None, default=None
+        The number of threads. None uses every core.
+
+    Attributes
+    ----------
+    distance_ : Distance
+        The fitted distance.
+    effective_metric_ : str, Distance or callable
+        The metric that is used, such as "euclidean" for "minkowski" with p = 2.
+    effective_metric_params_ : dict
+        That metric's arguments.
+    n_samples_fit_ : int
+        The number of training rows.
+    n_features_in_ : int
+        The number of columns of the training data.
+    feature_names_in_ : ndarray of str
+        The names of those columns, if they had any.
+
+    Examples
+    --------
     >>> search = NearestNeighbors(n_neighbors=2).fit([[0], [1], [5]])
     >>> search.kneighbors([[4]])
     (array([[1., 3.]]), array([[2, 1]]))
@@ -33,9 +85,9 @@ class NearestNeighbors(NeighborsBase):
         leaf_size: int = 30,
         metric: Any = "minkowski",
         p: float = 2,
-        metric_params: dict[str, Any] | None = None,
+        metric_params: Params | None = None,
         scale: str | None = None,
-        kinds: Any = None,
+        kinds: KindOptions | None = None,
         n_jobs: int | None = None,
     ) -> None:
         self.n_neighbors = n_neighbors
@@ -49,12 +101,13 @@ class NearestNeighbors(NeighborsBase):
         self.kinds = kinds
         self.n_jobs = n_jobs
 
-    def fit(self, X: Any, y: Any = None) -> Self:
+    def fit(self, X: Data, y: Vector | None = None) -> Self:
+        """Keep the rows of X. `y` is ignored."""
         self._fit_batch(_unlabelled(self._training_table(X)))
         return self
 
     @unless_precomputed
-    def partial_fit(self, X: Any, y: Any = None) -> Self:
+    def partial_fit(self, X: Data, y: Vector | None = None) -> Self:
         """Add rows. The model is then the one that `fit` gives on all rows so far."""
         if not self.__sklearn_is_fitted__():
             return self.fit(X)
@@ -63,14 +116,16 @@ class NearestNeighbors(NeighborsBase):
 
     def radius_neighbors(
         self,
-        X: Any = None,
+        X: Data | None = None,
         radius: float | None = None,
         return_distance: bool = True,
         sort_results: bool = False,
-    ) -> Any:
-        """For each row, an array of the distances up to and including `radius`, and one of row numbers.
+    ) -> np.ndarray | tuple[np.ndarray, np.ndarray]:
+        """Find the training rows within `radius` of each row of X, those at exactly `radius` included.
 
-        They are always sorted, nearest first.
+        Returns the distances and the row numbers, or without `return_distance` only the row numbers. Each has
+        an array for every row of X, always sorted nearest first. Without X, the queries are the training
+        rows, and none is its own neighbour.
         """
         queries = self._queries(X)
         radius = self.radius if radius is None else radius
@@ -87,11 +142,11 @@ class NearestNeighbors(NeighborsBase):
 
     def radius_neighbors_graph(
         self,
-        X: Any = None,
+        X: Data | None = None,
         radius: float | None = None,
         mode: str = "connectivity",
         sort_results: bool = False,
-    ) -> Any:
-        """`radius_neighbors` as a CSR matrix of ones or, with `mode="distance"`, of distances."""
+    ) -> SparseMatrix:
+        """Return `radius_neighbors` as a CSR matrix of ones or, with `mode="distance"`, of distances."""
         distances, rows = self.radius_neighbors(X, radius)
         return self._graph(distances, rows, mode)

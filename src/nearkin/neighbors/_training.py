@@ -11,7 +11,7 @@ from nearkin.neighbors._search import Search
 
 class LabelledRows(NamedTuple):
     table: Table
-    targets: np.ndarray  # (rows, outputs): numbers, or classes in their order of arrival
+    targets: np.ndarray  # (rows, outputs): numbers, or classes in the order first seen
     weights: np.ndarray
     # The others take no part in the model, and are kept only to be answered for. New rows are present if they
     # have weight; in a model from format 1, all are.

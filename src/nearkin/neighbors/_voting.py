@@ -8,10 +8,13 @@ from sklearn.base import MultiOutputMixin
 
 from nearkin._runtime import NearkinError, row_label
 from nearkin.data import (
-    Candidate,
     ComplexityParameter,
+    Data,
     Explanation,
+    KindOptions,
+    Params,
     Table,
+    Vector,
     check_choice,
     checked_target,
     checked_weights,
@@ -31,6 +34,10 @@ _GRID_NEIGHBORS = (65, 45, 31, 21, 15, 11, 9, 7, 5, 3, 1)
 
 # From neighbourhoods and each neighbour's vote, arrays with one entry a query.
 Decide = Callable[[Neighborhoods, np.ndarray], Sequence[np.ndarray]]
+# The `weights` parameter: a name, or a function from distances to weights.
+Weighting = str | Callable[[np.ndarray], np.ndarray] | None
+# The prediction, the score and its meaning; the neighbours' targets, and what a whole vote of each adds.
+ExplainedTargets = tuple[object, float, str, np.ndarray, np.ndarray]
 
 
 def _odd_counts(table: Table, rows: int, tried: list[float]) -> list[int]:
@@ -39,6 +46,8 @@ def _odd_counts(table: Table, rows: int, tried: list[float]) -> list[int]:
 
 
 class NeighborsPredictor(MultiOutputMixin, NeighborsBase):
+    """The base of the learners that predict a row's target from those of its neighbours."""
+
     complexity_parameters: ClassVar = {
         "n_neighbors": ComplexityParameter(
             "larger", "number of neighbours", _odd_counts, aliases=("k",), at_most_rows=True
@@ -49,14 +58,14 @@ class NeighborsPredictor(MultiOutputMixin, NeighborsBase):
         self,
         n_neighbors: int | None = 5,
         *,
-        weights: Any = "uniform",
+        weights: Weighting = "uniform",
         algorithm: str = "auto",
         leaf_size: int = 30,
         p: float = 2,
         metric: Any = "minkowski",
-        metric_params: dict[str, Any] | None = None,
+        metric_params: Params | None = None,
         scale: str | None = None,
-        kinds: Any = None,
+        kinds: KindOptions | None = None,
         n_jobs: int | None = None,
     ) -> None:
         self.n_neighbors = n_neighbors
@@ -75,7 +84,7 @@ class NeighborsPredictor(MultiOutputMixin, NeighborsBase):
         if not callable(self.weights) and self.weights is not None:
             check_choice("weights", self.weights, list(EXPONENTS))
 
-    def _learn_rows(self, X: Any, y: Any, sample_weight: Any, adding: bool) -> Self:
+    def _learn_rows(self, X: Data, y: Vector, sample_weight: Vector | None, adding: bool) -> Self:
         table = self.encode_rows(X, learning=True) if adding else self._training_table(X)
         target = checked_target(y, len(table), several=True)
         weights = checked_weights(sample_weight, len(table))
@@ -84,23 +93,23 @@ class NeighborsPredictor(MultiOutputMixin, NeighborsBase):
         self.__dict__.update(attributes)
         return self
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: Data, y: Vector, sample_weight: Vector | None = None) -> Self:
         """Keep the rows. A row's `sample_weight` multiplies its vote, and a row of weight 0 is absent."""
         return self._learn_rows(X, y, sample_weight, adding=False)
 
-    def _encode_targets(self, target: np.ndarray, adding: bool) -> tuple[np.ndarray, dict[str, Any]]:
+    def _encode_targets(self, target: np.ndarray, adding: bool) -> tuple[np.ndarray, dict[str, object]]:
         """The (rows, outputs) targets to keep, and the attributes to set once the rows are accepted."""
         raise NotImplementedError
 
-    def _predictor(self) -> Decide:
-        """Gives one array, of what `_predictions` takes."""
+    def _decider(self, method: str) -> Decide:
+        """For "predict" it gives one array, for `_predictions`; else an array for each target."""
         raise NotImplementedError
 
     def _predictions(self, decided: np.ndarray) -> np.ndarray:
         raise NotImplementedError
 
-    def predict(self, X: Any) -> np.ndarray:
-        """With `X=None`, predict each training row from the others."""
+    def predict(self, X: Data | None) -> np.ndarray:
+        """Predict each row of X. With `X=None`, predict each training row from the others."""
         return self._answers(self._queries(X), [self], "predict")[0]
 
     def _decide(
@@ -122,18 +131,18 @@ class NeighborsPredictor(MultiOutputMixin, NeighborsBase):
         n_jobs = 1 if any(callable(setting.weights) for setting in settings) else self.n_jobs
         return search.run(queries, 0 if takes_all else max(counts), reducer, n_jobs)
 
-    def default_grid(self, table: Table, y: np.ndarray) -> list[Candidate]:
+    def default_grid(self, table: Table, y: np.ndarray) -> list[Params]:
         counts = [k for k in _GRID_NEIGHBORS if k == 1 or 2 * k <= len(table)]
         weightings = {k: ("uniform", "distance") if k > 1 else ("uniform",) for k in counts}
         return [{"n_neighbors": k, "weights": weights} for k in counts for weights in weightings[k]]
 
     def sweep(
         self,
-        candidates: Sequence[Candidate],
-        train: Any,
+        candidates: Sequence[Params],
+        train: Data,
         y: np.ndarray,
         weights: np.ndarray | None,
-        test: Any,
+        test: Data,
         method: str = "predict",
     ) -> list[np.ndarray]:
         """One search serves all candidates that differ only in the number of neighbours and the weighting."""
@@ -144,7 +153,9 @@ class NeighborsPredictor(MultiOutputMixin, NeighborsBase):
             predictions |= zip(members, model._answers(model.encode_rows(test), settings, method))
         return [predictions[index] for index in range(len(candidates))]
 
-    def subset_sweep(self, train: Table, y: np.ndarray, weights: Any, test: Table) -> SubsetVotes | None:
+    def subset_sweep(
+        self, train: Table, y: np.ndarray, weights: np.ndarray | None, test: Table
+    ) -> SubsetVotes | None:
         """For feature selection: answers under many subsets of the columns, if the distance allows."""
         model = self.with_params({}).fit(train, y, weights)
         return (
@@ -157,16 +168,13 @@ class NeighborsPredictor(MultiOutputMixin, NeighborsBase):
         votes = _votes(found, k, self.weights, self._training.current()[0].weights)
         return self._decider(method)(found, votes)[0]
 
-    def _decider(self, method: str) -> Decide:
-        return self._predictor()
-
     def _answers(
         self, queries: Table | None, settings: Sequence["NeighborsPredictor"], method: str
     ) -> list[Any]:
-        return [self._predictions(array) for array in self._decide(queries, settings, self._predictor())]
+        return [self._predictions(array) for array in self._decide(queries, settings, self._decider(method))]
 
-    def explain(self, X: Any, row: int = 0) -> Explanation:
-        """The neighbours behind one row's prediction.
+    def explain(self, X: Data, row: int = 0) -> Explanation:
+        """List the neighbours behind one row's prediction.
 
         Each part is one neighbour's share of the score. Its details give its row number, distance, vote,
         target and values, its distance in each column alone, and the columns that it is `near_in`.
@@ -176,12 +184,12 @@ class NeighborsPredictor(MultiOutputMixin, NeighborsBase):
         if batch.targets.shape[1] > 1:
             raise NearkinError("explain needs a model with one target")
 
-        def voters(found: Neighborhoods, votes: np.ndarray) -> Sequence[np.ndarray]:
+        def with_votes(found: Neighborhoods, votes: np.ndarray) -> Sequence[np.ndarray]:
             order = np.lexsort((found.rows, found.distances))
             return [array[None, order[votes[order] > 0]] for array in (found.rows, found.distances, votes)]
 
-        rows, distances, votes = (array[0] for array in self._decide(query, [self], voters))
-        prediction, score, meaning, targets, worth = self._explain_targets(query, batch.targets[rows, 0])
+        rows, distances, votes = (array[0] for array in self._decide(query, [self], with_votes))
+        prediction, score, meaning, targets, unit_parts = self._explain_targets(query, batch.targets[rows, 0])
         numbers, neighbours = search.numbers[rows], batch.table.take(rows)
         labels = [row_label(number) for number in numbers]
         has_values = not (neighbours.is_sparse or neighbours.is_compact or self._is_precomputed)
@@ -198,13 +206,10 @@ class NeighborsPredictor(MultiOutputMixin, NeighborsBase):
             | {"values": {name: column[i] for name, column in cells.items()}}
             for i, label in enumerate(labels)
         }
-        parts = dict(zip(labels, (votes * worth).tolist()))
+        parts = dict(zip(labels, (votes * unit_parts).tolist()))
         return Explanation(prediction, score, meaning, 0.0 if parts else score, parts, details)
 
-    def _explain_targets(
-        self, query: Table, kept: np.ndarray
-    ) -> tuple[Any, float, str, np.ndarray, np.ndarray]:
-        """The prediction, score and its meaning; the neighbours' targets, and what a vote of each adds."""
+    def _explain_targets(self, query: Table, kept: np.ndarray) -> ExplainedTargets:
         raise NotImplementedError
 
     def summary(self) -> str:
@@ -212,7 +217,7 @@ class NeighborsPredictor(MultiOutputMixin, NeighborsBase):
         return f"{super().summary()}\nweights: {weights}"
 
 
-def _votes(found: Neighborhoods, k: int, weights: Any, row_weights: np.ndarray) -> np.ndarray:
+def _votes(found: Neighborhoods, k: int, weights: Weighting, row_weights: np.ndarray) -> np.ndarray:
     slots, exponent = np.empty((0, 0)), 0
     if callable(weights):
         with np.errstate(divide="ignore"):

@@ -1,5 +1,6 @@
 """Support vector classification."""
 
+from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any
 
@@ -12,11 +13,15 @@ from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from nearkin._runtime import NearkinError, counted, listing, quoted, setting
+from nearkin._runtime import NearkinError, listing, quoted, setting
 from nearkin.data import (
-    Candidate,
+    Data,
     Explanation,
+    KindOptions,
+    Params,
+    SparseMatrix,
     Table,
+    Vector,
     check_choice,
     checked_target,
     encode_classes,
@@ -26,10 +31,10 @@ from nearkin.kernels import squared_norms
 from nearkin.svm._base import Training, rounded
 from nearkin.svm._explain import explain_output
 from nearkin.svm._machine import COSTS, SupportVectorMachine
-from nearkin.svm._probability import FOLDS, couple, favouring, fit_slopes, folds_of
+from nearkin.svm._probability import FOLDS, agreeing_with, couple, fit_slopes, stratified_folds
 from nearkin.svm._problems import Problems, Solutions
 
-_MOST_CLASSES_IN_PAIRS = 1000
+_MAX_CLASSES_IN_PAIRS = 1000
 
 
 def _has_probabilities(model: "SVC") -> bool:
@@ -39,7 +44,7 @@ def _has_probabilities(model: "SVC") -> bool:
 
 
 @lru_cache(maxsize=4)
-def _pair_sides(count: int) -> Any:
+def _pair_sides(count: int) -> SparseMatrix:
     """A matrix of classes by pairs, with 1 for a pair's first class and -1 for its second."""
     first, second = np.triu_indices(count, 1)
     places = np.concatenate([first, second]), np.tile(np.arange(len(first)), 2)
@@ -58,27 +63,90 @@ def _votes(values: np.ndarray, count: int, with_confidence: bool) -> np.ndarray:
 
 
 class SVC(ClassifierMixin, SupportVectorMachine):
-    """Separate the classes by the widest margin in a kernel's space.
+    """Classify rows with a support vector machine.
+
+    It separates the classes by the widest margin in a kernel's feature space.
 
     Parameters
     ----------
-    C : the price of a row on the wrong side of its margin; `float("inf")` for a hard margin.
-    kernel : a `nearkin.kernels` object, a function, or a name as in scikit-learn: "rbf", "linear", "poly",
-        "sigmoid" or "precomputed".
-    degree, gamma, coef0 : for the named kernels, as in scikit-learn.
-    multiclass : "ovo" fits each pair of classes and lets them vote; "ovr" fits each class against the rest.
-    probability : also fit `predict_proba`, by five-fold cross-validation with `random_state`.
-    class_weight : "balanced", or a mapping from classes to factors for C.
-    tol, max_iter : the solver stops at this violation of optimality, or after this many steps (-1: its own
-        limit).
-    cache_size : megabytes for kernel values.
-    shrinking : set settled rows aside when the cache is too small; affects only speed.
-    decision_function_shape, break_ties : as in scikit-learn, for more than two classes in pairs.
-    scale : None, "range" or "zscore", learned on the training rows.
-    kinds : maps columns to kinds where the data does not tell, such as {"zip": "category"}.
-    n_jobs : threads; None for every core.
-    verbose : accepted and ignored.
+    C : float, default=1.0
+        The penalty for a row on the wrong side of its margin. A smaller value regularises more, and
+        `float("inf")` gives a hard margin.
+    kernel : str, Kernel or callable, default="rbf"
+        A `nearkin.kernels` object, a function, or a name as in scikit-learn, such as "rbf", "linear", "poly",
+        "sigmoid" or "precomputed". "rbf" also takes categories, missing values, strings, series, sets, trees
+        and graphs, by choosing a kernel that suits each column.
+    degree : int, default=3
+        The degree of the "poly" kernel.
+    gamma : {"scale", "auto"} or float, default="scale"
+        The coefficient of the "rbf", "poly" and "sigmoid" kernels. "scale" is 1 / (columns * the variance of
+        X), and "auto" is 1 / columns.
+    coef0 : float, default=0.0
+        The constant term of the "poly" and "sigmoid" kernels.
+    shrinking : bool, default=True
+        Whether the solver sets aside rows that meet the optimality conditions when the cache is too small. It
+        affects only speed.
+    probability : bool, default=False
+        Whether to offer `predict_proba`. It is calibrated by five-fold cross-validation, which slows the fit.
+    tol : float, default=1e-3
+        The solver stops once no optimality condition is violated by this much.
+    cache_size : float, default=200
+        The memory for kernel values, in megabytes.
+    class_weight : "balanced", dict or None, default=None
+        A factor for `C` in each class. "balanced" makes it inversely proportional to the class's size.
+    verbose : bool, default=False
+        Accepted for compatibility with scikit-learn, and ignored.
+    max_iter : int, default=-1
+        The most steps that the solver may take. With -1, the limit follows the size of the problem.
+    decision_function_shape : {"ovr", "ovo"}, default="ovr"
+        For more than two classes, whether `decision_function` has a column for each class or for each pair.
+    break_ties : bool, default=False
+        Whether decision values settle a tied vote between classes. Otherwise the first of them wins.
+    random_state : int, RandomState or None, default=None
+        The seed of the folds that calibrate the probabilities. None is the same as 0.
+    multiclass : {"ovo", "ovr"}, default="ovo"
+        "ovo" fits each pair of classes and lets the pairs vote. "ovr" fits each class against the rest.
+    scale : {None, "range", "zscore"}, default=None
+        How numeric columns are scaled: not at all, by their range, or by their standard deviation. The
+        scaling is learned on the training rows.
+    kinds : dict or None, default=None
+        The kinds of columns that the data does not reveal, such as `{"zip": "category"}`.
+    n_jobs : int or None, default=None
+        The number of threads. None uses every core.
 
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+        The sorted classes.
+    class_weight_ : ndarray of shape (n_classes,)
+        The factor for `C` in each class.
+    support_ : ndarray of shape (n_support_vectors,)
+        The row numbers of the support vectors in the training data.
+    support_vectors_ : ndarray or sparse matrix
+        The support vectors, unscaled.
+    n_support_ : ndarray of shape (n_classes,)
+        The number of support vectors of each class.
+    dual_coef_ : ndarray
+        The signed multipliers of the support vectors.
+    intercept_ : ndarray of shape (n_problems,)
+        The constant of each binary problem: a pair of classes, or a class against the rest.
+    coef_ : ndarray of shape (n_problems, n_terms)
+        For a linear kernel, the weights in the data's own units. `coef_names_` names them.
+    margin_ : ndarray of shape (n_problems,)
+        For a linear kernel, the width of each margin.
+    kernel_ : Kernel
+        The fitted kernel.
+    n_iter_ : ndarray of shape (n_problems,)
+        The solver's steps for each problem.
+    fit_status_ : int
+        0 if the solver converged, and 1 if not.
+    n_features_in_ : int
+        The number of columns of the training data.
+    feature_names_in_ : ndarray of str
+        The names of those columns, if they had any.
+
+    Examples
+    --------
     >>> model = SVC(kernel="linear", C=float("inf")).fit([[0, 0], [1, 1], [2, 3], [3, 4]], [0, 0, 1, 1])
     >>> model.coef_.round(3), model.intercept_.round(3)
     (array([[0.4, 0.8]]), array([-2.2]))
@@ -96,15 +164,15 @@ class SVC(ClassifierMixin, SupportVectorMachine):
         probability: bool = False,
         tol: float = 1e-3,
         cache_size: float = 200,
-        class_weight: Any = None,
+        class_weight: str | Mapping[Any, float] | None = None,
         verbose: bool = False,
         max_iter: int = -1,
         decision_function_shape: str = "ovr",
         break_ties: bool = False,
-        random_state: Any = None,
+        random_state: int | np.random.RandomState | None = None,
         multiclass: str = "ovo",
         scale: str | None = None,
-        kinds: Any = None,
+        kinds: KindOptions | None = None,
         n_jobs: int | None = None,
     ) -> None:
         self.C = C
@@ -142,7 +210,7 @@ class SVC(ClassifierMixin, SupportVectorMachine):
         if self.decision_function_shape == "ovo" and self.multiclass == "ovr":
             raise NearkinError("multiclass='ovr' fits no pairs, so decision_function_shape must be 'ovr'")
 
-    def _read_target(self, y: Any, training: Training) -> np.ndarray:
+    def _read_target(self, y: Vector, training: Training) -> np.ndarray:
         """Each row's place in `classes_`, which also has the classes whose rows are all absent."""
         self.classes_, codes = encode_classes(checked_target(y, len(training.given)))
         require_two_classes(self.classes_)
@@ -154,7 +222,7 @@ class SVC(ClassifierMixin, SupportVectorMachine):
         self._has_rows = np.bincount(target, weights, len(self.classes_)) > 0
         require_two_classes(self.classes_[self._has_rows])
         self._in_pairs = self.multiclass == "ovo" and len(self.classes_) > 2
-        if self._in_pairs and len(self.classes_) > _MOST_CLASSES_IN_PAIRS:
+        if self._in_pairs and len(self.classes_) > _MAX_CLASSES_IN_PAIRS:
             raise NearkinError(
                 f"{len(self.classes_):,} classes are too many to fit in pairs; give "
                 f"{setting('multiclass', 'ovr')}, or use SVR if the target is a quantity"
@@ -162,7 +230,9 @@ class SVC(ClassifierMixin, SupportVectorMachine):
         problems = Problems.of_classes(target, len(self.classes_), weights, self.multiclass)
         if not (calibrates and self._wants_probabilities):
             return [problems]
-        folds = folds_of(target, check_random_state(0 if self.random_state is None else self.random_state))
+        folds = stratified_folds(
+            target, check_random_state(0 if self.random_state is None else self.random_state)
+        )
         return [problems, *(problems.without(folds[problems.rows] == fold) for fold in range(FOLDS))]
 
     def _class_weights(self, codes: np.ndarray) -> np.ndarray:
@@ -207,23 +277,25 @@ class SVC(ClassifierMixin, SupportVectorMachine):
             return f"the class {quoted(self.classes_[problem])} and the rest"
         return f"the classes {quoted(first)} and {quoted(second)}"
 
-    def predict(self, X: Any) -> np.ndarray:
-        return self._predict(X, "predict")
+    def decision_function(self, X: Data) -> np.ndarray:
+        """Return the decision values of each row of X.
 
-    def decision_function(self, X: Any) -> np.ndarray:
-        """For two classes, above zero means the second. For more, a column for each class or each pair."""
+        With two classes there is one value, and above zero means the second class. With more there is a
+        column for each class or for each pair, as `decision_function_shape` says.
+        """
         return self._predict(X, "decision_function")
 
     @available_if(_has_probabilities)
-    def predict_proba(self, X: Any) -> np.ndarray:
-        """In the order of `classes_`. The predicted class is always the most probable."""
+    def predict_proba(self, X: Data) -> np.ndarray:
+        """Return probabilities in the order of `classes_`. The predicted class always has the highest."""
         return self._predict(X, "predict_proba")
 
     @available_if(_has_probabilities)
-    def predict_log_proba(self, X: Any) -> np.ndarray:
+    def predict_log_proba(self, X: Data) -> np.ndarray:
+        """Return the logarithms of `predict_proba`."""
         return np.log(self.predict_proba(X))
 
-    def predict_with_proba(self, table: Any) -> tuple[Any, Any]:
+    def predict_with_proba(self, table: Data) -> tuple[np.ndarray, np.ndarray]:
         shares = self.predict_proba(table)  # which always favour the predicted class
         return self.classes_[shares.argmax(axis=1)], shares
 
@@ -231,25 +303,21 @@ class SVC(ClassifierMixin, SupportVectorMachine):
         if method == "predict":
             return self.classes_[self._winners(values)]
         if method == "predict_proba":
-            return favouring(self._chances(values), self._winners(values))
+            return agreeing_with(self._probabilities(values), self._winners(values))
         if len(self.classes_) == 2:
             return values[:, 0]
-        return (
-            _votes(values, len(self.classes_), True)
-            if self._in_pairs and self.decision_function_shape == "ovr"
-            else values
-        )
+        by_class = self._in_pairs and self.decision_function_shape == "ovr"
+        return _votes(values, len(self.classes_), True) if by_class else values
 
     def _winners(self, values: np.ndarray) -> np.ndarray:
         if len(self.classes_) == 2:
             return (values[:, 0] > 0).astype(np.int64)
-        present, values = np.flatnonzero(self._has_rows), values[:, self._contested]
-        return present[
-            (_votes(values, len(present), self.break_ties) if self._in_pairs else values).argmax(axis=1)
-        ]
+        present, values = np.flatnonzero(self._has_rows), values[:, self._live_problems]
+        scores = _votes(values, len(present), self.break_ties) if self._in_pairs else values
+        return present[scores.argmax(axis=1)]
 
     @property
-    def _contested(self) -> Any:
+    def _live_problems(self) -> np.ndarray | slice:
         """The problems whose classes all have rows."""
         if self._has_rows.all():
             return slice(None)
@@ -258,17 +326,17 @@ class SVC(ClassifierMixin, SupportVectorMachine):
         first, second = np.triu_indices(len(self.classes_), 1)
         return self._has_rows[first] & self._has_rows[second]
 
-    def _chances(self, values: np.ndarray) -> np.ndarray:
+    def _probabilities(self, values: np.ndarray) -> np.ndarray:
         if self._slopes is None:
             raise NearkinError(f"this model was fitted without {setting('probability', True)}; fit it again")
-        odds = (values * self._slopes)[:, self._contested]
-        chances = np.full((len(values), len(self.classes_)), 1e-300)
+        odds = (values * self._slopes)[:, self._live_problems]
+        probabilities = np.full((len(values), len(self.classes_)), 1e-300)
         if self._in_pairs:
-            chances[:, self._has_rows] = couple(expit(odds), int(self._has_rows.sum()))
+            probabilities[:, self._has_rows] = couple(expit(odds), int(self._has_rows.sum()))
         else:
             odds = np.hstack([-odds, odds]) if len(self.classes_) == 2 else odds
-            chances[:, self._has_rows] = expit(odds).clip(min=1e-300)
-        return chances
+            probabilities[:, self._has_rows] = expit(odds).clip(min=1e-300)
+        return probabilities
 
     @property
     def dual_coef_(self) -> np.ndarray:
@@ -295,8 +363,8 @@ class SVC(ClassifierMixin, SupportVectorMachine):
         with np.errstate(divide="ignore"):
             return 2 / np.sqrt(squared_norms(self._feature_weights()))
 
-    def explain(self, X: Any, row: int = 0) -> Explanation:
-        """The decision value for the predicted class, split among the columns.
+    def explain(self, X: Data, row: int = 0) -> Explanation:
+        """Split one row's decision value for its predicted class among the columns.
 
         With classes in pairs it is the value against the closest rival. Columns of strings and other items,
         and a precomputed matrix, give a split among the support vectors instead.
@@ -307,7 +375,7 @@ class SVC(ClassifierMixin, SupportVectorMachine):
         if self._in_pairs:
             sides = _pair_sides(len(self.classes_))
             signs = np.zeros(len(contrast))
-            signs[self._contested] = sides[winner].toarray()[0, self._contested]
+            signs[self._live_problems] = sides[winner].toarray()[0, self._live_problems]
             pair = np.where(signs != 0, signs * values[0], np.inf).argmin()
             [loser] = np.flatnonzero(sides[:, pair].toarray()[:, 0] == -signs[pair])
             contrast[pair], rival = signs[pair], quoted(self.classes_[loser])
@@ -318,7 +386,7 @@ class SVC(ClassifierMixin, SupportVectorMachine):
         meaning = f"decision value for {quoted(self.classes_[winner])} against {rival}"
         return explain_output(self._model, query, self._typical, contrast, self.classes_[winner], meaning)
 
-    def default_grid(self, table: Table, y: np.ndarray) -> list[Candidate]:
+    def default_grid(self, table: Table, y: np.ndarray) -> list[Params]:
         gammas, size = self._kernel_grid(table)
         return [{"C": rounded(cost / size)} | gamma for cost in COSTS for gamma in gammas]
 
@@ -332,8 +400,7 @@ class SVC(ClassifierMixin, SupportVectorMachine):
         way = "in pairs" if self._in_pairs else "each against the rest"
         if len(self.classes_) == 2:
             way = f"above zero means {quoted(self.classes_[1])}"
-        title = f"{counted(self.model_size()[0], 'support vector')} of {counted(self.shape_fit_[0], 'row')}"
-        lines = [f"Support vector classifier: {title}, C = {self.C:g}", *self._describe()]
+        lines = [f"Support vector classifier: {self._headline()}", *self._describe()]
         return "\n".join([*lines, f"classes: {', '.join(counts)}{more}; {way}", *self._listing()])
 
     def _export(self) -> dict[str, Any]:

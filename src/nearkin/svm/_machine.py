@@ -7,10 +7,11 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils.validation import check_is_fitted
 
-from nearkin._runtime import row_label
+from nearkin._runtime import counted, row_label
 from nearkin.data import (
-    Candidate,
     Data,
+    Matrix,
+    Params,
     Table,
     Vector,
     check_finite,
@@ -31,6 +32,8 @@ _LINES_SHOWN = 10
 
 
 class SupportVectorMachine(PrimalAttributes):
+    """The base of `SVC` and `SVR`, which state the dual problems and turn decision values into answers."""
+
     C: float
     tol: float
     max_iter: int
@@ -39,7 +42,7 @@ class SupportVectorMachine(PrimalAttributes):
     complexity_parameters = SVM_PARAMETERS
     _is_centred = True
 
-    def _read_target(self, y: Any, training: Training) -> np.ndarray:
+    def _read_target(self, y: Vector, training: Training) -> np.ndarray:
         """For the rows of `training.table`, in the form that `_dual_problems` takes."""
         return checked_target(y, len(training.given))[training.numbers]
 
@@ -70,8 +73,8 @@ class SupportVectorMachine(PrimalAttributes):
         check_finite("tol", self.tol, 0, above=True)
         check_number("max_iter", self.max_iter, -1, whole=True)
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """A row's `sample_weight` multiplies its C, and a row of weight 0 is absent."""
+    def fit(self, X: Data, y: Vector, sample_weight: Vector | None = None) -> Self:
+        """Fit the model. A row's `sample_weight` multiplies its C, and a row of weight 0 is absent."""
         return self._fit(X, y, sample_weight)
 
     def _fit(
@@ -95,17 +98,21 @@ class SupportVectorMachine(PrimalAttributes):
     def _problem_name(self, problem: int) -> str:
         return "the target"
 
-    def _predict(self, X: Any, method: str) -> np.ndarray:
+    def predict(self, X: Data) -> np.ndarray:
+        """Return the predicted class or value for each row of X."""
+        return self._predict(X, "predict")
+
+    def _predict(self, X: Data, method: str) -> np.ndarray:
         table = self.encode_rows(X)
         return self._model.answer(table, lambda values: [self._answer(values, method)], self.n_jobs)
 
     def sweep(
         self,
-        candidates: Sequence[Candidate],
-        train: Any,
+        candidates: Sequence[Params],
+        train: Data,
         y: np.ndarray,
         weights: np.ndarray | None,
-        test: Any,
+        test: Data,
         method: str = "predict",
     ) -> list[np.ndarray]:
         """Values of gamma share their distances, and values of C their kernel rows and a warm start."""
@@ -118,7 +125,7 @@ class SupportVectorMachine(PrimalAttributes):
         return self._model.numbers.astype(np.int32)
 
     @property
-    def support_vectors_(self) -> Any:
+    def support_vectors_(self) -> Matrix:
         """Those rows, unscaled, in the columns that the kernel reads. Objects unless all are numbers."""
         check_is_fitted(self)
         return self._as_matrix(self._model.rows)
@@ -126,8 +133,12 @@ class SupportVectorMachine(PrimalAttributes):
     def model_size(self) -> tuple[int, str]:
         return len(self._model.numbers), "support vectors"
 
+    def _headline(self) -> str:
+        support, rows = counted(self.model_size()[0], "support vector"), counted(self.shape_fit_[0], "row")
+        return f"{support} of {rows}, C = {self.C:g}"
+
     def _listing(self) -> list[str]:
-        """The weights of a single linear problem, or else the weightiest support vectors."""
+        """The weights of a single linear problem, or else the largest multipliers."""
         model = self._model
         if isinstance(model.kernel, Linear) and len(model.intercept) == 1:
             design, weights = self._linear_terms()

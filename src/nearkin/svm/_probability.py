@@ -7,11 +7,11 @@ from nearkin.svm._problems import Problems
 
 FOLDS = 5
 
-_FLATTEST, _STEEPEST = 1e-3, 1e6
+_MIN_SLOPE, _MAX_SLOPE = 1e-3, 1e6
 _LEAD = 1e-9
 
 
-def folds_of(codes: np.ndarray, random: np.random.RandomState) -> np.ndarray:
+def stratified_folds(codes: np.ndarray, random: np.random.RandomState) -> np.ndarray:
     """A fold for each row, with each class spread evenly."""
     folds = np.empty(len(codes), dtype=np.int64)
     folds[np.lexsort((random.random_sample(len(codes)), codes))] = np.arange(len(codes)) % FOLDS
@@ -31,24 +31,24 @@ def fit_slopes(problems: Problems, held_out: np.ndarray, weights: np.ndarray) ->
         return np.bincount(owners, terms * weights, len(problems))
 
     positives, negatives = totals(is_positive)[owners], totals(~is_positive)[owners]
-    wanted = np.where(is_positive, (positives + 1) / (positives + 2), 1 / (negatives + 2))
+    smoothed = np.where(is_positive, (positives + 1) / (positives + 2), 1 / (negatives + 2))
     # The loss is convex, so the sign of its derivative tells which half holds the minimum.
-    low, high = np.full(len(problems), _FLATTEST), np.full(len(problems), _STEEPEST)
+    low, high = np.full(len(problems), _MIN_SLOPE), np.full(len(problems), _MAX_SLOPE)
     for _ in range(20):
         slopes = np.sqrt(low * high)
-        is_too_flat = totals((expit(slopes[owners] * held_out) - wanted) * held_out) < 0
+        is_too_flat = totals((expit(slopes[owners] * held_out) - smoothed) * held_out) < 0
         low, high = np.where(is_too_flat, slopes, low), np.where(is_too_flat, high, slopes)
     return np.sqrt(low * high)
 
 
-def couple(chances: np.ndarray, count: int) -> np.ndarray:
-    """Class probabilities from each pair's chance of its first class (Wu, Lin and Weng 2004, second method).
+def couple(pairwise: np.ndarray, count: int) -> np.ndarray:
+    """Class probabilities from those of each pair's first class (Wu, Lin and Weng 2004, second method).
 
     They minimise the sum of (r_ji p_i - r_ij p_j)^2 over pairs, subject to summing to 1.
     """
     first, second = np.triu_indices(count, 1)
-    chances, found = chances.clip(1e-7, 1 - 1e-7), []
-    for piece in np.array_split(chances, max(1, chances.size >> 19)):
+    pairwise, found = pairwise.clip(1e-7, 1 - 1e-7), []
+    for piece in np.array_split(pairwise, max(1, pairwise.size >> 19)):
         wins = np.zeros((len(piece), count, count))
         wins[:, first, second], wins[:, second, first] = piece, 1 - piece
         system = np.ones((len(piece), count + 1, count + 1))
@@ -58,7 +58,7 @@ def couple(chances: np.ndarray, count: int) -> np.ndarray:
     return np.concatenate(found).clip(min=1e-300)
 
 
-def favouring(scores: np.ndarray, winners: np.ndarray) -> np.ndarray:
+def agreeing_with(scores: np.ndarray, winners: np.ndarray) -> np.ndarray:
     """Scores as probabilities. A winner that trails is pooled with those above it, and put just ahead."""
     shares = scores / scores.sum(axis=1, keepdims=True)
     own = shares[np.arange(len(shares)), winners]

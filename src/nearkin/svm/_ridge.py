@@ -4,15 +4,21 @@ from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import sparse
 from sklearn.base import MultiOutputMixin, RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
 from nearkin._runtime import NearkinError, counted
 from nearkin.data import (
-    Candidate,
+    Data,
     Explanation,
+    KindOptions,
+    Matrix,
+    Params,
+    SparseMatrix,
     Table,
+    Vector,
     checked_target,
     concatenate,
     encode,
@@ -32,17 +38,53 @@ _ALPHAS = (10, 1, 0.1, 0.01)
 
 
 class KernelRidge(MultiOutputMixin, RegressorMixin, KernelLearner):
-    """Least squares in a kernel's space, with the penalty alpha |w|^2 and, as in scikit-learn, no intercept.
+    """Predict numbers with kernel ridge regression.
+
+    It minimises the squared error plus alpha |w|^2, where w holds the weights in a kernel's feature space. As
+    in scikit-learn, there is no intercept.
 
     Parameters
     ----------
-    alpha : the penalty; one number, or one for each target.
-    kernel : a `nearkin.kernels` object, a function, or a name as in scikit-learn.
-    gamma, degree, coef0 : for the named kernels. A gamma of None is 1 / columns.
-    kernel_params : further arguments for a function.
-    cache_size : megabytes for the kernel matrix. A larger problem is solved by iteration, without storing it.
-    scale, kinds, n_jobs : as for `SVC`.
+    alpha : float or array of shape (n_targets,), default=1
+        The strength of the penalty: one number, or one for each target.
+    kernel : str, Kernel or callable, default="linear"
+        A `nearkin.kernels` object, a function, or a name as in scikit-learn, such as "linear", "rbf",
+        "laplacian", "poly" or "precomputed".
+    gamma : float, "scale", "auto" or None, default=None
+        The coefficient of a named kernel that has one. None and "auto" are 1 / columns, except that None is 1
+        for "chi2". "scale" also divides by the variance of X.
+    degree : float, default=3
+        The degree of the "poly" kernel.
+    coef0 : float, default=1
+        The constant term of the "poly" and "sigmoid" kernels.
+    kernel_params : dict or None, default=None
+        Further keyword arguments for a kernel that is a function.
+    cache_size : float, default=2000
+        The memory for the kernel matrix, in megabytes. A larger problem is solved by conjugate gradients,
+        without storing the matrix.
+    scale : {None, "range", "zscore"}, default=None
+        How numeric columns are scaled: not at all, by their range, or by their standard deviation. The
+        scaling is learned on the training rows.
+    kinds : dict or None, default=None
+        The kinds of columns that the data does not reveal, such as `{"zip": "category"}`.
+    n_jobs : int or None, default=None
+        The number of threads. None uses every core.
 
+    Attributes
+    ----------
+    dual_coef_ : ndarray of shape (n_rows,) or (n_rows, n_targets)
+        The coefficient of each training row.
+    X_fit_ : ndarray or sparse matrix
+        The training rows, unscaled.
+    kernel_ : Kernel
+        The fitted kernel.
+    n_features_in_ : int
+        The number of columns of the training data.
+    feature_names_in_ : ndarray of str
+        The names of those columns, if they had any.
+
+    Examples
+    --------
     >>> KernelRidge(alpha=1).fit([[1], [2]], [2, 4]).predict([[3]]).round(6)
     array([5.])
     """
@@ -52,16 +94,16 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, KernelLearner):
 
     def __init__(
         self,
-        alpha: Any = 1,
+        alpha: ArrayLike = 1,
         *,
         kernel: Any = "linear",
         gamma: float | str | None = None,
         degree: float = 3,
         coef0: float = 1,
-        kernel_params: dict[str, Any] | None = None,
+        kernel_params: Params | None = None,
         cache_size: float = 2000,
         scale: str | None = None,
-        kinds: Any = None,
+        kinds: KindOptions | None = None,
         n_jobs: int | None = None,
     ) -> None:
         self.alpha = alpha
@@ -75,8 +117,8 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, KernelLearner):
         self.kinds = kinds
         self.n_jobs = n_jobs
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """A row's `sample_weight` multiplies its squared error, and a row of weight 0 is absent."""
+    def fit(self, X: Data, y: Vector, sample_weight: Vector | None = None) -> Self:
+        """Fit the model. `sample_weight` multiplies a row's squared error, and 0 leaves the row out."""
         training = self._training(X, sample_weight)
         target = numeric_target(checked_target(y, len(training.given), several=True)[training.numbers])
         columns = target.reshape(len(target), -1)
@@ -93,7 +135,7 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, KernelLearner):
 
     def _solve(
         self, training: Training, kernel: Kernel, packed: Packed, target: np.ndarray, alphas: np.ndarray
-    ) -> tuple[Any, np.ndarray | None]:
+    ) -> tuple[SparseMatrix, np.ndarray | None]:
         """CSR coefficients for each column of `target`, and the features' weights if those came first."""
         roots, weights = np.sqrt(training.weights), None
         gram = gram_of(kernel, packed, np.ones(len(packed)), tolerance=0)
@@ -107,7 +149,8 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, KernelLearner):
             found = by_iterating(kernel, gram, roots, target, alphas, self._budget, self.n_jobs)
         return sparse.csr_matrix(found.T), weights
 
-    def predict(self, X: Any) -> np.ndarray:
+    def predict(self, X: Data) -> np.ndarray:
+        """Return the predicted value, or values, for each row of X."""
         table = self.encode_rows(X)
         values = self._model.answer(table, lambda values: [values], self.n_jobs)
         return values[:, 0] if self._is_vector else values
@@ -121,7 +164,7 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, KernelLearner):
         return coefficients[:, 0] if self._is_vector else coefficients
 
     @property
-    def X_fit_(self) -> Any:
+    def X_fit_(self) -> Matrix:
         """The training rows, unscaled, in the columns that the kernel reads."""
         check_is_fitted(self)
         rows, numbers = self._model.rows, self._model.numbers
@@ -130,25 +173,25 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, KernelLearner):
             rows = concatenate([rows, self._absent]).take(order)
         return self._as_matrix(rows)
 
-    def explain(self, X: Any, row: int = 0) -> Explanation:
-        """The prediction, split among the columns or, as in `SVC.explain`, among the training rows."""
+    def explain(self, X: Data, row: int = 0) -> Explanation:
+        """Split one row's prediction among the columns or, as in `SVC.explain`, the training rows."""
         query = self._one_row(X, row)
         if len(self._model.intercept) > 1:
             raise NearkinError("explain needs a model with one target")
         prediction = self.predict(query).item()
         return explain_output(self._model, query, self._typical, np.ones(1), prediction, "prediction")
 
-    def default_grid(self, table: Table, y: np.ndarray) -> list[Candidate]:
+    def default_grid(self, table: Table, y: np.ndarray) -> list[Params]:
         gammas, size = self._kernel_grid(table)
         return [{"alpha": rounded(alpha * size)} | gamma for alpha in _ALPHAS for gamma in gammas]
 
     def sweep(
         self,
-        candidates: Sequence[Candidate],
-        train: Any,
+        candidates: Sequence[Params],
+        train: Data,
         y: np.ndarray,
         weights: np.ndarray | None,
-        test: Any,
+        test: Data,
         method: str = "predict",
     ) -> list[np.ndarray]:
         """Values of alpha share their kernel matrix, as further targets."""
@@ -176,7 +219,7 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, KernelLearner):
         return len(self._model.numbers), "rows"
 
     def summary(self) -> str:
-        title = f"Kernel ridge regression: {counted(self.model_size()[0], 'row')}, alpha = {self.alpha}"
+        title = f"Kernel ridge regression: {counted(self.model_size()[0], 'row')}, alpha = {self.alpha!s}"
         return "\n".join([title, *self._describe()])
 
     def _export(self) -> dict[str, Any]:
@@ -202,7 +245,7 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, KernelLearner):
             raise ValueError("the rows do not add up to the training rows")
 
 
-def _penalties(alpha: Any, outputs: int) -> np.ndarray:
+def _penalties(alpha: ArrayLike, outputs: int) -> np.ndarray:
     try:
         alphas = np.broadcast_to(np.asarray(alpha, dtype=np.float64), outputs)
     except (TypeError, ValueError):

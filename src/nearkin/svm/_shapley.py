@@ -23,7 +23,7 @@ def typical_row(table: Table) -> np.ndarray:
 
 def shapley_values(
     scores: Callable[[Table], np.ndarray], query: Table, typical: np.ndarray, was_sparse: bool
-) -> tuple[float, dict, dict]:
+) -> tuple[float, dict[str, float], dict[str, dict]]:
     """Shapley values by sampling (Strumbelj and Kononenko 2014), exact for a sum over columns.
 
     Turn the typical row into this one a column at a time, and average each change over several orders.
