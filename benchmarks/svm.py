@@ -26,6 +26,7 @@ from benchmarks.harness import (
     target,
 )
 from nearkin import kernels as K
+from nearkin.measures import fit_measure, learn_table_for
 
 
 def rbf_problems():
@@ -119,9 +120,11 @@ def composed_kernel():
     X = table("adult")[0][:4_000]
 
     def blocks(kernel):
-        packed = kernel.fit(X)._pack(kernel._learn_table(X))
+        encoded = learn_table_for(kernel, X)
+        fitted = fit_measure(kernel, encoded)
+        packed = fitted.pack(encoded)
         rows, columns = packed[:192], packed[:1024]
-        return lambda: deque((kernel._block(rows, columns) for _ in range(100)), 1)[0]
+        return lambda: deque((fitted.block(rows, columns) for _ in range(100)), 1)[0]
 
     with threadpool_limits(1):  # as in the solver, where each thread makes its own blocks
         times, answers = race({"nearkin": blocks(composed()), "plain RBF": blocks(K.RBF(3))})

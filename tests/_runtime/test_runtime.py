@@ -67,15 +67,15 @@ def test_python_names_no_function_that_has_no_entry_from_python():
     ("edited", "stale"),
     [
         ("neighbors/_kd_loops.py", {"neighbors"}),
-        ("distances/_loops.py", {"neighbors", "distances"}),
-        ("_runtime/lanes.py", {"neighbors", "distances", "trees"}),
+        ("measures/_loops.py", {"neighbors", "measures"}),
+        ("_runtime/lanes.py", {"neighbors", "measures", "trees"}),
     ],
 )
 def test_editing_a_compiled_file_changes_the_cache_key_of_what_may_call_it(tmp_path, edited, stale):
     copy = shutil.copytree(PACKAGE, tmp_path / "nearkin", ignore=shutil.ignore_patterns("__pycache__"))
     with (copy / edited).open("a") as source:
         source.write("# edited\n")
-    packages = ["neighbors", "distances", "trees"]
+    packages = ["neighbors", "measures", "trees"]
     assert {name for name in packages if fingerprint(copy / name) != fingerprint(PACKAGE / name)} == stale
 
 

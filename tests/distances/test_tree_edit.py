@@ -88,7 +88,7 @@ def test_deep_trees_need_no_recursion():
 def test_a_comb_is_taken_from_its_cheap_side(text):
     X = [Tree.parse(text.format(last)) for last in "yz"]
     distance = TreeEdit().fit(X)
-    assert distance._pack(learn_table(X)).store.work.max() ** 2 > _trees.MOST_STEPS
+    assert distance._fitted.pack(learn_table(X)).store.work.max() ** 2 > _trees.MOST_STEPS
     assert distance(*X) == 1
 
 
@@ -105,8 +105,10 @@ def test_a_list_of_flat_trees_is_not_taken_for_text():
 def test_pruning_skips_most_pairs_and_keeps_every_tie(monkeypatch):
     X, _ = nk.read(shared("trees/trec-questions-test.csv.gz"), "label")
     training, queries = X["grct"].to_list()[:450], X["grct"].to_list()[450:]
-    matrix, pairs, work = TreeEdit().pairwise(queries, training), TreeEdit._pairs, []
-    monkeypatch.setattr(TreeEdit, "_pairs", lambda *args: work.append(len(args[2])) or pairs(*args))
+    matrix, pairs, work = TreeEdit().pairwise(queries, training), _trees._FittedTreeEdit._pairs, []
+    monkeypatch.setattr(
+        _trees._FittedTreeEdit, "_pairs", lambda *args: work.append(len(args[2])) or pairs(*args)
+    )
     monkeypatch.setattr(_structure_edits, "BLOCK_CELLS", 7 * 450)
     model = nk.NearestNeighbors(n_neighbors=3, metric=TreeEdit()).fit(training)
     np.testing.assert_array_equal(model.kneighbors(queries)[1], np.argsort(matrix, kind="stable")[:, :3])

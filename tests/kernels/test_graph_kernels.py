@@ -66,9 +66,9 @@ def test_values_follow_the_definition_whatever_was_seen_in_training(kernel, trai
     np.testing.assert_array_equal(kernel.pairwise(A, B), plain(kernel, A, B))
     np.testing.assert_array_equal(kernel.fit(training).pairwise(A, B), plain(kernel, A, B))
     # What a learner sees: new rows against the fitted ones, and with themselves.
-    new, known = kernel._pack(learn_table(A + training)), kernel._pack(learn_table(training))
-    np.testing.assert_array_equal(kernel._block(new, known), plain(kernel, A + training, training))
-    np.testing.assert_array_equal(kernel._diagonal(new)[: len(A)], plain(kernel, A, A).diagonal())
+    new, known = kernel._fitted.pack(learn_table(A + training)), kernel._fitted.pack(learn_table(training))
+    np.testing.assert_array_equal(kernel._fitted.block(new, known), plain(kernel, A + training, training))
+    np.testing.assert_array_equal(kernel._fitted.diagonal(new)[: len(A)], plain(kernel, A, A).diagonal())
 
 
 @pytest.mark.parametrize("kernel", KERNELS[1:], ids=repr)

@@ -3,18 +3,28 @@ import pytest
 from scipy import sparse
 
 from nearkin.data._encoding import encode, learn_table
-from nearkin.kernels import Function, check_kernel
-from nearkin.kernels._features import FeatureKernel
+from nearkin.kernels import Function, Kernel, check_kernel
+from nearkin.kernels._features import FittedFeatures
+from nearkin.measures import Traits
 
 WORDS = ["cat", "car", "", "tact", "", "rat"]
 NEW = ["dog", "god", "cod", ""]
 
 
-class Letters(FeatureKernel):
-    def _reads(self, table):
+class Letters(Kernel):
+    is_psd = True
+    _traits = Traits(has_vocabulary=True)
+
+    def _columns(self, table):
         return table.positions
 
-    def _prepare(self, table):
+    def _fit(self, table, options):
+        return FittedLetters(self, table)
+
+
+class FittedLetters(FittedFeatures):
+    def __init__(self, kernel, table):
+        super().__init__(kernel, table)
         self._vocabulary = sorted(set("".join(table.cells(0))))
         self._width = len(self._vocabulary)
 
@@ -42,16 +52,16 @@ def test_features_outside_the_vocabulary_still_count(form):
     for others in (WORDS, NEW):
         np.testing.assert_allclose(fitted.pairwise(NEW, others), plain.pairwise(NEW, others), atol=1e-12)
     known, new = (
-        fitted._pack(learn_table(WORDS)),
-        fitted._pack(encode(NEW, fitted.schema_, fitted.positions_)),
+        fitted._fitted.pack(learn_table(WORDS)),
+        fitted._fitted.pack(encode(NEW, fitted._fitted.schema, fitted._fitted.positions)),
     )
-    np.testing.assert_allclose(fitted._block(new, known), plain.pairwise(NEW, WORDS), atol=1e-12)
+    np.testing.assert_allclose(fitted._fitted.block(new, known), plain.pairwise(NEW, WORDS), atol=1e-12)
 
 
 @pytest.mark.parametrize("form", FORMS[:3])
 def test_explicit_features_give_the_kernel(form):
     kernel = form(Letters()).fit(WORDS)
-    features = kernel._features(kernel._pack(learn_table(WORDS)))
+    features = kernel._fitted.features(kernel._fitted.pack(learn_table(WORDS)))
     np.testing.assert_allclose((features @ features.T).toarray(), kernel.pairwise(WORDS))
     assert "positive semi-definite" in check_kernel(kernel, WORDS)
 

@@ -12,8 +12,9 @@ import nearkin as nk
 from nearkin import distances as D
 from nearkin import kernels as K
 from nearkin.data._encoding import learn_table
-from nearkin.kernels._embedding import decay
+from nearkin.kernels._embedding import scaled_exp
 from nearkin.kernels._names import as_kernel
+from nearkin.measures import FitOptions, fit_measure, fitted_copy
 
 VECTOR_KERNELS = [
     K.Linear(),
@@ -90,9 +91,9 @@ def test_formulas_with_a_scale_for_each_column():
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 def test_the_compiled_exponential_is_as_exact_as_its_argument(dtype):
     powers = -np.append(0, np.geomspace(1e-9, 60, 3000)).astype(dtype)[None]
-    errors = decay(powers.copy(), 1) / np.exp(powers.astype(np.longdouble)) - 1
+    errors = scaled_exp(powers.copy(), 1) / np.exp(powers.astype(np.longdouble)) - 1
     assert (np.abs(errors) <= np.finfo(dtype).eps * (2 - powers)).all()
-    assert decay(np.array([[0, -1e5, -np.inf]], dtype), 1).tolist() == [[1, 0, 0]]
+    assert scaled_exp(np.array([[0, -1e5, -np.inf]], dtype), 1).tolist() == [[1, 0, 0]]
 
 
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_matrix])
@@ -129,12 +130,13 @@ def test_sparse_rows_give_the_values_of_dense_ones(kernel):
 def test_laws_diagonals_features_and_refits(kernel):
     frame = mixed_frame(40, 0)
     assert nk.check_kernel(kernel, frame)[-1] == "positive semi-definite"
-    table, fitted, refitted = learn_table(frame), clone(kernel).fit(frame), clone(kernel)
-    packed, matrix = fitted._pack(table), fitted.pairwise(frame)
-    np.testing.assert_allclose(fitted._diagonal(packed), matrix.diagonal())
-    if (features := fitted._features(packed)) is not None:
+    table, fitted = learn_table(frame), clone(kernel).fit(frame)
+    packed, matrix = fitted._fitted.pack(table), fitted.pairwise(frame)
+    np.testing.assert_allclose(fitted._fitted.diagonal(packed), matrix.diagonal())
+    if (features := fitted._fitted.features(packed)) is not None:
         np.testing.assert_allclose(sparse.csr_matrix(features @ features.T).toarray(), matrix)
-    refitted._fit(table.take(np.array([3, 4])), fitted._learned)
+    options = FitOptions(fitted._fitted.learned)
+    refitted = fitted_copy(kernel, fit_measure(kernel, table.take(np.array([3, 4])), options))
     np.testing.assert_allclose(refitted.pairwise(frame), matrix)
     assert eval(repr(kernel), vars(K).copy()) == kernel == pickle.loads(pickle.dumps(fitted))
 
@@ -142,9 +144,9 @@ def test_laws_diagonals_features_and_refits(kernel):
 def test_many_categories_take_no_room():
     frame = pl.DataFrame({"shop": pl.Series(map(str, range(50_000)), dtype=pl.Categorical)})
     kernel = K.RBF().fit(frame)
-    packed = kernel._pack(learn_table(frame))
+    packed = kernel._fitted.pack(learn_table(frame))
     assert packed.dense.size + packed.codes.size == 50_000
-    np.testing.assert_allclose(kernel._block(packed[:1], packed[:2]), [[1, np.exp(-0.5)]])
+    np.testing.assert_allclose(kernel._fitted.block(packed[:1], packed[:2]), [[1, np.exp(-0.5)]])
 
 
 @pytest.mark.parametrize(

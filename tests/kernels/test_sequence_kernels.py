@@ -12,6 +12,7 @@ from support import shared
 import nearkin as nk
 from nearkin.kernels._series import GlobalAlignment
 from nearkin.kernels._strings import Spectrum, Subsequence
+from nearkin.measures import learn_table_for
 
 
 def strings(longest):
@@ -33,9 +34,9 @@ def test_spectrum_counts_shared_substrings(train, later, k):
     assert Spectrum(k).pairwise(later, train).tolist() == products(features, later, train)
     # A learner packs later rows under the training vocabulary, and their own values must still be whole.
     kernel = Spectrum(k).fit(train)
-    new, old = (kernel._pack(kernel._learn_table(side)) for side in (later, train))
-    assert kernel._block(new, old).tolist() == products(features, later, train)
-    assert kernel._diagonal(new).tolist() == np.diagonal(products(features, later, later)).tolist()
+    new, old = (kernel._fitted.pack(learn_table_for(kernel, side)) for side in (later, train))
+    assert kernel._fitted.block(new, old).tolist() == products(features, later, train)
+    assert kernel._fitted.diagonal(new).tolist() == np.diagonal(products(features, later, later)).tolist()
 
 
 @given(strings(9), strings(9), st.integers(1, 4), st.sampled_from([0.3, 1]))

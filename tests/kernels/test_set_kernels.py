@@ -11,6 +11,7 @@ from nearkin.distances import Euclidean
 from nearkin.kernels import RBF, Linear, check_kernel
 from nearkin.kernels._sets import Convolution, Intersection
 from nearkin.kernels._strings import Spectrum
+from nearkin.measures import FitOptions, fit_measure, fitted_copy
 
 members = st.sampled_from(["a", "b", "é", "", "1", 1, 2, 2.5, (1, 2), (2, 1)])
 set_lists = st.lists(st.frozensets(members), min_size=1, max_size=6)
@@ -29,16 +30,16 @@ def summed_rbf(a, b, length_scale):
 def test_intersection_counts_members_whatever_it_was_fitted_on(A, B, training):
     kernel = Intersection().fit(training)
     assert kernel.pairwise(A, B).tolist() == [[len(a & b) for b in B] for a in A]
-    new, known = kernel._pack(learn_table(A)), kernel._pack(learn_table(training))
-    assert kernel._block(new, known).tolist() == [[len(a & b) for b in training] for a in A]
-    assert kernel._diagonal(new).tolist() == [*map(len, A)]
+    new, known = kernel._fitted.pack(learn_table(A)), kernel._fitted.pack(learn_table(training))
+    assert kernel._fitted.block(new, known).tolist() == [[len(a & b) for b in training] for a in A]
+    assert kernel._fitted.diagonal(new).tolist() == [*map(len, A)]
 
 
 def test_convolution_sums_its_base_over_sets_smaller_and_larger_than_a_tile():
     A, B = clouds([0, 1, 700, 0, 300, 300, 0]), clouds([2] * 70 + [0, 600], seed=1)
     kernel = clone(Convolution(RBF())).set_params(length_scale=2).fit(clouds([1], seed=2))
     np.testing.assert_allclose(kernel.pairwise(A, B), [[summed_rbf(a, b, 2) for b in B] for a in A], 1e-12)
-    diagonal = kernel._diagonal(kernel._pack(learn_table(A)))
+    diagonal = kernel._fitted.diagonal(kernel._fitted.pack(learn_table(A)))
     np.testing.assert_allclose(diagonal, [summed_rbf(a, a, 2) for a in A], 1e-12)
 
 
@@ -49,13 +50,16 @@ def test_convolution_of_equality_is_intersection():
 
 def test_a_base_with_a_vocabulary_is_right_on_unseen_members():
     kernel = Convolution(Spectrum(1)).fit([{"a"}])
-    assert kernel._diagonal(kernel._pack(learn_table([{"ab", "b"}, set(), {"cc"}]))).tolist() == [5, 0, 4]
+    assert kernel._fitted.diagonal(
+        kernel._fitted.pack(learn_table([{"ab", "b"}, set(), {"cc"}]))
+    ).tolist() == [5, 0, 4]
     assert kernel({"ab", "b"}, {"bb"}) == 4
 
 
 def test_a_refit_on_empty_sets_keeps_what_was_learned():
-    first, second = Convolution(Linear()).fit([{(1, 2)}]), Convolution(Linear())
-    second._fit(learn_table([set()]), first._learned)
+    kernel = Convolution(Linear())
+    learned = fit_measure(kernel, learn_table([{(1, 2)}])).learned
+    second = fitted_copy(kernel, fit_measure(kernel, learn_table([set()]), FitOptions(learned)))
     assert second({(1, 2)}, {(3, 4)}) == 11
 
 

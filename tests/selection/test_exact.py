@@ -16,7 +16,7 @@ import nearkin as nk
 from nearkin import distances as D
 from nearkin import kernels as K
 from nearkin.catalogue import CATALOGUE
-from nearkin.distances._measure import Measure
+from nearkin.measures import Measure
 from nearkin.selection._exact import has_sweep, is_built_in, is_exact
 from nearkin.workflow._curves import coefficient_path
 from nearkin.workflow._plane import Plane

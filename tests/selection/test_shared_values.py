@@ -7,10 +7,13 @@ import polars as pl
 import pytest
 
 import nearkin as nk
-from nearkin import distances as D
 from nearkin import kernels as K
 from nearkin.data._encoding import learn_table
-from nearkin.distances import _shared
+from nearkin.distances._strings import _FittedLevenshtein
+from nearkin.measures import (
+    _shared,
+    with_shared_values,
+)
 
 RANDOM = np.random.default_rng(0)
 Y = np.arange(70) % 2
@@ -29,8 +32,10 @@ CASES += [(nk.SVC(kernel=MIXED), FRAME)]
 
 @pytest.mark.parametrize(("learner", "X"), CASES)
 def test_tuned_predictions_are_those_without_sharing(learner, X, monkeypatch):
-    made, matrix = [], _shared._Matrix
-    monkeypatch.setattr(_shared, "_Matrix", lambda *parts: made.append(matrix(*parts)) or made[-1])
+    made, matrix = [], _shared.SymmetricMatrix
+    monkeypatch.setattr(
+        _shared, "SymmetricMatrix", lambda *parts, **more: made.append(matrix(*parts, **more)) or made[-1]
+    )
     shared = nk.evaluate(learner, X, Y, tune=True, folds=3)
     assert made
     assert b"Shared" not in pickle.dumps(shared.model)
@@ -40,9 +45,9 @@ def test_tuned_predictions_are_those_without_sharing(learner, X, monkeypatch):
 
 
 def test_each_pair_is_compared_about_once(monkeypatch):
-    pairs, block = [], D.Levenshtein._block
+    pairs, block = [], _FittedLevenshtein.block
     monkeypatch.setattr(
-        D.Levenshtein, "_block", lambda d, a, b: pairs.append(len(a) * len(b)) or block(d, a, b)
+        _FittedLevenshtein, "block", lambda d, a, b: pairs.append(len(a) * len(b)) or block(d, a, b)
     )
     nk.compare(WORDS, Y, learners="knn")
     assert len(Y) ** 2 / 2 <= sum(pairs) < len(Y) ** 2
@@ -52,7 +57,5 @@ def test_each_pair_is_compared_about_once(monkeypatch):
 def test_items_from_elsewhere_are_still_compared(model):
     table = learn_table(SERIES[:50])
     expected = model.fit(table, Y[:50]).predict(SERIES[50:])
-    with pickle.loads(pickle.dumps(_shared.SharedValues(table))).used():
-        assert model.fit(table, Y[:50]).predict(SERIES[50:]).tolist() == expected.tolist()
-    with _shared.SharedValues(table).used():
-        assert model.fit(table, Y[:50]).predict(SERIES[50:]).tolist() == expected.tolist()
+    for shared in (with_shared_values(table), pickle.loads(pickle.dumps(with_shared_values(table)))):
+        assert model.fit(shared, Y[:50]).predict(SERIES[50:]).tolist() == expected.tolist()

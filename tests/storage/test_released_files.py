@@ -13,7 +13,7 @@ from every_model import CASES
 import nearkin as nk
 from nearkin.catalogue import BY_CLASS_NAME
 from nearkin.data._learner import Learner
-from nearkin.distances._measure import Measure
+from nearkin.measures import Measure
 from nearkin.storage._migrations import VERSION
 
 FOLDER = Path(__file__).parent

@@ -118,7 +118,7 @@ def test_a_general_linear_term_and_a_warm_start():
     X, y = noisy(700)
     kernel, random = K.RBF(2).fit(X), np.random.default_rng(0)
     target, upper = 2 * y - 1 + random.normal(0, 0.3, 700), random.random(700)
-    cache = RowCache(gram_of(kernel, kernel._pack(learn_table(X)), upper, 1e-3), 1 << 26, 1)
+    cache = RowCache(gram_of(kernel._fitted, kernel._fitted.pack(learn_table(X)), upper, 1e-3), 1 << 26, 1)
     cold, warm = (Dual(target, upper * (y - 1), upper * y) for _ in range(2))
     assert solve(cold, cache, StoppingCriteria(1e-4))
     warm.move(np.arange(700), cold.beta, cache)

@@ -71,11 +71,17 @@ event.register("numba:compile", _CompileNotice())
 
 
 def jit(
-    *, allocates: bool = False, inner: bool = False, inline: bool = False, reorder: bool = False
+    *,
+    allocates: bool = False,
+    cached: bool = True,
+    inner: bool = False,
+    inline: bool = False,
+    reorder: bool = False,
 ) -> Callable[[Any], Any]:
     """Compile on first call, without the GIL, and keep the result on disk.
 
     allocates: the function makes arrays. The others skip reference counting, which makes calls cheap.
+    cached: False if it takes a user's function, which the cache would not know again.
     inner: only compiled code may call it, so it needs no entry from Python, which is slow to compile.
         Inline functions are inner too.
     inline: for the small steps of inner loops.
@@ -90,7 +96,7 @@ def jit(
             try:
                 return numba.njit(
                     nogil=True,
-                    cache=bool(folder),
+                    cache=cached and bool(folder),
                     error_model="numpy",
                     fastmath={"reassoc", "contract", "nsz"} if reorder else False,
                     forceinline=inline,

@@ -77,7 +77,7 @@ def setting(name: str, value: object) -> str:
     return worded(command=f"--set {name}={value}", python=f"{name}={value!r}")
 
 
-def kind_option(column: str, kind: str) -> str:
+def kind_option(column: str | int, kind: str) -> str:
     """The option that gives `column` a kind."""
     return worded(command=option("kind", f"{column}={kind}"), python=option("kinds", {column: kind}))
 

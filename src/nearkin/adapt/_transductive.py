@@ -27,11 +27,11 @@ from nearkin.data import (
     encode_classes,
     flattened,
     labelled_rows,
-    learn_table,
     missing_targets,
     numeric_target,
 )
-from nearkin.distances import Measure
+from nearkin.distances import as_distance
+from nearkin.measures import learn_table_for
 from nearkin.neighbors import NeighborsPredictor
 from nearkin.selection import (
     EVIDENCE,
@@ -206,12 +206,10 @@ class Transductive(MetaLearner):
                 return inner._unwrapped().encode_rows(X, learning=True)
         if not takes_tables(self.learner):
             return X
-        measure = (
-            inner._new_distance() if isinstance(inner, NeighborsPredictor) else getattr(inner, "kernel", None)
-        )
-        return (measure._learn_table if isinstance(measure, Measure) else learn_table)(
-            X, self.kinds, copy=True
-        )
+        measure = getattr(inner, "kernel", None)
+        if isinstance(inner, NeighborsPredictor):
+            measure = as_distance(inner.metric, inner.p, inner.metric_params)
+        return learn_table_for(measure, X, self.kinds, copy=True)
 
     def _joined(self, X: Data, unlabeled: Data) -> Data:
         if isinstance(X, Table):

@@ -60,6 +60,8 @@ class Table:
     # The positions in the order in which the user named them, where that is not the table's own.
     listed: Sequence[int] = ()
     rest: SparseMatrix | None = None
+    # Values of measures among the items, which the folds of a cross-validation share. See `measures`.
+    shared_values: Any = None
 
     def __len__(self) -> int:
         return int(self.values.shape[0])
@@ -98,7 +100,7 @@ class Table:
     def take(self, rows: Rows) -> "Table":
         items = {position: column[rows] for position, column in self.items.items()}
         rest = None if self.rest is None else self.rest[rows]
-        return Table(self.schema, self.flat, self.values[rows], items, rest=rest)
+        return Table(self.schema, self.flat, self.values[rows], items, (), rest, self.shared_values)
 
     def select(self, positions: Iterable[int] | np.ndarray, compact: bool = False) -> "Table":
         """Only these columns; or, if `compact`, all columns with only these listed."""
@@ -112,7 +114,7 @@ class Table:
         if not keep.all():
             values = values[:, keep].sorted_indices() if self.is_sparse else values.compress(keep, axis=1)
         items = {position: column for position, column in self.items.items() if position in wanted}
-        return Table(self.schema, self.flat[keep], values, items, self.listed)
+        return Table(self.schema, self.flat[keep], values, items, self.listed, None, self.shared_values)
 
     def _relisted(self, flat: np.ndarray, compact: bool) -> "Table":
         values, rest = self.values, self.rest

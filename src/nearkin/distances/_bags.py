@@ -5,13 +5,13 @@ from functools import cached_property
 import numpy as np
 
 from nearkin.distances._set_loops import count_shared
-from nearkin.distances._structures import Chosen, Labels, owners_of, starts_of
+from nearkin.measures import LabelCodes, Selection, owners_of, starts_of
 
 
 class Bags:
     """Bag i holds the labels from `starts[i]` to the next start."""
 
-    def __init__(self, starts: np.ndarray, labels: Labels) -> None:
+    def __init__(self, starts: np.ndarray, labels: LabelCodes) -> None:
         self.starts, self.labels = starts, labels
 
     @cached_property
@@ -27,7 +27,7 @@ class Bags:
         return (self.labels.like(other.labels)[places] << 32) + self._repeats[places]
 
 
-def _by_member(bags: Chosen) -> tuple[np.ndarray, np.ndarray]:
+def _by_member(bags: Selection[Bags]) -> tuple[np.ndarray, np.ndarray]:
     """The members in rising order, and the bag that holds each."""
     places, owners = bags.parts()
     members = bags.store.members(places, bags.store)
@@ -35,7 +35,7 @@ def _by_member(bags: Chosen) -> tuple[np.ndarray, np.ndarray]:
     return members[order], owners[order].astype(np.uint32)
 
 
-def shared_labels(rows: Chosen, columns: Chosen) -> np.ndarray:
+def shared_labels(rows: Selection[Bags], columns: Selection[Bags]) -> np.ndarray:
     """The size of the intersection, for each pair of chosen `Bags`."""
     members, holders = columns.index(_by_member)
     wanted = rows.store.members(rows.parts()[0], columns.store)

@@ -1,54 +1,45 @@
 """Test a distance against the laws that it declares."""
 
-from collections.abc import Callable
-from typing import Any
-
 import numpy as np
-from sklearn.base import clone
 
 from nearkin._runtime import NearkinError
-from nearkin.data import Kind
+from nearkin.data import Data
 from nearkin.distances._custom import Function
 from nearkin.distances._distance import Distance
-from nearkin.distances._measure import Measure
-
-_MOST_ROWS = 200
-
-
-def sample_matrix(measure: Measure, X: Any, seed: int) -> tuple[np.ndarray, np.ndarray]:
-    """Up to 200 rows of X, by number, and the measure between each two of them."""
-    random = np.random.default_rng(seed)
-    if X is None and measure._row_kind is Kind.TEXT:
-        X = ["".join(random.choice(list("abc"), length)) for length in random.integers(12, size=40)]
-    table = measure._learn_table(random.normal(size=(40, 3)) if X is None else X)
-    rows = np.sort(random.permutation(len(table))[:_MOST_ROWS])
-    measure = clone(measure)
-    measure._fit(table)
-    packed = measure._pack(table)[rows]
-    return rows, measure._matrix(packed, packed)
-
-
-def check_symmetry(measure: Measure, rows: np.ndarray, matrix: np.ndarray, slack: float) -> None:
-    for i, j in np.argwhere(np.abs(matrix - matrix.T) > slack)[:1]:
-        raise NearkinError(
-            f"{measure!r} is not symmetric: rows {rows[i]} and {rows[j]} give {matrix[i, j]:.6g} one way "
-            f"and {matrix[j, i]:.6g} the other"
-        )
+from nearkin.measures import PairFunction, check_symmetry, sample_matrix
 
 
 def check_distance(
-    distance: Distance | Callable[[Any, Any], float],
-    X: Any = None,
+    distance: Distance | PairFunction,
+    X: Data | None = None,
     *,
     is_metric: bool | None = None,
     tolerance: float = 1e-9,
     seed: int = 0,
 ) -> list[str]:
-    """Return the laws that held on up to 200 rows of X, or raise NearkinError with a counterexample.
+    """Test a distance against the laws that it declares, on up to 200 rows.
 
-    The triangle inequality is tested if the distance declares `is_metric`, or is a plain function;
-    `is_metric=` overrides that. Without X, random strings or rows of three numbers are used.
+    Parameters
+    ----------
+    distance : Distance or callable
+        The distance, or a function of two rows.
+    X : table or list of items, optional
+        The rows to test on. By default they are random strings, or random rows of three numbers.
+    is_metric : bool, optional
+        Whether to test the triangle inequality. By default it is tested if the distance declares
+        `is_metric`, or is a plain function.
+    tolerance : float, default=1e-9
+        The rounding error that is allowed, as a share of the largest distance.
+    seed : int, default=0
+        Seeds the choice of rows.
 
+    Returns
+    -------
+    list of str
+        The laws that held. If one fails, a `NearkinError` gives a counterexample.
+
+    Examples
+    --------
     >>> from nearkin.distances import Manhattan
     >>> check_distance(Manhattan(), [[0, 0], [1, 2], [3, 1]])
     ['non-negative', 'zero to itself', 'symmetric', 'triangle inequality']

@@ -8,12 +8,12 @@ A graph is (labels, starts, neighbours, edge labels, shapes): node u's edges are
 with equal labels together. A loop is listed once.
 """
 
-from typing import Any
-
 import numpy as np
 from numpy import ndarray
 
 from nearkin._runtime import jit
+
+GraphArrays = tuple[ndarray, ndarray, ndarray, ndarray, ndarray]
 
 NO_EDGE = -2  # -1 is a label that the other side does not have
 
@@ -24,7 +24,7 @@ def _edge_saving(label: int, their_label: int) -> int:
 
 
 @jit(inner=True)
-def _label_between(graph: Any, u: int, v: int) -> int:
+def _label_between(graph: GraphArrays, u: int, v: int) -> int:
     _, starts, neighbours, edge_labels, _ = graph
     for edge in range(starts[u], starts[u + 1]):
         if neighbours[edge] == v:
@@ -33,7 +33,7 @@ def _label_between(graph: Any, u: int, v: int) -> int:
 
 
 @jit()
-def node_savings(small: Any, large: Any, loops: ndarray, savings: ndarray) -> None:
+def node_savings(small: GraphArrays, large: GraphArrays, loops: ndarray, savings: ndarray) -> None:
     """What mapping u to v saves by itself: its label and its loop."""
     for v in range(len(large[0])):
         loops[v] = _label_between(large, v, v)
@@ -44,7 +44,9 @@ def node_savings(small: Any, large: Any, loops: ndarray, savings: ndarray) -> No
 
 
 @jit()
-def most_saved(small: Any, large: Any, savings: ndarray, table: ndarray, stack: ndarray) -> int:
+def most_saved(
+    small: GraphArrays, large: GraphArrays, savings: ndarray, table: ndarray, stack: ndarray
+) -> int:
     """The best of all maps, by depth-first branch and bound. `table` and `stack` are scratch."""
     n, m = savings.shape
     image, saved, nodes_left, edges_left, their_edges_left = stack[0], stack[1], stack[2], stack[3], stack[4]
@@ -86,33 +88,35 @@ def most_saved(small: Any, large: Any, savings: ndarray, table: ndarray, stack: 
 
 
 @jit()
-def promise(small: Any, large: Any, savings: ndarray, tally: ndarray, out: ndarray) -> None:
+def assignment_values(
+    small: GraphArrays, large: GraphArrays, savings: ndarray, counts: ndarray, out: ndarray
+) -> None:
     """What mapping u to v could save at most, with half of each edge; like surroundings break ties.
 
-    `tally` is all zeros, with a place for each edge label, and is left so.
+    `counts` is all zeros, with a place for each edge label, and is left so.
     """
     _, starts, _, edge_labels, shapes = small
     _, their_starts, _, their_edge_labels, their_shapes = large
     for u in range(len(out)):
         for edge in range(starts[u], starts[u + 1]):
-            tally[edge_labels[edge]] += 1
+            counts[edge_labels[edge]] += 1
         for v in range(out.shape[1]):
             halves = min(starts[u + 1] - starts[u], their_starts[v + 1] - their_starts[v])
             previous, repeats = NO_EDGE, 0
             for edge in range(their_starts[v], their_starts[v + 1]):
                 label = their_edge_labels[edge]
                 previous, repeats = label, repeats + 1 if label == previous else 0
-                halves += repeats < tally[label]
+                halves += repeats < counts[label]
             alike = 0
             for radius in range(shapes.shape[1]):
                 alike += shapes[u, radius] == their_shapes[v, radius]
             out[u, v] = savings[u, v] + halves / 2 + alike / (4 * shapes.shape[1])
         for edge in range(starts[u], starts[u + 1]):
-            tally[edge_labels[edge]] = 0
+            counts[edge_labels[edge]] = 0
 
 
 @jit(inner=True)
-def _place(small: Any, large: Any, u: int, v: int, sign: int, savings: ndarray) -> None:
+def _place(small: GraphArrays, large: GraphArrays, u: int, v: int, sign: int, savings: ndarray) -> None:
     """Add or take back what u's neighbours would save next to v, given that u is mapped to v."""
     _, starts, neighbours, edge_labels, _ = small
     _, their_starts, their_neighbours, their_edge_labels, _ = large
@@ -124,7 +128,9 @@ def _place(small: Any, large: Any, u: int, v: int, sign: int, savings: ndarray) 
 
 
 @jit()
-def start_map(small: Any, large: Any, image: ndarray, source: ndarray, savings: ndarray) -> int:
+def start_map(
+    small: GraphArrays, large: GraphArrays, image: ndarray, source: ndarray, savings: ndarray
+) -> int:
     """What the map `image` saves.
 
     Makes `source` its inverse, and `savings[u, v]` what u would save at v with all others where they are.
@@ -143,7 +149,9 @@ def start_map(small: Any, large: Any, image: ndarray, source: ndarray, savings: 
 
 
 @jit()
-def improve_map(small: Any, large: Any, image: ndarray, source: ndarray, savings: ndarray) -> int:
+def improve_map(
+    small: GraphArrays, large: GraphArrays, image: ndarray, source: ndarray, savings: ndarray
+) -> int:
     """One pass that moves or swaps each node wherever that saves more. Returns how much more."""
     total = 0
     for u in range(len(image)):

@@ -6,17 +6,24 @@ import numpy as np
 from scipy import sparse
 
 from nearkin._runtime import NearkinError, row_label
-from nearkin.data import Kind, Schema, Table
-from nearkin.distances import _loops
-from nearkin.distances._distance import Distance
-from nearkin.distances._gaps import gap_floors, learn_columns
-from nearkin.distances._measure import Packed, for_the_rest, per_column
-from nearkin.distances._norm import Norm, Points, SparsePoints
-from nearkin.distances._vectors import (
-    NormDistance,
+from nearkin.data import Kind, Schema, SparseMatrix, Table
+from nearkin.distances._fitted import FittedDistance
+from nearkin.distances._vectors import FittedNorm, WeightedDistance, safe_unit
+from nearkin.measures import (
+    TILE,
+    AnyPoints,
+    FitOptions,
+    Norm,
+    PerColumn,
+    Points,
+    SparsePoints,
+    for_the_rest,
+    gap_floors,
+    gower_block,
     is_wide,
+    learn_columns,
+    per_column,
     rest_with,
-    safe_unit,
     stays_sparse,
     with_rest_appended,
 )
@@ -25,48 +32,66 @@ from nearkin.distances._vectors import (
 GAP_CODE = -1.2345678987654321e99
 
 
-class Mixed(NormDistance):
-    """sqrt(sum_j w_j t_j), Euclidean on complete numbers, and a metric throughout.
+class Mixed(WeightedDistance):
+    """A distance for rows that mix numbers, categories and missing values. It is a metric.
 
-    t_j is (a_j - b_j)^2 for numbers, as the learner's `scale` left them, and 1 for different categories.
-    A gap among categories is one more category. A gap against the number x costs (x - mean)^2 + variance,
-    which is the mean of t_j between x and the training values. Two gaps cost 0. In a column with gaps
-    whose values are nearly constant, a larger number, usually 1, takes the place of the variance.
+    It is sqrt(sum_j w_j t_j), which is `Euclidean` on complete numbers. The term t_j is (a_j - b_j)^2 for
+    numbers, as the learner's `scale` left them, and 1 for different categories.
 
+    A missing category is one more category. A missing number against the number x costs
+    (x - mean)^2 + variance, which is the mean of t_j between x and the training values. Two missing values
+    cost 0. If the known values of a column are nearly constant, a larger number, usually 1, takes the place
+    of the variance.
+
+    Parameters
+    ----------
+    weights : list or dict, optional
+        The weight w_j of each column: a list with one number for each, or a dict from some columns to
+        numbers. The default weight is 1.
+
+    Examples
+    --------
     >>> Mixed()((0, 0, "red"), (2, 2, "blue"))
     3.0
     """
 
-    def _learn(self, table: Table) -> Any:
-        return learn_columns(table)
+    is_metric = True
 
-    def _prepare(self, table: Table) -> None:
-        self._is_sparse = stays_sparse(table)
-        self._unit = safe_unit(table, self._learned["deviation"].max(initial=0))
-        self._has_gaps = (self._learned["filled"] < 1) & ~table.is_category
-        self._filling = np.where(table.is_category, GAP_CODE, self._learned["mean"])
-        weights = per_column("weights", self.weights, table)
-        gap_costs = weights * (self._learned["deviation"] / self._unit) ** 2
+    def _fit(self, table: Table, options: FitOptions) -> FittedDistance:
+        return _FittedMixed(self, table, learn_columns(table, options))
+
+
+class _FittedMixed(FittedNorm):
+    def __init__(self, distance: Mixed, table: Table, learned: dict[str, np.ndarray]) -> None:
+        super().__init__(distance, table, learned)
+        self.is_sparse = stays_sparse(table)
+        self._unit = safe_unit(table, learned["deviation"].max(initial=0))
+        self._has_gaps = (learned["filled"] < 1) & ~table.is_category
+        self._filling = np.where(table.is_category, GAP_CODE, learned["mean"])
+        weights = per_column("weights", distance.weights, table)
+        gap_costs = weights * (learned["deviation"] / self._unit) ** 2
         # A column that was empty in training says nothing about any training row.
-        weights = np.where(self._has_gaps & (self._learned["filled"] == 0), 0, weights)
+        weights = np.where(self._has_gaps & (learned["filled"] == 0), 0, weights)
         self._may_have_new_gaps = ~self._has_gaps & ~table.is_category
         mismatch = np.where(table.is_category, self._unit, 1.0)
         # Gaps are filled with the mean, and each column with gaps gains a flag: whether it is a gap.
         # Sparse rows have room for a flag on every column, and compare them as numbers.
-        flag_costs = gap_costs if self._is_sparse else gap_costs[self._has_gaps]
-        self._formula = Norm(
+        flag_costs = gap_costs if self.is_sparse else gap_costs[self._has_gaps]
+        formula = Norm(
             2.0,
             np.append(weights / mismatch / mismatch, flag_costs),
-            np.append(table.is_category, np.full(len(flag_costs), not self._is_sparse)),
+            np.append(table.is_category, np.full(len(flag_costs), not self.is_sparse)),
             takes_root=True,
             factor=self._unit,
             gap_costs=gap_costs,
-            rest_weight=for_the_rest(self.weights),
+            flagged=tuple(np.flatnonzero(self._has_gaps)),
+            rest_weight=for_the_rest(distance.weights),
         )
+        self.set_formula(formula)
 
-    def _pack_columns(self, table: Table) -> Packed:
+    def _pack(self, table: Table) -> AnyPoints:
         matrix, rest = self._matrix_of(table), rest_with(table, 0.0)
-        if self._is_sparse:
+        if self.is_sparse:
             if np.isnan(matrix.data).any():
                 matrix = self._filled_and_flagged(matrix)
         elif self._has_gaps.any() or np.isnan(matrix.min()):
@@ -77,45 +102,60 @@ class Mixed(NormDistance):
             return Points(np.ascontiguousarray(values), new_gaps, None if rest is None else rest / self._unit)
         return self._points(matrix, rest, self._unit)
 
-    def _filled_and_flagged(self, matrix: Any) -> Any:
+    def _filled_and_flagged(self, matrix: Any) -> SparseMatrix:
         filled, flags, gaps = matrix.copy(), matrix.copy(), np.isnan(matrix.data)
         filled.data[gaps], flags.data = self._filling[matrix.indices[gaps]], gaps * self._unit
         flags.eliminate_zeros()
         return sparse.hstack([filled, flags], format="csr")
 
 
-class Hamming(NormDistance):
-    """The weighted count of columns that differ, or its square root. A gap is one more value.
+class Hamming(WeightedDistance):
+    """The weighted count of the columns that differ. It is a metric.
 
-    On a lone text column it counts the places where strings of one length differ.
+    A missing value is one more value. On a lone text column, it counts the places where strings of one
+    length differ.
 
+    Parameters
+    ----------
+    root : bool, default=False
+        Whether to take the square root of the count.
+    weights : list or dict, optional
+        The weight w_j of each column: a list with one number for each, or a dict from some columns to
+        numbers. The default weight is 1.
+
+    Examples
+    --------
     >>> Hamming()("karolin", "kathrin")
     3.0
     """
 
-    def __init__(self, root: bool = False, weights: Any = None) -> None:
+    is_metric = True
+
+    def __init__(self, root: bool = False, weights: PerColumn = None) -> None:
         self.root = root
         self.weights = weights
 
-    def _reads(self, table: Table) -> np.ndarray:
+    def _columns(self, table: Table) -> np.ndarray:
         if len(table.positions) == 1 and table.schema.kind(table.positions[0]) is Kind.TEXT:
             return table.positions
-        return super()._reads(table)
+        return super()._columns(table)
 
-    def _prepare(self, table: Table) -> None:
+    def _fit(self, table: Table, options: FitOptions) -> "FittedHamming":
+        return FittedHamming(self, table)
+
+
+class FittedHamming(FittedNorm):
+    def __init__(self, distance: Hamming, table: Table) -> None:
+        super().__init__(distance, table)
         self._length = max(len(text or "") for text in table.cells(table.positions[0])) if table.items else 0
         table = self._letters(table) if table.items else table
-        self._is_sparse = stays_sparse(table)
-        weights = per_column("weights", self.weights, table)
-        rest_weight = for_the_rest(self.weights)
-        self._total_weight = weights.sum() + rest_weight * (table.width - len(weights))
-        self._formula = Norm(
-            1.0,
-            weights,
-            np.ones(len(weights), dtype=bool),
-            bool(self.root),
-            rest_weight=rest_weight,
-            is_rest_category=True,
+        self.is_sparse = stays_sparse(table)
+        weights = per_column("weights", distance.weights, table)
+        rest_weight = for_the_rest(distance.weights)
+        self.total_weight = weights.sum() + rest_weight * (table.width - len(weights))
+        is_category, takes_root = np.ones(len(weights), dtype=bool), bool(distance.root)
+        self.set_formula(
+            Norm(1.0, weights, is_category, takes_root, rest_weight=rest_weight, is_rest_category=True)
         )
 
     def _letters(self, table: Table) -> Table:
@@ -130,44 +170,49 @@ class Hamming(NormDistance):
         letters = codes.reshape(len(strings), -1).astype(np.float64)
         return Table(Schema(letters.shape[1]), np.arange(letters.shape[1]), letters)
 
-    def _pack_columns(self, table: Table) -> Packed:
+    def _pack(self, table: Table) -> AnyPoints:
         matrix = self._matrix_of(self._letters(table) if table.items else table).copy()
-        np.nan_to_num(matrix.data if self._is_sparse else matrix, copy=False, nan=GAP_CODE)
+        np.nan_to_num(matrix.data if self.is_sparse else matrix, copy=False, nan=GAP_CODE)
         return self._points(matrix, rest_with(table, GAP_CODE))
 
 
-class Gower(Distance):
-    """The weighted mean, over the columns that both rows have, of |a_j - b_j| / range_j or a mismatch.
+class Gower(WeightedDistance):
+    """The mean difference over the columns that both rows have, each on a scale from 0 to 1 (Gower 1971).
 
-    Ranges come from the training rows (Gower 1971). Rows with no column in common are at 1, unless both are
-    empty. Skipping gaps breaks the triangle inequality, so it is not declared a metric. Where a column
-    with gaps is otherwise nearly constant, being a gap is compared as one more column.
+    A column of numbers adds abs(a_j - b_j) over its range in the training rows, and a column of categories
+    adds 1 for a mismatch. Rows with no column in common are at 1, unless both are empty. Where the known
+    values of a column are nearly constant, being missing is compared as one more column. Skipping missing
+    values breaks the triangle inequality, so this is not declared a metric.
+
+    Parameters
+    ----------
+    weights : list or dict, optional
+        The weight w_j of each column: a list with one number for each, or a dict from some columns to
+        numbers. The default weight is 1.
+
+    Examples
+    --------
+    >>> Gower().fit([(0, "red"), (10, "blue")])((2, "red"), (7, "blue"))
+    0.75
     """
 
-    _column_params = ("weights",)
+    def _fit(self, table: Table, options: FitOptions) -> FittedDistance:
+        stats = table.statistics
+        learned = {"ranges": stats.highest - stats.lowest, "is_flagged": gap_floors(table, options) > 0}
+        return _FittedGower(self, table, learned if options.learned is None else options.learned)
 
-    def __init__(self, weights: Any = None) -> None:
-        self.weights = weights
 
-    def _learn(self, table: Table) -> Any:
-        return {
-            "ranges": table.statistics.highest - table.statistics.lowest,
-            "is_flagged": gap_floors(table) > 0,
-        }
-
-    def _prepare(self, table: Table) -> None:
-        weights, self._flagged = (
-            per_column("weights", self.weights, table),
-            np.flatnonzero(self._learned["is_flagged"]),
-        )
+class _FittedGower(FittedDistance[AnyPoints]):
+    def __init__(self, distance: Gower, table: Table, learned: dict[str, np.ndarray]) -> None:
+        super().__init__(distance, table, learned)
+        weights = per_column("weights", distance.weights, table)
+        self._flagged = np.flatnonzero(learned["is_flagged"])
         self._weights = np.append(weights, weights[self._flagged])
-        self._ranges = np.pad(
-            np.where(table.is_category, 0.0, self._learned["ranges"]), (0, len(self._flagged))
-        )
-        self._is_wide, self._rest_weight = is_wide(table), for_the_rest(self.weights)
+        self._ranges = np.pad(np.where(table.is_category, 0.0, learned["ranges"]), (0, len(self._flagged)))
+        self._is_wide, self._rest_weight = is_wide(table), for_the_rest(distance.weights)
         self._total_weight = self._weights.sum() + self._rest_weight * (table.width - len(table.flat))
 
-    def _pack_columns(self, table: Table) -> Packed:
+    def _pack(self, table: Table) -> AnyPoints:
         values = sparse.csr_matrix(table.values) if self._is_wide else table.dense()
         if len(self._flagged):
             flags: Any = values[:, self._flagged]
@@ -178,9 +223,11 @@ class Gower(Distance):
                 values = np.ascontiguousarray(np.hstack([values, np.isnan(flags)]))
         return SparsePoints(with_rest_appended(values, table.rest)) if self._is_wide else Points(values)
 
-    def _block(self, rows: Packed, columns: Packed) -> np.ndarray:
-        if not self._is_wide:
+    def block(self, rows: AnyPoints, columns: AnyPoints) -> np.ndarray:
+        if isinstance(rows, Points) and isinstance(columns, Points):
             return _gower_block(rows, columns, self._weights, self._ranges)
+        assert isinstance(rows, SparsePoints)
+        assert isinstance(columns, SparsePoints)
         block = np.empty((len(rows), len(columns)))
         for place, used, *sides in rows.dense_tiles(columns):
             is_listed = used < len(self._weights)
@@ -198,7 +245,7 @@ def _gower_block(rows: Points, columns: Points, weights: np.ndarray, ranges: np.
         return np.flatnonzero((np.isnan(points.values) | (weights == 0)).all(axis=1))
 
     block = np.empty((len(rows), len(columns)))
-    _loops.gower_block(rows.values, columns.lanes, weights, ranges, np.empty(_loops.LANES), block)
+    gower_block(rows.values, columns.transposed, weights, ranges, np.empty(TILE), block)
     if len(empty := empty_rows(rows)):
         block[np.ix_(empty, empty_rows(columns))] = 0
     return block

@@ -1,47 +1,48 @@
 """scikit-learn's ways to name a metric, as distances."""
 
-import operator
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import replace
-from functools import partial, reduce, update_wrapper
-from typing import Any
+from functools import partial, update_wrapper
 
 import numpy as np
 from sklearn.base import clone
 
 from nearkin._runtime import NearkinError, listing, unknown
-from nearkin.data import Kind, Table
+from nearkin.data import Kind, Params, Table
 from nearkin.distances._custom import Function, Precomputed
 from nearkin.distances._distance import Distance
 from nearkin.distances._graphs import GraphEdit
-from nearkin.distances._measure import Measure
-from nearkin.distances._mixed import Gower, Hamming, Mixed
+from nearkin.distances._mixed import FittedHamming, Gower, Hamming, Mixed
 from nearkin.distances._series import DTW
 from nearkin.distances._sets import Jaccard
 from nearkin.distances._strings import Levenshtein
 from nearkin.distances._trees import TreeEdit
-from nearkin.distances._vectors import Chebyshev, Cosine, Euclidean, Manhattan, Minkowski
+from nearkin.distances._vectors import Chebyshev, Cosine, Euclidean, FittedPNorm, Manhattan, Minkowski
+from nearkin.measures import FitOptions, Measure, PairFunction, measure_for_columns
+
+# What a learner takes as its `metric`.
+Metric = str | Distance | PairFunction
 
 
 class HammingFraction(Hamming):
     """The share of columns that differ: scikit-learn's "hamming"."""
 
-    def _prepare(self, table: Table) -> None:
-        super()._prepare(table)
-        self._formula = replace(self._formula, factor=1 / (self._total_weight or 1))
+    def _fit(self, table: Table, options: FitOptions) -> FittedHamming:
+        fitted = super()._fit(table, options)
+        fitted.set_formula(replace(fitted.formula, factor=1 / (fitted.total_weight or 1)))
+        return fitted
 
 
 class SquaredEuclidean(Euclidean):
-    @property
-    def is_metric(self) -> bool:
-        return False
+    is_metric = False
 
-    def _prepare(self, table: Table) -> None:
-        super()._prepare(table)
-        self._formula = replace(self._formula, takes_root=False, factor=self._unit * self._unit)
+    def _fit(self, table: Table, options: FitOptions) -> FittedPNorm:
+        fitted = super()._fit(table, options)
+        fitted.set_formula(replace(fitted.formula, takes_root=False, factor=fitted.unit * fitted.unit))
+        return fitted
 
 
-_NAMED: dict[str, Any] = {
+_NAMED: dict[str, Callable[..., Distance]] = {
     **dict.fromkeys(["euclidean", "l2"], Euclidean),
     **dict.fromkeys(["manhattan", "cityblock", "l1"], Manhattan),
     **dict.fromkeys(["chebyshev", "infinity"], Chebyshev),
@@ -51,9 +52,13 @@ _NAMED: dict[str, Any] = {
     "mixed": Mixed,
     "gower": Gower,
 }
-_UNWEIGHTED: dict[str, Any] = {"precomputed": Precomputed, "levenshtein": Levenshtein, "dtw": DTW}
+_UNWEIGHTED: dict[str, Callable[[], Distance]] = {
+    "precomputed": Precomputed,
+    "levenshtein": Levenshtein,
+    "dtw": DTW,
+}
 _OTHERS = ["minkowski", "p", "seuclidean", *_UNWEIGHTED]
-_FOR_KIND: dict[Kind, Callable[[], Measure]] = {
+_FOR_KIND: dict[Kind, Callable[[], Distance]] = {
     Kind.TEXT: Levenshtein,
     Kind.SERIES: DTW,
     Kind.SET: Jaccard,
@@ -62,20 +67,8 @@ _FOR_KIND: dict[Kind, Callable[[], Measure]] = {
 }
 
 
-def following_columns(table: Table, for_flat: Measure, for_kind: Mapping[Kind, Callable[[], Any]]) -> Any:
-    """The sum of a measure for the flat columns and one for each structured column; else, on the text."""
-    schema, parts = table.schema, [for_flat] if len(table.flat) else []
-    items = {p: for_kind[schema.kind(p)]() for p in sorted(table.items) if schema.kind(p) in for_kind}
-    structured = {p: measure for p, measure in items.items() if schema.kind(p) is not Kind.TEXT}
-    items = structured if parts or structured else items
-    if len(items) == 1 and not parts:
-        return items.popitem()[1]
-    parts += [measure.on(schema.name(p) if schema.names else p) for p, measure in items.items()]
-    return reduce(operator.add, parts or [for_flat])
-
-
 def as_distance(
-    metric: Any, p: float | None = 2, metric_params: dict[str, Any] | None = None, table: Table | None = None
+    metric: Metric, p: float | None = 2, metric_params: Params | None = None, table: Table | None = None
 ) -> Distance:
     """A new, unfitted distance. The default, "minkowski" with p = 2, follows the columns of `table`."""
     params = dict(metric_params or {})
@@ -96,7 +89,8 @@ def as_distance(
         power = params.pop("p", p)
         distance = Mixed(weights) if power == 2 else Minkowski(power, weights)
         if power == 2 and weights is None and table is not None:
-            distance = following_columns(table, Mixed(), _FOR_KIND)
+            for_flat: Distance = Mixed()
+            distance = measure_for_columns(table, for_flat, _FOR_KIND)
     elif name == "seuclidean":
         if "V" not in params:
             raise NearkinError("'seuclidean' needs metric_params={'V': variances}; or use scale='zscore'")

@@ -2,10 +2,10 @@
 
 D(i, j) = |a_i - b_j|^2 + min(D(i - 1, j - 1), D(i - 1, j), D(i, j - 1)), within a band (Sakoe and Chiba
 1978). A cell is *dead* if its value, with the least that the later columns must add, passes the limit; only
-the stretch of each row between its first and last live cell is computed (Herrmann and Webb 2021).
+the factors of each row between its first and last live cell is computed (Herrmann and Webb 2021).
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy import ndarray
@@ -29,7 +29,7 @@ QUERY, PLACE, COUNT, ROW, START, END, STEPS = range(7)
 
 class Scratch(NamedTuple):
     tile: ndarray  # (steps * channels, lanes), padded with infinity
-    row: ndarray  # the latest row of D, infinite outside its live stretch
+    row: ndarray  # the latest row of D, infinite outside its live factors
     room: ndarray  # for each column, the value from which a cell is dead
     band: ndarray  # the least and the greatest j - i
     places: ndarray  # for each lane, its place among the chosen series
@@ -37,7 +37,9 @@ class Scratch(NamedTuple):
 
 
 @jit(inner=True)
-def _fill_tile(series: Any, chosen: ndarray, count: int, length: int, window: int, scratch: Scratch) -> None:
+def _fill_tile(
+    series: tuple[ndarray, ...], chosen: ndarray, count: int, length: int, window: int, scratch: Scratch
+) -> None:
     values, starts, lengths = series
     channels, width, low, high = values.shape[1], 0, -length - window, 1 << 62
     for lane in range(count):
@@ -77,7 +79,7 @@ def _two_rows(query: ndarray, i: int, start: int, end: int, scratch: Scratch) ->
     tile, row, channels, top = scratch.tile, scratch.row, query.shape[1], max(i, 0)
     corner = spread(0.0 if i == 0 else np.inf)
     upper, lower = spread(0.0 if i < 0 else np.inf), spread(np.inf)
-    # In this stretch every lane is inside its band, and no row can end.
+    # In this factors every lane is inside its band, and no row can end.
     plain_start = max(start, i + 1 + scratch.shape[1])
     plain_end = min(end, i + 1 + scratch.shape[2]) if channels == 1 else 0
     j = start
@@ -114,9 +116,9 @@ def _two_rows(query: ndarray, i: int, start: int, end: int, scratch: Scratch) ->
 
 @jit()
 def warp(
-    queries: Any,
+    queries: tuple[ndarray, ...],
     envelope: tuple[ndarray, ndarray],
-    series: Any,
+    series: tuple[ndarray, ...],
     chosen: ndarray,
     limits: ndarray,
     window: int,

@@ -1,8 +1,5 @@
 """Distances between sets."""
 
-from itertools import chain
-from typing import Any
-
 import numpy as np
 
 from nearkin._runtime import NearkinError
@@ -10,37 +7,50 @@ from nearkin.data import Kind, Table
 from nearkin.distances._bags import Bags, shared_labels
 from nearkin.distances._custom import Function
 from nearkin.distances._distance import Distance
-from nearkin.distances._measure import Measure, Packed
+from nearkin.distances._fitted import FittedDistance
 from nearkin.distances._set_loops import keep_nearest
-from nearkin.distances._set_parts import Group, OnMembers, groups_of, member_blocks
-from nearkin.distances._structures import Chosen, Labels, OnStructures, cell_name, cells_of, starts_of
 from nearkin.distances._vectors import Euclidean
+from nearkin.measures import (
+    FitOptions,
+    FittedMemberMeasure,
+    LabelCodes,
+    Measure,
+    MemberMeasure,
+    Members,
+    PairFunction,
+    Selection,
+    SetGroup,
+    StructureMeasure,
+    cell_name,
+    flat_members,
+    member_blocks,
+)
 
 
-def flat_members(table: Table) -> tuple[np.ndarray, list[Any]]:
-    """Where each set starts, and the members of all. A gap has none."""
-    sets = [cell or () for cell in cells_of(table)]
-    return starts_of(map(len, sets)), list(chain.from_iterable(sets))
+class Jaccard(StructureMeasure, Distance):
+    """One minus the share of all members of two sets that both have. It is a metric.
 
+    Two empty sets are at 0, and a missing value is an empty set.
 
-class Jaccard(OnStructures, Distance):
-    """1 - |a & b| / |a | b|, and 0 for two empty sets. A metric. A gap is an empty set.
-
+    Examples
+    --------
     >>> Jaccard()({"milk", "eggs", "tea"}, {"milk", "eggs", "jam"})
     0.5
     """
 
     _structure = Kind.SET
+    is_metric = True
 
-    @property
-    def is_metric(self) -> bool:
-        return True
+    def _fit(self, table: Table, options: FitOptions) -> FittedDistance:
+        return _FittedJaccard(self, table)
 
-    def _pack_columns(self, table: Table) -> Packed:
+
+class _FittedJaccard(FittedDistance[Selection[Bags]]):
+    def _pack(self, table: Table) -> Selection[Bags]:
         starts, members = flat_members(table)
-        return Chosen(Bags(starts, Labels(members)))
+        return Selection(Bags(starts, LabelCodes(members)))
 
-    def _block(self, rows: Packed, columns: Packed) -> np.ndarray:
+    def block(self, rows: Selection[Bags], columns: Selection[Bags]) -> np.ndarray:
         shared = shared_labels(rows, columns)
         union = np.add.outer(rows.sizes.astype(np.float64), columns.sizes.astype(np.float64))
         union -= shared
@@ -48,31 +58,42 @@ class Jaccard(OnStructures, Distance):
         return np.divide(unshared, np.maximum(union, 1, out=union), out=unshared)
 
 
-class Hausdorff(OnMembers, Distance):
-    """The farthest that a member of either set is from the other set. A metric if `base` is one.
+class Hausdorff(MemberMeasure[Distance], Distance):
+    """The farthest that a member of either set is from the other set.
 
-    `base` is the distance between members, `Euclidean()` by default. Empty sets and gaps are refused.
+    It is a metric if `base` is one. Empty sets and missing values are refused.
 
+    Parameters
+    ----------
+    base : Distance or callable, default=Euclidean()
+        The distance between two members.
+
+    Examples
+    --------
     >>> Hausdorff()({(0, 0), (1, 0)}, {(0, 0), (4, 4)})
     5.0
     """
 
-    def __init__(self, base: Any = None) -> None:
+    _suggestions = ("Euclidean()", "Levenshtein()")
+
+    def __init__(self, base: Distance | PairFunction | None = None) -> None:
         if callable(base) and not isinstance(base, Measure | type):
             base = Function(base)
-        self.base = Euclidean() if base is None else base
-        if not isinstance(self.base, Distance):
+        if not isinstance(base, Distance | None):
             raise NearkinError(f"Hausdorff needs a distance between members, like Euclidean(), not {base!r}")
+        self.base = Euclidean() if base is None else base
 
     @property
     def is_metric(self) -> bool:
-        return bool(self.base.is_metric)
+        return self.base.is_metric
 
-    def _suggestion(self, for_words: bool) -> str:
-        return "Levenshtein()" if for_words else "Euclidean()"
+    def _fit(self, table: Table, options: FitOptions) -> FittedDistance:
+        return _FittedHausdorff(self, table, options)
 
-    def _pack_columns(self, table: Table) -> Packed:
-        packed = super()._pack_columns(table)
+
+class _FittedHausdorff(FittedMemberMeasure[FittedDistance], FittedDistance):
+    def _pack(self, table: Table) -> Selection[Members]:
+        packed = super()._pack(table)
         for row in np.flatnonzero(packed.sizes == 0)[:1]:
             raise NearkinError(
                 f"{cell_name(table, row)} is empty, so {self!r} has no member to measure from; "
@@ -80,23 +101,14 @@ class Hausdorff(OnMembers, Distance):
             )
         return packed
 
-    def _block(self, rows: Packed, columns: Packed) -> np.ndarray:
-        block = np.empty((len(rows), len(columns)))
-        for ours in rows.index(groups_of):
-            for theirs in columns.index(groups_of):
-                block[ours.span, theirs.span] = self._between(ours, theirs)
-        return block
-
-    def _between(self, ours: Group, theirs: Group) -> np.ndarray:
+    def _between(self, ours: SetGroup, theirs: SetGroup) -> np.ndarray:
         # From each member to each set of the other group.
         forward = np.full((theirs.count, len(ours.owners)), np.inf)
         backward = np.full((ours.count, len(theirs.owners)), np.inf)
-        for (piece, owners, _), (their_piece, their_owners, _), block in member_blocks(
-            self.base, ours, theirs
-        ):
-            keep_nearest(block, owners, piece.start, their_owners, their_piece.start, forward, backward)
+        for tile, other, block in member_blocks(self.base, ours, theirs):
+            keep_nearest(block, tile.owners, tile.first, other.owners, other.first, forward, backward)
         return np.maximum(_farthest(forward, ours).T, _farthest(backward, theirs))
 
 
-def _farthest(nearest: np.ndarray, group: Group) -> np.ndarray:
+def _farthest(nearest: np.ndarray, group: SetGroup) -> np.ndarray:
     return np.maximum.reduceat(nearest, np.searchsorted(group.owners, np.arange(group.count)), axis=1)

@@ -1,7 +1,5 @@
 """Compiled edit distances, for eight strings at a time against each of many texts."""
 
-from typing import Any
-
 import numpy as np
 from numpy import ndarray
 
@@ -55,7 +53,9 @@ def _indel_step(rises: Lanes, equal: Lanes, carry: Lanes) -> tuple[Lanes, Lanes,
 
 
 @jit(inner=True)
-def _mark(strings: Any, members: ndarray, word: int, keep: int, matches: ndarray, masks: ndarray) -> None:
+def _mark(
+    strings: tuple[ndarray, ...], members: ndarray, word: int, keep: int, matches: ndarray, masks: ndarray
+) -> None:
     """Set, or with `keep` = 0 clear, the places that each character has in one word of each string."""
     codes, starts, lengths = strings
     for lane in range(len(members)):
@@ -97,12 +97,12 @@ def _least_outcome(carries: ndarray, length: int, done: int, longest: int, sizes
 
 @jit()
 def edit_by_bits(
-    strings: Any,
+    strings: tuple[ndarray, ...],
     order: ndarray,
     limits: ndarray,
-    texts: Any,
+    texts: tuple[ndarray, ...],
     swaps: bool,
-    scratch: Any,
+    scratch: tuple[ndarray, ...],
     out: ndarray,
     progress: ndarray,
 ) -> bool:
@@ -161,7 +161,7 @@ def edit_by_bits(
 def edit_by_table(
     tile: ndarray,
     sizes: ndarray,
-    texts: Any,
+    texts: tuple[ndarray, ...],
     substitution: float,
     limit: float,
     row: ndarray,
@@ -197,7 +197,12 @@ def edit_by_table(
 
 @jit()
 def edit_short(
-    strings: Any, order: ndarray, texts: Any, scratch: Any, out: ndarray, progress: ndarray
+    strings: tuple[ndarray, ...],
+    order: ndarray,
+    texts: tuple[ndarray, ...],
+    scratch: tuple[ndarray, ...],
+    out: ndarray,
+    progress: ndarray,
 ) -> bool:
     """Distances with substitutions at cost 1, for strings of at most SHORT places: two share each word.
 
@@ -237,7 +242,7 @@ def edit_short(
 
 
 @jit(inner=True)
-def _flip(strings: Any, members: ndarray, matches: ndarray, masks: ndarray) -> None:
+def _flip(strings: tuple[ndarray, ...], members: ndarray, matches: ndarray, masks: ndarray) -> None:
     """Set the places of each character, or clear them again. The second eight take the upper halves."""
     codes, starts, lengths = strings
     for place, member in enumerate(members):

@@ -2,15 +2,16 @@
 
 import math
 from collections.abc import Iterator
+from typing import Self
 
 import numpy as np
 
 from nearkin._runtime import LANES, lane_array
 from nearkin.data import Rows, Table, check_number
-from nearkin.distances._distance import Distance, NearBlock
-from nearkin.distances._measure import Packed
-from nearkin.distances._sequences import Sequences, StringMeasure, finish, read_strings, tiled_block
+from nearkin.distances._distance import Distance
+from nearkin.distances._fitted import FittedDistance, NearBlock
 from nearkin.distances._string_loops import SHORT, edit_by_bits, edit_by_table, edit_short
+from nearkin.measures import FitOptions, Sequences, StringMeasure, read_strings, run_to_end, tiled_block
 
 # A group of texts is small enough to stay in cache while every word of eight strings passes over it.
 _TEXTS_IN_A_GROUP, _CHARACTERS_IN_A_GROUP = 256, 4096
@@ -28,8 +29,8 @@ class Strings(Sequences):
         strings.alphabet = int(codes.max(initial=0)) + 1
         return strings
 
-    def __getitem__(self, rows: Rows) -> "Strings":
-        strings = Strings(self.values, self.lengths[rows], self.starts[rows])
+    def __getitem__(self, rows: Rows) -> Self:
+        strings = super().__getitem__(rows)
         strings.alphabet = self.alphabet
         return strings
 
@@ -56,48 +57,59 @@ class EditDistances:
             return np.ascontiguousarray(self.block(columns, rows, np.full(len(columns), limit)).T)
         block = np.empty((len(rows), len(columns)))
         if self._substitution == 1 and rows.longest <= SHORT:
-            finish(edit_short, rows.arrays, np.arange(len(rows)), columns.arrays, self._scratch, block)
+            run_to_end(edit_short, rows.arrays, np.arange(len(rows)), columns.arrays, self._scratch, block)
             return block
         limits = np.full(len(rows), limit) if limits is None else limits
         swaps = self._substitution == 1
-        finish(edit_by_bits, rows.arrays, rows.by_length, limits, columns.arrays, swaps, self._scratch, block)
+        run_to_end(
+            edit_by_bits, rows.arrays, rows.by_length, limits, columns.arrays, swaps, self._scratch, block
+        )
         return block
 
 
 class Levenshtein(StringMeasure, Distance):
-    """The least cost of turning one string into the other. A metric.
+    """The least cost of turning one string into the other. It is a metric.
 
-    Inserting or deleting a character costs 1, and replacing one costs `substitution`. From 2 on, only
-    insertions and deletions are used.
+    Inserting or deleting a character costs 1. A missing value is the empty string.
 
+    Parameters
+    ----------
+    substitution : float, default=1
+        The cost of replacing a character. From 2 on, only insertions and deletions are used.
+
+    Examples
+    --------
     >>> Levenshtein()("kitten", "sitting"), Levenshtein(substitution=2)("kitten", "sitting")
     (3.0, 5.0)
     """
 
+    is_metric = True
+
     def __init__(self, substitution: float = 1) -> None:
         self.substitution = substitution
 
-    @property
-    def is_metric(self) -> bool:
-        return True
-
-    @property
-    def _prunes(self) -> bool:
-        return True
-
-    def _prepare(self, table: Table) -> None:
+    def _fit(self, table: Table, options: FitOptions) -> FittedDistance:
         check_number("substitution", self.substitution, 0)
+        return _FittedLevenshtein(self, table)
 
-    def _pack_columns(self, table: Table) -> Packed:
+
+class _FittedLevenshtein(FittedDistance[Strings]):
+    prunes = True
+
+    def __init__(self, distance: Levenshtein, table: Table) -> None:
+        super().__init__(distance, table)
+        self._substitution = distance.substitution
+
+    def _pack(self, table: Table) -> Strings:
         strings = read_strings(table)
         return Strings.of(strings.values, strings.lengths)
 
-    def _block(self, rows: Packed, columns: Packed) -> np.ndarray:
-        return EditDistances(rows, columns, self.substitution).block(rows, columns)
+    def block(self, rows: Strings, columns: Strings) -> np.ndarray:
+        return EditDistances(rows, columns, self._substitution).block(rows, columns)
 
-    def _near(self, queries: Packed, rows: Packed, k: int, bounds: np.ndarray) -> Iterator[NearBlock]:
+    def near(self, queries: Strings, rows: Strings, k: int, bounds: np.ndarray) -> Iterator[NearBlock]:
         """Strings are at least as far apart as their lengths, so rows of like length go first."""
-        distances = EditDistances(queries, rows, self.substitution)
+        distances = EditDistances(queries, rows, self._substitution)
         size = min(max(len(rows) // 16, 128), 4096)
         pieces = np.split(rows.by_length, np.arange(size, len(rows), size))
         shortest, longest = (rows.lengths[[piece[end] for piece in pieces]] for end in (0, -1))

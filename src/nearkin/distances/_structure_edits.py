@@ -1,21 +1,30 @@
 """What the edit distances between trees and between graphs share: blocks, and pruned search."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Protocol, TypeVar
 
 import numpy as np
 
-from nearkin.distances._bags import shared_labels
-from nearkin.distances._distance import Distance, NearBlock
-from nearkin.distances._measure import BLOCK_CELLS, Packed
-from nearkin.distances._structures import Chosen, OnStructures
+from nearkin.distances._bags import Bags, shared_labels
+from nearkin.distances._fitted import FittedDistance, NearBlock
+from nearkin.measures import BLOCK_CELLS, Selection
 
 
-def _bags_of(items: Chosen) -> list[Chosen]:
-    return [Chosen(bags, items.rows) for bags in items.store.bags]
+class Structures(Protocol):
+    """Trees or graphs end to end, with `bags` that hold the labels of each kind of part."""
+
+    starts: np.ndarray
+    bags: list[Bags]
 
 
-def lower_bounds(rows: Chosen, columns: Chosen) -> np.ndarray:
+S = TypeVar("S", bound=Structures)
+
+
+def _bags_of(items: Selection[S]) -> list[Selection[Bags]]:
+    return [Selection(bags, items.rows) for bags in items.store.bags]
+
+
+def lower_bounds(rows: Selection[S], columns: Selection[S]) -> np.ndarray:
     """An edit mends at most one label of the larger bag that the smaller lacks."""
     bounds = np.zeros((len(rows), len(columns)))
     for ours, theirs in zip(_bags_of(rows), columns.index(_bags_of)):
@@ -24,26 +33,20 @@ def lower_bounds(rows: Chosen, columns: Chosen) -> np.ndarray:
     return bounds
 
 
-class StructureEdit(OnStructures, Distance):
-    """Packs as rows `Chosen` from a store, whose `bags` hold the labels of each kind of part."""
+class FittedEdit(FittedDistance[Selection[S]]):
+    prunes = True
 
-    @property
-    def _is_costly(self) -> bool:
-        return True
-
-    @property
-    def _prunes(self) -> bool:
-        return True
-
-    def _pairs(self, ours: Any, rows: np.ndarray, theirs: Any, columns: np.ndarray) -> np.ndarray:
+    def _pairs(self, ours: S, rows: np.ndarray, theirs: S, columns: np.ndarray) -> np.ndarray:
         """The distance from item `rows[p]` of one store to item `columns[p]` of another, for each p."""
         raise NotImplementedError
 
-    def _block(self, rows: Packed, columns: Packed) -> np.ndarray:
+    def block(self, rows: Selection[S], columns: Selection[S]) -> np.ndarray:
         first, second = np.repeat(rows.rows, len(columns)), np.tile(columns.rows, len(rows))
         return self._pairs(rows.store, first, columns.store, second).reshape(len(rows), len(columns))
 
-    def _near(self, queries: Packed, rows: Packed, k: int, bounds: np.ndarray) -> Iterator[NearBlock]:
+    def near(
+        self, queries: Selection[S], rows: Selection[S], k: int, bounds: np.ndarray
+    ) -> Iterator[NearBlock]:
         """Each query meets the rows in the order of their lower bounds, until those pass its bound."""
         step = max(1, BLOCK_CELLS // len(rows))
         for first in range(0, len(queries), step):

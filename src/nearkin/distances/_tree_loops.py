@@ -4,22 +4,10 @@ Trees lie end to end in flat arrays. Side 0 holds each in postorder, and side 1 
 has the same distances. A keyroot is a root, or a node with a sibling on its left.
 """
 
-from typing import Any
-
 import numpy as np
 from numpy import ndarray
 
 from nearkin._runtime import jit
-
-
-@jit()
-def measure_subtrees(parents: ndarray, sizes: ndarray, depths: ndarray) -> None:
-    """For nodes in preorder, where a root's parent is -1. `sizes` starts as ones."""
-    for node in range(len(parents)):
-        depths[node] = depths[parents[node]] + 1 if parents[node] >= 0 else 0
-    for node in range(len(parents) - 1, -1, -1):
-        if parents[node] >= 0:
-            sizes[parents[node]] += sizes[node]
 
 
 @jit(inline=True)
@@ -73,9 +61,9 @@ def _are_equal(labels: ndarray, sizes: ndarray, their_labels: ndarray, their_siz
 
 @jit()
 def edit_distances(
-    ours: Any,
+    ours: tuple[ndarray, ...],
     rows: ndarray,
-    theirs: Any,
+    theirs: tuple[ndarray, ...],
     columns: ndarray,
     between: ndarray,
     forests: ndarray,

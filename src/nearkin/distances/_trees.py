@@ -1,60 +1,43 @@
 """The edit distance between trees."""
 
-from itertools import chain
-from typing import Any
-
 import numpy as np
 
 from nearkin._runtime import NearkinError, checkpoint, quoted
 from nearkin.data import Kind, Table
 from nearkin.distances._bags import Bags
-from nearkin.distances._measure import Packed
-from nearkin.distances._structure_edits import StructureEdit
-from nearkin.distances._structures import (
+from nearkin.distances._distance import Distance
+from nearkin.distances._fitted import FittedDistance
+from nearkin.distances._structure_edits import FittedEdit
+from nearkin.distances._tree_loops import edit_distances
+from nearkin.measures import (
     STEPS_PER_CALL,
-    Chosen,
-    Labels,
-    cells_of,
-    joined,
-    owners_of,
-    starts_of,
+    FitOptions,
+    LabelCodes,
+    Selection,
+    StructureMeasure,
+    Traits,
+    TreeArrays,
 )
-from nearkin.distances._tree_loops import edit_distances, measure_subtrees
 
 MOST_NODE_PAIRS = 10**8
 MOST_STEPS = 10**11
 
 
-class Forest:
-    """Trees end to end, in preorder. A gap has no nodes."""
-
-    def __init__(self, table: Table) -> None:
-        self.cells = cells_of(table)
-        trees = [tree for tree in self.cells if tree is not None]
-        self.starts = starts_of(0 if tree is None else len(tree) for tree in self.cells)
-        self.owners = owners_of(self.starts)
-        self.labels = list(chain.from_iterable(tree.labels for tree in trees))
-        own = joined(tree.parents for tree in trees)
-        self.parents = np.where(own < 0, -1, own + self.starts[self.owners])
-        self.sizes, self.depths = np.ones(len(own), np.int64), np.empty(len(own), np.int64)
-        measure_subtrees(self.parents, self.sizes, self.depths)
-
-
 class _Decomposed:
     """Each tree and its mirror image in postorder, with their keyroots and the work that those make."""
 
-    def __init__(self, forest: Forest) -> None:
-        self.cells, self.starts = forest.cells, forest.starts
-        owners, parents, sizes = forest.owners, forest.parents, forest.sizes
+    def __init__(self, arrays: TreeArrays) -> None:
+        self.cells, self.starts = arrays.cells, arrays.starts
+        owners, parents, sizes = arrays.owners, arrays.parents, arrays.sizes
         nodes, first = np.arange(len(owners)), self.starts[owners]
-        places = [nodes + sizes - 1 - forest.depths, first + self.starts[owners + 1] - 1 - nodes]
+        places = [nodes + sizes - 1 - arrays.depths, first + self.starts[owners + 1] - 1 - nodes]
         orders = np.empty((2, len(nodes)), np.int64)
         orders[0, places[0]] = orders[1, places[1]] = nodes
         is_root, ends = parents < 0, nodes + sizes
         is_key = [is_root | (parents != nodes - 1), is_root | (ends != ends[parents])]
         # Either side has one keyroot for each leaf.
         keys = np.array([np.flatnonzero(is_key[side][orders[side]]) for side in (0, 1)])
-        self.labels = Labels([forest.labels[node] for node in orders.ravel().tolist()])
+        self.labels = LabelCodes([arrays.labels[node] for node in orders.ravel().tolist()])
         self.bags = [Bags(self.starts, self.labels)]  # the first side's labels
         self.work = np.array(
             [np.bincount(owners, sizes * key, len(self.cells)) for key in is_key], np.float64
@@ -66,26 +49,33 @@ class _Decomposed:
         return self.starts, self.labels.like(other.labels).reshape(2, -1), *self._shape
 
 
-class TreeEdit(StructureEdit):
-    """The fewest nodes to insert, delete or rename to turn one ordered tree into the other. A metric.
+class TreeEdit(StructureMeasure, Distance):
+    """The fewest nodes to insert, delete or rename to turn one ordered tree into the other. It is a metric.
 
-    Exact, by the method of Zhang and Shasha (1989), from the left or the right as is cheaper for each pair.
-    A gap is a tree without nodes.
+    It is exact, by the method of Zhang and Shasha (1989), from the left or the right as is cheaper for each
+    pair. A missing value is a tree without nodes.
 
+    Examples
+    --------
     >>> TreeEdit()("(S (NP she) (VP sings))", "(S (NP he) sings)")
     2.0
     """
 
     _structure = Kind.TREE
+    _traits = Traits(row_kind=_structure, is_costly=True)
+    is_metric = True
 
-    @property
-    def is_metric(self) -> bool:
-        return True
+    def _fit(self, table: Table, options: FitOptions) -> FittedDistance:
+        return _FittedTreeEdit(self, table)
 
-    def _pack_columns(self, table: Table) -> Packed:
-        return Chosen(_Decomposed(Forest(table)))
 
-    def _pairs(self, ours: Any, rows: np.ndarray, theirs: Any, columns: np.ndarray) -> np.ndarray:
+class _FittedTreeEdit(FittedEdit[_Decomposed]):
+    def _pack(self, table: Table) -> Selection[_Decomposed]:
+        return Selection(_Decomposed(TreeArrays(table)))
+
+    def _pairs(
+        self, ours: _Decomposed, rows: np.ndarray, theirs: _Decomposed, columns: np.ndarray
+    ) -> np.ndarray:
         n, m = ours.starts[rows + 1] - ours.starts[rows], theirs.starts[columns + 1] - theirs.starts[columns]
         steps = np.minimum(*(ours.work[side][rows] * theirs.work[side][columns] for side in (0, 1)))
         too_large = (n * m > MOST_NODE_PAIRS) | (steps > MOST_STEPS)

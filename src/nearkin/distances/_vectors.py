@@ -6,89 +6,60 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from nearkin._runtime import NearkinError, counted, quietly, quoted, row_label
-from nearkin.data import NARROW, Schema, Table, check_number
+from nearkin._runtime import NearkinError, counted, quietly, row_label
+from nearkin.data import Schema, SparseMatrix, Table, check_number
 from nearkin.distances._distance import Distance
-from nearkin.distances._measure import Packed, for_the_rest, per_column
-from nearkin.distances._norm import Norm, Points, SparsePoints
-from nearkin.distances._sequences import count_channels, read_series, series_column, series_columns
-
-_MOST_DENSIFIED_CELLS = 1 << 25
-
-
-def stays_sparse(table: Table) -> bool:
-    """Dense arithmetic is so much quicker that a narrow or well-filled matrix is better made dense."""
-    if not table.is_sparse or table.is_compact:
-        return table.is_sparse
-    rows, width = table.values.shape
-    return rows * width > _MOST_DENSIFIED_CELLS or (width > 256 and table.values.nnz < 0.05 * rows * width)
-
-
-def is_wide(table: Table) -> bool:
-    """Whether even a measure that only works on dense rows should make just a few dense at a time."""
-    return table.is_compact or (stays_sparse(table) and table.width > NARROW)
-
-
-def with_rest_appended(matrix: Any, rest: Any) -> Any:
-    """One CSR matrix, in which the rest's columns follow the listed ones."""
-    matrix = sparse.csr_matrix(matrix)
-    return matrix if rest is None else sparse.hstack([matrix, rest], format="csr")
+from nearkin.distances._fitted import FittedDistance
+from nearkin.measures import (
+    AnyPoints,
+    FitOptions,
+    Norm,
+    PerColumn,
+    Points,
+    SparsePoints,
+    Traits,
+    columns_named_in,
+    count_channels,
+    for_the_rest,
+    per_column,
+    read_series,
+    refuse_categories,
+    refuse_gaps,
+    series_column,
+    series_columns,
+    stays_sparse,
+    with_rest_appended,
+)
 
 
-def rest_with(table: Table, gap: float) -> Any:
-    """A copy of the table's rest, with this value for its gaps."""
-    if table.rest is None:
-        return None
-    rest = table.rest.copy()
-    np.nan_to_num(rest.data, copy=False, nan=gap)
-    return rest
-
-
-def refuse_gaps(measure: object, table: Table) -> None:
-    cells = table.values.data if table.is_sparse else table.values
-    if np.isnan(cells).any() or (table.rest is not None and np.isnan(table.rest.data).any()):
-        raise NearkinError(
-            f"{table.first_cell(np.isnan)} is a gap (NaN), which {measure!r} cannot use here; fill it, "
-            "or use Mixed() or Gower()"
-        )
-
-
-def refuse_categories(measure: object, table: Table) -> None:
-    for column in np.flatnonzero(table.is_category)[:1]:
-        raise NearkinError(
-            f"column {quoted(table.flat_name(column))} holds categories, which {measure!r} cannot use; "
-            "use Mixed(), Gower() or Hamming(), or choose columns with .on()"
-        )
-
-
-class NormDistance(Distance):
-    """A distance that is a `Norm` of the difference between packed rows."""
-
-    _formula: Norm
-    _is_sparse: bool
-    weights: Any
-    _column_params = ("weights",)
-
-    def __init__(self, weights: Any = None) -> None:
+class WeightedDistance(Distance):
+    def __init__(self, weights: PerColumn = None) -> None:
         self.weights = weights
 
     @property
-    def is_metric(self) -> bool:
-        return True
+    def _traits(self) -> Traits:
+        return Traits(listed_columns=columns_named_in(self.weights))
 
-    def _norm(self) -> Norm | None:
-        return None if self._is_sparse or self._is_compact else self._formula
+
+class FittedNorm(FittedDistance[AnyPoints]):
+    """A `Norm` of the difference between packed rows."""
+
+    is_sparse: bool
+
+    def set_formula(self, formula: Norm) -> None:
+        self.formula = formula
+        self.norm = None if self.is_sparse or self.schema.is_compact else formula
 
     def _matrix_of(self, table: Table) -> Any:
-        return sparse.csr_matrix(table.values) if self._is_sparse else table.dense()
+        return sparse.csr_matrix(table.values) if self.is_sparse else table.dense()
 
-    def _points(self, matrix: Any, rest: Any = None, unit: float = 1.0) -> Packed:
+    def _points(self, matrix: Any, rest: Any = None, unit: float = 1.0) -> AnyPoints:
         if unit != 1:
             matrix, rest = matrix / unit, None if rest is None else rest / unit
-        return SparsePoints(matrix, rest) if self._is_sparse else Points(matrix, rest=rest)
+        return SparsePoints(matrix, rest) if self.is_sparse else Points(matrix, rest=rest)
 
-    def _block(self, rows: Packed, columns: Packed) -> np.ndarray:
-        return self._formula.block(rows, columns)
+    def block(self, rows: AnyPoints, columns: AnyPoints) -> np.ndarray:
+        return self.formula.block(rows, columns)
 
 
 def safe_unit(table: Table, least: float = 0.0) -> float:
@@ -100,26 +71,29 @@ def unit_for(magnitude: float) -> float:
     return 1.0 if magnitude == 0 or 1e-100 < magnitude < 1e100 else 2.0 ** math.floor(math.log2(magnitude))
 
 
-class _OnNumbers(NormDistance):
+class _OnNumbers(WeightedDistance):
     """Reads the numbers of a table or, if it has none, a column of series of one length."""
 
-    _series_shape: tuple[int, ...]
-
-    def _reads(self, table: Table) -> np.ndarray:
+    def _columns(self, table: Table) -> np.ndarray:
         is_series = not len(table.flat) and series_columns(table)
-        return series_column(self, table) if is_series else super()._reads(table)
+        return series_column(self, table) if is_series else super()._columns(table)
 
-    def _numbers(self, table: Table, learning: bool = False) -> Table:
+
+class _FittedOnNumbers(FittedNorm):
+    def _learn_numbers(self, table: Table) -> Table:
+        if table.items:
+            with quietly():  # packing will tell of missing values
+                self._series_shape = read_series(table, count_channels(table)).item(0).shape
+                table = self._numbers(table)
+        refuse_categories(self, table)
+        return table
+
+    def _numbers(self, table: Table) -> Table:
         """A series becomes a row, channel after channel."""
         if not table.items:
             return table
-        if learning:
-            with quietly():  # packing will tell of gaps
-                series = read_series(table, count_channels(table))
-            self._series_shape = series.item(0).shape
-        else:
-            series = read_series(table, self._series_shape[1])
         length, channels = self._series_shape
+        series = read_series(table, channels)
         for row in np.flatnonzero(series.lengths != length)[:1]:
             raise NearkinError(
                 f"{self!r} needs series of one length, but {row_label(row)} has "
@@ -133,33 +107,40 @@ class _OnNumbers(NormDistance):
 class _PNorm(_OnNumbers):
     p: float
 
-    def _prepare(self, table: Table) -> None:
-        table = self._numbers(table, learning=True)
-        check_number("p", self.p, 0, above=True)
-        refuse_categories(self, table)
-        self._is_sparse, self._unit = stays_sparse(table), safe_unit(table)
-        weights = per_column("weights", self.weights, table)
-        self._formula = Norm(
-            float(self.p),
-            weights,
-            table.is_category,
-            self.p == 2,
-            self._unit,
-            rest_weight=for_the_rest(self.weights),
-        )
+    @property
+    def is_metric(self) -> bool:
+        return bool(self.p >= 1)
 
-    def _pack_columns(self, table: Table) -> Packed:
+    def _fit(self, table: Table, options: FitOptions) -> "FittedPNorm":
+        check_number("p", self.p, 0, above=True)
+        return FittedPNorm(self, table)
+
+
+class FittedPNorm(_FittedOnNumbers):
+    def __init__(self, distance: _PNorm, table: Table) -> None:
+        super().__init__(distance, table)
+        table, power = self._learn_numbers(table), float(distance.p)
+        self.is_sparse, self.unit = stays_sparse(table), safe_unit(table)
+        weights, rest = per_column("weights", distance.weights, table), for_the_rest(distance.weights)
+        self.set_formula(Norm(power, weights, table.is_category, power == 2, self.unit, rest_weight=rest))
+
+    def _pack(self, table: Table) -> AnyPoints:
         table = self._numbers(table)
         refuse_gaps(self, table)
-        return self._points(self._matrix_of(table), table.rest, self._unit)
+        return self._points(self._matrix_of(table), table.rest, self.unit)
 
 
 class Euclidean(_PNorm):
-    """sqrt(sum_j w_j (a_j - b_j)^2).
+    """The straight-line distance, sqrt(sum_j w_j (a_j - b_j)^2). It is a metric.
 
-    `weights`, here and in every vector distance, is a list with one number a column, or a mapping from some
-    columns to numbers; the default is 1.
+    Parameters
+    ----------
+    weights : list or dict, optional
+        The weight w_j of each column: a list with one number for each, or a dict from some columns to
+        numbers. The default weight is 1.
 
+    Examples
+    --------
     >>> Euclidean()((0, 0), (3, 4))
     5.0
     """
@@ -168,67 +149,115 @@ class Euclidean(_PNorm):
 
 
 class Manhattan(_PNorm):
-    """sum_j w_j |a_j - b_j|."""
+    """The sum of the absolute differences, sum_j w_j abs(a_j - b_j). It is a metric.
+
+    Parameters
+    ----------
+    weights : list or dict, optional
+        The weight w_j of each column: a list with one number for each, or a dict from some columns to
+        numbers. The default weight is 1.
+
+    Examples
+    --------
+    >>> Manhattan()((0, 0), (3, 4))
+    7.0
+    """
 
     p = 1
 
 
 class Chebyshev(_PNorm):
-    """max_j w_j |a_j - b_j|."""
+    """The largest absolute difference, max_j w_j abs(a_j - b_j). It is a metric.
+
+    Parameters
+    ----------
+    weights : list or dict, optional
+        The weight w_j of each column: a list with one number for each, or a dict from some columns to
+        numbers. The default weight is 1.
+
+    Examples
+    --------
+    >>> Chebyshev()((0, 0), (3, 4))
+    4.0
+    """
 
     p = math.inf
 
 
 class Minkowski(_PNorm):
-    """(sum_j w_j |a_j - b_j|^p)^(1/p). A metric for p >= 1; Chebyshev for p = inf."""
+    """The p-norm of the difference, (sum_j w_j abs(a_j - b_j)^p)^(1/p).
 
-    def __init__(self, p: float = 2, weights: Any = None) -> None:
+    Parameters
+    ----------
+    p : float, default=2
+        The power. The distance is a metric from 1 on, and infinity gives `Chebyshev`.
+    weights : list or dict, optional
+        The weight w_j of each column: a list with one number for each, or a dict from some columns to
+        numbers. The default weight is 1.
+
+    Examples
+    --------
+    >>> Minkowski(p=1, weights=[2, 1])((0, 0), (3, 4))
+    10.0
+    """
+
+    def __init__(self, p: float = 2, weights: PerColumn = None) -> None:
         self.p = p
         self.weights = weights
 
-    @property
-    def is_metric(self) -> bool:
-        return bool(self.p >= 1)
-
 
 class Cosine(_OnNumbers):
-    """1 - <a, b> / (|a| |b|), with <a, b> = sum_j w_j a_j b_j. Not a metric.
+    """One minus the cosine of the angle between two rows. It is not a metric.
 
-    A zero vector is at 1 from every other vector and at 0 from a zero vector.
+    The inner product is sum_j w_j a_j b_j. A row of zeros is at 1 from every other row, and at 0 from a row
+    of zeros.
+
+    Parameters
+    ----------
+    weights : list or dict, optional
+        The weight w_j of each column: a list with one number for each, or a dict from some columns to
+        numbers. The default weight is 1.
+
+    Examples
+    --------
+    >>> Cosine()((1, 0), (0, 2))
+    1.0
     """
 
-    @property
-    def is_metric(self) -> bool:
-        return False
+    def _fit(self, table: Table, options: FitOptions) -> FittedDistance:
+        return _FittedCosine(self, table)
 
-    def _prepare(self, table: Table) -> None:
-        table = self._numbers(table, learning=True)
-        refuse_categories(self, table)
-        self._is_sparse = stays_sparse(table) or table.is_compact
-        self._stretch = np.sqrt(per_column("weights", self.weights, table))
+
+class _FittedCosine(_FittedOnNumbers):
+    def __init__(self, distance: Cosine, table: Table) -> None:
+        super().__init__(distance, table)
+        table = self._learn_numbers(table)
+        self.is_sparse = stays_sparse(table) or table.is_compact
+        self._factors = np.sqrt(per_column("weights", distance.weights, table))
+        self._rest_factor = math.sqrt(for_the_rest(distance.weights))
         # Half the squared distance between unit vectors, which keeps its precision at small angles.
         width = len(table.flat) + 1
-        self._formula = Norm(2.0, np.ones(width), np.zeros(width, dtype=bool), factor=0.5, floor=1e-29)
+        self.set_formula(Norm(2.0, np.ones(width), np.zeros(width, dtype=bool), factor=0.5, floor=1e-29))
 
-    def _pack_columns(self, table: Table) -> Packed:
+    def _pack(self, table: Table) -> AnyPoints:
         """Unit vectors; a zero vector points along an extra axis."""
         table = self._numbers(table)
         refuse_gaps(self, table)
-        if self._is_sparse:
+        if self.is_sparse:
             return self._points(*self._sparse_directions(self._matrix_of(table).copy(), table.rest))
-        points = np.empty((len(table), len(self._stretch) + 1))
-        vectors = np.multiply(table.dense(), self._stretch, out=points[:, :-1])
+        points = np.empty((len(table), len(self._factors) + 1))
+        vectors = np.multiply(table.dense(), self._factors, out=points[:, :-1])
         largest = np.maximum(vectors.max(axis=1), -vectors.min(axis=1))
         points[:, -1] = largest == 0
         points /= np.where(largest == 0, 1, largest)[:, None]  # so that squares cannot overflow
         points /= np.sqrt(np.einsum("ij,ij->i", points, points))[:, None]
         return self._points(points)
 
-    def _sparse_directions(self, matrix: Any, rest: Any) -> tuple[Any, Any]:
-        matrix.data *= self._stretch[matrix.indices]
+    def _sparse_directions(self, matrix: Any, rest: Any) -> tuple[SparseMatrix, SparseMatrix | None]:
+        matrix.data *= self._factors[matrix.indices]
         width = matrix.shape[1]
         if rest is not None:
-            matrix = with_rest_appended(matrix, rest * math.sqrt(for_the_rest(self.weights)))
+            matrix = with_rest_appended(matrix, rest * self._rest_factor)
         matrix.eliminate_zeros()
         lengths = np.diff(matrix.indptr)
         rows = np.repeat(np.arange(len(lengths)), lengths)

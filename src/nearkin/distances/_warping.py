@@ -5,12 +5,12 @@ from collections.abc import Iterator
 import numpy as np
 
 from nearkin._runtime import LANES, checkpoint, lane_array
-from nearkin.distances._distance import NearBlock
-from nearkin.distances._sequences import Sequences, finish
+from nearkin.distances._fitted import NearBlock
 from nearkin.distances._series_loops import Scratch, envelope_bounds, fill_rows, warp
+from nearkin.measures import Sequences, run_to_end
 
 _MOST_ROWS_RANKED_TOGETHER = 4096
-_STEPS_OF_A_SKETCH = 40
+_DOWNSAMPLED_STEPS = 40
 _MOST_TABLE_CELLS = 1 << 20
 
 
@@ -28,7 +28,9 @@ def squared_block(rows: Sequences, columns: Sequences, window: int) -> np.ndarra
         return np.ascontiguousarray(squared_block(columns, rows, window).T)
     block, order, limits = np.zeros((len(rows), len(columns))), columns.by_length, np.full(len(rows), np.inf)
     unused = rows.values, rows.values
-    finish(warp, rows.arrays, unused, columns.arrays, order[None], limits, window, _scratch(columns), block)
+    run_to_end(
+        warp, rows.arrays, unused, columns.arrays, order[None], limits, window, _scratch(columns), block
+    )
     return block if (np.diff(order) > 0).all() else block.take(np.argsort(order), axis=1)
 
 
@@ -52,7 +54,7 @@ def _envelope(series: Sequences, reach: int) -> tuple[np.ndarray, np.ndarray]:
     return lowest, highest
 
 
-def _sketch(series: Sequences, factor: int) -> Sequences:
+def _downsampled(series: Sequences, factor: int) -> Sequences:
     """Every `factor`-th step."""
     coarse = Sequences(series.values, -(-series.lengths // factor))
     last = np.repeat(series.lengths - 1, coarse.lengths)
@@ -75,13 +77,15 @@ def near_blocks(
     queries, scratch, everyone = queries.compacted(), _scratch(rows), np.arange(len(queries))
     length_gap = max(queries.longest - rows.lengths.min(), rows.longest - queries.lengths.min())
     envelope = _envelope(queries, window + length_gap)
-    factor = int(rows.lengths.mean()) // _STEPS_OF_A_SKETCH
+    factor = int(rows.lengths.mean()) // _DOWNSAMPLED_STEPS
     for first in range(0, len(rows), _MOST_ROWS_RANKED_TOGETHER):
         checkpoint()
         some = rows[first : first + _MOST_ROWS_RANKED_TOGETHER]
         guesses = lower = _lower_bounds(queries, envelope, some)
         if k and factor >= 3 and window >= factor:
-            guesses = squared_block(_sketch(queries, factor), _sketch(some, factor), -(-window // factor))
+            guesses = squared_block(
+                _downsampled(queries, factor), _downsampled(some, factor), -(-window // factor)
+            )
         order = np.argsort(guesses, axis=1)
         lower, done, size = np.take_along_axis(lower, order, axis=1), 0, -(-max(k, 1) // LANES) * LANES
         while done < len(some):
@@ -89,7 +93,7 @@ def near_blocks(
             chosen, block = order[:, part] + first, lower[:, part].copy()
             with np.errstate(over="ignore"):
                 limits = (bounds / unit) ** 2 * (1 + 1e-9) + 1e-300
-            finish(warp, queries.arrays, envelope, rows.arrays, chosen, limits, window, scratch, block)
+            run_to_end(warp, queries.arrays, envelope, rows.arrays, chosen, limits, window, scratch, block)
             yield NearBlock(everyone, chosen, np.sqrt(block) * unit)
             done, size = done + block.shape[1], 2 * size
 
@@ -97,7 +101,7 @@ def near_blocks(
 def _table(a: np.ndarray, b: np.ndarray, low: int, high: int, rows: int) -> np.ndarray:
     table = np.full((rows, len(b) + 1), np.inf)
     table[0, 0] = 0
-    finish(fill_rows, np.ascontiguousarray(a), np.ascontiguousarray(b), low, high, table)
+    run_to_end(fill_rows, np.ascontiguousarray(a), np.ascontiguousarray(b), low, high, table)
     return table
 
 

@@ -6,23 +6,23 @@
 144.0
 """
 
-from nearkin.kernels._centring import centre_products, pack_centred
 from nearkin.kernels._check import check_kernel
 from nearkin.kernels._custom import Function, Precomputed
-from nearkin.kernels._embedding import Embedded, decay
+from nearkin.kernels._embedding import Embedded, scaled_exp
+from nearkin.kernels._fitted import FittedKernel
 from nearkin.kernels._graphs import ShortestPath, WeisfeilerLehman
-from nearkin.kernels._kernel import Kernel, leaves
-from nearkin.kernels._loops import decay_single, power_of_two
-from nearkin.kernels._names import WITH_GAMMA, as_kernel, column_spreads, gamma_for
-from nearkin.kernels._products import Linear, Polynomial, ProductKernel
+from nearkin.kernels._kernel import Kernel
+from nearkin.kernels._loops import exp_single, power_of_two
+from nearkin.kernels._names import WITH_GAMMA, KernelChoice, as_kernel, column_spreads, gamma_for
+from nearkin.kernels._products import FittedLinear, Linear, Polynomial
 from nearkin.kernels._series import GlobalAlignment
 from nearkin.kernels._sets import Convolution, Intersection
-from nearkin.kernels._shared import SharedKernel
 from nearkin.kernels._sparse_rows import FeatureRows, squared_norms
-from nearkin.kernels._stationary import RBF, LocalPeriodic, Periodic, RationalQuadratic, Stationary
+from nearkin.kernels._stationary import RBF, LocalPeriodic, Periodic, RationalQuadratic
 from nearkin.kernels._strings import Spectrum, Subsequence
 from nearkin.kernels._trees import SubsetTree
 
+# These are public. The other names above are for nearkin's own packages.
 __all__ = [
     "RBF",
     "Convolution",

@@ -1,19 +1,20 @@
 """Array steps that several kernels take."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 from scipy import sparse
 
+from nearkin.data import Matrix
 
-def side_by_side(matrices: Sequence[Any]) -> Any:
+
+def side_by_side(matrices: Sequence[Matrix | None]) -> Matrix | None:
     """Feature matrices joined, or None if one is None."""
     if any(matrix is None for matrix in matrices):
         return None
     if any(map(sparse.issparse, matrices)):
         return sparse.hstack([sparse.csr_matrix(matrix) for matrix in matrices], format="csr")
-    return np.hstack(matrices)
+    return np.hstack([*map(np.asarray, matrices)])
 
 
 def whole_power(values: np.ndarray, exponent: int) -> np.ndarray:

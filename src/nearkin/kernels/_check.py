@@ -1,29 +1,45 @@
 """Test a kernel against the laws that it declares."""
 
-from collections.abc import Callable
-from typing import Any
-
 import numpy as np
 
 from nearkin._runtime import NearkinError
-from nearkin.distances import Measure, check_symmetry, sample_matrix
+from nearkin.data import Data
 from nearkin.kernels._custom import Function
 from nearkin.kernels._kernel import Kernel
+from nearkin.measures import Measure, PairFunction, check_symmetry, sample_matrix
 
 
 def check_kernel(
-    kernel: Kernel | Callable[[Any, Any], float],
-    X: Any = None,
+    kernel: Kernel | PairFunction,
+    X: Data | None = None,
     *,
     is_psd: bool | None = None,
     tolerance: float = 1e-9,
     seed: int = 0,
 ) -> list[str]:
-    """Return the laws that held on up to 200 rows of X, or raise NearkinError with a counterexample.
+    """Test a kernel against the laws that it declares, on up to 200 rows.
 
-    The eigenvalues are tested if the kernel declares `is_psd`, or is a plain function; `is_psd=` overrides
-    that. Without X, random rows of three numbers are used.
+    Parameters
+    ----------
+    kernel : Kernel or callable
+        The kernel, or a function of two rows.
+    X : table or list of items, optional
+        The rows to test on. By default they are random strings, or random rows of three numbers.
+    is_psd : bool, optional
+        Whether to test the eigenvalues. By default they are tested if the kernel declares `is_psd`, or is
+        a plain function.
+    tolerance : float, default=1e-9
+        The rounding error that is allowed, as a share of the largest value.
+    seed : int, default=0
+        Seeds the choice of rows.
 
+    Returns
+    -------
+    list of str
+        The laws that held. If one fails, a `NearkinError` gives a counterexample.
+
+    Examples
+    --------
     >>> check_kernel(lambda a, b: a @ b)
     ['finite', 'symmetric', 'positive semi-definite']
     """
@@ -40,7 +56,7 @@ def check_kernel(
     if not (kernel.is_psd if is_psd is None else is_psd):
         return laws
     if np.linalg.eigvalsh(matrix)[0] < -slack:
-        few = _few_culprits(matrix, slack)
+        few = _minimal_counterexample(matrix, slack)
         raise NearkinError(
             f"{kernel!r} is not positive semi-definite: its matrix on row{'s' * (len(few) > 1)} "
             f"{', '.join(map(str, rows[few]))} has the eigenvalue {_lowest(matrix, few):.6g}"
@@ -52,7 +68,7 @@ def _lowest(matrix: np.ndarray, chosen: np.ndarray) -> float:
     return float(np.linalg.eigvalsh(matrix[np.ix_(chosen, chosen)])[0])
 
 
-def _few_culprits(matrix: np.ndarray, slack: float) -> np.ndarray:
+def _minimal_counterexample(matrix: np.ndarray, slack: float) -> np.ndarray:
     """Rows with a negative eigenvalue, none of which can be spared."""
     order = np.argsort(-np.abs(np.linalg.eigh(matrix)[1][:, 0]), kind="stable")
     chosen = next(

@@ -4,89 +4,95 @@ A category is one axis for each value, of length sqrt(1/2); it is stored as a co
 A gap among numbers is the column's mean, plus the deviation from `learn_columns` along an axis of its own.
 """
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 from scipy import sparse
 
-from nearkin.data import Rows, Table
-from nearkin.distances import Norm, Points, SparsePoints, rest_with
+from nearkin.data import Matrix, Rows, SparseMatrix, Table
 from nearkin.kernels import _loops
 from nearkin.kernels._sparse_rows import FeatureRows, RestRows, squared_norms
+from nearkin.measures import Norm, Points, SparsePoints, rest_with
 
 GAP = -1
+
+# The rows and the columns of some cells.
+Cells = tuple[np.ndarray, ...]
 
 # Beyond this squared length, |a|^2 + |b|^2 - 2 a.b would lose more than 1e-10, so differences are taken.
 _LONGEST_FOR_PRODUCT = 1e6
 
 
-def decay(block: np.ndarray, rate: float, peak: float = 1.0) -> np.ndarray:
-    """peak * exp(rate * block) in place, for values of zero or less."""
+def scaled_exp(block: np.ndarray, rate: float, variance: float = 1.0) -> np.ndarray:
+    """variance * exp(rate * block) in place, for values of zero or less."""
     rows, columns = (np.zeros(size, block.dtype) for size in block.shape)
-    _decay_for(block)(block, rows, columns, float(rate), float(peak))
+    _exp_for(block)(block, rows, columns, float(rate), float(variance))
     return block
 
 
-def _decay_for(block: np.ndarray) -> Any:
-    return _loops.decay_single if block.dtype == np.float32 else _loops.decay_double
+def _exp_for(block: np.ndarray) -> Callable[..., None]:
+    return _loops.exp_single if block.dtype == np.float32 else _loops.exp_double
 
 
 class Embedded:
-    """Each vector is its `dense` part, its `scattered` sparse parts (None for zeros) and its `codes`.
+    """Each vector is its `dense` part, its `sparse_parts` sparse parts (None for zeros) and its `codes`.
 
-    Equal codes add `matches` to an inner product. `halves` is half the squared length without the codes.
+    Equal codes add `matches` to an inner product. `half_squares` is half the squared length without them.
     """
 
     def __init__(
         self,
         dense: np.ndarray,
-        scattered: Sequence[FeatureRows | None],
+        sparse_parts: Sequence[FeatureRows | None],
         codes: np.ndarray,
         matches: np.ndarray,
-        halves: np.ndarray,
+        half_squares: np.ndarray,
     ) -> None:
         self.dense = dense
-        self.scattered = scattered
+        self.sparse_parts = sparse_parts
         self.codes = codes
         self.matches = matches
-        self.halves = halves
-        self._lanes: np.ndarray | None = None
+        self.half_squares = half_squares
+        self._transposed_codes: np.ndarray | None = None
 
     def __len__(self) -> int:
         return len(self.dense)
 
     def __getitem__(self, rows: Rows) -> "Embedded":
-        scattered = [None if part is None else part[rows] for part in self.scattered]
-        return Embedded(self.dense[rows], scattered, self.codes[rows], self.matches, self.halves[rows])
+        sparse_parts = [None if part is None else part[rows] for part in self.sparse_parts]
+        return Embedded(
+            self.dense[rows], sparse_parts, self.codes[rows], self.matches, self.half_squares[rows]
+        )
 
     @classmethod
     def joined(cls, parts: Sequence["Embedded"]) -> "Embedded":
         return cls(
             np.hstack([part.dense for part in parts]),
-            [piece for part in parts for piece in part.scattered],
+            [piece for part in parts for piece in part.sparse_parts],
             np.hstack([part.codes for part in parts]),
             np.concatenate([part.matches for part in parts]),
-            np.sum([part.halves for part in parts], axis=0),
+            np.sum([part.half_squares for part in parts], axis=0),
         )
 
     @property
     def allows_single(self) -> bool:
-        return not any(self.scattered) and self.codes.max(initial=0) < 1 << 24 and not self._is_long()
+        return not any(self.sparse_parts) and self.codes.max(initial=0) < 1 << 24 and not self._is_long()
 
     def single(self) -> "Embedded":
         """In float32, for blocks of that type."""
-        dense, codes, matches, halves = (
-            array.astype(np.float32) for array in (self.dense, self.codes, self.matches, self.halves)
+        dense, codes, matches, half_squares = (
+            array.astype(np.float32) for array in (self.dense, self.codes, self.matches, self.half_squares)
         )
-        return Embedded(dense, self.scattered, codes, matches, halves)
+        return Embedded(dense, self.sparse_parts, codes, matches, half_squares)
 
     def by_column(self) -> "Embedded":
         """Laid out as the columns of a block, which BLAS would otherwise transpose for every product."""
-        return Embedded(np.asfortranarray(self.dense), self.scattered, self.codes, self.matches, self.halves)
+        return Embedded(
+            np.asfortranarray(self.dense), self.sparse_parts, self.codes, self.matches, self.half_squares
+        )
 
     def squares(self) -> np.ndarray:
-        return 2 * self.halves + self.matches.sum()
+        return 2 * self.half_squares + self.matches.sum()
 
     def products(self, columns: "Embedded") -> np.ndarray:
         return self._add_codes(columns, self._number_products(columns, None), 1, 0)
@@ -98,10 +104,10 @@ class Embedded:
         block -= theirs
         return np.minimum(block, 0, out=block)
 
-    def bell(self, columns: "Embedded", peak: float, out: np.ndarray | None = None) -> np.ndarray:
-        """peak * exp(exponents)."""
+    def rbf(self, columns: "Embedded", variance: float, out: np.ndarray | None = None) -> np.ndarray:
+        """variance * exp(exponents)."""
         block, own, theirs = self._exponent_terms(columns, out)
-        _decay_for(block)(block, own, theirs, 1.0, peak)
+        _exp_for(block)(block, own, theirs, 1.0, variance)
         return block
 
     def squared_distances(self, columns: "Embedded") -> np.ndarray:
@@ -109,7 +115,7 @@ class Embedded:
         return self._add_codes(columns, self._summed_differences(columns), 0, 2)
 
     def _is_long(self) -> bool:
-        return bool(self.halves.max(initial=0) > _LONGEST_FOR_PRODUCT / 2)
+        return bool(self.half_squares.max(initial=0) > _LONGEST_FOR_PRODUCT / 2)
 
     def _exponent_terms(self, columns: "Embedded", out: np.ndarray | None) -> tuple[np.ndarray, ...]:
         """A block, and what to take from each of its rows and columns."""
@@ -117,15 +123,15 @@ class Embedded:
         if self.dense.dtype == np.float32 or not (self._is_long() and columns._is_long()):
             return (
                 self._add_codes(columns, self._number_products(columns, out), 0, -1),
-                self.halves,
-                columns.halves,
+                self.half_squares,
+                columns.half_squares,
             )
         block = np.multiply(self._summed_differences(columns), -0.5, out=out)
         return self._add_codes(columns, block, 0, -1), np.zeros(len(self)), np.zeros(len(columns))
 
     def _number_products(self, columns: "Embedded", out: np.ndarray | None) -> np.ndarray:
         block = np.dot(self.dense, columns.dense.T, out=out)
-        for ours, theirs in zip(self.scattered, columns.scattered):
+        for ours, theirs in zip(self.sparse_parts, columns.sparse_parts):
             if ours is not None and theirs is not None:
                 ours, theirs = ours.beside(theirs)
                 ours.add_products(theirs, block)
@@ -136,7 +142,7 @@ class Embedded:
             return Norm(2.0, np.ones(width), np.zeros(width, dtype=bool))
 
         block = squared(self.dense.shape[1]).reduced_block(Points(self.dense), Points(columns.dense))
-        for ours, theirs in zip(self.scattered, columns.scattered):
+        for ours, theirs in zip(self.sparse_parts, columns.sparse_parts):
             if ours is not None and theirs is not None:
                 ours, theirs = ours.beside(theirs)
                 sides = SparsePoints(ours.matrix), SparsePoints(theirs.matrix)
@@ -150,68 +156,73 @@ class Embedded:
     def _add_codes(self, columns: "Embedded", block: np.ndarray, alike: int, unlike: int) -> np.ndarray:
         """Add these multiples of `matches` for equal and for different categories."""
         if len(self.matches):
-            if columns._lanes is None:
-                columns._lanes = columns.codes.T.copy()
+            if columns._transposed_codes is None:
+                columns._transposed_codes = columns.codes.T.copy()
             _loops.add_by_match(
-                block, self.codes, columns._lanes, alike * self.matches, unlike * self.matches
+                block, self.codes, columns._transposed_codes, alike * self.matches, unlike * self.matches
             )
         return block
 
 
 class Embedding:
-    """Multiplies each column by its `stretch`, or `rest_stretch`. `learned` is from `learn_columns`."""
+    """Multiplies each column by its `factors`, or `rest_factor`. `learned` is from `learn_columns`."""
 
     def __init__(
-        self, table: Table, learned: Any, stretch: np.ndarray, is_sparse: bool, rest_stretch: float = 1.0
+        self,
+        table: Table,
+        learned: Mapping[str, np.ndarray],
+        factors: np.ndarray,
+        is_sparse: bool,
+        rest_factor: float = 1.0,
     ) -> None:
         mean, deviation, filled = (
             np.asarray(learned[name], dtype=np.float64) for name in ("mean", "deviation", "filled")
         )
         if any(v.shape != table.flat.shape or not np.isfinite(v).all() for v in (mean, deviation, filled)):
             raise ValueError("the kernel's fitted values do not fit its columns")
-        self.is_sparse, self.rest_stretch = is_sparse, rest_stretch
+        self.learned, self.is_sparse, self.rest_factor = learned, is_sparse, rest_factor
         self.numbers, self.categories = np.flatnonzero(~table.is_category), np.flatnonzero(table.is_category)
         self.mean, self.deviation = mean[self.numbers], deviation[self.numbers]
         # A column that was empty in training says nothing about any training row.
-        self.stretch = np.where(filled == 0, 0, stretch)[self.numbers]
+        self.factors = np.where(filled == 0, 0, factors)[self.numbers]
         self.had_gaps = filled < 1
         self.flagged = np.flatnonzero(self.had_gaps[self.numbers])
-        self.matches = stretch[self.categories] ** 2 / 2
+        self.matches = factors[self.categories] ** 2 / 2
         # A sparse column whose mean exceeds its deviation is over half full, so shifting it costs little.
         self.centre = np.where(np.abs(self.mean) > self.deviation, self.mean, 0) if is_sparse else self.mean
 
     def apply(self, table: Table, centred: bool) -> Embedded:
         values = table.values[:, self.numbers] if len(self.categories) else table.values
         centre = self.centre if centred else np.zeros_like(self.centre)
-        scattered: list[FeatureRows | None] = [None, None, None]
-        if table.rest is not None:
-            rest = rest_with(table, 0.0) * self.rest_stretch
-            scattered[2] = RestRows(rest, squared_norms(rest))
+        sparse_parts: list[FeatureRows | None] = [None, None, None]
+        if (rest := rest_with(table, 0.0)) is not None:
+            rest = rest * self.rest_factor
+            sparse_parts[2] = RestRows(rest, squared_norms(rest))
         if self.is_sparse:
             matrix, gaps = self._sparse_numbers(values, centre)
-            dense, scattered[0] = np.empty((len(table), 0)), FeatureRows(matrix, squared_norms(matrix))
+            dense, sparse_parts[0] = np.empty((len(table), 0)), FeatureRows(matrix, squared_norms(matrix))
         else:
             dense, gaps = self._dense_numbers(values.toarray() if table.is_sparse else values, centre)
         if len(self.flagged) or len(gaps[0]):
-            heights = (self.deviation * self.stretch)[gaps[1]]
+            heights = (self.deviation * self.factors)[gaps[1]]
             marks = sparse.csr_matrix((heights, gaps), shape=values.shape)
             dense = np.hstack([dense, marks[:, self.flagged].toarray()])
             marks.data[np.isin(marks.indices, self.flagged)] = 0
             marks.eliminate_zeros()
-            scattered[1] = FeatureRows(marks, squared_norms(marks)) if marks.nnz else None
+            sparse_parts[1] = FeatureRows(marks, squared_norms(marks)) if marks.nnz else None
         codes = table.dense()[:, self.categories] if len(self.categories) else np.empty((len(table), 0))
         codes = np.ascontiguousarray(np.where(np.isnan(codes), GAP, codes))
-        squares = squared_norms(dense) + sum(part.squares for part in scattered if part is not None)
-        return Embedded(np.ascontiguousarray(dense), scattered, codes, self.matches, squares / 2)
+        squares = squared_norms(dense) + sum(part.squares for part in sparse_parts if part is not None)
+        return Embedded(np.ascontiguousarray(dense), sparse_parts, codes, self.matches, squares / 2)
 
-    def _dense_numbers(self, values: np.ndarray, centre: np.ndarray) -> tuple[np.ndarray, Any]:
+    def _dense_numbers(self, values: np.ndarray, centre: np.ndarray) -> tuple[np.ndarray, Cells]:
         dense = values - centre
         gaps = np.nonzero(np.isnan(dense if np.isnan(dense.min(initial=0)) else dense[:0]))
         dense[gaps] = (self.mean - centre)[gaps[1]]
-        dense *= self.stretch
+        dense *= self.factors
         return dense, gaps
 
-    def _sparse_numbers(self, values: Any, centre: np.ndarray) -> tuple[Any, Any]:
+    def _sparse_numbers(self, values: Matrix, centre: np.ndarray) -> tuple[SparseMatrix, Cells]:
         matrix = sparse.csr_matrix(values, copy=True)
         entries = np.flatnonzero(np.isnan(matrix.data))
         gaps = np.searchsorted(matrix.indptr, entries, side="right") - 1, matrix.indices[entries]
@@ -219,6 +230,6 @@ class Embedding:
         if centre.any():
             matrix = matrix - sparse.csr_matrix(centre)[np.zeros(matrix.shape[0], np.intp)]
             matrix.sort_indices()
-        if (self.stretch != 1).any():
-            matrix.data *= self.stretch[matrix.indices]
+        if (self.factors != 1).any():
+            matrix.data *= self.factors[matrix.indices]
         return matrix, gaps

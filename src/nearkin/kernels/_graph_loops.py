@@ -1,11 +1,11 @@
 """Compiled steps of the graph kernels. Node u's links are at `starts[u]:starts[u + 1]`."""
 
-from typing import Any
-
 import numpy as np
 from numpy import ndarray
 
 from nearkin._runtime import jit
+
+Dictionary = tuple[ndarray, ndarray, ndarray]
 
 _MIX = np.uint64(0x9E3779B97F4A7C15)
 
@@ -32,7 +32,7 @@ def _sort(values: ndarray) -> None:
 
 
 @jit(inner=True)
-def _slot_of(signature: ndarray, digest: np.uint64, dictionary: Any) -> np.int64:
+def _slot_of(signature: ndarray, digest: np.uint64, dictionary: Dictionary) -> np.int64:
     """Where the signature is, or else the empty slot where it belongs."""
     slots, offsets, signatures = dictionary
     slot = np.int64(digest >> np.uint64(24)) & (len(slots) - 1)
@@ -54,8 +54,8 @@ def relabel(
     neighbours: ndarray,
     edge_labels: ndarray,
     colours: ndarray,
-    known: Any,
-    fresh: Any,
+    known: Dictionary,
+    fresh: Dictionary,
     out: ndarray,
 ) -> int:
     """Give each node the number of its signature: its colour, then its sorted (edge label, colour) pairs.
@@ -95,14 +95,14 @@ def count_paths(
     node: int,
     depths: ndarray,
     queue: ndarray,
-    tally: ndarray,
+    counts: ndarray,
     found: ndarray,
     steps_left: int,
 ) -> tuple[int, int]:
     """Search breadth first from each node from `node` on, while steps and room in `found` last.
 
     Writes columns (source node, label reached, length, how many).
-    `depths` and `tally` are zeros, and are left so. Returns the next node, and the number of columns.
+    `depths` and `counts` are zeros, and are left so. Returns the next node, and the number of columns.
     """
     count, reach = 0, len(queue)
     while node < len(labels) and steps_left > 0 and count + reach <= found.shape[1]:
@@ -116,15 +116,15 @@ def count_paths(
                     v = neighbours[edge]
                     if not depths[v]:
                         depths[v], queue[seen] = depths[u] + 1, v
-                        tally[labels[v]] += 1
+                        counts[labels[v]] += 1
                         seen += 1
             for place in range(ring, seen):
                 label = labels[queue[place]]
-                if tally[label]:
+                if counts[label]:
                     found[0, count], found[1, count] = node, label
-                    found[2, count], found[3, count] = depths[queue[place]] - 1, tally[label]
+                    found[2, count], found[3, count] = depths[queue[place]] - 1, counts[label]
                     count += 1
-                tally[label] = 0
+                counts[label] = 0
             done = ring
         for place in range(seen):
             depths[queue[place]] = 0

@@ -1,16 +1,20 @@
 """Kernels on graphs."""
 
-from typing import Any
-
 import numpy as np
 from scipy import sparse
 
 from nearkin._runtime import NearkinError, checkpoint
-from nearkin.data import Kind, Table, check_number
-from nearkin.distances import (
+from nearkin.data import Kind, SparseMatrix, Table, check_number
+from nearkin.kernels._features import FittedFeatures
+from nearkin.kernels._fitted import FittedKernel
+from nearkin.kernels._graph_loops import Dictionary, count_paths, relabel
+from nearkin.kernels._kernel import Kernel
+from nearkin.measures import (
     STEPS_PER_CALL,
-    Network,
-    OnStructures,
+    FitOptions,
+    GraphLinks,
+    StructureMeasure,
+    Traits,
     cell_name,
     cells_of,
     codes_in,
@@ -18,8 +22,6 @@ from nearkin.distances import (
     numbered,
     owners_of,
 )
-from nearkin.kernels._features import FeatureKernel
-from nearkin.kernels._graph_loops import count_paths, relabel
 
 MOST_ROUNDS = 100
 MOST_PATH_NODES = 10_000
@@ -27,27 +29,30 @@ MOST_PATH_NODES = 10_000
 # A path's key holds two labels and its length.
 _LABEL_BITS, _LENGTH_BITS = 24, 14
 
-Dictionary = tuple[np.ndarray, np.ndarray, np.ndarray]
-
 
 def check_flag(name: str, value: object) -> None:
     if not isinstance(value, bool | np.bool_):
         raise NearkinError(f"{name} must be True or False, not {value!r}")
 
 
-class _GraphKernel(OnStructures, FeatureKernel):
+class _GraphKernel(StructureMeasure, Kernel):
+    _structure = Kind.GRAPH
+    _traits = Traits(row_kind=_structure, has_vocabulary=True)
+    is_psd = True
+
+
+class _FittedGraphKernel(FittedFeatures):
     """Learning the vocabulary counts the training rows too, so those counts wait for the packing."""
 
-    _structure = Kind.GRAPH
-
-    def _prepare(self, table: Table) -> None:
+    def __init__(self, kernel: Kernel, table: Table) -> None:
+        super().__init__(kernel, table)
         self._waiting = (cells_of(table), self._count_features(table, learning=True))
 
-    def _count(self, table: Table) -> Any:
+    def _count(self, table: Table) -> SparseMatrix:
         cells, counts = self.__dict__.pop("_waiting", (None, None))
         return counts if cells is cells_of(table) else self._count_features(table, learning=False)
 
-    def _count_features(self, table: Table, learning: bool) -> Any:
+    def _count_features(self, table: Table, learning: bool) -> SparseMatrix:
         raise NotImplementedError
 
 
@@ -57,12 +62,21 @@ def _new_dictionary(nodes: int, links: int) -> Dictionary:
 
 
 class WeisfeilerLehman(_GraphKernel):
-    """The pairs of nodes, one from each graph, that have the same label, summed over rounds 0 to `rounds`.
+    """The pairs of nodes, one from each graph, that have the same label, summed over rounds of relabelling.
 
-    Each round gives a node a new label, which stands for its old one and those of its neighbours, with the
-    edges' labels too if `edge_labels` (Shervashidze and others 2011). A gap is a graph without nodes.
+    Each round gives a node a new label, which stands for its old one and those of its neighbours
+    (Shervashidze and others 2011). A missing value is a graph without nodes.
 
-    >>> from nearkin.data._graph import Graph
+    Parameters
+    ----------
+    rounds : int, default=5
+        The number of rounds. The given labels count as well, as round 0.
+    edge_labels : bool, default=False
+        Whether a new label also stands for the labels of the node's edges.
+
+    Examples
+    --------
+    >>> from nearkin import Graph
     >>> WeisfeilerLehman(rounds=1)(Graph([(0, 1), (0, 2)], "OHH"), Graph([(0, 1)], "OH"))
     5.0
     """
@@ -71,16 +85,22 @@ class WeisfeilerLehman(_GraphKernel):
         self.rounds = rounds
         self.edge_labels = edge_labels
 
-    def _prepare(self, table: Table) -> None:
+    def _fit(self, table: Table, options: FitOptions) -> FittedKernel:
         check_number("rounds", self.rounds, 0, whole=True)
         check_flag("edge_labels", self.edge_labels)
         if self.rounds > MOST_ROUNDS:
             raise NearkinError(f"rounds must be at most {MOST_ROUNDS}, not {self.rounds}")
-        super()._prepare(table)
+        return _FittedWeisfeilerLehman(self, table)
 
-    def _count_features(self, table: Table, learning: bool) -> Any:
-        network = Network(table)
-        colours = self._colours(network, learning)
+
+class _FittedWeisfeilerLehman(_FittedGraphKernel):
+    def __init__(self, kernel: WeisfeilerLehman, table: Table) -> None:
+        self._rounds, self._reads_edges = kernel.rounds, kernel.edge_labels
+        super().__init__(kernel, table)
+
+    def _count_features(self, table: Table, learning: bool) -> SparseMatrix:
+        linked = GraphLinks(table)
+        colours = self._colours(linked, learning)
         seen = np.array([len(self._node_codes), *(len(offsets) - 1 for _, offsets, _ in self._dictionaries)])
         if learning:
             self._width = int(seen.sum())
@@ -89,24 +109,24 @@ class WeisfeilerLehman(_GraphKernel):
         shifts = (np.cumsum(seen) - seen)[:, None], (self._width + rounds * nodes - seen)[:, None]
         features = (colours + np.where(colours < seen[:, None], *shifts)).T.ravel()
         shape = (len(table), self._width + len(features))
-        return sparse.csr_matrix((np.ones(len(features)), features, network.starts * len(seen)), shape)
+        return sparse.csr_matrix((np.ones(len(features)), features, linked.starts * len(seen)), shape)
 
-    def _colours(self, network: Network, learning: bool) -> np.ndarray:
+    def _colours(self, linked: GraphLinks, learning: bool) -> np.ndarray:
         """Each node's label in each round, as a number."""
         if learning:
-            self._node_codes = numbered(network.node_labels)
-            self._edge_codes = numbered(network.edge_labels) if self.edge_labels else {}
-            self._dictionaries = [_new_dictionary(0, 0)] * self.rounds
-        colours = np.empty((self.rounds + 1, len(network.node_labels)), np.int64)
-        colours[0] = codes_in(self._node_codes, network.node_labels)
-        links = np.zeros_like(network.edges)
-        if self.edge_labels:
-            links = codes_in(self._edge_codes, network.edge_labels)[network.edges]
+            self._node_codes = numbered(linked.node_labels)
+            self._edge_codes = numbered(linked.edge_labels) if self._reads_edges else {}
+            self._dictionaries = [_new_dictionary(0, 0)] * self._rounds
+        colours = np.empty((self._rounds + 1, len(linked.node_labels)), np.int64)
+        colours[0] = codes_in(self._node_codes, linked.node_labels)
+        links = np.zeros_like(linked.edges)
+        if self._reads_edges:
+            links = codes_in(self._edge_codes, linked.edge_labels)[linked.edges]
         for done, known in enumerate(self._dictionaries):
             checkpoint()
             slots, offsets, signatures = fresh = _new_dictionary(colours.shape[1], len(links))
             count = relabel(
-                network.firsts, network.neighbours, links, colours[done], known, fresh, colours[done + 1]
+                linked.firsts, linked.neighbours, links, colours[done], known, fresh, colours[done + 1]
             )
             if learning:
                 self._dictionaries[done] = (
@@ -121,27 +141,34 @@ class ShortestPath(_GraphKernel):
     """The pairs of shortest paths, one from each graph, with the same length and labels at the ends.
 
     Each ordered pair of distinct, connected nodes has one path, whose length is its number of edges
-    (Borgwardt and Kriegel 2005). A gap is a graph without nodes.
+    (Borgwardt and Kriegel 2005). A missing value is a graph without nodes.
 
-    >>> from nearkin.data._graph import Graph
+    Examples
+    --------
+    >>> from nearkin import Graph
     >>> ShortestPath()(Graph([(0, 1), (0, 2)], "OHH"), Graph([(0, 1)], "OH"))
     4.0
     """
 
-    def _count_features(self, table: Table, learning: bool) -> Any:
-        network = Network(table)
-        sizes = np.diff(network.starts)
+    def _fit(self, table: Table, options: FitOptions) -> FittedKernel:
+        return _FittedShortestPath(self, table)
+
+
+class _FittedShortestPath(_FittedGraphKernel):
+    def _count_features(self, table: Table, learning: bool) -> SparseMatrix:
+        linked = GraphLinks(table)
+        sizes = np.diff(linked.starts)
         for row in np.flatnonzero(sizes > MOST_PATH_NODES)[:1]:
             raise NearkinError(
                 f"{cell_name(table, row)} has {sizes[row]:,} nodes, and {self!r} takes at most "
                 f"{MOST_PATH_NODES:,}; use WeisfeilerLehman()"
             )
         if learning:
-            self._node_codes = numbered(network.node_labels)
-        labels = codes_in(self._node_codes, network.node_labels)
+            self._node_codes = numbered(linked.node_labels)
+        labels = codes_in(self._node_codes, linked.node_labels)
         if labels.max(initial=0) >> _LABEL_BITS:
             raise NearkinError(f"{self!r} takes at most {1 << _LABEL_BITS:,} distinct labels; merge some")
-        rows, keys, counts = _paths(network, labels)
+        rows, keys, counts = _paths(linked, labels)
         distinct, places = np.unique(keys, return_inverse=True)
         if learning:
             self._keys, self._width = distinct, len(distinct)
@@ -153,16 +180,24 @@ class ShortestPath(_GraphKernel):
         )
 
 
-def _paths(network: Network, labels: np.ndarray) -> tuple[np.ndarray, ...]:
+def _paths(linked: GraphLinks, labels: np.ndarray) -> tuple[np.ndarray, ...]:
     """Graphs, keys of paths, and how many such paths; a graph and key may come more than once."""
-    owners, largest = owners_of(network.starts), int(np.diff(network.starts).max(initial=0))
-    depths, tally = np.zeros(len(labels), np.int64), np.zeros(labels.max(initial=0) + 1, np.int64)
+    owners, largest = owners_of(linked.starts), int(np.diff(linked.starts).max(initial=0))
+    depths, counts_by_label = np.zeros(len(labels), np.int64), np.zeros(labels.max(initial=0) + 1, np.int64)
     queue, found = np.empty(largest, np.int64), np.empty((4, largest + (1 << 17)), np.int64)
     node, pieces = 0, []
     while node < len(labels):
         checkpoint()
         node, count = count_paths(
-            network.firsts, network.neighbours, labels, node, depths, queue, tally, found, STEPS_PER_CALL
+            linked.firsts,
+            linked.neighbours,
+            labels,
+            node,
+            depths,
+            queue,
+            counts_by_label,
+            found,
+            STEPS_PER_CALL,
         )
         sources, reached, lengths, counts = found[:, :count]
         keys = (labels[sources] << _LABEL_BITS | reached) << _LENGTH_BITS | lengths

@@ -23,8 +23,10 @@ def power_of_two(power: float) -> float:
 
 
 @jit(reorder=True)
-def decay_double(block: np.ndarray, rows: np.ndarray, columns: np.ndarray, rate: float, peak: float) -> None:
-    """block = peak * exp(rate * min(block - rows - columns, 0))."""
+def exp_double(
+    block: np.ndarray, rows: np.ndarray, columns: np.ndarray, rate: float, variance: float
+) -> None:
+    """block = variance * exp(rate * min(block - rows - columns, 0))."""
     rate *= _LOG2_E
     for i in range(len(block)):
         line, own = block[i], rows[i]
@@ -32,13 +34,15 @@ def decay_double(block: np.ndarray, rows: np.ndarray, columns: np.ndarray, rate:
             power = (line[j] - own - columns[j]) * rate
             power = power if power < 0 else 0.0
             value = power_of_two(power if power > -1000 else -1000.0)
-            line[j] = peak * value if power > -1000 else 0.0
+            line[j] = variance * value if power > -1000 else 0.0
 
 
 @jit(reorder=True)
-def decay_single(block: np.ndarray, rows: np.ndarray, columns: np.ndarray, rate: float, peak: float) -> None:
-    """`decay_double` for float32."""
-    slope, height = np.float32(rate * _LOG2_E), np.float32(peak)
+def exp_single(
+    block: np.ndarray, rows: np.ndarray, columns: np.ndarray, rate: float, variance: float
+) -> None:
+    """`exp_double` for float32."""
+    slope, height = np.float32(rate * _LOG2_E), np.float32(variance)
     zero, lowest = np.float32(0), np.float32(-100)
     for i in range(len(block)):
         line, own = block[i], rows[i]

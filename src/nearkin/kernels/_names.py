@@ -9,29 +9,21 @@ import numpy as np
 from sklearn.base import clone
 
 from nearkin._runtime import NearkinError, unknown
-from nearkin.data import Kind, Table, check_finite
-from nearkin.distances import (
-    Manhattan,
-    Measure,
-    Packed,
-    SparsePoints,
-    following_columns,
-    is_wide,
-    learn_columns,
-    refuse_categories,
-    refuse_gaps,
-    with_rest_appended,
-)
+from nearkin.data import Kind, Params, Table, check_finite
 from nearkin.kernels._custom import Precomputed, RowOrMatrixFunction
-from nearkin.kernels._embedding import decay
 from nearkin.kernels._graphs import WeisfeilerLehman
-from nearkin.kernels._kernel import Kernel, leaves
+from nearkin.kernels._kernel import Kernel
+from nearkin.kernels._named import ChiSquared, Laplacian
 from nearkin.kernels._products import Linear, Polynomial, Sigmoid
 from nearkin.kernels._series import GlobalAlignment
 from nearkin.kernels._sets import Intersection
 from nearkin.kernels._stationary import RBF
 from nearkin.kernels._strings import Spectrum
 from nearkin.kernels._trees import SubsetTree
+from nearkin.measures import FitOptions, Measure, PairFunction, learn_columns, measure_for_columns, traits_of
+
+# What a learner takes as its `kernel`.
+KernelChoice = str | Kernel | PairFunction
 
 WITH_GAMMA = ("rbf", "poly", "polynomial", "sigmoid", "laplacian", "chi2")
 NAMES = ("linear", *WITH_GAMMA, "cosine", "additive_chi2", "precomputed")
@@ -47,10 +39,12 @@ _FOR_KIND: dict[Kind, Callable[[], Kernel]] = {
 }
 
 
-def as_kernel(kernel: Any, table: Table, gamma: Any, degree: Any, coef0: Any, params: Any = None) -> Kernel:
+def as_kernel(
+    kernel: KernelChoice, table: Table, gamma: Any, degree: float, coef0: float, params: Params | None = None
+) -> Kernel:
     """A new, unfitted kernel for training rows that have been scaled already."""
     if isinstance(kernel, Kernel):
-        if not isinstance(kernel, Precomputed) and any(isinstance(k, Precomputed) for k in leaves(kernel)):
+        if not isinstance(kernel, Precomputed) and traits_of(kernel).is_precomputed:
             raise NearkinError(
                 f"a precomputed matrix cannot be part of {kernel!r}; transform the matrix itself"
             )
@@ -67,8 +61,9 @@ def as_kernel(kernel: Any, table: Table, gamma: Any, degree: Any, coef0: Any, pa
     if kernel in WITH_GAMMA:
         gamma = 1.0 if kernel == "chi2" and gamma is None else gamma_for(table, gamma)
     if kernel == "rbf":
-        return following_columns(table, RBF(math.sqrt(0.5 / max(gamma, 1e-300))), _FOR_KIND)
-    makers: dict[str, Any] = {
+        for_flat: Kernel = RBF(math.sqrt(0.5 / max(gamma, 1e-300)))
+        return measure_for_columns(table, for_flat, _FOR_KIND)
+    makers: dict[str, Callable[[], Kernel]] = {
         "linear": Linear,
         "poly": lambda: Polynomial(degree, gamma, coef0),
         "polynomial": lambda: Polynomial(degree, gamma, coef0),
@@ -82,7 +77,7 @@ def as_kernel(kernel: Any, table: Table, gamma: Any, degree: Any, coef0: Any, pa
     return makers[kernel]()
 
 
-def gamma_for(table: Table, gamma: Any) -> float:
+def gamma_for(table: Table, gamma: float | str | None) -> float:
     """ "auto" and None are 1 / columns. "scale" is 1 / (columns * the variance of all cells)."""
     if isinstance(gamma, str) and gamma not in ("scale", "auto"):
         raise NearkinError(f"gamma must be 'scale', 'auto' or a number, not {gamma!r}")
@@ -100,7 +95,7 @@ def gamma_for(table: Table, gamma: Any) -> float:
 
 def column_spreads(table: Table) -> np.ndarray:
     """What each flat column adds, on average, to half the squared `Mixed` distance between two rows."""
-    learned = learn_columns(table)
+    learned = learn_columns(table, FitOptions())
     filled = learned["filled"]
     spreads = table.statistics.deviation**2 * filled
     gappy = filled < 1
@@ -119,68 +114,3 @@ def _spread_of_means(table: Table) -> float:
         return 0.0
     middle, unlisted = stats.mean.sum() / table.width, table.width - len(table.flat)
     return float(((stats.mean - middle) ** 2).sum() + (unlisted * middle**2 if unlisted else 0))
-
-
-class Laplacian(Kernel):
-    """exp(-gamma sum_j |a_j - b_j|)."""
-
-    is_psd = True
-    _column_params = ()
-
-    def __init__(self, gamma: float = 1.0) -> None:
-        self.gamma = gamma
-
-    def _prepare(self, table: Table) -> None:
-        refuse_categories(self, table)
-        self._distance = Manhattan()
-        self._distance._fit(table)
-
-    def _pack_columns(self, table: Table) -> Packed:
-        return self._distance._pack(table)
-
-    def _block(self, rows: Packed, columns: Packed) -> np.ndarray:
-        return decay(-self._distance._block(rows, columns), self.gamma)
-
-
-class ChiSquared(Kernel):
-    """s = -sum_j (a_j - b_j)^2 / (a_j + b_j) for histograms; exp(gamma s) if there is a gamma."""
-
-    _column_params = ()
-
-    def __init__(self, gamma: float | None = None) -> None:
-        self.gamma = gamma
-
-    @property
-    def is_psd(self) -> bool:
-        return self.gamma is not None
-
-    def _prepare(self, table: Table) -> None:
-        self._is_wide = is_wide(table)
-
-    def _pack_columns(self, table: Table) -> Packed:
-        refuse_categories(self, table)
-        refuse_gaps(self, table)
-        if cell := table.first_cell(lambda values: values < 0):
-            raise NearkinError(
-                f"{cell} is negative, and the chi-squared kernels need counts; use another kernel"
-            )
-        return SparsePoints(with_rest_appended(table.values, table.rest)) if self._is_wide else table.dense()
-
-    def _block(self, rows: Packed, columns: Packed) -> np.ndarray:
-        if self._is_wide:
-            block = np.empty((len(rows), len(columns)))
-            for place, _, first, second in rows.dense_tiles(columns):
-                # In a column that one side lacks, the term is the other's value.
-                both = first.any(axis=0) & second.any(axis=0)
-                alone = np.add.outer(first @ ~both, second @ ~both)
-                block[place] = _chi_squared(first[:, both], second[:, both]) - alone
-        else:
-            block = _chi_squared(rows, columns)
-        return block if self.gamma is None else decay(block, self.gamma)
-
-
-def _chi_squared(rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
-    block = np.zeros((len(rows), len(columns)))
-    for a, b in zip(rows.T, columns.T):
-        block -= np.subtract.outer(a, b) ** 2 / np.add.outer(a, b).clip(min=1e-300)
-    return block

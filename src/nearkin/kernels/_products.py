@@ -6,44 +6,55 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from nearkin.data import VALUE, Table, check_finite
-from nearkin.distances import Packed, learn_columns, stays_sparse
+from nearkin.data import VALUE, Matrix, Table, check_finite
 from nearkin.kernels._arrays import side_by_side, whole_power
 from nearkin.kernels._embedding import GAP, Embedded, Embedding
+from nearkin.kernels._fitted import FittedKernel
 from nearkin.kernels._kernel import Kernel
+from nearkin.measures import FitOptions, Traits, learn_columns, stays_sparse
 
 
-class ProductKernel(Kernel):
+class _OfProducts(Kernel):
     c: float
-    _column_params = ()
-
-    def _learn(self, table: Table) -> Any:
-        return learn_columns(table)
-
-    def _prepare(self, table: Table) -> None:
-        check_finite("c", self.c)
-        self._embedding = Embedding(table, self._learned, np.ones(len(table.flat)), self._is_sparse(table))
-
-    def _is_sparse(self, table: Table) -> bool:
-        return stays_sparse(table)
-
-    def _pack_columns(self, table: Table) -> Packed:
-        return self._embedding.apply(table, centred=False)
-
-    def _block(self, rows: Packed, columns: Packed) -> np.ndarray:
-        return self._of_products(rows.products(columns))
-
-    def _diagonal(self, packed: Packed) -> np.ndarray:
-        return self._of_products(packed.squares())
+    _traits = Traits(is_cheap=True, listed_columns=())
 
     def _of_products(self, products: np.ndarray) -> np.ndarray:
         """May overwrite `products`."""
         raise NotImplementedError
 
+    def _fit(self, table: Table, options: FitOptions) -> FittedKernel:
+        return _FittedOfProducts(self, table, options, stays_sparse(table))
 
-class Linear(ProductKernel):
-    """<a, b> + c. Equal categories add 1/2, so that `Linear().distance()` is the `Mixed` distance.
 
+class _FittedOfProducts(FittedKernel[Embedded]):
+    def __init__(self, kernel: _OfProducts, table: Table, options: FitOptions, is_sparse: bool) -> None:
+        check_finite("c", kernel.c)
+        super().__init__(kernel, table, learn_columns(table, options))
+        self._kernel = kernel
+        self._embedding = Embedding(table, self.learned, np.ones(len(table.flat)), is_sparse)
+
+    def _pack(self, table: Table) -> Embedded:
+        return self._embedding.apply(table, centred=False)
+
+    def block(self, rows: Embedded, columns: Embedded) -> np.ndarray:
+        return self._kernel._of_products(rows.products(columns))
+
+    def diagonal(self, packed: Embedded) -> np.ndarray:
+        return self._kernel._of_products(packed.squares())
+
+
+class Linear(_OfProducts):
+    """The inner product of two rows, plus a constant.
+
+    Equal categories add 1/2, so that `Linear().distance()` is the `Mixed` distance.
+
+    Parameters
+    ----------
+    c : float, default=0
+        The constant. The kernel is positive semi-definite unless it is negative.
+
+    Examples
+    --------
     >>> Linear()((1, 2), (3, 4))
     11.0
     """
@@ -55,36 +66,44 @@ class Linear(ProductKernel):
     def is_psd(self) -> bool:
         return bool(self.c >= 0)
 
-    def _is_sparse(self, table: Table) -> bool:
-        return table.is_sparse
-
     def _of_products(self, products: np.ndarray) -> np.ndarray:
         return np.add(products, self.c, out=products) if self.c else products
 
-    def _pack_apart(self, table: Table) -> Packed:
-        """About the training rows' centre, which keeps the precision that large offsets would take."""
-        return self._embedding.apply(table.select(self._positions, self._is_compact), centred=True)
+    def _fit(self, table: Table, options: FitOptions) -> FittedKernel:
+        return FittedLinear(self, table, options, table.is_sparse)
 
-    def _squared_distances(self, rows: Packed, columns: Packed) -> np.ndarray:
+
+class FittedLinear(_FittedOfProducts):
+    def pack_centred(self, table: Table) -> Embedded:
+        return self._embedding.apply(self.select(table), centred=True)
+
+    # About the centre, differences keep the precision that large offsets would take.
+    pack_for_distances = pack_centred
+
+    def squared_distances(self, rows: Embedded, columns: Embedded) -> np.ndarray:
         return rows.squared_distances(columns)
+
+    def centre_products(self, packed: Embedded) -> np.ndarray:
+        centre, numbers = self._embedding.centre * self._embedding.factors, packed.sparse_parts[0]
+        return (packed.dense[:, : len(centre)] if numbers is None else numbers.matrix) @ centre
 
     def _levels(self) -> list[np.ndarray]:
         """For each column of categories, the codes that have a feature."""
-        embedding, categories = self._embedding, self._schema.categories
+        embedding, categories = self._embedding, self.schema.categories
         return [
-            np.arange(GAP if embedding.had_gaps[column] else 0, len(categories[self._positions[column]]))
+            np.arange(GAP if embedding.had_gaps[column] else 0, len(categories[self.positions[column]]))
             for column in embedding.categories
         ]
 
-    def _features(self, packed: Packed) -> Any:
-        if self.c <= 0:
-            return None if self.c else self._variable_features(packed)
-        return side_by_side([self._variable_features(packed), np.full((len(packed), 1), math.sqrt(self.c))])
+    def features(self, packed: Embedded) -> Matrix | None:
+        if (constant := self._kernel.c) <= 0:
+            return None if constant else self.variable_features(packed)
+        return side_by_side([self.variable_features(packed), np.full((len(packed), 1), math.sqrt(constant))])
 
-    def _variable_features(self, packed: Embedded) -> Any:
+    def variable_features(self, packed: Embedded) -> Any:
         """Numbers, then marks of their gaps, then categories."""
-        numbers = [] if packed.scattered[0] is None else [packed.scattered[0].matrix]
-        parts = [*numbers, packed.dense]
+        numbers = [] if packed.sparse_parts[0] is None else [packed.sparse_parts[0].matrix]
+        parts: list[Matrix] = [*numbers, packed.dense]
         for codes, levels in zip(packed.codes.T, self._levels()):
             rows = np.flatnonzero(np.isin(codes, levels))
             places = rows, np.searchsorted(levels, codes[rows])
@@ -93,19 +112,32 @@ class Linear(ProductKernel):
         parts = [part for part in parts if part.shape[1]] or [packed.dense]
         return parts[0] if len(parts) == 1 else side_by_side(parts)
 
-    def _layout(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def layout(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """For each variable feature: its column, its code as in a `Design`, and its size per unit."""
         embedding, levels = self._embedding, self._levels()
         flagged, sizes = embedding.flagged, [len(codes) for codes in levels]
         source = [embedding.numbers, embedding.numbers[flagged], np.repeat(embedding.categories, sizes)]
         code = [np.full(len(embedding.numbers), VALUE), np.full(len(flagged), GAP), *levels]
-        size = [embedding.stretch, embedding.deviation[flagged], np.full(sum(sizes), math.sqrt(0.5))]
+        size = [embedding.factors, embedding.deviation[flagged], np.full(sum(sizes), math.sqrt(0.5))]
         return np.concatenate(source), np.concatenate(code), np.concatenate(size)
 
 
-class Polynomial(ProductKernel):
-    """(alpha <a, b> + c)^degree. Declared definite for a whole degree and c >= 0.
+class Polynomial(_OfProducts):
+    """A power of the inner product: (alpha <a, b> + c)^degree.
 
+    It is declared positive semi-definite if the degree is whole and c is not negative.
+
+    Parameters
+    ----------
+    degree : float, default=3
+        The power.
+    alpha : float, default=1
+        The factor of the inner product, which scikit-learn calls gamma.
+    c : float, default=1
+        The constant, which scikit-learn calls coef0.
+
+    Examples
+    --------
     >>> Polynomial(2)((1, 2), (3, 4))
     144.0
     """
@@ -119,10 +151,10 @@ class Polynomial(ProductKernel):
     def is_psd(self) -> bool:
         return bool(self.c >= 0 and self.degree % 1 == 0)
 
-    def _prepare(self, table: Table) -> None:
+    def _fit(self, table: Table, options: FitOptions) -> FittedKernel:
         check_finite("degree", self.degree, 0)
         check_finite("alpha", self.alpha, 0)
-        super()._prepare(table)
+        return super()._fit(table, options)
 
     def _of_products(self, products: np.ndarray) -> np.ndarray:
         products *= self.alpha
@@ -131,7 +163,7 @@ class Polynomial(ProductKernel):
             return products**self.degree if self.degree % 1 else whole_power(products, int(self.degree))
 
 
-class Sigmoid(ProductKernel):
+class Sigmoid(_OfProducts):
     """tanh(alpha <a, b> + c): scikit-learn's "sigmoid". Not definite."""
 
     def __init__(self, alpha: float = 1, c: float = 0) -> None:

@@ -1,7 +1,6 @@
 """Compiled kernels between eight strings or series at a time and each of many others."""
 
 import math
-from typing import Any
 
 import numpy as np
 from numpy import ndarray
@@ -34,7 +33,7 @@ _NOTHING, _LEAST_ALIKE = -1e200, -1e100
 def count_subsequences(
     tile: ndarray,
     sizes: ndarray,
-    texts: Any,
+    texts: tuple[ndarray, ...],
     k: int,
     decay: float,
     partial: ndarray,
@@ -79,7 +78,7 @@ def _two_to(whole: Lanes) -> Lanes:
 
 @jit()
 def sum_alignments(
-    tile: ndarray, sizes: ndarray, series: Any, row: ndarray, out: ndarray, progress: ndarray
+    tile: ndarray, sizes: ndarray, series: tuple[ndarray, ...], row: ndarray, out: ndarray, progress: ndarray
 ) -> bool:
     """log2 M(n, m), where M(i, j) = s(i, j) (M(i - 1, j - 1) + M(i - 1, j) + M(i, j - 1)).
 

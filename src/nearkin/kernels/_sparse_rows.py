@@ -1,31 +1,30 @@
 """Sparse rows and their inner products."""
 
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from nearkin.data import Rows, on_used_columns
+from nearkin.data import Matrix, Rows, SparseMatrix, on_used_columns
 from nearkin.kernels._feature_loops import add_products
 
 
-def squared_norms(matrix: Any) -> np.ndarray:
-    if not sparse.issparse(matrix):
+def squared_norms(matrix: Matrix) -> np.ndarray:
+    if isinstance(matrix, np.ndarray):
         return np.einsum("ij,ij->i", matrix, matrix)
     # All of a row's squares stand in one column, where a product adds them up.
     stacked = matrix.data**2, np.zeros_like(matrix.indices), matrix.indptr
     return sparse.csr_matrix(stacked, shape=(matrix.shape[0], 1)) @ np.ones(1)
 
 
-def _arrays(matrix: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _arrays(matrix: SparseMatrix) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     return matrix.indptr.astype(np.int64), matrix.indices.astype(np.uint32), matrix.data
 
 
 class FeatureRows:
     """A float64 CSR matrix of the features seen in training, and each row's full squared norm."""
 
-    def __init__(self, matrix: Any, squares: np.ndarray) -> None:
+    def __init__(self, matrix: SparseMatrix, squares: np.ndarray) -> None:
         self.matrix = matrix
         self.squares = squares
 

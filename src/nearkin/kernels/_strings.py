@@ -1,40 +1,58 @@
 """Kernels between strings."""
 
-from typing import Any
-
 import numpy as np
 from scipy import sparse
 
 from nearkin._runtime import NearkinError
-from nearkin.data import Table, check_number
-from nearkin.distances import Packed, Sequences, StringMeasure, read_strings, tiled_block
-from nearkin.kernels._features import FeatureKernel
+from nearkin.data import Kind, SparseMatrix, Table, check_number
+from nearkin.kernels._features import FittedFeatures
+from nearkin.kernels._fitted import FittedKernel
 from nearkin.kernels._kernel import Kernel
 from nearkin.kernels._sequence_loops import count_subsequences
+from nearkin.measures import FitOptions, Sequences, StringMeasure, Traits, read_strings, tiled_block
 
 _BITS_OF_A_CHARACTER = 21
 _LONGEST_SUBSTRING, _LONGEST_SUBSEQUENCE = 1_000_000, 100
 
 
-class Spectrum(StringMeasure, FeatureKernel):
-    """sum_u count(u in a) count(u in b), over all substrings u of length k (Leslie et al. 2002).
+class Spectrum(StringMeasure, Kernel):
+    """The number of pairs of equal substrings, one from each string (Leslie et al. 2002).
 
+    A missing value is the empty string.
+
+    Parameters
+    ----------
+    k : int, default=3
+        The length of the substrings.
+
+    Examples
+    --------
     >>> Spectrum(2)("banana", "bandana")
     7.0
     """
 
+    _traits = Traits(row_kind=Kind.TEXT, has_vocabulary=True)
+    is_psd = True
+
     def __init__(self, k: int = 3) -> None:
         self.k = k
 
-    def _prepare(self, table: Table) -> None:
+    def _fit(self, table: Table, options: FitOptions) -> FittedKernel:
         check_number("k", self.k, 1, whole=True)
         if self.k > _LONGEST_SUBSTRING:
             raise NearkinError(f"Spectrum takes a k of at most {_LONGEST_SUBSTRING:,}")
+        return _FittedSpectrum(self, table)
+
+
+class _FittedSpectrum(FittedFeatures):
+    def __init__(self, kernel: Spectrum, table: Table) -> None:
+        super().__init__(kernel, table)
+        self._k = kernel.k
         self._known: list[np.ndarray] = []
         self._number(read_strings(table), learning=True)
         self._width = len(self._known[-1])
 
-    def _count(self, table: Table) -> Any:
+    def _count(self, table: Table) -> SparseMatrix:
         counts, numbers = self._number(read_strings(table))
         shape = len(table), max(self._width, numbers.max(initial=0) + 1)
         return sparse.csr_matrix((np.ones(len(numbers)), numbers, np.append(0, counts.cumsum())), shape=shape)
@@ -45,7 +63,7 @@ class Spectrum(StringMeasure, FeatureKernel):
         Three characters fit in one key. Longer substrings are keyed by the numbers of their two overlapping
         halves, so the length can double at each stage.
         """
-        length, stage = min(self.k, 3), 0
+        length, stage = min(self._k, 3), 0
         remaining = np.repeat(strings.lengths, strings.lengths) - strings.steps()
         places = np.flatnonzero(remaining >= length)
         keys = np.zeros(len(places), dtype=np.int64)
@@ -57,9 +75,9 @@ class Spectrum(StringMeasure, FeatureKernel):
             if learning:
                 self._known.append(distinct)
             numbers[places] = _places_among(self._known[stage], distinct)[which]
-            if length == self.k:
+            if length == self._k:
                 return np.maximum(strings.lengths - length + 1, 0), numbers[places]
-            shift = min(length, self.k - length)
+            shift = min(length, self._k - length)
             length, stage = length + shift, stage + 1
             places = places[remaining[places] >= length]
             keys = numbers[places] << 32 | numbers[places + shift]
@@ -74,27 +92,32 @@ def _places_among(known: np.ndarray, distinct: np.ndarray) -> np.ndarray:
 
 
 class Subsequence(StringMeasure, Kernel):
-    """The sum of decay^(span in a + span in b) over all pairs of equal subsequences of length k.
+    """The pairs of equal subsequences, one from each string, weighted by how compact they are.
 
-    A subsequence may skip characters; its span runs from its first to its last (Lodhi et al. 2002).
+    A subsequence may skip characters, and its span runs from its first character to its last. A pair adds
+    decay^(span in a + span in b) (Lodhi et al. 2002).
 
+    Parameters
+    ----------
+    k : int, default=3
+        The length of the subsequences.
+    decay : float, default=0.5
+        A number above 0 and at most 1. The smaller it is, the more a skipped character costs.
+
+    Examples
+    --------
     >>> Subsequence(2, decay=0.5)("cat", "car")
     0.0625
     """
+
+    _traits = Traits(row_kind=Kind.TEXT, is_costly=True)
+    is_psd = True
 
     def __init__(self, k: int = 3, decay: float = 0.5) -> None:
         self.k = k
         self.decay = decay
 
-    @property
-    def is_psd(self) -> bool:
-        return True
-
-    @property
-    def _is_costly(self) -> bool:
-        return True
-
-    def _prepare(self, table: Table) -> None:
+    def _fit(self, table: Table, options: FitOptions) -> FittedKernel:
         check_number("k", self.k, 1, whole=True)
         check_number("decay", self.decay, 0, above=True)
         if self.decay > 1 or self.k > _LONGEST_SUBSEQUENCE:
@@ -103,17 +126,23 @@ class Subsequence(StringMeasure, Kernel):
             )
         if self.decay ** (2 * self.k) < 1e-290:
             raise NearkinError(f"the values of {self!r} are too small to hold; raise decay or lower k")
+        return _FittedSubsequence(self, table)
 
-    def _pack_columns(self, table: Table) -> Packed:
+
+class _FittedSubsequence(FittedKernel[Sequences]):
+    def __init__(self, kernel: Subsequence, table: Table) -> None:
+        super().__init__(kernel, table)
+        self._k, self._decay = int(kernel.k), float(kernel.decay)
+
+    def _pack(self, table: Table) -> Sequences:
         return read_strings(table)
 
-    def _block(self, rows: Packed, columns: Packed) -> np.ndarray:
-        k = int(self.k)
-        block = tiled_block(rows, columns, -1, count_subsequences, k, k, float(self.decay))
+    def block(self, rows: Sequences, columns: Sequences) -> np.ndarray:
+        block = tiled_block(rows, columns, -1, count_subsequences, self._k, self._k, self._decay)
         if not np.isfinite(block).all():
             raise NearkinError(f"{self!r} overflows on strings this long; lower decay or k")
         return block
 
-    def _diagonal(self, packed: Packed) -> np.ndarray:
+    def diagonal(self, packed: Sequences) -> np.ndarray:
         singles = (packed[row : row + 1] for row in range(len(packed)))
-        return np.array([self._block(single, single).item() for single in singles])
+        return np.array([self.block(single, single).item() for single in singles])

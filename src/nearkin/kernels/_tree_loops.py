@@ -10,7 +10,6 @@ leaf. Its rank is its place among its siblings, or -1 for a root or leaf.
 """
 
 import math
-from typing import Any
 
 from numpy import ndarray
 
@@ -41,12 +40,12 @@ def choose_scales(
 
 @jit()
 def add_fragments(
-    ours: Any,
+    ours: tuple[ndarray, ...],
     nodes: ndarray,
     offsets: ndarray,
     lows: ndarray,
     highs: ndarray,
-    theirs: Any,
+    theirs: tuple[ndarray, ...],
     partners: ndarray,
     columns: ndarray,
     decay: float,

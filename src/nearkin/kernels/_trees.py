@@ -1,27 +1,27 @@
 """The subset-tree kernel."""
 
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 from sklearn.base import clone
 
 from nearkin._runtime import NearkinError, checkpoint, quoted
-from nearkin.data import Kind, KindOptions, Table, check_number
-from nearkin.distances import (
-    STEPS_PER_CALL,
-    Chosen,
-    Forest,
-    Labels,
-    OnStructures,
-    Packed,
-    Together,
-    cell_name,
-    starts_of,
-)
+from nearkin.data import Kind, Table, check_number
+from nearkin.kernels._algebra import FittedNormalized
+from nearkin.kernels._fitted import FittedKernel
 from nearkin.kernels._graphs import check_flag
 from nearkin.kernels._kernel import Kernel, Normalized
 from nearkin.kernels._tree_loops import add_fragments, choose_scales
+from nearkin.measures import (
+    STEPS_PER_CALL,
+    FitOptions,
+    LabelCodes,
+    Selection,
+    StructureMeasure,
+    TreeArrays,
+    cell_name,
+    starts_of,
+)
 
 MOST_MATCHES = 10**10
 
@@ -32,15 +32,15 @@ _LARGEST_EXPONENT = 470
 class _Productions:
     """The nodes of some trees, each known by its own label and those of its children."""
 
-    def __init__(self, forest: Forest, decay: float, leaves: bool) -> None:
-        self.cells, self.starts, self.depth = forest.cells, forest.starts, int(forest.depths.max(initial=0))
-        parents, is_leaf = forest.parents, forest.sizes == 1
+    def __init__(self, arrays: TreeArrays, decay: float, leaves: bool) -> None:
+        self.cells, self.starts, self.depth = arrays.cells, arrays.starts, int(arrays.depths.max(initial=0))
+        parents, is_leaf = arrays.parents, arrays.sizes == 1
         self.is_counted = ~is_leaf | leaves
         children = np.argsort(parents, kind="stable")[np.count_nonzero(parents < 0) :]
         firsts = starts_of(np.bincount(parents[children], minlength=len(parents)))
-        below = [forest.labels[child] for child in children.tolist()]
+        below = [arrays.labels[child] for child in children.tolist()]
         bounds = pairwise(firsts.tolist())
-        self.productions = Labels([(label, *below[a:b]) for label, (a, b) in zip(forest.labels, bounds)])
+        self.productions = LabelCodes([(label, *below[a:b]) for label, (a, b) in zip(arrays.labels, bounds)])
         ranks = np.full(len(parents), -1)
         ranks[children] = np.where(
             is_leaf[children], -1, np.arange(len(children)) - firsts[parents[children]]
@@ -50,15 +50,20 @@ class _Productions:
         factors = np.tile([1.0, 0.0], (len(children), 1))
         choose_scales(firsts, children, decay, own, exponents, factors)
         self.exponents = np.zeros(len(self.cells), np.int64)
-        np.maximum.at(self.exponents, forest.owners, exponents)
-        weights = np.ldexp(1.0, exponents - self.exponents[forest.owners])
+        np.maximum.at(self.exponents, arrays.owners, exponents)
+        weights = np.ldexp(1.0, exponents - self.exponents[arrays.owners])
         self._shape = (parents, ranks, weights, firsts, children, factors)
 
     def arrays(self, other: "_Productions") -> tuple[np.ndarray, ...]:
         return self.productions.like(other.productions), *self._shape
 
 
-def _counted_nodes(trees: Chosen) -> tuple[np.ndarray, np.ndarray]:
+Trees = Selection[_Productions]
+# The keys of some nodes, the nodes, and where their sums go.
+Nodes = tuple[np.ndarray, ...]
+
+
+def _counted_nodes(trees: Trees) -> tuple[np.ndarray, np.ndarray]:
     nodes, owners = trees.parts()
     is_counted = trees.store.is_counted[nodes]
     return nodes[is_counted], owners[is_counted]
@@ -69,52 +74,75 @@ def _in_order(keys: np.ndarray, *arrays: np.ndarray) -> tuple[np.ndarray, ...]:
     return tuple(array[order] for array in (keys, *arrays))
 
 
-def _by_production(trees: Chosen) -> tuple[np.ndarray, ...]:
+def _by_production(trees: Trees) -> tuple[np.ndarray, ...]:
     """The productions of all these trees in rising order, with the node and the tree of each."""
     nodes, owners = _counted_nodes(trees)
     return _in_order(trees.store.productions.codes[nodes], nodes, owners)
 
 
-def _by_tree_and_production(trees: Chosen) -> tuple[np.ndarray, ...]:
+def _by_tree_and_production(trees: Trees) -> tuple[np.ndarray, ...]:
     nodes, owners = _counted_nodes(trees)
     productions = trees.store.productions
     return _in_order(owners * len(productions.vocabulary) + productions.codes[nodes], nodes, owners)
 
 
-class SubsetTree(OnStructures, Kernel):
-    """The fragments that two trees share, each weighted by `decay` to the number of its productions.
+class SubsetTree(StructureMeasure, Kernel):
+    """The fragments that two trees share, weighted by their size (Collins and Duffy 2001).
 
-    A production is a node with all its children, and a fragment is any connected set of productions (Collins
-    and Duffy 2001). With `leaves`, each pair of equal leaves adds `decay` as well. A gap gives 0.
+    A production is a node with all its children, and a fragment is any connected set of productions. A
+    missing value gives 0. Values grow exponentially with a tree's size; `.normalized()` is right even where
+    they would overflow.
 
-    Values grow exponentially with a tree's size; `.normalized()` is right even where they would overflow.
+    Parameters
+    ----------
+    decay : float, default=0.2
+        A fragment counts as this number, above 0 and at most 1, to the number of its productions.
+    leaves : bool, default=True
+        Whether each pair of equal leaves adds `decay` as well.
 
+    Examples
+    --------
     >>> SubsetTree(decay=1, leaves=False)("(NP (D a) (N cat))", "(NP (D a) (N dog))")
     3.0
     """
 
     _structure = Kind.TREE
+    is_psd = True
 
     def __init__(self, decay: float = 0.2, leaves: bool = True) -> None:
         self.decay = decay
         self.leaves = leaves
 
-    @property
-    def is_psd(self) -> bool:
-        return True
-
     def normalized(self) -> Kernel:
         """k(a, b) / sqrt(k(a, a) k(b, b)). Items with k(a, a) = 0 give 1 together, and 0 with others."""
         return NormalizedSubsetTree(clone(self))
 
-    def _prepare(self, table: Table) -> None:
-        check_number("decay", self.decay, 0, above=True)
-        check_flag("leaves", self.leaves)
-        if self.decay > 1:
-            raise NearkinError(f"decay must be at most 1, not {self.decay!r}")
+    def _fit(self, table: Table, options: FitOptions) -> FittedKernel:
+        return _FittedSubsetTree(self, table)
 
-    def _pack_scaled(self, table: Table) -> Chosen:
-        trees = Chosen(_Productions(Forest(table), float(self.decay), bool(self.leaves)))
+
+class NormalizedSubsetTree(Normalized):
+    """Divides the scaled values, whose scales cancel."""
+
+    base: SubsetTree
+
+    def _fit(self, table: Table, options: FitOptions) -> FittedKernel:
+        return FittedNormalized(self, table, _ScaledSubsetTree(self.base, table))
+
+
+class _ScaledSubsetTree(FittedKernel[Trees]):
+    """The values, divided by 2 to the exponents of both trees."""
+
+    def __init__(self, kernel: SubsetTree, table: Table) -> None:
+        check_number("decay", kernel.decay, 0, above=True)
+        check_flag("leaves", kernel.leaves)
+        if kernel.decay > 1:
+            raise NearkinError(f"decay must be at most 1, not {kernel.decay!r}")
+        super().__init__(kernel, table)
+        self._decay, self._leaves = float(kernel.decay), bool(kernel.leaves)
+
+    def _pack(self, table: Table) -> Trees:
+        trees = Selection(_Productions(TreeArrays(table), self._decay, self._leaves))
         keys, _, owners = _by_tree_and_production(trees)
         partners = np.searchsorted(keys, keys, "right") - np.searchsorted(keys, keys)
         matches = np.bincount(owners, partners, len(trees))
@@ -125,26 +153,7 @@ class SubsetTree(OnStructures, Kernel):
             )
         return trees
 
-    def _pack_columns(self, table: Table) -> Packed:
-        trees = self._pack_scaled(table)
-        for row in np.flatnonzero(trees.store.exponents > _LARGEST_EXPONENT)[:1]:
-            raise NearkinError(
-                f"{cell_name(table, row)}: {quoted(trees.store.cells[row], 20)} has too many fragments for a "
-                f"number to hold; use {self!r}.normalized(), with any .on() after that"
-            )
-        return trees
-
-    def _block(self, rows: Packed, columns: Packed) -> np.ndarray:
-        block = self._scaled_block(rows, columns)
-        block *= np.ldexp(1.0, rows.store.exponents[rows.rows])[:, None]
-        block *= np.ldexp(1.0, columns.store.exponents[columns.rows])
-        return block
-
-    def _diagonal(self, packed: Packed) -> np.ndarray:
-        return np.ldexp(self._scaled_diagonal(packed), 2 * packed.store.exponents[packed.rows])
-
-    def _scaled_block(self, rows: Chosen, columns: Chosen) -> np.ndarray:
-        """The values, divided by 2 to the exponents of both trees."""
+    def block(self, rows: Trees, columns: Trees) -> np.ndarray:
         nodes, owners = _counted_nodes(rows)
         wanted = rows.store.productions.like(columns.store.productions)[nodes]
         block = np.zeros((len(rows), len(columns)))
@@ -152,14 +161,16 @@ class SubsetTree(OnStructures, Kernel):
         self._add(rows.store, ours, columns.store, columns.index(_by_production), block.reshape(-1))
         return block
 
-    def _scaled_diagonal(self, trees: Chosen) -> np.ndarray:
+    def diagonal(self, trees: Trees) -> np.ndarray:
         keys, nodes, owners = theirs = _by_tree_and_production(trees)
         diagonal = np.zeros(len(trees))
         self._add(trees.store, (keys, nodes, np.zeros_like(owners)), trees.store, theirs, diagonal)
         return diagonal
 
-    def _add(self, store: Any, ours: Any, their_store: Any, theirs: Any, out: np.ndarray) -> None:
-        """Each side is (keys, nodes, places in `out`); theirs is sorted, and nodes with equal keys match."""
+    def _add(
+        self, store: _Productions, ours: Nodes, their_store: _Productions, theirs: Nodes, out: np.ndarray
+    ) -> None:
+        """Their side is sorted, and nodes with equal keys match."""
         lows, highs = np.searchsorted(theirs[0], ours[0]), np.searchsorted(theirs[0], ours[0], "right")
         matches = (
             store.arrays(their_store),
@@ -173,23 +184,24 @@ class SubsetTree(OnStructures, Kernel):
         progress = np.zeros(2, np.int64)
         while progress[0] < len(lows):
             checkpoint()
-            add_fragments(*matches, float(self.decay), stack, products, progress, STEPS_PER_CALL, out)
+            add_fragments(*matches, self._decay, stack, products, progress, STEPS_PER_CALL, out)
 
 
-class NormalizedSubsetTree(Normalized):
-    """Divides the scaled values, whose scales cancel."""
+class _FittedSubsetTree(_ScaledSubsetTree):
+    def _pack(self, table: Table) -> Trees:
+        trees = super()._pack(table)
+        for row in np.flatnonzero(trees.store.exponents > _LARGEST_EXPONENT)[:1]:
+            raise NearkinError(
+                f"{cell_name(table, row)}: {quoted(trees.store.cells[row], 20)} has too many fragments for a "
+                f"number to hold; use {self!r}.normalized(), with any .on() after that"
+            )
+        return trees
 
-    def _learn_table(self, X: Any, kinds: KindOptions | None = None, copy: bool = False) -> Table:
-        return self.base._learn_table(X, kinds, copy)
-
-    def _pack_columns(self, table: Table) -> Packed:
-        trees = self.base._pack_scaled(table)
-        diagonal = self.base._scaled_diagonal(trees)
-        return Together([trees, 1 / np.sqrt(np.where(diagonal > 0, diagonal, np.inf))])
-
-    def _block(self, rows: Packed, columns: Packed) -> np.ndarray:
-        block = self.base._scaled_block(rows.parts[0], columns.parts[0])
-        block *= rows.parts[1][:, None]
-        block *= columns.parts[1]
-        block[np.ix_(rows.parts[1] == 0, columns.parts[1] == 0)] = 1
+    def block(self, rows: Trees, columns: Trees) -> np.ndarray:
+        block = super().block(rows, columns)
+        block *= np.ldexp(1.0, rows.store.exponents[rows.rows])[:, None]
+        block *= np.ldexp(1.0, columns.store.exponents[columns.rows])
         return block
+
+    def diagonal(self, packed: Trees) -> np.ndarray:
+        return np.ldexp(super().diagonal(packed), 2 * packed.store.exponents[packed.rows])

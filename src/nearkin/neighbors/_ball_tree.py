@@ -9,7 +9,8 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from nearkin._runtime import checkpoint
-from nearkin.distances import Distance, Packed
+from nearkin.distances import FittedDistance
+from nearkin.measures import Packed
 from nearkin.neighbors._collect_loops import TIE, Candidates, offer_block
 from nearkin.neighbors._index import Index
 
@@ -28,7 +29,7 @@ class _Ball:
 class BallTree(Index):
     batch_size = 4096
 
-    def __init__(self, distance: Distance, packed: Packed, leaf_size: int) -> None:
+    def __init__(self, distance: FittedDistance, packed: Packed, leaf_size: int) -> None:
         super().__init__(distance, packed)
         self._leaf_size = leaf_size
         self._root = self._build(np.arange(len(packed)), self._between(packed[:1], packed)[0])

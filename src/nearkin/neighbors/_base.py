@@ -7,25 +7,13 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from sklearn.base import clone
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from nearkin._runtime import NearkinError, counted, notify, quoted, setting, thread_count
 from nearkin.data import Learner, Table, check_choice, check_number, check_scale, checked_weights, swamping
-from nearkin.distances import (
-    Cosine,
-    Distance,
-    Gower,
-    Hamming,
-    Mixed,
-    Precomputed,
-    SharedDistance,
-    as_distance,
-    as_learned,
-    marking_gaps,
-    sharing,
-)
+from nearkin.distances import Cosine, Distance, Gower, Hamming, Mixed, Precomputed, as_distance
+from nearkin.measures import as_learned, fitted_copy, learn_table_for, used_columns
 from nearkin.neighbors._index import Neighborhoods
 from nearkin.neighbors._search import ALGORITHMS, Search
 from nearkin.neighbors._training import LabelledRows, TrainingRows
@@ -38,17 +26,6 @@ def _can_grow(model: "NeighborsBase") -> bool:
 
 
 unless_precomputed = available_if(_can_grow)
-
-
-def _new_search(
-    distance: Distance,
-    options: tuple[str | None, str, int],
-    marks_gaps: bool,
-    table: Table,
-    is_present: np.ndarray,
-) -> Search:
-    with marking_gaps(marks_gaps):
-        return Search(table, is_present, clone(distance), *options)
 
 
 class NeighborsBase(Learner):
@@ -97,11 +74,8 @@ class NeighborsBase(Learner):
     def _training_table(self, X: Any) -> Table:
         """The columns of X that the distance reads."""
         self._check_params()
-        table = self._new_distance()._learn_table(X, self.kinds, copy=True)
-        distance = self._new_distance(table)
-        used = distance._reads(table)
-        distance._report_unread(table, used)
-        return distance._select(table, used)
+        table = learn_table_for(self._new_distance(), X, self.kinds, copy=True)
+        return used_columns(self._new_distance(table), table)
 
     def encode_rows(self, X: Any, learning: bool = False) -> Table:
         check_is_fitted(self)
@@ -109,13 +83,8 @@ class NeighborsBase(Learner):
 
     def _start(self, batch: LabelledRows, marks_gaps: bool = True) -> None:
         """The distance is fitted again at each load, so the model keeps how it prices a gap."""
-        distance = self._new_distance(batch.table)
-        if self.algorithm == "auto":
-            distance = sharing(distance, batch.table, SharedDistance)
-        scale = None if self._is_precomputed else self.scale
-        self._training = TrainingRows(
-            batch, partial(_new_search, distance, (scale, self.algorithm, self.leaf_size), marks_gaps)
-        )
+        settings = (self._new_distance(batch.table), self.scale, self.algorithm, self.leaf_size, marks_gaps)
+        self._training = TrainingRows(batch, partial(Search, *settings))
         self.n_samples_fit_, self._marks_gaps = len(batch.table), marks_gaps
         self.effective_metric_, self.effective_metric_params_ = self._effective_metric(
             self._training.current()[0].table
@@ -145,8 +114,7 @@ class NeighborsBase(Learner):
         return (name, params) if name else ("minkowski", params | {"p": power, "w": weights})
 
     def _warn_if_swamped(self, table: Table) -> None:
-        distance = self._search.distance
-        norm = distance._norm()
+        distance, norm = self._search.measure, self._search.distance.norm
         if norm is None or norm.is_category.all() or isinstance(getattr(distance, "base", distance), Cosine):
             return
         spreads = table.statistics.deviation
@@ -170,7 +138,7 @@ class NeighborsBase(Learner):
     @property
     def distance_(self) -> Distance:
         """The fitted distance. It applies to rows as `scale` leaves them."""
-        return self._search.distance
+        return fitted_copy(self._search.measure, self._search.distance)
 
     def _queries(self, X: Any) -> Table | None:
         check_is_fitted(self)
@@ -232,7 +200,7 @@ class NeighborsBase(Learner):
         return len(self._search.table), "rows"
 
     def summary(self) -> str:
-        distance = "Euclidean()" if self.effective_metric_ == "euclidean" else repr(self.distance_)
+        distance = "Euclidean()" if self.effective_metric_ == "euclidean" else repr(self._search.measure)
         is_scaled = self.scale and len(self._search.table.flat)
         return "\n".join(
             [

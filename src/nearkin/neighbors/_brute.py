@@ -6,7 +6,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from nearkin._runtime import batches, checkpoint, parallel_map
-from nearkin.distances import Distance, Norm, Packed, Points, SparsePoints
+from nearkin.distances import FittedDistance
+from nearkin.measures import Norm, Packed, Points, SparsePoints
 from nearkin.neighbors._collect_loops import TIE, Candidates, offer_block
 from nearkin.neighbors._index import Index, Neighborhoods
 from nearkin.neighbors._screen_loops import recheck, screen, to_single
@@ -25,7 +26,7 @@ class Everything(Index):
 
     def search(self, queries: Packed, k: int, radius: float) -> Iterator[tuple[np.ndarray, Neighborhoods]]:
         count, rows = len(queries), len(self.packed)
-        distances = self.distance._block(queries, self.packed).ravel()
+        distances = self.distance.block(queries, self.packed).ravel()
         everyone = np.tile(np.arange(rows), count)
         yield np.arange(count), Neighborhoods(np.arange(count + 1) * rows, everyone, distances, False)
 
@@ -33,7 +34,7 @@ class Everything(Index):
 class BlockIndex(Index):
     batch_size = 128
 
-    def __init__(self, distance: Distance, packed: Packed) -> None:
+    def __init__(self, distance: FittedDistance, packed: Packed) -> None:
         super().__init__(distance, packed)
         width = 8192 if isinstance(packed, SparsePoints) else 512
         pieces = [np.arange(start, min(start + width, len(packed))) for start in range(0, len(packed), width)]
@@ -52,12 +53,12 @@ class PruningIndex(Index):
     batch_size = 256
 
     def collect(self, queries: Packed, found: Candidates) -> None:
-        for near in self.distance._near(queries, self.packed, found.smallest.shape[1], found.bound):
+        for near in self.distance.near(queries, self.packed, found.smallest.shape[1], found.bound):
             checkpoint()
             offer_block(found, near.distances, near.queries, np.ascontiguousarray(near.rows))
 
 
-class ScreenIndex(Index):
+class ScreenIndex(Index[Points]):
     """Single precision screens, double precision decides.
 
     With centred rows, the product [q, 1] . [-2x, |x|^2] is |q - x|^2 - |q|^2. In single precision its error
@@ -81,7 +82,7 @@ class ScreenIndex(Index):
             and len(norm.weights) < 100_000
         )
 
-    def __init__(self, distance: Distance, packed: Points, n_jobs: int | None) -> None:
+    def __init__(self, distance: FittedDistance, packed: Points, n_jobs: int | None) -> None:
         super().__init__(distance, packed)
         values, root_weights = packed.values, np.sqrt(self.norm.weights)
         # A median, because outliers would pull a mean away from the queries and widen every margin.

@@ -19,7 +19,7 @@ def column_details(search: Search, query: Table, rows: np.ndarray) -> list[dict[
     others, packed = table.take(np.append(rows, typical)), search.pack(query)
     alone = np.column_stack(
         [
-            search.distance._block(packed, search.pack(_differing_in(position, query, others)))[0]
+            search.distance.block(packed, search.pack(_differing_in(position, query, others)))[0]
             for position in table.positions.tolist()
         ]
     )

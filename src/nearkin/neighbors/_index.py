@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Generic
 
 import numpy as np
 
 from nearkin._runtime import NearkinError
-from nearkin.distances import Distance, Packed
+from nearkin.distances import FittedDistance
+from nearkin.measures import P, Points
 from nearkin.neighbors._collect_loops import TIE, Candidates, gather, sort_and_trim
 
 # The candidates that one thread holds at a time, at 16 bytes each.
@@ -56,7 +58,7 @@ def new_candidates(k: int, room: int, bound: np.ndarray, stretch: float, slack: 
     )
 
 
-class Index:
+class Index(Generic[P]):
     """Offers rows to `Candidates`, skipping only those that are sure to be out of bounds.
 
     The values offered are the norm's reduced ones where the distance has a norm, else distances.
@@ -65,31 +67,33 @@ class Index:
     # Queries in one batch: enough to amortise a pass, few enough to answer Ctrl-C.
     batch_size = 512
 
-    def __init__(self, distance: Distance, packed: Packed) -> None:
-        self.distance, self.packed, self.norm = distance, packed, distance._norm()
+    def __init__(self, distance: FittedDistance, packed: P) -> None:
+        self.distance, self.packed, self.norm = distance, packed, distance.norm
 
-    def collect(self, queries: Packed, found: Candidates) -> None:
+    def collect(self, queries: P, found: Candidates) -> None:
         raise NotImplementedError
 
-    def order(self, queries: Packed) -> np.ndarray | None:
+    def order(self, queries: P) -> np.ndarray | None:
         """An order in which the queries are quicker to answer, if there is one."""
         return None
 
-    def margins(self, queries: Packed) -> tuple[float, np.ndarray]:
+    def margins(self, queries: P) -> tuple[float, np.ndarray]:
         """The stretch and slack that keep every row tied with the k-th."""
         return 1 + 4 * TIE, np.full(len(queries), self.norm.floor if self.norm else 0.0)
 
-    def distances(self, queries: Packed, found: Neighborhoods) -> np.ndarray:
+    def distances(self, queries: P, found: Neighborhoods) -> np.ndarray:
         """The exact distances of gathered candidates."""
         return self.norm.finish(found.distances) if self.norm else found.distances
 
-    def values(self, queries: Packed, rows: Packed) -> np.ndarray:
-        return self.norm.reduced_block(queries, rows) if self.norm else self.distance._block(queries, rows)
+    def values(self, queries: P, rows: P) -> np.ndarray:
+        if self.norm and isinstance(queries, Points) and isinstance(rows, Points):
+            return self.norm.reduced_block(queries, rows)
+        return self.distance.block(queries, rows)
 
     def room(self, k: int) -> int:
         return min(len(self.packed), 2 * k + 22 if k else 256)
 
-    def search(self, queries: Packed, k: int, radius: float) -> Iterator[tuple[np.ndarray, Neighborhoods]]:
+    def search(self, queries: P, k: int, radius: float) -> Iterator[tuple[np.ndarray, Neighborhoods]]:
         """Neighbourhoods, a group of queries at a time. With k = 0, all rows within the radius."""
         stretch, slack = self.margins(queries)
         bound = (self.norm.reduce(radius) if self.norm else radius) * stretch + slack
@@ -117,7 +121,7 @@ class Index:
             waiting, room = waiting[len(group) :], 0
 
     def _settle(
-        self, queries: Packed, found: Candidates, which: np.ndarray, k: int, radius: float
+        self, queries: P, found: Candidates, which: np.ndarray, k: int, radius: float
     ) -> Neighborhoods:
         most = found.held[which].sum()
         starts, rows, values = np.empty(len(which) + 1, np.int64), np.empty(most, np.int64), np.empty(most)

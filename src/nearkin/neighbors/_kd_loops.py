@@ -6,7 +6,7 @@ import numpy as np
 from numpy import ndarray
 
 from nearkin._runtime import jit
-from nearkin.distances import accumulate, power_norm
+from nearkin.measures import accumulate, power_norm
 from nearkin.neighbors._collect_loops import Candidates, offer
 
 # A node's fields. Its children are FIRST_CHILD and the node after; a leaf has 0 there.

@@ -3,7 +3,8 @@
 import numpy as np
 
 from nearkin._runtime import checkpoint
-from nearkin.distances import Distance, Norm, Points
+from nearkin.distances import FittedDistance
+from nearkin.measures import Norm, Points
 from nearkin.neighbors._collect_loops import Candidates
 from nearkin.neighbors._index import Index, new_candidates
 from nearkin.neighbors._kd_loops import STOP, KDArrays, fit_boxes, grow, locate, search
@@ -12,13 +13,13 @@ _WORK_PER_CALL = 1 << 26
 _CELLS_IN_CACHE = 1 << 19
 
 
-class KDTree(Index):
+class KDTree(Index[Points]):
     """Each node splits its widest column at the mean of a sample, which needs no sorting."""
 
     batch_size = 4096
     norm: Norm
 
-    def __init__(self, distance: Distance, packed: Points, leaf_size: int) -> None:
+    def __init__(self, distance: FittedDistance, packed: Points, leaf_size: int) -> None:
         super().__init__(distance, packed)
         count, width = packed.values.shape
         leaf_size = min(leaf_size, count)

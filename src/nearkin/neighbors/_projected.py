@@ -5,7 +5,8 @@ import math
 import numpy as np
 
 from nearkin._runtime import batches, checkpoint, parallel_map, single_threaded_blas
-from nearkin.distances import Distance, Points
+from nearkin.distances import FittedDistance
+from nearkin.measures import Points
 from nearkin.neighbors._brute import ScreenIndex
 from nearkin.neighbors._collect_loops import Candidates
 from nearkin.neighbors._screen_loops import screen, screen_projected
@@ -35,7 +36,7 @@ class ProjectedIndex(ScreenIndex):
     def may_pay(rows: int, width: int, queries: int, k: int) -> bool:
         return width >= 128 and queries >= 500 and rows >= max(4000, 200 * k)
 
-    def __init__(self, distance: Distance, packed: Points, n_jobs: int | None) -> None:
+    def __init__(self, distance: FittedDistance, packed: Points, n_jobs: int | None) -> None:
         super().__init__(distance, packed, n_jobs)
         singles = self._singles
         count = min((singles.shape[1] - 1) // 4, _MOST_DIRECTIONS)

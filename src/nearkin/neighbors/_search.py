@@ -8,7 +8,8 @@ import numpy as np
 
 from nearkin._runtime import NearkinError, batches, notify, parallel_map, setting
 from nearkin.data import Table, distinct_rows
-from nearkin.distances import Distance, Packed
+from nearkin.distances import Distance
+from nearkin.measures import FitOptions, Packed, bind, fit_measure
 from nearkin.neighbors._ball_tree import BallTree
 from nearkin.neighbors._brute import BlockIndex, Everything, PruningIndex, ScreenIndex
 from nearkin.neighbors._index import MAX_CANDIDATES, Index, Neighborhoods
@@ -33,22 +34,29 @@ class Search:
 
     def __init__(
         self,
-        table: Table,
-        is_present: np.ndarray,
-        distance: Distance,
+        measure: Distance,
         scale: str | None,
         algorithm: str,
         leaf_size: int,
+        marks_gaps: bool,
+        table: Table,
+        is_present: np.ndarray,
     ) -> None:
-        self.numbers, self._absent = np.flatnonzero(is_present), None
-        if len(self.numbers) < len(table):
-            self._absent = table.take(np.flatnonzero(~is_present))
-            table = distance._take_training(table, self.numbers)
-        self.table, self.distance, self.leaf_size = table, distance, leaf_size
-        self.scaling = distance._scaling(table, scale)
-        scaled = self.scaling.apply(table)
-        distance._fit(scaled)
-        self.packed = distance._pack(scaled)
+        self._binding = binding = bind(measure, table, is_present, scale)
+        self.table, self.numbers, self.measure, self.leaf_size = (
+            binding.table,
+            binding.numbers,
+            measure,
+            leaf_size,
+        )
+        self._absent = None if is_present.all() else table.take(np.flatnonzero(~is_present))
+        scaled = binding.scale(binding.table)
+        self.distance = fit_measure(
+            measure,
+            scaled,
+            FitOptions(None, marks_gaps, table.shared_values if algorithm == "auto" else None),
+        )
+        self.packed = self.distance.pack(scaled)
         self.algorithm = self._usable(algorithm)
         self._indexes: dict[str, Index | None] = {}
         self._queries_seen = 0
@@ -58,14 +66,14 @@ class Search:
 
     def _usable(self, algorithm: str) -> str:
         distance = self.distance
-        lacks = {"kd_tree": distance._norm() is None, "ball_tree": not distance.is_metric}.get(
+        lacks = {"kd_tree": distance.norm is None, "ball_tree": not self.measure.is_metric}.get(
             algorithm, False
         )
         if not lacks:
             return algorithm
-        if algorithm == "ball_tree" and distance._calls_python:
+        if algorithm == "ball_tree" and distance.traits.calls_python:
             notify(
-                f"{distance!r} is not declared a metric (is_metric=True), so brute force replaces the "
+                f"{self.measure!r} is not declared a metric (is_metric=True), so brute force replaces the "
                 "ball tree"
             )
         elif self.table.is_sparse or self.table.is_compact:
@@ -73,18 +81,19 @@ class Search:
         else:
             needs = "a metric" if algorithm == "ball_tree" else "one distance over coordinates"
             raise NearkinError(
-                f"a {algorithm} needs {needs}, which {distance!r} is not; use {setting('algorithm', 'auto')}"
+                f"a {algorithm} needs {needs}, which {self.measure!r} is not; "
+                f"use {setting('algorithm', 'auto')}"
             )
         return "brute"
 
     def pack(self, table: Table) -> Packed:
-        return self.distance._pack(self.scaling.apply(table.like(self.table)))
+        return self.distance.pack(self._binding.scale(table))
 
     def index(self, queries: int, k: int, n_jobs: int | None) -> Index:
         self._queries_seen += queries
         if self.algorithm != "auto":
             name = self.algorithm
-        elif self.distance._prunes:
+        elif self.distance.prunes:
             name = "pruning"
         elif self._queries_seen < _FEWEST_QUERIES_FOR_A_TREE:
             name = "brute"
@@ -101,7 +110,7 @@ class Search:
         return index
 
     def _may_project(self, queries: int, k: int) -> bool:
-        norm = self.distance._norm()
+        norm = self.distance.norm
         return (
             norm is not None
             and ScreenIndex.suits(norm)
@@ -109,7 +118,7 @@ class Search:
         )
 
     def _promising_tree(self, k: int) -> str:
-        rows, norm = len(self.packed), self.distance._norm()
+        rows, norm = len(self.packed), self.distance.norm
         if 20 * k > rows:
             return "brute"
         if norm is not None:
@@ -118,17 +127,15 @@ class Search:
                 if rows >= _FEWEST_ROWS_FOR_A_TREE and len(norm.weights) <= _MOST_KD_COLUMNS
                 else "brute"
             )
-        enough = 300 if self.distance._calls_python else 50_000
+        enough = 300 if self.distance.traits.calls_python else 50_000
         return (
-            "ball_tree"
-            if self.distance.is_metric and rows >= enough and not self.table.is_sparse
-            else "brute"
+            "ball_tree" if self.measure.is_metric and rows >= enough and not self.table.is_sparse else "brute"
         )
 
     def _build(self, name: str, k: int, n_jobs: int | None) -> Index | None:
         """None for an automatic KD-tree that turns out not to pay."""
         distance, packed = self.distance, self.packed
-        screens = ScreenIndex.suits(distance._norm())
+        screens = ScreenIndex.suits(distance.norm)
         if name == "pruning":
             return PruningIndex(distance, packed)
         if name == "projected":
@@ -142,16 +149,18 @@ class Search:
         if name == "ball_tree":
             # A node costs a call from Python, which only a large leaf repays.
             leaf_size = (
-                self.leaf_size if distance._calls_python else max(self.leaf_size, math.isqrt(len(packed)))
+                self.leaf_size
+                if distance.traits.calls_python
+                else max(self.leaf_size, math.isqrt(len(packed)))
             )
             return BallTree(distance, packed, leaf_size)
         return ScreenIndex(distance, packed, n_jobs) if screens else BlockIndex(distance, packed)
 
     def _fewest_for_a_thread(self) -> int:
         """Threads pay only from about a millisecond of work."""
-        if norm := self.distance._norm():
+        if norm := self.distance.norm:
             pair = max(len(norm.weights), 8)
-        elif self.distance._is_costly:
+        elif self.distance.traits.is_costly:
             pair = 4096
         else:
             pair = max(len(self.table.flat), 256 if self.table.items else 8)
@@ -182,7 +191,7 @@ class Search:
     def _run(
         self, table: Table | None, k: int, reducer: Reducer, n_jobs: int | None, radius: float
     ) -> list[np.ndarray]:
-        n_jobs = 1 if self.distance._calls_python else n_jobs
+        n_jobs = 1 if self.distance.traits.calls_python else n_jobs
         packed = self.packed if table is None else self.pack(table)
         count, wanted = len(packed), k + (table is None and k > 0)
         if count == 0:

@@ -3,13 +3,14 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
 from nearkin._runtime import batches, checkpoint
 from nearkin.data import Table
-from nearkin.distances import Euclidean, Hamming, Manhattan, Minkowski, Mixed, Norm, Points
+from nearkin.distances import Euclidean, Hamming, Manhattan, Minkowski, Mixed
+from nearkin.measures import Norm, Points
 from nearkin.neighbors._collect_loops import Candidates, offer_block
 from nearkin.neighbors._index import Index
 
@@ -33,16 +34,16 @@ class SubsetVotes:
     def __init__(self, model: "NeighborsPredictor", queries: Table, norm: Norm) -> None:
         search = model._search
         self._voter, self._norm, self._index = model, norm, _Stacked(search.distance, search.packed)
-        self._rows, self._queries, self._flat = search.packed, search.pack(queries), search.table.flat
+        self._rows, self._queries = cast(Points, search.packed), cast(Points, search.pack(queries))
+        self._flat = search.table.flat
         # Mixed packs a flag for each column with gaps after the columns themselves.
-        flagged = search.distance._has_gaps if isinstance(search.distance, Mixed) else []
-        self._owners = np.append(np.arange(len(self._flat)), np.flatnonzero(flagged))
+        self._owners = np.append(np.arange(len(self._flat)), np.array(norm.flagged, np.int64))
 
     @classmethod
     def of(cls, model: "NeighborsPredictor", queries: Table) -> "SubsetVotes | None":
         """None unless a column's term is the same whichever other columns there are."""
         search = model._search
-        distance, norm = search.distance, search.distance._norm()
+        distance, norm = search.measure, search.distance.norm
         suits = (
             type(distance) in _ADDITIVE
             and norm is not None
@@ -87,7 +88,7 @@ class SubsetVotes:
         )
         gaps = None if queries.gaps is None else queries.gaps.take(columns, axis=1)
         return part.reduced_block(
-            Points(queries.values.take(packed, axis=1), gaps), Points(self._rows.lanes[packed].T)
+            Points(queries.values.take(packed, axis=1), gaps), Points(self._rows.transposed[packed].T)
         )
 
     def _all_but_each(self, queries: Points, base: np.ndarray, columns: np.ndarray) -> Iterator[np.ndarray]:

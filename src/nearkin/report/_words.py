@@ -47,7 +47,7 @@ def with_error(metric: str, value: float, error: float) -> str:
 
 def settings(params: Mapping[str, Any]) -> str:
     """As `--set` takes them."""
-    from nearkin.distances import literal  # which a description of data need not load
+    from nearkin.measures import literal  # which a description of data need not load
 
     def text(value: Any) -> str:
         return (

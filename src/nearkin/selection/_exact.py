@@ -12,6 +12,7 @@ import numpy as np
 from sklearn.pipeline import Pipeline
 
 from nearkin.data import Candidate, Learner
+from nearkin.measures import Measure, writes_block
 from nearkin.selection._pipelines import final_step, routing_is_enabled, weight_parameter
 
 # Parameters that bear on how X is encoded or on who sees it, which a sweep settles once for all candidates.
@@ -41,8 +42,10 @@ def is_exact(value: Any) -> bool:
         return all(map(is_exact, value.flat if isinstance(value, np.ndarray) else value))
     if not hasattr(value, "get_params") and not hasattr(value, "fit"):
         return True
+    # Sweeps and refits alike know a user's measure only by its `block`.
+    is_block = isinstance(value, Measure) and writes_block(type(value))
     return (
-        is_built_in(value)
+        (is_block or is_built_in(value))
         and not getattr(value, "_shows_rows", False)
         and is_exact(value.get_params(deep=False))
     )

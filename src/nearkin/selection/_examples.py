@@ -2,8 +2,9 @@
 
 import inspect
 from collections.abc import Mapping, Sequence
-from contextlib import AbstractContextManager, nullcontext
-from typing import Any
+from copy import copy
+from functools import cached_property
+from typing import Any, Self
 
 import narwhals as nw
 import numpy as np
@@ -23,7 +24,7 @@ from nearkin.data import (
     learn_table,
     numeric_target,
 )
-from nearkin.distances import SharedValues
+from nearkin.measures import with_shared_values
 from nearkin.selection._exact import is_exact
 from nearkin.selection._pipelines import weight_parameter
 
@@ -134,20 +135,22 @@ class Examples:
             self.y = self.classes = self.truth = None
         self.weights = None if weights is None else checked_weights(weights, self.count)
         self._tables: dict[str, Table] = {}
-        self._shared: dict[str, SharedValues] = {}
+        self._shares_values = False
 
     def table(self, estimator: Any) -> Table:
         kinds = getattr(estimator, "kinds", None)
         if repr(kinds) not in self._tables:
-            self._tables[repr(kinds)] = learn_table(self.X, kinds)
+            table = learn_table(self.X, kinds)
+            self._tables[repr(kinds)] = with_shared_values(table) if self._shares_values else table
         return self._tables[repr(kinds)]
 
-    def sharing_values(self, estimator: Any) -> AbstractContextManager[None]:
-        """For much work on these rows: inside, each pair of items is compared once. Keep no model from it."""
-        if not takes_tables(estimator):
-            return nullcontext()
-        kinds = repr(getattr(estimator, "kinds", None))
-        return self._shared.setdefault(kinds, SharedValues(self.table(estimator))).used()
+    @cached_property
+    def sharing_values(self) -> Self:
+        """The same rows for much work: each pair of items is compared once. Keep no model of them."""
+        shared = copy(self)
+        shared._tables = {kinds: with_shared_values(table) for kinds, table in self._tables.items()}
+        shared._shares_values = True
+        return shared
 
     def features(self, estimator: Any, rows: np.ndarray, train: np.ndarray) -> Any:
         """What `estimator` reads of `rows`, when it is fitted on `train`."""

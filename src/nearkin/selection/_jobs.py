@@ -24,6 +24,7 @@ from nearkin._runtime import (
     track,
 )
 from nearkin.data import Learner
+from nearkin.measures import Measure, traits_of
 
 Result = TypeVar("Result")
 
@@ -153,4 +154,7 @@ def safe_jobs(estimators: Sequence[Any], n_jobs: int | None) -> int | None:
     values = [
         value for each in estimators if isinstance(each, Learner) for value in each.get_params().values()
     ]
-    return 1 if any(getattr(value, "_calls_python", callable(value)) for value in values) else n_jobs
+    calls = (
+        traits_of(value).calls_python if isinstance(value, Measure) else callable(value) for value in values
+    )
+    return 1 if any(calls) else n_jobs

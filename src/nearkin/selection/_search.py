@@ -13,7 +13,7 @@ from sklearn.utils.metaestimators import available_if
 
 from nearkin._runtime import NearkinError, listing, notify
 from nearkin.data import Candidate, checked_weights, object_array
-from nearkin.distances import literal
+from nearkin.measures import literal
 from nearkin.selection._estimate import standard_error
 from nearkin.selection._exact import has_sweep
 from nearkin.selection._examples import Examples, call_with_target, fit_weighted, is_per_row, takes_tables

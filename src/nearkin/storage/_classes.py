@@ -1,14 +1,16 @@
 """The only classes that a model file can name."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
-from nearkin._runtime import import_module
+from nearkin._runtime import NearkinError, import_module
 from nearkin.catalogue import BY_CLASS_NAME
 from nearkin.data import Learner
-from nearkin.distances import Measure
+from nearkin.measures import Measure, writes_block
 
 _MEASURE_PACKAGES = ("distances", "kernels")
+# Comes before the name of a measure that a user wrote.
+CUSTOM = "custom."
 _ITEMS = ("Tree", "Graph")
 # scikit-learn's, for the `cv` of a search. Each is made of plain parameters.
 SPLITTERS = (
@@ -45,6 +47,21 @@ def find_class(name: str) -> Any:
 
 
 def class_name(cls: type) -> str | None:
-    """The name under which `find_class` gives this very class."""
+    """The name under which `find_class` gives this very class, or `custom_classes` a user's measure."""
+    if issubclass(cls, Measure) and writes_block(cls):
+        return CUSTOM + cls.__name__
     name = _measure_name(cls) if issubclass(cls, Measure) else cls.__name__
     return name if find_class(name) is cls else None
+
+
+def custom_classes(classes: Iterable[type]) -> dict[str, type]:
+    """A user's measures, by their names in a file."""
+    named: dict[str, type] = {}
+    for cls in [classes] if isinstance(classes, type) else classes:
+        if not (isinstance(cls, type) and issubclass(cls, Measure) and writes_block(cls)):
+            raise NearkinError(
+                f"classes takes subclasses of Distance or Kernel that write block, not {cls!r}"
+            )
+        if named.setdefault(CUSTOM + cls.__name__, cls) is not cls:
+            raise NearkinError(f"classes has two measures called {cls.__name__}; rename one")
+    return named

@@ -9,9 +9,9 @@ from typing import IO, Any
 import numpy as np
 from scipy import sparse
 
-from nearkin._runtime import quoted
+from nearkin._runtime import listing, quoted
 from nearkin.data import SparseMatrix, State, check_unicode, from_state, object_array
-from nearkin.storage._classes import find_class
+from nearkin.storage._classes import CUSTOM, find_class
 from nearkin.storage._encode import ARRAY_KINDS, MOST_NESTING
 from nearkin.storage._migrations import migrated
 
@@ -23,9 +23,13 @@ class UnknownPart(Exception):
     """The file names a class or parameter that this release lacks."""
 
 
+class CustomPart(Exception):
+    """The file names a user's measure that was not given, or not with these parameters."""
+
+
 class Decoder:
-    def __init__(self, stream: IO[bytes], size: int, version: int) -> None:
-        self._stream, self.bytes_left, self._version = stream, size, version
+    def __init__(self, stream: IO[bytes], size: int, version: int, custom: dict[str, type]) -> None:
+        self._stream, self.bytes_left, self._version, self._custom = stream, size, version, custom
 
     def decode(self, value: object, depth: int = 0) -> Any:
         if depth > MOST_NESTING:
@@ -85,7 +89,11 @@ class Decoder:
         return data.view(dtype).reshape(shape).astype(dtype.newbyteorder("="), copy=False)
 
     def _object(self, value: State, depth: int) -> object:
-        cls = find_class(value["class"])
+        is_custom = value["class"].startswith(CUSTOM)
+        cls = self._custom.get(value["class"]) if is_custom else find_class(value["class"])
+        if is_custom and (cls is None or value["params"].keys() != inspect.signature(cls).parameters.keys()):
+            parameters = f" with the parameters {listing(value['params'])}" if value["params"] else ""
+            raise CustomPart(quoted(value["class"].removeprefix(CUSTOM)) + parameters)
         if cls is None:
             raise UnknownPart(quoted(value["class"]))
         if "params" not in value:

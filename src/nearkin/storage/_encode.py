@@ -10,7 +10,7 @@ import numpy as np
 
 from nearkin._runtime import ModelFileError, quoted
 from nearkin.data import Learner, export_state, is_sparse
-from nearkin.distances import Measure
+from nearkin.measures import Measure
 from nearkin.storage._classes import SPLITTERS, class_name
 
 MOST_NESTING = 100

@@ -4,6 +4,7 @@ import errno
 import json
 import os
 import zipfile
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,8 @@ from sklearn.utils.validation import check_is_fitted
 
 from nearkin._runtime import ModelFileError, PathLike, __version__, atomic_write, quietly
 from nearkin.data import Learner
-from nearkin.storage._decode import Decoder, UnknownPart
+from nearkin.storage._classes import custom_classes
+from nearkin.storage._decode import CustomPart, Decoder, UnknownPart
 from nearkin.storage._encode import Encoder
 from nearkin.storage._migrations import VERSION
 
@@ -65,9 +67,23 @@ def save(model: object, path: PathLike) -> None:
                 arrays.write(array.reshape(-1).view(np.uint8).data)
 
 
-def load(path: PathLike) -> Any:
-    """The model in a file that `save` wrote. Loading runs no code from the file."""
-    location = Path(path).expanduser()
+def load(path: PathLike, classes: Iterable[type] = ()) -> Any:
+    """Read the model in a file that `save` wrote. Loading runs no code from the file.
+
+    Parameters
+    ----------
+    path : str or path
+        The model file.
+    classes : list of classes, optional
+        Your own subclasses of `Distance` and `Kernel` that the model uses. The file holds only the name and
+        the parameters of such a measure, and no class is looked up anywhere else.
+
+    Returns
+    -------
+    estimator
+        The fitted model.
+    """
+    location, custom = Path(path).expanduser(), custom_classes(classes)
     if not location.exists():
         raise FileNotFoundError(errno.ENOENT, "no such file; check its name and folder", str(path))
     with location.open("rb") as stream:
@@ -75,9 +91,14 @@ def load(path: PathLike) -> Any:
             raise _not_a_model(path)
         try:
             with zipfile.ZipFile(stream) as archive, quietly():
-                return _read(archive, location.stat().st_size, path)
+                return _read(archive, location.stat().st_size, path, custom)
         except ModelFileError:
             raise
+        except CustomPart as part:
+            raise ModelFileError(
+                f"{path} uses a measure that is not part of nearkin, {part}; "
+                "give its class in Python, as in nk.load(path, classes=[...])"
+            ) from None
         except UnknownPart as part:
             raise ModelFileError(
                 f"{path} uses {part}, which nearkin {__version__} does not know; upgrade nearkin"
@@ -95,7 +116,7 @@ def _not_a_model(path: PathLike) -> ModelFileError:
     return ModelFileError(f"{path} is not a nearkin model; name a file written by `nearkin train` or nk.save")
 
 
-def _read(archive: zipfile.ZipFile, file_size: int, path: PathLike) -> Learner:
+def _read(archive: zipfile.ZipFile, file_size: int, path: PathLike, custom: dict[str, type]) -> Learner:
     if _HEADER not in archive.namelist():
         raise _not_a_model(path)
     for member in archive.infolist():
@@ -112,7 +133,7 @@ def _read(archive: zipfile.ZipFile, file_size: int, path: PathLike) -> Learner:
     if header["version"] not in range(1, VERSION + 1):
         raise ValueError("its format version is not valid")
     with archive.open(_ARRAYS) as stream:
-        decoder = Decoder(stream, archive.getinfo(_ARRAYS).file_size, header["version"])
+        decoder = Decoder(stream, archive.getinfo(_ARRAYS).file_size, header["version"], custom)
         model = decoder.decode(header["model"])
     # Only a part that was read to its end has had its checksum tested.
     if decoder.bytes_left or not model.__sklearn_is_fitted__():

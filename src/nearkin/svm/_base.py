@@ -1,10 +1,10 @@
 """What all kernel learners share: preparing rows and a kernel, and holding the fitted expansion."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
@@ -17,20 +17,27 @@ from nearkin.data import (
     check_finite,
     check_scale,
     checked_weights,
-    column_statistics,
-    learn_table,
     swamping,
 )
-from nearkin.distances import Packed, as_learned, sharing
 from nearkin.kernels import (
     WITH_GAMMA,
+    FittedKernel,
     Kernel,
     Precomputed,
-    SharedKernel,
     as_kernel,
     column_spreads,
     gamma_for,
-    pack_centred,
+)
+from nearkin.measures import (
+    Binding,
+    FitOptions,
+    Packed,
+    as_learned,
+    bind,
+    fit_measure,
+    fitted_copy,
+    learn_table_for,
+    used_columns,
 )
 from nearkin.svm._expansion import Expansion
 from nearkin.svm._shapley import typical_row
@@ -43,18 +50,14 @@ class NotConverged(NearkinWarning, ConvergenceWarning):
 
 
 @dataclass(frozen=True)
-class Training:
-    """The columns that the kernel reads: of all the `given` rows, and of those with weight, also scaled.
+class Training(Binding):
+    """The rows that have weight, with those weights."""
 
-    `numbers` has the places of those among the given rows.
-    """
-
-    given: Table
-    numbers: np.ndarray
-    table: Table
     weights: np.ndarray
-    scaling: Scaling
-    scaled: Table
+
+    @cached_property
+    def scaled(self) -> Table:
+        return self.scale(self.table)
 
 
 def rounded(value: float) -> float:
@@ -97,7 +100,7 @@ class KernelLearner(Learner):
     def kernel_(self) -> Kernel:
         """The fitted kernel. It applies to rows as `scale` leaves them."""
         check_is_fitted(self)
-        return self._model.fitted_kernel
+        return fitted_copy(self._model.kernel, self._model.fitted_kernel)
 
     def _check_params(self) -> None:
         check_finite("cache_size", self.cache_size, 0, above=True)
@@ -116,34 +119,27 @@ class KernelLearner(Learner):
 
     def _training(self, X: Any, sample_weight: Any) -> Training:
         self._check_params()
-        table = (self.kernel._learn_table if isinstance(self.kernel, Kernel) else learn_table)(X, self.kinds)
+        table = learn_table_for(self.kernel, X, self.kinds)
         kernel = self._new_kernel(table, 1.0)
-        table = kernel._with_columns_listed(table)
-        used = kernel._reads(table)
-        kernel._report_unread(table, used)
-        given, weights = kernel._select(table, used), checked_weights(sample_weight, len(table))
-        table, numbers = given, np.flatnonzero(weights)
-        if len(numbers) < len(given):
-            table, weights = kernel._take_training(given, numbers), weights[numbers]
-        scale = None if self._is_precomputed else self.scale
-        is_weighted = scale is not None and sample_weight is not None
-        scaling = kernel._scaling(
-            table, scale, column_statistics(table.values, weights) if is_weighted else None
-        )
-        return Training(given, numbers, table, weights, scaling, scaling.apply(table))
+        given, weights = used_columns(kernel, table), checked_weights(sample_weight, len(table))
+        binding = bind(kernel, given, weights > 0, self.scale, None if sample_weight is None else weights)
+        return Training(**vars(binding), weights=weights[binding.numbers])
 
-    def _packed_training(self, training: Training, gamma: Any) -> tuple[Kernel, Packed]:
-        kernel = sharing(self._new_kernel(training.scaled, gamma), training.scaled, SharedKernel)
-        kernel._fit(training.scaled)
+    def _packed_training(self, training: Training, gamma: Any) -> tuple[FittedKernel, Packed]:
+        kernel = fit_measure(
+            self._new_kernel(training.scaled, gamma),
+            training.scaled,
+            FitOptions(shared=training.table.shared_values),
+        )
         return kernel, self._pack(kernel, training.scaled)
 
-    def _pack(self, kernel: Kernel, table: Table) -> Packed:
-        return pack_centred(kernel, table) if self._is_centred else kernel._pack(table)
+    def _pack(self, kernel: FittedKernel, table: Table) -> Packed:
+        return kernel.pack_centred(table) if self._is_centred else kernel.pack(table)
 
     def _keep(
         self,
         training: Training,
-        kernel: Kernel,
+        kernel: FittedKernel,
         places: np.ndarray,
         coefficients: Any,
         intercept: np.ndarray,
@@ -153,10 +149,10 @@ class KernelLearner(Learner):
         table, scaling = training.table, training.scaling
         if self._is_precomputed:
             table, scaling = table.select([]), Scaling(np.empty(0), np.empty(0))
-        rows = table.take(places)
+        rows, self._gamma = table.take(places), self._gamma_for(training.scaled)
         self._model = Expansion(
-            clone(kernel),
-            kernel._learned,
+            self._new_kernel(training.scaled, self._gamma),
+            kernel.learned,
             scaling,
             rows,
             training.numbers[places],
@@ -166,7 +162,6 @@ class KernelLearner(Learner):
             weights,
         )
         self._typical = typical_row(table)
-        self._gamma = self._gamma_for(training.scaled)
         self.shape_fit_ = (len(training.given), table.schema.width)
         self._remember(table.schema, training.given.positions)
         if self.scale is None and self._is_named("rbf"):
@@ -192,9 +187,8 @@ class KernelLearner(Learner):
         if not self._is_precomputed:
             sample = sample.take(np.arange(0, len(sample), max(len(sample) // 200, 1)))
         usual = gamma_for(training.scaled, "scale") if self._is_named(*WITH_GAMMA) else None
-        kernel = self._new_kernel(sample, usual)
-        kernel._fit(sample)
-        size = np.abs(kernel._diagonal(self._pack(kernel, sample))).mean()
+        kernel = fit_measure(self._new_kernel(sample, usual), sample)
+        size = np.abs(kernel.diagonal(self._pack(kernel, sample))).mean()
         size = float(10 ** np.round(np.log10(size))) if 0 < size < np.inf else 1.0
         if usual is None or not len(sample.flat) or self._is_named("poly", "polynomial"):
             return [{}], size

@@ -3,7 +3,7 @@
 import numpy as np
 
 from nearkin._runtime import jit
-from nearkin.kernels import decay_single
+from nearkin.kernels import exp_single
 from nearkin.svm._rows_loops import gather
 from nearkin.svm._smo_loops import (
     BETA,
@@ -79,7 +79,7 @@ def solve_each(
                     gather(matrix, members[row : row + 1], members, block[used : used + 1])
                 else:
                     _products(columns[:-1], row, block[used])
-                    decay_single(block[used : used + 1], columns[-1][row : row + 1], columns[-1], 1.0, rbf[0])
+                    exp_single(block[used : used + 1], columns[-1][row : row + 1], columns[-1], 1.0, rbf[0])
                 slots[row], used = used, used + 1
             if not left:
                 break

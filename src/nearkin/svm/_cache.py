@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from nearkin._runtime import batches, checkpoint, parallel_map, thread_count
-from nearkin.distances import Packed
+from nearkin.measures import Packed
 from nearkin.svm._gram import Gram
 from nearkin.svm._rows_loops import gather, subtract_rows
 
@@ -59,7 +59,7 @@ class RowCache:
                 self.gram.fill(columns[batch], columns, part)
                 return
             gather(self.matrix, np.where(absent, slots.max(), slots[batch]), rows, part)
-            if absent.any():
+            if columns is not None and absent.any():
                 part[absent] = self.gram.block(self.gram.packed[rows[batch][absent]], columns)
 
         n_jobs = self._threads(block.size)

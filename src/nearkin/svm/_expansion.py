@@ -7,12 +7,11 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from sklearn.base import clone
 
 from nearkin._runtime import batches, checkpoint, parallel_map
 from nearkin.data import Scaling, Schema, Table
-from nearkin.distances import MatrixRows, Packed
-from nearkin.kernels import Kernel, Precomputed, pack_centred
+from nearkin.kernels import FittedKernel, Kernel, Precomputed
+from nearkin.measures import FitOptions, MatrixRows, Packed, fit_measure
 from nearkin.svm._gram import refuse_overflow
 
 # Turns values, of shape (rows, outputs), into one or more answers for those rows.
@@ -26,23 +25,30 @@ class KernelSums:
     """Each kernel value is computed once, however many outputs use it. `coefficients` is CSR."""
 
     def __init__(
-        self, kernel: Kernel, packed: Packed, coefficients: Any, intercept: np.ndarray, weights: Any = None
+        self,
+        kernel: FittedKernel,
+        packed: Packed,
+        coefficients: Any,
+        intercept: np.ndarray,
+        weights: Any = None,
     ) -> None:
         self._kernel, self._intercept, self.weights = kernel, intercept, weights
         self._tiles: list[tuple[Packed, Any]] = []
-        if weights is None and len(packed) and (features := kernel._features(packed)) is not None:
+        if weights is None and len(packed) and (features := kernel.features(packed)) is not None:
             self.weights = coefficients @ features
             if sparse.issparse(self.weights) and np.prod(self.weights.shape) <= _MOST_CELLS:
                 self.weights = self.weights.toarray()
         elif weights is None and len(packed):
             is_full = coefficients.nnz * 6 >= np.prod(coefficients.shape)
             by_row = coefficients.toarray() if is_full else coefficients.tocsc()
-            spans = batches(len(packed), _TILE // 2 if kernel._is_costly else _TILE, 1)
+            spans = batches(len(packed), _TILE // 2 if kernel.traits.is_costly else _TILE, 1)
             self._tiles = [(packed[span], by_row[:, span]) for span in spans]
 
     def __call__(self, queries: Packed, finish: Finish, n_jobs: int | None) -> list[np.ndarray]:
-        n_jobs = 1 if self._kernel._calls_python else n_jobs
-        largest, smallest = (_QUERIES, 4 if self._kernel._is_costly else 32) if self._tiles else (8192, 8192)
+        n_jobs = 1 if self._kernel.traits.calls_python else n_jobs
+        largest, smallest = (
+            (_QUERIES, 4 if self._kernel.traits.is_costly else 32) if self._tiles else (8192, 8192)
+        )
         spans = batches(len(queries), min(largest, _MOST_CELLS // len(self._intercept)), n_jobs, smallest)
         answers = parallel_map(lambda span: finish(self._values(queries[span])), spans, n_jobs, "Predicting")
         return [np.concatenate(pieces) for pieces in zip(*answers)]
@@ -50,12 +56,12 @@ class KernelSums:
     def _values(self, queries: Packed) -> np.ndarray:
         values = np.zeros((len(self._intercept), len(queries)))
         if self.weights is not None:
-            products = self._kernel._features(queries) @ self.weights.T
+            products = self._kernel.features(queries) @ self.weights.T
             values += (products.toarray() if sparse.issparse(products) else products).T
-        is_given = isinstance(self._kernel, Precomputed)  # and so known only with the queries as rows
+        is_given = self._kernel.traits.is_precomputed  # and so known only with the queries as rows
         for rows, coefficients in self._tiles:
             checkpoint()
-            block = self._kernel._block(queries, rows).T if is_given else self._kernel._block(rows, queries)
+            block = self._kernel.block(queries, rows).T if is_given else self._kernel.block(rows, queries)
             values += coefficients @ block
         return refuse_overflow(self._kernel, values).T + self._intercept
 
@@ -88,17 +94,16 @@ class Expansion:
         return isinstance(self.kernel, Precomputed)
 
     @cached_property
-    def fitted_kernel(self) -> Kernel:
-        kernel = clone(self.kernel)
-        if not self.is_precomputed:
-            kernel._fit(self.scaling.apply(self.rows), self.learned)
-        return kernel
+    def fitted_kernel(self) -> FittedKernel:
+        rows, width = self.scaling.apply(self.rows), self.rows.schema.width
+        if self.is_precomputed:
+            rows = Table(rows.schema, np.arange(width), np.empty((0, width)))
+        return fit_measure(self.kernel, rows, FitOptions(self.learned, shared=rows.shared_values))
 
     def pack(self, table: Table) -> Packed:
-        if self.is_precomputed:
-            return self.kernel._pack_columns(table)
-        table = self.scaling.apply(table.like(self.rows))
-        return pack_centred(self.fitted_kernel, table) if self.is_centred else self.fitted_kernel._pack(table)
+        if not self.is_precomputed:
+            table = self.scaling.apply(table.like(self.rows))
+        return self.fitted_kernel.pack_centred(table) if self.is_centred else self.fitted_kernel.pack(table)
 
     @cached_property
     def packed(self) -> Packed:
@@ -150,7 +155,7 @@ class Expansion:
             kernel, state["learned"], scaling, rows, numbers, coefficients, intercept, is_centred, weights
         )
         if weights is not None:
-            features = model.fitted_kernel._features(model.packed)
+            features = model.fitted_kernel.features(model.packed)
             if features is None or weights.shape != (len(intercept), features.shape[1]):
                 raise ValueError("the weights do not fit the kernel")
         model.sums  # noqa: B018  (a kernel that does not fit its rows fails now, and not at a prediction)

@@ -44,7 +44,7 @@ def _by_rows(
     used = np.flatnonzero(coefficients)
     if not len(used):
         return score, {}, {}
-    values = model.fitted_kernel._block(model.pack(query), model.packed[used])[0]
+    values = model.fitted_kernel.block(model.pack(query), model.packed[used])[0]
     effects = coefficients[used] * values
     order = np.argsort(-np.abs(effects), kind="stable")
     shown, rest = order[:_ROWS_SHOWN], order[_ROWS_SHOWN:]

@@ -3,39 +3,37 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, Generic
 
 import numpy as np
 
 from nearkin._runtime import NearkinError, parallel_map, setting
 from nearkin.data import Rows
-from nearkin.distances import Packed
-from nearkin.kernels import Embedded, Kernel, Precomputed, ProductKernel, Stationary, decay, leaves
+from nearkin.kernels import Embedded, FittedKernel, scaled_exp
+from nearkin.measures import P, Packed, SymmetricMatrix
 from nearkin.svm._rows_loops import gather
-
-Fill = Callable[[Packed, Packed, np.ndarray], Any]
 
 _SINGLE_ROUNDING = 2.0**-24
 
 
 @dataclass(frozen=True, eq=False)
-class Gram:
+class Gram(Generic[P]):
     """`fill(packed[rows], packed[columns], out)` writes a block of type `dtype`.
 
     is_slow: a value costs far more than looking it up.
     is_serial: `fill` calls Python for its values.
     matrix: all the values, if they are stored.
-    peak: set if `packed` is `Embedded` and the values are this times its bell curve.
+    rbf_variance: set if `packed` is `Embedded` and the values are those of an RBF kernel with this variance.
     """
 
-    packed: Packed
+    packed: P
     diagonal: np.ndarray
-    fill: Fill
+    fill: Callable[[P, P, np.ndarray], object]
     dtype: Any = np.float64
     is_slow: bool = False
     is_serial: bool = False
     matrix: np.ndarray | None = None
-    peak: float | None = None
+    rbf_variance: float | None = None
 
     def __len__(self) -> int:
         return len(self.diagonal)
@@ -49,10 +47,11 @@ class Gram:
 
     def columns(self, span: slice) -> Packed:
         """Rows that are to be the columns of many blocks."""
-        is_product = self.peak is not None and self.dtype == np.float32
-        return self.packed[span].by_column() if is_product else self.packed[span]
+        is_product = self.rbf_variance is not None and self.dtype == np.float32
+        packed = self.packed[span]
+        return packed.by_column() if is_product and isinstance(packed, Embedded) else packed
 
-    def block(self, rows: Packed, columns: Packed) -> np.ndarray:
+    def block(self, rows: P, columns: P) -> np.ndarray:
         out = np.empty((len(rows), len(columns)), self.dtype)
         self.fill(rows, columns, out)
         return out
@@ -61,18 +60,17 @@ class Gram:
         """All the values. Slow ones are computed for one triangle only."""
         if self.matrix is not None:
             return self.matrix
-        count, matrix = len(self), np.empty((len(self), len(self)), self.dtype)
-        step = min(max(count // 32, 8), 128) if self.is_slow else max(32, (1 << 18) // count)
+        count, n_jobs = len(self), 1 if self.is_serial else n_jobs
+        if self.is_slow:
+            return SymmetricMatrix(self.block, self.packed, min(max(count // 32, 8), 128), self.dtype).filled(
+                n_jobs
+            )
+        matrix, step = np.empty((count, count), self.dtype), max(32, (1 << 18) // count)
 
         def fill_rows(first: int) -> None:
-            rows = slice(first, first + step)
-            if self.is_slow:
-                block = self.block(self.packed[rows], self.packed[first:])
-                matrix[first:, rows], matrix[rows, first:] = block.T, block
-            else:
-                self.fill(self.packed[rows], self.packed, matrix[rows])
+            self.fill(self.packed[first : first + step], self.packed, matrix[first : first + step])
 
-        parallel_map(fill_rows, range(0, count, step), 1 if self.is_serial else n_jobs, "Comparing rows")
+        parallel_map(fill_rows, range(0, count, step), n_jobs, "Comparing rows")
         return matrix
 
     def stored(self, n_jobs: int | None) -> "Gram":
@@ -80,7 +78,7 @@ class Gram:
         return Gram(np.arange(len(self)), self.diagonal, partial(gather, matrix), self.dtype, matrix=matrix)
 
 
-def refuse_overflow(kernel: Kernel, values: np.ndarray) -> np.ndarray:
+def refuse_overflow(kernel: FittedKernel, values: np.ndarray) -> np.ndarray:
     if not np.isfinite(values).all():
         raise NearkinError(
             f"{kernel!r} gives values that are not finite on these rows; give {setting('scale', 'zscore')} "
@@ -99,30 +97,38 @@ def _is_single_safe(rounding: np.ndarray, bounds: np.ndarray, tolerance: float) 
     )
 
 
-def _single_rows(packed: Embedded, peak: float, bounds: np.ndarray, tolerance: float) -> Embedded:
+def _single_rows(packed: Embedded, rbf_variance: float, bounds: np.ndarray, tolerance: float) -> Embedded:
     """An exponent is off by the rounding of the squared lengths that cancel in it."""
-    is_safe = packed.allows_single and _is_single_safe(peak * (1 + 2 * packed.halves), bounds, tolerance)
-    return packed.single() if is_safe and 1e-6 < peak < 1e6 else packed
+    is_safe = packed.allows_single and _is_single_safe(
+        rbf_variance * (1 + 2 * packed.half_squares), bounds, tolerance
+    )
+    return packed.single() if is_safe and 1e-6 < rbf_variance < 1e6 else packed
 
 
-def gram_of(kernel: Kernel, packed: Packed, bounds: np.ndarray, tolerance: float) -> Gram:
+def gram_of(kernel: FittedKernel, packed: Packed, bounds: np.ndarray, tolerance: float) -> Gram:
     """In single precision where multipliers up to `bounds` make that safe."""
-    diagonal, peak = refuse_overflow(kernel, kernel._diagonal(packed)), kernel._peak()
-    if peak is not None:
-        rows = _single_rows(packed, peak, bounds, tolerance)
-        return Gram(rows, diagonal, lambda a, b, out: a.bell(b, peak, out), rows.dense.dtype, peak=peak)
+    diagonal, rbf_variance = refuse_overflow(kernel, kernel.diagonal(packed)), kernel.rbf_variance
+    if rbf_variance is not None and isinstance(packed, Embedded):
+        rows = _single_rows(packed, rbf_variance, bounds, tolerance)
+        return Gram(
+            rows,
+            diagonal,
+            lambda a, b, out: a.rbf(b, rbf_variance, out),
+            rows.dense.dtype,
+            rbf_variance=rbf_variance,
+        )
     is_checked = not kernel.is_psd  # a definite kernel's values are bounded by its diagonal
 
     def fill(rows: Packed, columns: Packed, out: np.ndarray) -> None:
-        block = kernel._block(rows, columns)
+        block = kernel.block(rows, columns)
         out[:] = refuse_overflow(kernel, block) if is_checked else block
 
     is_single = (
         kernel.is_psd and 1e-6 < diagonal.max() < 1e12 and _is_single_safe(diagonal, bounds, tolerance)
     )
-    is_slow = not all(isinstance(k, Stationary | ProductKernel | Precomputed) for k in leaves(kernel))
+    is_slow = not kernel.traits.is_cheap
     return Gram(
-        packed, diagonal, fill, np.float32 if is_single else np.float64, is_slow, kernel._calls_python
+        packed, diagonal, fill, np.float32 if is_single else np.float64, is_slow, kernel.traits.calls_python
     )
 
 
@@ -148,6 +154,6 @@ def exponential(exponents: Gram, rate: float) -> Gram:
 
     def fill(rows: Packed, columns: Packed, out: np.ndarray) -> None:
         exponents.fill(rows, columns, out)
-        decay(out, rate)
+        scaled_exp(out, rate)
 
     return Gram(exponents.packed, np.ones(len(exponents)), fill, exponents.dtype)

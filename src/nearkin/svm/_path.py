@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from nearkin._runtime import NearkinError, notify, setting
-from nearkin.distances import Packed
-from nearkin.kernels import Kernel
+from nearkin.kernels import FittedKernel
+from nearkin.measures import Packed
 from nearkin.svm._base import NotConverged
 from nearkin.svm._gram import Gram, gram_of
 from nearkin.svm._problems import Problems, Solutions, prefers_features, solve_all
@@ -24,7 +24,7 @@ _HARDEST = 1e11
 def solve_path(
     svm: "SupportVectorMachine",
     variants: list[Problems],
-    kernel: Kernel,
+    kernel: FittedKernel,
     packed: Packed,
     costs: Sequence[float],
     budget: int,
@@ -38,7 +38,7 @@ def solve_path(
     if is_hard:
         variants = [variant.unweighted() for variant in variants]
     criteria = StoppingCriteria(svm._tolerance, int(svm.max_iter), bool(svm.shrinking), ceiling)
-    features = kernel._features(packed) if prefers_features(problems) else None
+    features = kernel.features(packed) if prefers_features(problems) else None
     path = np.array([2 * ceiling] if is_hard else costs, dtype=np.float64)
     results = solve_all(gram, features, variants, path, criteria, budget, svm.n_jobs)
     if is_hard:
@@ -52,7 +52,7 @@ def solve_path(
     return results
 
 
-def _warn_unfinished(svm: "SupportVectorMachine", kernel: Kernel, gram: Gram, cost: float) -> None:
+def _warn_unfinished(svm: "SupportVectorMachine", kernel: FittedKernel, gram: Gram, cost: float) -> None:
     largest = np.abs(gram.diagonal).max()
     if svm.max_iter >= 0:
         cause = f"it reached {setting('max_iter', svm.max_iter)}; raise that"

@@ -11,7 +11,7 @@ from nearkin.data import (
     VALUE,
     Design,
 )
-from nearkin.kernels import Linear, centre_products
+from nearkin.kernels import Embedded, FittedLinear, Linear
 from nearkin.svm._base import KernelLearner
 
 
@@ -23,7 +23,7 @@ class PrimalAttributes(KernelLearner):
         """One for each problem. With a linear kernel it goes with `coef_`, in the data's own units."""
         check_is_fitted(self)
         model = self._model
-        intercept = model.intercept - model.coefficients @ centre_products(model.fitted_kernel, model.packed)
+        intercept = model.intercept - model.coefficients @ model.fitted_kernel.centre_products(model.packed)
         if isinstance(model.kernel, Linear):
             design, weights = self._linear_terms()
             intercept -= weights @ np.where(design.code == VALUE, model.scaling.offset[design.source], 0)
@@ -32,9 +32,9 @@ class PrimalAttributes(KernelLearner):
     def _linear_terms(self) -> tuple[Design, Any]:
         check_is_fitted(self)
         model, kernel = self._model, self._model.fitted_kernel
-        if not isinstance(kernel, Linear):
+        if not isinstance(model.kernel, Linear) or not isinstance(kernel, FittedLinear):
             raise AttributeError("coef_, coef_names_ and margin_ are only available with a linear kernel")
-        source, code, size = kernel._layout()
+        source, code, size = kernel.layout()
         factors = size / np.where(code == VALUE, model.scaling.unit[source], 1)
         order = np.argsort(source, kind="stable")
         weights = (self._feature_weights() @ sparse.diags(factors))[:, order]
@@ -42,8 +42,8 @@ class PrimalAttributes(KernelLearner):
 
     def _feature_weights(self) -> Any:
         """The constant of `Linear(c)` is left out: the multipliers sum to zero, so its weight is zero."""
-        kernel = cast(Linear, self._model.fitted_kernel)
-        return self._model.coefficients @ kernel._variable_features(self._model.packed)
+        kernel = cast(FittedLinear, self._model.fitted_kernel)
+        return self._model.coefficients @ kernel.variable_features(cast(Embedded, self._model.packed))
 
     @property
     def coef_(self) -> Any:

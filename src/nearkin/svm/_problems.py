@@ -121,11 +121,11 @@ def solve_all(
         is_batched = features is None and len(problems) > 1 and criteria.max_steps < 0
         if (
             features is None
-            and not (is_batched and _is_narrow_bell(gram) and len(gram) > _SMALL)
+            and not (is_batched and _is_narrow_rbf(gram) and len(gram) > _SMALL)
             and _is_worth_storing(gram, problems, budget)
         ):
             gram, budget = gram.stored(n_jobs), budget - gram.whole_bytes
-        if is_batched and (gram.matrix is not None or _is_narrow_bell(gram)):
+        if is_batched and (gram.matrix is not None or _is_narrow_rbf(gram)):
             for variant, result in zip(variants, results):
                 _solve_small(gram, variant, costs, criteria, result, budget, n_jobs)
         is_solved = np.all([result.converged.all(axis=0) for result in results], axis=0)
@@ -169,8 +169,8 @@ def _is_worth_storing(gram: Gram, problems: Problems, budget: int) -> bool:
     return bool(is_wanted and gram.whole_bytes <= 0.9 * budget)
 
 
-def _is_narrow_bell(gram: Gram) -> bool:
-    if gram.peak is None or gram.dtype != np.float32:
+def _is_narrow_rbf(gram: Gram) -> bool:
+    if gram.rbf_variance is None or gram.dtype != np.float32:
         return False
     return gram.packed.dense.shape[1] <= _MOST_COLUMNS_IN_BATCH and not len(gram.packed.matches)
 
@@ -200,7 +200,7 @@ def _solve_small(
     if (matrix := gram.matrix) is None:
         width = gram.packed.dense.shape[1]
         matrix = np.zeros((-(-width // 4) * 4 + 1, len(gram)), np.float32)
-        matrix[:width], matrix[-1] = gram.packed.dense.T, gram.packed.halves
+        matrix[:width], matrix[-1] = gram.packed.dense.T, gram.packed.half_squares
 
     def solve_some(chosen: np.ndarray) -> None:
         size, dtype = problems.sizes[chosen].max(initial=0), matrix.dtype
@@ -210,9 +210,9 @@ def _solve_small(
             np.empty(size, dtype),
             np.empty(size, np.int64),
         )
-        bell = None
+        rbf = None
         if gram.matrix is None:
-            bell = gram.peak, np.arange(len(matrix)), np.empty(len(matrix) * size, dtype)
-        solve_each(matrix, bell, chosen, arrays, settings, scratch, results)
+            rbf = gram.rbf_variance, np.arange(len(matrix)), np.empty(len(matrix) * size, dtype)
+        solve_each(matrix, rbf, chosen, arrays, settings, scratch, results)
 
     parallel_map(solve_some, np.split(small, np.flatnonzero(np.diff(work // 10_000_000)) + 1), n_jobs)

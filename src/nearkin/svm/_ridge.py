@@ -24,9 +24,10 @@ from nearkin.data import (
     encode,
     group_candidates,
     numeric_target,
+    to_dense,
 )
-from nearkin.distances import Packed
-from nearkin.kernels import Kernel, Linear
+from nearkin.kernels import FittedKernel, Linear
+from nearkin.measures import Packed
 from nearkin.svm._base import KernelLearner, Training, rounded
 from nearkin.svm._complexity import RIDGE_PARAMETERS
 from nearkin.svm._expansion import KernelSums
@@ -134,15 +135,16 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, KernelLearner):
         return self
 
     def _solve(
-        self, training: Training, kernel: Kernel, packed: Packed, target: np.ndarray, alphas: np.ndarray
+        self, training: Training, kernel: FittedKernel, packed: Packed, target: np.ndarray, alphas: np.ndarray
     ) -> tuple[SparseMatrix, np.ndarray | None]:
         """CSR coefficients for each column of `target`, and the features' weights if those came first."""
         roots, weights = np.sqrt(training.weights), None
         gram = gram_of(kernel, packed, np.ones(len(packed)), tolerance=0)
-        features = kernel._features(packed) if isinstance(kernel, Linear) else None
+        features = (
+            kernel.features(packed) if isinstance(self.kernel, Linear) or self._is_named("linear") else None
+        )
         if features is not None and features.shape[1] <= min(len(gram), self._budget // (24 * len(gram))):
-            dense = features.toarray() if sparse.issparse(features) else features
-            found, weights = by_features(dense, roots, target, alphas)
+            found, weights = by_features(to_dense(features), roots, target, alphas)
         elif gram.whole_bytes <= self._budget:
             found = by_factoring(gram.whole(self.n_jobs), roots, target, alphas)
         else:
@@ -210,7 +212,7 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, KernelLearner):
             )
             queries = training.scaling.apply(encode(test, table.schema, table.positions, type(self).__name__))
             sums = KernelSums(kernel, packed, found, np.zeros(found.shape[0]), primal)
-            [values] = sums(kernel._pack(queries), lambda values: [values], model.n_jobs)
+            [values] = sums(kernel.pack(queries), lambda values: [values], model.n_jobs)
             for k, part in zip(members, np.split(values, len(members), axis=1)):
                 answers[k] = part.reshape(-1, *target.shape[1:])
         return [answers[k] for k in range(len(candidates))]

@@ -8,8 +8,8 @@ from scipy import linalg, sparse
 from scipy.sparse.linalg import LinearOperator, cg
 
 from nearkin._runtime import NearkinError, checkpoint, notify, setting
-from nearkin.distances import Packed
-from nearkin.kernels import Kernel
+from nearkin.kernels import FittedKernel
+from nearkin.measures import Packed
 from nearkin.svm._base import NotConverged
 from nearkin.svm._expansion import KernelSums
 from nearkin.svm._gram import Gram
@@ -82,7 +82,7 @@ def _factor(matrix: np.ndarray) -> bool:
 
 
 def by_iterating(
-    kernel: Kernel,
+    kernel: FittedKernel,
     gram: Gram,
     roots: np.ndarray,
     target: np.ndarray,
@@ -118,7 +118,7 @@ def by_iterating(
     return found * roots[:, None]
 
 
-def _kernel_times(kernel: Kernel, packed: Packed, vector: np.ndarray, n_jobs: int | None) -> np.ndarray:
+def _kernel_times(kernel: FittedKernel, packed: Packed, vector: np.ndarray, n_jobs: int | None) -> np.ndarray:
     sums = KernelSums(kernel, packed, sparse.csr_matrix(vector[None]), np.zeros(1))
     return sums(packed, lambda values: [values[:, 0]], n_jobs)[0]
 

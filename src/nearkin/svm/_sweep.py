@@ -15,8 +15,8 @@ from nearkin.data import (
     encode,
     group_candidates,
 )
-from nearkin.distances import Packed, as_learned
-from nearkin.kernels import RBF, Kernel
+from nearkin.kernels import RBF, Embedded, FittedKernel
+from nearkin.measures import Packed, as_learned
 from nearkin.svm._base import Training
 from nearkin.svm._expansion import KernelSums
 from nearkin.svm._gram import Gram, exponential, exponents_of, survives_rounding
@@ -98,7 +98,7 @@ def _redo_doubtful(
     svm: "SupportVectorMachine",
     results: list[Solutions],
     variants: list[Problems],
-    kernel: Kernel,
+    kernel: FittedKernel,
     packed: Packed,
     costs: Sequence[float],
     budget: int,
@@ -120,7 +120,7 @@ def _shared_exponents(
     if len(gammas) < 2 or not svm._is_named("rbf") or not max(gammas):
         return None
     kernel, packed = svm._packed_training(training, max(gammas))
-    if not isinstance(kernel, RBF):
+    if not isinstance(kernel.measure, RBF) or not isinstance(packed, Embedded):
         return None
     exponents = exponents_of(packed, multiplier_bounds(problems, len(packed), cost), svm._tolerance)
     return exponents.stored(svm.n_jobs) if exponents.whole_bytes <= 0.6 * svm._budget else None

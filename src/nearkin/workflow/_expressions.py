@@ -11,7 +11,7 @@ import warnings
 from typing import Any
 
 from nearkin._runtime import NearkinError, import_module, quoted, unknown
-from nearkin.distances import Measure
+from nearkin.measures import Measure
 
 MOST_CHARACTERS, MOST_DEPTH = 100_000, 50
 

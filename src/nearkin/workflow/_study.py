@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Sequence
-from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any
 
@@ -113,9 +112,8 @@ class Study:
     ) -> Tuned:
         metric = self.metric if self.costs is None else calibrated_cost(self.costs)
         inner = self.splitting.inner(self.effort.inner_folds)
-        tuner = Tuner(self.examples, inner, metric, self.effort.tuning_rows, n_jobs)
-        with self.examples.sharing_values(estimator):
-            return tuner.tune(estimator, rows, keep)
+        tuner = Tuner(self.examples.sharing_values, inner, metric, self.effort.tuning_rows, n_jobs)
+        return tuner.tune(estimator, rows, keep)
 
     def _finished(self, estimator: Any, params: Candidate) -> tuple[Any, dict[str, Any]]:
         """The estimator to fit, and what else its `fit` is given."""
@@ -144,11 +142,10 @@ class Study:
     def trial(self, estimator: Any, split: Split, tune: bool, keep: Sequence[str] = ()) -> Trial:
         start = time.perf_counter()
         tuned = self.tune(estimator, split[0], keep) if tune else None
-        sharing = self.examples.sharing_values(estimator) if tune else nullcontext()
+        examples = self.examples.sharing_values if tune else self.examples
         estimator, extra = self._finished(estimator, tuned.params if tuned else {})
-        fold = Fold(estimator, [{}], self.examples, *split, extra)
-        with sharing:
-            answers = {what: fold.read(0, what) for what in {PREDICTIONS, self.metric.reads}}
+        fold = Fold(estimator, [{}], examples, *split, extra)
+        answers = {what: fold.read(0, what) for what in {PREDICTIONS, self.metric.reads}}
         size = (
             fold.model(0).model_size() if isinstance(estimator, Learner) and not fold.sees_one_class else None
         )

@@ -3,13 +3,12 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from nearkin.data import Rows, on_used_columns
-from nearkin.distances import _loops, _sparse_loops
+from nearkin.data import Rows, SparseMatrix, on_used_columns
+from nearkin.measures import _loops, _sparse_loops
 
 _TILE = 64
 
@@ -20,7 +19,9 @@ class Points:
     `rest`, here and in `SparsePoints`, is that of a compact table.
     """
 
-    def __init__(self, values: np.ndarray, gaps: np.ndarray | None = None, rest: Any = None) -> None:
+    def __init__(
+        self, values: np.ndarray, gaps: np.ndarray | None = None, rest: SparseMatrix | None = None
+    ) -> None:
         self.values = values
         self.gaps = gaps
         self.rest = rest
@@ -33,13 +34,13 @@ class Points:
         return Points(self.values[rows], gaps, None if self.rest is None else self.rest[rows])
 
     @cached_property
-    def lanes(self) -> np.ndarray:
+    def transposed(self) -> np.ndarray:
         """Column by column, so that one vector instruction serves several rows."""
         return np.ascontiguousarray(self.values.T)
 
 
 class SparsePoints:
-    def __init__(self, matrix: Any, rest: Any = None) -> None:
+    def __init__(self, matrix: SparseMatrix, rest: SparseMatrix | None = None) -> None:
         self.matrix = matrix
         self.rest = rest
 
@@ -62,13 +63,18 @@ class SparsePoints:
         rows = np.repeat(np.arange(len(self)), np.diff(starts))
         return used, np.append(first, len(order)), rows[order], values[order]
 
-    def dense_tiles(self, other: "SparsePoints") -> Iterator[tuple[Any, np.ndarray, np.ndarray, np.ndarray]]:
+    def dense_tiles(
+        self, other: "SparsePoints"
+    ) -> Iterator[tuple[tuple[slice, slice], np.ndarray, np.ndarray, np.ndarray]]:
         """For each tile of a block: its place, the columns that it uses, and both sides' rows in those."""
         for top in range(0, len(self), _TILE):
             ours = self.matrix[top : top + _TILE]
             for left in range(0, len(other), _TILE):
                 used, first, second = on_used_columns(ours, other.matrix[left : left + _TILE])
                 yield np.s_[top : top + _TILE, left : left + _TILE], used, first.toarray(), second.toarray()
+
+
+AnyPoints = Points | SparsePoints
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,6 +92,8 @@ class Norm:
     factor: float = 1.0
     # What a mark in `Points.gaps` adds, for each column, when only one of the two rows has it.
     gap_costs: np.ndarray | None = None
+    # The columns whose flags for missing values are packed after the columns themselves.
+    flagged: tuple[int, ...] = ()
     # Reduced values up to this are rounding noise, and count as zero.
     floor: float = 0.0
     # The weight of each column of the rows' `rest`, and whether those are compared as categories.
@@ -117,7 +125,7 @@ class Norm:
         mismatches = Norm(1.0, self.gap_costs, np.ones(len(self.gap_costs), dtype=bool))
         return mismatches.reduced_block(Points(first), Points(second))
 
-    def reduced_block(self, rows: Any, columns: Any) -> np.ndarray:
+    def reduced_block(self, rows: AnyPoints, columns: AnyPoints) -> np.ndarray:
         block = self._listed_block(rows, columns)
         if rows.rest is None and columns.rest is None:
             return block
@@ -130,7 +138,7 @@ class Norm:
         ratio = np.minimum(block, rest) / np.where(largest > 0, largest, 1)
         return largest * (1 + ratio**self.power) ** (1 / self.power)
 
-    def _rest_block(self, *rests: Any) -> np.ndarray:
+    def _rest_block(self, *rests: SparseMatrix | None) -> np.ndarray:
         """One row of zeros stands for a side without entries."""
         used, *sides = on_used_columns(*(sparse.csr_matrix((1, 1)) if r is None else r for r in rests))
         weights, is_category = np.full(len(used), self.rest_weight), np.full(len(used), self.is_rest_category)
@@ -138,24 +146,26 @@ class Norm:
             *map(SparsePoints, sides)
         )
 
-    def _listed_block(self, rows: Any, columns: Any) -> np.ndarray:
+    def _listed_block(self, rows: AnyPoints, columns: AnyPoints) -> np.ndarray:
         block = np.empty((len(rows), len(columns)))
         scratch = np.empty(len(self.weights))
         if isinstance(rows, SparsePoints):
+            assert isinstance(columns, SparsePoints)
             form = (self.weights, bool(self.is_category[0]), self.power, scratch, scratch.copy())
             _sparse_loops.sparse_block(
                 rows.by_row, columns.by_row, columns.by_column, form, block, np.empty(len(columns))
             )
             return block
+        assert isinstance(columns, Points)
         if columns.gaps is None:
             block[:] = self.initial(rows)[:, None]
         else:
             first = np.zeros((len(rows), columns.gaps.shape[1])) if rows.gaps is None else rows.gaps
             block = self._gap_block(first, columns.gaps)
         _loops.dense_block(
-            rows.values, columns.lanes, self.weights, self.is_category, self.power, scratch, block
+            rows.values, columns.transposed, self.weights, self.is_category, self.power, scratch, block
         )
         return block
 
-    def block(self, rows: Any, columns: Any) -> np.ndarray:
+    def block(self, rows: AnyPoints, columns: AnyPoints) -> np.ndarray:
         return self.finish(self.reduced_block(rows, columns))

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from functools import cached_property
-from typing import Any
+from typing import Self
 
 import numpy as np
 
@@ -19,7 +19,8 @@ from nearkin._runtime import (
     row_label,
 )
 from nearkin.data import Kind, Rows, Table
-from nearkin.distances._measure import Measure
+from nearkin.measures._measure import Measure
+from nearkin.measures._traits import Traits
 
 
 class Sequences:
@@ -35,7 +36,7 @@ class Sequences:
     def __len__(self) -> int:
         return len(self.lengths)
 
-    def __getitem__(self, rows: Rows) -> "Sequences":
+    def __getitem__(self, rows: Rows) -> Self:
         return type(self)(self.values, self.lengths[rows], self.starts[rows])
 
     @property
@@ -73,7 +74,7 @@ class Sequences:
             yield members, tile
 
 
-def finish(advance: Callable[..., Any], *arguments: Any) -> None:
+def run_to_end(advance: Callable[..., bool], *arguments: object) -> None:
     """Call compiled code until it is done. Its last argument is where it notes how far it came."""
     progress = np.zeros(8, dtype=np.int64)
     while not advance(*arguments, progress):
@@ -81,7 +82,12 @@ def finish(advance: Callable[..., Any], *arguments: Any) -> None:
 
 
 def tiled_block(
-    rows: Sequences, columns: Sequences, padding: float, advance: Callable[..., Any], depth: int, *form: Any
+    rows: Sequences,
+    columns: Sequences,
+    padding: float,
+    advance: Callable[..., bool],
+    depth: int,
+    *form: object,
 ) -> np.ndarray:
     """A symmetric measure's block, from `advance(tile, lengths, others, *form, scratch, out, progress)`.
 
@@ -93,7 +99,7 @@ def tiled_block(
     scratch = lane_array(depth * (rows.longest + 1))
     for members, tile in rows.tiles(padding):
         checkpoint()
-        finish(advance, tile, rows.lengths[members], columns.arrays, *form, scratch, out)
+        run_to_end(advance, tile, rows.lengths[members], columns.arrays, *form, scratch, out)
         block[members] = out[:, : len(members)].T
     return block
 
@@ -116,21 +122,14 @@ def series_column(measure: Measure, table: Table) -> np.ndarray:
     return _only_one(measure, table, series_columns(table), "series")
 
 
-class _SequenceMeasure(Measure):
-    def _taken_for(self, kind: Kind, table: Table) -> np.ndarray:
-        if kind is not self._row_kind:
-            return super()._taken_for(kind, table)
-        return np.intersect1d(self._reads(table), table.flat)
-
-
-class StringMeasure(_SequenceMeasure):
+class StringMeasure(Measure):
     """Reads the column of text or, failing that, of categories or identifiers. A gap is the empty string."""
 
     @property
-    def _row_kind(self) -> Kind | None:
-        return Kind.TEXT
+    def _traits(self) -> Traits:
+        return Traits(row_kind=Kind.TEXT)
 
-    def _reads(self, table: Table) -> np.ndarray:
+    def _columns(self, table: Table) -> np.ndarray:
         positions = table.positions.tolist()
         for kinds in ([Kind.TEXT], [Kind.CATEGORY, Kind.IDENTIFIER]):
             if found := [position for position in positions if table.schema.kind(position) in kinds]:
@@ -147,17 +146,14 @@ def read_strings(table: Table) -> Sequences:
     return Sequences(codes.astype(np.uint32), np.fromiter(map(len, texts), np.int64, len(texts)))
 
 
-class SeriesMeasure(_SequenceMeasure):
+class SeriesMeasure(Measure):
     """Reads the column of series or, failing that, each row of numbers as one series."""
 
-    _channels: int
-    _columns: np.ndarray
-
     @property
-    def _row_kind(self) -> Kind | None:
-        return Kind.SERIES
+    def _traits(self) -> Traits:
+        return Traits(row_kind=Kind.SERIES)
 
-    def _reads(self, table: Table) -> np.ndarray:
+    def _columns(self, table: Table) -> np.ndarray:
         if series_columns(table):
             return series_column(self, table)
         if table.is_category.all():
@@ -166,17 +162,19 @@ class SeriesMeasure(_SequenceMeasure):
             )
         return table.flat[~table.is_category]
 
-    def _fit(self, table: Table, learned: Any = None) -> None:
-        own = table.select(self._reads(table))
-        self._channels = count_channels(own)
-        named = [position for position in dict.fromkeys(own.listed) if position in own.flat]
-        self._columns = np.searchsorted(own.flat, named or own.flat)
-        super()._fit(table, learned)
 
-    def _series(self, table: Table) -> Sequences:
+class SeriesReader:
+    """Reads later rows as series in the way of these training rows."""
+
+    def __init__(self, table: Table) -> None:
+        self.channels = count_channels(table)
+        named = [position for position in dict.fromkeys(table.listed) if position in table.flat]
+        self._steps = np.searchsorted(table.flat, named or table.flat)
+
+    def __call__(self, table: Table) -> Sequences:
         if not table.items:
-            table = table.with_values(table.dense()[:, self._columns])
-        return read_series(table, self._channels)
+            table = table.with_values(table.dense()[:, self._steps])
+        return read_series(table, self.channels)
 
 
 def count_channels(table: Table) -> int:

@@ -4,13 +4,11 @@ A sum of per-column terms f is F(a) + F(b), with F the distance from zero, corre
 f(a_j - b_j) - f(a_j) - f(b_j) in the columns that both rows use. An inverted index finds those.
 """
 
-from typing import Any
-
 import numpy as np
 from numpy import ndarray
 
 from nearkin._runtime import jit
-from nearkin.distances._loops import power_norm
+from nearkin.measures._loops import power_norm
 
 # Below this share of F(a) + F(b), cancellation could reach the tolerance for ties.
 _TRUSTED_SHARE = 1e-3
@@ -24,7 +22,7 @@ def _term(step: float, counts_mismatches: bool, power: float) -> float:
 
 
 @jit(inner=True)
-def _merged(first: Any, a: int, second: Any, b: int, form: Any) -> float:
+def _merged(first: tuple[ndarray, ...], a: int, second: tuple[ndarray, ...], b: int, form: tuple) -> float:
     """One pair, by walking both rows."""
     weights, counts_mismatches, power, steps, step_weights = form
     i, k, count = first[0][a], second[0][b], 0
@@ -44,7 +42,7 @@ def _merged(first: Any, a: int, second: Any, b: int, form: Any) -> float:
 
 
 @jit(inner=True)
-def _from_zero(rows: Any, row: int, form: Any) -> float:
+def _from_zero(rows: tuple[ndarray, ...], row: int, form: tuple) -> float:
     total = 0.0
     for i in range(rows[0][row], rows[0][row + 1]):
         total += form[0][rows[1][i]] * _term(rows[2][i], form[1], form[2])
@@ -65,7 +63,14 @@ def position_of(ascending: ndarray, value: int) -> int:
 
 
 @jit()
-def sparse_block(first: Any, second: Any, inverted: Any, form: Any, out: ndarray, sizes: ndarray) -> None:
+def sparse_block(
+    first: tuple[ndarray, ...],
+    second: tuple[ndarray, ...],
+    inverted: tuple[ndarray, ...],
+    form: tuple,
+    out: ndarray,
+    sizes: ndarray,
+) -> None:
     weights, counts_mismatches, power = form[:3]
     used, starts, rows, values = inverted
     for b in range(len(sizes)):

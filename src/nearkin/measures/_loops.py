@@ -9,7 +9,7 @@ from numpy import ndarray
 
 from nearkin._runtime import jit
 
-LANES = 256
+TILE = 256
 
 
 @jit(inner=True)
@@ -31,7 +31,7 @@ def power_norm(steps: ndarray, weights: ndarray, count: int, power: float) -> fl
 @jit(inline=True)
 def accumulate(
     query: ndarray,
-    lanes: ndarray,
+    transposed: ndarray,
     start: int,
     weights: ndarray,
     is_category: ndarray,
@@ -44,11 +44,11 @@ def accumulate(
     if power != 2 and power != 1 and power != np.inf:
         for i in range(count):
             for j in range(len(query)):
-                scratch[j] = abs(query[j] - lanes[j, start + i])
+                scratch[j] = abs(query[j] - transposed[j, start + i])
             out[i] = power_norm(scratch, weights, len(query), power)
         return
     for j in range(len(query)):
-        value, weight, column = query[j], weights[j], lanes[j, start : start + count]
+        value, weight, column = query[j], weights[j], transposed[j, start : start + count]
         if weight == 0:
             continue
         if is_category[j]:
@@ -70,32 +70,32 @@ def accumulate(
 @jit()
 def dense_block(
     rows: ndarray,
-    lanes: ndarray,
+    transposed: ndarray,
     weights: ndarray,
     is_category: ndarray,
     power: float,
     scratch: ndarray,
     out: ndarray,
 ) -> None:
-    for start in range(0, out.shape[1], LANES):
+    for start in range(0, out.shape[1], TILE):
         for i in range(len(rows)):
             accumulate(
-                rows[i], lanes, start, weights, is_category, power, scratch, out[i, start : start + LANES]
+                rows[i], transposed, start, weights, is_category, power, scratch, out[i, start : start + TILE]
             )
 
 
 @jit()
 def gower_block(
-    rows: ndarray, lanes: ndarray, weights: ndarray, ranges: ndarray, shared: ndarray, out: ndarray
+    rows: ndarray, transposed: ndarray, weights: ndarray, ranges: ndarray, shared: ndarray, out: ndarray
 ) -> None:
     """A range of 0 marks a column that is compared for equality."""
-    for start in range(0, out.shape[1], LANES):
+    for start in range(0, out.shape[1], TILE):
         for q in range(len(rows)):
-            total = out[q, start : start + LANES]
+            total = out[q, start : start + TILE]
             for i in range(len(total)):
                 total[i] = shared[i] = 0.0
             for j in range(rows.shape[1]):
-                value, weight, column = rows[q, j], weights[j], lanes[j, start : start + LANES]
+                value, weight, column = rows[q, j], weights[j], transposed[j, start : start + TILE]
                 if value != value:
                     continue
                 exact, per_unit = ranges[j] == 0, weight / ranges[j]

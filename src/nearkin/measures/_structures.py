@@ -1,21 +1,21 @@
 """What the measures on sets, trees and graphs share: their column, their labels and their packing."""
 
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
-from itertools import count, repeat
-from typing import Any
+from itertools import chain, count, repeat
+from typing import Any, Generic, Protocol, Self, TypeVar, cast
 
 import numpy as np
-import polars as pl
 
 from nearkin._runtime import NearkinError, kind_option, listing, quoted, row_label
-from nearkin.data import Kind, KindOptions, Rows, Table, as_input, as_items, object_array
-from nearkin.distances._measure import Measure
+from nearkin.data import Kind, Rows, Table, as_items, object_array
+from nearkin.measures._measure import Measure
+from nearkin.measures._traits import Traits
 
 # The work of one call of compiled code: about a tenth of a second.
 STEPS_PER_CALL = 1 << 25
 
 
-class OnStructures(Measure):
+class StructureMeasure(Measure):
     """Reads one column of its `_structure`."""
 
     _structure: Kind
@@ -24,35 +24,20 @@ class OnStructures(Measure):
         """The value for one pair of items, or of rows."""
         is_row = isinstance(a, Mapping) or hasattr(a, "columns")
         is_text = self._structure is Kind.SET and (isinstance(a, str) or isinstance(b, str))
-        if is_row or is_text or (hasattr(self, "_schema") and self._schema.width > 1):
+        if is_row or is_text or (self._fitted and self._fitted.schema.width > 1):
             return super().__call__(a, b)
         items = object_array(as_items([a, b], self._structure, "x0"))
         return float(self.pairwise(items[:1], items[1:]).item())
 
     @property
-    def _row_kind(self) -> Kind | None:
-        return self._structure
+    def _traits(self) -> Traits:
+        return Traits(row_kind=self._structure)
 
-    def _learn_table(self, X: Any, kinds: KindOptions | None = None, copy: bool = False) -> Table:
-        """A bare list holds this measure's items, also where they could pass for text or series.
-
-        Text is not split into sets unasked, nor a matrix of numbers read as sets, which might be indicators.
-        """
-        if kinds is None and not isinstance(X, Table):
-            source = as_input(X, copy)
-            is_words = self._structure is Kind.SET and bool(source.columns)
-            is_words = is_words and all(column.dtype == pl.String for column in source.columns)
-            if is_words and isinstance(X, list) and not source.is_list:
-                X = object_array(X)
-            else:
-                X, kinds = source, {0: self._structure} if source.is_list and not is_words else None
-        return super()._learn_table(X, kinds, copy)
-
-    def _reads(self, table: Table) -> np.ndarray:
+    def _columns(self, table: Table) -> np.ndarray:
         schema, kind = table.schema, self._structure
         positions = [position for position in table.items if schema.kind(position) is kind]
 
-        def handle(position: int) -> Any:
+        def handle(position: int) -> str | int:
             return schema.name(position) if schema.names else int(position)
 
         if len(positions) > 1:
@@ -83,6 +68,12 @@ def cell_name(table: Table, row: int | np.integer) -> str:
     return f"column {quoted(table.schema.name(position))}, {row_label(int(row))}"
 
 
+def flat_members(table: Table) -> tuple[np.ndarray, list[Hashable]]:
+    """Where each set of a column starts, and the members of all. A missing set has none."""
+    sets = [cell or () for cell in cells_of(table)]
+    return starts_of(map(len, sets)), list(chain.from_iterable(sets))
+
+
 def starts_of(lengths: Iterable[int] | np.ndarray) -> np.ndarray:
     """Where each of some runs laid end to end starts, and where the last one stops."""
     lengths = lengths if isinstance(lengths, np.ndarray) else np.fromiter(lengths, np.int64)
@@ -99,11 +90,11 @@ def joined(arrays: Iterable[np.ndarray], *shape: int) -> np.ndarray:
     return np.concatenate([np.empty((0, *shape), np.int64), *arrays])
 
 
-def numbered(values: Iterable[Hashable]) -> dict[Any, int]:
+def numbered(values: Iterable[Hashable]) -> dict[Hashable, int]:
     return dict(zip(dict.fromkeys(values), count()))
 
 
-def codes_in(vocabulary: Mapping[Any, int], values: Sequence[Hashable]) -> np.ndarray:
+def codes_in(vocabulary: Mapping[Hashable, int], values: Sequence[Hashable]) -> np.ndarray:
     """Each value's number. Those outside the vocabulary are numbered on from its end."""
     codes = np.fromiter(map(vocabulary.get, values, repeat(-1)), np.int64, len(values))
     if len(places := np.flatnonzero(codes < 0)):
@@ -112,7 +103,7 @@ def codes_in(vocabulary: Mapping[Any, int], values: Sequence[Hashable]) -> np.nd
     return codes
 
 
-class Labels:
+class LabelCodes:
     """Values as numbers, in a vocabulary of their own, so that nothing depends on the training rows."""
 
     def __init__(self, values: Sequence[Hashable]) -> None:
@@ -120,7 +111,7 @@ class Labels:
         self.codes = codes_in(self.vocabulary, values)
         self._latest = (self.vocabulary, self.codes)
 
-    def like(self, other: "Labels") -> np.ndarray:
+    def like(self, other: "LabelCodes") -> np.ndarray:
         """The codes in `other`'s vocabulary, or -1."""
         if other is self:
             return self.codes
@@ -132,19 +123,29 @@ class Labels:
         return codes
 
 
-class Chosen:
-    """Some rows of a `store`, in which item i has the parts from `store.starts[i]` to the next start."""
+class Store(Protocol):
+    """Items end to end: item i has the parts from `starts[i]` to the next start."""
 
-    def __init__(self, store: Any, rows: np.ndarray | None = None) -> None:
+    starts: np.ndarray
+
+
+S = TypeVar("S", bound=Store)
+Index = TypeVar("Index")
+
+
+class Selection(Generic[S]):
+    """Some rows of a `store`."""
+
+    def __init__(self, store: S, rows: np.ndarray | None = None) -> None:
         self.store = store
         self.rows = np.arange(len(store.starts) - 1) if rows is None else rows
-        self._index: Any = None
+        self._index: object = None
 
     def __len__(self) -> int:
         return len(self.rows)
 
-    def __getitem__(self, rows: Rows) -> "Chosen":
-        return Chosen(self.store, np.ascontiguousarray(self.rows[rows]))
+    def __getitem__(self, rows: Rows) -> Self:
+        return type(self)(self.store, np.ascontiguousarray(self.rows[rows]))
 
     @property
     def sizes(self) -> np.ndarray:
@@ -156,8 +157,8 @@ class Chosen:
         owners = owners_of(starts)
         return np.arange(starts[-1]) + (self.store.starts[self.rows] - starts[:-1])[owners], owners
 
-    def index(self, build: Callable[["Chosen"], Any]) -> Any:
+    def index(self, build: Callable[[Self], Index]) -> Index:
         """What `build` makes of these rows; kept, since the same columns serve many blocks."""
         if self._index is None:
             self._index = build(self)
-        return self._index
+        return cast(Index, self._index)

@@ -4,33 +4,19 @@ That is their deviation, unless they are nearly constant: a deviation near zero 
 is the one thing that such a column tells.
 """
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-from contextvars import ContextVar
-from typing import Any
+from collections.abc import Iterable
 
 import numpy as np
 
 from nearkin.data import Table
+from nearkin.measures._fitted import FitOptions
 
 # A deviation that is this small, beside both the mean and a category's mismatch of 1, is only jitter.
 _JITTER = 0.02
 _COMMON_SHARE = 0.9
 
-_marks_gaps = ContextVar("marks_gaps", default=True)
 
-
-@contextmanager
-def marking_gaps(marks: bool) -> Iterator[None]:
-    """Unless it `marks`, measures that are fitted inside price every gap by the deviation, as in format 1."""
-    token = _marks_gaps.set(marks)
-    try:
-        yield
-    finally:
-        _marks_gaps.reset(token)
-
-
-def gap_floors(table: Table) -> np.ndarray:
+def gap_floors(table: Table, options: FitOptions) -> np.ndarray:
     """The least distance of a gap: above 0 in columns that have gaps and are otherwise nearly constant.
 
     It is 1, as between categories. If a few values differ from a common one, it is their range up to 1, or
@@ -38,7 +24,7 @@ def gap_floors(table: Table) -> np.ndarray:
     """
     stats, floors = table.statistics, np.zeros(len(table.flat))
     gappy = np.flatnonzero((stats.count > 0) & (stats.count < len(table)))
-    if not len(gappy) or not _marks_gaps.get():
+    if not len(gappy) or not options.marks_gaps:
         return floors
     is_steady = stats.deviation <= _JITTER * np.minimum(np.abs(stats.mean), 1)
     floors[gappy] = is_steady[gappy]
@@ -51,7 +37,7 @@ def gap_floors(table: Table) -> np.ndarray:
     return floors
 
 
-def _stored_cells(table: Table, columns: np.ndarray) -> Any:
+def _stored_cells(table: Table, columns: np.ndarray) -> Iterable[np.ndarray]:
     if not table.is_sparse:
         return (table.values[:, column] for column in columns)
     by_column = table.values[:, columns].tocsc()
@@ -65,8 +51,10 @@ def _commonest(cells: np.ndarray, zeros: int) -> tuple[int, float]:
     return max((int((known == middle).sum()), float(middle)), (zeros + int((known == 0).sum()), 0.0))
 
 
-def learn_columns(table: Table) -> dict[str, np.ndarray]:
+def learn_columns(table: Table, options: FitOptions) -> dict[str, np.ndarray]:
     """What stands in for a gap: the `mean`, at a `deviation` from it. And the share of cells `filled`."""
+    if options.learned is not None:
+        return options.learned
     stats = table.statistics
-    deviation = np.maximum(stats.deviation, gap_floors(table))
+    deviation = np.maximum(stats.deviation, gap_floors(table, options))
     return {"mean": stats.mean, "deviation": deviation, "filled": stats.count / len(table)}

@@ -1,0 +1,15 @@
+"""The size and depth of every subtree."""
+
+from numpy import ndarray
+
+from nearkin._runtime import jit
+
+
+@jit()
+def measure_subtrees(parents: ndarray, sizes: ndarray, depths: ndarray) -> None:
+    """For nodes in preorder, where a root's parent is -1. `sizes` starts as ones."""
+    for node in range(len(parents)):
+        depths[node] = depths[parents[node]] + 1 if parents[node] >= 0 else 0
+    for node in range(len(parents) - 1, -1, -1):
+        if parents[node] >= 0:
+            sizes[parents[node]] += sizes[node]
