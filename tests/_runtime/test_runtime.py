@@ -52,7 +52,7 @@ def test_python_names_no_function_that_has_no_entry_from_python():
             used = []
             if path.name == "__init__.py":
                 continue
-            if name != "plot" and not name.endswith("loops") and module != "nearkin":
+            if home_of(module, name).endswith("loops") and not name.endswith("loops"):
                 used = [getattr(import_module(module), name)]
             elif name.endswith("loops"):
                 names = re.findall(rf"\b{name}\.(\w+)", path.read_text())

@@ -213,4 +213,4 @@ def test_a_compiled_function_is_never_called_from_python(signature, monkeypatch)
 def test_a_compiled_function_of_strings_and_one_that_fails():
     assert K.Function(numba.njit(lambda a, b: min(len(a), len(b))))("cat", "horse") == 3
     with pytest.raises(ZeroDivisionError):
-        D.Function(numba.njit(lambda a, b: 1 / (a[0] - b[0])))(1, 2)
+        D.Function(numba.njit(lambda a, b: 1 / abs(a[0] - b[0]))).pairwise([[1]], [[2], [1]])

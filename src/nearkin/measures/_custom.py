@@ -114,6 +114,7 @@ class FittedFunction(FittedCustom):
         if not self.traits.calls_python:
             A, B = rows.copy(), columns.copy()
             A.flags.writeable = B.flags.writeable = self._copies
+            self._function(A[0], B[0])  # compiles it with its own options; a caller's would be inherited
             fill_pairs(self._function, A, B, tile)
             return tile
         others = list(columns)
