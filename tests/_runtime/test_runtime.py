@@ -27,7 +27,7 @@ def imports_of(path):
 
 def home_of(module, name):
     """The module that defines what `module` exports as `name`."""
-    while len(module.split(".")) == 2:
+    while len(module.split(".")) == 2 and (PACKAGE / module.split(".")[1]).is_dir():
         exported = {n: m for m, n in imports_of(PACKAGE / module.split(".")[1] / "__init__.py")}
         if name not in exported:
             return f"{module}.{name}"
