@@ -121,7 +121,7 @@ def test_parquet(tmp_path):
     [("x.csv", "n,c\n", "1.5,a\n"), ("x.arff", SPARSE, "p,1,u\n"), ("x.libsvm", "", "1 1:1\n")],
 )
 def test_batches_come_before_the_end_is_read_and_have_no_size_limit(saved, monkeypatch, name, start, row):
-    monkeypatch.setattr(_source, "MOST_BYTES", 100)
+    monkeypatch.setattr(_source, "MAX_BYTES", 100)
     path = saved((start + row * 100_000).encode() + b"\xff", name)
     options = ReadOptions(expected=EXPECTED.expected, n_features=1, zero_based=False)
     assert next(read_batches(path, options, 10)).X.shape[0] == 10

@@ -137,9 +137,9 @@ def test_batches_agree_with_a_whole_read(saved, text, rows):
 
 
 def test_limits_on_what_is_unpacked(saved, monkeypatch):
-    monkeypatch.setattr(_source, "MOST_BYTES", 1 << 20)
+    monkeypatch.setattr(_source, "MAX_BYTES", 1 << 20)
     assert "holds more than" in outcome(saved(gzip.compress(b"1,2\n" * (1 << 19)), "x.csv.gz"))
-    monkeypatch.setattr(_source, "MOST_LINE_BYTES", 1 << 10)
+    monkeypatch.setattr(_source, "MAX_LINE_BYTES", 1 << 10)
     assert "a line of more than" in outcome(saved("1," * 1000))
 
 

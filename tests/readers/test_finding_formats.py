@@ -73,7 +73,7 @@ def test_a_training_file_that_lacks_feature_zero(saved):
 @pytest.mark.parametrize("before", ["", "a,b\n", "a,b\r"])
 @pytest.mark.parametrize("name", ["x.csv", "x.arff", "x"])
 def test_a_line_one_byte_past_the_limit(saved, monkeypatch, before, name):
-    monkeypatch.setattr(_source, "MOST_LINE_BYTES", limit := (1 << 20) + 7)
+    monkeypatch.setattr(_source, "MAX_LINE_BYTES", limit := (1 << 20) + 7)
     with pytest.raises(nk.NearkinError, match="a line of more than"):
         nk.read(saved(before + "x" * (limit + 1) + "\n1,2\n", name))
     assert len(_source.read_bytes(saved(before + "x" * limit + "\n1,2\n", name)).read()) > limit

@@ -9,9 +9,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import nearkin as nk
-from nearkin.readers import _delimited, _grid
-from nearkin.readers._splitting import split_cells
-from nearkin.readers._typing import ColumnGuess
+from nearkin.readers import _delimited, _text_table
+from nearkin.readers._dtype_guesses import ColumnGuess
+from nearkin.readers._fast_csv import split_cells
 
 NUMBERS = [
     "1",
@@ -92,7 +92,7 @@ def both_ways(read, monkeypatch):
 )
 @settings(max_examples=400)
 def test_it_agrees_with_the_general_parser(saved, both_ways, monkeypatch, start, rows, end, last, options):
-    monkeypatch.setattr(_grid, "SAMPLE_ROWS", 3)
+    monkeypatch.setattr(_text_table, "SAMPLE_ROWS", 3)
     text = (
         ("\ufeffid,b,y\n" + start).replace("\n", end)
         + end.join(map(",".join, rows))

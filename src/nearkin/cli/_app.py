@@ -7,17 +7,17 @@ import sys
 import warnings
 from collections.abc import Sequence
 from importlib import import_module
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
 from nearkin._runtime import NearkinError, __version__, command_line_wording, exit_on_signal
 from nearkin.cli._options import with_option_groups
-from nearkin.cli._output import say, typed
+from nearkin.cli._output import command_arguments, print_notice
 
 COMMANDS = ("describe", "evaluate", "compare", "train", "predict", "show", "explain", "lab", "recommend")
 
-_MISTAKE, _MISUSE, _INTERRUPTED, _PIPE_CLOSED = 1, 2, 130, 141
+_USER_ERROR, _USAGE_ERROR, _INTERRUPTED, _PIPE_CLOSED = 1, 2, 130, 141
 
 
 def _print_version(wanted: bool) -> None:
@@ -49,12 +49,12 @@ def _app() -> typer.Typer:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run `nearkin` with these arguments, and give its exit status."""
-    told: set[str] = set()
+    shown: set[str] = set()
 
-    def tell(message: object, *_: Any, **__: Any) -> None:
-        if str(message) not in told:
-            told.add(str(message))
-            say(f"note: {message}")
+    def show_once(message: object, *_: object, **__: object) -> None:
+        if str(message) not in shown:
+            shown.add(str(message))
+            print_notice(f"note: {message}")
 
     if arguments is None:  # the process is ours
         exit_on_signal()
@@ -63,20 +63,20 @@ def main(arguments: Sequence[str] | None = None) -> int:
         atexit.register(gc.freeze)
     with command_line_wording(), warnings.catch_warnings():
         warnings.simplefilter("always", UserWarning)
-        warnings.showwarning = tell
+        warnings.showwarning = show_once
         return _run([*(sys.argv[1:] if arguments is None else arguments)] or ["--help"])
 
 
 def _run(arguments: list[str]) -> int:
-    typed.set(arguments)
+    command_arguments.set(arguments)
     try:
         status = _app()(arguments, prog_name="nearkin", standalone_mode=False)
         sys.stdout.flush()
         return status or 0
     except typer.TyperException as error:
         command = f" {arguments[0]}" if arguments[0] in COMMANDS else ""
-        say(f"error: {error.format_message().rstrip('.')}; see nearkin{command} --help")
-        return _MISUSE
+        print_notice(f"error: {error.format_message().rstrip('.')}; see nearkin{command} --help")
+        return _USAGE_ERROR
     except (KeyboardInterrupt, typer.Abort):
         return _INTERRUPTED
     except BrokenPipeError:
@@ -84,9 +84,9 @@ def _run(arguments: list[str]) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return _PIPE_CLOSED
     except NearkinError as error:
-        say(f"error: {error}")
+        print_notice(f"error: {error}")
     except OSError as error:
-        say(f"error: {error.filename}: {error.strerror}" if error.filename else f"error: {error}")
+        print_notice(f"error: {error.filename}: {error.strerror}" if error.filename else f"error: {error}")
     except MemoryError:
-        say("error: out of memory; try fewer rows or columns")
-    return _MISTAKE
+        print_notice("error: out of memory; try fewer rows or columns")
+    return _USER_ERROR

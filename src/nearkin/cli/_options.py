@@ -1,14 +1,14 @@
 """The options that commands share, in groups."""
 
-import dataclasses
 import functools
-import inspect
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import Field, dataclass, field, fields, is_dataclass
+from inspect import Parameter, Signature, signature
 from typing import Annotated, Any
 
 from typer import Argument, Option
 
+from nearkin import report
 from nearkin.catalogue import NAMES
 
 DataArgument = Annotated[
@@ -27,133 +27,99 @@ Seed = Annotated[
 Folds = Annotated[
     str | None, Option("--folds", "-x", metavar="N", help="How many, or loo for leave-one-out. [default: 10]")
 ]
-Multiline = Annotated[
-    bool | None,
-    Option("--multiline/--no-multiline", help="Whether a quoted value may run over several lines."),
-]
+
+
+def option(
+    metavar: str, help: str, *names: str, default: str | int | None = None, min: int | None = None
+) -> Any:
+    """A field of an option group. Without `names`, the option is called as the field is."""
+    return field(default=default, metadata={"option": Option(*names, metavar=metavar, help=help, min=min)})
+
+
+def flag(help: str, *names: str) -> Any:
+    """A field that is False unless it is given. Without `names` it is None, or `--field` or `--no-field`."""
+    return field(default=False if names else None, metadata={"option": Option(*names, help=help)})
 
 
 @dataclass(frozen=True)
 class FileOptions:
-    """What a file leaves open."""
+    """How to read a data file, where the file itself does not tell."""
 
-    format: Annotated[
-        str | None, Option("--format", metavar="NAME", help="The format, if the name hides it.")
-    ] = None
-    separator: Annotated[
-        str | None, Option(metavar="CHAR", help="Between cells: a character, tab or space.")
-    ] = None
-    decimal: Annotated[str | None, Option(metavar="CHAR", help="The decimal mark: . or ,")] = None
-    encoding: Annotated[str | None, Option(metavar="NAME", help="If not UTF-8: cp1252, utf-16, ...")] = None
-    header: Annotated[
-        bool | None, Option("--header/--no-header", help="Whether a row names the columns.")
-    ] = None
-    sheet: Annotated[str | None, Option(metavar="NAME", help="The sheet of a workbook.")] = None
-    multiline: Multiline = None
-    gaps: Annotated[
-        list[str] | None,
-        Option(metavar="MARKS", help="What marks a missing value, in place of ?, NA and the like: '?,-999'."),
-    ] = None
-    zero_based: Annotated[
-        bool | None, Option("--zero-based/--no-zero-based", help="Whether LIBSVM features count from 0.")
-    ] = None
-    kind: Annotated[
-        list[str] | None,
-        Option(
-            metavar="COLUMN=KIND",
-            help="number, category, date, text, identifier, series, set or tree. Repeatable.",
-        ),
-    ] = None
+    format: str | None = option("NAME", "The format, if the name hides it.")
+    separator: str | None = option("CHAR", "Between cells: a character, tab or space.")
+    decimal: str | None = option("CHAR", "The decimal mark: . or ,")
+    encoding: str | None = option("NAME", "If not UTF-8: cp1252, utf-16, ...")
+    header: bool | None = flag("Whether a row names the columns.")
+    sheet: str | None = option("NAME", "The sheet of a workbook.")
+    multiline: bool | None = flag("Whether a quoted value may run over several lines.")
+    gaps: list[str] | None = option(
+        "MARKS", "What marks a missing value, in place of ?, NA and the like: '?,-999'."
+    )
+    zero_based: bool | None = flag("Whether LIBSVM features count from 0.")
+    kind: list[str] | None = option(
+        "COLUMN=KIND", "number, category, date, text, identifier, series, set or tree. Repeatable."
+    )
 
 
 @dataclass(frozen=True)
 class TargetOptions:
-    target: Annotated[
-        str | None,
-        Option("--target", "-c", metavar="COLUMN", help="Name, or number from 1. [default: the last]"),
-    ] = None
-    task: Annotated[str | None, Option(metavar="NAME", help="classification or regression.")] = None
-    ignore: Annotated[
-        list[str] | None, Option(metavar="COLUMNS", help="Leave these out: a,b. Repeatable.")
-    ] = None
+    target: str | None = option("COLUMN", "Name, or number from 1. [default: the last]", "--target", "-c")
+    task: str | None = option("NAME", "classification or regression.")
+    ignore: list[str] | None = option("COLUMNS", "Leave these out: a,b. Repeatable.")
 
 
 @dataclass(frozen=True)
 class LearnerOptions:
-    learner: Annotated[
-        str,
-        Option(
-            "--learner",
-            "-l",
-            metavar="NAME",
-            help=f"{', '.join(NAMES[:-1])} or {NAMES[-1]}.",
-        ),
-    ] = "knn"
-    settings: Annotated[
-        list[str] | None,
-        Option("--set", metavar="NAME=VALUE", help="A parameter of the learner. Repeatable."),
-    ] = None
-    tune: Annotated[bool, Option("--tune", help="Search the parameters that are not set.")] = False
+    learner: str = option(
+        "NAME", f"{', '.join(NAMES[:-1])} or {NAMES[-1]}.", "--learner", "-l", default="knn"
+    )
+    settings: list[str] | None = option("NAME=VALUE", "A parameter of the learner. Repeatable.", "--set")
+    tune: bool = flag("Search the parameters that are not set.", "--tune")
 
 
 @dataclass(frozen=True)
 class SelectOptions:
-    select: Annotated[bool, Option("--select", help="Learn from only the columns that help.")] = False
-    select_by: Annotated[
-        str | None, Option(metavar="METHOD", help="The same, by forward (the default), backward or gain.")
-    ] = None
+    select: bool = flag("Learn from only the columns that help.", "--select")
+    select_by: str | None = option("METHOD", "The same, by forward (the default), backward or gain.")
 
 
 @dataclass(frozen=True)
-class StudyOptions:
-    """How learners are judged."""
+class ValidationOptions:
+    """How the rows are split into folds, and how learners are scored on them."""
 
-    metric: Annotated[
-        str | None,
-        Option(
-            metavar="NAME",
-            help="accuracy, balanced_accuracy, kappa, f1_macro, auc, log_loss; rmse, mse, mae, r2.",
-        ),
-    ] = None
-    costs: Annotated[
-        str | None,
-        Option("--costs", "-m", metavar="FILE", help="Decide by cost: a CSV matrix or Weka's cost file."),
-    ] = None
-    group: Annotated[str | None, Option(metavar="COLUMN", help="Rows with one value stay in one fold.")] = (
-        None
+    metric: str | None = option(
+        "NAME", "accuracy, balanced_accuracy, kappa, f1_macro, auc, log_loss; rmse, mse, mae, r2."
     )
-    time: Annotated[
-        str | None, Option(metavar="COLUMN", help="Test only on rows later than the training rows.")
-    ] = None
-    time_ordered: Annotated[bool, Option("--time-ordered", help="The same, by the order of the rows.")] = (
-        False
-    )
+    costs: str | None = option("FILE", "Decide by cost: a CSV matrix or Weka's cost file.", "--costs", "-m")
+    group: str | None = option("COLUMN", "Rows with one value stay in one fold.")
+    time: str | None = option("COLUMN", "Test only on rows later than the training rows.")
+    time_ordered: bool = flag("The same, by the order of the rows.", "--time-ordered")
     seed: Seed = 0
-    cluster: Annotated[str | None, Option(metavar="ADDRESS", help="A Dask scheduler, or local.")] = None
+    cluster: str | None = option("ADDRESS", "A Dask scheduler, or local.")
+
+
+def _as_parameter(member: Field) -> Parameter:
+    annotation = Annotated[member.type, member.metadata["option"]] if member.metadata else member.type
+    return Parameter(member.name, Parameter.KEYWORD_ONLY, default=member.default, annotation=annotation)
 
 
 def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:
     """Show Typer each field of a dataclass parameter as an option of its own."""
-    groups: dict[str, Any] = {}
-    parameters: list[inspect.Parameter] = []
-    for name, parameter in inspect.signature(command).parameters.items():
-        if dataclasses.is_dataclass(parameter.annotation):
-            groups[name] = parameter.annotation
-            parameters += inspect.signature(parameter.annotation).parameters.values()  # type: ignore[arg-type]
-        else:
-            parameters.append(parameter)
+    own = signature(command).parameters
+    groups: dict[str, Any] = {name: p.annotation for name, p in own.items() if is_dataclass(p.annotation)}
+    parameters: list[Parameter] = []
+    for name, each in own.items():
+        parameters += map(_as_parameter, fields(groups[name])) if name in groups else [each]
 
     @functools.wraps(command)
-    def run(**options: Any) -> None:
-        from nearkin.report import show_progress
-
+    def run(**options: object) -> None:
         built = {
-            name: group(**{field.name: options.pop(field.name) for field in dataclasses.fields(group)})
+            name: group(**{member.name: options.pop(member.name) for member in fields(group)})
             for name, group in groups.items()
         }
-        with show_progress():
+        with report.show_progress():
             command(**options, **built)
 
-    run.__signature__ = inspect.Signature([p.replace(kind=p.KEYWORD_ONLY) for p in parameters])  # type: ignore[attr-defined]
+    run.__signature__ = Signature([p.replace(kind=Parameter.KEYWORD_ONLY) for p in parameters])  # type: ignore[attr-defined]
     run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     return run

@@ -6,39 +6,32 @@ import shlex
 import sys
 from contextvars import ContextVar
 from pathlib import Path
-from typing import Any
 
+from nearkin import workflow
 from nearkin._runtime import NearkinError, harmless, one_line
 
 # The arguments as they were given, for a page to quote.
-typed: ContextVar[list[str]] = ContextVar("typed")
+command_arguments: ContextVar[list[str]] = ContextVar("command_arguments")
 
 
-def say(message: str) -> None:
+def print_notice(message: str) -> None:
     print(one_line(message), file=sys.stderr)
 
 
-def print_text(text: str) -> None:
-    encoding = sys.stdout.encoding or "utf-8"
-    print(harmless(text).encode(encoding, "backslashreplace").decode(encoding))
-
-
-def print_json(fields: Any) -> None:
-    print(json.dumps(fields, indent=2, allow_nan=False))
-
-
-def print_result(result: Any, as_json: bool) -> None:
-    if as_json:
-        print_json(result.to_dict())
+def print_answer(answer: object) -> None:
+    """Text as it is, and anything else as JSON."""
+    if isinstance(answer, str):
+        encoding = sys.stdout.encoding or "utf-8"
+        print(harmless(answer).encode(encoding, "backslashreplace").decode(encoding))
     else:
-        print_text(str(result))
+        print(json.dumps(answer, indent=2, allow_nan=False))
 
 
-def write_report(result: Any, report: str | None, data: str, target: str | None = None) -> None:
+def write_report(result: "workflow.Result", report: str | None, data: str, target: str | None = None) -> None:
     if report is not None:
-        command = shlex.join(["nearkin", *typed.get()])
+        command = shlex.join(["nearkin", *command_arguments.get()])
         result.save_report(report, title=Path(data).name, target=target, command=command)
-        say(f"Wrote {report}")
+        print_notice(f"Wrote {report}")
 
 
 def check_output(path: str | None, *others: str | None) -> None:
@@ -52,9 +45,7 @@ def check_output(path: str | None, *others: str | None) -> None:
         raise NearkinError(f"{path}: there is no folder {target.parent}; make it first")
     if not os.access(target if target.exists() else target.parent, os.W_OK):
         raise NearkinError(f"{path} cannot be written; choose another folder or name")
+    is_stream = target.exists() and not target.is_file()
     for other in filter(None, others):
-        if (
-            not (target.exists() and not target.is_file())
-            and target.resolve() == Path(other).expanduser().resolve()
-        ):
+        if not is_stream and target.resolve() == Path(other).expanduser().resolve():
             raise NearkinError(f"{path} would overwrite a file that this command uses; choose another name")

@@ -4,8 +4,19 @@ from typing import Annotated
 
 from typer import Option
 
-from nearkin.cli._options import DataArgument, FileOptions, Folds, Json, Report, StudyOptions, TargetOptions
-from nearkin.cli._output import check_output, print_result, say, write_report
+import nearkin as nk
+from nearkin import workflow
+from nearkin.cli._arguments import TrainingData, fold_count, warn_of_empty_lasso
+from nearkin.cli._options import (
+    DataArgument,
+    FileOptions,
+    Folds,
+    Json,
+    Report,
+    TargetOptions,
+    ValidationOptions,
+)
+from nearkin.cli._output import check_output, print_answer, print_notice, write_report
 
 
 def compare(
@@ -26,25 +37,21 @@ def compare(
     ] = None,
     folds: Folds = None,
     target: TargetOptions,
-    study: StudyOptions,
+    validation: ValidationOptions,
     report: Report = None,
     as_json: Json = False,
     file: FileOptions,
 ) -> None:
     """Tune and rank the learners honestly, and say which to use."""
-    import nearkin as nk
-    from nearkin.cli._data import TrainingData, fold_count, warn_of_empty_lasso
-    from nearkin.workflow import note_origin
-
-    check_output(output, path, study.costs)
-    check_output(report, path, study.costs, output)
-    given = TrainingData.read(path, file, target, group=study.group)
+    check_output(output, path, validation.costs)
+    check_output(report, path, validation.costs, output)
+    given = TrainingData.read(path, file, target, group=validation.group)
     names = [*dict.fromkeys(name.strip() for text in learners or () for name in text.split(","))]
-    result = nk.compare(**given.arguments(study), learners=names or None, folds=fold_count(folds))
+    result = nk.compare(**given.arguments(validation), learners=names or None, folds=fold_count(folds))
     warn_of_empty_lasso(result.best_estimator_)
-    print_result(result, as_json)
+    print_answer(result.to_dict() if as_json else str(result))
     if output is not None:
-        note_origin(result.best_estimator_, given.data)
+        workflow.note_origin(result.best_estimator_, given.dataset)
         nk.save(result.best_estimator_, output)
-        say(f"Saved {result.winner} as {output}")
-    write_report(result, report, path, given.data.target)
+        print_notice(f"Saved {result.winner} as {output}")
+    write_report(result, report, path, given.dataset.target)

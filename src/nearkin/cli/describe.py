@@ -1,7 +1,9 @@
 """nearkin describe"""
 
+import nearkin as nk
+from nearkin.cli._arguments import TrainingData
 from nearkin.cli._options import DataArgument, FileOptions, Json, Report, TargetOptions
-from nearkin.cli._output import check_output, print_result, write_report
+from nearkin.cli._output import check_output, print_answer, write_report
 
 
 def describe(
@@ -13,12 +15,9 @@ def describe(
     file: FileOptions,
 ) -> None:
     """Show column kinds, gaps and the class balance."""
-    import nearkin as nk
-    from nearkin.cli._data import TrainingData
-
     check_output(report, path)
-    given = TrainingData.read(path, file, target, must_suit=False)
-    data = given.data
+    given = TrainingData.read(path, file, target, needs_target=False)
+    data = given.dataset
     result = nk.describe(data.rows, data.y, task=given.task, kinds=data.kinds, target=str(data.target))
-    print_result(result, as_json)
+    print_answer(result.to_dict() if as_json else str(result))
     write_report(result, report, path)

@@ -1,10 +1,13 @@
 """nearkin evaluate"""
 
 from dataclasses import replace
-from typing import Annotated, Any
+from typing import Annotated
 
 from typer import Option
 
+import nearkin as nk
+from nearkin import workflow
+from nearkin.cli._arguments import TrainingData, fold_count, learner_arguments, warn_of_empty_lasso
 from nearkin.cli._options import (
     DataArgument,
     FileOptions,
@@ -13,10 +16,10 @@ from nearkin.cli._options import (
     LearnerOptions,
     Report,
     SelectOptions,
-    StudyOptions,
     TargetOptions,
+    ValidationOptions,
 )
-from nearkin.cli._output import check_output, print_result, write_report
+from nearkin.cli._output import check_output, print_answer, write_report
 
 
 def evaluate(
@@ -28,29 +31,19 @@ def evaluate(
     holdout: Annotated[float | None, Option(metavar="SHARE", help="Test on this share of the rows.")] = None,
     test: Annotated[str | None, Option("--test", "-T", metavar="FILE", help="Test on this file.")] = None,
     target: TargetOptions,
-    study: StudyOptions,
+    validation: ValidationOptions,
     report: Report = None,
     as_json: Json = False,
     file: FileOptions,
 ) -> None:
     """Test one learner on rows that it has not seen."""
-    import nearkin as nk
-    from nearkin.cli._data import TrainingData, fold_count, learner_arguments, warn_of_empty_lasso
-    from nearkin.cli._scarce import with_selection
-
-    check_output(report, path, test, study.costs)
-    given = TrainingData.read(path, file, target, group=study.group)
-    arguments = with_selection(given.arguments(study) | learner_arguments(learner, given.task), select)
-    test_rows = test and _test_rows(test, given)
+    check_output(report, path, test, validation.costs)
+    given = TrainingData.read(path, file, target, group=validation.group)
+    arguments = learner_arguments(given, learner, select, validation)
+    held = workflow.read_like(test, given.dataset, given.options) if test else None
+    test_rows = (held.rows, held.y, held.weights) if held else test
     result = nk.evaluate(**arguments, folds=fold_count(folds), holdout=holdout, test=test_rows)
     result = replace(result, learner=" ".join([learner.learner.lower(), *(learner.settings or ())]))
     warn_of_empty_lasso(result.model)
-    print_result(result, as_json)
-    write_report(result, report, path, given.data.target)
-
-
-def _test_rows(path: str, given: Any) -> tuple[Any, ...]:
-    from nearkin.workflow import read_like
-
-    data = read_like(path, given.data, given.options)
-    return data.rows, data.y, data.weights
+    print_answer(result.to_dict() if as_json else str(result))
+    write_report(result, report, path, given.dataset.target)

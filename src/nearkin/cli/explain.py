@@ -4,8 +4,11 @@ from typing import Annotated
 
 from typer import Option
 
+import nearkin as nk
+from nearkin import report, workflow
+from nearkin.cli._arguments import read_options
 from nearkin.cli._options import FileOptions, Json, ModelArgument, NewArgument
-from nearkin.cli._output import print_json, print_text
+from nearkin.cli._output import print_answer
 
 
 def explain(
@@ -17,13 +20,5 @@ def explain(
     file: FileOptions,
 ) -> None:
     """Show why a model decides one row as it does."""
-    import nearkin as nk
-    from nearkin.cli._data import read_options
-    from nearkin.report import explanation_text
-    from nearkin.workflow import explain_row
-
-    explanation = explain_row(nk.load(model), new, read_options(file), row - 1)
-    if as_json:
-        print_json({"row": row} | explanation.to_dict())
-    else:
-        print_text(f"Row {row}: {explanation_text(explanation)}")
+    why = workflow.explain_row(nk.load(model), new, read_options(file), row - 1)
+    print_answer({"row": row} | why.to_dict() if as_json else f"Row {row}: {report.explanation_text(why)}")

@@ -1,36 +1,31 @@
 """nearkin lab"""
 
-from typing import Annotated
+from dataclasses import dataclass
 
-from typer import Option
+import nearkin as nk
+from nearkin import workflow
+from nearkin.cli._arguments import TrainingData, parse_settings
+from nearkin.cli._options import DataArgument, FileOptions, Json, Report, Seed, TargetOptions, option
+from nearkin.cli._output import check_output, print_answer, write_report
 
-from nearkin.cli._options import DataArgument, FileOptions, Json, Report, Seed, TargetOptions
-from nearkin.cli._output import check_output, print_result, write_report
+
+@dataclass(frozen=True)
+class SweepOptions:
+    learner: str = option(
+        "NAME", "knn, tree, rules, logistic, svm, linear, ridge or lasso.", "--learner", "-l", default="knn"
+    )
+    sweep: str | None = option(
+        "NAME", "k, size, degree, C, gamma, penalty or a parameter. [default: the main one]"
+    )
+    values: str | None = option("LIST", "Try these: 1,3,9.")
+    columns: list[str] | None = option("COLUMNS", "Learn from these alone: a,b. Repeatable.", "--columns")
+    settings: list[str] | None = option("NAME=VALUE", "Another parameter. Repeatable.", "--set")
 
 
 def lab(
     path: DataArgument,
     *,
-    learner: Annotated[
-        str,
-        Option(
-            "--learner", "-l", metavar="NAME", help="knn, tree, rules, logistic, svm, linear, ridge or lasso."
-        ),
-    ] = "knn",
-    sweep: Annotated[
-        str | None,
-        Option(
-            metavar="NAME", help="k, size, degree, C, gamma, penalty or a parameter. [default: the main one]"
-        ),
-    ] = None,
-    values: Annotated[str | None, Option(metavar="LIST", help="Try these: 1,3,9.")] = None,
-    columns: Annotated[
-        list[str] | None,
-        Option("--columns", metavar="COLUMNS", help="Learn from these alone: a,b. Repeatable."),
-    ] = None,
-    settings: Annotated[
-        list[str] | None, Option("--set", metavar="NAME=VALUE", help="Another parameter. Repeatable.")
-    ] = None,
+    options: SweepOptions,
     report: Report = None,
     target: TargetOptions,
     seed: Seed = 0,
@@ -38,29 +33,27 @@ def lab(
     file: FileOptions,
 ) -> None:
     """See where a learner underfits and overfits."""
-    import nearkin as nk
-    from nearkin.cli._data import TrainingData
-    from nearkin.workflow import parse_setting
-
     check_output(report, path)
     given = TrainingData.read(path, file, target)
-    data = given.data
+    data, columns = given.dataset, options.columns
     # A sparse file names no columns, so they are known as in Python: x0, x1 and so on.
     layout = data.layout or [f"x{place}" for place in range(data.rows.shape[1] if columns else 0)]
     names = [name for text in columns or () for name in ([text] if text in layout else text.split(","))]
     places = [given.options.find_column(name, layout) for name in names]
+    texts = [] if options.values is None else options.values.split(",")
+    values = [workflow.parse_setting(f"values={text}")[1] for text in texts] or None
     result = nk.lab(
-        learner,
+        options.learner,
         data.rows,
         data.y,
-        sweep=sweep,
-        values=None if values is None else [parse_setting(f"values={v}")[1] for v in values.split(",")],
+        sweep=options.sweep,
+        values=values,
         columns=[layout[p] if data.layout else p for p in places] or None,
-        settings=dict(map(parse_setting, settings or ())),
+        settings=parse_settings(options.settings),
         sample_weight=data.weights,
         task=given.task,
         kinds=data.kinds or None,
         seed=seed,
     )
-    print_result(result, as_json)
+    print_answer(result.to_dict() if as_json else str(result))
     write_report(result, report, path, data.target)

@@ -3,13 +3,20 @@
 import json
 import sys
 from collections.abc import Iterable
-from typing import Annotated, Any, BinaryIO
+from contextlib import nullcontext
+from typing import TYPE_CHECKING, Annotated, BinaryIO
 
 from typer import Option
 
+import nearkin as nk
+from nearkin import report, workflow
 from nearkin._runtime import atomic_write
+from nearkin.cli._arguments import read_options
 from nearkin.cli._options import FileOptions, Json, ModelArgument, NewArgument
 from nearkin.cli._output import check_output
+
+if TYPE_CHECKING:
+    import polars as pl
 
 
 def predict(
@@ -23,27 +30,16 @@ def predict(
     file: FileOptions,
 ) -> None:
     """Predict new rows, as CSV with probabilities."""
-    import nearkin as nk
-    from nearkin.cli._data import read_options
-    from nearkin.report import write_csv
-    from nearkin.workflow import predict_file
-
     check_output(output, model, new)
-    frames, write = (
-        predict_file(nk.load(model), new, read_options(file)),
-        _write_json if as_json else write_csv,
-    )
-    if output is None:
-        write(frames, sys.stdout.buffer)
-    else:
-        with atomic_write(output) as stream:
-            write(frames, stream)
+    frames = workflow.predict_file(nk.load(model), new, read_options(file))
+    write = _write_json if as_json else report.write_csv
+    with nullcontext(sys.stdout.buffer) if output is None else atomic_write(output) as stream:
+        write(frames, stream)
 
 
-def _write_json(frames: Iterable[Any], stream: BinaryIO) -> None:
+def _write_json(frames: Iterable["pl.DataFrame"], stream: BinaryIO) -> None:
     """A list with an object for each row."""
     for index, frame in enumerate(frames):
-        stream.write(
-            (",\n" if index else "[\n").encode() + ",\n".join(map(json.dumps, frame.to_dicts())).encode()
-        )
+        stream.write(b",\n" if index else b"[\n")
+        stream.write(",\n".join(map(json.dumps, frame.to_dicts())).encode())
     stream.write(b"\n]\n")

@@ -2,95 +2,74 @@
 
 import sys
 import zipfile
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
+import nearkin as nk
+from nearkin import data, readers, report, workflow
 from nearkin._runtime import NearkinError, quoted
-from nearkin.cli._options import Json, Multiline, Seed
-from nearkin.cli._output import check_output, print_json, print_text, say
+from nearkin.cli._arguments import parse_settings
+from nearkin.cli._options import Json, Seed, flag, option
+from nearkin.cli._output import check_output, print_answer, print_notice
 
 if TYPE_CHECKING:
     import numpy as np
     import polars as pl
 
-    from nearkin.readers import ReadOptions
+_NEW_USER = "(new user)"
 
-_GUEST = "(new user)"
-
-
-@dataclass(frozen=True)
-class Asking:
-    user: Annotated[str | None, Option("--user", "-u", metavar="U", help="List items for this user.")] = None
-    top: Annotated[int, Option("--top", "-n", min=1, metavar="N", help="The length of a list.")] = 10
-    item: Annotated[
-        str | None, Option(metavar="I", help="Predict the user's rating of this item, and explain it.")
-    ] = None
-    rate: Annotated[
-        list[str] | None,
-        Option(metavar="ITEM=RATING", help="A rating by a new user, or one more by --user. Repeatable."),
-    ] = None
-    min_neighbors: Annotated[
-        int | None, Option(min=1, metavar="N", help="Items with fewer come last. [default: up to 5]")
-    ] = None
-    min_ratings: Annotated[
-        int | None, Option(min=1, metavar="N", help="Items with fewer come last. [default: up to 50]")
-    ] = None
-    predict: Annotated[
-        str | None, Option(metavar="FILE", help="Predict this file's (user, item) pairs, as CSV.")
-    ] = None
+Ratings = tuple["pl.DataFrame", "np.ndarray"]
+# A part of the output, as JSON fields and as text.
+Answer = tuple[Mapping[str, object], str]
 
 
 @dataclass(frozen=True)
-class Testing:
-    evaluate: Annotated[
-        bool, Option("--evaluate", help="Test on held-out ratings. The default if nothing else is asked.")
-    ] = False
-    folds: Annotated[int | None, Option("--folds", "-x", metavar="N", help="[default: 5]")] = None
-    holdout: Annotated[float | None, Option(metavar="SHARE", help="Test on this share of the ratings.")] = (
-        None
+class QueryOptions:
+    user: str | None = option("U", "List items for this user.", "--user", "-u")
+    top: int = option("N", "The length of a list.", "--top", "-n", default=10, min=1)
+    item: str | None = option("I", "Predict the user's rating of this item, and explain it.")
+    rate: list[str] | None = option(
+        "ITEM=RATING", "A rating by a new user, or one more by --user. Repeatable."
     )
-    test: Annotated[str | None, Option("--test", "-T", metavar="FILE", help="Test on this file.")] = None
-    liked: Annotated[
-        float | None, Option(metavar="RATING", help="The least that is a hit. [default: 3/4 up the scale]")
-    ] = None
+    min_neighbors: int | None = option("N", "Items with fewer come last. [default: up to 5]", min=1)
+    min_ratings: int | None = option("N", "Items with fewer come last. [default: up to 50]", min=1)
+    predict: str | None = option("FILE", "Predict this file's (user, item) pairs, as CSV.")
 
 
 @dataclass(frozen=True)
-class RatingsFile:
-    layout: Annotated[
-        str | None, Option(metavar="NAME", help="long (a rating a row), user-rows or item-rows.")
-    ] = None
-    columns: Annotated[
-        str | None, Option(metavar="USER,ITEM,RATING", help="Of a long file: names, or numbers from 1.")
-    ] = None
-    gap: Annotated[float | None, Option(metavar="NUMBER", help="Stands for 'not rated', such as 99.")] = None
-    header: Annotated[
-        bool | None, Option("--header/--no-header", help="Whether a row names the columns.")
-    ] = None
-    separator: Annotated[str | None, Option(metavar="TEXT", help="Between cells: ; :: tab or space.")] = None
-    decimal: Annotated[str | None, Option(metavar="CHAR", help="The decimal mark: . or ,")] = None
-    encoding: Annotated[str | None, Option(metavar="NAME", help="If not UTF-8: cp1252, utf-16, ...")] = None
-    sheet: Annotated[str | None, Option(metavar="NAME", help="The sheet of a workbook.")] = None
-    multiline: Multiline = None
+class EvaluationOptions:
+    evaluate: bool = flag("Test on held-out ratings. The default if nothing else is asked.", "--evaluate")
+    folds: int | None = option("N", "[default: 5]", "--folds", "-x")
+    holdout: float | None = option("SHARE", "Test on this share of the ratings.")
+    test: str | None = option("FILE", "Test on this file.", "--test", "-T")
+    liked: float | None = option("RATING", "The least that is a hit. [default: 3/4 up the scale]")
 
-    def read(self, path: str) -> tuple["pl.DataFrame", "np.ndarray"]:
-        from nearkin.readers import read_ratings_file
 
-        return read_ratings_file(path, self._options(), self.layout, self._columns(), self.gap)
+@dataclass(frozen=True)
+class RatingsFileOptions:
+    layout: str | None = option("NAME", "long (a rating a row), user-rows or item-rows.")
+    columns: str | None = option("USER,ITEM,RATING", "Of a long file: names, or numbers from 1.")
+    gap: float | None = option("NUMBER", "Stands for 'not rated', such as 99.")
+    header: bool | None = flag("Whether a row names the columns.")
+    separator: str | None = option("TEXT", "Between cells: ; :: tab or space.")
+    decimal: str | None = option("CHAR", "The decimal mark: . or ,")
+    encoding: str | None = option("NAME", "If not UTF-8: cp1252, utf-16, ...")
+    sheet: str | None = option("NAME", "The sheet of a workbook.")
+    multiline: bool | None = flag("Whether a quoted value may run over several lines.")
+
+    def read(self, path: str) -> Ratings:
+        return readers.read_ratings_file(path, self._options(), self.layout, self._columns(), self.gap)
 
     def read_pairs(self, path: str) -> "pl.DataFrame":
-        from nearkin.readers import read_pairs
+        return readers.read_pairs(path, replace(self._options(), decimal=None), self._columns())
 
-        return read_pairs(path, replace(self._options(), decimal=None), self._columns())
-
-    def _options(self) -> "ReadOptions":
-        from nearkin.readers import ReadOptions
-
+    def _options(self) -> "readers.ReadOptions":
         same = ("header", "separator", "decimal", "encoding", "sheet", "multiline")
-        return ReadOptions(weka_columns=True, **{name: getattr(self, name) for name in same})
+        return readers.ReadOptions(weka_columns=True, **{name: getattr(self, name) for name in same})
 
     def _columns(self) -> list[str] | None:
         return None if self.columns is None else self.columns.split(",")
@@ -101,8 +80,8 @@ def recommend(
         str, Argument(metavar="RATINGS", help="Rows of user, item and rating; a table with gaps; or a model.")
     ],
     *,
-    asking: Asking,
-    testing: Testing,
+    query: QueryOptions,
+    evaluation: EvaluationOptions,
     tune: Annotated[bool, Option("--tune", help="Search the parameters that are not set.")] = False,
     settings: Annotated[
         list[str] | None,
@@ -113,24 +92,19 @@ def recommend(
     ] = None,
     seed: Seed = 0,
     as_json: Json = False,
-    file: RatingsFile,
+    file: RatingsFileOptions,
 ) -> None:
     """Recommend items from ratings, explain a prediction, or test how well ratings are predicted."""
-    import nearkin as nk
-    from nearkin.data import plain
-    from nearkin.report import model_line
-    from nearkin.workflow import parse_setting, recommender, train_recommender
-
-    check_output(output, path, testing.test, asking.predict)
-    params, rated = dict(map(parse_setting, settings or ())), dict(map(_parse_rating, asking.rate or ()))
-    recommender(**params)
-    user = _GUEST if asking.user is None and rated else asking.user
-    needs_model, tests = user is not None or bool(output or asking.predict), testing != Testing()
-    if asking.item is not None and user is None:
+    check_output(output, path, evaluation.test, query.predict)
+    params, rated = parse_settings(settings), dict(map(_parse_rating, query.rate or ()))
+    workflow.recommender(**params)
+    user = _NEW_USER if query.user is None and rated else query.user
+    needs_model, tests = user is not None or bool(output or query.predict), evaluation != EvaluationOptions()
+    if query.item is not None and user is None:
         raise NearkinError("--item needs someone to predict for; give --user U")
-    if asking.predict and (user is not None or tests):
+    if query.predict and (user is not None or tests):
         raise NearkinError("--predict prints only its predictions; ask for lists or tests in another run")
-    answers: list[tuple[dict[str, Any], str]] = []
+    answers: list[Answer] = []
     if _is_model(path):
         if tests or tune or params or not needs_model:
             raise NearkinError(f"{path} is a model: give --user U or --predict FILE, or name a ratings file")
@@ -140,27 +114,26 @@ def recommend(
                 f"{path} holds a {type(model).__name__}, not a recommender; use nearkin predict"
             )
     else:
-        data = file.read(path)
-        training: dict[str, Any] = {"tune": tune, "seed": seed} | params
+        ratings = file.read(path)
+        training: data.Params = {"tune": tune, "seed": seed} | params
         if tests or not needs_model:
-            answers.append(_evaluation(data, training, asking, testing, file))
-        model = train_recommender(*data, **training) if needs_model else None
+            answers.append(_evaluate(ratings, training, query, evaluation, file))
+        model = workflow.train_recommender(*ratings, **training) if needs_model else None
         if model is not None:
-            say(str(model).partition("\n")[0])
+            print_notice(str(model).partition("\n")[0])
     if rated:
         model.fold_in(user, rated)
     if user is not None:
-        answers.append(_answer(model, user, asking))
+        answers.append(_answer(model, user, query))
     if output:
         nk.save(model, output)
         fields = {"file": output, "saved_params": model.get_params()}
-        answers.append((fields, f"Saved {output}: {model_line(model)}"))
-    if asking.predict:
-        _print_predictions(model, asking.predict, file, as_json)
-    elif as_json:
-        print_json(plain({name: value for fields, _ in answers for name, value in fields.items()}))
+        answers.append((fields, f"Saved {output}: {report.model_line(model)}"))
+    if query.predict:
+        _print_predictions(model, query.predict, file, as_json)
     else:
-        print_text("\n\n".join(text for _, text in answers))
+        merged = {name: value for fields, _ in answers for name, value in fields.items()}
+        print_answer(data.plain(merged) if as_json else "\n\n".join(text for _, text in answers))
 
 
 def _is_model(path: str) -> bool:
@@ -182,48 +155,47 @@ def _parse_rating(text: str) -> tuple[str, float]:
     raise NearkinError(f"--rate takes ITEM=RATING, as in --rate Heat=4.5, not {quoted(text)}")
 
 
-def _evaluation(
-    data: tuple[Any, Any], training: dict[str, Any], asking: Asking, testing: Testing, file: RatingsFile
-) -> tuple[dict[str, Any], str]:
-    from nearkin.workflow import evaluate_recommender
-
-    result = evaluate_recommender(
-        *data,
-        folds=testing.folds,
-        holdout=testing.holdout,
-        test=None if testing.test is None else file.read(testing.test),
-        liked=testing.liked,
-        top=asking.top,
-        min_neighbors=asking.min_neighbors,
-        min_ratings=asking.min_ratings,
+def _evaluate(
+    ratings: Ratings,
+    training: "data.Params",
+    query: QueryOptions,
+    evaluation: EvaluationOptions,
+    file: RatingsFileOptions,
+) -> Answer:
+    result = workflow.evaluate_recommender(
+        *ratings,
+        folds=evaluation.folds,
+        holdout=evaluation.holdout,
+        test=None if evaluation.test is None else file.read(evaluation.test),
+        liked=evaluation.liked,
+        top=query.top,
+        min_neighbors=query.min_neighbors,
+        min_ratings=query.min_ratings,
         **training,
     )
     return result.to_dict(), str(result)
 
 
-def _answer(model: Any, user: str, asking: Asking) -> tuple[dict[str, Any], str]:
-    from nearkin.report import list_text, rating_explanation_text
-
-    if asking.item is not None:
-        why = model.explain([(user, asking.item)])
-        fields = {"user": user, "item": asking.item} | why.to_dict()
-        return fields, rating_explanation_text(user, asking.item, why)
-    found = model.recommend(
-        user, asking.top, min_neighbors=asking.min_neighbors, min_ratings=asking.min_ratings
-    )
-    return {"user": user, "recommendations": [each._asdict() for each in found]}, list_text(user, found)
+def _answer(model: "nk.NeighborRecommender", user: str, query: QueryOptions) -> Answer:
+    if query.item is not None:
+        why = model.explain([(user, query.item)])
+        fields = {"user": user, "item": query.item} | why.to_dict()
+        return fields, report.rating_explanation_text(user, query.item, why)
+    found = model.recommend(user, query.top, min_neighbors=query.min_neighbors, min_ratings=query.min_ratings)
+    listed = [each._asdict() for each in found]
+    return {"user": user, "recommendations": listed}, report.list_text(user, found)
 
 
-def _print_predictions(model: Any, path: str, file: RatingsFile, as_json: bool) -> None:
+def _print_predictions(
+    model: "nk.NeighborRecommender", path: str, file: RatingsFileOptions, as_json: bool
+) -> None:
     import polars as pl
-
-    from nearkin.report import write_csv
 
     pairs = file.read_pairs(path)
     found = model.predict_details(pairs)
     fallback = pl.Series([reason or None for reason in found.fallback], dtype=pl.String)
     frame = pairs.with_columns(prediction=found.ratings, n_neighbors=found.n_neighbors, fallback=fallback)
     if as_json:
-        print_json(frame.to_dicts())
+        print_answer(frame.to_dicts())
     else:
-        write_csv([frame], sys.stdout.buffer)
+        report.write_csv([frame], sys.stdout.buffer)

@@ -4,16 +4,19 @@ from typing import Annotated
 
 from typer import Option
 
+import nearkin as nk
+from nearkin import report, workflow
+from nearkin.cli._arguments import TrainingData, learner_arguments, transfer_arguments, warn_of_empty_lasso
 from nearkin.cli._options import (
     DataArgument,
     FileOptions,
     Json,
     LearnerOptions,
     SelectOptions,
-    StudyOptions,
     TargetOptions,
+    ValidationOptions,
 )
-from nearkin.cli._output import check_output, print_json, print_text
+from nearkin.cli._output import check_output, print_answer
 
 
 def train(
@@ -29,30 +32,25 @@ def train(
         str | None, Option("--from", metavar="MODEL", help="Adapt this saved model to the rows of DATA.")
     ] = None,
     target: TargetOptions,
-    study: StudyOptions,
+    validation: ValidationOptions,
     as_json: Json = False,
     file: FileOptions,
 ) -> None:
     """Fit a learner on all rows and save it. --learner best picks as compare does."""
-    import nearkin as nk
-    from nearkin.cli._data import TrainingData, learner_arguments, warn_of_empty_lasso
-    from nearkin.cli._scarce import transfer_arguments, with_selection
-    from nearkin.report import model_fields, model_line
-    from nearkin.workflow import note_origin, read_like
-
-    check_output(output, path, study.costs, unlabeled, source)
+    check_output(output, path, validation.costs, unlabeled, source)
     if source is None:
-        given = TrainingData.read(path, file, target, group=study.group)
-        arguments = with_selection(given.arguments(study) | learner_arguments(learner, given.task), select)
+        given = TrainingData.read(path, file, target, group=validation.group)
+        arguments = learner_arguments(given, learner, select, validation)
     else:
-        given, arguments = transfer_arguments(source, path, learner, select, target, study, file)
+        given, arguments = transfer_arguments(source, path, learner, select, target, validation, file)
     if unlabeled is not None:
-        arguments["unlabeled"] = read_like(unlabeled, given.data, given.options, labelled=False).rows
+        extra = workflow.read_like(unlabeled, given.dataset, given.options, labelled=False)
+        arguments["unlabeled"] = extra.rows
     model = nk.train(**arguments)
     warn_of_empty_lasso(model)
-    note_origin(model, given.data)
+    workflow.note_origin(model, given.dataset)
     nk.save(model, output)
     if as_json:
-        print_json(model_fields(model) | {"file": output})
+        print_answer(report.model_fields(model) | {"file": output})
     else:
-        print_text(f"Saved {output}: {model_line(model)}")
+        print_answer(f"Saved {output}: {report.model_line(model)}")

@@ -12,13 +12,13 @@ import polars as pl
 from scipy import sparse
 
 from nearkin._runtime import NearkinError, counted, listing, quoted
-from nearkin.data import Kind
+from nearkin.data import Kind, SparseMatrix
 from nearkin.readers._arff_header import Attribute, read_header
-from nearkin.readers._arff_tokens import Mark, Token, tokenize
+from nearkin.readers._arff_tokens import Brace, Token, tokenize
 from nearkin.readers._source import Contents, ReadOptions, batch_rows, check_cells, in_batches, open_text
 
 # A dense row's values, or a sparse row's by position.
-Row = list[Any] | dict[int, Any]
+Row = list[object] | dict[int, object]
 
 _UNREADABLE = (ValueError, KeyError, OverflowError)
 
@@ -38,7 +38,7 @@ def read_arff(path: Path, options: ReadOptions, rows: int | None) -> Iterator[Co
         try:
             attributes = read_header(lines, options.first_year)
             parser, first = _RowParser(attributes), list(islice(lines, 1))
-            is_sparse = bool(first) and first[0][0] is Mark.OPEN
+            is_sparse = bool(first) and first[0][0] is Brace.OPEN
             size = rows if is_sparse else batch_rows(rows, len(attributes))
             for parsed in in_batches(map(parser.parse, chain(first, lines)), size):
                 yield _contents(attributes, parser, parsed, is_sparse)
@@ -72,9 +72,9 @@ class _RowParser:
 
     def parse(self, tokens: list[Token]) -> tuple[Row, float]:
         weight = 1.0
-        if len(tokens) > 3 and tokens[-1] is Mark.CLOSE and tokens[-3] is Mark.OPEN:
+        if len(tokens) > 3 and tokens[-1] is Brace.CLOSE and tokens[-3] is Brace.OPEN:
             tokens, weight = tokens[:-3], _weight(tokens[-2])
-        if tokens[0] is Mark.OPEN:
+        if tokens[0] is Brace.OPEN:
             return self._sparse_row(tokens), weight
         if len(tokens) != len(self._attributes):
             raise NearkinError(
@@ -89,14 +89,14 @@ class _RowParser:
         except (TypeError, *_UNREADABLE):  # again, slowly, to name the value
             return [self._value(j, token) for j, token in enumerate(tokens)], weight
 
-    def cell(self, row: Row, j: int) -> Any:
+    def cell(self, row: Row, j: int) -> object:
         return row.get(j, self._omitted[j]) if isinstance(row, dict) else row[j]
 
-    def dense(self, row: Row) -> list[Any]:
+    def dense(self, row: Row) -> list[object]:
         return row if isinstance(row, list) else [row.get(j, value) for j, value in enumerate(self._omitted)]
 
     def _sparse_row(self, tokens: list[Token]) -> Row:
-        if tokens[-1] is not Mark.CLOSE or len(tokens) % 2:
+        if tokens[-1] is not Brace.CLOSE or len(tokens) % 2:
             raise NearkinError("a sparse row is {index value, index value, ...}")
         row, last = {}, len(self._attributes) - 1
         for index, token in zip(tokens[1:-1:2], tokens[2:-1:2]):
@@ -106,11 +106,11 @@ class _RowParser:
             row[j] = self._value(j, token)
         return row
 
-    def _value(self, j: int, token: Token) -> Any:
+    def _value(self, j: int, token: Token) -> object:
         if token is None:
             return None
         attribute = self._attributes[j]
-        if isinstance(token, Mark):
+        if isinstance(token, Brace):
             raise NearkinError(f"attribute {quoted(attribute.name)}: put a value with braces in quotes")
         try:
             return self._converters[j](token)
@@ -136,7 +136,7 @@ def _weight(token: Token) -> float:
     return weight
 
 
-def _converter(attribute: Attribute) -> Callable[[Any], Any]:
+def _converter(attribute: Attribute) -> Callable[[Any], object]:
     """From a word to its value. Raises on a brace too."""
     if attribute.kind is Kind.CATEGORY:
         return {value: value for value in attribute.values}.__getitem__
@@ -145,7 +145,7 @@ def _converter(attribute: Attribute) -> Callable[[Any], Any]:
     if attribute.kind is Kind.OTHER:
         parser, names = _RowParser(attribute.parts), [part.name for part in attribute.parts]
 
-        def bag(text: str) -> list[Any]:
+        def bag(text: str) -> Sequence[object]:
             rows = [
                 parser.dense(parser.parse(tokens)[0])
                 for tokens in map(tokenize, str.split(text, "\n"))
@@ -159,7 +159,7 @@ def _converter(attribute: Attribute) -> Callable[[Any], Any]:
     return float if attribute.kind is Kind.NUMBER else str.__str__
 
 
-def _omitted(attribute: Attribute) -> Any:
+def _omitted(attribute: Attribute) -> object:
     """A sparse row leaves out what Weka stores as 0, which for a nominal is its first value."""
     if attribute.kind is Kind.CATEGORY:
         return next(iter(attribute.values), None)
@@ -171,22 +171,24 @@ def _all_numbers(attribute: Attribute) -> bool:
     return all(part.kind is Kind.NUMBER for part in attribute.parts)
 
 
-def _dtype(attribute: Attribute) -> Any:
+def _dtype(attribute: Attribute) -> pl.DataType:
     if attribute.kind is Kind.CATEGORY:
         return pl.Enum(attribute.values)
     if attribute.kind is not Kind.OTHER:
-        return {Kind.NUMBER: pl.Float64, Kind.DATE: pl.Datetime("us"), Kind.TEXT: pl.String}[attribute.kind]
+        return {Kind.NUMBER: pl.Float64(), Kind.DATE: pl.Datetime("us"), Kind.TEXT: pl.String()}[
+            attribute.kind
+        ]
     if _all_numbers(attribute):
         return pl.List(pl.List(pl.Float64) if len(attribute.parts) > 1 else pl.Float64)
     return pl.List(pl.Struct({part.name: _dtype(part) for part in attribute.parts}))
 
 
-def _series(attribute: Attribute, values: Sequence[Any]) -> pl.Series:
+def _series(attribute: Attribute, values: Sequence[object]) -> pl.Series:
     column = pl.Series(attribute.name, list(values), _dtype(attribute))
     return column.fill_nan(None) if attribute.kind is Kind.NUMBER else column
 
 
-def _matrix(rows: Sequence[Row], width: int, others: Container[int]) -> Any:
+def _matrix(rows: Sequence[Row], width: int, others: Container[int]) -> SparseMatrix:
     """The numbers, with NaN for a gap; the columns of the `others` stay empty."""
     starts, columns, values = [0], [], []
     for row in rows:

@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 
 from nearkin._runtime import NearkinError, listing, quoted, unknown
 from nearkin.data import Kind
-from nearkin.readers._arff_tokens import Mark, Token
+from nearkin.readers._arff_tokens import Brace, Token
 from nearkin.readers._java_dates import ISO, DateParser
 
-MOST_NESTING = 8
+MAX_NESTING = 8
 
 _KINDS = {
     **dict.fromkeys(["numeric", "real", "integer"], Kind.NUMBER),
@@ -44,8 +44,8 @@ def read_header(lines: Iterator[list[Token]], first_year: int | None) -> tuple[A
 def _attributes(
     lines: Iterator[list[Token]], end: str, depth: int, first_year: int | None
 ) -> tuple[Attribute, ...]:
-    if depth > MOST_NESTING:
-        raise NearkinError(f"relational attributes are nested more than {MOST_NESTING} deep")
+    if depth > MAX_NESTING:
+        raise NearkinError(f"relational attributes are nested more than {MAX_NESTING} deep")
     found: dict[str, Attribute] = {}
     for tokens in lines:
         if _keyword(tokens) == end and found:
@@ -62,10 +62,10 @@ def _attributes(
 
 
 def _attribute(name: str, declaration: list[Token], first_year: int | None) -> Attribute:
-    if declaration[0] is Mark.OPEN:
-        if Mark.CLOSE not in declaration:
+    if declaration[0] is Brace.OPEN:
+        if Brace.CLOSE not in declaration:
             raise NearkinError(f"the values of {quoted(name)} have no closing }}")
-        inside = declaration[1 : declaration.index(Mark.CLOSE)]
+        inside = declaration[1 : declaration.index(Brace.CLOSE)]
         values = tuple("?" if value is None else str(value) for value in inside)
         if repeated := [value for value, count in Counter(values).items() if count > 1]:
             raise NearkinError(f"the attribute {quoted(name)} lists {listing(repeated)} twice; remove one")

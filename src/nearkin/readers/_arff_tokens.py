@@ -10,13 +10,13 @@ from enum import Enum
 from nearkin._runtime import NearkinError
 
 
-class Mark(Enum):
+class Brace(Enum):
     OPEN = "{"
     CLOSE = "}"
 
 
 # None is an unquoted ?, the mark of a gap.
-Token = str | Mark | None
+Token = str | Brace | None
 
 _SPECIAL = re.compile(r"""['"{}%]""")
 _WORD = re.compile(r"[^\x00- ,]+")
@@ -42,7 +42,7 @@ def tokenize(line: str) -> list[Token]:
         elif mark == "%":
             break
         elif mark in "{}":
-            tokens.append(Mark(mark))
+            tokens.append(Brace(mark))
         else:
             raise NearkinError(f"a {mark} is never closed; close it, or write it as \\{mark} inside quotes")
     return tokens

@@ -35,7 +35,7 @@ def find_roles(names: Sequence[str], options: ReadOptions) -> dict[int, str]:
         if column is not None and column is not False:
             with suppress(NearkinError):  # whoever uses the column reports that it is absent
                 roles[options.find_column(column, names)] = role
-    return {j: roles[j] for j in options.unsettled(names) if j in roles}
+    return {j: roles[j] for j in options.to_infer(names) if j in roles}
 
 
 def as_names(cells: pl.Series, role: str, options: ReadOptions) -> pl.Series | None:
@@ -46,7 +46,7 @@ def as_names(cells: pl.Series, role: str, options: ReadOptions) -> pl.Series | N
     if role == "identifier":
         has_words = plain_numbers(cells) is None and cells.n_unique() == len(cells)
         return cells if has_words or cells.str.contains(_CODE).any() else None
-    return None if _are_plain_integers(cells) else _respelled(cells)
+    return None if _are_plain_integers(cells) else _with_one_spelling(cells)
 
 
 def as_classes(cells: pl.Series, numbers: pl.Series, options: ReadOptions) -> pl.Series | None:
@@ -67,7 +67,7 @@ def as_classes(cells: pl.Series, numbers: pl.Series, options: ReadOptions) -> pl
     is_text = (
         not _are_plain_integers(cells) if options.task else cells.unique().str.contains(_CODE + "|:").any()
     )
-    return _respelled(cells) if is_text else None
+    return _with_one_spelling(cells) if is_text else None
 
 
 def holds_classes(role: str | None, options: ReadOptions) -> bool:
@@ -99,7 +99,7 @@ def _are_plain_integers(cells: pl.Series) -> bool:
     return bool(cells.unique().str.contains(r"^(0|-?[1-9]\d{0,14})$").all())
 
 
-def _respelled(cells: pl.Series) -> pl.Series:
+def _with_one_spelling(cells: pl.Series) -> pl.Series:
     """1, +1 and 1.0 are one name, spelled as it first occurs. 01 is another, and so are 4.1 and 4.10."""
     distinct = cells.unique(maintain_order=True).drop_nulls()
     keys = distinct.str.replace(r"^\+?(-?\d+)([.,]0*)?$", "$1")
@@ -112,7 +112,7 @@ def _respelled(cells: pl.Series) -> pl.Series:
 
 def _report_merged(cells: pl.Series, numbers: pl.Series) -> None:
     spellings: dict[float, list[str]] = {}
-    firsts = _respelled(cells).is_first_distinct() & cells.is_not_null()
+    firsts = _with_one_spelling(cells).is_first_distinct() & cells.is_not_null()
     for cell, number in zip(cells.filter(firsts), numbers.filter(firsts)):
         spellings.setdefault(number, []).append(cell)
     for same in [found for found in spellings.values() if len(found) > 1][:1]:
@@ -120,3 +120,9 @@ def _report_merged(cells: pl.Series, numbers: pl.Series) -> None:
             f"the target {quoted(cells.name)} holds {listing(same)}, which are read as one number; "
             f"if they are different classes, give {kind_option(cells.name, 'category')}"
         )
+
+
+def label_column(numbers: np.ndarray) -> pl.Series:
+    """The numeric labels of a format that names no columns, as integers if all are whole."""
+    are_whole = (np.abs(numbers) < 2**53).all() and (numbers % 1 == 0).all()
+    return pl.Series("label", numbers.astype(np.int64) if are_whole else numbers)

@@ -1,4 +1,4 @@
-"""Columns of text to their kinds, by conventions that are settled once for the whole file."""
+"""Columns of text to their kinds, by conventions that are decided once for the whole file."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -35,7 +35,7 @@ from nearkin.data import (
     plain_numbers,
     without_number_gaps,
 )
-from nearkin.readers._source import ChosenKind, ReadOptions
+from nearkin.readers._source import KindAndLayout, ReadOptions
 
 Columns = Sequence[pl.Series]
 # The convention that some cells prove, if any; and whether one of them reads differently under another.
@@ -43,7 +43,7 @@ Evidence = tuple[str | None, bool]
 
 
 @dataclass(frozen=True)
-class Batch:
+class ColumnBatch:
     """Some rows of a file: `start` rows come before them, and `lines` has each one's line if it has lines."""
 
     columns: Columns
@@ -56,7 +56,7 @@ class Batch:
         return f"row {self.start + row + 1}" + (f" (line {self.lines[row]})" if self.lines else "")
 
 
-class Converter:
+class KindConverter:
     """Converts the columns at the keys of `kinds`, a batch at a time.
 
     Where a batch leaves the decimal mark or the order of a date in doubt, the rest of the file decides:
@@ -65,18 +65,16 @@ class Converter:
 
     def __init__(
         self,
-        kinds: Mapping[int, ChosenKind],
+        kinds: Mapping[int, KindAndLayout],
         options: ReadOptions,
-        reread: Callable[[], Iterable[Batch]] | None,
+        reread: Callable[[], Iterable[ColumnBatch]] | None,
     ) -> None:
-        decimal, self._options = options.decimal, options
-        if decimal not in (None, *PATTERNS):
-            raise NearkinError(f"the decimal mark must be '.' or ',', not {quoted(decimal)}")
+        options.check_decimal()
         self._kinds = {j: kind for j, (kind, _) in kinds.items()}
-        self.decimal, self._reread = decimal, reread
+        self.decimal, self._options, self._reread = options.decimal, options, reread
         self.layouts = {j: layout for j, (_, layout) in kinds.items()}
 
-    def convert(self, batch: Batch) -> list[pl.Series]:
+    def convert(self, batch: ColumnBatch) -> list[pl.Series]:
         self.decimal = self.decimal or self._decimal_mark(batch.columns)
         columns = list(batch.columns)
         for j, kind in self._kinds.items():
@@ -87,24 +85,27 @@ class Converter:
             )
         return columns
 
+    def _all_batches(self, columns: Columns) -> Iterable[Columns]:
+        return (batch.columns for batch in self._reread()) if self._reread else [columns]
+
     def _proven(self, columns: Columns, evidence: Callable[[Columns], Evidence]) -> Evidence:
-        proof, in_doubt = evidence(columns)
-        if in_doubt and not proof and self._reread:
+        proof, is_ambiguous = evidence(columns)
+        if is_ambiguous and not proof and self._reread:
             with quietly():
                 proof = next(filter(None, (evidence(batch.columns)[0] for batch in self._reread())), None)
-        return proof, in_doubt
+        return proof, is_ambiguous
 
     def _decimal_mark(self, columns: Columns) -> str | None:
         numeric = [j for j, kind in self._kinds.items() if kind is Kind.NUMBER]
-        mark, in_doubt = self._proven(columns, lambda some: _decimal_evidence([some[j] for j in numeric]))
-        if mark or not in_doubt:
+        mark, is_ambiguous = self._proven(columns, lambda some: _decimal_evidence([some[j] for j in numeric]))
+        if mark or not is_ambiguous:
             return mark
         if self._options.had_decimal_comma:
             notify(f"read 1.234 as 1234, as in the training file; if not, give {option('decimal', '.')}")
             return ","
         # Nothing in the file tells. 1.234 is then taken as it stands, but 1,234 could be either.
         with quietly():
-            for some in (batch.columns for batch in self._reread()) if self._reread else [columns]:
+            for some in self._all_batches(columns):
                 for j in numeric:
                     _refuse_commas(some[j])
         return "."
@@ -115,12 +116,11 @@ class Converter:
         if self._kinds[j] is not Kind.SET:
             return None
         with quietly():
-            parts = (batch.columns for batch in self._reread()) if self._reread else [columns]
-            found = {find_set_separator(some[j]) for some in parts}
+            found = {find_set_separator(some[j]) for some in self._all_batches(columns)}
         return min(found, key=list(SET_SEPARATORS).index)
 
     def _date_order(self, columns: Columns, j: int) -> str | None:
-        proof, in_doubt = self._proven(columns, lambda some: date_order(some[j]))
+        proof, is_ambiguous = self._proven(columns, lambda some: date_order(some[j]))
         orders = self._options.date_orders
         earlier = dict(zip(match(orders, [column.name for column in columns]), orders.values())).get(j)
         if proof and earlier and proof != earlier:
@@ -128,11 +128,11 @@ class Converter:
                 f"column {quoted(columns[j].name)} is read with the {'day' if proof == 'dmy' else 'month'} "
                 "first, as some of its dates need; the training file had them the other way round"
             )
-        return proof or (earlier if in_doubt else None)
+        return proof or (earlier if is_ambiguous else None)
 
 
 def _decimal_evidence(columns: Columns) -> Evidence:
-    votes, in_doubt = dict.fromkeys(PATTERNS, 0), False
+    votes, is_ambiguous = dict.fromkeys(PATTERNS, 0), False
     texts = [column for column in columns if column.dtype == pl.String]
     has_commas = any(column.str.contains(",", literal=True).any() for column in texts)
     for column in texts:
@@ -146,8 +146,8 @@ def _decimal_evidence(columns: Columns) -> Evidence:
         point, comma = cells.str.contains(PATTERNS["."]), cells.str.contains(PATTERNS[","])
         votes["."] += int((point & ~comma).sum())
         votes[","] += int((comma & ~point).sum())
-        in_doubt = in_doubt or (point & comma).any()
-    return (max(votes, key=votes.__getitem__) if any(votes.values()) else None), in_doubt
+        is_ambiguous = is_ambiguous or (point & comma).any()
+    return (max(votes, key=votes.__getitem__) if any(votes.values()) else None), is_ambiguous
 
 
 def _refuse_commas(column: pl.Series) -> None:
@@ -161,7 +161,7 @@ def _refuse_commas(column: pl.Series) -> None:
 
 
 def _convert(
-    cells: pl.Series, kind: Kind, layout: str | None, decimal: str, batch: Batch, options: ReadOptions
+    cells: pl.Series, kind: Kind, layout: str | None, decimal: str, batch: ColumnBatch, options: ReadOptions
 ) -> pl.Series:
     if kind in STRUCTURED_KINDS:
         return object_column(as_items(cells.to_list(), kind, cells.name, layout, batch.place), cells.name)
@@ -177,36 +177,36 @@ def _convert(
     else:
         values = parse_number_column(cells, decimal)
     if values.null_count() > cells.null_count():
-        strays = (values.is_null() & cells.is_not_null()).arg_true()
-        others = f" (nor is the cell in {counted(len(strays) - 1, 'more row')})" if len(strays) > 1 else ""
+        invalid = (values.is_null() & cells.is_not_null()).arg_true()
+        others = f" (nor is the cell in {counted(len(invalid) - 1, 'more row')})" if len(invalid) > 1 else ""
         raise NearkinError(
-            f"column {quoted(cells.name)}, {batch.place(strays[0])}: {quoted(cells[strays[0]])} is not a "
-            f"{kind}{others}; {_mends(cells, cells[strays], kind, decimal, batch, options)}"
+            f"column {quoted(cells.name)}, {batch.place(invalid[0])}: {quoted(cells[invalid[0]])} is not a "
+            f"{kind}{others}; {_remedies(cells, cells[invalid], kind, decimal, batch, options)}"
         )
     return values.alias(cells.name)
 
 
-def _mends(
-    cells: pl.Series, strays: pl.Series, kind: Kind, decimal: str, batch: Batch, options: ReadOptions
+def _remedies(
+    cells: pl.Series, invalid: pl.Series, kind: Kind, decimal: str, batch: ColumnBatch, options: ReadOptions
 ) -> str:
     """What can be done about cells that are not of their column's kind."""
-    mends, other_mark = ["correct it", "leave it empty for a gap"], "," if decimal == "." else "."
-    words = strays.unique(maintain_order=True).to_list()
-    if kind is Kind.NUMBER and not parse_numbers(strays[:1], other_mark).has_nulls():
-        mends.append(f"give {option('decimal', other_mark)} if the whole file has that mark")
+    remedies, other_mark = ["correct it", "leave it empty for a gap"], "," if decimal == "." else "."
+    words = invalid.unique(maintain_order=True).to_list()
+    if kind is Kind.NUMBER and not parse_numbers(invalid[:1], other_mark).has_nulls():
+        remedies.append(f"give {option('decimal', other_mark)} if the whole file has that mark")
     elif len(words) <= 3 and not any("," in word or len(word) > 20 for word in words):
         marks = _usual_marks(batch) if options.gaps is None else options.gaps
-        mends.append(f"make it a gap with {gaps_option([*marks, *words])}")
-    if kind is Kind.DATE and len(strays) + cells.null_count() == len(cells):
-        mends.append(f"give its layout as in {kind_option(cells.name, 'date:%Y%m%d')}")
+        remedies.append(f"make it a gap with {gaps_option([*marks, *words])}")
+    if kind is Kind.DATE and len(invalid) + cells.null_count() == len(cells):
+        remedies.append(f"give its layout as in {kind_option(cells.name, 'date:%Y%m%d')}")
     if is_few_values(cells.n_unique(), len(cells)):
-        mends.append(
+        remedies.append(
             f"{'give' if options.expected is None else 'train with'} {kind_option(cells.name, 'category')}"
         )
-    return f"{', '.join(mends[:-1])}, or {mends[-1]}"
+    return f"{', '.join(remedies[:-1])}, or {remedies[-1]}"
 
 
-def _usual_marks(batch: Batch) -> list[str]:
+def _usual_marks(batch: ColumnBatch) -> list[str]:
     """Naming the gap marks replaces the usual ones, so those that the file uses must be named too."""
     texts = (distinct_text(cells) for cells in batch.written if cells.dtype in (pl.String, pl.Categorical))
     used = (text.filter(text.str.strip_chars().is_in(GAP_MARKS)).str.strip_chars() for text in texts)

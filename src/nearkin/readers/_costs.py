@@ -1,39 +1,32 @@
 """Error costs: a CSV matrix with class names, or Weka's cost file."""
 
-import errno
 import re
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from itertools import product
-from pathlib import Path
-from typing import Any
 
 import polars as pl
 
 from nearkin._runtime import NearkinError, PathLike, counted, listing, notify, quoted, unknown
 from nearkin.data import as_text, match, parse_numbers
 from nearkin.readers._delimited import file_records
-from nearkin.readers._source import ReadOptions, open_text
+from nearkin.readers._source import ReadOptions, errors_at, existing_path, open_text
 
-Costs = dict[tuple[Any, Any], float]
+Costs = dict[tuple[Hashable, Hashable], float]
 
 
-def read_costs(path: PathLike, classes: Sequence[Any], encoding: str | None = None) -> Costs:
+def read_costs(path: PathLike, classes: Sequence[Hashable], encoding: str | None = None) -> Costs:
     """The cost of each (actual, predicted) pair. `classes` is in Weka's order, which its files rely on."""
-    location, options = Path(path).expanduser(), ReadOptions(encoding=encoding)
-    if not location.exists():
-        raise FileNotFoundError(errno.ENOENT, "no such file; check its name and folder", str(path))
-    try:
+    location, options = existing_path(path), ReadOptions(encoding=encoding)
+    with errors_at(path):
         with open_text(location, options) as text:
             lines = [words for line in text if (words := line.partition("%")[0].split())]
         if lines and len(lines[0]) == 2 and all(map(str.isdecimal, lines[0])) and len(lines) > 1:
             return _weka_costs(lines, classes)
         rows = [[cell.strip() for cell in row] for _, row in file_records(location, options, False)]
         return _named_costs([row for row in rows if any(row)], classes)
-    except NearkinError as error:
-        raise NearkinError(f"{path}: {error}") from None
 
 
-def _costs(actual: Sequence[Any], predicted: Sequence[Any], cells: Sequence[str]) -> Costs:
+def _costs(actual: Sequence[Hashable], predicted: Sequence[Hashable], cells: Sequence[str]) -> Costs:
     pairs = list(product(actual, predicted))
     decimal = "," if any(re.fullmatch(r"-?\d+,(\d{1,2}|\d{4,})", cell) for cell in cells) else "."
     numbers = parse_numbers(pl.Series(cells, dtype=pl.String), decimal).cast(pl.Float64)
@@ -46,7 +39,7 @@ def _costs(actual: Sequence[Any], predicted: Sequence[Any], cells: Sequence[str]
     return dict(zip(pairs, numbers))
 
 
-def _weka_costs(lines: list[list[str]], classes: Sequence[Any]) -> Costs:
+def _weka_costs(lines: list[list[str]], classes: Sequence[Hashable]) -> Costs:
     """The numbers of rows and columns, and then a row for each actual class."""
     count, cells = len(classes), [word for line in lines[1:] for word in line]
     if [*map(int, lines[0])] != [count, count] or len(cells) != count * count:
@@ -57,7 +50,7 @@ def _weka_costs(lines: list[list[str]], classes: Sequence[Any]) -> Costs:
     return _costs(classes, classes, cells)
 
 
-def _named_costs(rows: list[list[str]], classes: Sequence[Any]) -> Costs:
+def _named_costs(rows: list[list[str]], classes: Sequence[Hashable]) -> Costs:
     """Predicted classes across the top, and actual ones down the side."""
     for row in rows:
         while not row[-1]:
@@ -79,7 +72,7 @@ def _named_costs(rows: list[list[str]], classes: Sequence[Any]) -> Costs:
     return _costs(down, across, [cell for row in body for cell in row[1:]])
 
 
-def _classes(names: Sequence[str], classes: Sequence[Any]) -> list[Any]:
+def _classes(names: Sequence[str], classes: Sequence[Hashable]) -> list[Hashable]:
     known, found = [as_text(label) for label in classes], []
     for name, place in zip(names, match(names, known)):
         if place is None:

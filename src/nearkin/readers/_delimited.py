@@ -12,14 +12,14 @@ from pathlib import Path
 from typing import TextIO, cast
 
 from nearkin._runtime import NearkinError, notify, option
-from nearkin.readers._grid import read_grid
+from nearkin.readers._fast_csv import split_cells
 from nearkin.readers._header import UNNAMED, Record, is_value, looks_like_names
 from nearkin.readers._multiline import check_multiline
 from nearkin.readers._separators import CHARACTERS, TAB_RUNS, WHITESPACE, choose_separator
 from nearkin.readers._source import Contents, ReadOptions, open_text, wrong_encoding
-from nearkin.readers._splitting import split_cells
+from nearkin.readers._text_table import read_text_table
 
-_LONGEST_CELL = 1 << 26
+_MAX_CELL_LENGTH = 1 << 26
 _SAMPLE_LINES = 200
 _QUOTED_OR_TAB = re.compile(r'(?<![^ \t])"(?:[^"\\]|\\"(?![ \t]*$)|""|\\)*+"|\t')
 
@@ -28,31 +28,31 @@ def read_delimited(path: Path, options: ReadOptions, rows: int | None) -> Iterat
     # Without the training kinds, only the whole file can tell what a column holds.
     streaming = rows is not None and options.expected is not None
     with open_text(path, options, "", streaming) as text:
-        lines = _Lines(text, options)
+        lines = _LineSplitter(text, options)
         check = partial(check_multiline, separator=lines.separator[0]) if options.multiline is None else None
         if streaming:
-            yield from read_grid(lambda: file_records(path, options, True), options, rows, check=check)
+            yield from read_text_table(lambda: file_records(path, options, True), options, rows, check=check)
             return
-        shortcut = None
+        fast_parser = None
         if text.encoding == "utf-8-sig" and lines.separator in [*CHARACTERS]:
             data = cast(io.BytesIO, text.buffer).getvalue()
-            shortcut = partial(split_cells, data, lines.separator, options.multiline is not False)
+            fast_parser = partial(split_cells, data, lines.separator, options.multiline is not False)
         if lines.has_row_names:
             notify("the header is one field short, so the first field of each row is taken as its name")
-        for contents in read_grid(lines.records, options, None, shortcut, check):
+        for contents in read_text_table(lines.records, options, None, fast_parser, check):
             yield replace(contents, identifiers=[UNNAMED]) if lines.has_row_names else contents
 
 
 def file_records(path: Path, options: ReadOptions, streaming: bool) -> Iterator[Record]:
     with open_text(path, options, "", streaming) as text:
-        yield from _Lines(text, options).records()
+        yield from _LineSplitter(text, options).records()
 
 
-class _Lines:
+class _LineSplitter:
     """A file's lines, and what the first of them tell about splitting all."""
 
     def __init__(self, text: TextIO, options: ReadOptions) -> None:
-        csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_CELL))
+        csv.field_size_limit(max(csv.field_size_limit(), _MAX_CELL_LENGTH))
         sample = list(islice(text, _SAMPLE_LINES))
         first = "".join(sample[:1])
         if 3 * first.count("\0") > len(first):  # UTF-16 without its mark is valid UTF-8
@@ -172,7 +172,7 @@ def _loosely_quoted(line: str, separator: str) -> list[str] | None:
     """A line that breaks the rules but has one reading: spaces after quotes, or tabs without quoting."""
     mark = re.escape(separator)
     field = rf' *+(?:"(?:[^"]|"")*+" *+|[^"{mark}][^{mark}]*+|)'
-    if len(line) > _LONGEST_CELL:
+    if len(line) > _MAX_CELL_LENGTH:
         return None
     if re.fullmatch(rf"{field}(?:{mark}{field})*+", line.rstrip("\r\n")):
         return next(csv.reader([line], delimiter=separator, skipinitialspace=True))

@@ -1,6 +1,5 @@
 """Which reader a file gets."""
 
-import errno
 import re
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice
@@ -8,7 +7,7 @@ from pathlib import Path
 
 from nearkin._runtime import NearkinError, import_module, option, refuse_after_fork, unknown
 from nearkin.readers._parquet import find_parts, is_parquet
-from nearkin.readers._source import COMPRESSIONS, Contents, ReadOptions, open_text
+from nearkin.readers._source import Contents, ReadOptions, existing_path, open_text, uncompressed_name
 from nearkin.readers._ucr import is_ucr
 
 _MODULES = {
@@ -25,7 +24,7 @@ _LIBSVM_LINE = re.compile(
     re.IGNORECASE,
 )
 _TIME = re.compile(r"\d\d?:[0-5]\d\s*")
-_SAMPLE_LINES, _MOST_WITHOUT_FEATURES = 50, 10_000
+_SAMPLE_LINES, _MAX_WITHOUT_FEATURES = 50, 10_000
 
 
 def read_contents(location: str, options: ReadOptions, rows: int | None) -> Iterator[Contents]:
@@ -33,14 +32,9 @@ def read_contents(location: str, options: ReadOptions, rows: int | None) -> Iter
     if location.lower().startswith("sample:"):
         return iter([import_module("nearkin.readers._samples").read_sample(location.partition(":")[2])])
     refuse_after_fork()
-    path = Path(location).expanduser()
-    if not path.exists():
-        raise FileNotFoundError(errno.ENOENT, "no such file; check its name and folder", location)
-    name = (
-        _folder_format(path, options)
-        if path.is_dir()
-        else (options.format or _find_format(path, options)).lower()
-    )
+    path = existing_path(location)
+    name = _folder_format(path, options) if path.is_dir() else options.format or _find_format(path, options)
+    name = name.lower()
     if name not in _MODULES:
         raise unknown("format", name, _MODULES)
     # Imported on demand: each format brings a library of its own.
@@ -56,7 +50,7 @@ def _folder_format(path: Path, options: ReadOptions) -> str:
 def _find_format(path: Path, options: ReadOptions) -> str:
     if is_parquet(path):
         return "parquet"
-    unpacked = path.with_suffix("") if path.suffix.lower() in COMPRESSIONS else path
+    unpacked = uncompressed_name(path)
     suffix = unpacked.suffix.lower().lstrip(".")
     if suffix in _NOT_READ:
         raise NearkinError(
@@ -69,7 +63,7 @@ def _find_format(path: Path, options: ReadOptions) -> str:
     with open_text(path, options, streaming=True) as text:
         filled = (line for line in text if line.strip() and not line.startswith("#"))
         lines = list(islice(filled, _SAMPLE_LINES))
-        if named is None and _is_libsvm(chain(lines, islice(filled, _MOST_WITHOUT_FEATURES))):
+        if named is None and _is_libsvm(chain(lines, islice(filled, _MAX_WITHOUT_FEATURES))):
             return "libsvm"
     if suffix in ("tsv", "txt", "") and is_ucr(unpacked.stem, named == "tsv", lines, options):
         return "ucr"

@@ -13,7 +13,7 @@ from nearkin.readers._source import ReadOptions
 # A row's line number in the file, and its cells. An empty line has none.
 Record = tuple[int, list[str]]
 
-_MOST_TITLE_ROWS = 50
+_MAX_TITLE_ROWS = 50
 _VALUE = re.compile(r"[-+−($€£]*[.,]?\d[\d.,:/ T-]*([eE][-+]?\d+)?[%)Z]?")
 UNNAMED = "unnamed"
 
@@ -50,13 +50,13 @@ def find_header(records: Sequence[Record], options: ReadOptions) -> Header:
         )
         if not has_names:
             notify(f"the first row looks like data, not column names; if not, give {option('header', True)}")
-    is_ruled = has_names and len(body) > 1 and _is_rule(body[0], body[1:])
-    if is_ruled:
+    is_underlined = has_names and len(body) > 1 and _is_underline(body[0], body[1:])
+    if is_underlined:
         notify(f"skipped the dashes under the column names, on line {records[start + 1][0]}")
-    return Header(first if has_names else None, start + bool(has_names) + bool(is_ruled), len(first))
+    return Header(first if has_names else None, start + bool(has_names) + bool(is_underlined), len(first))
 
 
-def _is_rule(row: list[str], below: Sequence[list[str]]) -> bool:
+def _is_underline(row: list[str], below: Sequence[list[str]]) -> bool:
     """Only dashes, above numbers: a line under the names, or a row of units with none to give."""
     if not any(row) or "".join(row).strip("-–—="):
         return False
@@ -82,13 +82,13 @@ def _first_table_row(rows: Sequence[list[str]]) -> int:
     later = rows[len(rows) // 2 :]
     width = Counter(map(len, reversed(later))).most_common(1)[0][0]
     used = {j for row in later for j, cell in enumerate(row[:width]) if cell}
-    for index, row in enumerate(rows[:_MOST_TITLE_ROWS]):
+    for index, row in enumerate(rows[:_MAX_TITLE_ROWS]):
         filled = {j for j, cell in enumerate(row) if cell}
         if used - {0} <= filled:  # pandas leaves the index's name empty
             if index and looks_like_names(row, rows[index + 1 :]):
                 return index
             break
-    for index, row in enumerate(rows[:_MOST_TITLE_ROWS]):
+    for index, row in enumerate(rows[:_MAX_TITLE_ROWS]):
         is_title = sum(map(bool, row)) == 1 and (
             len(row) < width or (len(used) > 2 and not is_value("".join(row)))
         )
@@ -148,6 +148,11 @@ def _are_measurements(cells: list[str], columns: list[list[str]]) -> bool:
         if column
     ]
     return any(alike) and 2 * sum(alike) >= len(cells)
+
+
+def numbered_names(width: int) -> list[str]:
+    """What the columns of a file without a header are called."""
+    return [f"column_{j + 1}" for j in range(width)]
 
 
 def column_names(given: Sequence[str]) -> list[str]:

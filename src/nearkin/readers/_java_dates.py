@@ -33,7 +33,7 @@ _DEFAULT_FIRST_YEAR = 1969
 class DateParser:
     def __init__(self, pattern: str, column: str, first_year: int | None) -> None:
         self._column, self._first_year = column, first_year
-        self._has_told = self._has_told_rest = self._has_short_year = False
+        self._warned_of_century = self._warned_of_rest = self._has_short_year = False
         self._letters: list[str] = []
         pieces = [found[0] for found in re.finditer(r"''|'(?:[^']|'')*'|([A-Za-z])\1*|\s+|.", pattern)]
         self._pattern = re.compile("".join(map(self._translated, pieces, [*pieces[1:], " "])), re.IGNORECASE)
@@ -60,8 +60,8 @@ class DateParser:
         fields = dict(zip(self._letters, found.groups()))
         date = self._day(fields) + _time(fields) - _offset(fields)
         rest = text[found.end() :].strip()
-        if rest not in ("", "Z") and not self._has_told_rest:
-            self._has_told_rest = True
+        if rest not in ("", "Z") and not self._warned_of_rest:
+            self._warned_of_rest = True
             notify(
                 f"attribute {quoted(self._column)}: left out the {quoted(rest)} of {quoted(text)}, as Weka "
                 "does, because the declared format ends before it"
@@ -73,8 +73,8 @@ class DateParser:
         if self._has_short_year and len(fields["y"]) == 2:
             first = _DEFAULT_FIRST_YEAR if self._first_year is None else self._first_year
             year = first + (year - first) % 100
-            if self._first_year is not None and not self._has_told:
-                self._has_told = True
+            if self._first_year is not None and not self._warned_of_century:
+                self._warned_of_century = True
                 report_short_years(self._column, first)
         if "D" in fields:
             if not 1 <= int(fields["D"]) <= 365 + calendar.isleap(year):

@@ -4,7 +4,6 @@ import io
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import polars as pl
@@ -12,15 +11,15 @@ from scipy import sparse
 from sklearn.datasets import load_svmlight_file
 
 from nearkin._runtime import NearkinError, counted, notify, option
-from nearkin.data import REGRESSION
-from nearkin.readers._codes import as_classes, as_names
+from nearkin.data import REGRESSION, SparseMatrix
+from nearkin.readers._codes import as_classes, as_names, label_column
 from nearkin.readers._source import Contents, ReadOptions, SkippedLines, in_batches, open_text
 
-MOST_FEATURES = 1 << 26
+MAX_FEATURES = 1 << 26
 
 _NO_LABEL = re.compile(r"\s*(\d+|qid):")
 _FIRST_WORD = re.compile(r"\s*[^\s#]+")
-_RESPELLED = r"^0\d|\.\d*[1-9]0+$"
+_PADDED_WITH_ZEROS = r"^0\d|\.\d*[1-9]0+$"
 _SEVERAL_LABELS = re.compile(r"\s*[-+.\d]+(,[-+.\d]+)+(\s|$)")
 
 
@@ -39,10 +38,8 @@ def read_libsvm(path: Path, options: ReadOptions, rows: int | None) -> Iterator[
             )
         zero_based = uses_zero if zero_based is None else zero_based
         width = used - (not zero_based) if width is None else width
-    if not 0 <= width <= MOST_FEATURES:
-        raise NearkinError(
-            f"features are numbered up to {MOST_FEATURES:,}, not {width:,}; number them afresh"
-        )
+    if not 0 <= width <= MAX_FEATURES:
+        raise NearkinError(f"features are numbered up to {MAX_FEATURES:,}, not {width:,}; number them afresh")
     if not width:
         raise NearkinError("it has no features; a line is a label and index:value pairs")
     extra = 0
@@ -67,7 +64,7 @@ def read_libsvm(path: Path, options: ReadOptions, rows: int | None) -> Iterator[
 
 def _batches(
     path: Path, options: ReadOptions, rows: int | None, skipped: SkippedLines
-) -> Iterator[tuple[Any, pl.Series]]:
+) -> Iterator[tuple[SparseMatrix, pl.Series]]:
     with open_text(path, options, streaming=rows is not None) as text:
         start = 0
         for lines in in_batches(text, rows):
@@ -93,21 +90,20 @@ def _batches(
 
 def _labels(numbers: np.ndarray, lines: list[str], options: ReadOptions) -> pl.Series:
     """Numbers, unless they are classes that a number would spell otherwise, like 0042 and 4.10."""
-    is_whole = (np.abs(numbers) < 2**53).all() and (numbers % 1 == 0).all()
-    labels = pl.Series("label", numbers.astype(np.int64) if is_whole else numbers)
+    labels = label_column(numbers)
     if options.target is False or options.task == REGRESSION:
         return labels
     firsts = (found[0] for found in map(_FIRST_WORD.match, lines) if found)
     cells = pl.Series("label", [None if ":" in word else word.strip() for word in firsts], pl.String)
-    if len(cells) != len(labels) or not cells.str.contains(_RESPELLED).any():
+    if len(cells) != len(labels) or not cells.str.contains(_PADDED_WITH_ZEROS).any():
         return labels
     names = as_names(cells, "target", options)
-    if names is None and is_whole:
+    if names is None and labels.dtype.is_integer():
         names = as_classes(cells, labels, options)
     return labels if names is None else names
 
 
-def _parse(lines: list[str]) -> tuple[Any, np.ndarray]:
+def _parse(lines: list[str]) -> tuple[SparseMatrix, np.ndarray]:
     text = "".join(f"nan {line}" if _NO_LABEL.match(line) else line for line in lines)
     return load_svmlight_file(io.BytesIO(text.encode()), zero_based=True)
 

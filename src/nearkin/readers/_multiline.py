@@ -13,14 +13,14 @@ _LINE_END = re.compile("\r\n|[\r\n]")
 
 def check_multiline(columns: Sequence[pl.Series], lines: Sequence[int], separator: str) -> None:
     """Object to a cell whose lines would each be a whole row without the quotes. Cells are as written."""
-    doubts = []
+    ambiguous = []
     for place, column in enumerate(columns):
         if column.dtype not in (pl.String, pl.Categorical):
             continue
         column = column.cast(pl.String)
         rows = column.str.contains("[\r\n]").arg_true()
         if len(columns) == 1:  # any line would be a whole row
-            doubts += [_span(lines[row], column[row]) for row in rows.head(1)]
+            ambiguous += [_span(lines[row], column[row]) for row in rows.head(1)]
             continue
         counts = column.gather(rows).str.count_matches(separator, literal=True)
         rows = rows.filter((counts > 0) & (counts % (len(columns) - 1) == 0))
@@ -45,8 +45,8 @@ def check_multiline(columns: Sequence[pl.Series], lines: Sequence[int], separato
                 )
             # In prose a space follows a comma.
             if separator != " " and not any(field.startswith(" ") for _, field in fields):
-                doubts.append(span)
-    for span in doubts[:1]:
+                ambiguous.append(span)
+    for span in ambiguous[:1]:
         notify(
             f"read {span} as one row, because a quote opens on the first and closes on the last; "
             f"if each line is a row, give {option('multiline', False)}"

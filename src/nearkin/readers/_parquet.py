@@ -56,7 +56,7 @@ def read_parquet(path: Path, options: ReadOptions, rows: int | None) -> Iterator
     check_unicode(map(str, parts), "file name")
     try:
         sources = [_source(part) for part in parts]
-        notes = _PandasNotes.read(sources[0])
+        notes = _PandasMetadata.read(sources[0])
         scans = [pl.scan_parquet(source, glob=False, hive_partitioning=False) for source in sources]
         scan = _joined(scans, [part.relative_to(path) for part in parts], notes, options)
         names = [name for name in scan.collect_schema() if not _UNNAMED_INDEX.fullmatch(name)]
@@ -79,7 +79,7 @@ def _source(path: Path) -> Path | bytes:
 
 
 @dataclass(frozen=True)
-class _PandasNotes:
+class _PandasMetadata:
     """What pandas records about the frame that it wrote."""
 
     columns: Sequence[str] = ()
@@ -87,7 +87,7 @@ class _PandasNotes:
     categories: Sequence[str] = ()
 
     @classmethod
-    def read(cls, source: Path | bytes) -> "_PandasNotes":
+    def read(cls, source: Path | bytes) -> "_PandasMetadata":
         # A path would be taken for a pattern.
         with io.BytesIO(source) if isinstance(source, bytes) else source.open("rb") as stream:
             text = pl.read_parquet_metadata(stream).get("pandas")
@@ -112,7 +112,7 @@ class _PandasNotes:
 
 
 def _joined(
-    scans: list[pl.LazyFrame], parts: list[Path], notes: _PandasNotes, options: ReadOptions
+    scans: list[pl.LazyFrame], parts: list[Path], notes: _PandasMetadata, options: ReadOptions
 ) -> pl.LazyFrame:
     """The parts one after another, with a column for each key in the names of their folders."""
     keys = [*map(_keys, parts)]

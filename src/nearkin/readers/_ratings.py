@@ -24,12 +24,12 @@ from nearkin._runtime import (
     worded,
 )
 from nearkin.data import PATTERNS, category_text, fold, parse_numbers, without_gaps, without_number_gaps
-from nearkin.readers._columns import report_case_variants
 from nearkin.readers._formats import read_contents
-from nearkin.readers._grid import SAMPLE_ROWS, read_grid
-from nearkin.readers._header import Record, column_names, numbered_rows
+from nearkin.readers._header import Record, column_names, numbered_names, numbered_rows
+from nearkin.readers._kind_inference import report_case_variants
 from nearkin.readers._separators import NAMED, find_character
-from nearkin.readers._source import COMPRESSIONS, ReadOptions, open_text
+from nearkin.readers._source import ReadOptions, errors_at, open_text, uncompressed_name
+from nearkin.readers._text_table import SAMPLE_ROWS, read_text_table
 
 LAYOUTS = ("long", "user-rows", "item-rows")
 _ROLES = {
@@ -42,7 +42,7 @@ _ROLES = {
 _TEXT_SUFFIXES = ("", ".csv", ".tsv", ".txt", ".dat", ".data", ".base", ".test", ".train")
 # User, item, rating and time. A wider file is long only if it says so.
 _LONG_WIDTH = 4
-_LEAST_TIMESTAMP = 1e8
+_MIN_TIMESTAMP = 1e8
 _QUICK_BYTES = 1 << 18
 
 Columns = Sequence[str | int] | None
@@ -61,10 +61,52 @@ def read_ratings(
     sheet: str | None = None,
     multiline: bool | None = None,
 ) -> tuple[pl.DataFrame, np.ndarray]:
-    """Read a ratings file as a frame of (user, item) pairs and an array of their ratings.
+    """Read a file of ratings as (user, item) pairs and their ratings, ready for `NeighborRecommender`.
 
-    `layout` is "long" (a rating a row), or "user-rows" or "item-rows" for a table with gaps. `columns` names
-    a long file's user, item and rating columns. `gap` is a number that stands for "not rated".
+    The file may be CSV or other delimited text (MovieLens's ``::`` too), xlsx, Parquet or dense ARFF.
+
+    Parameters
+    ----------
+    path : str or path
+        The file to read.
+    layout : {"long", "user-rows", "item-rows"}, optional
+        A "long" file has one rating in each row. The other two are tables with a row for each user, or
+        for each item, and missing values where nothing was rated. By default the layout is detected.
+    columns : list of three names or positions, optional
+        The user, item and rating columns of a long file. By default they are found by their names, or
+        else taken in that order.
+    gap : float, optional
+        A number that stands for "not rated", such as 99.
+    header : bool, optional
+        Whether the first row names the columns. By default this is detected.
+    separator : str, optional
+        What separates the cells of a text file, such as ";", "::", "tab" or "space".
+    decimal : {".", ","}, optional
+        The decimal mark.
+    encoding : str, optional
+        The encoding of a text file, if it is not UTF-8.
+    sheet : str, optional
+        The sheet of an Excel workbook.
+    multiline : bool, optional
+        Whether a quoted value may run over several lines.
+
+    Returns
+    -------
+    pairs : polars.DataFrame
+        The columns "user" and "item", with a row for each rating. Identifiers are integers if nothing
+        is lost by that, so "007" stays text.
+    ratings : ndarray of shape (n_ratings,)
+        The rating of each pair. Pairs whose rating is missing are left out.
+
+    Examples
+    --------
+    >>> import pathlib, tempfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     path = pathlib.Path(folder, "ratings.csv")
+    ...     _ = path.write_text("user,film,stars\\nAnn,Heat,4\\nBob,Heat,2.5\\n")
+    ...     pairs, ratings = read_ratings(path)
+    >>> pairs.rows(), ratings.tolist()
+    ([('Ann', 'Heat'), ('Bob', 'Heat')], [4.0, 2.5])
     """
     options = ReadOptions(
         separator=separator,
@@ -83,53 +125,47 @@ def read_ratings_file(
     """`read_ratings`, for a caller that has its options in one object."""
     if layout not in (None, *LAYOUTS):
         raise unknown("layout", layout, LAYOUTS)
-    if options.decimal not in (None, *PATTERNS):
-        raise NearkinError(f"the decimal mark must be '.' or ',', not {quoted(options.decimal)}")
+    options.check_decimal()
     if columns is not None and (
         isinstance(columns, str) or len(columns) != 3 or layout not in (None, "long")
     ):
         raise NearkinError("name three columns of a long file: the user's, the item's and the rating's")
-    try:
-        frame, is_named = _table(Path(path).expanduser(), os.fspath(path), options)
+    with errors_at(path):
+        frame, is_named = _table(os.fspath(path), options)
         layout = layout or ("long" if columns else _find_layout(frame))
-        users, items, cells = (
-            _long(frame, is_named, columns, options) if layout == "long" else _wide(frame, layout)
-        )
+        is_long = layout == "long"
+        users, items, cells = _long(frame, is_named, columns, options) if is_long else _wide(frame, layout)
         ratings = _numbers(users, items, cells, options)
         is_rated = ~np.isnan(ratings) & (ratings != gap)
         if not is_rated.any():
             raise NearkinError("it holds no ratings")
-        if layout == "long" and not is_rated.all():
+        if is_long and not is_rated.all():
             notify(f"left out {counted(int((~is_rated).sum()), 'row')} with no rating")
-        if layout == "long" and columns is None and ratings[is_rated].min() > _LEAST_TIMESTAMP:
+        if is_long and columns is None and ratings[is_rated].min() > _MIN_TIMESTAMP:
             raise NearkinError(
-                f"column {quoted(cells.name)} seems to hold times, not ratings; {_say_columns()}"
+                f"column {quoted(cells.name)} seems to hold times, not ratings; {_columns_advice()}"
             )
-    except NearkinError as error:
-        raise NearkinError(f"{path}: {error}") from None
-    pairs = pl.DataFrame({"user": users, "item": items}).filter(pl.Series(is_rated))
-    return pl.DataFrame([_identifiers(column) for column in pairs]), ratings[is_rated]
+    return _pairs(users.filter(is_rated), items.filter(is_rated)), ratings[is_rated]
 
 
 def read_pairs(path: PathLike, options: ReadOptions, columns: Columns = None) -> pl.DataFrame:
     """The user and item in each row of a long file, which needs no ratings."""
-    try:
-        frame, is_named = _table(Path(path).expanduser(), os.fspath(path), options)
-        users, items = _long(frame, is_named, columns and columns[:2], options, ("user", "item"))
-    except NearkinError as error:
-        raise NearkinError(f"{path}: {error}") from None
-    return pl.DataFrame(
-        {"user": _identifiers(users.alias("user")), "item": _identifiers(items.alias("item"))}
-    )
+    with errors_at(path):
+        frame, is_named = _table(os.fspath(path), options)
+        return _pairs(*_long(frame, is_named, columns and columns[:2], options, ("user", "item")))
 
 
-def _say_columns() -> str:
+def _pairs(users: pl.Series, items: pl.Series) -> pl.DataFrame:
+    return pl.DataFrame([_identifiers(users.alias("user")), _identifiers(items.alias("item"))])
+
+
+def _columns_advice() -> str:
     names = ["USER", "ITEM", "RATING"]
     example = worded(command=option("columns", ",".join(names)), python=option("columns", names))
     return f"name the columns, as in {example}"
 
 
-def _say_layout() -> str:
+def _layout_advice() -> str:
     long, users, items = (option("layout", layout) for layout in LAYOUTS)
     return f"give {long} for one rating a row, or {users} or {items} for a table"
 
@@ -139,22 +175,22 @@ def _role(name: str) -> str | None:
     return next((role for role, pattern in _ROLES.items() if re.fullmatch(pattern, letters)), None)
 
 
-def _table(path: Path, location: str, options: ReadOptions) -> tuple[pl.DataFrame, bool]:
+def _table(location: str, options: ReadOptions) -> tuple[pl.DataFrame, bool]:
     """The file's cells, as text if it declares no types, and whether it names its columns."""
     refuse_after_fork()
     # Identifiers stay as written, and the header is found here, where it is known what to expect.
     as_text = replace(options, header=False, expected={})
-    suffix = (path.with_suffix("") if path.suffix.lower() in COMPRESSIONS else path).suffix.lower()
-    frame = None
-    if path.is_file() and suffix in _TEXT_SUFFIXES:
+    path, frame = Path(location).expanduser(), None
+    if path.is_file() and uncompressed_name(path).suffix.lower() in _TEXT_SUFFIXES:
         as_text = replace(as_text, format="csv")
         frame = _plain_text(path, as_text)
-    frame = next(read_contents(location, as_text, None)).cells if frame is None else frame
-    if not isinstance(frame, pl.DataFrame):
+    cells = next(read_contents(location, as_text, None)).cells if frame is None else frame
+    if not isinstance(cells, pl.DataFrame):
         raise NearkinError("a sparse file cannot tell a rating of 0 from a gap; list user, item and rating")
+    frame = cells
     if frame.width < 2:
         raise NearkinError(f"it has one column; name the separator, as in {option('separator', 'space')}")
-    is_named = frame.columns != _numbered(frame.width)
+    is_named = frame.columns != numbered_names(frame.width)
     if not is_named and (_has_header(frame) if options.header is None else options.header):
         names = column_names([str(cell or "") for cell in frame.row(0)])
         frame, is_named = frame[1:].rename(dict(zip(frame.columns, names))), True
@@ -183,26 +219,21 @@ def _plain_text(path: Path, options: ReadOptions) -> pl.DataFrame | None:
     widths = {line.count(separator) for line in content[:_QUICK_BYTES].split("\n")[:-1] if line}
     if len(content) >= _QUICK_BYTES and len(widths) == 1 and separator.isascii():
         try:
-            return _quickly(content, separator)
+            return _parse_with_polars(content, separator)
         except pl.exceptions.PolarsError:
             pass  # the general reader says which line is wrong
 
     def records() -> Iterator[Record]:
         return numbered_rows(line.rstrip("\n").split(separator) for line in io.StringIO(content))
 
-    return next(read_grid(records, options, None)).cells
+    return next(read_text_table(records, options, None)).frame
 
 
-def _numbered(width: int) -> list[str]:
-    """What the general reader calls the columns of a file without a header."""
-    return [f"column_{place + 1}" for place in range(width)]
-
-
-def _quickly(content: str, separator: str) -> pl.DataFrame:
+def _parse_with_polars(content: str, separator: str) -> pl.DataFrame:
     frame = pl.read_csv(
         content.encode(), separator=separator, has_header=False, infer_schema=False, quote_char=None
     )
-    names = _numbered(frame.width)
+    names = numbered_names(frame.width)
     frame = pl.DataFrame(
         {name: without_gaps(cells).str.normalize("NFC") for name, cells in zip(names, frame)}
     )
@@ -266,7 +297,7 @@ def _find_layout(frame: pl.DataFrame) -> str:
     is_long = first.n_unique() < len(first) or not _is_number(frame[:SAMPLE_ROWS, 1]).any()
     if 3 <= frame.width <= _LONG_WIDTH and is_long:
         return "long"
-    raise NearkinError(f"its layout is not clear; {_say_layout()}")
+    raise NearkinError(f"its layout is not clear; {_layout_advice()}")
 
 
 def _long(
@@ -295,18 +326,18 @@ def _places(frame: pl.DataFrame, is_named: bool, wanted: Sequence[str]) -> list[
     roles = [_role(name) for name in frame.columns]
     free = [place for place, role in enumerate(roles) if role is None and frame.columns[place] != "unnamed"]
     if sum(role not in roles for role in wanted) > len(free):
-        raise NearkinError(f"it is not clear which columns to use; {_say_columns()}")
+        raise NearkinError(f"it is not clear which columns to use; {_columns_advice()}")
     places = [roles.index(role) if role in roles else free.pop(0) for role in wanted]
     if is_named and any(roles.count(role) != 1 for role in wanted):
         names = listing(frame.columns[place] for place in places)
-        notify(f"took {names} as {', '.join(wanted)}; if not, {_say_columns()}")
+        notify(f"took {names} as {', '.join(wanted)}; if not, {_columns_advice()}")
     return places
 
 
 def _wide(frame: pl.DataFrame, layout: str) -> list[pl.Series]:
     """Rows and columns without names are numbered from 1."""
     columns, first = frame.get_columns(), frame[:, 0]
-    is_named = frame.columns != _numbered(frame.width)
+    is_named = frame.columns != numbered_names(frame.width)
     is_label = (
         _role(first.name) or fold(first.name) in ("unnamed", "id", "name") or not _is_number(first).all()
     )
@@ -321,10 +352,8 @@ def _wide(frame: pl.DataFrame, layout: str) -> list[pl.Series]:
     names = pl.Series([column.name for column in columns] if is_named else np.arange(1, len(columns) + 1))
     filled = [column.is_not_null().arg_true() for column in columns]
     cells = pl.concat([column.drop_nulls().cast(pl.String) for column in columns]).alias("")
-    rows, names = (
-        rows.gather(pl.concat(filled)),
-        names.gather(np.arange(len(names)).repeat([*map(len, filled)])),
-    )
+    rows = rows.gather(pl.concat(filled))
+    names = names.gather(np.arange(len(names)).repeat([*map(len, filled)]))
     return [rows, names, cells] if layout == "user-rows" else [names, rows, cells]
 
 
@@ -340,7 +369,7 @@ def _numbers(users: pl.Series, items: pl.Series, cells: pl.Series, options: Read
     for row in ((values.is_null() & cells.is_not_null()) | values.is_infinite()).arg_true()[:1]:
         raise NearkinError(
             f"the rating {quoted(cells[row])} of user {quoted(users[row])} for item {quoted(items[row])} "
-            f"is not a number; correct it or, if the file was misread, {_say_layout()}"
+            f"is not a number; correct it or, if the file was misread, {_layout_advice()}"
         )
     return values.to_numpy()
 

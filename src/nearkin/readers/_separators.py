@@ -22,7 +22,7 @@ _WORD = re.compile(r'"(?:[^"\\]|\\.|"")*+"(?!\S)|[^ \t\r\n]+')
 _NUMBER = re.compile(r"[-+]?(\d+([.,]\d+|\.)?|\.\d+)([eE][-+]?\d+)?")
 _GROUPED_NUMBER = re.compile(r"[-+]?\d{1,3}( \d{3})+([.,]\d+)?")
 # More of a line tells nothing new, and takes time.
-_LONGEST_JUDGED = 1 << 20
+_MAX_SAMPLED_LINE = 1 << 20
 
 
 def choose_separator(given: str | None, lines: Sequence[str], options: ReadOptions) -> str:
@@ -33,14 +33,16 @@ def choose_separator(given: str | None, lines: Sequence[str], options: ReadOptio
         return separator
     separator = find_character(lines)
     filled = [line for line in lines if line.strip()]
-    if not filled or max(map(len, filled)) > _LONGEST_JUDGED:
+    if not filled or max(map(len, filled)) > _MAX_SAMPLED_LINE:
         return separator
-    if _is_one_phrase(options) and 0 in match(options.expected or (), [filled[0].strip().strip('"')]):
+    if _expects_one_text_column(options) and 0 in match(
+        options.expected or (), [filled[0].strip().strip('"')]
+    ):
         return _NO_SEPARATOR
     if _has_tab_runs(filled, separator):
         return WHITESPACE if _is_plain_table(filled) else TAB_RUNS
-    is_spaced = not _is_one_phrase(options) and _is_plain_table(filled)
-    return WHITESPACE if is_spaced and not _needs(separator, filled) else separator
+    is_spaced = not _expects_one_text_column(options) and _is_plain_table(filled)
+    return WHITESPACE if is_spaced and not _splits_better(separator, filled) else separator
 
 
 def find_character(lines: Sequence[str]) -> str:
@@ -62,7 +64,7 @@ def find_character(lines: Sequence[str]) -> str:
     return best if shares[best] >= 0.5 else ","
 
 
-def _is_one_phrase(options: ReadOptions) -> bool:
+def _expects_one_text_column(options: ReadOptions) -> bool:
     """Whether the only column that is asked for has spaces in its cells as a rule."""
     kinds = [kind for kind, _ in options.expected_kinds().values()]
     kinds = kinds or [parse_kind(kind)[0] for kind in (options.kinds or {}).values()]
@@ -96,7 +98,7 @@ def _is_plain_table(lines: Sequence[str]) -> bool:
     )
 
 
-def _needs(separator: str, lines: Sequence[str]) -> bool:
+def _splits_better(separator: str, lines: Sequence[str]) -> bool:
     """Whether a table that white space would split is split better by `separator`."""
     later = lines[len(lines) // 2 :]
     if separator != "\t":

@@ -1,6 +1,7 @@
 """What every format's reader is given, and what it gives back."""
 
 import bz2
+import errno
 import gzip
 import io
 import lzma
@@ -15,21 +16,32 @@ from typing import Any, Literal, TextIO, TypeVar
 import numpy as np
 import polars as pl
 
-from nearkin._runtime import NearkinError, counted, notify, option
-from nearkin.data import Kind, KindOptions, current_first_year, locate, match, parse_kind
+from nearkin._runtime import NearkinError, PathLike, counted, notify, option, quoted
+from nearkin.data import (
+    PATTERNS,
+    Kind,
+    KindOptions,
+    SparseMatrix,
+    current_first_year,
+    locate,
+    match,
+    parse_kind,
+)
 
-MOST_BYTES = 4 << 30
-MOST_CELLS = 1 << 30
-MOST_LINE_BYTES = 1 << 28
-_MOST_CELLS_OF_BATCH = 1 << 23
-COMPRESSIONS: dict[str, Callable[..., Any]] = {
+MAX_BYTES = 4 << 30
+MAX_CELLS = 1 << 30
+MAX_LINE_BYTES = 1 << 28
+_MAX_BATCH_CELLS = 1 << 23
+COMPRESSIONS: dict[str, Callable[..., io.BufferedIOBase]] = {
     ".gz": gzip.open,
     ".gzip": gzip.open,
     ".bz2": bz2.open,
     ".xz": lzma.open,
 }
 
-ChosenKind = tuple[Kind, str | None]
+KindAndLayout = tuple[Kind, str | None]
+# A frame, or a CSR matrix for a sparse format.
+Cells = pl.DataFrame | SparseMatrix
 Target = str | int | Literal[False] | None
 Row = TypeVar("Row")
 
@@ -78,27 +90,30 @@ class ReadOptions:
             column = {"first": 0, "last": -1}.get(column.lower(), column)
         return locate(column, names, len(names))
 
+    def check_decimal(self) -> None:
+        if self.decimal not in (None, *PATTERNS):
+            raise NearkinError(f"the decimal mark must be '.' or ',', not {quoted(self.decimal)}")
+
     def ignored(self, names: Sequence[str]) -> set[int]:
         return {self.find_column(column, names) for column in self.ignore}
 
-    def chosen(self, names: Sequence[str]) -> dict[int, ChosenKind]:
-        return {
-            self.find_column(column, names): parse_kind(kind) for column, kind in (self.kinds or {}).items()
-        }
+    def given_kinds(self, names: Sequence[str]) -> dict[int, KindAndLayout]:
+        kinds = (self.kinds or {}).items()
+        return {self.find_column(column, names): parse_kind(kind) for column, kind in kinds}
 
-    def expected_kinds(self) -> dict[str, ChosenKind]:
+    def expected_kinds(self) -> dict[str, KindAndLayout]:
         kinds = (self.expected or {}).items()
         return {name: (Kind.OTHER, None) if kind == Kind.OTHER else parse_kind(kind) for name, kind in kinds}
 
-    def settled(self, names: Sequence[str]) -> dict[int, ChosenKind]:
+    def known_kinds(self, names: Sequence[str]) -> dict[int, KindAndLayout]:
         """The kinds that need not be found from the cells."""
         expected, ignored = self.expected_kinds(), self.ignored(names)
         kinds = {j: kind for j, kind in zip(match(expected, names), expected.values()) if j is not None}
-        return {j: kind for j, kind in (kinds | self.chosen(names)).items() if j not in ignored}
+        return {j: kind for j, kind in (kinds | self.given_kinds(names)).items() if j not in ignored}
 
-    def unsettled(self, names: Sequence[str]) -> list[int]:
+    def to_infer(self, names: Sequence[str]) -> list[int]:
         """The columns whose kinds have to be found."""
-        known = self.settled(names).keys() | self.ignored(names)
+        known = self.known_kinds(names).keys() | self.ignored(names)
         return [j for j in range(len(names)) if j not in known and self.expected is None]
 
 
@@ -106,7 +121,7 @@ class ReadOptions:
 class Contents:
     """All or some rows of a file: a frame, or a CSR matrix with the column names that its format has."""
 
-    cells: Any
+    cells: Cells
     names: Sequence[str] | None = None
     # Beside a matrix without names, its labels. Beside one with names, the columns that are not numbers.
     label: pl.Series | None = None
@@ -118,7 +133,7 @@ class Contents:
     target: str | None = None
     has_classes: bool = False
     zero_based: bool | None = None
-    # Set by a reader that has given the columns their settled kinds: how it took them to be written.
+    # Set by a reader that has given the columns their known kinds: how it took them to be written.
     layouts: Mapping[int, str | None] | None = None
     has_decimal_comma: bool = False
     # The columns that the format marks as names of the rows.
@@ -126,26 +141,31 @@ class Contents:
     # The columns of numbers that the format marks as categories.
     coded: Sequence[str] = ()
 
+    @property
+    def frame(self) -> pl.DataFrame:
+        assert isinstance(self.cells, pl.DataFrame)
+        return self.cells
 
-def _open_line(chunk: bytes, before: int) -> int:
+
+def _open_line_length(chunk: bytes, before: int) -> int:
     """The length so far of the line in which `chunk` ends, given that of the one in which it starts."""
     first = len(chunk)
     for end in (b"\n", b"\r"):
         first = found if (found := chunk.find(end, 0, first)) >= 0 else first
-    if before + first > MOST_LINE_BYTES:
-        raise NearkinError(f"it has a line of more than {MOST_LINE_BYTES >> 20} MiB; is it a data file?")
+    if before + first > MAX_LINE_BYTES:
+        raise NearkinError(f"it has a line of more than {MAX_LINE_BYTES >> 20} MiB; is it a data file?")
     last = chunk.rfind(b"\n")
     last = max(last, chunk.rfind(b"\r", last + 1))
     return before + len(chunk) if last < 0 else len(chunk) - 1 - last
 
 
-class _Unpacked(io.RawIOBase):
+class _DecompressedStream(io.RawIOBase):
     """A file's bytes as they are read, unpacked if its name says so."""
 
     def __init__(self, path: Path) -> None:
-        self._stream: Any = None
+        self._stream: io.BufferedIOBase = io.BytesIO()  # for `close`, should the file not open
         self._stream = COMPRESSIONS.get(path.suffix.lower(), open)(path, "rb")
-        self._unbroken = 0
+        self._line_length = 0
 
     def readable(self) -> bool:
         return True
@@ -157,7 +177,7 @@ class _Unpacked(io.RawIOBase):
             raise NearkinError(
                 f"it cannot be unpacked ({error}); copy it again or correct its name"
             ) from None
-        self._unbroken = _open_line(chunk, self._unbroken)
+        self._line_length = _open_line_length(chunk, self._line_length)
         return chunk
 
     def readinto(self, buffer: Any) -> int:
@@ -166,26 +186,32 @@ class _Unpacked(io.RawIOBase):
         return len(chunk)
 
     def close(self) -> None:
-        if self._stream is not None:
-            self._stream.close()
+        self._stream.close()
         super().close()
+
+
+def existing_path(location: PathLike) -> Path:
+    path = Path(location).expanduser()
+    if not path.exists():
+        raise FileNotFoundError(errno.ENOENT, "no such file; check its name and folder", str(location))
+    return path
+
+
+def uncompressed_name(path: Path) -> Path:
+    return path.with_suffix("") if path.suffix.lower() in COMPRESSIONS else path
 
 
 def read_bytes(path: Path) -> io.BytesIO:
     """The file's bytes, unpacked. One past the limit is refused before any of it is parsed."""
     data, size = io.BytesIO(), path.stat().st_size
-    if (
-        path.is_file()
-        and path.suffix.lower() not in COMPRESSIONS
-        and size <= min(MOST_BYTES, MOST_LINE_BYTES)
-    ):
+    if path.is_file() and path.suffix.lower() not in COMPRESSIONS and size <= min(MAX_BYTES, MAX_LINE_BYTES):
         return io.BytesIO(path.read_bytes())
-    with _Unpacked(path) as stream:
-        while size <= MOST_BYTES and (chunk := stream.read(1 << 20)):
+    with _DecompressedStream(path) as stream:
+        while size <= MAX_BYTES and (chunk := stream.read(1 << 20)):
             data.write(chunk)
             size = data.tell()
-    if size > MOST_BYTES:
-        raise NearkinError(f"it holds more than {MOST_BYTES >> 30} GiB; split it, or save it as Parquet")
+    if size > MAX_BYTES:
+        raise NearkinError(f"it holds more than {MAX_BYTES >> 30} GiB; split it, or save it as Parquet")
     data.seek(0)
     return data
 
@@ -197,7 +223,7 @@ def open_text(
     """With `streaming`, the file is read as it is needed and may be of any size."""
     encoding = options.encoding or "utf-8"
     encoding = "utf-8-sig" if encoding.lower() in ("utf-8", "utf8") else encoding
-    with io.BufferedReader(_Unpacked(path), 1 << 18) if streaming else read_bytes(path) as data:
+    with io.BufferedReader(_DecompressedStream(path), 1 << 18) if streaming else read_bytes(path) as data:
         try:
             text = io.TextIOWrapper(data, encoding, newline=newline)
         except LookupError:
@@ -243,16 +269,17 @@ class SkippedLines:
 
 
 @contextmanager
-def at_line(number: int) -> Iterator[None]:
+def errors_at(place: object) -> Iterator[None]:
+    """Start the message of any `NearkinError` with the file or line that it is about."""
     try:
         yield
     except NearkinError as error:
-        raise NearkinError(f"line {number}: {error}") from None
+        raise NearkinError(f"{place}: {error}") from None
 
 
 def batch_rows(rows: int | None, width: int) -> int | None:
     """Fewer rows where the table is very wide."""
-    return rows and min(rows, max(1, _MOST_CELLS_OF_BATCH // max(width, 1)))
+    return rows and min(rows, max(1, _MAX_BATCH_CELLS // max(width, 1)))
 
 
 def in_batches(items: Iterable[Row], rows: int | None) -> Iterator[list[Row]]:
@@ -264,5 +291,5 @@ def in_batches(items: Iterable[Row], rows: int | None) -> Iterator[list[Row]]:
 
 
 def check_cells(rows: int, columns: int) -> None:
-    if rows * columns > MOST_CELLS:
-        raise NearkinError(f"its {rows:,} x {columns:,} cells exceed the limit of {MOST_CELLS:,}; split it")
+    if rows * columns > MAX_CELLS:
+        raise NearkinError(f"its {rows:,} x {columns:,} cells exceed the limit of {MAX_CELLS:,}; split it")

@@ -9,7 +9,7 @@ import polars as pl
 from nearkin._runtime import NearkinError, counted, listing, notify, quoted
 from nearkin.data import Kind, match, series_from_text
 from nearkin.readers._series import series_cell, series_column
-from nearkin.readers._source import Contents, ReadOptions, at_line, numbered_lines, open_text
+from nearkin.readers._source import Contents, ReadOptions, errors_at, numbered_lines, open_text
 
 _STAMPED_VALUE = re.compile(r"\([^(),]*,([^(),]*)\)")
 
@@ -20,7 +20,7 @@ def read_ts(path: Path, options: ReadOptions, rows: int | None) -> Iterator[Cont
         lines = (line for line in numbered_lines(text) if not line[1].startswith(("#", "%")))
         parser = _LineParser(_read_header(lines))
         for number, line in lines:
-            with at_line(number):
+            with errors_at(f"line {number}"):
                 cell, label = parser.parse(line)
             series.append(cell)
             labels.append(label)

@@ -8,7 +8,8 @@ import polars as pl
 
 from nearkin._runtime import NearkinError, counted, listing, notify, quoted
 from nearkin.data import Graph, object_column
-from nearkin.readers._source import Contents, ReadOptions, open_text
+from nearkin.readers._codes import label_column
+from nearkin.readers._source import Contents, ReadOptions, errors_at, open_text
 
 
 def read_tudataset(path: Path, options: ReadOptions, rows: int | None) -> Iterator[Contents]:
@@ -21,13 +22,7 @@ def read_tudataset(path: Path, options: ReadOptions, rows: int | None) -> Iterat
     )
     folder.require("A", owners[edges[:, 0]] == owners[edges[:, 1]], "an edge must stay within one graph")
     count = int(owners.max(initial=-1)) + 1
-    graphs = _graphs(
-        count,
-        owners,
-        edges,
-        folder.labels("node_labels", len(owners)),
-        folder.labels("edge_labels", len(edges)),
-    )
+    graphs = _graphs(folder, count, owners, edges)
     if unread := [
         folder.file(part).name for part in ("node_attributes", "edge_attributes") if folder.has(part)
     ]:
@@ -89,26 +84,22 @@ def _groups(owners: np.ndarray, count: int) -> list[np.ndarray]:
     return np.split(np.argsort(owners, kind="stable"), np.cumsum(sizes))[:count]
 
 
-def _graphs(
-    count: int, owners: np.ndarray, edges: np.ndarray, node_labels: np.ndarray, edge_labels: np.ndarray
-) -> list[Graph]:
+def _graphs(folder: _Folder, count: int, owners: np.ndarray, edges: np.ndarray) -> list[Graph]:
+    node_labels = folder.labels("node_labels", len(owners))
+    edge_labels = folder.labels("edge_labels", len(edges))
     graphs: list[Graph] = []
     place_in_graph = np.empty(len(owners), np.int64)
     for nodes, links in zip(_groups(owners, count), _groups(owners[edges[:, 0]], count)):
         place_in_graph[nodes] = np.arange(len(nodes))
-        try:
+        with errors_at(f"graph {len(graphs) + 1}"):
             graphs.append(Graph(place_in_graph[edges[links]], node_labels[nodes], edge_labels[links]))
-        except NearkinError as error:
-            raise NearkinError(f"graph {len(graphs) + 1}: {error}") from None
     return graphs
 
 
 def _targets(folder: _Folder, count: int) -> list[pl.Series]:
     """The classes, else the values for regression, else nothing."""
     if folder.has("graph_labels"):
-        labels = folder.numbers("graph_labels", 1, pl.Float64, count)[:, 0]
-        are_whole = (np.abs(labels) < 2**53).all() and (labels % 1 == 0).all()
-        return [pl.Series("label", labels.astype(np.int64) if are_whole else labels)]
+        return [label_column(folder.numbers("graph_labels", 1, pl.Float64, count)[:, 0])]
     if folder.has("graph_attributes"):
         if folder.lines("graph_attributes").str.contains(",", literal=True).any():
             notify(f"left out {folder.file('graph_attributes').name}, which has several values a graph")

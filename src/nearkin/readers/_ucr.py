@@ -9,11 +9,11 @@ import polars as pl
 from nearkin._runtime import NearkinError, notify, option, quoted
 from nearkin.data import Kind, as_text, series_from_text
 from nearkin.readers._series import series_cell, series_column
-from nearkin.readers._source import Contents, ReadOptions, at_line, numbered_lines, open_text
+from nearkin.readers._source import Contents, ReadOptions, errors_at, numbered_lines, open_text
 
 _STEP = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?|nan|na|\?|", re.IGNORECASE)
 # Narrower files without the archive's names are more likely tables.
-_FEWEST_STEPS = 20
+_MIN_STEPS = 20
 
 
 def is_ucr(stem: str, is_tsv: bool, lines: Sequence[str], options: ReadOptions) -> bool:
@@ -38,7 +38,7 @@ def is_ucr(stem: str, is_tsv: bool, lines: Sequence[str], options: ReadOptions) 
         has_name
         or (
             is_tsv
-            and len(rows[0]) > _FEWEST_STEPS
+            and len(rows[0]) > _MIN_STEPS
             and 2 * len(classes) <= len(rows)
             and 2 * sum(map(_is_fraction, rows[0])) > sum(step[-1:].isdecimal() for step in rows[0])
         )
@@ -69,7 +69,7 @@ def read_ucr(path: Path, options: ReadOptions, rows: int | None) -> Iterator[Con
     labels, series = [], []
     with open_text(path, options) as text:
         for number, line in numbered_lines(text):
-            with at_line(number):
+            with errors_at(f"line {number}"):
                 for bracketed in re.findall(r"[(\[{]\S*", line)[:1]:
                     raise NearkinError(f"{quoted(bracketed)} in a series is not a number; correct it")
                 channels = series_from_text(line)

@@ -14,11 +14,11 @@ from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum
 
 from nearkin._runtime import NearkinError, listing, notify, option, quietly, quoted, unknown
 from nearkin.data import as_text, match
-from nearkin.readers._grid import SAMPLE_ROWS, read_grid
 from nearkin.readers._header import Record, find_header, numbered_rows
-from nearkin.readers._source import MOST_BYTES, Contents, ReadOptions, read_bytes
+from nearkin.readers._source import MAX_BYTES, Contents, ReadOptions, read_bytes
+from nearkin.readers._text_table import SAMPLE_ROWS, read_text_table
 
-MOST_SHEET_CELLS = 1 << 26
+MAX_SHEET_CELLS = 1 << 26
 
 # The row and column of its first cell and of its last.
 Area = tuple[tuple[int, int], tuple[int, int]]
@@ -48,7 +48,7 @@ def read_xlsx(path: Path, options: ReadOptions, rows: int | None) -> Iterator[Co
 
     if merged and cells:
         _fill_merged(cells, merged, records, options)
-    return read_grid(records, replace(options, decimal=decimal), None)
+    return read_text_table(records, replace(options, decimal=decimal), None)
 
 
 def _fill_merged(
@@ -83,17 +83,17 @@ def _fill_merged(
 
 
 def _check_size(archive: zipfile.ZipFile) -> None:
-    if sum(member.file_size for member in archive.infolist()) > MOST_BYTES:
-        raise NearkinError(f"it unpacks to more than {MOST_BYTES >> 30} GiB; save it as Parquet")
+    if sum(member.file_size for member in archive.infolist()) > MAX_BYTES:
+        raise NearkinError(f"it unpacks to more than {MAX_BYTES >> 30} GiB; save it as Parquet")
     for name in archive.namelist():
         if name.endswith(".xml"):
             with archive.open(name) as part:
                 letters, row = _extent(part)
             # A sheet is loaded as a full rectangle, so one stray far cell could take all memory.
             columns = sum((letter - 64) * 26**place for place, letter in enumerate(reversed(letters)))
-            if row * columns > MOST_SHEET_CELLS:
+            if row * columns > MAX_SHEET_CELLS:
                 raise NearkinError(
-                    f"a sheet reaches to {letters.decode()}{row}, past the limit of {MOST_SHEET_CELLS:,} "
+                    f"a sheet reaches to {letters.decode()}{row}, past the limit of {MAX_SHEET_CELLS:,} "
                     "cells; delete stray cells, or save the table as CSV"
                 )
 

@@ -22,7 +22,7 @@ def error_text(result: Lab, error: float) -> str:
 
 
 def value_texts(result: Lab) -> list[str]:
-    return [words.settings({"": value})[1:] for value in result.values]
+    return [words.value_text(value) for value in result.values]
 
 
 def heading(result: Lab) -> list[str]:
@@ -36,11 +36,10 @@ def heading(result: Lab) -> list[str]:
 
 def curve_rows(result: Lab) -> words.Rows:
     curves = zip(result.train_error[-1], result.test_error[-1], result.std_error[-1])
+    verdicts = ["best" if value is result.best else v for value, v in zip(result.values, result.verdicts[-1])]
     rows = [
-        [text, *(error_text(result, error) for error in errors), "best" if value is result.best else verdict]
-        for text, value, errors, verdict in zip(
-            value_texts(result), result.values, curves, result.verdicts[-1]
-        )
+        [text, *(error_text(result, error) for error in errors), verdict]
+        for text, errors, verdict in zip(value_texts(result), curves, verdicts)
     ]
     name = error_name(result)
     return [[result.parameter, f"training {name}", f"test {name}", "std error", ""], *rows]
@@ -49,9 +48,8 @@ def curve_rows(result: Lab) -> words.Rows:
 def answer(result: Lab) -> list[str]:
     texts, verdicts, errors = value_texts(result), result.verdicts[-1], result.test_error
     best, name = int(np.nanargmin(errors[-1])), result.parameter
-    lines = [
-        f"Test {error_name(result)} is least at {name}={texts[best]}: {error_text(result, errors[-1, best])}."
-    ]
+    least = error_text(result, errors[-1, best])
+    lines = [f"Test {error_name(result)} is least at {name}={texts[best]}: {least}."]
     if "underfits" in verdicts:
         lines.append(f"At {name}={texts[verdicts.index('underfits')]} the model is too simple: it underfits.")
     if "overfits" in verdicts:

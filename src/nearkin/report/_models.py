@@ -1,28 +1,28 @@
 """What the command line says of a model, around the model's own text."""
 
-from typing import Any
-
 from nearkin._runtime import quoted
-from nearkin.data import plain
+from nearkin.data import Learner, plain
 
 
-def model_line(model: Any) -> str:
+def model_line(model: Learner) -> str:
     count, unit = model.model_size()
     return f"{' '.join(repr(model).split())}; {unit}: {count:,}"
 
 
-def model_text(model: Any) -> str:
+def model_text(model: Learner) -> str:
     target = (model.origin_ or {}).get("target")
     return str(model) if target is None else f"Predicts {quoted(target)}\n{model}"
 
 
-def model_fields(model: Any) -> dict[str, Any]:
+def model_fields(model: Learner) -> dict[str, object]:
     count, unit = model.model_size()
     fields = {
         "learner": type(model).__name__,
         "params": model.get_params(deep=False),
         "size": count,
         "size_unit": unit,
+        "target": (model.origin_ or {}).get("target"),
+        "classes": getattr(model, "classes_", None),
+        "columns": getattr(model, "feature_names_in_", None),
     }
-    fields |= {"target": (model.origin_ or {}).get("target"), "classes": getattr(model, "classes_", None)}
-    return plain(fields | {"columns": getattr(model, "feature_names_in_", None)})
+    return plain(fields)

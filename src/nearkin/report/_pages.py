@@ -2,7 +2,6 @@
 
 import io
 import warnings
-from collections.abc import Callable
 from functools import cache
 from importlib.metadata import version
 from platform import python_version
@@ -21,7 +20,8 @@ _TEMPLATES = ("description", "evaluation", "comparison", "lab")
 _LIBRARIES = ("numpy", "scipy", "numba", "scikit-learn", "polars")
 # Text stays text, which the browser can search and draw in any script. The salt makes pages repeatable.
 _SVG_SETTINGS: Any = {"svg.fonttype": "none", "svg.hashsalt": "nearkin", "savefig.transparent": True}
-_MOST_MODEL_LINES = 60
+_NO_METADATA = dict.fromkeys(("Creator", "Date", "Format", "Type"))
+_MAX_MODEL_LINES = 60
 
 
 @cache
@@ -39,7 +39,7 @@ def _environment() -> Environment:
     return environment
 
 
-def _drawn(plot: str, *arguments: Any) -> dict[str, Any] | None:
+def _drawn(plot: str, subject: object) -> dict[str, object] | None:
     """A plot as SVG with its width in pixels, or None if it does not apply."""
     import matplotlib.style
     from matplotlib.figure import Figure
@@ -47,15 +47,13 @@ def _drawn(plot: str, *arguments: Any) -> dict[str, Any] | None:
     from nearkin.report import plot as plots
     from nearkin.report.plot import _columns, _style
 
-    draw: Callable[..., Any] = _columns.draw_histogram if plot == "histogram" else getattr(plots, plot)
+    draw = _columns.draw_histogram if plot == "histogram" else getattr(plots, plot)
     token, stream = _style.figure_maker.set(Figure), io.StringIO()
     try:
         with matplotlib.style.context(["default", _SVG_SETTINGS]), warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
-            figure = draw(*arguments).figure
-            figure.savefig(
-                stream, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type"))
-            )
+            figure = draw(subject).figure
+            figure.savefig(stream, format="svg", metadata=_NO_METADATA)
     except NearkinError:
         return None
     finally:
@@ -64,10 +62,10 @@ def _drawn(plot: str, *arguments: Any) -> dict[str, Any] | None:
     return {"svg": Markup(text[text.index("<svg") :]), "width": round(figure.get_figwidth() * 96)}
 
 
-def _printed(model: Any) -> list[str]:
+def _printed(model: object) -> list[str]:
     lines = str(model).split("\n")
-    hidden = len(lines) - _MOST_MODEL_LINES
-    return lines[:_MOST_MODEL_LINES] + ([f"... and {counted(hidden, 'more line')}"] if hidden > 0 else [])
+    hidden = len(lines) - _MAX_MODEL_LINES
+    return lines[:_MAX_MODEL_LINES] + ([f"... and {counted(hidden, 'more line')}"] if hidden > 0 else [])
 
 
 def result_page(result: Result, kind: str, title: str | None, command: str | None, target: str | None) -> str:

@@ -8,7 +8,7 @@ from functools import partial
 
 from nearkin._runtime import Advance, listening
 
-_PATIENCE_SECONDS = 0.7
+_DELAY_SECONDS = 0.7
 
 
 @contextmanager
@@ -20,7 +20,7 @@ def _bar(label: str, steps: int) -> Iterator[Advance]:
     progress = Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False)
     advance = partial(progress.advance, progress.add_task(label, total=steps))
     # Quick work would only make the bar flicker.
-    timer = threading.Timer(_PATIENCE_SECONDS, progress.start)
+    timer = threading.Timer(_DELAY_SECONDS, progress.start)
     timer.start()
     try:
         yield advance
@@ -33,6 +33,22 @@ def _bar(label: str, steps: int) -> Iterator[Advance]:
 
 @contextmanager
 def show_progress() -> Iterator[None]:
-    """Inside this block, long work shows a bar if standard error is a terminal."""
+    """Show progress bars for the work inside a `with` block.
+
+    The library is silent by default. Inside this block, fitting, tuning and cross-validation show a bar on
+    standard error once they have run for 0.7 seconds, and remove it when they end. Nothing is shown
+    unless standard error is a terminal.
+
+    Returns
+    -------
+    context manager
+        For use in a `with` statement.
+
+    Examples
+    --------
+    >>> import nearkin as nk
+    >>> with nk.show_progress():
+    ...     result = nk.evaluate("knn", *nk.read("sample:iris"))
+    """
     with listening(_bar if sys.stderr.isatty() else None):
         yield

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from itertools import pairwise
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from nearkin._runtime import counted, quoted
 from nearkin.data import Explanation
@@ -15,14 +15,14 @@ if TYPE_CHECKING:
     from nearkin.recommend import Recommendation
     from nearkin.workflow import RatingsEvaluation
 
-_MOST_NEIGHBORS = 15
+_MAX_NEIGHBORS = 15
 
 
 def _rating(value: float) -> str:
     return f"{value:.2f}" if value == 0 or 0.1 <= abs(value) < 1000 else words.number(value)
 
 
-def list_text(user: Any, found: Sequence[Recommendation]) -> str:
+def list_text(user: object, found: Sequence[Recommendation]) -> str:
     if not found:
         return f"User {quoted(user)} has rated every item."
     rows = [[place, item, _rating(rating), f"{n:,}"] for place, (item, rating, n) in enumerate(found, 1)]
@@ -35,7 +35,7 @@ def list_text(user: Any, found: Sequence[Recommendation]) -> str:
     return paragraphs([f"For user {quoted(user)}"], table, notes)
 
 
-def rating_explanation_text(user: Any, item: Any, why: Explanation) -> str:
+def rating_explanation_text(user: object, item: object, why: Explanation) -> str:
     heading = f"User {quoted(user)}, item {quoted(item)}: {_rating(why.prediction)}"
     if not why.parts:
         return paragraphs([f"{heading}, a {why.meaning}"])
@@ -43,11 +43,11 @@ def rating_explanation_text(user: Any, item: Any, why: Explanation) -> str:
         ["neighbour", "weight", "rating", "deviation", "adds"],
         ["baseline", "", "", "", f"{why.base:.4f}"],
     ]
-    for label, part in [*why.parts.items()][:_MOST_NEIGHBORS]:
+    for label, part in [*why.parts.items()][:_MAX_NEIGHBORS]:
         facts = why.details[label]
         numbers = f"{facts['weight']:.4f}", _rating(facts["rating"]), f"{facts['deviation']:+.2f}"
         rows.append([words.shortened(label, 50), *numbers, f"{part:+.4f}"])
-    if rest := [*why.parts.values()][_MOST_NEIGHBORS:]:
+    if rest := [*why.parts.values()][_MAX_NEIGHBORS:]:
         rows.append([f"{len(rest):,} more", "", "", "", f"{sum(rest):+.4f}"])
     rows.append(
         ["total" if why.score == why.prediction else "before clipping", "", "", "", f"{why.score:.4f}"]

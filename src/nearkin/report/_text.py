@@ -16,17 +16,20 @@ from nearkin.report._terminal import aligned, paragraphs
 if TYPE_CHECKING:
     from nearkin.workflow import Comparison, Description, Evaluation, Lab, Result
 
-_MOST_ROWS, _MOST_CONFUSION_CLASSES, _PAGE_WIDTH = 100, 30, 100
+_MAX_ROWS, _MAX_CONFUSION_CLASSES, _PAGE_WIDTH = 100, 30, 100
 
 
-def _cut(rows: words.Rows, sides: str, total: int | None = None) -> str:
-    hidden = (len(rows) - 1 if total is None else total) - _MOST_ROWS
-    return aligned(rows[: _MOST_ROWS + 1], sides) + (f"\nand {hidden:,} more" if hidden > 0 else "")
+def _truncated_table(rows: words.Rows, sides: str, total: int | None = None) -> str:
+    hidden = (len(rows) - 1 if total is None else total) - _MAX_ROWS
+    return aligned(rows[: _MAX_ROWS + 1], sides) + (f"\nand {hidden:,} more" if hidden > 0 else "")
 
 
 def _description(result: Description) -> str:
     size = f"{counted(result.n_rows, 'row')}, {counted(result.n_columns, 'column')}"
-    columns, target = _cut(words.column_rows(result.columns), "<<>><", result.n_columns), result.target
+    columns, target = (
+        _truncated_table(words.column_rows(result.columns), "<<>><", result.n_columns),
+        result.target,
+    )
     warnings = [f"Warning: {finding.message}.\n  Mend: {finding.mend}." for finding in result.warnings]
     if target is None:
         return paragraphs(size, columns, *warnings)
@@ -34,19 +37,16 @@ def _description(result: Description) -> str:
     heading = f"Target {quoted(target.name)}: {result.task}{gaps}"
     if not target.counts:
         return paragraphs(f"{size} and a target", columns, [heading, words.values_of(target)], *warnings)
-    balance = _cut(words.balance_rows(target, result.n_rows), "<>", target.distinct)
+    balance = _truncated_table(words.balance_rows(target, result.n_rows), "<>", target.distinct)
     return paragraphs(f"{size} and a target", columns, f"{heading}\n{balance}", *warnings)
 
 
 def _evaluation(result: Evaluation) -> str:
     heading = [f"{result.learner}, {counted(result.n_rows, 'row')}, {result.method}"]
-    heading += (
-        [f"Tuned on training rows only; the final model has {words.settings(result.params)}"]
-        if result.params
-        else []
-    )
+    if result.params:
+        heading.append(f"Tuned on training rows only; the final model has {words.settings(result.params)}")
     scores = aligned(words.score_rows(result), "<>")
-    by_class = _cut(words.class_rows(result), "<>") if result.per_class else ""
+    by_class = _truncated_table(words.class_rows(result), "<>") if result.per_class else ""
     return paragraphs(heading, scores, words.evaluation_answer(result), by_class, _confusion(result))
 
 
@@ -54,7 +54,7 @@ def _confusion(result: Evaluation) -> str:
     if result.confusion is None or result.classes is None:
         return ""
     names = [words.shortened(label) for label in result.classes]
-    if len(names) > _MOST_CONFUSION_CLASSES:
+    if len(names) > _MAX_CONFUSION_CLASSES:
         errors = result.confusion * (1 - np.eye(len(names)))
         worst = [divmod(cell, len(names)) for cell in np.argsort(-errors, axis=None, kind="stable")[:10]]
         rows = [[names[a], names[p], words.number(errors[a, p])] for a, p in worst if errors[a, p]]

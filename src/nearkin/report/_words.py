@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from nearkin._runtime import counted
 from nearkin.data import as_text
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 Rows = list[list[str]]
 
 _TITLES = {"rmse": "RMSE", "mse": "MSE", "mae": "MAE", "r2": "R²", "auc": "AUC", "f1_macro": "macro F1"}
-_SHARES = ("accuracy", "balanced_accuracy", "precision", "recall", "f1")
+_PERCENTAGES = ("accuracy", "balanced_accuracy", "precision", "recall", "f1")
 _SIZE_UNITS = {"text": "characters", "series": "steps", "set": "members", "tree": "nodes", "graph": "nodes"}
 
 
@@ -24,8 +24,8 @@ def title(metric: str) -> str:
     return _TITLES.get(metric, metric.replace("_", " "))
 
 
-def is_share(metric: str) -> bool:
-    return metric in _SHARES
+def is_percentage(metric: str) -> bool:
+    return metric in _PERCENTAGES
 
 
 def number(value: float) -> str:
@@ -38,27 +38,24 @@ def number(value: float) -> str:
 def score(metric: str, value: float) -> str:
     if math.isnan(value) or metric in ("rmse", "mse", "mae"):
         return number(value)
-    return f"{value:.2%}" if metric in _SHARES else f"{value:z.4f}"
+    return f"{value:.2%}" if metric in _PERCENTAGES else f"{value:z.4f}"
 
 
 def with_error(metric: str, value: float, error: float) -> str:
     return score(metric, value) + ("" if math.isnan(error) else f" ± {score(metric, error)}")
 
 
-def settings(params: Mapping[str, Any]) -> str:
-    """As `--set` takes them."""
+def value_text(value: object) -> str:
+    """A parameter's value as `--set` takes it."""
     from nearkin.measures import literal  # which a description of data need not load
 
-    def text(value: Any) -> str:
-        return (
-            value
-            if isinstance(value, str)
-            else f"{value:.4g}"
-            if isinstance(value, float)
-            else literal(value)
-        )
+    if isinstance(value, str):
+        return value
+    return f"{value:.4g}" if isinstance(value, float) else literal(value)
 
-    return " ".join(f"{name}={text(value)}" for name, value in params.items())
+
+def settings(params: Mapping[str, object]) -> str:
+    return " ".join(f"{name}={value_text(value)}" for name, value in params.items())
 
 
 def name_and_settings(learner: str) -> tuple[str, str]:
@@ -98,11 +95,8 @@ def column_rows(columns: list[ColumnSummary]) -> Rows:
 
 
 def balance_rows(target: ColumnSummary, rows: int) -> Rows:
-    counts = target.counts.items()
-    return [
-        ["class", "rows", "share"],
-        *([as_text(c), f"{n:,}", f"{n / (rows - target.gaps):.1%}"] for c, n in counts),
-    ]
+    counts = [[as_text(c), f"{n:,}", f"{n / (rows - target.gaps):.1%}"] for c, n in target.counts.items()]
+    return [["class", "rows", "share"], *counts]
 
 
 def score_rows(result: Evaluation) -> Rows:
@@ -114,12 +108,9 @@ def score_rows(result: Evaluation) -> Rows:
 
 
 def class_rows(result: Evaluation) -> Rows:
+    metrics = ("precision", "recall", "f1")
     rows = [
-        [
-            as_text(label),
-            *(score(name, own[name]) for name in ("precision", "recall", "f1")),
-            number(own["rows"]),
-        ]
+        [as_text(label), *(score(name, own[name]) for name in metrics), number(own["rows"])]
         for label, own in (result.per_class or {}).items()
     ]
     return [["class", "precision", "recall", "F1", "rows"], *rows]
@@ -135,11 +126,8 @@ def ranking_rows(result: Comparison) -> Rows:
         ["learner", title(result.metric), "std error", "against the first", "size", "seconds", "settings"]
     ]
     for place, entry in enumerate(result.ranking):
-        size = (
-            ""
-            if entry.size is None or entry.learner == "baseline"
-            else f"{entry.size:,.0f} {entry.size_unit}"
-        )
+        has_size = entry.size is not None and entry.learner != "baseline"
+        size = f"{entry.size:,.0f} {entry.size_unit}" if has_size else ""
         scores = score(result.metric, entry.score), score(result.metric, entry.std_error)
         verdict = "" if place == 0 else "within noise" if entry.within_noise else "worse"
         rows.append([entry.learner, *scores, verdict, size, f"{entry.seconds:.1f}", settings(entry.params)])

@@ -1,4 +1,8 @@
-"""Plots. Each draws on the Matplotlib axes `ax`, or on a new figure, and returns the axes."""
+"""Plots of data, models and results.
+
+Each function draws on the Matplotlib axes that are given as `ax`, or on a new figure of a suitable size, and
+returns the axes. Show the figure with `matplotlib.pyplot.show()`, or save it with `ax.figure.savefig(path)`.
+"""
 
 from nearkin.report.plot._columns import histogram
 from nearkin.report.plot._curves import coefficient_path, learning_curve, validation_curve

@@ -12,7 +12,7 @@ from nearkin.report._palette import FAINT, colour
 from nearkin.report.plot import _style as style
 from nearkin.workflow import Histogram
 
-_MOST_CATEGORIES, _MOST_STACKED = 12, 6
+_MAX_CATEGORIES, _MAX_STACKED = 12, 6
 
 
 def histogram(X: Any, y: Any = None, column: Any = 0, *, ax: Axes | None = None) -> Axes:
@@ -29,16 +29,18 @@ def draw_histogram(found: Histogram, ax: Axes | None = None) -> Axes:
     ax = style.axes_for(
         ax, max(4.4, 2.8 + room), max(2.4, 0.8 + (0.5 if found.bins is None else 0.22) * len(names))
     )
-    (_series if found.kind is Kind.SERIES else _ridges)(found, ax)
+    (_series if found.kind is Kind.SERIES else _ridgelines)(found, ax)
     if found.classes != [None]:
-        style.name_ticks(ax.yaxis, 0.4 - np.arange(len(names)), names)
+        style.label_ticks(ax.yaxis, 0.4 - np.arange(len(names)), names)
     elif found.kind is Kind.SERIES:
         ax.set_yticks([])
     x = "step, for a few series of each class" if found.kind is Kind.SERIES else ""
-    return style.name_axes(ax, found.name, x, "rows" if found.classes == [None] and not x else "", taken=room)
+    return style.label_axes(
+        ax, found.name, x, "rows" if found.classes == [None] and not x else "", taken=room
+    )
 
 
-def _ridges(found: Histogram, ax: Axes) -> None:
+def _ridgelines(found: Histogram, ax: Axes) -> None:
     """Each class has a line and a scale of its own, so that a rare one shows as well as a common one."""
     edges = found.bins
     if found.kind is Kind.DATE:
@@ -70,13 +72,13 @@ def _series(found: Histogram, ax: Axes) -> None:
 
 def _bars(found: Histogram, names: list[str], ax: Axes | None) -> Axes:
     counts, title = found.counts, found.name
-    kept = np.sort(np.argsort(-counts.sum(axis=0), kind="stable")[:_MOST_CATEGORIES])
+    kept = np.sort(np.argsort(-counts.sum(axis=0), kind="stable")[:_MAX_CATEGORIES])
     if len(kept) < len(found.bins):
         title += f" (the commonest {len(kept)} of {len(found.bins):,})"
     counts, categories = counts[:, kept], [style.label(found.bins[place], 22) for place in kept]
     room = 0.2 + max(map(len, categories), default=0) / 14
-    if len(names) > _MOST_STACKED:
-        return style.name_axes(_dots(counts, names, categories, ax), title, taken=2)
+    if len(names) > _MAX_STACKED:
+        return style.label_axes(_dots(counts, names, categories, ax), title, taken=2)
     key_width = 0 if found.classes == [None] else style.legend_width(names)
     ax = style.axes_for(ax, max(4.4, 2 + room + key_width), max(2.4, 0.9 + 0.22 * len(kept)))
     starts = counts.cumsum(axis=0) - counts
@@ -84,13 +86,13 @@ def _bars(found: Histogram, names: list[str], ax: Axes | None) -> Axes:
         ax.barh(range(len(kept)), own, 0.7, starts[place], color=colour(place), edgecolor="white", lw=0.6)
         for place, own in enumerate(counts)
     ]
-    style.name_ticks(ax.yaxis, range(len(kept)), categories)
+    style.label_ticks(ax.yaxis, range(len(kept)), categories)
     ax.invert_yaxis()
     style.plain_numbers(ax.xaxis)
     ax.locator_params("x", integer=True, nbins=3)
     if key_width and len(kept):
         style.legend(ax, bars, names)
-    return style.name_axes(ax, title, "rows", taken=room)
+    return style.label_axes(ax, title, "rows", taken=room)
 
 
 def _dots(counts: np.ndarray, names: list[str], categories: list[str], ax: Axes | None) -> Axes:
@@ -101,8 +103,8 @@ def _dots(counts: np.ndarray, names: list[str], categories: list[str], ax: Axes 
     down, across = np.nonzero(counts)
     shares = counts[down, across] / counts.sum(axis=1)[down]
     ax.scatter(across, down, s=110 * shares, color=colour(0), linewidths=0)
-    style.name_ticks(ax.xaxis, range(len(categories)), categories, rotation=90)
-    style.name_ticks(ax.yaxis, range(len(names)), names)
+    style.label_ticks(ax.xaxis, range(len(categories)), categories, rotation=90)
+    style.label_ticks(ax.yaxis, range(len(names)), names)
     ax.set(xlim=(-0.6, len(categories) - 0.4), ylim=(len(names) - 0.3, -0.7))
     ax.grid(color="#edf0f2")
     return ax

@@ -11,7 +11,7 @@ from nearkin import selection, workflow
 from nearkin.report._palette import BLUE, FAINT, INK, RED, colour
 from nearkin.report.plot import _style as style
 
-_NAMED_TERMS, _MOST_TERMS = 10, 300
+_NAMED_TERMS, _MAX_TERMS = 10, 300
 
 
 def validation_curve(
@@ -27,7 +27,7 @@ def validation_curve(
         estimator, problem.X, problem.y, param_name=param_name, param_range=values, **options
     )
     ax = _train_and_test(ax, values, train, test)
-    return style.name_axes(ax, "Validation curve", param_name, _score_name(problem.task, options))
+    return style.label_axes(ax, "Validation curve", param_name, _score_name(problem.task, options))
 
 
 def learning_curve(learner: Any, X: Any, y: Any, *, ax: Axes | None = None, **options: Any) -> Axes:
@@ -39,7 +39,7 @@ def learning_curve(learner: Any, X: Any, y: Any, *, ax: Axes | None = None, **op
     options = {"shuffle": True, "random_state": 0, "cv": workflow.dealt_folds(problem), **options}
     sizes, train, test, *_ = selection.learning_curve(estimator, problem.X, problem.y, **options)
     ax = _train_and_test(ax, sizes.tolist(), train, test)
-    return style.name_axes(ax, "Learning curve", "training rows", _score_name(problem.task, options))
+    return style.label_axes(ax, "Learning curve", "training rows", _score_name(problem.task, options))
 
 
 def _score_name(task: str, options: dict[str, Any]) -> str:
@@ -59,7 +59,7 @@ def _train_and_test(ax: Axes | None, values: Sequence[Any], train: np.ndarray, t
             ax.locator_params("x", integer=True)
     else:
         slant = {"rotation": 30, "ha": "right"} if sum(len(str(value)) + 2 for value in values) > 45 else {}
-        style.name_ticks(ax.xaxis, places, [str(value) for value in values], **slant)
+        style.label_ticks(ax.xaxis, places, [str(value) for value in values], **slant)
     lines = []
     for scores, shade, look in ((train, BLUE, "--s"), (test, RED, "-o")):
         mean, spread = workflow.mean_and_spread(scores)
@@ -82,7 +82,7 @@ def coefficient_path(learner: Any, X: Any, y: Any, *, label: Any = None, ax: Axe
     names = [style.label(path.terms[term], 36) for term in named]
     room = style.legend_width(names)
     ax = style.axes_for(ax, 4.8 + room)
-    ax.plot(path.values, path.effects[:, order[_NAMED_TERMS:_MOST_TERMS]], color=FAINT, linewidth=0.8)
+    ax.plot(path.values, path.effects[:, order[_NAMED_TERMS:_MAX_TERMS]], color=FAINT, linewidth=0.8)
     ax.axhline(0, color=INK, linewidth=0.7)
     lines = [
         ax.plot(path.values, path.effects[:, term], color=colour(place), ls=style.DASHES[place % 3])[0]
@@ -95,4 +95,4 @@ def coefficient_path(learner: Any, X: Any, y: Any, *, label: Any = None, ax: Axe
     style.legend(ax, lines, names)
     title = "Coefficient path" + ("" if path.label is None else f" for {style.label(path.label)}")
     x = f"{path.parameter} (the penalty weakens to the right)"
-    return style.name_axes(ax, title, x, "effect of one standard deviation", taken=0.7 + room)
+    return style.label_axes(ax, title, x, "effect of one standard deviation", taken=0.7 + room)

@@ -13,7 +13,7 @@ from nearkin.kernels import Kernel
 from nearkin.report._palette import BLUE, GREY, RED, colour
 from nearkin.report.plot import _style as style
 
-_MOST_LINKS = 120
+_MAX_LINKS = 120
 
 
 def kernel(*kernels: Kernel, at: float = 0.0, span: float = 4.0, ax: Axes | None = None) -> Axes:
@@ -31,7 +31,7 @@ def kernel(*kernels: Kernel, at: float = 0.0, span: float = 4.0, ax: Axes | None
     ]
     style.plain_numbers(ax.xaxis, ax.yaxis)
     style.legend(ax, lines, names)
-    return style.name_axes(ax, f"Similarity to {at:g}", "x", f"k(x, {at:g})")
+    return style.label_axes(ax, f"Similarity to {at:g}", "x", f"k(x, {at:g})")
 
 
 def alignment(
@@ -51,11 +51,11 @@ def alignment(
     upper, lower = first[channel], second[channel]
     span = max(np.nanmax(series) - np.nanmin(series) for series in (upper, lower)) or 1
     upper = upper - np.nanmin(upper) + np.nanmax(lower) + span / 4
-    shown = path[np.unique(np.linspace(0, len(path) - 1, _MOST_LINKS).astype(int))]
+    shown = path[np.unique(np.linspace(0, len(path) - 1, _MAX_LINKS).astype(int))]
     ax = style.axes_for(ax, 6.4, 3.4)
     links = [[(i, upper[i]), (j, lower[j])] for i, j in shown.tolist()]
     ax.add_collection(LineCollection(links, colors=GREY, linewidths=0.5, alpha=0.5))
     ax.plot(upper, color=BLUE, linewidth=2)
     ax.plot(lower, color=RED, linewidth=2)
-    style.name_ticks(ax.yaxis, [np.nanmean(upper), np.nanmean(lower)], ["first", "second"])
-    return style.name_axes(ax, f"DTW alignment: distance {value:.4g}", "step")
+    style.label_ticks(ax.yaxis, [np.nanmean(upper), np.nanmean(lower)], ["first", "second"])
+    return style.label_axes(ax, f"DTW alignment: distance {value:.4g}", "step")

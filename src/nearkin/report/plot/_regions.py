@@ -13,7 +13,7 @@ from nearkin.report.plot import _style as style
 from nearkin.svm import SVC, support_table
 from nearkin.workflow import Plane, side_by_side
 
-_PLANE_STEPS, _LINE_STEPS, _MOST_RECTANGLES = (240, 200), (400,), 30
+_PLANE_STEPS, _LINE_STEPS, _MAX_RECTANGLES = (240, 200), (400,), 30
 
 
 def decision_regions(model: Any, X: Any, y: Any, columns: Any = None, *, ax: Axes | None = None) -> Axes:
@@ -24,7 +24,7 @@ def decision_regions(model: Any, X: Any, y: Any, columns: Any = None, *, ax: Axe
     its margins; a version space shows its S and G rectangles.
     """
     plane = Plane.of(model, X, y, columns, _PLANE_STEPS)
-    names = [style.label(name) for name in plane.classes[: style.MOST_NAMED]]
+    names = [style.label(name) for name in plane.classes[: style.MAX_NAMED]]
     room = style.legend_width([*names, "support vectors"])
     ax = style.axes_for(ax, 4.8 + room, max(4, 0.9 + 0.19 * len(names)))
     regions = plane.answer()
@@ -33,7 +33,7 @@ def decision_regions(model: Any, X: Any, y: Any, columns: Any = None, *, ax: Axe
         ax.contourf(*plane.axes, inside, [0.5, 1.5], colors=[style.tint(colour(place), 0.2)], zorder=0)
         if not inside.all():
             ax.contour(*plane.axes, inside, [0.5], colors=GREY, linewidths=0.6, zorder=1)
-    rows = style.some_rows(len(plane.points))
+    rows = style.sample_rows(len(plane.points))
     size, handles = 26 if len(rows) < 300 else 12, []
     for place in range(len(plane.classes)):
         points = plane.points[rows[plane.truth[rows] == place]]
@@ -44,14 +44,14 @@ def decision_regions(model: Any, X: Any, y: Any, columns: Any = None, *, ax: Axe
     ax.set(xlim=plane.axes[0][[0, -1]], ylim=plane.axes[1][[0, -1]])
     style.plain_numbers(ax.xaxis, ax.yaxis)
     title = _title(plane, "Decision regions", "these two columns")
-    return style.name_axes(ax, title, plane.names[0], plane.names[1], taken=0.7 + room)
+    return style.label_axes(ax, title, plane.names[0], plane.names[1], taken=0.7 + room)
 
 
 def _title(plane: Plane, what: str, columns: str) -> str:
     return (
         what
         + ("" if plane.has_all_columns else f", from {columns} alone")
-        + style.drawn_note(len(plane.points))
+        + style.sampling_note(len(plane.points))
     )
 
 
@@ -62,7 +62,7 @@ def _margins(ax: Axes, plane: Plane, rows: np.ndarray, size: float) -> dict[str,
     points = side_by_side(support_table(model), plane.positions)
     if model.shape_fit_[0] == len(plane.points) > len(rows):
         points = points[np.isin(model.support_, rows)]
-    points = points[style.some_rows(len(points))]
+    points = points[style.sample_rows(len(points))]
     rings: dict[str, Any] = {"facecolors": "none", "edgecolors": INK, "linewidths": 0.6, "alpha": 0.7}
     found["support vectors"] = ax.scatter(points[:, 0], points[:, 1], s=2.8 * size, zorder=2, **rings)
     if len(model.classes_) == 2:
@@ -77,7 +77,7 @@ def _rectangles(ax: Axes, plane: Plane) -> dict[str, Any]:
     model, found = plane.model, dict[str, Any]()
     if not isinstance(model, VersionSpace):
         return found
-    general = [each for own in model.general_.values() for each in own][:_MOST_RECTANGLES]
+    general = [each for own in model.general_.values() for each in own][:_MAX_RECTANGLES]
     specific = [each for each in model.specific_.values() if each is not None]
     for name, hypotheses, dash in (("S, most specific", specific, "-"), ("G, most general", general, "--")):
         for hypothesis in hypotheses:
@@ -97,7 +97,7 @@ def fitted_curve(model: Any, X: Any, y: Any, column: Any = None, *, ax: Axes | N
     As in `decision_regions`, a copy is fitted on that column if the model is unfitted or reads more.
     """
     plane = Plane.of(model, X, y, column, _LINE_STEPS)
-    ax, rows = style.axes_for(ax), style.some_rows(len(plane.points))
+    ax, rows = style.axes_for(ax), style.sample_rows(len(plane.points))
     ax.scatter(plane.points[rows, 0], plane.truth[rows], s=14, color=BLUE, alpha=0.45, linewidths=0)
     # The rows set the range: a polynomial may swing far beyond it.
     low, high = ax.get_ylim()
@@ -105,4 +105,4 @@ def fitted_curve(model: Any, X: Any, y: Any, column: Any = None, *, ax: Axes | N
     ax.set(xlim=plane.axes[0][[0, -1]], ylim=(low - (high - low) / 20, high + (high - low) / 20))
     style.plain_numbers(ax.xaxis, ax.yaxis)
     title = _title(plane, "Fitted curve", "this column")
-    return style.name_axes(ax, title, plane.names[0], str(getattr(y, "name", None) or "target"))
+    return style.label_axes(ax, title, plane.names[0], str(getattr(y, "name", None) or "target"))

@@ -14,7 +14,7 @@ from nearkin.report._palette import BLUE, FAINT, GREY, INK, RED, colour
 from nearkin.report.plot import _style as style
 from nearkin.workflow import Comparison, Evaluation, roc_curves
 
-MOST_CONFUSED = 30
+_MAX_CONFUSION_CLASSES = 30
 _SHADES = LinearSegmentedColormap.from_list("shares", ["#ffffff", "#7db8dc", "#00507f"])
 
 
@@ -35,7 +35,7 @@ def confusion_matrix(result: Evaluation, *, ax: Axes | None = None) -> Axes:
         raise NearkinError("there are too many classes for a confusion matrix; see per_class")
     whole, title = result.confusion, "Confusion matrix"
     errors = whole.sum(axis=0) + whole.sum(axis=1) - 2 * whole.diagonal()
-    kept = np.sort(np.argsort(-errors, kind="stable")[:MOST_CONFUSED])
+    kept = np.sort(np.argsort(-errors, kind="stable")[:_MAX_CONFUSION_CLASSES])
     counts, names = whole[np.ix_(kept, kept)], [style.label(name) for name in result.classes[kept]]
     if len(kept) < len(whole):
         title += f": the {len(kept)} most confused of {len(whole):,} classes"
@@ -53,23 +53,23 @@ def confusion_matrix(result: Evaluation, *, ax: Axes | None = None) -> Axes:
         ink = "white" if shares[actual, given] > 0.7 else INK
         ax.text(given, actual, text, ha="center", va="center", color=ink, fontsize=size)
     tick_size = min(9, 60 * cell)
-    style.name_ticks(ax.xaxis, range(len(names)), names, rotation=90 * is_upright, fontsize=tick_size)
-    style.name_ticks(ax.yaxis, range(len(names)), names, fontsize=tick_size)
+    style.label_ticks(ax.xaxis, range(len(names)), names, rotation=90 * is_upright, fontsize=tick_size)
+    style.label_ticks(ax.yaxis, range(len(names)), names, fontsize=tick_size)
     ax.set_ylim(edges[-1], edges[0])
     ax.spines[:].set_visible(False)
-    return style.name_axes(ax, title, "predicted", "actual", taken=room)
+    return style.label_axes(ax, title, "predicted", "actual", taken=room)
 
 
 def residuals(result: Evaluation, *, ax: Axes | None = None) -> Axes:
     """Each tested row's error against its prediction, from an `evaluate` result."""
     _check_evaluation(result, "regression", "confusion_matrix")
-    ax, rows = style.axes_for(ax), style.some_rows(len(result.actual))
+    ax, rows = style.axes_for(ax), style.sample_rows(len(result.actual))
     predicted = result.predicted[rows]
     ax.scatter(predicted, result.actual[rows] - predicted, s=14, color=BLUE, alpha=0.45, linewidths=0)
     ax.axhline(0, color=INK, linewidth=0.9)
     style.plain_numbers(ax.xaxis, ax.yaxis)
-    title = "Residuals" + style.drawn_note(len(result.actual))
-    return style.name_axes(ax, title, "predicted", "actual minus predicted")
+    title = "Residuals" + style.sampling_note(len(result.actual))
+    return style.label_axes(ax, title, "predicted", "actual minus predicted")
 
 
 def ranking(result: Comparison, *, ax: Axes | None = None) -> Axes:
@@ -84,15 +84,15 @@ def ranking(result: Comparison, *, ax: Axes | None = None) -> Axes:
         ax.plot(entry.score, place, shape, color=shade, mfc=shade if entry.within_noise else "white", ms=6.5)
         text, spot = words.score(result.metric, entry.score), (entry.score, place)
         ax.annotate(text, spot, (0, 7), textcoords="offset points", ha="center", fontsize=8.5, color=INK)
-    style.name_ticks(ax.yaxis, range(len(entries)), [entry.learner for entry in entries], fontsize=10)
+    style.label_ticks(ax.yaxis, range(len(entries)), [entry.learner for entry in entries], fontsize=10)
     ax.set_ylim(len(entries) - 0.6, -0.8)
     ax.margins(x=0.12)
     ax.grid(axis="y", color="#edf0f2")
     style.plain_numbers(ax.xaxis)
-    if words.is_share(result.metric):
+    if words.is_percentage(result.metric):
         ax.xaxis.set_major_formatter(PercentFormatter(1))
     better = "higher" if result.higher_is_better else "lower"
-    return style.name_axes(ax, "Scores on unseen rows", f"{words.title(result.metric)} ({better} is better)")
+    return style.label_axes(ax, "Scores on unseen rows", f"{words.title(result.metric)} ({better} is better)")
 
 
 def roc(model: Any, X: Any, y: Any, *, positive: Any = None, ax: Axes | None = None) -> Axes:
@@ -102,9 +102,9 @@ def roc(model: Any, X: Any, y: Any, *, positive: Any = None, ax: Axes | None = N
     """
     curves = roc_curves(model, X, y, positive)
     title = "ROC" if len(curves) == 1 else "ROC, each class against the rest"
-    if len(curves) > style.MOST_NAMED:
-        title = f"ROC of the {style.MOST_NAMED} hardest of {len(curves):,} classes"
-        curves = sorted(curves, key=lambda curve: curve.area)[: style.MOST_NAMED]
+    if len(curves) > style.MAX_NAMED:
+        title = f"ROC of the {style.MAX_NAMED} hardest of {len(curves):,} classes"
+        curves = sorted(curves, key=lambda curve: curve.area)[: style.MAX_NAMED]
     names = [f"{style.label(curve.label)}: AUC {curve.area:.3f}" for curve in curves]
     room = style.legend_width(names)
     ax = style.axes_for(ax, 4 + room, max(3.8, 0.9 + 0.19 * len(names)))
@@ -115,7 +115,7 @@ def roc(model: Any, X: Any, y: Any, *, positive: Any = None, ax: Axes | None = N
     lines += ax.plot([0, 1], [0, 1], color=FAINT, zorder=0)
     style.legend(ax, lines, [*names, "guessing"])
     ax.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02))
-    return style.name_axes(ax, title, "false positive rate", "true positive rate", taken=0.7 + room)
+    return style.label_axes(ax, title, "false positive rate", "true positive rate", taken=0.7 + room)
 
 
 def cost_curve(
@@ -138,6 +138,6 @@ def cost_curve(
     style.plain_numbers(ax.xaxis, ax.yaxis)
     title = f"Least cost {means[best]:.3g}, at threshold {threshold:.3g}"
     what = "probability" if are_probabilities else "score"
-    return style.name_axes(
+    return style.label_axes(
         ax, title, f"say {style.label(curve.label, 24)} from this {what} up", "mean cost of a row"
     )

@@ -6,9 +6,14 @@ from contextvars import ContextVar
 from typing import Any
 
 import numpy as np
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.colors import to_rgb
+from matplotlib.container import BarContainer
+from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter
+from numpy.typing import ArrayLike
 
 from nearkin._runtime import NearkinError, one_line
 from nearkin.report._palette import FAINT, GREY, INK
@@ -17,11 +22,11 @@ from nearkin.report._words import shortened
 # Seven shapes against ten colours: no two of seventy classes share both.
 _MARKERS = "o^sDvPX"
 DASHES = ("-", "--", "-.", ":")
-MOST_POINTS, MOST_NAMED = 2000, 24
-_LETTERS_AN_INCH = 11.5
+MAX_POINTS, MAX_NAMED = 2000, 24
+_LETTERS_PER_INCH = 11.5
 
 # A page makes its figures without pyplot, which would choose a window system and keep them open.
-figure_maker: ContextVar[Callable[..., Any] | None] = ContextVar("figure_maker", default=None)
+figure_maker: ContextVar[Callable[..., Figure] | None] = ContextVar("figure_maker", default=None)
 
 
 def axes_for(ax: Axes | None, width: float = 4.8, height: float = 3.6) -> Axes:
@@ -63,9 +68,9 @@ def label(value: object, width: int = 28) -> str:
     return one_line(shortened(value, width))
 
 
-def name_axes(ax: Axes, title: str, x: str = "", y: str = "", taken: float = 0.7) -> Axes:
+def label_axes(ax: Axes, title: str, x: str = "", y: str = "", taken: float = 0.7) -> Axes:
     """`taken` is the inches of width that labels and a legend take from the title."""
-    letters = max(int((inches(ax)[0] - taken) * _LETTERS_AN_INCH), 16)
+    letters = max(int((inches(ax)[0] - taken) * _LETTERS_PER_INCH), 16)
     text = textwrap.fill(one_line(title), letters, max_lines=3, placeholder="...")
     ax.set_title(text, loc="left", fontsize=10.5, color=INK, parse_math=False)
     for name, setter in ((x, ax.set_xlabel), (y, ax.set_ylabel)):
@@ -73,12 +78,12 @@ def name_axes(ax: Axes, title: str, x: str = "", y: str = "", taken: float = 0.7
     return ax
 
 
-def name_ticks(axis: Any, places: Any, names: Sequence[object], **style: Any) -> None:
+def label_ticks(axis: Axis, places: ArrayLike, names: Sequence[object], **style: Any) -> None:
     axis.set_ticks(places, [label(name) for name in names], parse_math=False, **style)
     axis.set_tick_params(length=0, labelcolor=INK)
 
 
-def plain_numbers(*axes: Any) -> None:
+def plain_numbers(*axes: Axis) -> None:
     """12,000 and 0.001, with no offset or power of ten in a corner."""
     for axis in axes:
         axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:z,.11g}"))
@@ -88,7 +93,9 @@ def plain_numbers(*axes: Any) -> None:
             axis.set_minor_formatter(FuncFormatter(lambda *_: ""))
 
 
-def legend(ax: Axes, handles: Sequence[Any], names: Sequence[str], size: float = 8.5) -> None:
+def legend(
+    ax: Axes, handles: Sequence[Artist | BarContainer], names: Sequence[str], size: float = 8.5
+) -> None:
     """To the right, where it hides nothing."""
     box = ax.legend(
         handles,
@@ -109,10 +116,10 @@ def legend_width(names: Sequence[str]) -> float:
     return 0.6 + max(map(len, names), default=0) / 15
 
 
-def some_rows(count: int, most: int = MOST_POINTS) -> np.ndarray:
+def sample_rows(count: int, most: int = MAX_POINTS) -> np.ndarray:
     """The rows to draw: all, or always the same random ones."""
     return np.sort(np.random.default_rng(0).permutation(count)[:most])
 
 
-def drawn_note(count: int) -> str:
-    return f" ({MOST_POINTS:,} of {count:,} rows drawn)" if count > MOST_POINTS else ""
+def sampling_note(count: int) -> str:
+    return f" ({MAX_POINTS:,} of {count:,} rows drawn)" if count > MAX_POINTS else ""

@@ -18,7 +18,7 @@ from nearkin.trees import DecisionTree, TreeNode, evidence_text, leaves_text, no
 # The inches of a node's cell, and the shares of it that its box fills.
 _WIDTH, _HEIGHT, _BOX_WIDTH, _BOX_HEIGHT = 2.15, 0.86, 0.87, 0.88
 _FONT_SIZE, _LETTERS = 8.5, 28
-_USUAL_DEPTH, _USUAL_TIPS, _MOST_TIPS = 3, 16, 200
+_DEFAULT_DEPTH, _DEFAULT_TERMINALS, _MAX_TERMINALS = 3, 16, 200
 
 
 def tree(model: Any, max_depth: int | None = None, *, ax: Axes | None = None) -> Axes:
@@ -26,19 +26,19 @@ def tree(model: Any, max_depth: int | None = None, *, ax: Axes | None = None) ->
     model = getattr(model, "best_estimator_", model)
     if not isinstance(model, DecisionTree) or not model.__sklearn_is_fitted__():
         raise NearkinError("this plot needs a fitted decision tree")
-    nodes = nodes_of(model, _USUAL_DEPTH if max_depth is None else max_depth)
-    while max_depth is None and len(_tips(nodes)) > _USUAL_TIPS and _depth(nodes) > 1:
+    nodes = nodes_of(model, _DEFAULT_DEPTH if max_depth is None else max_depth)
+    while max_depth is None and len(_terminal_nodes(nodes)) > _DEFAULT_TERMINALS and _depth(nodes) > 1:
         nodes = nodes_of(model, _depth(nodes) - 1)
-    tips, depth = _tips(nodes), _depth(nodes)
-    if len(tips) > _MOST_TIPS:
+    terminals, depth = _terminal_nodes(nodes), _depth(nodes)
+    if len(terminals) > _MAX_TERMINALS:
         raise NearkinError(
-            f"{len(tips):,} branches are too many to draw; give a lower max_depth, or use to_text()"
+            f"{len(terminals):,} branches are too many to draw; give a lower max_depth, or use to_text()"
         )
-    width, height = (depth + 1.15) * _WIDTH, len(tips) * _HEIGHT
+    width, height = (depth + 1.15) * _WIDTH, len(terminals) * _HEIGHT
     ax = style.axes_for(ax, width + 0.1, height + 0.4)
     room = style.inches(ax)
     scale = min((room[0] - 0.1) / width, (room[1] - 0.4) / height, 1.3)
-    heights = {number: float(place) for place, number in enumerate(tips)}
+    heights = {number: float(place) for place, number in enumerate(terminals)}
     below: dict[int | None, list[float]] = defaultdict(list)
     for node in reversed(nodes):
         if own := below[node.number]:
@@ -54,22 +54,22 @@ def tree(model: Any, max_depth: int | None = None, *, ax: Axes | None = None) ->
             ax.vlines(fork, min(own), max(own), GREY, lw=0.8)
         below[node.parent].append(heights[node.number])
         _draw(ax, node, heights[node.number], not own, scale, model.n_outputs_ == 1)
-    ax.set(xlim=(-0.01, depth + 1.14), ylim=(len(tips) - 0.5, -0.5))
+    ax.set(xlim=(-0.01, depth + 1.14), ylim=(len(terminals) - 0.5, -0.5))
     ax.set_axis_off()
     cut = f", drawn to depth {depth} of {model.get_depth()}" if depth < model.get_depth() else ""
-    return style.name_axes(ax, leaves_text(model.get_n_leaves()) + cut, taken=0)
+    return style.label_axes(ax, leaves_text(model.get_n_leaves()) + cut, taken=0)
 
 
 def _depth(nodes: list[TreeNode]) -> int:
     return max(node.depth for node in nodes)
 
 
-def _tips(nodes: list[TreeNode]) -> list[int]:
+def _terminal_nodes(nodes: list[TreeNode]) -> list[int]:
     children = Counter(node.parent for node in nodes)
     return [node.number for node in nodes if not children[node.number]]
 
 
-def _draw(ax: Axes, node: TreeNode, y: float, is_tip: bool, scale: float, has_one_target: bool) -> None:
+def _draw(ax: Axes, node: TreeNode, y: float, is_terminal: bool, scale: float, has_one_target: bool) -> None:
     left, top = node.depth, y - _BOX_HEIGHT / 2
     counts = node.counts if has_one_target else None
     shade = BLUE if counts is None else colour(int(counts.argmax()))
@@ -83,7 +83,7 @@ def _draw(ax: Axes, node: TreeNode, y: float, is_tip: bool, scale: float, has_on
             ax.add_patch(Rectangle(corner, shares[place], 0.07, color=colour(place), lw=0))
     condition = style.label(str(node.condition or "all rows"), 200)
     test = textwrap.wrap(condition, _LETTERS, max_lines=2, placeholder=" ...", break_on_hyphens=False)
-    if is_tip and not node.is_leaf:
+    if is_terminal and not node.is_leaf:
         ax.text(left + _BOX_WIDTH + 0.02, y, f"+{node.leaves:,}", va="center", color=GREY, fontsize=8 * scale)
     lines = [(line, INK, "bold") for line in test]
     lines += [

@@ -9,14 +9,7 @@ import numpy as np
 import polars as pl
 
 from nearkin._runtime import NearkinError, counted, notify, option, parallel_map, quietly
-from nearkin.data import (
-    PATTERNS,
-    Kind,
-    by_distinct,
-    distinct_text,
-    parse_numbers,
-    without_gaps,
-)
+from nearkin.data import PATTERNS, Kind, by_distinct, distinct_text, parse_numbers, without_gaps
 from nearkin.readers._codes import (
     as_classes,
     as_names,
@@ -25,41 +18,48 @@ from nearkin.readers._codes import (
     name_kind,
     report_class_as_gap,
 )
-from nearkin.readers._columns import are_plain_categories, find_kind, report_code_as_gap
-from nearkin.readers._conversion import Batch, Converter
-from nearkin.readers._header import Header, Record, column_names, find_header
-from nearkin.readers._source import ChosenKind, Contents, ReadOptions, SkippedLines, batch_rows, check_cells
-from nearkin.readers._typing import ColumnGuess, guess_columns
+from nearkin.readers._conversion import ColumnBatch, KindConverter
+from nearkin.readers._dtype_guesses import ColumnGuess, guess_columns
+from nearkin.readers._header import Header, Record, column_names, find_header, numbered_names
+from nearkin.readers._kind_inference import are_plain_categories, find_kind, report_code_as_gap
+from nearkin.readers._source import (
+    Contents,
+    KindAndLayout,
+    ReadOptions,
+    SkippedLines,
+    batch_rows,
+    check_cells,
+)
 
 SAMPLE_ROWS = 1000
 _CHUNK_CELLS = 1 << 20
 _TOTAL = re.compile(r"(grand )?(totals?|sum):?", re.IGNORECASE)
 
 # Columns as they are written, and each row's line.
-Cells = tuple[list[pl.Series], Sequence[int]]
+WrittenColumns = tuple[list[pl.Series], Sequence[int]]
 # A quicker way to the cells, given the first row's line, the width and what the columns seem to be.
 # It gives None for an irregular file.
-Shortcut = Callable[[int, int, Mapping[int, ColumnGuess]], Cells | None]
-Check = Callable[[list[pl.Series], Sequence[int]], None]
+FastParser = Callable[[int, int, Mapping[int, ColumnGuess]], WrittenColumns | None]
+CellCheck = Callable[[list[pl.Series], Sequence[int]], None]
 
 
-def read_grid(
+def read_text_table(
     records: Callable[[], Iterable[Record]],
     options: ReadOptions,
     rows: int | None,
-    shortcut: Shortcut | None = None,
-    check: Check | None = None,
+    fast_parser: FastParser | None = None,
+    check: CellCheck | None = None,
 ) -> Iterator[Contents]:
-    """`records` starts from the top each time. Batches need `options.expected` to settle the kinds.
+    """`records` starts from the top each time. Batches need `options.expected` to tell the kinds.
 
     `check` sees the cells as they are written, and may object to them.
     """
 
-    def reread() -> Iterator[Batch]:
+    def reread() -> Iterator[ColumnBatch]:
         return (batch for batch, _ in _text_batches(records(), options, rows))
 
     converter, roles = None, {}
-    for batch, is_last in _text_batches(records(), options, rows, shortcut, check):
+    for batch, is_last in _text_batches(records(), options, rows, fast_parser, check):
         is_whole = is_last and not batch.start
         if is_last and _ends_in_totals(batch, [batch] if is_whole else reread()):
             notify(f"left out the row of totals on line {batch.lines[-1]}")
@@ -67,7 +67,7 @@ def read_grid(
         if converter is None:
             roles = find_roles([column.name for column in batch.columns], options)
             batch, kinds = _with_kinds(batch, roles, options)
-            converter = Converter(kinds, options, None if is_whole else reread)
+            converter = KindConverter(kinds, options, None if is_whole else reread)
         columns = converter.convert(batch)
         for j, role in roles.items():
             if role == "target" and columns[j].dtype.is_numeric() and batch.columns[j].dtype == pl.String:
@@ -79,12 +79,12 @@ def read_grid(
 
 
 def _with_kinds(
-    batch: Batch, roles: Mapping[int, str], options: ReadOptions
-) -> tuple[Batch, dict[int, ChosenKind]]:
+    batch: ColumnBatch, roles: Mapping[int, str], options: ReadOptions
+) -> tuple[ColumnBatch, dict[int, KindAndLayout]]:
     """Each column's kind. Digits that are names stay text."""
     columns, names = list(batch.columns), [column.name for column in batch.columns]
-    kinds: dict[int, ChosenKind] = {}
-    for j in options.unsettled(names):
+    kinds: dict[int, KindAndLayout] = {}
+    for j in options.to_infer(names):
         if columns[j].dtype == pl.Categorical and not are_plain_categories(columns[j]):
             columns[j] = columns[j].cast(pl.String)
         kind = find_kind(columns[j])
@@ -96,16 +96,16 @@ def _with_kinds(
         if has_role and (text := as_names(columns[j], roles[j], options)) is not None:
             columns[j], kind = text, name_kind(roles[j])
         kinds[j] = kind, None
-    return replace(batch, columns=columns), kinds | options.settled(names)
+    return replace(batch, columns=columns), kinds | options.known_kinds(names)
 
 
 def _text_batches(
     records: Iterable[Record],
     options: ReadOptions,
     rows: int | None,
-    shortcut: Shortcut | None = None,
-    check: Check | None = None,
-) -> Iterator[tuple[Batch, bool]]:
+    fast_parser: FastParser | None = None,
+    check: CellCheck | None = None,
+) -> Iterator[tuple[ColumnBatch, bool]]:
     """Each batch of named columns, and whether it is the last."""
     records, head, filled = iter(records), [], 0
     while filled < SAMPLE_ROWS and (record := next(records, None)):
@@ -128,13 +128,13 @@ def _text_batches(
     names = None
     while ahead or not start:
         quick = (
-            shortcut(ahead[0][0], header.width, _guesses(header, sampled, options))
-            if shortcut and ahead
+            fast_parser(ahead[0][0], header.width, _guesses(header, sampled, options))
+            if fast_parser and ahead
             else None
         )
         written, lines = quick or _text_columns(islice(chain(ahead, body), size), header.width, least)
         columns, ahead = _cleaned(written, options), [] if quick else list(islice(body, 1))
-        if check and not isinstance(lines, range):  # as the shortcut gives them if no row has two
+        if check and not isinstance(lines, range):  # as the fast_parser gives them if no row has two
             check(written, lines)
         if names is None:
             # New rows are judged on the sample alone, so that batches of any size agree.
@@ -147,7 +147,7 @@ def _text_batches(
         if options.is_new and not ahead:
             skipped.report()
         named = [columns[j].alias(name) for j, name in names.items()]
-        yield Batch(named, start, lines, [*sampled, *written]), not ahead
+        yield ColumnBatch(named, start, lines, [*sampled, *written]), not ahead
         start += max(len(lines), 1)
 
 
@@ -171,7 +171,7 @@ def _named_columns(header: Header, columns: Sequence[pl.Series], options: ReadOp
     used = max((j + 1 for j, filled in enumerate(is_filled) if filled), default=1)
     features = [name for name in options.layout if name in (options.expected or ())]
     fitting = [layout for layout in (options.layout, features) if used <= len(layout) <= header.width]
-    return dict(enumerate(fitting[0] if fitting else [f"column_{j + 1}" for j in range(used)]))
+    return dict(enumerate(fitting[0] if fitting else numbered_names(used)))
 
 
 def _guesses(header: Header, sampled: Sequence[pl.Series], options: ReadOptions) -> Mapping[int, ColumnGuess]:
@@ -243,7 +243,7 @@ def _text_columns(records: Iterable[Record], width: int, least: int) -> tuple[li
     return [part[0] if len(part) == 1 else pl.concat(part) for part in parts], lines
 
 
-def _ends_in_totals(end: Batch, batches: Iterable[Batch]) -> bool:
+def _ends_in_totals(end: ColumnBatch, batches: Iterable[ColumnBatch]) -> bool:
     """The last row says "Total", alone in its column, and has an empty cell or a true sum."""
     if end.start + len(end.lines) < 3:
         return False

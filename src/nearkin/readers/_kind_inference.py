@@ -46,9 +46,9 @@ def find_kind(column: pl.Series) -> Kind:
         if len(cells) and all(looks_like_date(some).all() for some in (cells.head(10), cells)):
             return Kind.DATE
         is_number = looks_like_number(cells)
-        if _are_strays(cells, is_number):
+        if _are_mostly_valid(cells, is_number):
             return Kind.NUMBER
-        if _are_strays(cells, looks_like_date(cells)):
+        if _are_mostly_valid(cells, looks_like_date(cells)):
             return Kind.DATE
         is_time = by_distinct(clock_seconds, cells).is_not_null() if _has_colons(cells) else cells.is_null()
         if len(cells) and is_time.all():
@@ -73,7 +73,7 @@ def _has_colons(cells: pl.Series) -> bool:
     return bool(cells.str.contains(r"^\d+:").any())
 
 
-def _are_strays(cells: pl.Series, fits: pl.Series) -> bool:
+def _are_mostly_valid(cells: pl.Series, fits: pl.Series) -> bool:
     """Whether the cells that do not fit are slips, and not categories like "2", "4", "more"."""
     if not fits.any():
         return False

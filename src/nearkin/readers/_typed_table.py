@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import polars as pl
@@ -11,22 +10,23 @@ from nearkin.data import (
     FLAT_KINDS,
     STRUCTURED_KINDS,
     Kind,
+    SparseMatrix,
     category_text,
     infer_kind,
     parse_numbers,
     without_gaps,
 )
-from nearkin.readers._conversion import Batch, Converter
-from nearkin.readers._source import ChosenKind, Contents, ReadOptions, check_cells
+from nearkin.readers._conversion import ColumnBatch, KindConverter
+from nearkin.readers._source import Cells, Contents, KindAndLayout, ReadOptions, batch_rows, check_cells
 
 
-def as_frames(contents: Contents, rows: int | None) -> Iterator[Contents]:
+def as_frames(cells: SparseMatrix, contents: Contents, rows: int | None) -> Iterator[Contents]:
     """A sparse file's rows with their zeros written out."""
-    height, width = contents.cells.shape
-    names = list(contents.names or ())
+    height, width = cells.shape
+    names, rows = contents.names or (), batch_rows(rows, width)
     for start in range(0, height, rows or height):
         part = slice(start, start + (rows or height))
-        matrix = contents.cells[part]
+        matrix = cells[part]
         check_cells(matrix.shape[0], width)
         values = matrix.toarray(order="F")
         frame = pl.DataFrame(
@@ -39,23 +39,23 @@ def as_frames(contents: Contents, rows: int | None) -> Iterator[Contents]:
         yield Contents(frame, weights=weights, declared=contents.declared)
 
 
-def with_settled_kinds(
+def with_known_kinds(
     read: Callable[[], Iterator[Contents]], options: ReadOptions, rereads: bool
 ) -> Iterator[Contents]:
     """What `read` gives, converted unless its reader has done that. `rereads` lets it be called again."""
     converter, start = None, 0
-    kinds: dict[int, ChosenKind] = {}
+    kinds: dict[int, KindAndLayout] = {}
 
-    def reread() -> Iterator[Batch]:
-        return (Batch(_prepared(contents.cells, kinds, options)) for contents in read())
+    def reread() -> Iterator[ColumnBatch]:
+        return (ColumnBatch(_ready_to_convert(contents.frame, kinds, options)) for contents in read())
 
     for contents in read():
         frame = contents.cells
         if contents.layouts is None and isinstance(frame, pl.DataFrame):
             if converter is None:
                 kinds = _to_convert(frame, options)
-                converter = Converter(kinds, options, reread if rereads else None)
-            columns = converter.convert(Batch(_prepared(frame, kinds, options), start))
+                converter = KindConverter(kinds, options, reread if rereads else None)
+            columns = converter.convert(ColumnBatch(_ready_to_convert(frame, kinds, options), start))
             contents = replace(contents, cells=pl.DataFrame(columns), layouts=converter.layouts)
         elif options.gaps:
             contents = replace(contents, cells=_cells_without_gaps(frame, options))
@@ -63,7 +63,7 @@ def with_settled_kinds(
         start += frame.shape[0]
 
 
-def _cells_without_gaps(cells: Any, options: ReadOptions) -> Any:
+def _cells_without_gaps(cells: Cells, options: ReadOptions) -> Cells:
     if isinstance(cells, pl.DataFrame):
         return pl.DataFrame([_without_named_gaps(column, options) for column in cells])
     cells.data[np.isin(cells.data, _gap_numbers(options))] = np.nan
@@ -89,14 +89,16 @@ def _without_named_gaps(column: pl.Series, options: ReadOptions) -> pl.Series:
     return column.gather(places.set(is_gap.fill_null(False), None))
 
 
-def _to_convert(frame: pl.DataFrame, options: ReadOptions) -> dict[int, ChosenKind]:
+def _to_convert(frame: pl.DataFrame, options: ReadOptions) -> dict[int, KindAndLayout]:
     """A model takes typed columns as they are, so of those it expects only text is converted."""
-    chosen, dtypes = options.chosen(frame.columns), frame.dtypes
-    settled = options.settled(frame.columns)
-    return {j: kind for j, kind in settled.items() if j in chosen or dtypes[j] == pl.String}
+    chosen, dtypes = options.given_kinds(frame.columns), frame.dtypes
+    known = options.known_kinds(frame.columns)
+    return {j: kind for j, kind in known.items() if j in chosen or dtypes[j] == pl.String}
 
 
-def _prepared(frame: pl.DataFrame, kinds: Mapping[int, ChosenKind], options: ReadOptions) -> list[pl.Series]:
+def _ready_to_convert(
+    frame: pl.DataFrame, kinds: Mapping[int, KindAndLayout], options: ReadOptions
+) -> list[pl.Series]:
     """Columns that change their kind do so by way of text."""
     columns = [_without_named_gaps(column, options) for column in frame]
     for j, (kind, _) in kinds.items():

@@ -6,7 +6,6 @@ stays text, for the general rules.
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import polars as pl
 
@@ -20,7 +19,7 @@ from nearkin.data import (
     without_number_gaps,
 )
 from nearkin.readers._codes import find_roles, holds_classes
-from nearkin.readers._columns import are_plain_categories
+from nearkin.readers._kind_inference import are_plain_categories
 from nearkin.readers._source import ReadOptions
 
 
@@ -28,7 +27,7 @@ from nearkin.readers._source import ReadOptions
 class ColumnGuess:
     """The type to parse a column as, and its mark of a gap. Text may then turn out to be of the `kind`."""
 
-    dtype: Any = pl.String
+    dtype: type[pl.DataType] = pl.String
     gap: str | None = None
     kind: Kind | None = None
 
@@ -47,10 +46,10 @@ def guess_columns(
     names: Sequence[str], written: Sequence[pl.Series], cleaned: Sequence[pl.Series], options: ReadOptions
 ) -> Mapping[int, ColumnGuess]:
     """From the first cells, as written and cleaned. A column that is not listed is text."""
-    kinds = {j: kind for j, (kind, layout) in options.settled(names).items() if not layout}
+    kinds = {j: kind for j, (kind, layout) in options.known_kinds(names).items() if not layout}
     roles, guesses = find_roles(names, options), {}
     has_points = options.decimal == "." or not (options.decimal or options.had_decimal_comma)
-    for j in {*kinds, *options.unsettled(names)}:
+    for j in {*kinds, *options.to_infer(names)}:
         cells, kind = without_number_gaps(cleaned[j]), kinds.get(j)
         if cells.null_count() == len(cells):
             continue

@@ -7,12 +7,12 @@ import polars as pl
 
 from nearkin._runtime import parallel_map
 from nearkin.data import by_distinct, distinct_text
+from nearkin.readers._dtype_guesses import ColumnGuess
 from nearkin.readers._source import check_cells
-from nearkin.readers._typing import ColumnGuess
 
 _QUOTE, _NEWLINE, _RETURN = b'"\n\r'
-# Bytes are searched in stretches that stay in the processor's cache.
-_STRETCH = 1 << 18
+# Bytes are searched in chunks that stay in the processor's cache.
+_CHUNK_BYTES = 1 << 18
 _COMMA_NUMBER = r"^[^A-Za-z,]*,\d[^A-Za-z]*([eE]|$)"
 
 
@@ -46,14 +46,14 @@ def split_cells(
     check_cells(len(cells), width)
     lines: Sequence[int] = range(line, line + len(cells))
     if len(cells) != line_count:
-        spans = 1 + _inside(cells, "\n")
+        spans = 1 + _count_in_cells(cells, "\n")
         if not multiline or spans.sum() != line_count:
             return None
         lines = (line + np.cumsum(spans) - spans).tolist()
     # Polars fills a short row with gaps, but refuses a long one. So the right total means that none is short.
     if cells.to_series(width - 1).has_nulls():
         between = _count(codes[start:], ord(separator)) - (
-            _inside(cells, separator).sum() if has_quotes else 0
+            _count_in_cells(cells, separator).sum() if has_quotes else 0
         )
         if between != len(cells) * (width - 1):
             return None
@@ -110,7 +110,7 @@ def _texts(cells: pl.DataFrame) -> list[pl.Series]:
     return [column for column in cells if column.dtype in (pl.String, pl.Categorical)]
 
 
-def _inside(cells: pl.DataFrame, character: str) -> np.ndarray:
+def _count_in_cells(cells: pl.DataFrame, character: str) -> np.ndarray:
     """How often each row's cells hold the character."""
     counts = (
         text.cast(pl.String).str.count_matches(character, literal=True).fill_null(0) for text in _texts(cells)
@@ -120,13 +120,14 @@ def _inside(cells: pl.DataFrame, character: str) -> np.ndarray:
 
 def _count(codes: np.ndarray, code: int) -> int:
     return sum(
-        int(np.count_nonzero(codes[at : at + _STRETCH] == code)) for at in range(0, len(codes), _STRETCH)
+        int(np.count_nonzero(codes[at : at + _CHUNK_BYTES] == code))
+        for at in range(0, len(codes), _CHUNK_BYTES)
     )
 
 
 def _places(codes: np.ndarray, code: int) -> np.ndarray:
-    starts = range(0, len(codes) or 1, _STRETCH)
-    return np.concatenate([np.flatnonzero(codes[at : at + _STRETCH] == code) + at for at in starts])
+    starts = range(0, len(codes) or 1, _CHUNK_BYTES)
+    return np.concatenate([np.flatnonzero(codes[at : at + _CHUNK_BYTES] == code) + at for at in starts])
 
 
 def _is_well_quoted(codes: np.ndarray, separator: str) -> bool:
@@ -134,8 +135,8 @@ def _is_well_quoted(codes: np.ndarray, separator: str) -> bool:
     is_edge = np.zeros(256, bool)
     is_edge[[ord(separator), _QUOTE, _NEWLINE, _RETURN]] = True
     seen = 0
-    for at in range(0, len(codes), _STRETCH):
-        quotes = np.flatnonzero(codes[at : at + _STRETCH] == _QUOTE) + at
+    for at in range(0, len(codes), _CHUNK_BYTES):
+        quotes = np.flatnonzero(codes[at : at + _CHUNK_BYTES] == _QUOTE) + at
         quotes[seen % 2 :: 2] -= 1
         quotes[1 - seen % 2 :: 2] += 1
         # At either end of the text, a quote is taken for its own neighbour.
