@@ -2,30 +2,26 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 
+from nearkin import workflow
 from nearkin._runtime import listing
 from nearkin.report import _words as words
 
-if TYPE_CHECKING:
-    from nearkin.workflow import Lab
 
-
-def error_name(result: Lab) -> str:
+def error_name(result: workflow.Lab) -> str:
     return "RMSE" if result.metric == "rmse" else "error"
 
 
-def error_text(result: Lab, error: float) -> str:
+def error_text(result: workflow.Lab, error: float) -> str:
     return words.number(error) if result.metric == "rmse" or np.isnan(error) else f"{error:.1%}"
 
 
-def value_texts(result: Lab) -> list[str]:
+def value_texts(result: workflow.Lab) -> list[str]:
     return [words.value_text(value) for value in result.values]
 
 
-def heading(result: Lab) -> list[str]:
+def heading(result: workflow.Lab) -> list[str]:
     rows = f"{result.n_rows:,} rows"
     if result.n_used < result.n_rows:
         rows = f"a sample of {result.n_used:,} of {rows}"
@@ -34,7 +30,7 @@ def heading(result: Lab) -> list[str]:
     return lines + ([f"With {words.settings(result.params)}"] if result.params else [])
 
 
-def curve_rows(result: Lab) -> words.Rows:
+def curve_rows(result: workflow.Lab) -> words.Rows:
     curves = zip(result.train_error[-1], result.test_error[-1], result.std_error[-1])
     verdicts = ["best" if value is result.best else v for value, v in zip(result.values, result.verdicts[-1])]
     rows = [
@@ -45,7 +41,7 @@ def curve_rows(result: Lab) -> words.Rows:
     return [[result.parameter, f"training {name}", f"test {name}", "std error", ""], *rows]
 
 
-def answer(result: Lab) -> list[str]:
+def answer(result: workflow.Lab) -> list[str]:
     texts, verdicts, errors = value_texts(result), result.verdicts[-1], result.test_error
     best, name = int(np.nanargmin(errors[-1])), result.parameter
     least = error_text(result, errors[-1, best])

@@ -2,6 +2,7 @@
 
 import io
 import warnings
+from collections.abc import Callable
 from functools import cache
 from importlib.metadata import version
 from platform import python_version
@@ -47,7 +48,7 @@ def _drawn(plot: str, subject: object) -> dict[str, object] | None:
     from nearkin.report import plot as plots
     from nearkin.report.plot import _columns, _style
 
-    draw = _columns.draw_histogram if plot == "histogram" else getattr(plots, plot)
+    draw: Callable[..., Any] = _columns.draw_histogram if plot == "histogram" else getattr(plots, plot)
     token, stream = _style.figure_maker.set(Figure), io.StringIO()
     try:
         with matplotlib.style.context(["default", _SVG_SETTINGS]), warnings.catch_warnings():

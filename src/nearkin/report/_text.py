@@ -3,18 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 import numpy as np
 
+from nearkin import workflow
 from nearkin._runtime import counted, quoted
 from nearkin.report import _lab_words as lab_words
 from nearkin.report import _words as words
 from nearkin.report._ratings import ratings_evaluation_text
 from nearkin.report._terminal import aligned, paragraphs
-
-if TYPE_CHECKING:
-    from nearkin.workflow import Comparison, Description, Evaluation, Lab, Result
 
 _MAX_ROWS, _MAX_CONFUSION_CLASSES, _PAGE_WIDTH = 100, 30, 100
 
@@ -24,7 +21,7 @@ def _truncated_table(rows: words.Rows, sides: str, total: int | None = None) -> 
     return aligned(rows[: _MAX_ROWS + 1], sides) + (f"\nand {hidden:,} more" if hidden > 0 else "")
 
 
-def _description(result: Description) -> str:
+def _description(result: workflow.Description) -> str:
     size = f"{counted(result.n_rows, 'row')}, {counted(result.n_columns, 'column')}"
     columns, target = (
         _truncated_table(words.column_rows(result.columns), "<<>><", result.n_columns),
@@ -41,7 +38,7 @@ def _description(result: Description) -> str:
     return paragraphs(f"{size} and a target", columns, f"{heading}\n{balance}", *warnings)
 
 
-def _evaluation(result: Evaluation) -> str:
+def _evaluation(result: workflow.Evaluation) -> str:
     heading = [f"{result.learner}, {counted(result.n_rows, 'row')}, {result.method}"]
     if result.params:
         heading.append(f"Tuned on training rows only; the final model has {words.settings(result.params)}")
@@ -50,7 +47,7 @@ def _evaluation(result: Evaluation) -> str:
     return paragraphs(heading, scores, words.evaluation_answer(result), by_class, _confusion(result))
 
 
-def _confusion(result: Evaluation) -> str:
+def _confusion(result: workflow.Evaluation) -> str:
     if result.confusion is None or result.classes is None:
         return ""
     names = [words.shortened(label) for label in result.classes]
@@ -67,7 +64,7 @@ def _confusion(result: Evaluation) -> str:
     return f"Confusion matrix: actual classes down, predicted across\n{aligned([['', *across], *rows], '<>')}"
 
 
-def _comparison(result: Comparison) -> str:
+def _comparison(result: workflow.Comparison) -> str:
     heading = [f"{counted(result.n_rows, 'row')}, {result.method}", *filter(None, [result.effort])]
     failures = [f"{name} failed: {reason}" for name, reason in result.failed.items()]
     return paragraphs(
@@ -75,7 +72,7 @@ def _comparison(result: Comparison) -> str:
     )
 
 
-def _lab(result: Lab) -> str:
+def _lab(result: workflow.Lab) -> str:
     table = aligned(lab_words.curve_rows(result), ">>>><")
     return paragraphs(lab_words.heading(result), table, lab_words.answer(result))
 
@@ -89,6 +86,6 @@ _TEXTS: dict[str, Callable[..., str]] = {
 }
 
 
-def result_text(result: Result, kind: str) -> str:
+def result_text(result: workflow.Result, kind: str) -> str:
     """The result names its own `kind`, so that printing one does not import the classes of the others."""
     return _TEXTS[kind](result)

@@ -5,13 +5,10 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
 
+from nearkin import workflow
 from nearkin._runtime import counted
 from nearkin.data import as_text
-
-if TYPE_CHECKING:
-    from nearkin.workflow import ColumnSummary, Comparison, Evaluation
 
 Rows = list[list[str]]
 
@@ -70,7 +67,7 @@ def shortened(value: object, width: int = 28) -> str:
     return text if len(text) <= width else text[: width - 3] + "..."
 
 
-def values_of(column: ColumnSummary, most: int = 4) -> str:
+def values_of(column: workflow.ColumnSummary, most: int = 4) -> str:
     if column.counts:
         shown = [f"{shortened(value, 20)} ({count:,})" for value, count in [*column.counts.items()][:most]]
         return ", ".join(shown) + (", ..." if (column.distinct or 0) > most else "")
@@ -86,20 +83,20 @@ def values_of(column: ColumnSummary, most: int = 4) -> str:
     return f"{number(column.lowest)} to {number(column.highest)}{unit}, mean {number(column.mean)}"
 
 
-def column_rows(columns: list[ColumnSummary]) -> Rows:
-    def row(column: ColumnSummary) -> list[str]:
+def column_rows(columns: list[workflow.ColumnSummary]) -> Rows:
+    def row(column: workflow.ColumnSummary) -> list[str]:
         distinct = "" if column.distinct is None else f"{column.distinct:,}"
         return [column.name, column.kind, f"{column.gaps:,}", distinct, values_of(column)]
 
     return [["column", "kind", "gaps", "distinct", "values"], *map(row, columns)]
 
 
-def balance_rows(target: ColumnSummary, rows: int) -> Rows:
+def balance_rows(target: workflow.ColumnSummary, rows: int) -> Rows:
     counts = [[as_text(c), f"{n:,}", f"{n / (rows - target.gaps):.1%}"] for c, n in target.counts.items()]
     return [["class", "rows", "share"], *counts]
 
 
-def score_rows(result: Evaluation) -> Rows:
+def score_rows(result: workflow.Evaluation) -> Rows:
     rows = [
         [title(name), score(name, result.train_scores[name]), score(name, value)]
         for name, value in result.scores.items()
@@ -107,7 +104,7 @@ def score_rows(result: Evaluation) -> Rows:
     return [["", "training", "test"], *rows]
 
 
-def class_rows(result: Evaluation) -> Rows:
+def class_rows(result: workflow.Evaluation) -> Rows:
     metrics = ("precision", "recall", "f1")
     rows = [
         [as_text(label), *(score(name, own[name]) for name in metrics), number(own["rows"])]
@@ -116,12 +113,12 @@ def class_rows(result: Evaluation) -> Rows:
     return [["class", "precision", "recall", "F1", "rows"], *rows]
 
 
-def evaluation_answer(result: Evaluation) -> str:
+def evaluation_answer(result: workflow.Evaluation) -> str:
     estimate = with_error(result.metric, result.scores[result.metric], result.std_error)
     return f"Expect {title(result.metric)} {estimate} on new rows (± one standard error)."
 
 
-def ranking_rows(result: Comparison) -> Rows:
+def ranking_rows(result: workflow.Comparison) -> Rows:
     rows = [
         ["learner", title(result.metric), "std error", "against the first", "size", "seconds", "settings"]
     ]
@@ -134,7 +131,7 @@ def ranking_rows(result: Comparison) -> Rows:
     return rows
 
 
-def comparison_answer(result: Comparison) -> list[str]:
+def comparison_answer(result: workflow.Comparison) -> list[str]:
     """Which model, how good, how sure."""
     entries, first = {entry.learner: entry for entry in result.ranking}, result.ranking[0]
     winner, chosen = entries[result.winner], settings(entries[result.winner].params)

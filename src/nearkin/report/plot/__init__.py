@@ -4,26 +4,20 @@ Each function draws on the Matplotlib axes that are given as `ax`, or on a new f
 returns the axes. Show the figure with `matplotlib.pyplot.show()`, or save it with `ax.figure.savefig(path)`.
 """
 
-from nearkin.report.plot._columns import histogram
-from nearkin.report.plot._curves import coefficient_path, learning_curve, validation_curve
-from nearkin.report.plot._measures import alignment, kernel
-from nearkin.report.plot._regions import decision_regions, fitted_curve
-from nearkin.report.plot._scores import confusion_matrix, cost_curve, ranking, residuals, roc
-from nearkin.report.plot._tree import tree
+from typing import TYPE_CHECKING
 
-__all__ = [
-    "alignment",
-    "coefficient_path",
-    "confusion_matrix",
-    "cost_curve",
-    "decision_regions",
-    "fitted_curve",
-    "histogram",
-    "kernel",
-    "learning_curve",
-    "ranking",
-    "residuals",
-    "roc",
-    "tree",
-    "validation_curve",
-]
+from nearkin._runtime import lazy_exports
+
+if TYPE_CHECKING:
+    from nearkin.report.plot._columns import histogram
+    from nearkin.report.plot._curves import coefficient_path, learning_curve, validation_curve
+    from nearkin.report.plot._measures import alignment, kernel
+    from nearkin.report.plot._regions import decision_regions, fitted_curve
+    from nearkin.report.plot._scores import confusion_matrix, cost_curve, ranking, residuals, roc
+    from nearkin.report.plot._tree import tree
+else:
+    __getattr__, __all__ = lazy_exports(__name__)
+
+
+def __dir__() -> list[str]:
+    return sorted(globals()["__all__"])

@@ -1,13 +1,11 @@
 """The values of one column."""
 
-from typing import Any
-
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 
 from nearkin import workflow
-from nearkin.data import Kind
+from nearkin.data import Data, Kind, Vector
 from nearkin.report._palette import FAINT, colour
 from nearkin.report.plot import _style as style
 from nearkin.workflow import Histogram
@@ -15,8 +13,36 @@ from nearkin.workflow import Histogram
 _MAX_CATEGORIES, _MAX_STACKED = 12, 6
 
 
-def histogram(X: Any, y: Any = None, column: Any = 0, *, ax: Axes | None = None) -> Axes:
-    """A column's histogram for each class in y, or for all rows. Of series, a few from each class."""
+def histogram(X: Data, y: Vector | None = None, column: str | int = 0, *, ax: Axes | None = None) -> Axes:
+    """Draw the distribution of one column, for each class or for all rows.
+
+    Numbers and dates get a histogram for each class, each on its own scale. Categories get bars for the 12
+    commonest. For a column of time series, a few series of each class are drawn.
+
+    Parameters
+    ----------
+    X : array, frame, sparse matrix or list
+        The rows, in any form that a learner takes.
+    y : array-like of shape (n_rows,), optional
+        The class of each row. Without it, or with a numeric target, all rows are drawn together.
+    column : str or int, default=0
+        The name or position of the column.
+    ax : matplotlib.axes.Axes, optional
+        The axes to draw on. By default a new figure is made.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes with the plot.
+
+    Examples
+    --------
+    >>> import matplotlib.pyplot as plt
+    >>> import nearkin as nk
+    >>> X, y = nk.read("sample:iris")
+    >>> ax = nk.plot.histogram(X, y, "petal length (cm)")
+    >>> plt.close(ax.figure)
+    """
     return draw_histogram(workflow.histogram(X, y, column), ax)
 
 

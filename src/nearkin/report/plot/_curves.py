@@ -1,6 +1,6 @@
 """Scores and coefficients against a setting."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from numbers import Real
 from typing import Any
 
@@ -8,6 +8,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from nearkin import selection, workflow
+from nearkin.data import Data, Vector
 from nearkin.report._palette import BLUE, FAINT, INK, RED, colour
 from nearkin.report.plot import _style as style
 
@@ -15,11 +16,50 @@ _NAMED_TERMS, _MAX_TERMS = 10, 300
 
 
 def validation_curve(
-    learner: Any, X: Any, y: Any, param_name: str, param_range: Any, *, ax: Axes | None = None, **options: Any
+    learner: Any,
+    X: Data,
+    y: Vector,
+    param_name: str,
+    param_range: Iterable[object],
+    *,
+    ax: Axes | None = None,
+    **options: Any,
 ) -> Axes:
-    """Training and test score against a parameter; the bands are one standard deviation over the folds.
+    """Draw the training and test score against the value of one hyperparameter.
 
-    The learner is a name or an estimator. `options` go to `nearkin.validation_curve`.
+    The lines are means over the folds of a cross-validation, and the bands reach one standard deviation to
+    each side. A training score far above the test score is a sign of overfitting.
+
+    Parameters
+    ----------
+    learner : str or estimator
+        The name of a learner, such as "knn", or an estimator. It is copied, not changed.
+    X : array, frame, sparse matrix or list
+        The rows, in any form that a learner takes.
+    y : array-like of shape (n_rows,)
+        The target of each row.
+    param_name : str
+        The hyperparameter to vary.
+    param_range : iterable
+        The values to try.
+    ax : matplotlib.axes.Axes, optional
+        The axes to draw on. By default a new figure is made.
+    **options
+        Passed to `nearkin.validation_curve`, such as `scoring` and `cv`. The default is five shuffled
+        folds, stratified for classification.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes with the plot.
+
+    Examples
+    --------
+    >>> import matplotlib.pyplot as plt
+    >>> import nearkin as nk
+    >>> X, y = nk.read("sample:iris")
+    >>> ax = nk.plot.validation_curve("knn", X, y, "n_neighbors", [1, 5, 25])
+    >>> plt.close(ax.figure)
     """
     (estimator, problem), values = workflow.unfitted(learner, X, y), list(param_range)
     options.setdefault("cv", workflow.dealt_folds(problem))
@@ -30,10 +70,39 @@ def validation_curve(
     return style.label_axes(ax, "Validation curve", param_name, _score_name(problem.task, options))
 
 
-def learning_curve(learner: Any, X: Any, y: Any, *, ax: Axes | None = None, **options: Any) -> Axes:
-    """Training and test score against the number of training rows, which are drawn at random.
+def learning_curve(learner: Any, X: Data, y: Vector, *, ax: Axes | None = None, **options: Any) -> Axes:
+    """Draw the training and test score against the number of training rows.
 
-    The learner is a name or an estimator. `options` go to `nearkin.learning_curve`.
+    The training rows are drawn at random. The lines are means over the folds of a cross-validation, and the
+    bands reach one standard deviation to each side. A test score that is still rising at the right suggests
+    that more data would help.
+
+    Parameters
+    ----------
+    learner : str or estimator
+        The name of a learner, such as "knn", or an estimator. It is copied, not changed.
+    X : array, frame, sparse matrix or list
+        The rows, in any form that a learner takes.
+    y : array-like of shape (n_rows,)
+        The target of each row.
+    ax : matplotlib.axes.Axes, optional
+        The axes to draw on. By default a new figure is made.
+    **options
+        Passed to `nearkin.learning_curve`, such as `train_sizes`, `scoring` and `cv`. The default is five
+        shuffled folds, stratified for classification.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes with the plot.
+
+    Examples
+    --------
+    >>> import matplotlib.pyplot as plt
+    >>> import nearkin as nk
+    >>> X, y = nk.read("sample:iris")
+    >>> ax = nk.plot.learning_curve("knn", X, y)
+    >>> plt.close(ax.figure)
     """
     estimator, problem = workflow.unfitted(learner, X, y)
     options = {"shuffle": True, "random_state": 0, "cv": workflow.dealt_folds(problem), **options}
@@ -42,7 +111,7 @@ def learning_curve(learner: Any, X: Any, y: Any, *, ax: Axes | None = None, **op
     return style.label_axes(ax, "Learning curve", "training rows", _score_name(problem.task, options))
 
 
-def _score_name(task: str, options: dict[str, Any]) -> str:
+def _score_name(task: str, options: Mapping[str, object]) -> str:
     scoring = options.get("scoring") or ("accuracy" if task == "classification" else "R²")
     return scoring.replace("_", " ") if isinstance(scoring, str) else "score"
 
@@ -70,11 +139,40 @@ def _train_and_test(ax: Axes | None, values: Sequence[Any], train: np.ndarray, t
     return ax
 
 
-def coefficient_path(learner: Any, X: Any, y: Any, *, label: Any = None, ax: Axes | None = None) -> Axes:
-    """How the coefficients of a ridge, lasso, elastic net or logistic model grow as the penalty weakens.
+def coefficient_path(
+    learner: Any, X: Data, y: Vector, *, label: Hashable = None, ax: Axes | None = None
+) -> Axes:
+    """Draw how the coefficients of a linear model grow as its penalty weakens.
 
-    Each is multiplied by its term's standard deviation, so that they compare; the ten largest are named.
-    `label` is the class whose score is shown, by default the last.
+    Each coefficient is multiplied by the standard deviation of its term, so that columns in different units
+    can be compared. The ten largest are named.
+
+    Parameters
+    ----------
+    learner : str or estimator
+        A linear model with a penalty: "ridge", "lasso" or "logistic", or one of those estimators or an
+        `ElasticNet`.
+    X : array, frame, sparse matrix or list
+        The rows, in any form that a learner takes.
+    y : array-like of shape (n_rows,)
+        The target of each row.
+    label : class, optional
+        For logistic regression, the class whose coefficients are drawn. The default is the last.
+    ax : matplotlib.axes.Axes, optional
+        The axes to draw on. By default a new figure is made.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes with the plot.
+
+    Examples
+    --------
+    >>> import matplotlib.pyplot as plt
+    >>> import nearkin as nk
+    >>> X, y = nk.read("sample:diabetes")
+    >>> ax = nk.plot.coefficient_path("ridge", X, y)
+    >>> plt.close(ax.figure)
     """
     path = workflow.coefficient_path(learner, X, y, label)
     order = np.argsort(-np.abs(path.effects).mean(axis=0), kind="stable")

@@ -1,10 +1,9 @@
 """What a kernel or an alignment looks like."""
 
-from typing import Any
-
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
+from numpy.typing import ArrayLike
 
 from nearkin._runtime import NearkinError
 from nearkin.data import as_series, check_number
@@ -17,7 +16,33 @@ _MAX_LINKS = 120
 
 
 def kernel(*kernels: Kernel, at: float = 0.0, span: float = 4.0, ax: Axes | None = None) -> Axes:
-    """The shape of kernels on one number: k(x, at), for x up to `span` to each side of `at`."""
+    """Draw the shape of one or more kernels on a single number.
+
+    Each line is k(x, at) as a function of x: how similar the kernel finds x to the point `at`.
+
+    Parameters
+    ----------
+    *kernels : Kernel
+        Kernels from `nearkin.kernels` that take numbers.
+    at : float, default=0.0
+        The point that x is compared with.
+    span : float, default=4.0
+        How far x runs to each side of `at`.
+    ax : matplotlib.axes.Axes, optional
+        The axes to draw on. By default a new figure is made.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes with the plot.
+
+    Examples
+    --------
+    >>> import matplotlib.pyplot as plt
+    >>> import nearkin as nk
+    >>> ax = nk.plot.kernel(nk.kernels.RBF(1), nk.kernels.RBF(2))
+    >>> plt.close(ax.figure)
+    """
     if not kernels or not all(isinstance(each, Kernel) for each in kernels):
         raise NearkinError("give one or more kernels from nearkin.kernels, as in kernel(K.RBF(2))")
     check_number("span", span, 0, above=True)
@@ -35,11 +60,34 @@ def kernel(*kernels: Kernel, at: float = 0.0, span: float = 4.0, ax: Axes | None
 
 
 def alignment(
-    a: Any, b: Any, distance: DTW | None = None, *, channel: int = 0, ax: Axes | None = None
+    a: ArrayLike, b: ArrayLike, distance: DTW | None = None, *, channel: int = 0, ax: Axes | None = None
 ) -> Axes:
-    """Two series, one above the other, with lines between the steps that `distance`, a DTW, matches.
+    """Draw two time series, with lines between the steps that dynamic time warping matches.
 
-    All channels take part in the matching, and `channel` is drawn.
+    Parameters
+    ----------
+    a : array-like of shape (n_steps,) or (n_channels, n_steps)
+        The series that is drawn above.
+    b : array-like of shape (n_steps,) or (n_channels, n_steps)
+        The series that is drawn below. Its length may differ.
+    distance : DTW, optional
+        The distance that aligns them, such as `DTW(window=10)`. The default is `DTW()`.
+    channel : int, default=0
+        The channel to draw. All channels take part in the alignment.
+    ax : matplotlib.axes.Axes, optional
+        The axes to draw on. By default a new figure is made.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes with the plot.
+
+    Examples
+    --------
+    >>> import matplotlib.pyplot as plt
+    >>> import nearkin as nk
+    >>> ax = nk.plot.alignment([0, 1, 2, 1, 0], [0, 0, 1, 2, 1, 0])
+    >>> plt.close(ax.figure)
     """
     distance = DTW() if distance is None else distance
     if not isinstance(distance, DTW):

@@ -1,13 +1,16 @@
 """A model's predictions over one or two columns."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.patches import Rectangle
 
 from nearkin.concepts import VersionSpace
+from nearkin.data import Data, Vector
 from nearkin.report._palette import BLUE, GREY, INK, RED, colour
 from nearkin.report.plot import _style as style
 from nearkin.svm import SVC, support_table
@@ -16,12 +19,40 @@ from nearkin.workflow import Plane, side_by_side
 _PLANE_STEPS, _LINE_STEPS, _MAX_RECTANGLES = (240, 200), (400,), 30
 
 
-def decision_regions(model: Any, X: Any, y: Any, columns: Any = None, *, ax: Axes | None = None) -> Axes:
-    """The class that a classifier gives at each point of two columns of numbers, under the rows.
+def decision_regions(
+    model: Any, X: Data, y: Vector, columns: Sequence[str | int] | None = None, *, ax: Axes | None = None
+) -> Axes:
+    """Draw the class that a classifier predicts over the plane of two numeric columns.
 
-    A model that is unfitted or reads more columns is left alone, and a copy is fitted on these two. By
-    default they are the two that tell most about y. An SVM shows its support vectors, and with two classes
-    its margins; a version space shows its S and G rectangles.
+    The rows are drawn on top, at most 2,000 of them. An SVM also shows its support vectors and, with two
+    classes, its margins. A version space shows its most specific and most general hypotheses.
+
+    Parameters
+    ----------
+    model : str or estimator
+        A classifier, or the name of one. If it is not fitted, or was fitted on more columns, a copy is
+        fitted on the two that are drawn.
+    X : array, frame, sparse matrix or list
+        The rows, in any form that a learner takes.
+    y : array-like of shape (n_rows,)
+        The class of each row.
+    columns : list of two names or positions, optional
+        The columns to draw. The default is the two that tell most about `y`.
+    ax : matplotlib.axes.Axes, optional
+        The axes to draw on. By default a new figure is made.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes with the plot.
+
+    Examples
+    --------
+    >>> import matplotlib.pyplot as plt
+    >>> import nearkin as nk
+    >>> X, y = nk.read("sample:iris")
+    >>> ax = nk.plot.decision_regions("knn", X, y, [2, 3])
+    >>> plt.close(ax.figure)
     """
     plane = Plane.of(model, X, y, columns, _PLANE_STEPS)
     names = [style.label(name) for name in plane.classes[: style.MAX_NAMED]]
@@ -55,8 +86,8 @@ def _title(plane: Plane, what: str, columns: str) -> str:
     )
 
 
-def _margins(ax: Axes, plane: Plane, rows: np.ndarray, size: float) -> dict[str, Any]:
-    model, found = plane.model, dict[str, Any]()
+def _margins(ax: Axes, plane: Plane, rows: np.ndarray, size: float) -> dict[str, Artist]:
+    model, found = plane.model, dict[str, Artist]()
     if not isinstance(model, SVC):
         return found
     points = side_by_side(support_table(model), plane.positions)
@@ -73,8 +104,8 @@ def _margins(ax: Axes, plane: Plane, rows: np.ndarray, size: float) -> dict[str,
     return found
 
 
-def _rectangles(ax: Axes, plane: Plane) -> dict[str, Any]:
-    model, found = plane.model, dict[str, Any]()
+def _rectangles(ax: Axes, plane: Plane) -> dict[str, Artist]:
+    model, found = plane.model, dict[str, Artist]()
     if not isinstance(model, VersionSpace):
         return found
     general = [each for own in model.general_.values() for each in own][:_MAX_RECTANGLES]
@@ -91,10 +122,37 @@ def _rectangles(ax: Axes, plane: Plane) -> dict[str, Any]:
     return found
 
 
-def fitted_curve(model: Any, X: Any, y: Any, column: Any = None, *, ax: Axes | None = None) -> Axes:
-    """A regressor's prediction along one column of numbers, over the rows.
+def fitted_curve(
+    model: Any, X: Data, y: Vector, column: str | int | None = None, *, ax: Axes | None = None
+) -> Axes:
+    """Draw a regressor's prediction along one numeric column, over a scatter plot of the rows.
 
-    As in `decision_regions`, a copy is fitted on that column if the model is unfitted or reads more.
+    Parameters
+    ----------
+    model : str or estimator
+        A regressor, or the name of one. If it is not fitted, or was fitted on more columns, a copy is
+        fitted on the column that is drawn.
+    X : array, frame, sparse matrix or list
+        The rows, in any form that a learner takes.
+    y : array-like of shape (n_rows,)
+        The target of each row.
+    column : str or int, optional
+        The name or position of the column. The default is the one that tells most about `y`.
+    ax : matplotlib.axes.Axes, optional
+        The axes to draw on. By default a new figure is made.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes with the plot.
+
+    Examples
+    --------
+    >>> import matplotlib.pyplot as plt
+    >>> import nearkin as nk
+    >>> X, y = nk.read("sample:diabetes")
+    >>> ax = nk.plot.fitted_curve("knn", X, y, "bmi")
+    >>> plt.close(ax.figure)
     """
     plane = Plane.of(model, X, y, column, _LINE_STEPS)
     ax, rows = style.axes_for(ax), style.sample_rows(len(plane.points))

@@ -1,5 +1,6 @@
 """How right the predictions are."""
 
+from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from matplotlib.ticker import PercentFormatter
 
 from nearkin import workflow
 from nearkin._runtime import NearkinError
+from nearkin.data import Data, Vector
 from nearkin.report import _words as words
 from nearkin.report._palette import BLUE, FAINT, GREY, INK, RED, colour
 from nearkin.report.plot import _style as style
@@ -18,7 +20,7 @@ _MAX_CONFUSION_CLASSES = 30
 _SHADES = LinearSegmentedColormap.from_list("shares", ["#ffffff", "#7db8dc", "#00507f"])
 
 
-def _check_evaluation(result: Any, task: str, other_plot: str) -> None:
+def _check_evaluation(result: object, task: str, other_plot: str) -> None:
     if not isinstance(result, Evaluation):
         raise NearkinError(f"this plot takes the result of evaluate, not {type(result).__name__}")
     if result.task != task:
@@ -26,9 +28,30 @@ def _check_evaluation(result: Any, task: str, other_plot: str) -> None:
 
 
 def confusion_matrix(result: Evaluation, *, ax: Axes | None = None) -> Axes:
-    """The tested rows of an `evaluate` result by actual and predicted class, shaded by share of the actual.
+    """Draw how many test rows of each actual class were predicted as each class.
 
-    Of more than 30 classes, it shows the 30 that take part in most errors.
+    The darker a cell, the larger its share of the actual class. If there are more than 30 classes, the 30
+    that take part in most errors are shown.
+
+    Parameters
+    ----------
+    result : Evaluation
+        The result of `nearkin.evaluate` for a classifier.
+    ax : matplotlib.axes.Axes, optional
+        The axes to draw on. By default a new figure is made.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes with the plot.
+
+    Examples
+    --------
+    >>> import matplotlib.pyplot as plt
+    >>> import nearkin as nk
+    >>> X, y = nk.read("sample:iris")
+    >>> ax = nk.plot.confusion_matrix(nk.evaluate("knn", X, y))
+    >>> plt.close(ax.figure)
     """
     _check_evaluation(result, "classification", "residuals")
     if result.confusion is None or result.classes is None:
@@ -61,7 +84,30 @@ def confusion_matrix(result: Evaluation, *, ax: Axes | None = None) -> Axes:
 
 
 def residuals(result: Evaluation, *, ax: Axes | None = None) -> Axes:
-    """Each tested row's error against its prediction, from an `evaluate` result."""
+    """Draw each test row's residual (actual minus predicted) against its prediction.
+
+    A curve or a funnel is a pattern that the model misses. At most 2,000 rows are drawn.
+
+    Parameters
+    ----------
+    result : Evaluation
+        The result of `nearkin.evaluate` for a regressor.
+    ax : matplotlib.axes.Axes, optional
+        The axes to draw on. By default a new figure is made.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes with the plot.
+
+    Examples
+    --------
+    >>> import matplotlib.pyplot as plt
+    >>> import nearkin as nk
+    >>> X, y = nk.read("sample:diabetes")
+    >>> ax = nk.plot.residuals(nk.evaluate("knn", X, y))
+    >>> plt.close(ax.figure)
+    """
     _check_evaluation(result, "regression", "confusion_matrix")
     ax, rows = style.axes_for(ax), style.sample_rows(len(result.actual))
     predicted = result.predicted[rows]
@@ -73,7 +119,30 @@ def residuals(result: Evaluation, *, ax: Axes | None = None) -> Axes:
 
 
 def ranking(result: Comparison, *, ax: Axes | None = None) -> Axes:
-    """Each learner's score in a `compare` result, with one standard error to each side."""
+    """Draw each learner's score in a comparison, with one standard error to each side.
+
+    A diamond marks the chosen learner. A hollow mark is clearly worse than the first.
+
+    Parameters
+    ----------
+    result : Comparison
+        The result of `nearkin.compare`.
+    ax : matplotlib.axes.Axes, optional
+        The axes to draw on. By default a new figure is made.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes with the plot.
+
+    Examples
+    --------
+    >>> import matplotlib.pyplot as plt
+    >>> import nearkin as nk
+    >>> X, y = nk.read("sample:iris")
+    >>> ax = nk.plot.ranking(nk.compare(X, y, learners=["knn"], folds=3))
+    >>> plt.close(ax.figure)
+    """
     if not isinstance(result, Comparison):
         raise NearkinError(f"this plot takes the result of compare, not {type(result).__name__}")
     entries = result.ranking
@@ -95,10 +164,38 @@ def ranking(result: Comparison, *, ax: Axes | None = None) -> Axes:
     return style.label_axes(ax, "Scores on unseen rows", f"{words.title(result.metric)} ({better} is better)")
 
 
-def roc(model: Any, X: Any, y: Any, *, positive: Any = None, ax: Axes | None = None) -> Axes:
-    """The ROC curve of a fitted classifier on rows that it has not seen.
+def roc(model: Any, X: Data, y: Vector, *, positive: Hashable = None, ax: Axes | None = None) -> Axes:
+    """Draw a classifier's ROC curve: the true against the false positive rate, at every threshold.
 
-    It is for the class `positive`; by default the last of two, or each of several against the rest.
+    The legend gives the area under each curve (AUC).
+
+    Parameters
+    ----------
+    model : estimator
+        A fitted classifier.
+    X : array, frame, sparse matrix or list
+        Test rows, which the model was not fitted on.
+    y : array-like of shape (n_rows,)
+        The true class of each row.
+    positive : class, optional
+        The class that counts as positive. The default is the last of two. With more classes, each is drawn
+        against the rest, up to the 24 hardest.
+    ax : matplotlib.axes.Axes, optional
+        The axes to draw on. By default a new figure is made.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes with the plot.
+
+    Examples
+    --------
+    >>> import matplotlib.pyplot as plt
+    >>> import nearkin as nk
+    >>> X, y = nk.read("sample:breast_cancer")
+    >>> model = nk.learner("knn").fit(X[::2], y[::2])
+    >>> ax = nk.plot.roc(model, X[1::2], y[1::2], positive="malignant")
+    >>> plt.close(ax.figure)
     """
     curves = roc_curves(model, X, y, positive)
     title = "ROC" if len(curves) == 1 else "ROC, each class against the rest"
@@ -119,11 +216,42 @@ def roc(model: Any, X: Any, y: Any, *, positive: Any = None, ax: Axes | None = N
 
 
 def cost_curve(
-    model: Any, X: Any, y: Any, costs: Any = None, *, positive: Any = None, ax: Axes | None = None
+    model: Any, X: Data, y: Vector, costs: Any = None, *, positive: Hashable = None, ax: Axes | None = None
 ) -> Axes:
-    """The mean cost of a fitted classifier's errors against the threshold for saying `positive`.
+    """Draw the mean cost of a binary classifier's errors against its decision threshold.
 
-    There must be two classes. `costs` is as in `CostSensitive`; without it every error costs 1.
+    A diamond marks the cheapest threshold. The threshold applies to the probability of the positive class,
+    or to the model's score if it gives no probabilities.
+
+    Parameters
+    ----------
+    model : estimator
+        A fitted classifier of two classes.
+    X : array, frame, sparse matrix or list
+        Test rows, which the model was not fitted on.
+    y : array-like of shape (n_rows,)
+        The true class of each row.
+    costs : dict or matrix, optional
+        The cost of each (actual, predicted) pair of classes, as in `nearkin.CostSensitive`. By default
+        every error costs 1.
+    positive : class, optional
+        The class that is predicted at or above the threshold. The default is the last.
+    ax : matplotlib.axes.Axes, optional
+        The axes to draw on. By default a new figure is made.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes with the plot.
+
+    Examples
+    --------
+    >>> import matplotlib.pyplot as plt
+    >>> import nearkin as nk
+    >>> X, y = nk.read("sample:breast_cancer")
+    >>> model = nk.learner("knn").fit(X[::2], y[::2])
+    >>> ax = nk.plot.cost_curve(model, X[1::2], y[1::2], {("malignant", "benign"): 5})
+    >>> plt.close(ax.figure)
     """
     curve, means, are_probabilities = workflow.cost_curve(model, X, y, costs, positive)
     ax, seen = style.axes_for(ax), curve.thresholds[1:]

@@ -88,7 +88,7 @@ def plain_numbers(*axes: Axis) -> None:
     for axis in axes:
         axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:z,.11g}"))
         if axis.get_scale() == "linear":
-            axis.get_major_locator().set_params(nbins=6)
+            axis.get_major_locator().set_params(nbins=6)  # type: ignore[call-arg]
         else:
             axis.set_minor_formatter(FuncFormatter(lambda *_: ""))
 

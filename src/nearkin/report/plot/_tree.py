@@ -22,7 +22,33 @@ _DEFAULT_DEPTH, _DEFAULT_TERMINALS, _MAX_TERMINALS = 3, 16, 200
 
 
 def tree(model: Any, max_depth: int | None = None, *, ax: Axes | None = None) -> Axes:
-    """A fitted decision tree, by default as deep as fits a page. A node's bar shows its rows' classes."""
+    """Draw a fitted decision tree, from left to right.
+
+    Each box holds a condition and the prediction for the rows that meet it, and its bar shows their
+    classes. Leaves are shaded. A number such as +6 counts the leaves below a node that are not drawn.
+
+    Parameters
+    ----------
+    model : DecisionTreeClassifier or DecisionTreeRegressor
+        A fitted tree, or a fitted `GridSearchCV` of one.
+    max_depth : int, optional
+        The deepest level to draw. The default is as deep as fits a page, and at most 3.
+    ax : matplotlib.axes.Axes, optional
+        The axes to draw on. By default a new figure is made.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes with the plot.
+
+    Examples
+    --------
+    >>> import matplotlib.pyplot as plt
+    >>> import nearkin as nk
+    >>> X, y = nk.read("sample:iris")
+    >>> ax = nk.plot.tree(nk.DecisionTreeClassifier().fit(X, y))
+    >>> plt.close(ax.figure)
+    """
     model = getattr(model, "best_estimator_", model)
     if not isinstance(model, DecisionTree) or not model.__sklearn_is_fitted__():
         raise NearkinError("this plot needs a fitted decision tree")
