@@ -79,9 +79,8 @@ class ScaledDistance(FittedDistance[Packed]):
 class CustomDistance(FittedCustom, FittedDistance):
     _rule = "a distance must be a number, zero or more"
 
-    def _allows(self, lowest: float, highest: float) -> bool:
-        return lowest >= -1e-9  # 1 - cos can round to just below zero
-
-    def block(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
-        block = super().block(rows, columns)
-        return np.maximum(block, 0, out=block)
+    def _accept(self, values: np.ndarray) -> bool:
+        """1 - cos can round to just below zero, so such values are raised to zero."""
+        if -1e-9 <= (lowest := values.min()) < 0:
+            np.maximum(values, 0, out=values)
+        return bool(lowest >= -1e-9)

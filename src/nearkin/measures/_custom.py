@@ -49,8 +49,8 @@ class FittedCustom(FittedMeasure[np.ndarray]):
             )
         return values
 
-    def _allows(self, lowest: float, highest: float) -> bool:
-        return -math.inf < lowest and highest < math.inf
+    def _accept(self, values: np.ndarray) -> bool:
+        return bool(np.isfinite(values).all())
 
     def _refusal(self, value: object, a: object, b: object) -> NearkinError:
         return NearkinError(
@@ -68,8 +68,8 @@ class FittedCustom(FittedMeasure[np.ndarray]):
                 checkpoint()
                 down, across = slice(top, top + height), slice(left, left + width)
                 block[down, across] = self._tile(rows[down], columns[across])
-        if not self._allows(block.min(), block.max()):
-            i, j = next(pair for pair, value in np.ndenumerate(block) if not self._allows(value, value))
+        if not self._accept(block):
+            i, j = next((i, j) for i, j in np.ndindex(block.shape) if not self._accept(block[i, j : j + 1]))
             raise self._refusal(block[i, j], rows[i], columns[j])
         return block
 

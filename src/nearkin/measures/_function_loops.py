@@ -7,7 +7,7 @@ from numpy import ndarray
 from nearkin._runtime import jit
 
 
-@jit(allocates=True, cached=False)
+@jit(cached=False)
 def fill_pairs(function: Callable[[ndarray, ndarray], float], A: ndarray, B: ndarray, out: ndarray) -> None:
     for i in range(len(A)):
         for j in range(len(B)):
