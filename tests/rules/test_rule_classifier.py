@@ -10,6 +10,7 @@ from support import shared
 
 import nearkin as nk
 from nearkin import NearkinError, NearkinWarning, RuleClassifier
+from nearkin.data import export_state, restore_state
 from nearkin.data._encoding import learn_table
 
 
@@ -217,16 +218,17 @@ def test_saved_rules_and_damaged_states(tmp_path):
     model = RuleClassifier().fit(X, y)
     nk.save(model, tmp_path / "rules.nk")
     assert nk.load(tmp_path / "rules.nk").rules_ == model.rules_
-    state = model._export()
+    state = export_state(model)
     for damage in (
         {"conditions": state["conditions"][::-1]},
         {"conditions": state["conditions"][1:]},
         {"counts": -state["counts"]},
+        {"counts": 0 * state["counts"]},
         {"classes": state["classes"][::-1]},
         {"positions": np.array([3])},
     ):
         with pytest.raises(ValueError, match="."):
-            RuleClassifier()._restore(state | damage)
+            restore_state(RuleClassifier(), state | damage)
 
 
 def test_unpruned_rules_fit_the_contact_lenses_exactly():

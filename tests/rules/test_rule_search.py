@@ -10,11 +10,11 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 from nearkin.data._encoding import learn_table
-from nearkin.rules import _grower, _ranked
-from nearkin.rules._description import mistake_bits, rule_bits, subset_bits
-from nearkin.rules._grower import Draft, Grower
+from nearkin.rules import _grower, _index
+from nearkin.rules._description_length import exception_bits, rule_bits, subset_bits
+from nearkin.rules._grower import CandidateRule, RuleGrower
+from nearkin.rules._index import as_conditions, index_rows
 from nearkin.rules._loops import split_weights
-from nearkin.rules._ranked import as_conditions, rank_rows
 from nearkin.rules._ripper import _RuleSet
 from nearkin.rules._sample_loops import sample_rows
 
@@ -42,18 +42,18 @@ def test_each_condition_has_the_highest_gain_of_all(seed, size, is_sparse, fewes
     X[random.random(X.shape) < random.choice([0, 0.2, 0.7])] = np.nan
     table = learn_table(sparse.csr_matrix(X)) if is_sparse else learn_table(X, {2: "category"})
     y, weights = random.random(size) < 0.5, random.integers(1, 12, size) / 4
-    ranked = rank_rows(table, y.astype(np.int64), weights, seed)
-    grower, rows = Grower(ranked, fewest, random), np.arange(len(ranked.labels), dtype=np.uint32)
-    grower.aim_at(1)
+    indexed = index_rows(table, y.astype(np.int64), weights, seed)
+    grower, rows = RuleGrower(indexed, fewest, random), np.arange(len(indexed.labels), dtype=np.uint32)
+    grower.set_positive_class(1)
     spans, before = grower.grow(rows), np.ones(size, dtype=bool)
 
     def best():
         return max(gain(test, before, y, weights, fewest) for test in every_test(table))
 
-    for length, condition in enumerate(as_conditions(list(spans), ranked, table), 1):
+    for length, condition in enumerate(as_conditions(list(spans), indexed, table), 1):
         assert 0 < gain(condition.holds(table), before, y, weights, fewest) == pytest.approx(best())
         before &= condition.holds(table)
-        covered = grower.weigh(grower.draft(spans[:length], rows).covered)
+        covered = grower.sum_weights(grower.candidate(spans[:length], rows).covered)
         assert covered.tolist() == [weights[before & ~y].sum(), weights[before & y].sum()]
     assert best() < 1e-9
 
@@ -68,23 +68,23 @@ def test_a_condition_from_a_sample_or_from_groups_gains_on_all_rows(seed, size, 
     table = learn_table(sparse.csr_matrix(X) if is_sparse else X)
     y, weights = random.random(size) < 0.5, random.integers(1, 12, size) / 4
     with pytest.MonkeyPatch.context() as patch:
-        for module in (_ranked, _grower):
-            patch.setattr(module, "MOST_GROUPS", 6)
-        patch.setattr(_grower, "SAMPLE", 5)
-        patch.setattr(_grower, "MOST_SEARCHED", 20 if samples else size)
-        ranked = rank_rows(table, y.astype(np.int64), weights, seed)
-        grower, rows = Grower(ranked, fewest, random), np.arange(len(ranked.labels), dtype=np.uint32)
-        grower.aim_at(1)
+        for module in (_index, _grower):
+            patch.setattr(module, "MAX_GROUPS", 6)
+        patch.setattr(_grower, "SAMPLE_SIZE", 5)
+        patch.setattr(_grower, "MAX_SEARCHED", 20 if samples else size)
+        indexed = index_rows(table, y.astype(np.int64), weights, seed)
+        grower, rows = RuleGrower(indexed, fewest, random), np.arange(len(indexed.labels), dtype=np.uint32)
+        grower.set_positive_class(1)
         spans, before = grower.grow(rows), np.ones(size, dtype=bool)
-    for length, condition in enumerate(as_conditions(list(spans), ranked, table), 1):
+    for length, condition in enumerate(as_conditions(list(spans), indexed, table), 1):
         reached = gain(condition.holds(table), before, y, weights, fewest)
         assert reached > 0
-        for value, column in [] if samples else zip(ranked.groups.values, ranked.groups.columns):
-            cells = X[:, ranked.positions[column]]
+        for value, column in [] if samples else zip(indexed.groups.value, indexed.groups.column):
+            cells = X[:, indexed.positions[column]]
             for between_groups in (cells < value, cells >= value):
                 assert reached >= gain(between_groups, before, y, weights, fewest) - 1e-9
         before &= condition.holds(table)
-        covered = grower.weigh(grower.draft(spans[:length], rows).covered)
+        covered = grower.sum_weights(grower.candidate(spans[:length], rows).covered)
         assert covered.tolist() == [weights[before & ~y].sum(), weights[before & y].sum()]
 
 
@@ -125,9 +125,9 @@ def test_description_lengths():
     assert subset_bits(4, 1, 1) == pytest.approx(2 + 3 * math.log2(4 / 3))
     assert subset_bits(4, 4, 4) == subset_bits(0, 0, 0) == 0
     assert rule_bits(4, 8) == (2 + 2 + 8) / 2
-    assert mistake_bits(10, 5, 0, 5) == 4
+    assert exception_bits(10, 5, 0, 5) == 4
     # No rules: 8 mistakes in 16 rows, where 4 are expected.
-    assert mistake_bits(8, 8, 0, 0) == pytest.approx(math.log2(17) + 8 * 2 + 8 * math.log2(4 / 3))
+    assert exception_bits(8, 8, 0, 0) == pytest.approx(math.log2(17) + 8 * 2 + 8 * math.log2(4 / 3))
 
 
 @pytest.fixture
@@ -135,27 +135,27 @@ def corner():
     """No rules yet for the class a >= 5 and b >= 5. Bins 0 to 9 hold a, and 10 to 19 hold b."""
     X = pl.DataFrame([(a, b) for a in range(10) for b in range(10)], schema=["a", "b"], orient="row")
     y = ((X["a"] >= 5) & (X["b"] >= 5)).to_numpy().astype(np.int64)
-    ranked = rank_rows(learn_table(X), y, np.full(100, 3.0), 0)
-    grower, rows = Grower(ranked, 2, np.random.default_rng(0)), np.arange(100, dtype=np.uint32)
-    grower.aim_at(1)
+    indexed = index_rows(learn_table(X), y, np.full(100, 3.0), 0)
+    grower, rows = RuleGrower(indexed, 2, np.random.default_rng(0)), np.arange(100, dtype=np.uint32)
+    grower.set_positive_class(1)
 
-    def draft(*spans) -> Draft:
-        return grower.draft(grower.grow(rows, spans)[: len(spans)], rows)
+    def candidate(*spans) -> CandidateRule:
+        return grower.candidate(grower.grow(rows, spans)[: len(spans)], rows)
 
-    return _RuleSet(grower, rows, ranked.possible_conditions), draft
+    return _RuleSet(grower, rows, indexed.possible_conditions), candidate
 
 
 @pytest.mark.parametrize("poor", [[(5, 10)], [(8, 10), (15, 20)]], ids=["too wide", "too narrow"])
 def test_optimisation_mends_a_poor_rule(corner, poor):
-    rules, draft = corner
-    rules._insert(0, draft(*poor))
+    rules, candidate = corner
+    rules._insert(0, candidate(*poor))
     rules.optimise()
     assert [set(rule.spans) for rule in rules.rules] == [{(5, 10), (15, 20)}]
 
 
 def test_a_rule_that_adds_nothing_is_dropped(corner):
-    rules, draft = corner
-    rules._insert(0, draft((8, 10), (15, 20)))
-    rules._insert(1, draft((5, 10), (15, 20)))
+    rules, candidate = corner
+    rules._insert(0, candidate((8, 10), (15, 20)))
+    rules._insert(1, candidate((5, 10), (15, 20)))
     rules.drop_costly()
     assert [rule.spans for rule in rules.rules] == [((5, 10), (15, 20))]

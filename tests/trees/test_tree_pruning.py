@@ -76,7 +76,7 @@ def plain_pessimistic(tree, table, y, confidence, raisings):
 
 @pytest.mark.parametrize("split", ["subset", "multiway"])
 def test_pessimistic_pruning_with_raising(split, monkeypatch):
-    monkeypatch.setattr(_pruning, "_ROWS_IN_TURN", 200)
+    monkeypatch.setattr(_pruning, "_ROWS_PER_CALL", 200)
     raisings = []
     for seed in range(12):
         (table, y), confidence = noisy_table(seed), [0.05, 0.25, 0.5][seed % 3]

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from support import shared
 
 import nearkin as nk
+from nearkin.data import export_state, restore_state
 from nearkin.data._encoding import learn_table
 from nearkin.trees import nodes_of
 from nearkin.trees._conditions import Condition, thresholds_between
@@ -227,11 +228,11 @@ def test_depth_ten_thousand(tmp_path):
 )
 def test_a_damaged_state_is_refused(name, place, value):
     X = [["a", 0], ["a", 1], ["b", 0], ["b", 1], ["c", 0], ["c", 1]]
-    state = Classifier(categorical_split="multiway").fit(X, [0, 1, 2, 2, 3, 3])._export()
-    Classifier()._restore(state)
+    state = export_state(Classifier(categorical_split="multiway").fit(X, [0, 1, 2, 2, 3, 3]))
+    restore_state(Classifier(), state)
     state["nodes"][name][place] = value
-    with pytest.raises(ValueError, match="tree|fit"):
-        Classifier()._restore(state)
+    with pytest.raises(ValueError, match=f"tree|fit|{name!r} is out of range"):
+        restore_state(Classifier(), state)
 
 
 @pytest.mark.parametrize(

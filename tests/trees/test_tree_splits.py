@@ -10,6 +10,7 @@ from scipy import sparse
 from scipy.special import xlogy
 
 import nearkin as nk
+from nearkin.data import export_state
 from nearkin.data._encoding import learn_table
 from nearkin.trees import nodes_of
 
@@ -163,7 +164,7 @@ def test_gain_ratio_is_the_best_among_columns_of_average_gain(seed):
 
 
 def same_tree(first, second):
-    ours, theirs = first._tree.structure.export(), second._tree.structure.export()
+    ours, theirs = export_state(first._tree.structure), export_state(second._tree.structure)
     return all(np.array_equal(ours[name], theirs[name], equal_nan=True) for name in ours)
 
 

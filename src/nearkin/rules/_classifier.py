@@ -1,7 +1,7 @@
 """The rule list as an estimator."""
 
 from collections.abc import Sequence
-from typing import Any, ClassVar, Self
+from typing import Annotated, ClassVar, Self
 
 import numpy as np
 from sklearn.base import ClassifierMixin
@@ -9,9 +9,14 @@ from sklearn.utils import check_random_state
 
 from nearkin._runtime import NearkinError, checkpoint, counted, notify, quoted
 from nearkin.data import (
+    ClassLabels,
     ComplexityParameter,
+    Data,
     Explanation,
+    KindOptions,
     Learner,
+    Saved,
+    Vector,
     check_number,
     checked_target,
     checked_weights,
@@ -21,38 +26,62 @@ from nearkin.data import (
     plain,
     report_left_out,
     require_flat_columns,
+    to_dense,
 )
-from nearkin.rules._grower import Draft
-from nearkin.rules._ranked import RankedRows, as_conditions, rank_rows
+from nearkin.rules._grower import CandidateRule
+from nearkin.rules._index import IndexedRows, as_conditions, index_rows
 from nearkin.rules._ripper import learn_rules
-from nearkin.trees import Condition, Rule, merged, rows_text
+from nearkin.trees import Condition, Rule, merge_conditions, rows_text
 
 # Past this, a float no longer counts single rows.
-MOST_WEIGHT = 2.0**53
-_MOST_SHOWN = 100
+MAX_WEIGHT = 2.0**53
+_MAX_SHOWN = 100
 
 
 class RuleClassifier(ClassifierMixin, Learner):
-    """An ordered list of if-then rules, learned as RIPPER does. The first rule that a row passes decides it.
+    """Predict a class with an ordered list of if-then rules, of which the first that applies decides.
+
+    The rules are learned by RIPPER (Cohen 1995), from numbers, dates, categories and missing values as they
+    are. Print a fitted model to read them.
 
     Parameters
     ----------
-    pruning : False grows each rule on all rows and keeps it whole, which suits small tables without noise.
-    optimization_passes : how often each rule competes with a replacement and a revision, when pruning.
-    min_coverage : the fewest rows of its class, by weight, that a rule must keep as it grows.
-    kinds : maps columns to kinds where the data does not tell, such as {"zip": "category"}.
-    random_state : decides which rows are held out for pruning; None for other rows in each fit.
+    pruning : bool, default=True
+        Whether to shorten each rule on held-out rows. False grows each rule on all rows and keeps it whole,
+        which suits small tables without noise.
+    optimization_passes : int, default=2
+        How many times each rule is compared with a replacement and a revision. It applies only with pruning.
+    min_coverage : float, default=2
+        The fewest rows of its own class, by weight, that a rule must keep as it grows.
+    kinds : dict or None, default=None
+        The kinds of the columns whose values do not show them, such as ``{"zip": "category"}``.
+    random_state : int, RandomState, Generator or None, default=0
+        The seed that decides which rows are held out. None holds out other rows in each fit.
 
+    Attributes
+    ----------
+    rules_ : list of Rule
+        The rules in order, each with its `conditions`, `prediction`, `coverage` and `accuracy`. The last one
+        has no conditions, so it decides all remaining rows.
+    classes_ : ndarray
+        The sorted classes.
+    n_features_in_ : int
+        The number of columns seen in `fit`.
+    feature_names_in_ : ndarray of str
+        The names of those columns, if they had any.
+
+    Examples
+    --------
     >>> X = [[age, job] for age in range(20, 60) for job in ("clerk", "pilot")]
     >>> y = ["high" if age >= 40 and job == "pilot" else "low" for age, job in X]
     >>> RuleClassifier().fit(X, y).rules_[0]
     if x1 = pilot and x0 > 39.5 then high (20 rows, 100.0% right)
     """
 
-    classes_: np.ndarray
+    classes_: ClassLabels
     rules_: list[Rule]
     # For each rule, the weight of each class among the training rows that it decides.
-    _counts: np.ndarray
+    _counts: Annotated[np.ndarray, Saved(shape=("rules", "classes"), low=0, high=MAX_WEIGHT)]
 
     complexity_parameters: ClassVar = {
         "min_coverage": ComplexityParameter(
@@ -70,8 +99,8 @@ class RuleClassifier(ClassifierMixin, Learner):
         pruning: bool = True,
         optimization_passes: int = 2,
         min_coverage: float = 2,
-        kinds: Any = None,
-        random_state: Any = 0,
+        kinds: KindOptions | None = None,
+        random_state: int | np.random.RandomState | np.random.Generator | None = 0,
     ) -> None:
         self.pruning = pruning
         self.optimization_passes = optimization_passes
@@ -95,8 +124,23 @@ class RuleClassifier(ClassifierMixin, Learner):
                 f"random_state must be None or a whole number, zero or more, not {self.random_state!r}"
             ) from None
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Learn the rules. A row's `sample_weight` acts as that many copies of it."""
+    def fit(self, X: Data, y: Vector, sample_weight: Vector | None = None) -> Self:
+        """Learn the rules.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or data frame of shape (n_rows, n_columns)
+            The training rows.
+        y : array-like of shape (n_rows,)
+            Their classes.
+        sample_weight : array-like of shape (n_rows,), optional
+            The weight of each row, which acts as that many copies of it.
+
+        Returns
+        -------
+        self
+            The fitted model.
+        """
         self._check_params()
         table = learn_table(X, self.kinds)
         report_left_out(table, table.flat)
@@ -109,29 +153,38 @@ class RuleClassifier(ClassifierMixin, Learner):
         _check_scale(weights)
 
         random = self._random()
-        ranked = rank_rows(table, labels, weights, random.bit_generator.random_raw())
-        drafts = learn_rules(ranked, self.pruning, self.optimization_passes, self.min_coverage, random)
-        kept, counts = _deciding(drafts, ranked, len(classes))
-        conditions = iter(as_conditions([span for draft in kept for span in draft.spans], ranked, table))
-        premises = [merged([next(conditions) for _ in draft.spans]) for draft in kept]
-        self._keep([*premises, ()], counts, classes)
+        indexed = index_rows(table, labels, weights, random.bit_generator.random_raw())
+        candidates = learn_rules(indexed, self.pruning, self.optimization_passes, self.min_coverage, random)
+        kept, counts = _useful_rules(candidates, indexed, len(classes))
+        conditions = iter(
+            as_conditions([span for candidate in kept for span in candidate.spans], indexed, table)
+        )
+        premises = [merge_conditions([next(conditions) for _ in candidate.spans]) for candidate in kept]
+        self.classes_, self._counts = classes, counts
+        self._premises = [*premises, ()]
         self._remember(table.schema, table.flat)
         return self
 
-    def _keep(
-        self, premises: Sequence[tuple[Condition, ...]], counts: np.ndarray, classes: np.ndarray
-    ) -> None:
-        self.classes_, self._counts = classes, counts
-        predictions, sizes = classes[counts.argmax(axis=1)].tolist(), counts.sum(axis=1)
+    @property
+    def _premises(self) -> Annotated[list[Sequence[Condition]], Saved("conditions", shape=("rules",))]:
+        """The conditions of each rule. Setting them builds `rules_` from the counts and the classes."""
+        return [rule.conditions for rule in self.rules_]
+
+    @_premises.setter
+    def _premises(self, premises: list[Sequence[Condition]]) -> None:
+        counts, sizes = self._counts, self._counts.sum(axis=1)
+        if not sizes.all():
+            raise ValueError("a rule decides no rows")
+        predictions, accuracies = self.classes_[counts.argmax(axis=1)], counts.max(axis=1) / sizes
         self.rules_ = list(
-            map(Rule, premises, predictions, sizes.tolist(), (counts.max(axis=1) / sizes).tolist())
+            map(Rule, map(tuple, premises), predictions.tolist(), sizes.tolist(), accuracies.tolist())
         )
 
-    def apply(self, X: Any) -> np.ndarray:
-        """For each row, the place in `rules_` of the rule that decides it."""
+    def apply(self, X: Data) -> np.ndarray:
+        """Return, for each row, the index in `rules_` of the rule that decides it."""
         table = self.encode_rows(X)
         tested = table.select({condition.position for rule in self.rules_ for condition in rule.conditions})
-        cells: Any = tested.values.tocsc() if tested.is_sparse else np.asfortranarray(tested.values)
+        cells = tested.values.tocsc() if tested.is_sparse else np.asfortranarray(tested.values)
         columns = {position: column for column, position in enumerate(tested.flat.tolist())}
         places = np.full(len(table), len(self.rules_) - 1)
         for place in reversed(range(len(self.rules_) - 1)):
@@ -139,7 +192,7 @@ class RuleClassifier(ClassifierMixin, Learner):
             rows = None
             for condition in self.rules_[place].conditions:
                 values = cells[:, columns[condition.position]]
-                values = values.toarray().ravel() if tested.is_sparse else values
+                values = to_dense(values).ravel()
                 if rows is None:
                     rows = np.flatnonzero(condition.passes(values))
                 else:
@@ -147,16 +200,20 @@ class RuleClassifier(ClassifierMixin, Learner):
             places[rows] = place
         return places
 
-    def predict(self, X: Any) -> np.ndarray:
+    def predict(self, X: Data) -> np.ndarray:
+        """Return the class of the first rule that each row satisfies."""
         places = self.apply(X)
         return self.classes_[self._counts.argmax(axis=1)[places]]
 
-    def predict_proba(self, X: Any) -> np.ndarray:
-        """The class shares among the training rows of the row's rule, plus one row spread evenly."""
+    def predict_proba(self, X: Data) -> np.ndarray:
+        """Return the class shares among the training rows of each row's rule, in the order of `classes_`.
+
+        The shares are smoothed by one extra row, spread evenly over the classes.
+        """
         places = self.apply(X)
         return self._probabilities()[places]
 
-    def predict_with_proba(self, table: Any) -> tuple[Any, Any]:
+    def predict_with_proba(self, table: Data) -> tuple[np.ndarray, np.ndarray]:
         places = self.apply(table)
         return self.classes_[self._counts.argmax(axis=1)[places]], self._probabilities()[places]
 
@@ -165,8 +222,8 @@ class RuleClassifier(ClassifierMixin, Learner):
         smoothed = self._counts + has_rows / has_rows.sum()
         return smoothed / smoothed.sum(axis=1, keepdims=True)
 
-    def explain(self, X: Any, row: int = 0) -> Explanation:
-        """The rule that decides one row.
+    def explain(self, X: Data, row: int = 0) -> Explanation:
+        """Explain the prediction for one row of X by the rule that decides it.
 
         The base is the predicted class's share of all training rows. One part is how passing no earlier
         rule moves that share, and the other how the deciding rule does.
@@ -191,58 +248,45 @@ class RuleClassifier(ClassifierMixin, Learner):
     def summary(self) -> str:
         count = len(self.rules_)
         lines = [f"{number:>{len(str(count))}}. {rule}" for number, rule in enumerate(self.rules_, 1)]
-        if count > _MOST_SHOWN + 2:
-            lines[_MOST_SHOWN:-1] = [f"... and {count - _MOST_SHOWN - 1:,} more"]
+        if count > _MAX_SHOWN + 2:
+            lines[_MAX_SHOWN:-1] = [f"... and {count - _MAX_SHOWN - 1:,} more"]
         title = (
             f"{counted(count, 'rule')} from {rows_text(self._counts.sum())}; the first that applies decides"
         )
         return "\n".join([title, *lines])
 
-    def _export(self) -> dict[str, Any]:
-        premises = [[condition.export() for condition in rule.conditions] for rule in self.rules_]
-        return super()._export() | {"classes": self.classes_, "conditions": premises, "counts": self._counts}
-
-    def _restore(self, state: dict[str, Any]) -> None:
-        super()._restore(state)
-        classes, counts = np.asarray(state["classes"]), np.array(state["counts"], dtype=np.float64)
-        premises = [
-            tuple(Condition.restore(self.schema_, self.positions_, condition) for condition in premise)
-            for premise in state["conditions"]
-        ]
+    def _after_load(self) -> None:
+        super()._after_load()
+        premises = self._premises
         if not premises or premises[-1] or not all(premises[:-1]):
             raise ValueError("the last rule, and no other, must be without conditions")
-        if classes.ndim != 1 or not np.array_equal(encode_classes(classes)[0], classes):
-            raise ValueError("the classes are not a sorted list")
-        if counts.shape != (len(premises), len(classes)) or not (
-            ((counts >= 0) & (counts <= MOST_WEIGHT)).all() and counts.any(axis=1).all()
-        ):
-            raise ValueError("the counts do not fit the rules and classes")
-        self._keep(premises, counts, classes)
+        if not all(test.position in self.positions_ for premise in premises for test in premise):
+            raise ValueError("a condition does not fit the model's columns")
 
 
 def _check_scale(weights: np.ndarray) -> None:
-    mend = "a weight counts as that many rows, so scale the weights to average 1"
-    if weights.max() > MOST_WEIGHT or weights.sum() > MOST_WEIGHT:
-        raise NearkinError(f"the weights add up to more than {MOST_WEIGHT:.0e}; {mend}")
+    advice = "a weight counts as that many rows, so scale the weights to average 1"
+    if weights.max() > MAX_WEIGHT or weights.sum() > MAX_WEIGHT:
+        raise NearkinError(f"the weights add up to more than {MAX_WEIGHT:.0e}; {advice}")
     if weights.mean() < 0.1:
-        notify(f"the weights add up to only {weights.sum():.3g}, which supports few rules or none; {mend}")
+        notify(f"the weights add up to only {weights.sum():.3g}, which supports few rules or none; {advice}")
 
 
-def _deciding(
-    drafts: list[tuple[int, Draft]], ranked: RankedRows, classes: int
-) -> tuple[list[Draft], np.ndarray]:
-    """The rules that earn their place, and the class weights that each decides, then those left over.
+def _useful_rules(
+    candidates: list[tuple[int, CandidateRule]], indexed: IndexedRows, classes: int
+) -> tuple[list[CandidateRule], np.ndarray]:
+    """The rules worth keeping, and the class weights that each decides, then those left over.
 
     A rule's class must be the commonest among its rows, so that it is also the most probable.
     """
-    kept, counts, left = [], [], ranked.weights.copy()
-    for label, draft in drafts:
-        decided = np.bincount(ranked.labels[draft.covered], left[draft.covered], classes)
+    kept, counts, left = [], [], indexed.weights.copy()
+    for label, candidate in candidates:
+        decided = np.bincount(indexed.labels[candidate.covered], left[candidate.covered], classes)
         if decided.argmax() == label and decided[label] > 0:
-            kept.append(draft)
+            kept.append(candidate)
             counts.append(decided)
-            left[draft.covered] = 0
-    rest = np.bincount(ranked.labels, left, classes)
+            left[candidate.covered] = 0
+    rest = np.bincount(indexed.labels, left, classes)
     while kept and (not rest.any() or counts[-1].argmax() == rest.argmax()):
         kept.pop()
         rest = rest + counts.pop()

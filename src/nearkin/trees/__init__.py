@@ -1,40 +1,29 @@
-"""Decision trees that a person can read."""
+"""Decision trees, and the parts of them that other learners share: ranked columns, conditions and rules."""
 
-from nearkin.trees._base import DecisionTree, nodes_of
-from nearkin.trees._classifier import DecisionTreeClassifier
-from nearkin.trees._conditions import (
-    ABOVE,
-    AMONG,
-    AT_MOST,
-    MISSING,
-    PRESENT,
-    Condition,
-    Rule,
-    merged,
-    rows_text,
-    thresholds_between,
-)
-from nearkin.trees._nodes import TreeNode
-from nearkin.trees._regressor import DecisionTreeRegressor
-from nearkin.trees._text import evidence_text, leaves_text, prediction_text
+from typing import TYPE_CHECKING
 
-__all__ = [
-    "ABOVE",
-    "AMONG",
-    "AT_MOST",
-    "MISSING",
-    "PRESENT",
-    "Condition",
-    "DecisionTree",
-    "DecisionTreeClassifier",
-    "DecisionTreeRegressor",
-    "Rule",
-    "TreeNode",
-    "evidence_text",
-    "leaves_text",
-    "merged",
-    "nodes_of",
-    "prediction_text",
-    "rows_text",
-    "thresholds_between",
-]
+from nearkin._runtime import lazy_exports
+
+if TYPE_CHECKING:
+    from nearkin.trees._base import DecisionTree, nodes_of
+    from nearkin.trees._classifier import DecisionTreeClassifier
+    from nearkin.trees._conditions import (
+        ABOVE,
+        AMONG,
+        AT_MOST,
+        MISSING,
+        PRESENT,
+        Condition,
+        Rule,
+        merge_conditions,
+        rows_text,
+        thresholds_between,
+    )
+    from nearkin.trees._nodes import TreeNode
+    from nearkin.trees._random_loops import splitmix64
+    from nearkin.trees._ranking import RankedColumns, rank_columns
+    from nearkin.trees._ranking_loops import ROW_MASK, Bins
+    from nearkin.trees._regressor import DecisionTreeRegressor
+    from nearkin.trees._text import evidence_text, leaves_text, prediction_text
+else:
+    __getattr__, __all__ = lazy_exports(__name__)

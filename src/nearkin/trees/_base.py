@@ -1,9 +1,9 @@
 """What classification and regression trees share."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
 import numpy as np
 from sklearn.base import MultiOutputMixin, is_classifier
@@ -13,29 +13,34 @@ from sklearn.utils.validation import check_is_fitted
 from nearkin._runtime import NearkinError, setting
 from nearkin.data import (
     FLAT_KINDS,
-    Candidate,
+    Data,
     Explanation,
+    Params,
+    Saved,
+    SparseMatrix,
     Table,
+    Vector,
     check_number,
     checked_target,
     checked_weights,
+    encode,
     group_candidates,
     learn_table,
     plain,
     report_left_out,
     require_flat_columns,
 )
-from nearkin.trees._conditions import Condition, Rule, merged, rows_text
-from nearkin.trees._fitted import Examples, FittedTree, measure
+from nearkin.trees._conditions import Condition, Rule, merge_conditions, rows_text
+from nearkin.trees._fitted import FittedTree, TrainingSet, with_statistics
 from nearkin.trees._growth import grow_tree
 from nearkin.trees._nodes import TreeNode, TreeView
 from nearkin.trees._parameters import TreeParameters
-from nearkin.trees._pruning import WeakestLinks, held_out, reduced_error, with_all_seen
-from nearkin.trees._structure import Structure
+from nearkin.trees._pruning import WeakestLinks, held_out, pessimistic, reduced_error, with_seen_values
+from nearkin.trees._structure import TreeStructure
 from nearkin.trees._text import graphviz_text, leaves_text, text_lines
 
-_MOST_LINES = 200
-_LIGHTEST, _HEAVIEST = 1e-50, 1e30
+_MAX_LINES = 200
+_MIN_WEIGHT, _MAX_WEIGHT = 1e-50, 1e30
 # As shares of the root's impurity.
 _GRID_ALPHAS = (
     0.2,
@@ -59,27 +64,31 @@ _GRID_ALPHAS = (
 
 
 @dataclass(frozen=True)
-class Grown:
-    """A tree before pruning, all the examples, and those of them that were held out."""
+class UnprunedTree:
+    """A tree before pruning, all the training rows, and those of them that were held out."""
 
     tree: FittedTree
-    examples: Examples
-    held_out: Examples | None
+    data: TrainingSet
+    held_out: TrainingSet | None
 
 
 class DecisionTree(MultiOutputMixin, TreeParameters):
-    _tree: FittedTree
-    # The sorted classes of each output; none in a regression tree.
-    _classes: list[np.ndarray]
+    """What classification and regression trees share."""
 
-    def _examples(
+    # Only a classifier has it, and only a classifier accepts `pruning="pessimistic"`.
+    confidence: float
+    _tree: Annotated[FittedTree, Saved("nodes")]
+    # The sorted classes of each output; none in a regression tree.
+    _classes: Annotated[list[np.ndarray], Saved(dtype=None, shape=(None, None))]
+
+    def _training_set(
         self, table: Table, target: np.ndarray, weights: np.ndarray, classes: list[np.ndarray] | None = None
-    ) -> tuple[Examples, list[np.ndarray]]:
+    ) -> tuple[TrainingSet, list[np.ndarray]]:
         """Encode a (rows, outputs) target, under the given classes or its own."""
         raise NotImplementedError
 
-    def _answers(
-        self, tree: FittedTree, classes: list[np.ndarray], nodes: Any, method: str = "predict"
+    def _predictions_at(
+        self, tree: FittedTree, classes: list[np.ndarray], nodes: np.ndarray, method: str = "predict"
     ) -> Any:
         """What `method` gives for rows that end at these nodes."""
         raise NotImplementedError
@@ -88,91 +97,140 @@ class DecisionTree(MultiOutputMixin, TreeParameters):
         """For each node, the number that `explain` follows to this leaf; and what it means."""
         raise NotImplementedError
 
-    def _pruned_by_estimate(self, tree: Structure, examples: Examples) -> Structure:
-        raise NotImplementedError
+    def fit(self, X: Data, y: Vector, sample_weight: Vector | None = None, check_input: bool = True) -> Self:
+        """Grow the tree and prune it.
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, check_input: bool = True) -> Self:
-        """Grow the tree and prune it. The input is checked whatever `check_input` says."""
+        Parameters
+        ----------
+        X : array-like, sparse matrix or data frame of shape (n_rows, n_columns)
+            The training rows.
+        y : array-like of shape (n_rows,) or (n_rows, n_targets)
+            Their targets.
+        sample_weight : array-like of shape (n_rows,), optional
+            The weight of each row. A row of weight zero is left out.
+        check_input : bool, default=True
+            Accepted for compatibility with scikit-learn. The input is always checked.
+
+        Returns
+        -------
+        self
+            The fitted tree.
+        """
         grown, classes = self._grow(X, y, sample_weight)
-        tree, table = self._pruned(grown, for_reading=True), grown.examples.table
+        tree, table = self._pruned(grown, for_printing=True), grown.data.table
         if self.ccp_alpha:
             tree = tree.cut(WeakestLinks(tree).ends(self.ccp_alpha))
         self._tree, self._classes = tree, classes
         self._remember(table.schema, table.flat)
         return self
 
-    def _grow(self, X: Any, y: Any, sample_weight: Any) -> tuple[Grown, list[np.ndarray]]:
+    def _grow(
+        self, X: Data, y: Vector, sample_weight: Vector | None
+    ) -> tuple[UnprunedTree, list[np.ndarray]]:
         self._check_params()
         table = learn_table(X, self.kinds)
         require_flat_columns(table, "a tree")
         report_left_out(table, table.flat)
         table = table.without_items()
-        target = checked_target(y, len(table), several=True).reshape(len(table), -1)
-        examples, classes = self._examples(table, target, checked_weights(sample_weight, len(table)))
-        if not _LIGHTEST < examples.weights.sum() < _HEAVIEST:
+        target = _targets_of(table, y)
+        data, classes = self._training_set(table, target, checked_weights(sample_weight, len(table)))
+        if not _MIN_WEIGHT < data.weights.sum() < _MAX_WEIGHT:
             raise NearkinError(
-                f"the weights must add up to between {_LIGHTEST} and {_HEAVIEST}; rescale them"
+                f"the weights must add up to between {_MIN_WEIGHT} and {_MAX_WEIGHT}; rescale them"
             )
-        if not examples.weights.all():
-            examples = examples.take(np.flatnonzero(examples.weights))
-        growing, held, seed = examples, None, 0
+        if not data.weights.all():
+            data = data.take(np.flatnonzero(data.weights))
+        growing, held, seed = data, None, 0
         if self.splitter == "random" or self.max_features is not None or self.pruning == "validation":
             random = check_random_state(self.random_state)
             seed = random.randint(2**31 - 1)
-            is_held = held_out(examples, self.validation_fraction * (self.pruning == "validation"), random)
+            is_held = held_out(data, self.validation_fraction * (self.pruning == "validation"), random)
             if is_held.any():
-                growing, held = (examples.take(np.flatnonzero(part)) for part in (~is_held, is_held))
+                growing, held = (data.take(np.flatnonzero(part)) for part in (~is_held, is_held))
         settings = self._settings(growing)
         tree, leaves = grow_tree(
             growing.table, growing.targets, growing.weights, settings, self.max_leaf_nodes, seed, self.n_jobs
         )
-        return Grown(measure(tree, leaves, growing, self.criterion), examples, held), classes
+        return UnprunedTree(with_statistics(tree, leaves, growing, self.criterion), data, held), classes
 
-    def _pruned(self, grown: Grown, for_reading: bool = False) -> FittedTree:
+    def _pruned(self, grown: UnprunedTree, for_printing: bool = False) -> FittedTree:
         """After `max_depth` and `pruning`, but before `ccp_alpha`."""
-        tree, examples = grown.tree, grown.examples
+        tree, data = grown.tree, grown.data
         if self.max_depth is not None and tree.structure.depth.max() > self.max_depth:
             tree = tree.cut(tree.structure.depth == self.max_depth)
         if grown.held_out is not None:
             structure = reduced_error(tree, grown.held_out, self._loss_power).structure
         elif self.pruning == "pessimistic":
-            structure = self._pruned_by_estimate(tree.structure, examples)
+            structure = pessimistic(tree.structure, data, self.confidence)
         else:
             return tree
-        if for_reading:
-            structure = with_all_seen(structure, examples.table)
-        return measure(structure, structure.apply(examples.table), examples, self.criterion)
+        if for_printing:
+            structure = with_seen_values(structure, data.table)
+        return with_statistics(structure, structure.apply(data.table), data, self.criterion)
 
     @property
     def _loss_power(self) -> int:
+        """The power of the error that pruning on held-out rows adds up: 0 counts the wrong classes."""
         raise NotImplementedError
 
-    def prune(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Cut every split that does not lower the error on these rows, which should be new to the tree."""
+    def prune(self, X: Data, y: Vector, sample_weight: Vector | None = None) -> Self:
+        """Remove every split that does not lower the error on some validation rows.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or data frame of shape (n_rows, n_columns)
+            The validation rows, which should not have been used in `fit`.
+        y : array-like of shape (n_rows,) or (n_rows, n_targets)
+            Their targets.
+        sample_weight : array-like of shape (n_rows,), optional
+            The weight of each row. A row of weight zero is left out.
+
+        Returns
+        -------
+        self
+            The same tree, pruned in place. Its leaves keep their training counts.
+        """
         table = self.encode_rows(X)
-        target = checked_target(y, len(table), several=True).reshape(len(table), -1)
+        target = _targets_of(table, y)
         if target.shape[1] != self.n_outputs_:
             raise NearkinError(f"y has {target.shape[1]} targets a row, but the tree has {self.n_outputs_}")
-        examples, _ = self._examples(table, target, checked_weights(sample_weight, len(table)), self._classes)
-        self._tree = reduced_error(self._tree, examples, self._loss_power)
+        data, _ = self._training_set(table, target, checked_weights(sample_weight, len(table)), self._classes)
+        self._tree = reduced_error(self._tree, data, self._loss_power)
         return self
 
-    def cost_complexity_pruning_path(self, X: Any, y: Any, sample_weight: Any = None) -> Bunch:
-        """`ccp_alphas`, at each of which the tree on these rows gets smaller, and its `impurities` there."""
+    def cost_complexity_pruning_path(self, X: Data, y: Vector, sample_weight: Vector | None = None) -> Bunch:
+        """Find the values of `ccp_alpha` at which a tree grown on these rows gets smaller.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or data frame of shape (n_rows, n_columns)
+            The training rows.
+        y : array-like of shape (n_rows,) or (n_rows, n_targets)
+            Their targets.
+        sample_weight : array-like of shape (n_rows,), optional
+            The weight of each row. A row of weight zero is left out.
+
+        Returns
+        -------
+        sklearn.utils.Bunch
+            `ccp_alphas` holds the values in increasing order, and `impurities` the total impurity of the
+            leaves at each.
+        """
         alphas, impurities = WeakestLinks(self._pruned(self._grow(X, y, sample_weight)[0])).path()
         return Bunch(ccp_alphas=alphas, impurities=impurities)
 
-    def apply(self, X: Any, check_input: bool = True) -> np.ndarray:
-        """The number of each row's leaf. Nodes are numbered depth first."""
+    def apply(self, X: Data, check_input: bool = True) -> np.ndarray:
+        """Return the number of each row's leaf. Nodes are numbered depth first."""
         table = self.encode_rows(X)
         return self._tree.structure.apply(table, self.n_jobs)
 
-    def predict(self, X: Any, check_input: bool = True) -> np.ndarray:
+    def predict(self, X: Data, check_input: bool = True) -> np.ndarray:
+        """Return the prediction of each row's leaf."""
         leaves = self.apply(X)
-        return self._answers(self._tree, self._classes, leaves)
+        return self._predictions_at(self._tree, self._classes, leaves)
 
-    def decision_path(self, X: Any, check_input: bool = True) -> Any:
-        """A (rows, nodes) CSR matrix with a one for each node that a row passes."""
+    def decision_path(self, X: Data, check_input: bool = True) -> SparseMatrix:
+        """Return a sparse (rows, nodes) matrix with a one for each node that a row passes."""
         leaves = self.apply(X)
         return self._tree.structure.paths(leaves)
 
@@ -182,9 +240,11 @@ class DecisionTree(MultiOutputMixin, TreeParameters):
         return self._tree
 
     def get_depth(self) -> int:
+        """Return the number of splits between the root and the deepest leaf."""
         return int(self._fitted.structure.depth.max())
 
     def get_n_leaves(self) -> int:
+        """Return the number of leaves."""
         return int(self._fitted.structure.is_leaf.sum())
 
     @property
@@ -206,27 +266,30 @@ class DecisionTree(MultiOutputMixin, TreeParameters):
 
     @property
     def _view(self) -> TreeView:
-        predictions = self._answers(self._fitted, self._classes, np.arange(len(self._tree.structure)))
+        predictions = self._predictions_at(self._fitted, self._classes, np.arange(len(self._tree.structure)))
         return TreeView(self._tree, self.schema_, self.positions_, predictions)
 
     def to_text(self, max_depth: int | None = None) -> str:
-        """The whole tree, a line a branch. `print(model)` shortens a large one."""
+        """Return the tree down to `max_depth` as text, a line per branch. Printing shortens a large tree."""
         return "\n".join(text_lines(nodes_of(self, max_depth), max_depth))
 
     def to_graphviz(self, max_depth: int | None = None) -> str:
-        """The tree in Graphviz's DOT language."""
+        """Return the tree down to `max_depth` in Graphviz's DOT language."""
         return graphviz_text(nodes_of(self, max_depth), max_depth)
 
     def to_rules(self) -> list[Rule]:
-        """If-then rules that predict as the tree does; each row meets exactly one.
+        """Return if-then rules that predict as the tree does. Each row satisfies exactly one.
 
         Splits that cannot change the prediction are left out, categories with the same prediction share a
         rule, and the tests on one column are merged.
         """
         return self._view.rules()
 
-    def explain(self, X: Any, row: int = 0) -> Explanation:
-        """The path of one row. The base is the root's score, and each column's part what its splits add."""
+    def explain(self, X: Data, row: int = 0) -> Explanation:
+        """Explain the prediction for one row of X by following its path through the tree.
+
+        The base is the score at the root, and each column's part is what the splits on it add to that.
+        """
         query = self._one_row(X, row)
         if self.n_outputs_ > 1:
             raise NearkinError("explain needs a model with one target")
@@ -242,29 +305,30 @@ class DecisionTree(MultiOutputMixin, TreeParameters):
         details = {
             name: {
                 "value": plain(query.cells(passed[0].position)[0]),
-                "condition": Rule(merged(passed), None, 0).premise,
+                "condition": Rule(merge_conditions(passed), None, 0).premise,
             }
             for name, passed in tests.items()
         }
         prediction = view.predictions[path[-1:]].tolist()[0]
         return Explanation(prediction, float(scores[path[-1]]), meaning, float(scores[0]), parts, details)
 
-    def default_grid(self, table: Table, y: np.ndarray) -> list[Candidate]:
+    def default_grid(self, table: Table, y: np.ndarray) -> list[Params]:
         """Cross-validation does the work of a held-out share, so the candidates do without one."""
-        target = checked_target(y, len(table), several=True).reshape(len(table), -1)
-        examples, _ = self._examples(table, target, np.ones(len(table)))
-        root = measure(Structure.single_leaf(), np.zeros(len(table), np.int64), examples, self.criterion)
+        data, _ = self._training_set(table, _targets_of(table, y), np.ones(len(table)))
+        root = with_statistics(
+            TreeStructure.single_leaf(), np.zeros(len(table), np.int64), data, self.criterion
+        )
         shared = {"pruning": None} if self.pruning == "validation" else {}
         alphas = (float(f"{share * root.impurity[0]:.2g}") for share in _GRID_ALPHAS)
         return [shared | {"ccp_alpha": alpha} for alpha in dict.fromkeys(alphas)]
 
     def sweep(
         self,
-        candidates: Sequence[Candidate],
-        train: Any,
+        candidates: Sequence[Params],
+        train: Data,
         y: np.ndarray,
         weights: np.ndarray | None,
-        test: Any,
+        test: Data,
         method: str = "predict",
     ) -> list[np.ndarray]:
         """One tree serves all candidates that differ only in how it is cut back."""
@@ -280,8 +344,7 @@ class DecisionTree(MultiOutputMixin, TreeParameters):
             depths = [variant.max_depth or 0 for variant in variants.values()]
             grower = variants[members[0]].shallow_copy({"max_depth": max(depths) if all(depths) else None})
             grown, classes = grower._grow(train, y, weights)
-            model._remember(grown.examples.table.schema, grown.examples.table.flat)
-            table = model.encode_rows(test)
+            table = encode(test, grown.data.table.schema, grown.data.table.flat, type(self).__name__)
             for _, places in group_candidates([candidates[member] for member in members], ["ccp_alpha"]):
                 tree = variants[members[places[0]]]._pruned(grown)
                 leaves, links = tree.structure.apply(table), None
@@ -290,7 +353,7 @@ class DecisionTree(MultiOutputMixin, TreeParameters):
                     if alpha := variants[member].ccp_alpha:
                         links = links or WeakestLinks(tree)
                         nodes = tree.structure.stops(links.ends(alpha))[leaves]
-                    answers[member] = model._answers(tree, classes, nodes, method)
+                    answers[member] = model._predictions_at(tree, classes, nodes, method)
         return [answers[index] for index in range(len(candidates))]
 
     def model_size(self) -> tuple[int, str]:
@@ -299,21 +362,17 @@ class DecisionTree(MultiOutputMixin, TreeParameters):
     def summary(self) -> str:
         depth = self.get_depth()
         lines_to_depth = np.cumsum(np.bincount(self._tree.structure.depth)[1:])
-        shown = max(1, int(np.searchsorted(lines_to_depth, _MOST_LINES, "right")))
+        shown = max(1, int(np.searchsorted(lines_to_depth, _MAX_LINES, "right")))
         lines = text_lines(self._view.walk(shown), shown)
-        if len(lines) > _MOST_LINES:
-            lines[_MOST_LINES:] = [f"... and {len(lines) - _MOST_LINES:,} more branches"]
+        if len(lines) > _MAX_LINES:
+            lines[_MAX_LINES:] = [f"... and {len(lines) - _MAX_LINES:,} more branches"]
         if shown < depth:
             lines.append(f"Shown to depth {shown}. For a smaller tree, give {setting('max_leaf_nodes', 20)}.")
         size = f"{leaves_text(self.get_n_leaves())}, depth {depth:,}, {rows_text(self._tree.weight[0])}"
         return "\n".join([f"Decision tree: {size}", *lines])
 
-    def _export(self) -> dict[str, Any]:
-        return super()._export() | {"nodes": self._tree.export(), "classes": self._classes}
-
-    def _restore(self, state: dict[str, Any]) -> None:
-        super()._restore(state)
-        self._check_params()
+    def _after_load(self) -> None:
+        super()._after_load()
         category_counts = np.full(len(self.positions_), -1)
         for column in np.flatnonzero(np.isin(self.positions_, list(self.schema_.kinds))):
             position = self.positions_[column]
@@ -321,11 +380,16 @@ class DecisionTree(MultiOutputMixin, TreeParameters):
                 raise ValueError("the tree reads a column of a kind that it cannot use")
             if position in self.schema_.categories:
                 category_counts[column] = len(self.schema_.categories[position])
-        classes = [np.asarray(labels) for labels in state["classes"]]
-        if bool(classes) != is_classifier(self) or any(c.ndim != 1 or len(c) == 0 for c in classes):
+        sizes, width = tuple(map(len, self._classes)), self._tree.value.shape[1]
+        if bool(sizes) != is_classifier(self) or not all(sizes) or not width == (sum(sizes) or width) > 0:
             raise ValueError("the classes do not fit the tree")
-        self._tree = FittedTree.restore(state["nodes"], tuple(map(len, classes)), category_counts)
-        self._classes = classes
+        self._tree.structure.check(category_counts)
+        self._tree = replace(self._tree, sizes=sizes)
+
+
+def _targets_of(table: Table, y: Vector) -> np.ndarray:
+    """The checked targets as (rows, outputs)."""
+    return checked_target(y, len(table), several=True).reshape(len(table), -1)
 
 
 def nodes_of(model: DecisionTree, max_depth: int | None = None) -> list[TreeNode]:

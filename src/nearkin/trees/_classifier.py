@@ -1,92 +1,110 @@
 """Classification trees."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
 from sklearn.base import ClassifierMixin
+from sklearn.utils import Tags
 
 from nearkin._runtime import NearkinError, listing, quoted, setting
-from nearkin.data import Candidate, Table, as_text, check_number, encode_classes, match
+from nearkin.data import Data, Params, Table, as_text, check_number, encode_classes, match
 from nearkin.trees._base import DecisionTree
-from nearkin.trees._fitted import Examples, FittedTree
+from nearkin.trees._fitted import FittedTree, TrainingSet
 from nearkin.trees._parameters import check_range
-from nearkin.trees._pruning import pessimistic
 from nearkin.trees._score_loops import ENTROPY, SQUARES
-from nearkin.trees._structure import Structure
 
 _GRID_CONFIDENCES = (0.001, 0.01, 0.05, 0.1, 0.25, 0.5)
+_ClassWeight = dict[Any, float] | str | None
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class DecisionTreeClassifier(ClassifierMixin, DecisionTree):
-    """A decision tree on numbers, dates, categories and gaps. Print it to read it.
+    """Predict a class by asking a sequence of questions, each about one column.
 
-    The parameters up to `monotonic_cst` (which is not offered) mean what they do in scikit-learn.
+    The tree takes numbers, dates, categories and missing values as they are. Print a fitted tree to read it.
+    The parameters that scikit-learn's tree also has mean the same here.
 
     Parameters
     ----------
-    criterion : "gini", "entropy" (or "log_loss"), or "gain_ratio" as in C4.5.
-    categorical_split : "subset" for the best two groups of categories, "multiway" for a branch each.
-    pruning : None; "pessimistic" for C4.5's estimate from the training rows; or "validation" to cut what does
-        not help on a held-out share of them.
-    confidence : of the pessimistic estimate, at most 0.5. Lower prunes more.
-    validation_fraction : the share of the rows that `pruning="validation"` holds out.
-    kinds : maps columns to kinds where the data does not tell, such as {"zip": "category"}.
-    n_jobs : threads; None for every core. The tree does not depend on it.
+    criterion : {"gini", "entropy", "log_loss", "gain_ratio"}, default="gini"
+        How splits are compared. "log_loss" is another name for "entropy", and "gain_ratio" follows C4.5.
+    splitter : {"best", "random"}, default="best"
+        Whether to try every threshold of a column, or one that is drawn at random.
+    max_depth : int or None, default=None
+        The most splits between the root and a leaf. None sets no limit.
+    min_samples_split : int or float, default=2
+        The fewest rows that a node needs to be split. A float is a share of the training rows.
+    min_samples_leaf : int or float, default=1
+        The fewest rows that a leaf may have. A float is a share of the training rows.
+    min_weight_fraction_leaf : float, default=0.0
+        The smallest share of the total sample weight that a leaf may have, at most 0.5.
+    max_features : int, float, {"sqrt", "log2"} or None, default=None
+        How many columns each node draws at random and searches. A float is a share of the columns, and None
+        means all of them.
+    random_state : int, RandomState or None, default=None
+        The seed for `splitter="random"`, `max_features` and `pruning="validation"`. Nothing else is random.
+    max_leaf_nodes : int or None, default=None
+        The most leaves. If it is given, the splits with the highest gain are made first.
+    min_impurity_decrease : float, default=0.0
+        The least that a split must lower the weighted impurity of the whole tree.
+    ccp_alpha : float, default=0.0
+        The price of a leaf in cost-complexity pruning, which comes last. Higher values give smaller trees.
+    monotonic_cst : None, default=None
+        Accepted for compatibility with scikit-learn. Monotonic constraints are not supported.
+    categorical_split : {"subset", "multiway"}, default="subset"
+        Whether a split divides the categories into the best two groups, or gives each one its own branch.
+    pruning : {"pessimistic", "validation"} or None, default=None
+        How the grown tree is cut back. "pessimistic" uses C4.5's estimate of the error from the training
+        rows. "validation" holds out some rows, and removes the splits that do not help on them.
+    validation_fraction : float, default=0.25
+        The share of the rows that `pruning="validation"` holds out, at most 0.9.
+    kinds : dict or None, default=None
+        The kinds of the columns whose values do not show them, such as ``{"zip": "category"}``.
+    n_jobs : int or None, default=None
+        The number of threads, or None for every core. The tree does not depend on it.
+    class_weight : dict, list of dict, "balanced" or None, default=None
+        A factor for the weight of each class's rows, with one dict for each target. "balanced" makes the
+        factors inversely proportional to the classes' numbers of rows.
+    confidence : float, default=0.25
+        The confidence level of pessimistic pruning, at most 0.5. Lower values prune more.
 
+    Attributes
+    ----------
+    classes_ : ndarray or list of ndarray
+        The sorted classes, with one array for each target if there are several.
+    n_classes_ : int or ndarray
+        The number of classes, for each target if there are several.
+    feature_importances_ : ndarray of shape (n_features_in_,)
+        Each column's share of the impurity that the splits remove.
+    max_features_ : int
+        The number of columns that `max_features` stands for.
+    n_outputs_ : int
+        The number of targets of each row.
+    n_features_in_ : int
+        The number of columns seen in `fit`.
+    feature_names_in_ : ndarray of str
+        The names of those columns, if they had any.
+
+    Examples
+    --------
     >>> print(DecisionTreeClassifier().fit([["red"], ["green"], ["blue"]], ["stop", "go", "go"]))
     Decision tree: 2 leaves, depth 1, 3 rows
     x0 in {blue, green}: go (2 rows)
     x0 = red: stop (1 row)
     """
 
+    criterion: str = "gini"
+    class_weight: _ClassWeight | list[dict[Any, float]] = None
+    confidence: float = 0.25
+
     _criteria: ClassVar = {"gini": SQUARES, "entropy": ENTROPY, "log_loss": ENTROPY, "gain_ratio": ENTROPY}
     _prunings = ("pessimistic", "validation")
+    _loss_power = 0
 
-    def __init__(
-        self,
-        *,
-        criterion: str = "gini",
-        splitter: str = "best",
-        max_depth: int | None = None,
-        min_samples_split: float = 2,
-        min_samples_leaf: float = 1,
-        min_weight_fraction_leaf: float = 0.0,
-        max_features: Any = None,
-        random_state: Any = None,
-        max_leaf_nodes: int | None = None,
-        min_impurity_decrease: float = 0.0,
-        class_weight: Any = None,
-        ccp_alpha: float = 0.0,
-        monotonic_cst: Any = None,
-        categorical_split: str = "subset",
-        pruning: str | None = None,
-        confidence: float = 0.25,
-        validation_fraction: float = 0.25,
-        kinds: Any = None,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.criterion = criterion
-        self.splitter = splitter
-        self.max_depth = max_depth
-        self.min_samples_split = min_samples_split
-        self.min_samples_leaf = min_samples_leaf
-        self.min_weight_fraction_leaf = min_weight_fraction_leaf
-        self.max_features = max_features
-        self.random_state = random_state
-        self.max_leaf_nodes = max_leaf_nodes
-        self.min_impurity_decrease = min_impurity_decrease
-        self.class_weight = class_weight
-        self.ccp_alpha = ccp_alpha
-        self.monotonic_cst = monotonic_cst
-        self.categorical_split = categorical_split
-        self.pruning = pruning
-        self.confidence = confidence
-        self.validation_fraction = validation_fraction
-        self.kinds = kinds
-        self.n_jobs = n_jobs
-
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.classifier_tags.multi_label = True
         return tags
@@ -96,32 +114,33 @@ class DecisionTreeClassifier(ClassifierMixin, DecisionTree):
         check_range("confidence", self.confidence, 0.5, above_zero=True)
 
     @property
-    def classes_(self) -> Any:
+    def classes_(self) -> np.ndarray | list[np.ndarray]:
         """The sorted classes; a list of such arrays if there are several targets."""
         return self._classes if self.n_outputs_ > 1 else self._classes[0]
 
     @property
-    def n_classes_(self) -> Any:
+    def n_classes_(self) -> np.ndarray | int:
         return np.array(self._tree.sizes) if self.n_outputs_ > 1 else self._tree.sizes[0]
 
-    def predict_proba(self, X: Any, check_input: bool = True) -> Any:
-        """Each class's share of the training weight in the row's leaf, in the order of `classes_`."""
+    def predict_proba(self, X: Data, check_input: bool = True) -> Any:
+        """Return each class's share of the training weight in the row's leaf, in the order of `classes_`."""
         leaves = self.apply(X)
-        return self._answers(self._tree, self._classes, leaves, "predict_proba")
+        return self._predictions_at(self._tree, self._classes, leaves, "predict_proba")
 
-    def predict_with_proba(self, table: Any) -> tuple[Any, Any]:
+    def predict_with_proba(self, table: Data) -> tuple[Any, Any]:
         leaves = self.apply(table)
-        answer = partial(self._answers, self._tree, self._classes, leaves)
+        answer = partial(self._predictions_at, self._tree, self._classes, leaves)
         return answer("predict"), answer("predict_proba")
 
-    def predict_log_proba(self, X: Any) -> Any:
+    def predict_log_proba(self, X: Data) -> Any:
+        """Return the logarithms of `predict_proba`."""
         shares = self.predict_proba(X)
         with np.errstate(divide="ignore"):
             return [np.log(part) for part in shares] if self.n_outputs_ > 1 else np.log(shares)
 
-    def _examples(
+    def _training_set(
         self, table: Table, target: np.ndarray, weights: np.ndarray, classes: list[np.ndarray] | None = None
-    ) -> tuple[Examples, list[np.ndarray]]:
+    ) -> tuple[TrainingSet, list[np.ndarray]]:
         if self.pruning == "pessimistic" and target.shape[1] > 1:
             raise NearkinError(
                 f"pessimistic pruning needs one target; give {setting('pruning', 'validation')}"
@@ -136,9 +155,9 @@ class DecisionTreeClassifier(ClassifierMixin, DecisionTree):
             first += len(known[output])
         if not weights.any():
             raise NearkinError("class_weight leaves every row with a weight of zero; raise one class's")
-        return Examples(table, targets, weights, tuple(map(len, known))), known
+        return TrainingSet(table, targets, weights, tuple(map(len, known))), known
 
-    def _class_weights(self, outputs: int) -> list[Any]:
+    def _class_weights(self, outputs: int) -> Sequence[_ClassWeight]:
         wanted = self.class_weight
         if wanted is None or (isinstance(wanted, str) and wanted == "balanced"):
             return [wanted] * outputs
@@ -149,8 +168,8 @@ class DecisionTreeClassifier(ClassifierMixin, DecisionTree):
             )
         return each
 
-    def _answers(
-        self, tree: FittedTree, classes: list[np.ndarray], nodes: Any, method: str = "predict"
+    def _predictions_at(
+        self, tree: FittedTree, classes: list[np.ndarray], nodes: np.ndarray, method: str = "predict"
     ) -> Any:
         if method == "predict":
             labels = [known[codes] for known, codes in zip(classes, tree.decisions[nodes].T)]
@@ -160,22 +179,15 @@ class DecisionTreeClassifier(ClassifierMixin, DecisionTree):
 
     def _scores(self, leaf: int) -> tuple[np.ndarray, str]:
         tree, chosen = self._tree, self._tree.decisions[leaf, 0]
-        return tree.value[:, chosen] / tree.weight, f"probability of {quoted(self.classes_[chosen])}"
+        return tree.value[:, chosen] / tree.weight, f"probability of {quoted(self._classes[0][chosen])}"
 
-    @property
-    def _loss_power(self) -> int:
-        return 0
-
-    def _pruned_by_estimate(self, tree: Structure, examples: Examples) -> Structure:
-        return pessimistic(tree, examples, self.confidence)
-
-    def default_grid(self, table: Table, y: np.ndarray) -> list[Candidate]:
+    def default_grid(self, table: Table, y: np.ndarray) -> list[Params]:
         if self.pruning == "pessimistic":
             return [{"confidence": confidence} for confidence in _GRID_CONFIDENCES]
         return super().default_grid(table, y)
 
 
-def _places(labels: Any, classes: np.ndarray) -> np.ndarray:
+def _places(labels: np.ndarray, classes: np.ndarray) -> np.ndarray:
     """Each label's place among the classes. One that is not there gets a place that no node predicts."""
     exact = {label: place for place, label in enumerate(classes.tolist())}
     alike = match(map(as_text, labels), [as_text(label) for label in classes])
@@ -185,14 +197,16 @@ def _places(labels: Any, classes: np.ndarray) -> np.ndarray:
     return np.array([-1 if place is None else place for place in places])
 
 
-def _weight_of_classes(wanted: Any, present: np.ndarray, codes: np.ndarray, known: np.ndarray) -> np.ndarray:
+def _weight_of_classes(
+    wanted: dict[Any, float] | str, present: np.ndarray, codes: np.ndarray, known: np.ndarray
+) -> np.ndarray:
     if isinstance(wanted, str):
         sizes = np.bincount(codes, minlength=len(present))
         return len(codes) / (np.count_nonzero(sizes) * sizes.clip(min=1))
     for weight in wanted.values():
         check_number("each class_weight", weight, 0)
     # A fold may lack a class, so a strange name is a mistake only if some class goes without a weight.
-    strange = [label for label in wanted if label not in set(known.tolist())]
-    if strange and any(label not in wanted for label in known.tolist()):
-        raise NearkinError(f"class_weight names {listing(strange)}, but the classes are {listing(known)}")
+    unknown = [label for label in wanted if label not in set(known.tolist())]
+    if unknown and any(label not in wanted for label in known.tolist()):
+        raise NearkinError(f"class_weight names {listing(unknown)}, but the classes are {listing(known)}")
     return np.array([wanted.get(label, 1) for label in present.tolist()], dtype=float)

@@ -1,40 +1,68 @@
 """Tests on one column, and if-then rules made of them."""
 
 import datetime
-import math
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Any
+from functools import partial
+from typing import Annotated, Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from nearkin._runtime import counted
-from nearkin.data import Kind, Schema, Table
+from nearkin.data import Kind, Saved, Schema, Table
 
 AT_MOST, ABOVE, AMONG, MISSING, PRESENT = OPERATORS = ("<=", ">", "in", "is missing", "is not missing")
 
 _EPOCH = datetime.datetime(1970, 1, 1)
-_FEWEST_DIGITS = 6
-_MOST_SHOWN_CATEGORIES = 12
+_MIN_DIGITS = 6
+_MAX_SHOWN_CATEGORIES = 12
 
 
 @dataclass(frozen=True, repr=False)
 class Condition:
-    """A test on the column at `position` of the schema.
+    """A test on one column, such as ``age > 39.5``. Print it to read it.
 
-    `<=` and `>` compare with `threshold`. `in` passes the categories numbered `codes`; if `rejected` is
-    given, it passes every category but those, unseen ones too. A gap passes these three if `gap_passes`,
-    which the text mentions unless `quiet_gap`.
+    Attributes
+    ----------
+    column : str
+        The name of the column.
+    operator : {"<=", ">", "in", "is missing", "is not missing"}
+        The kind of test.
+    threshold : float
+        The number that "<=" and ">" compare with. A date is given in seconds since 1970.
+    categories : list of str
+        The categories that "in" accepts.
+    gap_passes : bool
+        Whether a missing value passes "<=", ">" or "in".
+    quiet_gap : bool
+        Whether the text leaves that unsaid, because no training row had a missing value there.
+    schema : Schema
+        The columns of the training data.
+    position : int
+        The column's place in the schema.
+    codes : frozenset of int
+        The places of `categories` in the schema's list for the column.
+    rejected : frozenset of int or None
+        If given, "in" accepts every category except these, including those that training never saw.
+
+    Examples
+    --------
+    >>> import nearkin as nk
+    >>> tree = nk.DecisionTreeClassifier().fit([[1], [2], [3]], ["low", "low", "high"])
+    >>> [condition] = tree.to_rules()[0].conditions
+    >>> condition.column, condition.operator, condition.threshold
+    ('x0', '<=', 2.5)
     """
 
     schema: Schema = field(compare=False)
-    position: int
-    operator: str
-    threshold: float = 0.0
-    codes: frozenset[int] = frozenset()
-    rejected: frozenset[int] | None = None
-    gap_passes: bool = False
-    quiet_gap: bool = False
+    position: Annotated[int, Saved()]
+    operator: Annotated[str, Saved()]
+    threshold: Annotated[float, Saved(finite=True)] = 0.0
+    codes: Annotated[frozenset[int], Saved()] = frozenset()
+    rejected: Annotated[frozenset[int] | None, Saved()] = None
+    gap_passes: Annotated[bool, Saved()] = False
+    quiet_gap: Annotated[bool, Saved()] = False
 
     @property
     def column(self) -> str:
@@ -46,16 +74,16 @@ class Condition:
 
     def passes(self, values: np.ndarray) -> np.ndarray:
         """The test on cells as a table holds them."""
-        gaps = np.isnan(values)
+        is_missing = np.isnan(values)
         if self.operator in (MISSING, PRESENT):
-            return gaps if self.operator == MISSING else ~gaps
+            return is_missing if self.operator == MISSING else ~is_missing
         if self.operator != AMONG:
             passed = values <= self.threshold if self.operator == AT_MOST else values > self.threshold
         elif self.rejected is None:
             passed = np.isin(values, list(self.codes))
         else:
             passed = ~np.isin(values, list(self.rejected))
-        return np.where(gaps, self.gap_passes, passed)
+        return np.where(is_missing, self.gap_passes, passed)
 
     def holds(self, table: Table) -> np.ndarray:
         """Which rows pass. The table must have the column."""
@@ -63,8 +91,8 @@ class Condition:
 
     def __str__(self) -> str:
         text = f"{printable(self.column)} {self._test()}"
-        says_gap = self.gap_passes and not self.quiet_gap and self.operator not in (MISSING, PRESENT)
-        return f"{text} or missing" if says_gap else text
+        says_missing = self.gap_passes and not self.quiet_gap and self.operator not in (MISSING, PRESENT)
+        return f"{text} or missing" if says_missing else text
 
     __repr__ = __str__
 
@@ -76,48 +104,47 @@ class Condition:
         negated = not self.codes and self.rejected is not None
         codes = sorted(self.rejected or () if negated else self.codes)
         known = self.schema.categories[self.position]
-        names = [printable(known[code]) for code in codes[:_MOST_SHOWN_CATEGORIES]]
+        names = [printable(known[code]) for code in codes[:_MAX_SHOWN_CATEGORIES]]
         if len(codes) == 1:
             return f"{'!=' if negated else '='} {names[0]}"
         more = f" and {len(codes) - len(names):,} more" if len(codes) > len(names) else ""
         return f"{'not in' if negated else 'in'} {{{', '.join(names)}{more}}}"
 
-    def export(self) -> dict[str, Any]:
-        return {
-            "position": int(self.position),
-            "operator": self.operator,
-            "threshold": float(self.threshold),
-            "codes": sorted(map(int, self.codes)),
-            "rejected": None if self.rejected is None else sorted(map(int, self.rejected)),
-            "gap_passes": bool(self.gap_passes),
-            "quiet_gap": bool(self.quiet_gap),
-        }
-
-    @classmethod
-    def restore(cls, schema: Schema, positions: np.ndarray, state: dict[str, Any]) -> "Condition":
-        """The reverse of `export`, for a model that reads the columns at `positions`."""
-        position, operator, threshold = int(state["position"]), state["operator"], float(state["threshold"])
-        codes = frozenset(map(int, state["codes"]))
-        rejected = None if state["rejected"] is None else frozenset(map(int, state["rejected"]))
-        known = range(len(schema.categories.get(position, ())))
+    def _after_load(self) -> None:
+        known = range(len(self.schema.categories.get(self.position, ())))
         if (
-            position not in positions
-            or operator not in OPERATORS
-            or not math.isfinite(threshold)
-            or (operator == AMONG and position not in schema.categories)
-            or not all(code in known for code in codes | (rejected or frozenset()))
+            self.operator not in OPERATORS
+            or (self.operator == AMONG and self.position not in self.schema.categories)
+            or not all(code in known for code in self.codes | (self.rejected or frozenset()))
         ):
             raise ValueError("a condition does not fit the model's columns")
-        gap_passes, quiet_gap = bool(state["gap_passes"]), bool(state["quiet_gap"])
-        return cls(schema, position, operator, threshold, codes, rejected, gap_passes, quiet_gap)
 
 
 @dataclass(frozen=True, repr=False)
 class Rule:
-    """If all `conditions` hold, then `prediction`. With no conditions it takes every row.
+    """An if-then rule, which makes its prediction for the rows that pass all of its conditions.
 
-    `coverage` is the weight of the training rows that the rule decides, and `accuracy` the share of it that
-    the rule gets right. A regression rule has `rmse` in place of `accuracy`.
+    Attributes
+    ----------
+    conditions : tuple of Condition
+        The tests that a row must pass. A rule without conditions applies to every row.
+    premise : str
+        The conditions as text.
+    prediction : object
+        The class or number that the rule predicts, or a list of them if there are several targets.
+    coverage : float
+        The total weight of the training rows that the rule decides.
+    accuracy : float or None
+        The share of that weight which the rule gets right. It is None in regression.
+    rmse : float or None
+        The root mean squared error on those rows. It is None in classification.
+
+    Examples
+    --------
+    >>> import nearkin as nk
+    >>> tree = nk.DecisionTreeClassifier().fit([[1], [2], [3]], ["low", "low", "high"])
+    >>> tree.to_rules()[0]
+    if x0 <= 2.5 then low (2 rows, 100.0% right)
     """
 
     conditions: tuple[Condition, ...]
@@ -153,16 +180,16 @@ def column_values(table: Table, position: int) -> np.ndarray:
     return table.values[:, [column]].toarray().ravel() if table.is_sparse else table.values[:, column]
 
 
-def thresholds_between(low: Any, high: Any, is_date: Any = False) -> np.ndarray:
+def thresholds_between(lows: ArrayLike, highs: ArrayLike, is_date: np.ndarray | bool = False) -> np.ndarray:
     """For each pair, a threshold with `low <= threshold < high` that is short to write.
 
-    It is the midpoint to six digits, or to as many more as keep it within a hundredth of the gap; for dates,
-    the midpoint's day, minute or second. A model tests this very number, so what it prints is exact.
+    It is the midpoint to six digits, or to as many more as keep it within a hundredth of `high - low`; for
+    dates, the midpoint's day, minute or second. A model tests this very number, so what it prints is exact.
 
     >>> thresholds_between([0.001, 0.1, 1700000000], [0.003, 0.2, 1700000001]).tolist()
     [0.002, 0.15, 1700000000.5]
     """
-    low, high = np.array(low, dtype=float, ndmin=1), np.array(high, dtype=float, ndmin=1)
+    low, high = np.array(lows, dtype=float, ndmin=1), np.array(highs, dtype=float, ndmin=1)
     middle = low / 2 + high / 2
     result = np.where((low <= middle) & (middle < high), middle, low)
     is_open = result != 0
@@ -171,7 +198,7 @@ def thresholds_between(low: Any, high: Any, is_date: Any = False) -> np.ndarray:
         fits = is_open & is_date & (whole >= low)
         result[fits], is_open[fits] = whole[fits], False
     places = np.flatnonzero(is_open)
-    for digits in range(_FEWEST_DIGITS, 16):
+    for digits in range(_MIN_DIGITS, 16):
         if len(places) == 0:
             break
         exact = result[places]
@@ -214,7 +241,7 @@ def printable(value: object) -> str:
     return text if text and text.isprintable() else repr(text)
 
 
-def merged(conditions: Iterable[Condition]) -> tuple[Condition, ...]:
+def merge_conditions(conditions: Iterable[Condition]) -> tuple[Condition, ...]:
     """The same conjunction, with at most one lower bound, upper bound and set of categories a column."""
     by_column: dict[int, list[Condition]] = {}
     for condition in conditions:
@@ -227,10 +254,10 @@ def _merged_on_one_column(group: list[Condition]) -> list[Condition]:
     gap_passes = all(condition.passes(np.array([np.nan]))[0] for condition in group)
     if tests[MISSING]:
         return tests[MISSING][:1] if gap_passes else group
-    schema, position = group[0].schema, group[0].position
-    gaps: dict[str, Any] = {"gap_passes": gap_passes, "quiet_gap": all(c.quiet_gap for c in group)}
+    quiet = all(condition.quiet_gap for condition in group)
+    test = partial(Condition, group[0].schema, group[0].position, gap_passes=gap_passes, quiet_gap=quiet)
     result = [
-        Condition(schema, position, operator, tightest(c.threshold for c in tests[operator]), **gaps)
+        test(operator, tightest(c.threshold for c in tests[operator]))
         for operator, tightest in ((ABOVE, max), (AT_MOST, min))
         if tests[operator]
     ]
@@ -239,5 +266,5 @@ def _merged_on_one_column(group: list[Condition]) -> list[Condition]:
         codes = frozenset(map(int, named[np.all([c.passes(named) for c in sets], axis=0)]))
         is_open = all(c.rejected is not None for c in sets)
         rejected = frozenset().union(*(c.rejected or () for c in sets)) if is_open else None
-        result.append(Condition(schema, position, AMONG, codes=codes, rejected=rejected, **gaps))
+        result.append(test(AMONG, codes=codes, rejected=rejected))
     return result or tests[PRESENT][:1]

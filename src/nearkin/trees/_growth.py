@@ -8,37 +8,40 @@ import numpy as np
 from nearkin._runtime import checkpoint, parallel_map, thread_count
 from nearkin.data import Kind, Table
 from nearkin.trees import _grow_loops as loops
-from nearkin.trees._category_loops import Groups
+from nearkin.trees._category_loops import CategoryGroups
 from nearkin.trees._conditions import thresholds_between
-from nearkin.trees._median_loops import Medians
-from nearkin.trees._ranks import rank_table
-from nearkin.trees._score_loops import ABSOLUTE, ENTROPY, Tally
-from nearkin.trees._search_loops import Columns, Settings
-from nearkin.trees._structure import Structure, sorted_routes
+from nearkin.trees._median_loops import FenwickTrees
+from nearkin.trees._ranking import rank_columns
+from nearkin.trees._ranking_loops import Bins
+from nearkin.trees._score_loops import ABSOLUTE, ENTROPY, NodeSums
+from nearkin.trees._search_loops import GrowthSettings
+from nearkin.trees._structure import TreeStructure, sorted_routes
 
 # Entries between two returns to Python, where work changes hands and Ctrl-C is seen.
-_SHORTEST_TURN, _LONGEST_TURN = 50_000, 2_000_000
-_FEWEST_ENTRIES_FOR_THREAD = 10_000
-_TABULATED_WEIGHT_A_ROW = 8
+_MIN_BUDGET, _MAX_BUDGET = 50_000, 2_000_000
+_MIN_ENTRIES_FOR_THREAD = 10_000
+_MAX_TABULATED_MEAN_WEIGHT = 8
 
 
 def grow_tree(
     table: Table,
     targets: np.ndarray,
     weights: np.ndarray,
-    settings: Settings,
+    settings: GrowthSettings,
     max_leaves: int | None,
     seed: int,
     n_jobs: int | None,
-) -> tuple[Structure, np.ndarray]:
+) -> tuple[TreeStructure, np.ndarray]:
     """The tree and each row's leaf. `targets` is (rows, outputs); classes are numbered across the outputs."""
-    rows = len(table)
-    columns, entries, entries_of_row = rank_table(table, n_jobs)
-    growth = loops.Growth(
+    if table.is_sparse and table.is_category.any():  # a split on categories needs an entry for every row
+        table = table.with_values(table.dense())
+    ranked = rank_columns(table, n_jobs)
+    bins, entries, rows = ranked.bins, ranked.entries, ranked.rows
+    growth = loops.GrowthState(
         np.require(targets, np.float64, ["C", "W"]),
         weights,
-        entries,
-        entries_of_row,
+        (entries, np.empty_like(entries)),
+        ranked.entries_per_row(),
         order=np.arange(rows, dtype=np.uint32),
         node_at=np.zeros(rows, np.int32),
         is_used=np.zeros(2 * rows, bool),
@@ -47,15 +50,15 @@ def grow_tree(
     )
     growth.is_used[0] = True
     x_log_x = _x_log_x(weights, settings)
-    threads = max(1, min(thread_count(n_jobs), entries.shape[1] // _FEWEST_ENTRIES_FOR_THREAD))
-    workers = [_Worker(growth, columns, settings, x_log_x) for _ in range(1 if max_leaves else threads)]
+    threads = max(1, min(thread_count(n_jobs), len(entries) // _MIN_ENTRIES_FOR_THREAD))
+    workers = [_Worker(growth, bins, settings, x_log_x) for _ in range(1 if max_leaves else threads)]
     refused = []
     if loops.can_split(growth.order, 0, growth.targets, settings):
-        root = np.array([0, 0, rows, 0, entries.shape[1], 0, seed])
+        root = np.array([0, 0, rows, 0, len(entries), 0, seed])
         if max_leaves:
             refused = _grow_best_first(workers[0], root, max_leaves)
         else:
-            _grow_in_full(workers, root, min(max(entries.shape[1] // 4, _SHORTEST_TURN), _LONGEST_TURN))
+            _grow_depth_first(workers, root, min(max(len(entries) // 4, _MIN_BUDGET), _MAX_BUDGET))
 
     used = np.flatnonzero(growth.is_used)
     tree = _structure(table, growth, used, np.concatenate([part for w in workers for part in w.routes]))
@@ -68,11 +71,11 @@ def grow_tree(
     return tree, leaves
 
 
-def _x_log_x(weights: np.ndarray, settings: Settings) -> np.ndarray:
+def _x_log_x(weights: np.ndarray, settings: GrowthSettings) -> np.ndarray:
     total = weights.sum()
     if settings.criterion != ENTROPY or not settings.has_whole_weights:
         return np.empty(0)
-    counts = np.arange(total + 1 if total <= _TABULATED_WEIGHT_A_ROW * len(weights) else 0, dtype=float)
+    counts = np.arange(total + 1 if total <= _MAX_TABULATED_MEAN_WEIGHT * len(weights) else 0, dtype=float)
     return counts * np.log2(np.maximum(counts, 1))
 
 
@@ -80,18 +83,18 @@ class _Worker:
     """One thread's stack of tasks and its scratch arrays."""
 
     def __init__(
-        self, growth: loops.Growth, columns: Columns, settings: Settings, x_log_x: np.ndarray
+        self, growth: loops.GrowthState, bins: Bins, settings: GrowthSettings, x_log_x: np.ndarray
     ) -> None:
-        (rows, outputs), width = growth.targets.shape, len(columns.gap)
+        (rows, outputs), width = growth.targets.shape, len(bins.common)
         slots = settings.classes or outputs
-        categories = int(np.diff(columns.gap, prepend=-1)[columns.is_category].max(initial=2))
+        categories = int(np.diff(bins.start)[bins.is_category].max(initial=2))
         medians = None
         if settings.criterion == ABSOLUTE:
-            ladder, rank = np.zeros((outputs, rows, 5)), np.empty((outputs, rows), np.int64)
-            medians = Medians(ladder, rank, np.empty(2 * rows), np.empty(2 * rows, np.int64))
+            fenwick, rank = np.zeros((outputs, rows, 5)), np.empty((outputs, rows), np.int64)
+            medians = FenwickTrees(fenwick, rank, np.empty(2 * rows), np.empty(2 * rows, np.int64))
         # Padded, so that two threads' busiest sums never share a cache line.
         total, side = (np.empty(slots + 32)[16:] for _ in range(2))
-        tally = Tally(
+        sums = NodeSums(
             slot=np.empty(rows * outputs, np.uint32),
             amount=np.empty(rows * outputs),
             weight=np.empty(rows),
@@ -100,7 +103,7 @@ class _Worker:
             x_log_x=x_log_x,
             medians=medians,
         )
-        groups = Groups(
+        groups = CategoryGroups(
             start=np.empty(categories + 1, np.int64),
             weight=np.empty(categories),
             sums=np.empty(categories * slots),
@@ -108,7 +111,7 @@ class _Worker:
             keys=np.empty(2 * categories),
             order=np.empty(2 * categories, np.int64),
         )
-        self._scratch = loops.Scratch(
+        self._scratch = loops.ThreadBuffers(
             candidates=np.empty((width, 4), np.int64),
             scores=np.empty((width, 4)),
             slot_of_class=np.empty(settings.classes, np.int64),
@@ -118,14 +121,7 @@ class _Worker:
             branch_weights=np.empty(categories + 16),
             routes=np.empty((categories + 2048, 3), np.int64),
         )
-        self._arguments = (
-            growth,
-            columns,
-            settings,
-            tally,
-            groups if columns.is_category.any() else None,
-            self._scratch,
-        )
+        self._arguments = growth, bins, settings, sums, groups if bins.is_category.any() else None
         self.growth, self.routes = growth, [np.empty((0, 3), np.int64)]
         self.stack, self.top = np.empty((rows // 2 + 1, 7), np.int64), 0
 
@@ -134,7 +130,7 @@ class _Worker:
 
     def work(self, budget: int) -> None:
         checkpoint()
-        self.top, routes = loops.grow(self.stack, self.top, budget, *self._arguments)
+        self.top, routes = loops.grow(self.stack, self.top, budget, *self._arguments, self._scratch)
         if routes:
             self.routes.append(self._scratch.routes[:routes].copy())
 
@@ -146,12 +142,12 @@ class _Worker:
         return task
 
 
-def _grow_in_full(workers: list[_Worker], root: np.ndarray, turn: int) -> None:
-    """Each thread works down its own subtree, and keeps a task on offer for those that run out."""
+def _grow_depth_first(workers: list[_Worker], root: np.ndarray, budget: int) -> None:
+    """Each thread works down its own subtree, and shares its largest tasks with those that run out."""
     if len(workers) == 1:
         workers[0].start(root)
         while workers[0].top:
-            workers[0].work(turn)
+            workers[0].work(budget)
         return
     offered, change = [root], threading.Condition()
     busy: set[_Worker] = set()
@@ -166,7 +162,7 @@ def _grow_in_full(workers: list[_Worker], root: np.ndarray, turn: int) -> None:
                 busy.add(worker)
             try:
                 while worker.top:
-                    worker.work(turn)
+                    worker.work(budget)
                     with change:
                         while worker.top > 1 and len(offered) < len(workers) - 1:
                             offered.append(worker.give_largest())
@@ -203,8 +199,10 @@ def _grow_best_first(worker: _Worker, root: np.ndarray, max_leaves: int) -> list
     return refused + [node for _, node, _ in waiting]
 
 
-def _structure(table: Table, growth: loops.Growth, used: np.ndarray, routes: np.ndarray) -> Structure:
-    parent, column, gap_branch, other_branch, branches = growth.links[used].T.astype(np.int64, order="C")
+def _structure(
+    table: Table, growth: loops.GrowthState, used: np.ndarray, routes: np.ndarray
+) -> TreeStructure:
+    parent, column, missing_branch, other_branch, branches = growth.links[used].T.astype(np.int64, order="C")
     parent = np.searchsorted(used, parent)
     parent[0] = -1
     routes[:, 0] = np.searchsorted(used, routes[:, 0])
@@ -215,13 +213,13 @@ def _structure(table: Table, growth: loops.Growth, used: np.ndarray, routes: np.
     dates = [position for position, kind in table.schema.kinds.items() if kind is Kind.DATE]
     is_date = np.isin(table.flat[column[numeric]], dates) if dates else False
     threshold[numeric] = thresholds_between(low[numeric], high[numeric], is_date)
-    saw_gap = is_split & (gap_branch >= 0)
-    return Structure(
+    saw_missing = is_split & (missing_branch >= 0)
+    return TreeStructure(
         parent,
         np.where(is_split, column, -1),
         threshold,
-        np.where(saw_gap, gap_branch, other_branch),
+        np.where(saw_missing, missing_branch, other_branch),
         other_branch,
-        saw_gap,
+        saw_missing,
         sorted_routes(routes),
     )

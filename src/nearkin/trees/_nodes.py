@@ -8,16 +8,29 @@ from typing import Any
 import numpy as np
 
 from nearkin.data import Schema
-from nearkin.trees._conditions import ABOVE, AMONG, AT_MOST, MISSING, PRESENT, Condition, Rule, merged
+from nearkin.trees._conditions import (
+    ABOVE,
+    AMONG,
+    AT_MOST,
+    MISSING,
+    PRESENT,
+    Condition,
+    Rule,
+    merge_conditions,
+)
 from nearkin.trees._fitted import FittedTree
+
+# The conditions on the way to a node, by column.
+_Path = dict[int, tuple[Condition, ...]]
 
 
 @dataclass(frozen=True)
 class TreeNode:
-    """`condition` leads here from the parent; the root has neither.
+    """One node of a fitted tree, in the user's own columns and classes.
 
-    `counts` is the weight of each class, and `error` the weight of the wrong ones. In a regression tree
-    `counts` is None and `error` is the RMSE. `leaves` counts the leaves under the node, or 1 for a leaf.
+    `condition` leads here from the parent; the root has neither. `counts` is the weight of each class, and
+    `error` the weight of the wrong ones. In a regression tree `counts` is None and `error` is the RMSE.
+    `leaves` counts the leaves under the node, or is 1 for a leaf.
     """
 
     number: int
@@ -48,35 +61,26 @@ class TreeView:
         """For each branch of a split, the test that its rows pass and no others do."""
         tree = self.tree.structure
         test = partial(Condition, self.schema, int(self.positions[tree.column[node]]))
-        threshold, gap_branch, routes = (
-            float(tree.threshold[node]),
-            tree.gap_branch[node],
-            tree.routes_of(node),
-        )
-        gaps: list[dict[str, Any]] = [
-            {"gap_passes": bool(branch == gap_branch), "quiet_gap": not tree.saw_gap[node]}
-            for branch in range(tree.branches[node])
-        ]
+        threshold, routes, branches = float(tree.threshold[node]), tree.routes_of(node), tree.branches[node]
+        takes_missing = (np.arange(branches) == tree.missing_branch[node]).tolist()
+        quiet = not tree.saw_missing[node]
         if np.isfinite(threshold):
-            return [test(operator, threshold, **gap) for operator, gap in zip((AT_MOST, ABOVE), gaps)]
-        members: list[set[int]] = [set() for _ in gaps]
+            return [
+                test(operator, threshold, gap_passes=passes, quiet_gap=quiet)
+                for operator, passes in zip((AT_MOST, ABOVE), takes_missing)
+            ]
+        members: list[set[int]] = [set() for _ in range(branches)]
         for _, code, branch in routes.tolist():
             members[branch].add(code)
-        if len(members) == 2 and not all(members):
-            return [test(MISSING if gap["gap_passes"] else PRESENT) for gap in gaps]
-        seen = frozenset(routes[:, 1].tolist())
-        return [
-            test(
-                AMONG,
-                0.0,
-                frozenset(codes),
-                seen - codes if branch == tree.other_branch[node] else None,
-                **gap,
+        if branches == 2 and not all(members):
+            return [test(MISSING if passes else PRESENT) for passes in takes_missing]
+        seen, tests = frozenset(routes[:, 1].tolist()), []
+        for branch, (codes, passes) in enumerate(zip(members, takes_missing)):
+            rejected = seen - codes if branch == tree.other_branch[node] else None
+            tests.append(
+                test(AMONG, 0.0, frozenset(codes), rejected, passes, quiet) if codes else test(MISSING)
             )
-            if codes
-            else test(MISSING)
-            for branch, (codes, gap) in enumerate(zip(members, gaps))
-        ]
+        return tests
 
     def walk(self, max_depth: int | None = None) -> Iterator[TreeNode]:
         """The nodes, depth first."""
@@ -98,9 +102,9 @@ class TreeView:
 
     def rules(self) -> list[Rule]:
         """Rules that do not overlap, and predict as the tree does. See `to_rules`."""
-        view = self._without_idle_splits()
-        paths: list[dict[int, tuple[Condition, ...]]] = []
-        alike: dict[tuple[int | None, str], list[tuple[TreeNode, dict[int, tuple[Condition, ...]]]]] = {}
+        view = self._without_redundant_splits()
+        paths: list[_Path] = []
+        alike: dict[tuple[int | None, str], list[tuple[TreeNode, _Path]]] = {}
         for node in view.walk():
             del paths[node.depth :]
             before = paths[-1] if paths else {}
@@ -112,7 +116,7 @@ class TreeView:
             alike.setdefault(key, []).append((node, before))
         return [_rule([node for node, _ in group], group[0][1]) for group in alike.values()]
 
-    def _without_idle_splits(self) -> "TreeView":
+    def _without_redundant_splits(self) -> "TreeView":
         structure, decisions = self.tree.structure, self.tree.decisions
         differs = (decisions != decisions[structure.parent]).any(axis=1)
         is_end = structure.subtree_sums(differs) == differs
@@ -120,13 +124,11 @@ class TreeView:
         return replace(self, tree=self.tree.cut(is_end), predictions=self.predictions[kept])
 
 
-def _extended(
-    path: dict[int, tuple[Condition, ...]], condition: Condition | None
-) -> dict[int, tuple[Condition, ...]]:
+def _extended(path: _Path, condition: Condition | None) -> _Path:
     if condition is None:
         return path
     earlier = path.get(condition.position)
-    return path | {condition.position: merged([*earlier, condition]) if earlier else (condition,)}
+    return path | {condition.position: merge_conditions([*earlier, condition]) if earlier else (condition,)}
 
 
 def _either(tests: Sequence[Condition]) -> Condition:
@@ -136,7 +138,7 @@ def _either(tests: Sequence[Condition]) -> Condition:
     return replace(tests[0], codes=codes, rejected=rejected, gap_passes=any(t.gap_passes for t in tests))
 
 
-def _rule(leaves: Sequence[TreeNode], path: dict[int, tuple[Condition, ...]]) -> Rule:
+def _rule(leaves: Sequence[TreeNode], path: _Path) -> Rule:
     first, weight = leaves[0], sum(leaf.weight for leaf in leaves)
     last_test = _either([n.condition for n in leaves if n.condition]) if len(leaves) > 1 else first.condition
     conditions = tuple(test for tests in _extended(path, last_test).values() for test in tests)

@@ -2,42 +2,55 @@
 
 import math
 from collections.abc import Mapping
+from dataclasses import dataclass
 from numbers import Integral, Real
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from nearkin._runtime import NearkinError, setting, thread_count
-from nearkin.data import ComplexityParameter, Learner, check_choice, check_number, log_spaced_integers
-from nearkin.trees._fitted import Examples
-from nearkin.trees._search_loops import Settings
+from nearkin.data import (
+    ComplexityParameter,
+    KindOptions,
+    Learner,
+    check_choice,
+    check_number,
+    log_spaced_integers,
+)
+from nearkin.trees._fitted import TrainingSet
+from nearkin.trees._search_loops import GrowthSettings
 
 _NO_LIMIT = 2**31
 # Pruning would hide the very overfitting that the lab is to show.
 _UNPRUNED = {"pruning": None, "min_samples_leaf": 1, "categorical_split": "subset"}
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class TreeParameters(Learner):
+    """The parameters of every tree. Each field is an argument of the constructor, which only stores it."""
+
     criterion: str
-    splitter: str
-    max_depth: int | None
-    min_samples_split: float
-    min_samples_leaf: float
-    min_weight_fraction_leaf: float
-    max_features: Any
-    random_state: Any
-    max_leaf_nodes: int | None
-    min_impurity_decrease: float
-    ccp_alpha: float
-    monotonic_cst: Any
-    categorical_split: str
-    pruning: str | None
-    validation_fraction: float
-    kinds: Any
-    n_jobs: int | None
+    splitter: str = "best"
+    max_depth: int | None = None
+    min_samples_split: float = 2
+    min_samples_leaf: float = 1
+    min_weight_fraction_leaf: float = 0.0
+    max_features: float | str | None = None
+    random_state: int | np.random.RandomState | None = None
+    max_leaf_nodes: int | None = None
+    min_impurity_decrease: float = 0.0
+    ccp_alpha: float = 0.0
+    monotonic_cst: ArrayLike | None = None
+    categorical_split: str = "subset"
+    pruning: str | None = None
+    validation_fraction: float = 0.25
+    kinds: KindOptions | None = None
+    n_jobs: int | None = None
+
     # The names of the criteria, each with its number in compiled code.
     _criteria: ClassVar[dict[str, int]]
-    _prunings: tuple[str, ...]
+    _prunings: ClassVar[tuple[str, ...]]
 
     complexity_parameters: ClassVar[Mapping[str, ComplexityParameter]] = {
         "max_leaf_nodes": ComplexityParameter(
@@ -90,33 +103,33 @@ class TreeParameters(Learner):
             return max(1, int(math.sqrt(width) if wanted == "sqrt" else math.log2(width)))
         return int(wanted) if isinstance(wanted, Integral) else max(1, int(wanted * width))
 
-    def _settings(self, examples: Examples) -> Settings:
-        weights, total, rows = examples.weights, float(examples.weights.sum()), len(examples.weights)
+    def _settings(self, data: TrainingSet) -> GrowthSettings:
+        weights, total, rows = data.weights, float(data.weights.sum()), len(data.weights)
         min_rows = _count(self.min_samples_leaf, rows)
-        return Settings(
+        return GrowthSettings(
             criterion=self._criteria[self.criterion],
-            classes=int(sum(examples.sizes)),
-            by_ratio=self.criterion == "gain_ratio",
+            classes=int(sum(data.sizes)),
+            uses_gain_ratio=self.criterion == "gain_ratio",
             is_multiway=self.categorical_split == "multiway",
             is_random=self.splitter == "random",
             has_whole_weights=bool((weights == np.floor(weights)).all()),
             max_depth=int(min(self.max_depth or _NO_LIMIT, _NO_LIMIT)),
-            max_columns=min(self._columns_to_try(examples.table.width), _NO_LIMIT),
-            width=examples.table.width,
+            max_columns=min(self._columns_to_try(data.table.width), _NO_LIMIT),
+            width=data.table.width,
             min_rows_to_split=max(_count(self.min_samples_split, rows), 2 * min_rows),
             min_rows=min_rows,
             min_weight=float(self.min_weight_fraction_leaf * total * (1 - 1e-12)),
-            min_gain=float(self.min_impurity_decrease * total * examples.targets.shape[1]),
+            min_gain=float(self.min_impurity_decrease * total * data.targets.shape[1]),
         )
 
 
-def check_range(name: str, value: Any, highest: float, above_zero: bool = False) -> None:
+def check_range(name: str, value: float, highest: float, above_zero: bool = False) -> None:
     check_number(name, value, 0, above=above_zero)
     if value > highest:
         raise NearkinError(f"{name} must be at most {highest}, not {value!r}")
 
 
-def _check_count_or_share(name: str, value: Any, lowest: int, below_one: bool = False) -> None:
+def _check_count_or_share(name: str, value: float, lowest: int, below_one: bool = False) -> None:
     if isinstance(value, Integral) or not isinstance(value, Real):
         check_number(name, value, lowest, whole=True)
     elif not 0 < float(value) <= 1 or (below_one and value == 1):
@@ -125,5 +138,5 @@ def _check_count_or_share(name: str, value: Any, lowest: int, below_one: bool = 
         )
 
 
-def _count(value: Any, rows: int) -> int:
+def _count(value: float, rows: int) -> int:
     return min(int(value), _NO_LIMIT) if isinstance(value, Integral) else math.ceil(value * rows)

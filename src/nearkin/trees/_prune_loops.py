@@ -4,7 +4,7 @@ import numpy as np
 from numpy import ndarray
 
 from nearkin._runtime import jit
-from nearkin.trees._walk_loops import Cells, Router, branch_of, leaf_of
+from nearkin.trees._walk_loops import RoutingArrays, TableArrays, branch_of, leaf_of
 
 # C4.5 prefers the smaller tree unless the larger is better by this many errors.
 _SLACK = 0.1
@@ -86,12 +86,14 @@ def expected_errors(counts: ndarray, confidence: float, z: float) -> float:
     errors = weight - most
     if errors >= 1:
         return _upper_limit(weight, errors, z)
-    flawless = weight * (1 - confidence ** (1 / weight))
-    return flawless + errors * (max(_upper_limit(weight, 1.0, z), 1.0) - flawless)
+    error_free = weight * (1 - confidence ** (1 / weight))
+    return error_free + errors * (max(_upper_limit(weight, 1.0, z), 1.0) - error_free)
 
 
 @jit(inner=True)
-def _partition(tree: Router, cells: Cells, node: int, rows: ndarray, spare: ndarray, ends: ndarray) -> None:
+def _partition(
+    tree: RoutingArrays, cells: TableArrays, node: int, rows: ndarray, spare: ndarray, ends: ndarray
+) -> None:
     """Order the rows by their branch; `ends` tells where each branch's rows end."""
     for branch in range(len(ends)):
         ends[branch] = 0
@@ -108,8 +110,8 @@ def _partition(tree: Router, cells: Cells, node: int, rows: ndarray, spare: ndar
 
 @jit()
 def prune_pessimistically(
-    tree: Router,
-    cells: Cells,
+    tree: RoutingArrays,
+    cells: TableArrays,
     labels: ndarray,
     weights: ndarray,
     confidence: float,
@@ -121,9 +123,9 @@ def prune_pessimistically(
     """Replace each subtree by a leaf or by its heaviest branch if no more errors are expected (Quinlan 1993).
 
     Changes the tree's `column` and `children`, whose last place holds the root. A task on the stack is such
-    a place, a stretch of the rows, and whether the children are done. Returns how many tasks are left.
+    a place, a range of the rows, and whether the children are done. Returns how many tasks are left.
     """
-    stack, order, spare, ends, counts, trial, expected, mass, is_tried = state
+    stack, order, spare, ends, counts, trial, expected, node_weight, is_tried = state
     while top and budget > 0:
         top -= 1
         place, start, stop, is_ready = stack[top]
@@ -139,19 +141,23 @@ def prune_pessimistically(
                 stack[top, 2], stack[top, 3] = start + ends[child], 0
             top += 1
             continue
-        mass[node] = 0.0
+        node_weight[node] = 0.0
         for label in range(counts.shape[1]):
             counts[node, label] = 0.0
         for row in rows:
             counts[node, labels[row]] += weights[row]
-            mass[node] += weights[row]
+            node_weight[node] += weights[row]
         expected[node] = as_leaf = expected_errors(counts[node], confidence, z)
         if tree.column[node] < 0:
             continue
         as_tree, heaviest = 0.0, first
         for child in range(first, last):
             as_tree += expected[tree.children[child]]
-            heaviest = child if mass[tree.children[child]] > mass[tree.children[heaviest]] else heaviest
+            heaviest = (
+                child
+                if node_weight[tree.children[child]] > node_weight[tree.children[heaviest]]
+                else heaviest
+            )
         # Only the rows of the other branches are new to the heaviest one.
         raised, tried = tree.children[heaviest], 0
         own_start = ends[heaviest - 1] if heaviest > first else 0
@@ -179,7 +185,7 @@ def prune_pessimistically(
 
 
 @jit()
-def find_parents(tree: Router, parent: ndarray) -> None:
+def find_parents(tree: RoutingArrays, parent: ndarray) -> None:
     """After pruning, the parent of each node that can be reached. The others keep -2."""
     parent[tree.children[-1]] = -1
     for node in range(len(parent)):

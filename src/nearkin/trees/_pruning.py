@@ -8,11 +8,11 @@ from scipy.special import ndtri
 from nearkin._runtime import checkpoint
 from nearkin.data import Table
 from nearkin.trees._conditions import column_values
-from nearkin.trees._fitted import Examples, FittedTree
+from nearkin.trees._fitted import FittedTree, TrainingSet
 from nearkin.trees._prune_loops import find_parents, prune_pessimistically, reduce_error, weakest_links
-from nearkin.trees._structure import Structure, cells_of, sorted_routes
+from nearkin.trees._structure import TreeStructure, sorted_routes, table_arrays
 
-_ROWS_IN_TURN = 1_000_000
+_ROWS_PER_CALL = 1_000_000
 # An alpha copied from a pruning path, scikit-learn's too, must reach its step in spite of rounding.
 _ALPHA_TOLERANCE = 1e-9
 
@@ -38,17 +38,17 @@ class WeakestLinks:
         return np.append(0.0, self._alpha[steps]), np.cumsum(np.append(full, self._saved[steps]))
 
 
-def reduced_error(tree: FittedTree, examples: Examples, power: int) -> FittedTree:
-    """The smallest subtree among those that lose least on the examples."""
+def reduced_error(tree: FittedTree, data: TrainingSet, power: int) -> FittedTree:
+    """The smallest subtree among those that lose least on these rows."""
     is_leaf = tree.structure.is_leaf.copy()
-    reduce_error(tree.structure.parent, is_leaf, tree.losses(examples, power), np.zeros(len(is_leaf)))
+    reduce_error(tree.structure.parent, is_leaf, tree.losses(data, power), np.zeros(len(is_leaf)))
     return tree.cut(is_leaf)
 
 
-def pessimistic(tree: Structure, examples: Examples, confidence: float) -> Structure:
+def pessimistic(tree: TreeStructure, data: TrainingSet, confidence: float) -> TreeStructure:
     """C4.5's pruning, on the rows that the tree was grown from."""
-    rows, nodes, [classes] = len(examples.weights), len(tree), examples.sizes
-    router = tree.router._replace(column=tree.column.copy(), children=tree.router.children.copy())
+    rows, nodes, [classes] = len(data.weights), len(tree), data.sizes
+    routing = tree.routing._replace(column=tree.column.copy(), children=tree.routing.children.copy())
     stack = np.zeros((nodes + 1, 4), np.int64)
     stack[0] = nodes - 1, 0, rows, 0
     state = (
@@ -60,42 +60,45 @@ def pessimistic(tree: Structure, examples: Examples, confidence: float) -> Struc
         *np.empty((2, nodes)),
         np.zeros(nodes, bool),
     )
-    cells, labels = cells_of(examples.table), examples.targets[:, 0].astype(np.int64)
+    cells, labels = table_arrays(data.table), data.targets[:, 0].astype(np.int64)
     top, z = 1, -float(ndtri(confidence))
     while top:
         checkpoint()
         top = prune_pessimistically(
-            router, cells, labels, examples.weights, float(confidence), z, state, top, _ROWS_IN_TURN
+            routing, cells, labels, data.weights, float(confidence), z, state, top, _ROWS_PER_CALL
         )
     parent = np.full(nodes, -2)
-    find_parents(router, parent)
-    return replace(tree, parent=parent, column=router.column).only(parent > -2)
+    find_parents(routing, parent)
+    return replace(tree, parent=parent, column=routing.column).only(parent > -2)
 
 
-def with_all_seen(tree: Structure, table: Table) -> Structure:
-    """The same routing, but naming the gaps and categories of rows that reached a split after it was made."""
+def with_seen_values(tree: TreeStructure, table: Table) -> TreeStructure:
+    """The same routing, but recording the categories and missing values that reach a split only now.
+
+    Pruning can send rows to a split that was not grown on them, and the printed conditions must cover those.
+    """
     is_open = np.isnan(tree.threshold)
     if table.is_sparse:
-        has_gaps = np.isin(np.arange(len(table.flat)), table.values.indices[np.isnan(table.values.data)])
+        has_missing = np.isin(np.arange(len(table.flat)), table.values.indices[np.isnan(table.values.data)])
     else:
-        has_gaps = np.isnan(table.values).any(axis=0)
-    nodes = np.flatnonzero(~tree.is_leaf & (is_open | has_gaps[tree.column]))
+        has_missing = np.isnan(table.values).any(axis=0)
+    nodes = np.flatnonzero(~tree.is_leaf & (is_open | has_missing[tree.column]))
     if len(nodes) == 0:
         return tree
-    rows, saw_gap, routes = tree.rows_of_nodes(tree.apply(table)), tree.saw_gap.copy(), [tree.routes]
+    rows, saw_missing, routes = tree.rows_of_nodes(tree.apply(table)), tree.saw_missing.copy(), [tree.routes]
     for node in nodes.tolist():
         values = np.unique(column_values(table, table.flat[tree.column[node]])[rows[node]])
-        saw_gap[node] = np.isnan(values[-1])
+        saw_missing[node] = np.isnan(values[-1])
         if is_open[node]:
             new = np.setdiff1d(values[~np.isnan(values)].astype(np.int64), tree.routes_of(node)[:, 1], True)
             routes.append(np.column_stack(np.broadcast_arrays(node, new, tree.other_branch[node])))
-    return replace(tree, saw_gap=saw_gap, routes=sorted_routes(np.concatenate(routes)))
+    return replace(tree, saw_missing=saw_missing, routes=sorted_routes(np.concatenate(routes)))
 
 
-def held_out(examples: Examples, fraction: float, random: np.random.RandomState) -> np.ndarray:
+def held_out(data: TrainingSet, fraction: float, random: np.random.RandomState) -> np.ndarray:
     """A share of the rows, spread evenly over the targets. At least one row is left."""
-    count = len(examples.weights)
-    order = np.lexsort((random.permutation(count), examples.targets[:, 0]))
+    count = len(data.weights)
+    order = np.lexsort((random.permutation(count), data.targets[:, 0]))
     is_held = np.empty(count, bool)
     is_held[order] = np.diff(np.floor(np.arange(count + 1) * fraction + random.uniform())) > 0
     is_held[order[0]] &= not is_held.all()

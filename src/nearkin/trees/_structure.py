@@ -1,17 +1,17 @@
 """The splits of a tree, as flat arrays."""
 
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Annotated
 
 import numpy as np
 from scipy import sparse
 
 from nearkin._runtime import batches, parallel_map
-from nearkin.data import Table
+from nearkin.data import Saved, SparseMatrix, Table
 from nearkin.trees._walk_loops import (
-    Cells,
-    Router,
+    RoutingArrays,
+    TableArrays,
     add_upwards,
     find_depths,
     find_leaves,
@@ -20,30 +20,30 @@ from nearkin.trees._walk_loops import (
 )
 
 _STEPS_IN_BATCH = 20_000_000
-_FEWEST_ROWS_FOR_THREAD = 10_000
-_NODE_FIELDS = ("column", "threshold", "gap_branch", "other_branch", "saw_gap")
-_TYPES = {"threshold": np.float64, "saw_gap": np.bool_}
+_MIN_ROWS_FOR_THREAD = 10_000
+_NODE_FIELDS = ("column", "threshold", "missing_branch", "other_branch", "saw_missing")
+_Integers = Annotated[np.ndarray, Saved(dtype=np.int64, shape=("nodes",))]
 
 
 @dataclass(frozen=True, eq=False)
-class Structure:
+class TreeStructure:
     """Nodes in depth-first order, so a node's children ascend in the order of its branches.
 
     `column` counts the columns that the model reads, and is -1 in a leaf. Values above `threshold` take
     branch 1. A split on categories has NaN there, and a route (node, category, branch) for each category that
-    it saw; others take `other_branch`. Gaps take `gap_branch`.
+    it saw; others take `other_branch`. Missing values take `missing_branch`.
     """
 
-    parent: np.ndarray
-    column: np.ndarray
-    threshold: np.ndarray
-    gap_branch: np.ndarray
-    other_branch: np.ndarray
-    saw_gap: np.ndarray
-    routes: np.ndarray
+    parent: _Integers
+    column: Annotated[np.ndarray, Saved(dtype=np.int64, shape=("nodes",), low=-1, below="columns")]
+    threshold: Annotated[np.ndarray, Saved(shape=("nodes",))]
+    missing_branch: Annotated[np.ndarray, Saved("gap_branch", dtype=np.int64, shape=("nodes",))]
+    other_branch: _Integers
+    saw_missing: Annotated[np.ndarray, Saved("saw_gap", dtype=np.bool_, shape=("nodes",))]
+    routes: Annotated[np.ndarray, Saved(dtype=np.int64, shape=(None, 3), low=0)]
 
     @classmethod
-    def single_leaf(cls) -> "Structure":
+    def single_leaf(cls) -> "TreeStructure":
         none, zero = np.array([-1]), np.array([0])
         return cls(none, none, np.zeros(1), zero, zero, np.zeros(1, bool), np.empty((0, 3), np.int64))
 
@@ -65,13 +65,13 @@ class Structure:
         return depth
 
     @cached_property
-    def router(self) -> Router:
+    def routing(self) -> RoutingArrays:
         children = np.append(np.argsort(self.parent[1:], kind="stable") + 1, 0)
         nodes, codes, branches = self.routes.T.copy()
-        return Router(
+        return RoutingArrays(
             self.column,
             self.threshold,
-            self.gap_branch,
+            self.missing_branch,
             self.other_branch,
             np.append(0, np.cumsum(self.branches)),
             children,
@@ -81,23 +81,23 @@ class Structure:
         )
 
     def children(self, node: int) -> list[int]:
-        return self.router.children[slice(*self.router.child_start[node : node + 2])].tolist()
+        return self.routing.children[slice(*self.routing.child_start[node : node + 2])].tolist()
 
     def routes_of(self, node: int) -> np.ndarray:
-        return self.routes[slice(*self.router.route_start[node : node + 2])]
+        return self.routes[slice(*self.routing.route_start[node : node + 2])]
 
     def apply(self, table: Table, n_jobs: int | None = 1) -> np.ndarray:
         """Each row's leaf."""
-        router, cells, leaves = self.router, cells_of(table), np.empty(len(table), np.int64)
+        routing, cells, leaves = self.routing, table_arrays(table), np.empty(len(table), np.int64)
         largest = _STEPS_IN_BATCH // (int(self.depth.max()) + 1)
-        parts = batches(len(table), largest, n_jobs, _FEWEST_ROWS_FOR_THREAD)
+        parts = batches(len(table), largest, n_jobs, _MIN_ROWS_FOR_THREAD)
         if len(parts) == 1:
-            find_leaves(router, cells, 0, leaves)
+            find_leaves(routing, cells, 0, leaves)
         else:
-            parallel_map(lambda part: find_leaves(router, cells, part.start, leaves[part]), parts, n_jobs)
+            parallel_map(lambda part: find_leaves(routing, cells, part.start, leaves[part]), parts, n_jobs)
         return leaves
 
-    def paths(self, leaves: np.ndarray) -> Any:
+    def paths(self, leaves: np.ndarray) -> SparseMatrix:
         """A CSR matrix with a one for each node on the way to each of the leaves."""
         starts = np.append(0, np.cumsum(self.depth[leaves] + 1))
         nodes = np.empty(starts[-1], np.int64)
@@ -105,9 +105,9 @@ class Structure:
         return sparse.csr_matrix((np.ones(len(nodes), np.intp), nodes, starts), (len(leaves), len(self)))
 
     def subtree_sums(self, values: np.ndarray) -> np.ndarray:
-        sums = np.array(values, dtype=np.float64).reshape(len(self), -1)
+        sums = np.array(values, dtype=np.float64)
         add_upwards(self.parent, sums)
-        return sums.reshape(values.shape)
+        return sums
 
     def rows_of_nodes(self, leaves: np.ndarray) -> list[np.ndarray]:
         """For each node, the rows whose leaf lies under it."""
@@ -121,12 +121,12 @@ class Structure:
         find_stops(self.parent, is_end, stops)
         return stops
 
-    def cut(self, is_end: np.ndarray) -> tuple["Structure", np.ndarray]:
+    def cut(self, is_end: np.ndarray) -> tuple["TreeStructure", np.ndarray]:
         """The tree with leaves at `is_end`, and which nodes it keeps."""
         kept = self.stops(is_end) == np.arange(len(self))
         return replace(self, column=np.where(is_end, -1, self.column)).only(kept), kept
 
-    def only(self, kept: np.ndarray) -> "Structure":
+    def only(self, kept: np.ndarray) -> "TreeStructure":
         number = np.cumsum(kept) - 1
         parent = number[self.parent[kept]]
         parent[0] = -1
@@ -135,55 +135,46 @@ class Structure:
         arrays = {name: getattr(self, name)[kept] for name in _NODE_FIELDS}
         for name in _NODE_FIELDS[1:]:
             arrays[name][self.is_leaf[kept]] = 0
-        return Structure(parent=parent, routes=routes, **arrays)
+        return TreeStructure(parent=parent, routes=routes, **arrays)
 
-    def export(self) -> dict[str, np.ndarray]:
-        return {field.name: getattr(self, field.name) for field in fields(self)}
+    def check(self, category_counts: np.ndarray) -> None:
+        """Refuse a tree from a file that compiled code could not walk.
 
-    @classmethod
-    def restore(cls, state: dict[str, Any], category_counts: np.ndarray) -> "Structure":
-        """`category_counts` has an item for each column that the model reads: -1 for a number."""
-        tree = cls(
-            **{f.name: np.array(state[f.name], _TYPES.get(f.name, np.int64), order="C") for f in fields(cls)}
-        )
-        count = tree.parent.size
+        `category_counts` has an item for each column that the model reads: -1 for a number.
+        """
+        splits, (nodes, codes, branches) = ~self.is_leaf, self.routes.T
         if not (
-            count
+            len(self)
             and len(category_counts)
-            and all(getattr(tree, name).shape == (count,) for name in ("parent", *_NODE_FIELDS))
-            and tree.routes.shape[1:] == (3,)
-            and tree.parent[0] == -1
-            and _within(tree.parent[1:], np.arange(1, count))
-            and _within(tree.column + 1, len(category_counts) + 1)
-            and _within(tree.routes[:, 0], count)
+            and self.parent[0] == -1
+            and _within(self.parent[1:], np.arange(1, len(self)))
+            and _within(nodes, len(self))
         ):
             raise ValueError("the nodes do not form a tree")
-        splits, (nodes, codes, branches) = ~tree.is_leaf, tree.routes.T
-        categories = np.where(splits, category_counts[tree.column], -1)
+        categories = np.where(splits, category_counts[self.column], -1)
         if not (
-            np.where(categories >= 0, tree.branches >= 2, tree.branches == 2 * splits).all()
-            and np.array_equal(np.isnan(tree.threshold), categories >= 0)
-            and _within(tree.gap_branch[splits], tree.branches[splits])
-            and _within(tree.other_branch[splits], tree.branches[splits])
+            np.where(categories >= 0, self.branches >= 2, self.branches == 2 * splits).all()
+            and np.array_equal(np.isnan(self.threshold), categories >= 0)
+            and _within(self.missing_branch[splits], self.branches[splits])
+            and _within(self.other_branch[splits], self.branches[splits])
             and _within(codes, categories[nodes])
-            and _within(branches, tree.branches[nodes])
+            and _within(branches, self.branches[nodes])
             and (np.diff(nodes * (codes.max(initial=0) + 1) + codes) > 0).all()
         ):
             raise ValueError("a split does not fit its column or its branches")
-        return tree
 
 
-def _within(values: np.ndarray, stop: Any) -> bool:
+def _within(values: np.ndarray, stop: np.ndarray | int) -> bool:
     return bool(((values >= 0) & (values < stop)).all())
 
 
-def cells_of(table: Table) -> Cells:
+def table_arrays(table: Table) -> TableArrays:
     values, none = table.values, np.empty(0, np.int64)
     if not table.is_sparse:
-        return Cells(np.require(values, np.float64, ["C", "W"]).ravel(), values.shape[1], none, none)
+        return TableArrays(np.require(values, np.float64, ["C", "W"]).ravel(), values.shape[1], none, none)
     values = values if values.has_sorted_indices else values.sorted_indices()
     data = np.require(values.data, np.float64, ["C", "W"])
-    return Cells(data, 0, values.indptr.astype(np.int64), values.indices.astype(np.int64))
+    return TableArrays(data, 0, values.indptr.astype(np.int64), values.indices.astype(np.int64))
 
 
 def sorted_routes(routes: np.ndarray) -> np.ndarray:

@@ -6,7 +6,7 @@ from nearkin.trees._conditions import estimate_text, printable, rows_text, weigh
 from nearkin.trees._nodes import TreeNode
 
 # Past this depth a line gives its depth as a number, or a long chain's text would grow with its square.
-_DEEPEST_INDENT = 24
+_MAX_INDENT = 24
 
 
 def leaves_text(count: int) -> str:
@@ -29,7 +29,7 @@ def text_lines(nodes: Iterable[TreeNode], max_depth: int | None) -> list[str]:
     lines = []
     for node in nodes:
         level = max(node.depth - 1, 0)
-        line = "|   " * min(level, _DEEPEST_INDENT) + (f"[{node.depth}] " if level > _DEEPEST_INDENT else "")
+        line = "|   " * min(level, _MAX_INDENT) + (f"[{node.depth}] " if level > _MAX_INDENT else "")
         line += str(node.condition or "every row")
         if node.is_leaf:
             lines.append(f"{line}: {prediction_text(node)} ({evidence_text(node)})")

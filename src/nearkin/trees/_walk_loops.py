@@ -8,7 +8,7 @@ from numpy import ndarray
 from nearkin._runtime import jit
 
 
-class Cells(NamedTuple):
+class TableArrays(NamedTuple):
     """A table's values: dense rows of `width` cells, or the arrays of a CSR matrix if that is 0."""
 
     data: ndarray
@@ -17,12 +17,12 @@ class Cells(NamedTuple):
     columns: ndarray
 
 
-class Router(NamedTuple):
-    """The arrays of a `Structure` that lead a row to its leaf."""
+class RoutingArrays(NamedTuple):
+    """The arrays of a `TreeStructure` that lead a row to its leaf."""
 
     column: ndarray
     threshold: ndarray
-    gap_branch: ndarray
+    missing_branch: ndarray
     other_branch: ndarray
     child_start: ndarray
     children: ndarray
@@ -42,7 +42,7 @@ def _find(ascending: ndarray, start: int, stop: int, wanted: float) -> int:
 
 
 @jit(inline=True)
-def branch_of(tree: Router, cells: Cells, node: int, row: int) -> int:
+def branch_of(tree: RoutingArrays, cells: TableArrays, node: int, row: int) -> int:
     at = np.uintp(node)
     if cells.width:
         value = cells.data[np.uintp(row * cells.width + tree.column[at])]
@@ -50,7 +50,7 @@ def branch_of(tree: Router, cells: Cells, node: int, row: int) -> int:
         place = _find(cells.columns, cells.starts[row], cells.starts[row + 1], float(tree.column[at]))
         value = cells.data[place] if place >= 0 else 0.0
     if value != value:
-        return tree.gap_branch[at]
+        return tree.missing_branch[at]
     if tree.threshold[at] == tree.threshold[at]:
         return int(value > tree.threshold[at])
     place = _find(tree.route_code, tree.route_start[node], tree.route_start[node + 1], value)
@@ -58,14 +58,14 @@ def branch_of(tree: Router, cells: Cells, node: int, row: int) -> int:
 
 
 @jit(inline=True)
-def leaf_of(tree: Router, cells: Cells, node: int, row: int) -> int:
+def leaf_of(tree: RoutingArrays, cells: TableArrays, node: int, row: int) -> int:
     while tree.column[np.uintp(node)] >= 0:
         node = tree.children[np.uintp(tree.child_start[np.uintp(node)] + branch_of(tree, cells, node, row))]
     return node
 
 
 @jit()
-def find_leaves(tree: Router, cells: Cells, first: int, leaves: ndarray) -> None:
+def find_leaves(tree: RoutingArrays, cells: TableArrays, first: int, leaves: ndarray) -> None:
     for i in range(len(leaves)):
         leaves[i] = leaf_of(tree, cells, np.int64(0), first + i)
 
@@ -89,8 +89,7 @@ def find_stops(parent: ndarray, is_end: ndarray, stop: ndarray) -> None:
 @jit()
 def add_upwards(parent: ndarray, sums: ndarray) -> None:
     for node in range(len(parent) - 1, 0, -1):
-        for slot in range(sums.shape[1]):
-            sums[parent[node], slot] += sums[node, slot]
+        sums[parent[node]] += sums[node]
 
 
 @jit()

@@ -1,8 +1,6 @@
-"""Compiled ranking of columns.
+"""Compiled ranking of columns. `_ranking.py` explains bins and entries."""
 
-Each distinct value of a column is a *bin*, and the column's last bin stands for its gaps. An *entry* is one
-cell, as `bin << 32 | row`, so entries in ascending order run through the columns and through their values.
-"""
+from typing import NamedTuple
 
 import numpy as np
 from numpy import ndarray
@@ -10,6 +8,24 @@ from numpy import ndarray
 from nearkin._runtime import jit
 
 ROW_MASK = 0xFFFFFFFF
+
+
+class Bins(NamedTuple):
+    """The distinct values of a table's columns, numbered by column and then by value."""
+
+    # For each bin: its value, which is infinity for missing values, and its column.
+    value: ndarray
+    column: ndarray
+    # For each column, and one past the last: its first bin.
+    start: ndarray
+    # For each column: the bin whose rows are not listed, or -1; and whether it holds categories.
+    common: ndarray
+    is_category: ndarray
+
+
+@jit(inline=True)
+def missing_bin(bins: Bins, column: int) -> int:
+    return bins.start[column + 1] - 1
 
 
 @jit(inner=True)
@@ -39,7 +55,7 @@ def sort_keys(keys: ndarray, order: ndarray, count: int) -> None:
 
 @jit()
 def copy_columns(values: ndarray, first: int, out: ndarray) -> None:
-    """Row j of `out` becomes column `first + j`, with infinity for a gap and one kind of zero."""
+    """Row j of `out` becomes column `first + j`, with infinity for a missing value and 0.0 for -0.0."""
     for start in range(0, len(values), 64):
         for j in range(len(out)):
             for i in range(start, min(start + 64, len(values))):
@@ -51,7 +67,7 @@ def copy_columns(values: ndarray, first: int, out: ndarray) -> None:
 def _number_values(
     cells: ndarray, bits: ndarray, table: ndarray, ids: ndarray, keys: ndarray, counts: ndarray
 ) -> int:
-    """Number the distinct values as they arrive, through a hash table. Zero and the gap come first."""
+    """Number the distinct values as they arrive, through a hash table. Zero and missing come first."""
     size, shift = 8, 61
     while size < 2 * len(cells) + 4:
         size, shift = 2 * size, shift - 1
@@ -76,28 +92,29 @@ def _number_values(
 
 
 @jit()
-def rank_columns(
+def rank_cells(
     cells: ndarray,
     bits: ndarray,
     starts: ndarray,
     rows: ndarray,
     is_sparse: bool,
-    is_category: ndarray,
+    omits: ndarray,
     scratch: tuple,
     out: tuple,
 ) -> tuple[int, int]:
     """Rank the columns `cells[starts[j]:starts[j + 1]]`. Returns the numbers of entries and bins written.
 
-    A numeric column's most common value (zero, if sparse) gets a bin but no entries.
+    Where `omits[j]`, the column's most frequent value (zero, if sparse) gets a bin but no entries.
+    `out` takes the entries, each bin's value, and for each column that bin's rank and the number of bins.
     """
     table, ids, keys, order, counts, bins = scratch
-    entries, values, common, ends = out
+    entries, values, common, bin_counts = out
     n_entries = n_bins = 0
     for j in range(len(starts) - 1):
         start, stop = starts[j], starts[j + 1]
         found = _number_values(cells[start:stop], bits[start:stop], table, ids, keys, counts)
         omitted = 0
-        if is_category[j]:
+        if not omits[j]:
             omitted = -1
         elif not is_sparse:
             for number in range(2, found):
@@ -109,14 +126,14 @@ def rank_columns(
             size = 0 if number == omitted else counts[number]
             counts[number] = n_entries
             n_entries += size
-        n_bins += found
-        common[j], ends[j] = bins[omitted] if omitted >= 0 else n_bins - 1, n_bins
         if omitted >= 0:
+            common[j] = bins[omitted] - n_bins
             counts[omitted] = n_entries  # its cells all land on one spare place, which saves a branch
         for i in range(stop - start):
             at = np.uintp(ids[i])
             entries[np.uintp(counts[at])] = bins[at] << 32 | (rows[start + i] if is_sparse else i)
             counts[at] += ids[i] != omitted
+        bin_counts[j], n_bins = found, n_bins + found
     return n_entries, n_bins
 
 

@@ -18,7 +18,7 @@ def rule_bits(length: int, possible_conditions: int) -> float:
     return _REDUNDANCY * (count_bits + subset_bits(possible_conditions, length, length))
 
 
-def mistake_bits(negative: float, positive: float, false_positive: float, true_positive: float) -> float:
+def exception_bits(negative: float, positive: float, false_positive: float, true_positive: float) -> float:
     """To name the mistakes of rules that cover this much of the negative and the positive weight."""
     total, covered = negative + positive, false_positive + true_positive
     uncovered, false_negative = total - covered, positive - true_positive
