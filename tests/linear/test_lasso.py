@@ -33,7 +33,7 @@ def objective(model, X, y, weights):
 @pytest.mark.parametrize("holds_products", [True, False])
 def test_agrees_with_scikit_learn(shape, form, params, holds_products, monkeypatch):
     if not holds_products:
-        monkeypatch.setattr(_lasso._Products, "pays_for", lambda self, size: size == 0)
+        monkeypatch.setattr(_lasso._GramCache, "is_faster_for", lambda self, size: size == 0)
     X, y, weights = problem(*shape, fill=0.3)
     ours = nk.ElasticNet(0.02, **params).fit(form(X), y, weights)
     theirs = sk.ElasticNet(0.02, tol=1e-12, max_iter=100_000, **params).fit(X, y, weights)
@@ -117,6 +117,6 @@ def test_no_penalty_is_least_squares_and_a_constant_target_is_fitted():
 
 
 def test_stopping_short_is_reported(monkeypatch):
-    monkeypatch.setattr(_lasso, "_MOST_ROUNDS", 1)
+    monkeypatch.setattr(_lasso, "_MAX_ROUNDS", 1)
     with pytest.warns(nk.NearkinWarning, match="stopped short.*alpha=0.01"):
         assert nk.Lasso(0.001).fit(*problem(80, 400)).dual_gap_ > 1e-3

@@ -14,6 +14,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler, PolynomialFeatures, StandardScaler
 
 import nearkin as nk
+from nearkin.data import export_state, restore_state
 from nearkin.data._encoding import learn_table
 
 MODELS = [
@@ -107,10 +108,10 @@ def test_model_files(model, tmp_path):
 
 @each_model
 def test_a_damaged_state_is_refused(model):
-    state = clone(model).fit(*houses(model))._export()
+    state = export_state(clone(model).fit(*houses(model)))
     for part, key in [("solution", "coefficients"), ("terms", "mean")]:
-        with pytest.raises(ValueError, match="do not fit"):
-            clone(model)._restore(state | {part: state[part] | {key: state[part][key][1:]}})
+        with pytest.raises(ValueError, match=r"do not fit|has \d+ coefficients, not"):
+            restore_state(clone(model), state | {part: state[part] | {key: state[part][key][1:]}})
 
 
 @each_model

@@ -148,12 +148,12 @@ def test_optimality_on_raw_and_repeated_columns(seed, rows, width, classes, C, l
 @pytest.mark.parametrize("fill", [0.1, 1])
 def test_methods_for_wide_data_reach_the_minimum(classes, l1_ratio, fill, monkeypatch):
     for module, name in [
-        (_newton, "WIDEST_GRAM"),
-        (_proximal, "WIDEST_GRAM"),
-        (_proximal, "_WIDEST_SPARSE_GRAM"),
+        (_newton, "MAX_GRAM_SIZE"),
+        (_proximal, "MAX_GRAM_SIZE"),
+        (_proximal, "_MAX_SPARSE_GRAM_SIZE"),
     ]:
         monkeypatch.setattr(module, name, 0)
-    monkeypatch.setattr(_newton, "_MOST_BLOCK_CELLS", 0)
+    monkeypatch.setattr(_newton, "_MAX_BLOCK_CELLS", 0)
     X, y, weights = problem(400, 60, classes, fill=fill)
     model = nk.LogisticRegression(l1_ratio=l1_ratio).fit(X, y, weights)
     assert worst_violation(model, X, y, weights) < 1e-6
@@ -162,10 +162,12 @@ def test_methods_for_wide_data_reach_the_minimum(classes, l1_ratio, fill, monkey
 def test_threads_change_nothing_and_single_precision_costs_no_accuracy(monkeypatch):
     X, y = load_digits(return_X_y=True)
     X, y = np.vstack([X, X[:, ::-1]]) + 1, np.tile(y, 2)
-    precisions, times = set(), _likelihood._Piece.hessian_times
-    monkeypatch.setattr(_likelihood, "_NANOSECONDS_A_PIECE", 100_000)
+    precisions, times = set(), _likelihood._RowChunk.hessian_times
+    monkeypatch.setattr(_likelihood, "_NANOSECONDS_PER_CHUNK", 100_000)
     monkeypatch.setattr(
-        _likelihood._Piece, "hessian_times", lambda piece, v: precisions.add(v.dtype.name) or times(piece, v)
+        _likelihood._RowChunk,
+        "hessian_times",
+        lambda piece, v: precisions.add(v.dtype.name) or times(piece, v),
     )
     one, three = (nk.LogisticRegression(C=0.1, n_jobs=jobs).fit(X, y) for jobs in (1, 3))
     assert "float32" in precisions

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from nearkin._runtime import lazy_exports
 
 if TYPE_CHECKING:
-    from nearkin.data._checks import check_choice, check_finite, check_number, check_row
+    from nearkin.data._checks import check_choice, check_finite, check_flag, check_number, check_row
     from nearkin.data._complexity import ComplexityParameter, log_spaced, log_spaced_integers
     from nearkin.data._dates import (
         MONTH,

@@ -5,12 +5,19 @@ from collections.abc import Sequence
 from numbers import Integral, Real
 from typing import Any
 
+import numpy as np
+
 from nearkin._runtime import NearkinError, row_label, unknown
 
 
 def check_choice(name: str, value: object, choices: Sequence[str]) -> None:
     if not isinstance(value, str) or value not in choices:
         raise unknown(name, value, choices)
+
+
+def check_flag(name: str, value: object) -> None:
+    if not isinstance(value, bool | np.bool_):
+        raise NearkinError(f"{name} must be True or False, not {value!r}")
 
 
 def check_number(name: str, value: Any, lowest: float, *, whole: bool = False, above: bool = False) -> None:

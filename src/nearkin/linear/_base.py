@@ -2,19 +2,24 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import Any, ClassVar, Self
+from dataclasses import dataclass, field
+from typing import Annotated, Any, ClassVar, Self
 
 import numpy as np
 import polars as pl
-from scipy import sparse
 from sklearn.utils.validation import check_is_fitted
 
-from nearkin._runtime import NearkinError, counted, listing, thread_count
+from nearkin._runtime import NearkinError, counted, listing, quietly, thread_count
 from nearkin.data import (
-    Candidate,
+    Data,
     Explanation,
+    KindOptions,
     Learner,
+    Params,
+    Saved,
     Table,
+    Vector,
+    check_flag,
     check_scale,
     checked_weights,
     encode,
@@ -23,28 +28,46 @@ from nearkin.data import (
     plain,
     report_left_out,
     require_flat_columns,
+    to_dense,
 )
-from nearkin.linear._basis import check_basis
-from nearkin.linear._matrix import Standardized
-from nearkin.linear._solution import PROBABLE, Solution
-from nearkin.linear._terms import Terms, learn_terms
-from nearkin.linear._text import Formula, written
+from nearkin.linear._basis import Basis, check_basis
+from nearkin.linear._matrix import StandardisedTerms
+from nearkin.linear._solution import DEFAULT_LEVEL, Solution
+from nearkin.linear._terms import Terms
+from nearkin.linear._text import Formula, formula_lines
 
 
+@dataclass(frozen=True, eq=False)
+class PreparedData:
+    """The training data in the form that the solvers take. It holds only the `rows` that have weight."""
+
+    columns: StandardisedTerms
+    targets: np.ndarray
+    rows: np.ndarray
+    # What the targets tell the fitted model, such as `classes_`.
+    attributes: Params
+    # For logistic regression: what is added to the scores of all the given rows, but not kept in the model.
+    offset: np.ndarray | None = None
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
 class LinearModel(Learner):
-    """A subclass reads its targets, solves for several penalties, and turns scores into answers."""
+    """A subclass reads its targets, solves for several penalties, and turns scores into answers.
+
+    Here and in the subclasses, each public field is an argument of the constructor, which only stores it.
+    """
 
     # The parameter that sets the penalty's strength.
     _STRENGTH: ClassVar[str]
 
-    basis: Any
-    fit_intercept: bool
-    kinds: Any
-    n_jobs: int | None
-    scale: str | None
+    fit_intercept: bool = True
+    basis: Basis | None = None
+    scale: str | None = None
+    kinds: KindOptions | None = None
+    n_jobs: int | None = None
 
-    _terms: Terms
-    _solution: Solution
+    _terms: Annotated[Terms, Saved()] = field(init=False)
+    _solution: Annotated[Solution, Saved()] = field(init=False)
 
     def _check_params(self) -> None:
         check_basis(self.basis)
@@ -56,17 +79,16 @@ class LinearModel(Learner):
     def _is_penalised(self) -> bool:
         raise NotImplementedError
 
-    def _read_targets(self, y: Any, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray, dict[str, Any]]:
+    def _read_targets(self, y: Vector, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray, Params]:
         """The targets as the solver takes them, the rows' final weights, and attributes for the model."""
         raise NotImplementedError
 
-    def _solve(
-        self, columns: Standardized, targets: np.ndarray, settings: Sequence[Self], offset: np.ndarray | None
-    ) -> list[Solution]:
-        """One solution for each setting. They differ from this model only in the penalty's strength."""
+    def _solve(self, data: PreparedData, variants: Sequence[Self]) -> list[Solution]:
+        """One solution for each variant. They differ from this model only in the penalty's strength."""
         raise NotImplementedError
 
     def _answer(self, scores: np.ndarray, method: str) -> np.ndarray:
+        """What `method`, such as "predict", gives for rows with these (rows, scores) linear scores."""
         raise NotImplementedError
 
     def _title(self) -> str:
@@ -80,76 +102,91 @@ class LinearModel(Learner):
         """The column of `coefficients()` that tells several scores apart."""
         raise NotImplementedError
 
-    def _yardsticks(self) -> np.ndarray:
+    def _score_scales(self) -> np.ndarray:
+        """For each score, the size of a change that matters. It decides how many digits are printed."""
         return np.ones(self._solution.coefficients.shape[1])
 
-    def _explained(self, scores: np.ndarray) -> tuple[Any, int, float, str]:
+    def _explained(self, scores: np.ndarray) -> tuple[object, int, float, str]:
         """From one row's scores: the prediction, which score to explain, its sign and its meaning."""
         raise NotImplementedError
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Find the minimum of the objective. A row's `sample_weight` counts as that many copies of it."""
-        return self._fit(X, y, sample_weight)
+    def fit(self, X: Data, y: Vector, sample_weight: Vector | None = None) -> Self:
+        """Find the coefficients that minimise the objective.
 
-    def _fit(self, X: Any, y: Any, sample_weight: Any = None, offset: np.ndarray | None = None) -> Self:
-        """`offset` (rows, scores) is added to the training rows' scores, and is not part of the model."""
+        Parameters
+        ----------
+        X : array-like, sparse matrix or data frame of shape (n_rows, n_columns)
+            The training rows.
+        y : array-like of shape (n_rows,)
+            Their targets. A regressor also takes several, in an array of shape (n_rows, n_targets).
+        sample_weight : array-like of shape (n_rows,), optional
+            The weight of each row, which acts as that many copies of it.
+
+        Returns
+        -------
+        self
+            The fitted model.
+        """
         self._check_params()
-        table = learn_table(X, self.kinds)
-        columns, targets, rows, attributes = self._prepare(table, y, sample_weight, self._is_penalised)
-        design = columns.training.terms.design
-        solver = self.shallow_copy(attributes)
-        [solution] = solver._solve(columns, targets, [solver], None if offset is None else offset[rows])
-        self.__dict__.update(attributes, _terms=columns.training.terms, _solution=solution)
-        self._remember(design.schema, design.positions)
+        return self._fit(self._prepare(X, y, sample_weight, self._is_penalised))
+
+    def _fit(self, data: PreparedData) -> Self:
+        solver, terms = self.shallow_copy(data.attributes), data.columns.terms
+        [solution] = solver._solve(data, [solver])
+        self.__dict__.update(data.attributes, _terms=terms, _solution=solution)
+        self._remember(terms.design.schema, terms.design.positions)
         return self
 
-    def _prepare(
-        self, table: Table, y: Any, sample_weight: Any, penalised: bool
-    ) -> tuple[Standardized, np.ndarray, np.ndarray, dict[str, Any]]:
-        """The columns, targets and numbers of the rows that have weight, and attributes for the model."""
+    def _prepare(self, X: Data, y: Vector, sample_weight: Vector | None, penalised: bool) -> PreparedData:
+        table = learn_table(X, self.kinds)
         require_flat_columns(table, "a linear model")
         targets, weights, attributes = self._read_targets(y, checked_weights(sample_weight, len(table)))
         report_left_out(table, table.flat)
         intercept, rows = bool(self.fit_intercept), np.flatnonzero(weights)
-        training = learn_terms(table.without_items(), weights, self.basis, self.scale, intercept, penalised)
-        return Standardized.of(training, intercept, penalised), targets[rows], rows, attributes
+        columns = StandardisedTerms.learn(
+            table.without_items(), weights, self.basis, self.scale, intercept, penalised
+        )
+        return PreparedData(columns, targets[rows], rows, attributes)
 
-    def _scores(self, X: Any) -> np.ndarray:
+    def _penalty_factors(self, table: Table, y: np.ndarray) -> np.ndarray:
+        """How the penalty on each term compares with that on a column of unit spread. It places the grid."""
+        with quietly():
+            return self._prepare(table, y, None, penalised=True).columns.penalty_factor
+
+    def _scores(self, X: Data) -> np.ndarray:
         table = self.encode_rows(X)
         return self._terms.scores(table, self._solution.coefficients)
 
-    def predict(self, X: Any) -> np.ndarray:
+    def predict(self, X: Data) -> np.ndarray:
+        """Return the predicted number, or the most probable class, for each row of X."""
         return self._answer(self._scores(X), "predict")
 
     def sweep(
         self,
-        candidates: Sequence[Candidate],
-        train: Any,
+        candidates: Sequence[Params],
+        train: Data,
         y: np.ndarray,
         weights: np.ndarray | None,
-        test: Any,
+        test: Data,
         method: str = "predict",
     ) -> list[np.ndarray]:
         """One path serves all candidates that differ only in the penalty's strength."""
         answers: dict[int, np.ndarray] = {}
         for shared, members in group_candidates(candidates, (self._STRENGTH,)):
             model = self.with_params(shared)
-            settings = {member: model.shallow_copy(candidates[member]) for member in members}
-            for setting in settings.values():
-                setting._check_params()
+            variants = {member: model.shallow_copy(candidates[member]) for member in members}
+            for variant in variants.values():
+                variant._check_params()
             table = learn_table(train, model.kinds)
             queries = encode(test, table.schema, table.flat, type(self).__name__)
-            for penalised in {setting._is_penalised for setting in settings.values()}:
-                alike = {member: s for member, s in settings.items() if s._is_penalised == penalised}
-                columns, targets, _, attributes = model._prepare(table, y, weights, penalised)
-                solver = next(iter(alike.values())).shallow_copy(attributes)
-                solutions = solver._solve(columns, targets, list(alike.values()), None)
-                scores = columns.training.terms.scores(
-                    queries, np.hstack([s.coefficients for s in solutions])
-                )
-                answers |= zip(
-                    alike, (solver._answer(part, method) for part in np.hsplit(scores, len(alike)))
-                )
+            for penalised in {variant._is_penalised for variant in variants.values()}:
+                alike = {member: s for member, s in variants.items() if s._is_penalised == penalised}
+                data = model._prepare(table, y, weights, penalised)
+                solver = next(iter(alike.values())).shallow_copy(data.attributes)
+                solutions = solver._solve(data, list(alike.values()))
+                scores = data.columns.terms.scores(queries, np.hstack([s.coefficients for s in solutions]))
+                for member, part in zip(alike, np.hsplit(scores, len(alike))):
+                    answers[member] = solver._answer(part, method)
         return [answers[index] for index in range(len(candidates))]
 
     @property
@@ -167,7 +204,7 @@ class LinearModel(Learner):
     @property
     def _gap_slopes(self) -> np.ndarray:
         slopes = self._coefficients[1:]
-        return self._terms.of_gaps(slopes)
+        return self._terms.of_missing(slopes)
 
     def _detail(self, name: str) -> np.ndarray:
         check_is_fitted(self)
@@ -179,7 +216,8 @@ class LinearModel(Learner):
     def terms_(self) -> np.ndarray:
         """The name of each coefficient in `coef_`, such as "age", "age^2" or "town = Paris".
 
-        Without categories or a basis there is one for each column, and `gap_coef_` has the marks of gaps.
+        Without categories or a basis there is one for each column, and `gap_coef_` has the coefficients of
+        the indicators of missing values.
         """
         check_is_fitted(self)
         return self._terms.public_names()
@@ -198,13 +236,22 @@ class LinearModel(Learner):
             "p_value": solution.p_values(values),
         }
 
-    def coefficients(self, level: float = PROBABLE) -> pl.DataFrame:
-        """A row for the intercept and for each term, with its `coefficient` in the user's units.
+    def coefficients(self, level: float = DEFAULT_LEVEL) -> pl.DataFrame:
+        """Tabulate the intercept and the coefficients, with their uncertainty if there is no penalty.
 
-        A fit without a penalty adds `std_error`, the confidence interval from `low` to `high` at `level`,
-        and `p_value`; they are null for a reference category and where the data do not determine them.
-        Logistic models add `odds_ratio`, and without a penalty `odds_low` and `odds_high`.
-        Of wide sparse rows, only the columns that training saw are listed.
+        Parameters
+        ----------
+        level : float, default=0.95
+            The confidence level of the intervals.
+
+        Returns
+        -------
+        polars.DataFrame
+            A row for the intercept and for each `term`, with its `coefficient` in the original units. A fit
+            without a penalty adds `std_error`, the confidence interval from `low` to `high`, and `p_value`.
+            These are null for a reference category and where the data do not determine them. Logistic models
+            add `odds_ratio`, and without a penalty `odds_low` and `odds_high`. Of wide sparse rows, only the
+            columns that training saw are listed.
         """
         statistics, names = self._statistics(level), ["(intercept)", *self._terms.names()]
         scores = statistics["coefficient"].shape[1]
@@ -214,79 +261,65 @@ class LinearModel(Learner):
         numbers = {name: values.T.ravel() for name, values in statistics.items()}
         return pl.DataFrame({**labels, "term": names * scores, **numbers}, nan_to_null=True)
 
-    def explain(self, X: Any, row: int = 0) -> Explanation:
-        """The score of an average training row, and what each column of this row adds to it.
+    def explain(self, X: Data, row: int = 0) -> Explanation:
+        """Explain the score of one row of X by what each column adds to that of an average training row.
 
         For sparse rows the base is the intercept, so that only the cells that are not zero have parts.
         """
         query, terms, coefficients = self._one_row(X, row), self._terms, self._solution.coefficients
         scores = terms.scores(query, coefficients)
         prediction, index, sign, meaning = self._explained(scores)
-        values = terms.matrix(query)
-        values = values.toarray()[0] if sparse.issparse(values) else values[0].copy()
+        values = to_dense(terms.matrix(query))[0].copy()
         for _, unseen in terms.unseen(query):
             values[unseen] = terms.mean[unseen]
-        slopes, usual = sign * coefficients[1:, index], terms.mean * (not query.is_sparse)
+        slopes, typical = sign * coefficients[1:, index], terms.mean * (not query.is_sparse)
         totals: dict[str, float] = defaultdict(float)
         for term in np.flatnonzero((slopes != 0) & ((values != 0) | (not query.is_sparse))).tolist():
-            totals[terms.owner(term)] += float(slopes[term] * (values[term] - usual[term]))
+            totals[terms.owner(term)] += float(slopes[term] * (values[term] - typical[term]))
         parts = dict(sorted(totals.items(), key=lambda part: -abs(part[1])))
         shown = {} if query.is_sparse else {self.schema_.name(p): p for p in query.flat.tolist()}
         details = {name: plain({"value": query.cells(shown[name])[0]}) for name in parts if name in shown}
-        base = float(sign * coefficients[0, index] + slopes @ usual)
+        base = float(sign * coefficients[0, index] + slopes @ typical)
         return Explanation(prediction, float(sign * scores[0, index]), meaning, base, parts, details)
 
     def model_size(self) -> tuple[int, str]:
         return int(np.count_nonzero(self._solution.coefficients[1:])), "coefficients"
 
     def summary(self) -> str:
-        statistics, coefficients = self._statistics(PROBABLE), self._solution.coefficients
+        statistics, coefficients = self._statistics(DEFAULT_LEVEL), self._solution.coefficients
         headings = {
             "std error": ("std_error",),
-            f"{PROBABLE:.0%} interval": ("low", "high"),
+            f"{DEFAULT_LEVEL:.0%} interval": ("low", "high"),
             "odds ratio": ("odds_ratio",),
         }
-        formulas = [
-            Formula(
-                name,
-                coefficients[:, index],
-                yardstick,
-                {
-                    heading: tuple(statistics[key][:, index] for key in keys)
-                    for heading, keys in headings.items()
-                    if keys[0] in statistics and not np.isnan(statistics[keys[0]]).all()
-                },
-            )
-            for index, (name, yardstick) in enumerate(zip(self._score_names(), self._yardsticks()))
-        ]
+        formulas = []
+        for index, (name, score_scale) in enumerate(zip(self._score_names(), self._score_scales())):
+            notes = {
+                heading: tuple(statistics[key][:, index] for key in keys)
+                for heading, keys in headings.items()
+                if keys[0] in statistics and not np.isnan(statistics[keys[0]]).all()
+            }
+            formulas.append(Formula(name, coefficients[:, index], score_scale, notes))
         terms, penalised = self._terms, self._is_penalised
         used, count = int(coefficients[1:].any(axis=1).sum()), counted(terms.full_width, "term")
         count = count if used == terms.full_width else f"{used:,} of {count}"
         scaled = f", {self.scale} scaling" if self.scale and penalised else ""
-        lines = [f"{self._title()}{scaled}: {count}", *written(terms, formulas)]
+        lines = [f"{self._title()}{scaled}: {count}", *formula_lines(terms, formulas)]
         if not penalised and (references := terms.references(self.fit_intercept)):
-            lines.append(
-                f"reference categories: {listing(np.array(terms.names(), dtype=object)[references])}"
-            )
+            names = terms.names()
+            lines.append(f"reference categories: {listing([names[term] for term in references])}")
         return "\n".join(lines)
 
-    def _export(self) -> dict[str, Any]:
-        return super()._export() | {"terms": self._terms.export(), "solution": self._solution.export()}
-
-    def _restore(self, state: dict[str, Any]) -> None:
-        super()._restore(state)
-        self._check_params()
-        self._terms = Terms.restore(self.schema_, state["terms"], self.basis)
-        self._solution = Solution.restore(state["solution"], self._terms.width)
+    def _after_load(self) -> None:
+        super()._after_load()
+        self._terms, coefficients = self._terms.loaded(self.basis), self._solution.coefficients
+        if len(coefficients) != self._terms.width + 1 or not coefficients.size:
+            raise ValueError("the coefficients do not fit the terms")
         if not np.array_equal(self._terms.design.positions, self.positions_):
             raise ValueError("the terms do not fit the model's columns")
 
 
-def check_flag(name: str, value: object) -> None:
-    if not isinstance(value, bool | np.bool_):
-        raise NearkinError(f"{name} must be True or False, not {value!r}")
-
-
 def check_ratio(value: Any) -> None:
-    if isinstance(value, bool) or not isinstance(value, int | float | np.number) or not 0 <= value <= 1:
+    is_number = isinstance(value, int | float | np.number) and not isinstance(value, bool)
+    if not (is_number and 0 <= value <= 1):
         raise NearkinError(f"l1_ratio must be a number from 0 to 1, not {value!r}")

@@ -7,15 +7,22 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from numbers import Integral
-from typing import Any
+from typing import Annotated, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import sparse
 
 from nearkin._runtime import NearkinError, counted, quoted, row_label, setting, unknown
+from nearkin.data import Saved, SparseMatrix
 
-MOST_TERMS = 50_000
-HIGHEST_DEGREE = 100
+MAX_TERMS = 50_000
+MAX_DEGREE = 100
+
+_Function = str | Callable[[np.ndarray], ArrayLike]
+# The parameter `basis`: the degree of a polynomial, or functions of the columns of numbers.
+Basis = int | Sequence[_Function]
+_ELEMENTWISE = str | np.ufunc
 
 _NAMED: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "identity": np.positive,
@@ -32,11 +39,11 @@ _NAMED: dict[str, Callable[[np.ndarray], np.ndarray]] = {
 
 
 def check_basis(basis: object) -> None:
-    if basis is None or (isinstance(basis, Integral) and 1 <= int(basis) <= HIGHEST_DEGREE):
+    if basis is None or (isinstance(basis, Integral) and 1 <= int(basis) <= MAX_DEGREE):
         return
     if not (isinstance(basis, list | tuple) and basis):
         raise NearkinError(
-            f"basis must be a degree from 1 to {HIGHEST_DEGREE} or a list of functions, not {basis!r}"
+            f"basis must be a degree from 1 to {MAX_DEGREE} or a list of functions, not {basis!r}"
         )
     for function in basis:
         if not callable(function) and str(function) not in _NAMED:
@@ -46,21 +53,21 @@ def check_basis(basis: object) -> None:
 def polynomial_width(degree: int, columns: int) -> int:
     """The number of terms, which is refused past the limit."""
     width = math.comb(columns + degree, degree) - 1
-    if width > MOST_TERMS:
+    if width > MAX_TERMS:
         raise NearkinError(
             f"{setting('basis', degree)} on {counted(columns, 'column')} makes more than "
-            f"{MOST_TERMS:,} terms; lower the degree, or use a kernel"
+            f"{MAX_TERMS:,} terms; lower the degree, or use a kernel"
         )
     return width
 
 
 @dataclass(frozen=True, eq=False)
-class Polynomial:
+class PolynomialBasis:
     """All products of 1 to `degree` of the variables (x - origin) / step, lowest degree first."""
 
-    degree: int
-    origin: np.ndarray
-    step: np.ndarray
+    degree: Annotated[int, Saved(low=1, high=MAX_DEGREE)]
+    origin: Annotated[np.ndarray, Saved(shape=("variables",))]
+    step: Annotated[np.ndarray, Saved(shape=("variables",), above=0)]
 
     @cached_property
     def width(self) -> int:
@@ -92,7 +99,7 @@ class Polynomial:
         ]
 
     @cached_property
-    def multiplied_out(self) -> Any:
+    def multiplied_out(self) -> SparseMatrix:
         """The matrix that turns the constant and coefficients into those of plain powers of x."""
         expansions: list[dict[tuple[int, ...], float]] = [{(): 1.0}]
         for term in self.factors:
@@ -109,15 +116,15 @@ class Polynomial:
 
 
 @dataclass(frozen=True, eq=False)
-class Functions:
+class FunctionBasis:
     """Each function takes the (rows, columns) array of numbers and gives `widths[i]` terms."""
 
-    functions: Sequence[Any]
-    widths: Sequence[int]
+    functions: Sequence[_Function]
+    widths: Annotated[list[int], Saved(low=0)]
     columns: int
 
     @classmethod
-    def learn(cls, functions: Sequence[Any], numbers: np.ndarray) -> "Functions":
+    def learn(cls, functions: Sequence[_Function], numbers: np.ndarray) -> Self:
         return cls(tuple(functions), [_called(f, numbers).shape[1] for f in functions], numbers.shape[1])
 
     @property
@@ -126,7 +133,7 @@ class Functions:
 
     def expand(self, numbers: np.ndarray) -> np.ndarray:
         blocks = [_called(function, numbers) for function in self.functions]
-        if [block.shape[1] for block in blocks] != list(self.widths):
+        if [block.shape[1] for block in blocks] != self.widths:
             raise NearkinError("each basis function must give the same number of terms on every call")
         return np.hstack(blocks)
 
@@ -135,7 +142,7 @@ class Functions:
         names: list[str] = []
         for index, (function, title, width) in enumerate(zip(self.functions, titles, self.widths)):
             title = title if title.isidentifier() and titles.count(title) == 1 else f"f{index + 1}"
-            if self._by_column(function):
+            if isinstance(function, _ELEMENTWISE):
                 names += columns if title == "identity" else [f"{title}({column})" for column in columns]
             else:
                 names += [title] if width == 1 else [f"{title}[{term}]" for term in range(width)]
@@ -145,16 +152,13 @@ class Functions:
     def factors(self) -> list[tuple[int, ...]]:
         """The column behind each term, or none where the function may have read any."""
         return [
-            (term % self.columns,) if self._by_column(function) else ()
+            (term % self.columns,) if isinstance(function, _ELEMENTWISE) else ()
             for function, width in zip(self.functions, self.widths)
             for term in range(width)
         ]
 
-    def _by_column(self, function: Any) -> bool:
-        return isinstance(function, str | np.ufunc)
 
-
-def _called(function: Any, numbers: np.ndarray) -> np.ndarray:
+def _called(function: _Function, numbers: np.ndarray) -> np.ndarray:
     with np.errstate(all="ignore"):
         terms = np.asarray(
             (_NAMED[function] if isinstance(function, str) else function)(numbers.copy()), float

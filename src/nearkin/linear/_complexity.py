@@ -5,14 +5,14 @@ from math import comb
 from nearkin._runtime import NearkinError
 from nearkin.data import ComplexityParameter, Table, log_spaced
 
-_HIGHEST_DEGREE, _MOST_TERMS = 12, 500
+_MAX_DEGREE, _MAX_TERMS = 12, 500
 
 
 def _degrees(table: Table, rows: int, tried: list[float]) -> list[int]:
     numbers = int((~table.is_category).sum())
     if not numbers:
         raise NearkinError("a polynomial needs a column of numbers, and there is none; sweep the penalty")
-    return [d for d in range(1, _HIGHEST_DEGREE + 1) if d <= 2 or comb(numbers + d, d) <= _MOST_TERMS]
+    return [d for d in range(1, _MAX_DEGREE + 1) if d <= 2 or comb(numbers + d, d) <= _MAX_TERMS]
 
 
 def _strengths(table: Table, rows: int, tried: list[float]) -> list[float]:

@@ -1,26 +1,29 @@
 """Minimise a quadratic plus an elastic-net penalty: the step that the lasso and L1 logistic fits share.
 
 With d = b - start, the problem is  d'Hd / 2 - descent'd + sum(l1 * |b| + ridge * b^2 / 2),  b >= floor.
+So `descent` is minus the gradient of the quadratic. Less the ridge term's gradient, it is a slope's
+`correlation`, which in the lasso is that of its column with the residuals.
 Coordinate descent (Friedman, Hastie and Tibshirani 2010) finds which slopes are not zero. Where H is
 held, a Cholesky factor then gives their exact values, however alike the columns are (Osborne, Presnell
 and Turlach 2000). Where it is too large to hold, conjugate gradients take the factor's place (Moré and
 Toraldo 1991).
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 from scipy.linalg import lapack
 
 from nearkin._runtime import checkpoint
+from nearkin.data import Matrix
+from nearkin.linear._conjugate_gradients import conjugate_gradients
 from nearkin.linear._descent_loops import column_epoch, gather, gram_epochs, orthant_steps
-from nearkin.linear._gradients import conjugate_gradients
 from nearkin.linear._matrix import index_arrays
 
 # Callers give up, with a warning, after this many rounds in all of descent over columns.
-MOST_COLUMN_ROUNDS = 500
-_MOST_ROUNDS = 40
+MAX_COLUMN_ROUNDS = 500
+_MAX_ROUNDS = 40
 _COLUMN_EPOCHS = 3
 
 
@@ -37,7 +40,7 @@ class Penalty(NamedTuple):
     def value(self, slopes: np.ndarray) -> float:
         return float(self.l1 @ np.abs(slopes) + self.ridge @ np.square(slopes) / 2)
 
-    def rise(self, slopes: np.ndarray, moved: np.ndarray) -> float:
+    def increase(self, slopes: np.ndarray, moved: np.ndarray) -> float:
         """value(moved) - value(slopes), without losing a small difference to rounding."""
         squares = (moved - slopes) * (moved + slopes)
         return float(self.l1 @ (np.abs(moved) - np.abs(slopes)) + self.ridge @ squares / 2)
@@ -46,35 +49,35 @@ class Penalty(NamedTuple):
         """The side of zero that each slope is on; 0 where the penalty has no corner there."""
         return np.sign(slopes) * ((self.l1 > 0) | (self.floor == 0))
 
-    def strength(self, pull: np.ndarray) -> np.ndarray:
-        """The part of each pull that can move a slope off zero."""
-        return np.maximum(pull, np.where(self.floor < 0, -pull, 0))
+    def strength(self, correlation: np.ndarray) -> np.ndarray:
+        """The part of each correlation that can move a slope off zero."""
+        return np.maximum(correlation, np.where(self.floor < 0, -correlation, 0))
 
     def violations(self, descent: np.ndarray, slopes: np.ndarray) -> np.ndarray:
         """How far each slope is from its optimality condition."""
-        pull = descent - self.ridge * slopes
-        at_zero = np.maximum(self.strength(pull) - self.l1, 0)
-        return np.where(slopes == 0, at_zero, np.abs(pull - self.l1 * np.sign(slopes)))
+        correlation = descent - self.ridge * slopes
+        at_zero = np.maximum(self.strength(correlation) - self.l1, 0)
+        return np.where(slopes == 0, at_zero, np.abs(correlation - self.l1 * np.sign(slopes)))
 
 
-def working_set(slopes: np.ndarray, excess: np.ndarray, fewest: int) -> np.ndarray:
-    """The slopes that are not zero, and at most as many again, or `fewest`, with the most excess pull."""
+def working_set(slopes: np.ndarray, excess: np.ndarray, at_least: int) -> np.ndarray:
+    """The slopes that are not zero, and at most as many again, or `at_least`, with the largest excess."""
     chosen = slopes != 0
     waiting = np.flatnonzero((excess > 0) & ~chosen)
-    room = max(fewest, int(chosen.sum()))
+    room = max(at_least, int(chosen.sum()))
     if len(waiting) > room:
         waiting = waiting[np.argpartition(-excess[waiting], room)[:room]]
     chosen[waiting] = True
     return np.flatnonzero(chosen)
 
 
-def steadied_cholesky(matrix: np.ndarray) -> np.ndarray:
+def jittered_cholesky(matrix: np.ndarray) -> np.ndarray:
     """R with R'R = matrix, from its upper triangle, plus as little on the diagonal as makes it definite."""
     diagonal = np.maximum(matrix.diagonal(), 1e-200)
-    for lift in 10.0 ** np.arange(-14, 4, 2):
-        lifted = matrix.copy()
-        np.fill_diagonal(lifted, diagonal * (1 + lift))
-        factor, failed = lapack.dpotrf(lifted.T, lower=True, overwrite_a=True)
+    for jitter in 10.0 ** np.arange(-14, 4, 2):
+        jittered = matrix.copy()
+        np.fill_diagonal(jittered, diagonal * (1 + jitter))
+        factor, failed = lapack.dpotrf(jittered.T, lower=True, overwrite_a=True)
         if not failed:
             return factor.T
     return np.diag(np.sqrt(diagonal))
@@ -85,7 +88,7 @@ def descend_gram(
 ) -> int:
     """Improve `slopes` in place, and give the number of rounds. H is the leading block of `gram`."""
     size, descent = len(slopes), descent.copy()
-    for rounds in range(1, _MOST_ROUNDS + 1):
+    for rounds in range(1, _MAX_ROUNDS + 1):
         checkpoint()
         # About as much work as the factorisation that it may save.
         epochs = 3 + np.count_nonzero(slopes) // 40
@@ -96,7 +99,7 @@ def descend_gram(
             change[support] = _solve_on_support(gram, descent, slopes, penalty, support) - slopes[support]
             slopes += change
             descent -= gram[:size, :size] @ change
-    return _MOST_ROUNDS
+    return _MAX_ROUNDS
 
 
 def _solve_on_support(
@@ -107,11 +110,11 @@ def _solve_on_support(
     gather(gram, support.view(np.uint64), block)
     np.fill_diagonal(block, block.diagonal() + ridge)
     signs = penalty.signs(slopes)[support]
-    pull = descent[support] - ridge * values - l1 * signs
-    factor, alive, most = steadied_cholesky(block), np.arange(size), 1 + 100_000_000 // size**2
-    while left := orthant_steps(factor, pull, values, signs, alive, np.empty(size), most):
+    correlation = descent[support] - ridge * values - l1 * signs
+    factor, active, most = jittered_cholesky(block), np.arange(size), 1 + 100_000_000 // size**2
+    while left := orthant_steps(factor, correlation, values, signs, active, np.empty(size), most):
         checkpoint()
-        alive = alive[:left]
+        active = active[:left]
     return np.maximum(values, floor)
 
 
@@ -124,7 +127,7 @@ class ColumnQuadratic:
 
     def __init__(
         self,
-        matrix: Any,
+        matrix: Matrix,
         columns: np.ndarray,
         classes: np.ndarray,
         weights: np.ndarray,
@@ -149,7 +152,7 @@ class ColumnQuadratic:
         coupling = np.empty((0, 0)) if self._coupling is None else self._coupling
         curvature, (scores, rows) = (self._weights, coupling, self._diagonal), self._weights.shape
         problem = self._compressed, self._coordinates, curvature, tuple(penalty)
-        for rounds in range(1, _MOST_ROUNDS + 1):
+        for rounds in range(1, _MAX_ROUNDS + 1):
             start, moved = slopes.copy(), np.zeros((scores + 1, rows))
             for _ in range(_COLUMN_EPOCHS):
                 checkpoint()
@@ -157,7 +160,7 @@ class ColumnQuadratic:
                     return rounds
             descent = descent - self._times(slopes - start)
             slopes[:], descent = self._improve_support(descent, slopes, penalty, min(20 * rounds, 200))
-        return _MOST_ROUNDS
+        return _MAX_ROUNDS
 
     def _improve_support(
         self, descent: np.ndarray, slopes: np.ndarray, penalty: Penalty, most: int
@@ -167,26 +170,23 @@ class ColumnQuadratic:
 
         def tried(goal: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
             moved = np.where(goal * signs < 0, 0, goal)
-            bent = self._times(moved - slopes)
-            return (
-                (moved - slopes) @ (bent / 2 - descent) + penalty.rise(slopes, moved),
-                moved,
-                descent - bent,
-            )
+            product = self._times(moved - slopes)
+            increase = (moved - slopes) @ (product / 2 - descent) + penalty.increase(slopes, moved)
+            return increase, moved, descent - product
 
         first = step = self._step(descent, slopes, penalty, most)
         moved = slopes
         # Cutting slopes off at zero upsets the balance among similar columns, which the rest then restore.
         for _ in range(3):
-            rise, moved, after = tried(moved + step)
-            if rise <= 0:
+            increase, moved, after = tried(moved + step)
+            if increase <= 0:
                 return moved, after
             step = self._step(after, moved, penalty, most)
         crossing = (slopes + first) * signs < 0
         nearest = (-slopes[crossing] / first[crossing]).min(initial=1)
         for share in np.geomspace(1, nearest * (1 + 1e-12), 6)[1:]:
-            rise, moved, after = tried(slopes + share * first)
-            if rise <= 0:
+            increase, moved, after = tried(slopes + share * first)
+            if increase <= 0:
                 return moved, after
         return slopes, descent
 
@@ -194,9 +194,10 @@ class ColumnQuadratic:
         """Towards the minimum over the slopes that are not zero, if their signs hold."""
         free, ridge = slopes != 0, penalty.ridge
         inverse = free / (self._diagonal + ridge + 1e-200)
-        pull = free * (descent - ridge * slopes - penalty.l1 * np.sign(slopes))
+        correlation = free * (descent - ridge * slopes - penalty.l1 * np.sign(slopes))
         # The slight damping bounds the step where the columns are collinear.
         damped = ridge + 1e-12 * self._diagonal
-        return conjugate_gradients(lambda v: self._times(v) + damped * v, inverse.__mul__, pull, 0.01, most)[
-            0
-        ]
+        step, _ = conjugate_gradients(
+            lambda v: self._times(v) + damped * v, inverse.__mul__, correlation, 0.01, most
+        )
+        return step

@@ -8,11 +8,11 @@ from nearkin._runtime import jit
 
 
 @jit(inline=True)
-def _best_value(pull: float, curvature: float, l1: float, floor: float) -> float:
-    """The b of at least `floor` that minimises curvature * b^2 / 2 - pull * b + l1 * |b|."""
-    if pull > l1:
-        return (pull - l1) / curvature
-    return max((pull + l1) / curvature, floor) if pull < -l1 else 0.0
+def _best_value(correlation: float, curvature: float, l1: float, floor: float) -> float:
+    """The b of at least `floor` that minimises curvature * b^2 / 2 - correlation * b + l1 * |b|."""
+    if correlation > l1:
+        return (correlation - l1) / curvature
+    return max((correlation + l1) / curvature, floor) if correlation < -l1 else 0.0
 
 
 @jit(reorder=True)
@@ -73,7 +73,7 @@ def _solve(factor: ndarray, size: int, step: ndarray) -> None:
 
 @jit(inner=True, reorder=True)
 def _drop_column(factor: ndarray, size: int, column: int) -> None:
-    """Close the gap that a column leaves, and make R triangular again by Givens rotations."""
+    """Remove a column, and make R triangular again by Givens rotations."""
     for i in range(size):
         line = factor[i, max(column, i - 1) : size]
         for j in range(len(line) - 1):
@@ -88,32 +88,38 @@ def _drop_column(factor: ndarray, size: int, column: int) -> None:
 
 @jit()
 def orthant_steps(
-    factor: ndarray, pull: ndarray, slopes: ndarray, signs: ndarray, alive: ndarray, step: ndarray, most: int
+    factor: ndarray,
+    correlation: ndarray,
+    slopes: ndarray,
+    signs: ndarray,
+    active: ndarray,
+    step: ndarray,
+    most: int,
 ) -> int:
     """Head for the minimum with these signs. A slope that reaches zero stays there, and the rest go on.
 
-    A sign of zero leaves its slope free. `alive` lists the slopes that `factor` and `pull` still cover.
-    Gives how many those are if `most` steps were not enough, and 0 at the minimum.
+    A sign of zero leaves its slope free. `active` lists the slopes that `factor` and `correlation` still
+    cover. Gives how many those are if `most` steps were not enough, and 0 at the minimum.
     """
-    size = len(alive)
+    size = len(active)
     for _ in range(most):
         for i in range(size):
-            step[i] = pull[i]
+            step[i] = correlation[i]
         _solve(factor, size, step)
         reach, blocker = 1.0, -1
         for i in range(size):
-            if signs[alive[i]] * (slopes[alive[i]] + reach * step[i]) < 0 and step[i] != 0:
-                reach, blocker = max(-slopes[alive[i]] / step[i], 0.0), i
+            if signs[active[i]] * (slopes[active[i]] + reach * step[i]) < 0 and step[i] != 0:
+                reach, blocker = max(-slopes[active[i]] / step[i], 0.0), i
         for i in range(size):
-            slopes[alive[i]] += reach * step[i]
-            pull[i] *= 1 - reach
+            slopes[active[i]] += reach * step[i]
+            correlation[i] *= 1 - reach
         if blocker < 0:
             return 0
-        slopes[alive[blocker]] = 0.0
+        slopes[active[blocker]] = 0.0
         _drop_column(factor, size, blocker)
         size -= 1
         for i in range(blocker, size):
-            alive[i], pull[i] = alive[i + 1], pull[i + 1]
+            active[i], correlation[i] = active[i + 1], correlation[i + 1]
     return size
 
 
@@ -142,14 +148,14 @@ def column_epoch(
             continue
         first, last = starts[columns[j]], starts[columns[j] + 1]
         rows, cells = indices[first:last], data[first:last]
-        weight, scores, pull = weights[classes[j]], moved[classes[j]], descent[j]
+        weight, scores, correlation = weights[classes[j]], moved[classes[j]], descent[j]
         if len(coupling):
             for i in range(len(rows)):
-                pull -= cells[i] * weight[rows[i]] * (scores[rows[i]] - mixed[rows[i]])
+                correlation -= cells[i] * weight[rows[i]] * (scores[rows[i]] - mixed[rows[i]])
         else:
             for i in range(len(rows)):
-                pull -= cells[i] * weight[rows[i]] * scores[rows[i]]
-        value = _best_value(pull + diagonal[j] * slopes[j], diagonal[j] + ridge[j], l1[j], floor[j])
+                correlation -= cells[i] * weight[rows[i]] * scores[rows[i]]
+        value = _best_value(correlation + diagonal[j] * slopes[j], diagonal[j] + ridge[j], l1[j], floor[j])
         change = value - slopes[j]
         if change == 0:
             continue

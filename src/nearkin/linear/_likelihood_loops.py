@@ -80,7 +80,7 @@ def log_loss(
 
 
 @jit(reorder=True)
-def bend_softmax(change: ndarray, probabilities: ndarray, codes: ndarray, weights: ndarray) -> None:
+def softmax_hessian_times(change: ndarray, probabilities: ndarray, codes: ndarray, weights: ndarray) -> None:
     """Overwrite each row's change of scores u with weight * (diag(p) - pp') u."""
     rows, classes = change.shape
     for i in range(rows):

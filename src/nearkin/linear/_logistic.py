@@ -1,6 +1,7 @@
 """Classification by linear log odds."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -12,14 +13,16 @@ from nearkin._runtime import (
     listing,
     notify,
     parallel_map,
-    quietly,
     quoted,
     setting,
     single_threaded_blas,
 )
 from nearkin.data import (
-    Candidate,
+    ClassLabels,
+    Data,
+    Params,
     Table,
+    Vector,
     as_text,
     check_choice,
     check_number,
@@ -27,39 +30,86 @@ from nearkin.data import (
     encode_classes,
     require_two_classes,
 )
-from nearkin.linear._base import LinearModel, check_ratio
+from nearkin.linear._base import LinearModel, PreparedData, check_ratio
 from nearkin.linear._complexity import BASIS, INVERSE_PENALTY
-from nearkin.linear._log_odds import Fit, LogOdds
-from nearkin.linear._matrix import Standardized
+from nearkin.linear._logistic_problem import LogisticFit, LogisticProblem
 from nearkin.linear._solution import Solution, report_unconverged, report_undetermined
 
 _GRID = (0.001, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 100.0, 1000.0)
 # The score of a class whose rows have no weight: finite, but its probability rounds to zero.
-_NEVER = -1000.0
+_ABSENT_CLASS_SCORE = -1000.0
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class LogisticRegression(ClassifierMixin, LinearModel):
-    """Minimise C * sum(weight * log loss) + l1_ratio * sum(|coef|) + (1 - l1_ratio) * sum(coef^2) / 2.
+    """Predict a class from log odds that are a weighted sum of the columns.
 
-    The method is chosen from the data's shape and always runs to convergence, on unscaled columns too.
-    Without a penalty, `coefficients()` has standard errors and confidence intervals.
+    It minimises ``C * sum(weight * log loss) + l1_ratio * sum(|coef|) + (1 - l1_ratio) * sum(coef^2) / 2``.
+    The solver is chosen from the shape of the data and always runs to convergence, on unscaled columns too.
+    Without a penalty, `coefficients()` gives standard errors and confidence intervals.
 
     Parameters
     ----------
-    C : the inverse of the penalty's strength; `numpy.inf` for no penalty.
-    l1_ratio : from 0 (L2) to 1 (L1, which sets coefficients to exactly zero).
-    penalty : "l2", "l1", "elasticnet" or None; if given, it overrules `l1_ratio` or `C`.
-    multiclass : "softmax", or "ovr" for one model of each class against the rest.
-    fit_intercept : False gives even odds at the origin. The intercept is never penalised.
-    class_weight : None, "balanced", or a dict from classes to weights.
-    basis : a polynomial degree, with interactions, or a list of functions of the columns of numbers.
-    scale : None, "range" or "zscore". The penalty falls on the coefficients of the scaled columns, and
-        `coef_` is in the user's units all the same.
-    kinds : maps columns to kinds where the data does not tell, such as {"zip": "category"}.
-    n_jobs : threads; None for every core.
-    dual, tol, intercept_scaling, random_state, solver, max_iter, verbose, warm_start : accepted for
-        scikit-learn's sake, and ignored.
+    penalty : {"l2", "l1", "elasticnet"} or None, optional
+        The kind of penalty. If it is given, "l2" and "l1" override `l1_ratio`, and None overrides `C`.
+    fit_intercept : bool, default=True
+        Whether the model has an intercept, which is never penalised.
+    basis : int, list or None, default=None
+        Makes the terms from the columns of numbers. An integer is the degree of a polynomial, with
+        interactions. A list holds functions of the array of those columns, or names such as "log" and "sqrt".
+    scale : {"range", "zscore"} or None, default=None
+        How the columns are scaled before the penalty applies. `coef_` is still in the original units.
+    kinds : dict or None, default=None
+        The kinds of the columns whose values do not show them, such as ``{"zip": "category"}``.
+    n_jobs : int or None, default=None
+        The number of threads, or None for every core.
+    C : float, default=1.0
+        The inverse of the penalty's strength. Lower values shrink more, and `numpy.inf` gives no penalty.
+    l1_ratio : float, default=0.0
+        The L1 share of the penalty, from 0 (L2) to 1 (L1, which sets some coefficients to exactly zero).
+    multiclass : {"softmax", "ovr"}, default="softmax"
+        Whether three or more classes share one multinomial model, or each has a model against the rest.
+    class_weight : dict, "balanced" or None, default=None
+        A factor for the weight of each class's rows. "balanced" gives every class the same total weight.
+    dual : bool, default=False
+        Accepted for compatibility with scikit-learn, and ignored.
+    tol : float, default=1e-4
+        Accepted for compatibility with scikit-learn, and ignored.
+    intercept_scaling : float, default=1
+        Accepted for compatibility with scikit-learn, and ignored.
+    random_state : int, RandomState or None, default=None
+        Accepted for compatibility with scikit-learn, and ignored.
+    solver : str, default="lbfgs"
+        Accepted for compatibility with scikit-learn, and ignored.
+    max_iter : int, default=100
+        Accepted for compatibility with scikit-learn, and ignored.
+    verbose : int, default=0
+        Accepted for compatibility with scikit-learn, and ignored.
+    warm_start : bool, default=False
+        Accepted for compatibility with scikit-learn, and ignored.
 
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+        The sorted classes.
+    coef_ : ndarray of shape (1, n_terms) or (n_classes, n_terms)
+        The coefficient of each of `terms_`, in the original units. Two classes need only one row, which gives
+        the log odds of the second.
+    intercept_ : ndarray of shape (1,) or (n_classes,)
+        The constant terms.
+    gap_coef_ : ndarray of shape (1, n_features_in_) or (n_classes, n_features_in_)
+        What a missing value in each column adds, beyond the training mean that replaces it.
+    n_iter_ : ndarray
+        The number of Newton steps, for each model that was fitted.
+    terms_ : ndarray of str
+        The name of each coefficient, such as "age", "age^2" or "town = Paris".
+    n_features_in_ : int
+        The number of columns seen in `fit`.
+    feature_names_in_ : ndarray of str
+        The names of those columns, if they had any.
+
+    Examples
+    --------
     >>> seconds = [[1.7e9 + 1000 * i] for i in range(6)]
     >>> LogisticRegression().fit(seconds, [0, 0, 0, 1, 1, 1]).predict(seconds)
     array([0, 0, 0, 1, 1, 1])
@@ -68,48 +118,21 @@ class LogisticRegression(ClassifierMixin, LinearModel):
     complexity_parameters: ClassVar = {"C": INVERSE_PENALTY, "basis": BASIS}
     _STRENGTH = "C"
 
-    classes_: np.ndarray
+    penalty: str | None = field(default="deprecated", kw_only=False)
+    C: float = 1.0
+    l1_ratio: float | None = 0.0
+    multiclass: str = "softmax"
+    class_weight: Mapping[Any, float] | str | None = None
+    dual: bool = False
+    tol: float = 1e-4
+    intercept_scaling: float = 1
+    random_state: int | np.random.RandomState | None = None
+    solver: str = "lbfgs"
+    max_iter: int = 100
+    verbose: int = 0
+    warm_start: bool = False
 
-    def __init__(
-        self,
-        penalty: str | None = "deprecated",
-        *,
-        C: float = 1.0,
-        l1_ratio: float | None = 0.0,
-        dual: bool = False,
-        tol: float = 1e-4,
-        fit_intercept: bool = True,
-        intercept_scaling: float = 1,
-        class_weight: Any = None,
-        random_state: Any = None,
-        solver: str = "lbfgs",
-        max_iter: int = 100,
-        verbose: int = 0,
-        warm_start: bool = False,
-        n_jobs: int | None = None,
-        multiclass: str = "softmax",
-        basis: Any = None,
-        scale: str | None = None,
-        kinds: Any = None,
-    ) -> None:
-        self.penalty = penalty
-        self.C = C
-        self.l1_ratio = l1_ratio
-        self.dual = dual
-        self.tol = tol
-        self.fit_intercept = fit_intercept
-        self.intercept_scaling = intercept_scaling
-        self.class_weight = class_weight
-        self.random_state = random_state
-        self.solver = solver
-        self.max_iter = max_iter
-        self.verbose = verbose
-        self.warm_start = warm_start
-        self.n_jobs = n_jobs
-        self.multiclass = multiclass
-        self.basis = basis
-        self.scale = scale
-        self.kinds = kinds
+    classes_: ClassLabels = field(init=False)
 
     def _check_params(self) -> None:
         super()._check_params()
@@ -134,51 +157,47 @@ class LogisticRegression(ClassifierMixin, LinearModel):
             return 0.0
         return {"l2": 0.0, "l1": 1.0}.get(str(self.penalty), float(self.l1_ratio or 0))
 
-    def _read_targets(self, y: Any, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray, dict[str, Any]]:
+    def _read_targets(self, y: Vector, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray, Params]:
         classes, codes = encode_classes(checked_target(y, len(weights)))
         weights = weights * _class_weights(self.class_weight, classes, np.bincount(codes, weights))[codes]
         require_two_classes(classes[np.bincount(codes, weights) > 0])
         return codes, weights, {"classes_": classes}
 
-    def _solve(
-        self, columns: Standardized, targets: np.ndarray, settings: Sequence[Self], offset: np.ndarray | None
-    ) -> list[Solution]:
-        present, codes = np.unique(targets, return_inverse=True)
+    def _solve(self, data: PreparedData, variants: Sequence[Self]) -> list[Solution]:
+        present, codes = np.unique(data.targets, return_inverse=True)
         scored = present if len(self.classes_) > 2 else np.zeros(1, np.int64)
-        offsets = (
-            np.zeros((len(codes), len(scored)))
-            if offset is None
-            else offset.reshape(len(codes), -1)[:, scored]
-        )
+        columns, offset = data.columns, data.offset
+        offsets = np.zeros((len(codes), len(scored))) if offset is None else offset[data.rows][:, scored]
         # Two classes make one problem, also beside others whose rows have no weight.
         is_pair = len(scored) == 2 and self.multiclass == "softmax"
         offsets = np.diff(offsets) if is_pair else offsets
-        strengths = [1 / s.C / columns.total_weight if self._is_penalised else 0.0 for s in settings]
+        strengths = [1 / s.C / columns.total_weight if self._is_penalised else 0.0 for s in variants]
         with single_threaded_blas():
-            problem = LogOdds(columns, strengths, self._l1_share)
+            problem = LogisticProblem(columns, strengths, self._l1_share)
 
-            def against_the_rest(code: int) -> list[Fit]:
+            def against_the_rest(code: int) -> list[LogisticFit]:
                 return problem.fit((codes == code).astype(np.int64), offsets[:, [code]], self.n_jobs)
 
             if self.multiclass == "ovr" and len(scored) > 1:
                 paths = parallel_map(against_the_rest, range(len(scored)), self.n_jobs)
             else:
                 paths = [problem.fit(codes, np.ascontiguousarray(offsets), self.n_jobs)]
-        mend = "use a penalty, like " + (setting("C", 1.0) if np.isinf(self.C) else setting("penalty", "l2"))
+        example = setting("C", 1.0) if np.isinf(self.C) else setting("penalty", "l2")
+        advice = f"use a penalty, like {example}"
         if not self._is_penalised:
-            report_undetermined(columns, problem.loose, mend)
-        if any(fit.minimum.separable for path in paths for fit in path):
+            report_undetermined(columns, problem.undetermined, advice)
+        if any(fit.result.separable for path in paths for fit in path):
             notify(
                 "the classes are separable, in all rows or in some, so without a penalty the coefficients "
-                f"grow without bound and their sizes mean nothing; {mend}"
+                f"grow without bound and their sizes mean nothing; {advice}"
             )
-        elif not all(fit.minimum.converged for path in paths for fit in path):
-            report_unconverged("C", min(float(f"{max(s.C for s in settings) / 100:.1g}"), 1.0))
+        elif not all(fit.result.converged for path in paths for fit in path):
+            report_unconverged("C", min(float(f"{max(s.C for s in variants) / 100:.1g}"), 1.0))
         return [self._joined(fits, scored) for fits in zip(*paths)]
 
-    def _joined(self, fits: Sequence[Fit], scored: np.ndarray) -> Solution:
+    def _joined(self, fits: Sequence[LogisticFit], scored: np.ndarray) -> Solution:
         coefficients = np.zeros((len(fits[0].coefficients), len(self._scored_classes)))
-        coefficients[0] = _NEVER
+        coefficients[0] = _ABSENT_CLASS_SCORE
         found = np.hstack([fit.coefficients for fit in fits])
         # A pair's log odds are shared between its classes.
         share = np.array([-0.5, 0.5]) if found.shape[1] < len(scored) else np.ones(1)
@@ -187,7 +206,7 @@ class LogisticRegression(ClassifierMixin, LinearModel):
         if known:
             errors = np.full(coefficients.shape, np.nan)
             errors[:, scored] = np.hstack(known) * np.abs(share)
-        return Solution(coefficients, {"iterations": np.array([fit.minimum.steps for fit in fits])}, errors)
+        return Solution(coefficients, {"iterations": np.array([fit.result.steps for fit in fits])}, errors)
 
     @property
     def _scored_classes(self) -> np.ndarray:
@@ -207,20 +226,20 @@ class LogisticRegression(ClassifierMixin, LinearModel):
             )
         return logs if method == "predict_log_proba" else np.exp(logs)
 
-    def decision_function(self, X: Any) -> np.ndarray:
-        """With two classes, the log odds of the second; with more, a score for each class."""
+    def decision_function(self, X: Data) -> np.ndarray:
+        """Return the log odds of the second of two classes, or a score for each of more classes."""
         return self._answer(self._scores(X), "decision_function")
 
-    def predict_proba(self, X: Any) -> np.ndarray:
-        """Each class's probability, in the order of `classes_`."""
+    def predict_proba(self, X: Data) -> np.ndarray:
+        """Return each class's probability, in the order of `classes_`."""
         return self._answer(self._scores(X), "predict_proba")
 
-    def predict_with_proba(self, table: Any) -> tuple[Any, Any]:
+    def predict_with_proba(self, table: Data) -> tuple[np.ndarray, np.ndarray]:
         scores = self._scores(table)
         return self._answer(scores, "predict"), self._answer(scores, "predict_proba")
 
-    def predict_log_proba(self, X: Any) -> np.ndarray:
-        """The logarithms of `predict_proba`, finite even where a probability rounds to zero."""
+    def predict_log_proba(self, X: Data) -> np.ndarray:
+        """Return the logarithms of `predict_proba`, finite even where a probability rounds to zero."""
         return self._answer(self._scores(X), "predict_log_proba")
 
     @property
@@ -230,7 +249,7 @@ class LogisticRegression(ClassifierMixin, LinearModel):
 
     @property
     def gap_coef_(self) -> np.ndarray:
-        """(scores, columns of X): what a gap adds beyond the mean that fills it."""
+        """(scores, columns of X): what a missing value adds beyond the mean that replaces it."""
         return self._gap_slopes.T
 
     @property
@@ -251,13 +270,12 @@ class LogisticRegression(ClassifierMixin, LinearModel):
                 statistics[name][0] = np.nan  # the intercept compares nothing
         return statistics
 
-    def default_grid(self, table: Table, y: np.ndarray) -> list[Candidate]:
+    def default_grid(self, table: Table, y: np.ndarray) -> list[Params]:
         if not self._is_penalised:
             return [{}]
-        with quietly():
-            price = self._prepare(table, y, None, penalised=True)[0].price
-        # The grid suits columns whose spread is about one, or that are marks; others move it.
-        power = (1 if self._l1_share else 2) * np.log10(np.median(price) if len(price) else 1)
+        factors = self._penalty_factors(table, y)
+        # The grid suits columns whose spread is about one, or that are indicators; others move it.
+        power = (1 if self._l1_share else 2) * np.log10(np.median(factors) if len(factors) else 1)
         shift = 0 if self.scale or power > 0 else np.trunc(power)
         return [{"C": float(f"{C * 10**shift:.1g}")} for C in _GRID]
 
@@ -275,27 +293,20 @@ class LogisticRegression(ClassifierMixin, LinearModel):
     def _score_labels(self) -> dict[str, np.ndarray]:
         return {"class": self._scored_classes}
 
-    def _explained(self, scores: np.ndarray) -> tuple[Any, int, float, str]:
+    def _explained(self, scores: np.ndarray) -> tuple[object, int, float, str]:
         prediction = self._answer(scores, "predict").tolist()[0]
         if scores.shape[1] == 1:
             return prediction, 0, 1.0 if scores[0, 0] > 0 else -1.0, f"log odds of {quoted(prediction)}"
         index = int(scores.argmax())
         return prediction, index, 1.0, self._score_names()[index]
 
-    def _export(self) -> dict[str, Any]:
-        return super()._export() | {"classes": self.classes_}
-
-    def _restore(self, state: dict[str, Any]) -> None:
-        super()._restore(state)
-        self.classes_ = classes = state["classes"]
-        is_list = (
-            classes.ndim == 1 and len(classes) > 1 and np.array_equal(encode_classes(classes)[0], classes)
-        )
-        if not is_list or self._solution.coefficients.shape[1] != len(self._scored_classes):
+    def _after_load(self) -> None:
+        super()._after_load()
+        if len(self.classes_) < 2 or self._solution.coefficients.shape[1] != len(self._scored_classes):
             raise ValueError("the coefficients do not fit the classes")
 
 
-def _class_weights(class_weight: Any, classes: np.ndarray, totals: np.ndarray) -> np.ndarray:
+def _class_weights(class_weight: object, classes: np.ndarray, totals: np.ndarray) -> np.ndarray:
     if class_weight is None:
         return np.ones(len(classes))
     if isinstance(class_weight, str) and class_weight == "balanced":
@@ -304,10 +315,10 @@ def _class_weights(class_weight: Any, classes: np.ndarray, totals: np.ndarray) -
         raise NearkinError(f"class_weight must be None, 'balanced' or a dict, not {class_weight!r}")
     known = {key: place for place, label in enumerate(classes.tolist()) for key in (as_text(label), label)}
     places = [known.get(label, known.get(as_text(label))) for label in class_weight]
-    strangers = [label for label, place in zip(class_weight, places) if place is None]
-    # A fold may lack a class, so a stranger is a mistake only while some class has no weight.
-    if strangers and len(places) - len(strangers) < len(classes):
-        raise NearkinError(f"class_weight names {listing(strangers)}, but the classes are {listing(classes)}")
+    unknown = [label for label, place in zip(class_weight, places) if place is None]
+    # A fold may lack a class, so an unknown class is a mistake only while some class has no weight.
+    if unknown and len(places) - len(unknown) < len(classes):
+        raise NearkinError(f"class_weight names {listing(unknown)}, but the classes are {listing(classes)}")
     weights = np.ones(len(classes))
     for place, weight in zip(places, class_weight.values()):
         check_number("each class_weight", weight, 0)

@@ -5,6 +5,7 @@ towards zero. An offset is (rows, 1) for two classes, and (rows, classes) for mo
 """
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -16,7 +17,8 @@ def fit_with_offset(
     model: LogisticRegression, X: Data, y: np.ndarray, weights: np.ndarray | None, offset: np.ndarray
 ) -> LogisticRegression:
     """Fit the model in place. The offset is not kept, so the model's scores are only what it adds."""
-    return model._fit(X, y, weights, offset)
+    model._check_params()
+    return model._fit(replace(model._prepare(X, y, weights, model._is_penalised), offset=offset))
 
 
 def sweep_with_offsets(
@@ -32,10 +34,10 @@ def sweep_with_offsets(
     The model must have a penalty, and the candidates may set only `C`. The columns are prepared once, and
     one regularisation path serves all of an offset's candidates.
     """
-    columns, codes, rows, attributes = model._prepare(train, y, weights, penalised=True)
-    solver, terms, answers = model.shallow_copy(attributes), columns.training.terms, []
+    data = model._prepare(train, y, weights, penalised=True)
+    solver, answers = model.shallow_copy(data.attributes), []
     for offset, candidates in trials:
-        solutions = solver._solve(columns, codes, [*map(solver.shallow_copy, candidates)], offset[rows])
-        scores = (terms.scores(test, solution.coefficients) for solution in solutions)
+        solutions = solver._solve(replace(data, offset=offset), [*map(solver.shallow_copy, candidates)])
+        scores = (data.columns.terms.scores(test, solution.coefficients) for solution in solutions)
         answers.append([solver._answer(each, "decision_function") for each in scores])
     return answers

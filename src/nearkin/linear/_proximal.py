@@ -5,19 +5,19 @@ Each step minimises the penalty plus the loss's quadratic model, then searches a
 """
 
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
-from nearkin.linear._descent import MOST_COLUMN_ROUNDS, ColumnQuadratic, Penalty, descend_gram, working_set
+from nearkin.data import Matrix, is_sparse
+from nearkin.linear._descent import MAX_COLUMN_ROUNDS, ColumnQuadratic, Penalty, descend_gram, working_set
 from nearkin.linear._likelihood import Likelihood
-from nearkin.linear._matrix import WIDEST_GRAM
-from nearkin.linear._newton import NOTHING_LEFT, Minimum
+from nearkin.linear._matrix import MAX_GRAM_SIZE
+from nearkin.linear._newton import NEGLIGIBLE_OBJECTIVE, NewtonResult
 
 _RELATIVE_GAIN = 1e-10
-_MOST_STEPS = 300
-_FEWEST_NEWCOMERS = 100
-_WIDEST_SPARSE_GRAM = 600
+_MAX_STEPS = 300
+_MIN_NEW_COLUMNS = 100
+_MAX_SPARSE_GRAM_SIZE = 600
 
 
 class ProximalNewton:
@@ -27,38 +27,39 @@ class ProximalNewton:
         self._likelihood = likelihood
         self._column_rounds = 0
 
-    def minimise(self, start: np.ndarray, l1: np.ndarray, ridge: np.ndarray) -> Minimum:
+    def minimise(self, start: np.ndarray, l1: np.ndarray, ridge: np.ndarray) -> NewtonResult:
         """`l1` and `ridge` have one weight for each column."""
         likelihood, slopes = self._likelihood, start.T.flatten()
         scores = likelihood.scores
         penalty = Penalty(np.tile(l1, scores), np.tile(ridge, scores), np.full(len(slopes), -np.inf))
         objective, precision = likelihood.start(start) + penalty.value(slopes), 0.1
         self._column_rounds = 0
-        for steps in range(1, _MOST_STEPS + 1):
+        for steps in range(1, _MAX_STEPS + 1):
             descent = -likelihood.gradient().T.ravel()
             excess = np.abs(descent) - penalty.l1
-            chosen = working_set(slopes, np.where(penalty.l1 == 0, np.inf, excess), _FEWEST_NEWCOMERS)
+            chosen = working_set(slopes, np.where(penalty.l1 == 0, np.inf, excess), _MIN_NEW_COLUMNS)
             goal = slopes.copy()
             goal[chosen] = self._model_minimum(chosen, descent, slopes, penalty, precision)
-            promise = descent @ (goal - slopes) - penalty.rise(slopes, goal)
-            moved, objective = self._search(slopes, goal, penalty, objective, promise)
-            if objective < NOTHING_LEFT:
-                return Minimum(self._shaped(moved), steps)
+            decrement = descent @ (goal - slopes) - penalty.increase(slopes, goal)
+            moved, objective = self._line_search(slopes, goal, penalty, objective, decrement)
+            if objective < NEGLIGIBLE_OBJECTIVE:
+                return NewtonResult(self._shaped(moved), steps)
             if (
-                promise <= _RELATIVE_GAIN * objective
+                decrement <= _RELATIVE_GAIN * objective
                 or moved is slopes
-                or self._column_rounds > MOST_COLUMN_ROUNDS
+                or self._column_rounds > MAX_COLUMN_ROUNDS
             ):
-                return Minimum(self._shaped(moved), steps, promise <= 1e-6 * objective)
-            slopes, precision = moved, min(0.1, (promise / objective) ** 0.25)
-        return Minimum(self._shaped(slopes), _MOST_STEPS, converged=False)
+                return NewtonResult(self._shaped(moved), steps, decrement <= 1e-6 * objective)
+            slopes, precision = moved, min(0.1, (decrement / objective) ** 0.25)
+        return NewtonResult(self._shaped(slopes), _MAX_STEPS, converged=False)
 
     def _shaped(self, slopes: np.ndarray) -> np.ndarray:
         return np.ascontiguousarray(slopes.reshape(self._likelihood.scores, -1).T)
 
     @cached_property
-    def _by_column(self) -> Any:
-        return self._likelihood.matrix.tocsc() if self._likelihood.is_sparse else self._likelihood.matrix
+    def _by_column(self) -> Matrix:
+        matrix = self._likelihood.matrix
+        return matrix.tocsc() if is_sparse(matrix) else matrix
 
     def _model_minimum(
         self, chosen: np.ndarray, descent: np.ndarray, slopes: np.ndarray, penalty: Penalty, precision: float
@@ -69,7 +70,7 @@ class ProximalNewton:
         worst = penalty.violations(descent, values).max(initial=0)
         if not worst:
             return values
-        if len(chosen) <= (_WIDEST_SPARSE_GRAM if likelihood.is_sparse else WIDEST_GRAM):
+        if len(chosen) <= (_MAX_SPARSE_GRAM_SIZE if likelihood.is_sparse else MAX_GRAM_SIZE):
             hessian = likelihood.hessian([columns[classes == k] for k in range(likelihood.scores)])
             # A little damping bounds the step where every row is certain and the model is flat.
             np.fill_diagonal(hessian, hessian.diagonal() + 1e-14 * worst)
@@ -82,11 +83,11 @@ class ProximalNewton:
             self._column_rounds += quadratic.descend(descent, values, penalty, precision * worst / 3)
         return values
 
-    def _search(
-        self, slopes: np.ndarray, goal: np.ndarray, penalty: Penalty, objective: float, promise: float
+    def _line_search(
+        self, slopes: np.ndarray, goal: np.ndarray, penalty: Penalty, objective: float, decrement: float
     ) -> tuple[np.ndarray, float]:
-        step, moved, loss = 1.0, goal, self._likelihood.aim(self._shaped(goal - slopes))[0]
-        while not (value := loss + penalty.value(moved)) <= objective * (1 + 1e-13) - 1e-4 * step * promise:
+        step, moved, loss = 1.0, goal, self._likelihood.set_direction(self._shaped(goal - slopes))[0]
+        while not (value := loss + penalty.value(moved)) <= objective * (1 + 1e-13) - 1e-4 * step * decrement:
             step /= 2
             if step < 1e-30:
                 return slopes, objective

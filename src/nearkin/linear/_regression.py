@@ -1,59 +1,75 @@
 """Least squares, plain and with a ridge penalty."""
 
 from collections.abc import Sequence
-from typing import Any, Self
+from dataclasses import dataclass, field
+from typing import Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from nearkin._runtime import NearkinError, counted, quietly, setting
-from nearkin.data import Candidate, Table, learn_table
-from nearkin.linear._least_squares import Solved, least_squares, leave_one_out, ridge_path
-from nearkin.linear._regressor import LinearRegressor, Squares
+from nearkin._runtime import NearkinError, counted, setting
+from nearkin.data import Data, Params, Table, Vector
+from nearkin.linear._least_squares import least_squares, leave_one_out, ridge_path
+from nearkin.linear._regressor import LeastSquaresProblem, LinearRegressor
 from nearkin.linear._solution import Solution, report_unconverged
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class LinearRegression(LinearRegressor):
-    """Least squares: minimise sum(weight * (y - intercept - X coef)^2).
+    """Predict a number as a weighted sum of the columns, fitted by least squares.
 
-    Collinear or too many columns give the solution with the shortest `coef_`, and a warning that names them.
-    `coefficients()` has standard errors and confidence intervals.
+    It minimises ``sum(weight * (y - intercept - X @ coef)^2)``. If the columns are collinear or outnumber the
+    rows, it takes the solution with the shortest `coef_` and warns about the columns concerned.
+    `coefficients()` gives standard errors and confidence intervals.
 
     Parameters
     ----------
-    fit_intercept : False forces the fit through the origin.
-    positive : True keeps every coefficient at zero or more.
-    basis : a polynomial degree, with interactions, or a list of functions of the columns of numbers.
-    scale : None, "range" or "zscore". Matters only where the coefficients are not determined.
-    kinds : maps columns to kinds where the data does not tell, such as {"zip": "category"}.
-    n_jobs : threads; None for every core.
-    copy_X, tol : accepted for scikit-learn's sake, and ignored.
+    fit_intercept : bool, default=True
+        Whether the model has an intercept.
+    basis : int, list or None, default=None
+        Makes the terms from the columns of numbers. An integer is the degree of a polynomial, with
+        interactions. A list holds functions of the array of those columns, or names such as "log" and "sqrt".
+    scale : {"range", "zscore"} or None, default=None
+        How the columns are scaled. It matters only where the data do not determine the coefficients.
+    kinds : dict or None, default=None
+        The kinds of the columns whose values do not show them, such as ``{"zip": "category"}``.
+    n_jobs : int or None, default=None
+        The number of threads, or None for every core.
+    positive : bool, default=False
+        Whether to keep every coefficient at zero or above.
+    copy_X : bool, default=True
+        Accepted for compatibility with scikit-learn, and ignored.
+    tol : float, default=1e-6
+        Accepted for compatibility with scikit-learn, and ignored.
 
+    Attributes
+    ----------
+    coef_ : ndarray of shape (n_terms,) or (n_targets, n_terms)
+        The coefficient of each of `terms_`, in the original units.
+    intercept_ : float or ndarray of shape (n_targets,)
+        The constant term.
+    gap_coef_ : ndarray of shape (n_features_in_,) or (n_targets, n_features_in_)
+        What a missing value in each column adds, beyond the training mean that replaces it.
+    rank_ : int
+        The rank of the matrix of centred terms.
+    singular_ : ndarray
+        The singular values of that matrix.
+    terms_ : ndarray of str
+        The name of each coefficient, such as "age", "age^2" or "town = Paris".
+    n_features_in_ : int
+        The number of columns seen in `fit`.
+    feature_names_in_ : ndarray of str
+        The names of those columns, if they had any.
+
+    Examples
+    --------
     >>> LinearRegression(basis=2).fit([[0], [1], [2], [3]], [1, 2, 5, 10]).predict([[4]]).round(9)
     array([17.])
     """
 
-    _KEEPS_ONE_COLUMN = True
+    tol: float = 1e-6
 
-    def __init__(
-        self,
-        *,
-        fit_intercept: bool = True,
-        copy_X: bool = True,
-        tol: float = 1e-6,
-        n_jobs: int | None = None,
-        positive: bool = False,
-        basis: Any = None,
-        scale: str | None = None,
-        kinds: Any = None,
-    ) -> None:
-        self.fit_intercept = fit_intercept
-        self.copy_X = copy_X
-        self.tol = tol
-        self.n_jobs = n_jobs
-        self.positive = positive
-        self.basis = basis
-        self.scale = scale
-        self.kinds = kinds
+    _KEEPS_ONE_COLUMN = True
 
     @property
     def _is_penalised(self) -> bool:
@@ -73,53 +89,67 @@ class LinearRegression(LinearRegressor):
         return "least squares"
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class Ridge(LinearRegressor):
-    """Minimise sum(weight * (y - intercept - X coef)^2) + alpha * sum(coef^2).
+    """Predict a number by least squares, with a penalty that shrinks the coefficients towards zero.
+
+    It minimises ``sum(weight * (y - intercept - X @ coef)^2) + alpha * sum(coef^2)``.
 
     Parameters
     ----------
-    alpha : the penalty's strength, the textbook's lambda; or one for each target.
-    fit_intercept : False forces the fit through the origin. The intercept is never penalised.
-    positive : True keeps every coefficient at zero or more.
-    basis : a polynomial degree, with interactions, or a list of functions of the columns of numbers.
-    scale : None, "range" or "zscore". The penalty falls on the coefficients of the scaled columns, and
-        `coef_` is in the user's units all the same.
-    kinds : maps columns to kinds where the data does not tell, such as {"zip": "category"}.
-    n_jobs : threads; None for every core.
-    copy_X, max_iter, tol, solver, random_state : accepted for scikit-learn's sake, and ignored.
+    alpha : float or array-like of shape (n_targets,), default=1.0
+        The strength of the penalty, which textbooks call lambda. Higher values shrink more.
+    fit_intercept : bool, default=True
+        Whether the model has an intercept, which is never penalised.
+    basis : int, list or None, default=None
+        Makes the terms from the columns of numbers. An integer is the degree of a polynomial, with
+        interactions. A list holds functions of the array of those columns, or names such as "log" and "sqrt".
+    scale : {"range", "zscore"} or None, default=None
+        How the columns are scaled before the penalty applies. `coef_` is still in the original units.
+    kinds : dict or None, default=None
+        The kinds of the columns whose values do not show them, such as ``{"zip": "category"}``.
+    n_jobs : int or None, default=None
+        The number of threads, or None for every core.
+    positive : bool, default=False
+        Whether to keep every coefficient at zero or above.
+    copy_X : bool, default=True
+        Accepted for compatibility with scikit-learn, and ignored.
+    tol : float, default=1e-4
+        Accepted for compatibility with scikit-learn, and ignored.
+    max_iter : int or None, default=None
+        Accepted for compatibility with scikit-learn, and ignored.
+    solver : str, default="auto"
+        Accepted for compatibility with scikit-learn, and ignored.
+    random_state : int, RandomState or None, default=None
+        Accepted for compatibility with scikit-learn, and ignored.
 
+    Attributes
+    ----------
+    coef_ : ndarray of shape (n_terms,) or (n_targets, n_terms)
+        The coefficient of each of `terms_`, in the original units.
+    intercept_ : float or ndarray of shape (n_targets,)
+        The constant term.
+    gap_coef_ : ndarray of shape (n_features_in_,) or (n_targets, n_features_in_)
+        What a missing value in each column adds, beyond the training mean that replaces it.
+    n_iter_ : ndarray of shape (n_targets,)
+        The solver's iterations for each target, or 1 where a factorisation gave the answer.
+    terms_ : ndarray of str
+        The name of each coefficient, such as "age", "age^2" or "town = Paris".
+    n_features_in_ : int
+        The number of columns seen in `fit`.
+    feature_names_in_ : ndarray of str
+        The names of those columns, if they had any.
+
+    Examples
+    --------
     >>> Ridge(alpha=2).fit([[-1], [0], [1]], [-2, 0, 2]).coef_.round(9)
     array([1.])
     """
 
-    def __init__(
-        self,
-        alpha: Any = 1.0,
-        *,
-        fit_intercept: bool = True,
-        copy_X: bool = True,
-        max_iter: int | None = None,
-        tol: float = 1e-4,
-        solver: str = "auto",
-        positive: bool = False,
-        random_state: Any = None,
-        basis: Any = None,
-        scale: str | None = None,
-        kinds: Any = None,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.alpha = alpha
-        self.fit_intercept = fit_intercept
-        self.copy_X = copy_X
-        self.max_iter = max_iter
-        self.tol = tol
-        self.solver = solver
-        self.positive = positive
-        self.random_state = random_state
-        self.basis = basis
-        self.scale = scale
-        self.kinds = kinds
-        self.n_jobs = n_jobs
+    alpha: ArrayLike = field(default=1.0, kw_only=False)
+    max_iter: int | None = None
+    solver: str = "auto"
+    random_state: int | np.random.RandomState | None = None
 
     def _check_params(self) -> None:
         super()._check_params()
@@ -134,9 +164,9 @@ class Ridge(LinearRegressor):
         """For each target; 1 where a factorisation gave the answer."""
         return self._detail("iterations")
 
-    def _solve_penalised(self, problem: Squares, settings: Sequence[Self]) -> list[Solution]:
-        count, price = problem.y.shape[1], problem.columns.price
-        given = [checked_alphas("alpha", setting.alpha) for setting in settings]
+    def _solve_penalised(self, problem: LeastSquaresProblem, variants: Sequence[Self]) -> list[Solution]:
+        count, penalty_factor = problem.y.shape[1], problem.columns.penalty_factor
+        given = [checked_alphas("alpha", variant.alpha) for variant in variants]
         if any(len(alphas) not in (1, count) for alphas in given):
             raise NearkinError(f"y has {counted(count, 'target')}; give one alpha, or one for each")
         alphas = np.array([np.broadcast_to(alphas, count) for alphas in given])
@@ -144,11 +174,9 @@ class Ridge(LinearRegressor):
         if self.positive:
             return problem.elastic_net(multiples, 0.0, True)
         distinct = np.unique(multiples[multiples > 0])
-        solved: dict[float, Solved] = dict(
-            zip(distinct, ridge_path(problem.Z, problem.y, price**2, distinct))
-        )
+        solved = dict(zip(distinct.tolist(), ridge_path(problem.Z, problem.y, penalty_factor**2, distinct)))
         if not multiples.all():
-            solved[0] = least_squares(problem.Z, problem.y, price)
+            solved[0] = least_squares(problem.Z, problem.y, penalty_factor)
         if not all(answer.converged for answer in solved.values()):
             report_unconverged("alpha", float(f"{100 * alphas.min() or 1:.2g}"))
         return [
@@ -159,12 +187,32 @@ class Ridge(LinearRegressor):
             for row in multiples
         ]
 
-    def leave_one_out(self, X: Any, y: Any, alphas: Any, sample_weight: Any = None) -> np.ndarray:
-        """For each of `alphas`, the mean squared error of predicting each row from all the others.
+    def leave_one_out(
+        self, X: Data, y: Vector, alphas: ArrayLike, sample_weight: Vector | None = None
+    ) -> np.ndarray:
+        """Compute the leave-one-out error for many values of `alpha` from one factorisation.
 
-        One factorisation serves every row and every alpha. Scaling and the values that fill gaps are
-        learned once, on all rows. The model itself is left as it is.
+        Scaling and the replacements for missing values are learned once, on all rows. The model itself is
+        left as it is.
 
+        Parameters
+        ----------
+        X : array-like, sparse matrix or data frame of shape (n_rows, n_columns)
+            The training rows.
+        y : array-like of shape (n_rows,) or (n_rows, n_targets)
+            Their targets.
+        alphas : array-like
+            The strengths of the penalty, all above zero.
+        sample_weight : array-like of shape (n_rows,), optional
+            The weight of each row.
+
+        Returns
+        -------
+        ndarray of shape (n_alphas,)
+            For each alpha, the mean squared error of predicting each row from all the others.
+
+        Examples
+        --------
         >>> Ridge().leave_one_out([[0], [1], [2], [3]], [0, 1, 2, 3], [1e-6, 1, 100]).round(3)
         array([0.   , 0.229, 2.125])
         """
@@ -172,21 +220,20 @@ class Ridge(LinearRegressor):
         alphas = checked_alphas("alphas", alphas)
         if not alphas.all() or self.positive:
             raise NearkinError(f"leave-one-out needs alphas above 0, and {setting('positive', False)}")
-        columns, targets, _, _ = self._prepare(learn_table(X, self.kinds), y, sample_weight, penalised=True)
-        if len(targets) < 2:
+        data = self._prepare(X, y, sample_weight, penalised=True)
+        if len(data.targets) < 2:
             raise NearkinError("leave-one-out needs at least two rows")
         with self._threads():
-            problem, multiples = Squares(columns, targets), alphas / columns.total_weight
-            errors = leave_one_out(problem.Z, problem.y, columns.price**2, multiples, columns.intercept)
+            problem, columns = LeastSquaresProblem(data), data.columns
+            ridge, multiples = columns.penalty_factor**2, alphas / columns.total_weight
+            errors = leave_one_out(problem.Z, problem.y, ridge, multiples, columns.intercept)
         return (errors * problem.unit**2).mean(axis=1)
 
-    def default_grid(self, table: Table, y: np.ndarray) -> list[Candidate]:
-        with quietly():
-            price = self._prepare(table, y, None, penalised=True)[0].price
+    def default_grid(self, table: Table, y: np.ndarray) -> list[Params]:
+        penalty_factor = self._penalty_factors(table, y)
         # At alpha = rows * variance, a lone column's coefficient is halved.
-        halving = np.log10(len(table)) - 2 * np.log10(
-            np.quantile(price, [0.25, 0.75]) if len(price) else [1, 1]
-        )
+        quartiles = np.quantile(penalty_factor, [0.25, 0.75]) if len(penalty_factor) else np.ones(2)
+        halving = np.log10(len(table)) - 2 * np.log10(quartiles)
         highest, lowest = np.round(halving[0]) + 1, np.round(halving[1]) - 5
         steps = min(int(2 * (highest - lowest)) + 1, 25)
         return [{"alpha": float(f"{alpha:.1g}")} for alpha in np.logspace(highest, lowest, steps)]
@@ -195,7 +242,7 @@ class Ridge(LinearRegressor):
         return f"ridge regression, alpha={self.alpha}"
 
 
-def checked_alphas(name: str, alphas: Any) -> np.ndarray:
+def checked_alphas(name: str, alphas: ArrayLike) -> np.ndarray:
     values = np.atleast_1d(alphas)
     is_list = values.dtype.kind in "iuf" and values.ndim == 1 and len(values)
     if not (is_list and (np.isfinite(values) & (values >= 0)).all()):

@@ -1,33 +1,45 @@
 """The terms that a linear model adds up, and their names in the user's columns."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Integral
-from typing import Any
+from typing import Annotated, Self, TypeVar
 
 import numpy as np
 from scipy import sparse
 
 from nearkin._runtime import NearkinError, counted, listing
-from nearkin.data import GAP, ColumnStatistics, Design, Schema, Table, column_statistics
-from nearkin.linear._basis import HIGHEST_DEGREE, Functions, Polynomial, polynomial_width, refuse_undefined
+from nearkin.data import (
+    GAP,
+    ColumnStatistics,
+    Design,
+    Matrix,
+    Saved,
+    SparseMatrix,
+    Table,
+    column_statistics,
+    is_sparse,
+    to_dense,
+)
+from nearkin.linear._basis import Basis, FunctionBasis, PolynomialBasis, polynomial_width, refuse_undefined
 
-_MOST_BASIS_CELLS = 500_000_000
-
-_MOST_LISTED = 8
+_MAX_BASIS_CELLS = 500_000_000
+_MAX_LISTED = 8
+_M = TypeVar("_M", np.ndarray, SparseMatrix)
 
 
 @dataclass(frozen=True, eq=False)
 class Terms:
-    """The design's columns; or, with a basis, its terms and then the design's 0/1 marks.
+    """The design's columns; or, with a basis, its terms and then the design's 0/1 indicators.
 
     `mean` and `deviation` describe each term on the training rows.
     """
 
-    design: Design
-    basis: Polynomial | Functions | None
-    mean: np.ndarray
-    deviation: np.ndarray
+    design: Annotated[Design, Saved()]
+    basis: Annotated[PolynomialBasis | FunctionBasis | None, Saved(inline=True)]
+    mean: Annotated[np.ndarray, Saved(shape=(None,))]
+    deviation: Annotated[np.ndarray, Saved(shape=(None,))]
 
     @cached_property
     def outputs(self) -> np.ndarray:
@@ -45,15 +57,15 @@ class Terms:
         """With the columns that a compact schema leaves unlisted."""
         return self.width if self.basis else self.design.full_width
 
-    def public(self, slopes: Any) -> Any:
+    def public(self, slopes: _M) -> _M:
         """(terms, models) slopes, dense or sparse, with a row for each of `public_names`."""
         return slopes if self.basis else self.design.coef(slopes.T).T
 
     def public_names(self) -> np.ndarray:
         return np.array(self.names(), dtype=object) if self.basis else self.design.coef_names()
 
-    def of_gaps(self, slopes: np.ndarray) -> np.ndarray:
-        """(columns, models): the slope of the term that marks each column's gaps, or 0."""
+    def of_missing(self, slopes: np.ndarray) -> np.ndarray:
+        """(columns, models): the slope of each column's indicator of missing values, or 0."""
         terms = np.flatnonzero(np.append(self.design.code == GAP, False)[self.outputs])
         return self.design.by_column(slopes[terms].T, self.outputs[terms]).T
 
@@ -74,10 +86,8 @@ class Terms:
     def listing(self, terms: np.ndarray) -> str:
         """For a message: only the first few are named."""
         made = self.basis.names(self.number_names) if self.basis else []
-        first = [
-            made[t] if t < len(made) else self.design.name(self.outputs[t]) for t in terms[:_MOST_LISTED]
-        ]
-        return listing(first + [""] * (len(terms) - len(first)), _MOST_LISTED)
+        first = [made[t] if t < len(made) else self.design.name(self.outputs[t]) for t in terms[:_MAX_LISTED]]
+        return listing(first + [""] * (len(terms) - len(first)), _MAX_LISTED)
 
     def owner(self, term: int) -> str:
         """The user's column, or columns, behind a term."""
@@ -98,17 +108,19 @@ class Terms:
         """Each column's first category, which the intercept or an earlier column makes redundant."""
         return [terms[0] for terms in self.category_terms.values()][0 if intercept else 1 :]
 
-    def matrix(self, table: Table, rows: np.ndarray | None = None) -> Any:
+    def matrix(self, table: Table, rows: np.ndarray | None = None) -> Matrix:
         """`rows` are the numbers by which the user knows the table's rows."""
         columns = self.design.apply(table)
         if self.basis is None:
             return columns
         made = self.basis.expand(_numbers(self.design, columns))
         refuse_undefined(made, self.names, np.arange(len(table)) if rows is None else rows)
-        marks = columns[:, np.flatnonzero(~self.design.is_number)]
-        if sparse.issparse(marks) and marks.shape[1]:
-            return sparse.hstack([sparse.csr_matrix(made), marks], "csr")
-        return np.ascontiguousarray(np.hstack([made, marks]) if marks.shape[1] else made)
+        indicators = columns[:, np.flatnonzero(~self.design.is_number)]
+        if not indicators.shape[1]:
+            return np.ascontiguousarray(made)
+        if is_sparse(indicators):
+            return sparse.hstack([sparse.csr_matrix(made), indicators], "csr")
+        return np.ascontiguousarray(np.hstack([made, indicators]))
 
     def unseen(self, table: Table) -> list[tuple[np.ndarray, np.ndarray]]:
         """For each column with values that training did not see: those rows, and the column's terms."""
@@ -126,10 +138,10 @@ class Terms:
         if table.is_compact or self.design.schema.is_compact:
             table = table.select(self.design.positions, self.design.schema.is_compact)
         slopes, scores = coefficients[1:], np.empty((len(table), coefficients.shape[1]))
-        stretch = max(len(table), 1) if self.basis is None else 1 + 20_000_000 // (1 + self.width)
-        for start in range(0, len(table), stretch):
-            rows = slice(start, start + stretch)
-            part = table if stretch >= len(table) else table.take(rows)
+        chunk_size = max(len(table), 1) if self.basis is None else 1 + 20_000_000 // (1 + self.width)
+        for start in range(0, len(table), chunk_size):
+            rows = slice(start, start + chunk_size)
+            part = table if chunk_size >= len(table) else table.take(rows)
             scores[rows] = self.matrix(part, np.arange(start, start + len(part))) @ slopes
         for unseen, terms in self.unseen(table):
             scores[unseen] += self.mean[terms] @ slopes[terms]
@@ -138,81 +150,63 @@ class Terms:
 
     def in_user_units(self, coefficients: np.ndarray) -> np.ndarray:
         """With a polynomial's shifted variables multiplied out. The intercept comes first."""
-        if not isinstance(self.basis, Polynomial):
+        if not isinstance(self.basis, PolynomialBasis):
             return coefficients
         made = self.basis.width + 1
         return np.concatenate([self.basis.multiplied_out @ coefficients[:made], coefficients[made:]])
 
-    def export(self) -> dict[str, Any]:
-        state = {"design": self.design.export(), "mean": self.mean, "deviation": self.deviation}
-        if isinstance(self.basis, Polynomial):
-            return state | {"degree": self.basis.degree, "origin": self.basis.origin, "step": self.basis.step}
-        return state | ({"widths": list(self.basis.widths)} if self.basis else {})
-
-    @classmethod
-    def restore(cls, schema: Schema, state: dict[str, Any], functions: Any) -> "Terms":
-        design = Design.restore(schema, state["design"])
-        numbers = int(design.is_number.sum())
-        basis: Polynomial | Functions | None = None
-        if "degree" in state:
-            origin, step = np.asarray(state["origin"], float), np.asarray(state["step"], float)
-            fits = origin.shape == step.shape == (numbers,) and (step > 0).all()
-            if not (fits and 1 <= state["degree"] <= HIGHEST_DEGREE):
-                raise ValueError("the polynomial does not fit the columns")
-            basis = Polynomial(int(state["degree"]), origin, step)
-        elif "widths" in state:
-            widths = [int(width) for width in state["widths"]]
-            matches = isinstance(functions, list | tuple) and len(functions) == len(widths) and numbers > 0
-            if not (matches and all(0 <= width <= len(state["mean"]) for width in widths)):
+    def loaded(self, functions: Basis | None) -> Self:
+        """Check the terms from a model file, and give a basis of functions those of the model's `basis`."""
+        basis, numbers = self.basis, int(self.design.is_number.sum())
+        if isinstance(basis, PolynomialBasis) and len(basis.origin) != numbers:
+            raise ValueError("the polynomial does not fit the columns")
+        if isinstance(basis, FunctionBasis):
+            given = tuple(functions) if isinstance(functions, list | tuple) else ()
+            if not (numbers and 0 < len(given) == len(basis.widths) and max(basis.widths) <= len(self.mean)):
                 raise ValueError("the terms do not fit the basis")
-            basis = Functions(tuple(functions), widths, numbers)
-        terms = cls(design, basis, np.asarray(state["mean"], float), np.asarray(state["deviation"], float))
-        if basis and schema.is_compact:
+            basis = FunctionBasis(given, basis.widths, numbers)
+        if basis and self.design.schema.is_compact:
             raise ValueError("a basis needs all columns")
-        if not terms.mean.shape == terms.deviation.shape == (terms.width,):
+        terms = replace(self, basis=basis)
+        if not len(self.mean) == len(self.deviation) == terms.width:
             raise ValueError("the terms do not fit the design")
         return terms
 
 
-@dataclass(frozen=True, eq=False)
-class Training:
-    """The terms on the training rows. The penalty falls on each coefficient times its `unit`."""
-
-    terms: Terms
-    matrix: Any
-    weights: np.ndarray
-    unit: np.ndarray
-
-
 def learn_terms(
-    table: Table, weights: np.ndarray, basis: Any, scale: str | None, intercept: bool, penalised: bool
-) -> Training:
-    """Rows without weight are left out of the result."""
+    table: Table,
+    weights: np.ndarray,
+    basis: Basis | None,
+    scale: str | None,
+    intercept: bool,
+    penalised: bool,
+) -> tuple[Terms, Matrix, np.ndarray]:
+    """The terms, their values in the rows that have weight, and the unit in which each is penalised."""
     rows = np.flatnonzero(weights)
     if len(rows) < len(table):
         table, weights = table.take(rows), weights[rows]
-    has_basis = basis is not None and not (isinstance(basis, Integral) and basis == 1)
-    if has_basis:
+    basis = None if isinstance(basis, Integral) and basis == 1 else basis
+    if basis is not None:
         _check_size(basis, len(table), table.width - int(table.is_category.sum()))
         table = table.in_full()  # a function may make something of a zero
     design = Design.learn(table, weights)
     terms = Terms(design, None, np.empty(0), np.empty(0))
-    if has_basis and design.is_number.any():
+    if basis is not None and design.is_number.any():
         terms = replace(terms, basis=_learn_basis(design, table, weights, basis, scale, intercept, penalised))
     matrix = terms.matrix(table, rows)
     known = matrix is table.values and (weights == weights[0]).all()
     stats = table.statistics if known else column_statistics(matrix, weights)
-    scaled = np.append(design.is_number, isinstance(terms.basis, Functions))[terms.outputs]
+    scaled = np.append(design.is_number, isinstance(terms.basis, FunctionBasis))[terms.outputs]
     unit = np.where(scaled, _offset_and_unit(stats, scale)[1], 1)
-    return Training(replace(terms, mean=stats.mean, deviation=stats.deviation), matrix, weights, unit)
+    return replace(terms, mean=stats.mean, deviation=stats.deviation), matrix, unit
 
 
-def _check_size(basis: Any, rows: int, numbers: int) -> None:
-    width = polynomial_width(int(basis), numbers) if isinstance(basis, Integral) else numbers * len(basis)
-    if rows * width > _MOST_BASIS_CELLS:
+def _check_size(basis: Basis, rows: int, numbers: int) -> None:
+    width = numbers * len(basis) if isinstance(basis, Sequence) else polynomial_width(int(basis), numbers)
+    if rows * width > _MAX_BASIS_CELLS:
         raise NearkinError(
             f"the basis makes {counted(width, 'term')} for each of {counted(rows, 'row')}, which is "
-            f"more than {_MOST_BASIS_CELLS:,} values; choose a smaller basis"
+            f"more than {_MAX_BASIS_CELLS:,} values; choose a smaller basis"
         )
 
 
@@ -220,14 +214,14 @@ def _learn_basis(
     design: Design,
     table: Table,
     weights: np.ndarray,
-    basis: Any,
+    basis: Basis,
     scale: str | None,
     intercept: bool,
     penalised: bool,
-) -> Polynomial | Functions:
+) -> PolynomialBasis | FunctionBasis:
     numbers = _numbers(design, design.apply(table))
-    if not isinstance(basis, Integral):
-        return Functions.learn(basis, numbers)
+    if isinstance(basis, Sequence):
+        return FunctionBasis.learn(basis, numbers)
     stats = column_statistics(numbers, weights)
     if penalised:
         origin, step = _offset_and_unit(stats, scale)
@@ -236,7 +230,7 @@ def _learn_basis(
         step = _offset_and_unit(stats, "range")[1] / 2
         grain = 10 ** np.floor(np.log10(step) - 1)
         origin, step = np.round(np.array([stats.lowest + step, step]) / grain) * grain
-    return Polynomial(int(basis), origin if intercept else np.zeros_like(origin), step)
+    return PolynomialBasis(int(basis), origin if intercept else np.zeros_like(origin), step)
 
 
 def _offset_and_unit(stats: ColumnStatistics, scale: str | None) -> tuple[np.ndarray, np.ndarray]:
@@ -248,6 +242,5 @@ def _offset_and_unit(stats: ColumnStatistics, scale: str | None) -> tuple[np.nda
     return offset, np.where(unit > 0, unit, 1)
 
 
-def _numbers(design: Design, columns: Any) -> np.ndarray:
-    numbers = columns[:, np.flatnonzero(design.is_number)]
-    return np.ascontiguousarray(numbers.toarray() if sparse.issparse(numbers) else numbers)
+def _numbers(design: Design, columns: Matrix) -> np.ndarray:
+    return np.ascontiguousarray(to_dense(columns[:, np.flatnonzero(design.is_number)]))

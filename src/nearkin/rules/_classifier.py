@@ -1,6 +1,7 @@
 """The rule list as an estimator."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 from typing import Annotated, ClassVar, Self
 
 import numpy as np
@@ -17,6 +18,7 @@ from nearkin.data import (
     Learner,
     Saved,
     Vector,
+    check_flag,
     check_number,
     checked_target,
     checked_weights,
@@ -36,8 +38,10 @@ from nearkin.trees import Condition, Rule, merge_conditions, rows_text
 # Past this, a float no longer counts single rows.
 MAX_WEIGHT = 2.0**53
 _MAX_SHOWN = 100
+_Counts = Annotated[np.ndarray, Saved(shape=("rules", "classes"), low=0, high=MAX_WEIGHT)]
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class RuleClassifier(ClassifierMixin, Learner):
     """Predict a class with an ordered list of if-then rules, of which the first that applies decides.
 
@@ -78,10 +82,16 @@ class RuleClassifier(ClassifierMixin, Learner):
     if x1 = pilot and x0 > 39.5 then high (20 rows, 100.0% right)
     """
 
-    classes_: ClassLabels
-    rules_: list[Rule]
+    pruning: bool = True
+    optimization_passes: int = 2
+    min_coverage: float = 2
+    kinds: KindOptions | None = None
+    random_state: int | np.random.RandomState | np.random.Generator | None = 0
+
+    classes_: ClassLabels = field(init=False)
+    rules_: list[Rule] = field(init=False)
     # For each rule, the weight of each class among the training rows that it decides.
-    _counts: Annotated[np.ndarray, Saved(shape=("rules", "classes"), low=0, high=MAX_WEIGHT)]
+    _counts: _Counts = field(init=False)
 
     complexity_parameters: ClassVar = {
         "min_coverage": ComplexityParameter(
@@ -93,24 +103,8 @@ class RuleClassifier(ClassifierMixin, Learner):
         )
     }
 
-    def __init__(
-        self,
-        *,
-        pruning: bool = True,
-        optimization_passes: int = 2,
-        min_coverage: float = 2,
-        kinds: KindOptions | None = None,
-        random_state: int | np.random.RandomState | np.random.Generator | None = 0,
-    ) -> None:
-        self.pruning = pruning
-        self.optimization_passes = optimization_passes
-        self.min_coverage = min_coverage
-        self.kinds = kinds
-        self.random_state = random_state
-
     def _check_params(self) -> None:
-        if not isinstance(self.pruning, bool | np.bool_):
-            raise NearkinError(f"pruning must be True or False, not {self.pruning!r}")
+        check_flag("pruning", self.pruning)
         check_number("optimization_passes", self.optimization_passes, 0, whole=True)
         check_number("min_coverage", self.min_coverage, 0)
 
@@ -156,9 +150,8 @@ class RuleClassifier(ClassifierMixin, Learner):
         indexed = index_rows(table, labels, weights, random.bit_generator.random_raw())
         candidates = learn_rules(indexed, self.pruning, self.optimization_passes, self.min_coverage, random)
         kept, counts = _useful_rules(candidates, indexed, len(classes))
-        conditions = iter(
-            as_conditions([span for candidate in kept for span in candidate.spans], indexed, table)
-        )
+        spans = [span for candidate in kept for span in candidate.spans]
+        conditions = iter(as_conditions(spans, indexed, table))
         premises = [merge_conditions([next(conditions) for _ in candidate.spans]) for candidate in kept]
         self.classes_, self._counts = classes, counts
         self._premises = [*premises, ()]

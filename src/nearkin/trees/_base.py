@@ -148,9 +148,7 @@ class DecisionTree(MultiOutputMixin, TreeParameters):
             if is_held.any():
                 growing, held = (data.take(np.flatnonzero(part)) for part in (~is_held, is_held))
         settings = self._settings(growing)
-        tree, leaves = grow_tree(
-            growing.table, growing.targets, growing.weights, settings, self.max_leaf_nodes, seed, self.n_jobs
-        )
+        tree, leaves = grow_tree(growing, settings, self.max_leaf_nodes, seed, self.n_jobs)
         return UnprunedTree(with_statistics(tree, leaves, growing, self.criterion), data, held), classes
 
     def _pruned(self, grown: UnprunedTree, for_printing: bool = False) -> FittedTree:

@@ -305,8 +305,6 @@ def grow(
             if branch != missing_alone and scratch.branch_weights[branch] >= most * (1 - _TIE_TOLERANCE):
                 heaviest, most = branch, scratch.branch_weights[branch]
         link[COLUMN], link[BRANCHES], link[OTHER_BRANCH] = column, branches, heaviest
-        link[MISSING_BRANCH], bounds[NODE_GAIN] = (
-            missing_branch if has_missing else -1,
-            scratch.scores[winner, GAIN],
-        )
+        link[MISSING_BRANCH] = missing_branch if has_missing else -1
+        bounds[NODE_GAIN] = scratch.scores[winner, GAIN]
     return top, n_routes

@@ -10,6 +10,7 @@ from nearkin.data import Kind, Table
 from nearkin.trees import _grow_loops as loops
 from nearkin.trees._category_loops import CategoryGroups
 from nearkin.trees._conditions import thresholds_between
+from nearkin.trees._fitted import TrainingSet
 from nearkin.trees._median_loops import FenwickTrees
 from nearkin.trees._ranking import rank_columns
 from nearkin.trees._ranking_loops import Bins
@@ -24,21 +25,16 @@ _MAX_TABULATED_MEAN_WEIGHT = 8
 
 
 def grow_tree(
-    table: Table,
-    targets: np.ndarray,
-    weights: np.ndarray,
-    settings: GrowthSettings,
-    max_leaves: int | None,
-    seed: int,
-    n_jobs: int | None,
+    data: TrainingSet, settings: GrowthSettings, max_leaves: int | None, seed: int, n_jobs: int | None
 ) -> tuple[TreeStructure, np.ndarray]:
-    """The tree and each row's leaf. `targets` is (rows, outputs); classes are numbered across the outputs."""
+    """The tree and each row's leaf."""
+    table, weights = data.table, data.weights
     if table.is_sparse and table.is_category.any():  # a split on categories needs an entry for every row
         table = table.with_values(table.dense())
     ranked = rank_columns(table, n_jobs)
     bins, entries, rows = ranked.bins, ranked.entries, ranked.rows
     growth = loops.GrowthState(
-        np.require(targets, np.float64, ["C", "W"]),
+        np.require(data.targets, np.float64, ["C", "W"]),
         weights,
         (entries, np.empty_like(entries)),
         ranked.entries_per_row(),

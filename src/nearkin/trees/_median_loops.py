@@ -43,11 +43,8 @@ def rank_targets(
             sort_keys(medians.keys, medians.order, rows)
             fenwick = medians.fenwick[output]
             for rank in range(rows):
-                fenwick[rank, _TARGET], fenwick[rank, _NODE], fenwick[rank, _NODE + 1] = (
-                    medians.keys[rank],
-                    0,
-                    0,
-                )
+                fenwick[rank, _TARGET] = medians.keys[rank]
+                fenwick[rank, _NODE] = fenwick[rank, _NODE + 1] = 0.0
             for rank in range(rows):
                 row = medians.order[rank]
                 medians.rank[output, row] = rank

@@ -153,11 +153,8 @@ def prune_pessimistically(
         as_tree, heaviest = 0.0, first
         for child in range(first, last):
             as_tree += expected[tree.children[child]]
-            heaviest = (
-                child
-                if node_weight[tree.children[child]] > node_weight[tree.children[heaviest]]
-                else heaviest
-            )
+            if node_weight[tree.children[child]] > node_weight[tree.children[heaviest]]:
+                heaviest = child
         # Only the rows of the other branches are new to the heaviest one.
         raised, tried = tree.children[heaviest], 0
         own_start = ends[heaviest - 1] if heaviest > first else 0

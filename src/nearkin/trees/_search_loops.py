@@ -101,9 +101,8 @@ def _margin(entries: ndarray, candidate: ndarray, rows: int, bins: Bins) -> floa
         low, high = (max(low, common), high) if common <= cut else (low, min(high, common))
     if low < 0 or high == missing:
         return 0.0
-    return (bins.value[high] / 2 - bins.value[low] / 2) / (
-        bins.value[missing - 1] / 2 - bins.value[first] / 2
-    )
+    value = bins.value
+    return (value[high] / 2 - value[low] / 2) / (value[missing - 1] / 2 - value[first] / 2)
 
 
 @jit(inner=True)
@@ -163,10 +162,8 @@ def choose_split(
             else:
                 only, scores[i, DRAWN] = -1, np.nan
                 if settings.is_random and known:
-                    common, chance = (
-                        bins.common[column] if has_common else -1,
-                        random_uniform(seed, -3 - 2 * i),
-                    )
+                    common = bins.common[column] if has_common else -1
+                    chance = random_uniform(seed, -3 - 2 * i)
                     scores[i, DRAWN], only = _draw_threshold(span[:known], bins.value, common, chance)
                     is_low = not has_common or scores[i, DRAWN] < bins.value[common]
                     only = only if is_low else only + 1

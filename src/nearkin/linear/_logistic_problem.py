@@ -6,61 +6,64 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import linalg
 
-from nearkin.linear._descent import steadied_cholesky
+from nearkin.linear._descent import jittered_cholesky
+from nearkin.linear._factorisations import ridge_axes, safe_cholesky, thin_svd
 from nearkin.linear._least_squares import can_factorise
 from nearkin.linear._likelihood import Likelihood
-from nearkin.linear._matrix import WIDEST_GRAM, Centred, Standardized
-from nearkin.linear._newton import Minimum, Newton, levelled_hessian
+from nearkin.linear._matrix import MAX_GRAM_SIZE, CentredMatrix, StandardisedTerms
+from nearkin.linear._newton import NewtonResult, NewtonSolver, definite_hessian
 from nearkin.linear._proximal import ProximalNewton
 from nearkin.linear._solution import standard_errors
-from nearkin.linear._spectrum import ridge_axes, safe_cholesky, spectrum
 
 # With at least this penalty on each standardised column, the Hessian is well enough conditioned as it is.
-_STEADYING_RIDGE = 1e-9
-_MOST_WHITENED_CELLS = 50_000_000
+_WELL_POSED_RIDGE = 1e-9
+_MAX_WHITENED_CELLS = 50_000_000
 
 
 @dataclass(frozen=True)
-class Fit:
+class LogisticFit:
     coefficients: np.ndarray
-    minimum: Minimum
+    result: NewtonResult
     std_errors: np.ndarray | None
 
 
-class LogOdds:
+class LogisticProblem:
     """Minimises mean log loss + strength * penalty in coordinates that suit the data.
 
     These are the standardised columns; or, where those are nearly collinear and the penalty too weak to
-    steady them, combinations that are uncorrelated. `loose` marks the columns that nothing determines.
+    condition them, whitened combinations. `undetermined` marks the columns that nothing determines.
     """
 
-    def __init__(self, columns: Standardized, strengths: Sequence[float], l1_ratio: float) -> None:
+    def __init__(self, columns: StandardisedTerms, strengths: Sequence[float], l1_ratio: float) -> None:
         self._columns, self._strengths = columns, strengths
-        self._l1, self._ridge = l1_ratio * columns.price, (1 - l1_ratio) * columns.price**2
-        self.loose = np.zeros(columns.width, dtype=bool)
+        self._l1, self._ridge = l1_ratio * columns.penalty_factor, (1 - l1_ratio) * columns.penalty_factor**2
+        self.undetermined = np.zeros(columns.width, dtype=bool)
         self._axes: np.ndarray | None = None
         self._is_smooth, weakest = not l1_ratio, min(strengths)
         self._has_errors = not weakest
-        if self._is_smooth and weakest * self._ridge.min(initial=np.inf if weakest else 0) < _STEADYING_RIDGE:
+        if (
+            self._is_smooth
+            and weakest * self._ridge.min(initial=np.inf if weakest else 0) < _WELL_POSED_RIDGE
+        ):
             self._whiten(weakest)
         if self._axes is None:
             self._matrix, self._remainder = columns.values(ones=columns.intercept, compress=True)
 
     def _whiten(self, weakest: float) -> None:
-        Z, ridge = Centred(self._columns), weakest * self._ridge
+        Z, ridge = CentredMatrix(self._columns), weakest * self._ridge
         rows, width = Z.shape
         if not can_factorise(Z):
             self._has_errors = False
             return
         nothing = np.zeros((rows, 0))
-        affordable = not Z.is_sparse or rows * width <= _MOST_WHITENED_CELLS
+        affordable = not Z.is_sparse or rows * width <= _MAX_WHITENED_CELLS
         if not weakest:
-            whole = spectrum(Z, nothing)
-            self.loose = whole.undetermined
-            if not (affordable and (self.loose.any() or whole.values.min(initial=1) < 1e-3)):
+            svd = thin_svd(Z, nothing)
+            self.undetermined = svd.undetermined
+            if not (affordable and (self.undetermined.any() or svd.values.min(initial=1) < 1e-3)):
                 return
-            self._axes = whole.vectors / whole.values
-            self._ridge = np.zeros(len(whole.values))
+            self._axes = svd.vectors / svd.values
+            self._ridge = np.zeros(len(svd.values))
         elif affordable and (width > rows or safe_cholesky(Z.gram + np.diag(ridge)) is None):
             axes = ridge_axes(Z, nothing, ridge, 1.0)
             self._axes, self._ridge = axes.slopes(np.eye(len(axes.fit))), axes.penalty / weakest
@@ -70,7 +73,7 @@ class LogOdds:
         self._matrix = np.hstack([values, np.ones((rows, int(self._columns.intercept)))])
         self._remainder = np.zeros(width)
 
-    def fit(self, codes: np.ndarray, offset: np.ndarray, n_jobs: int | None) -> list[Fit]:
+    def fit(self, codes: np.ndarray, offset: np.ndarray, n_jobs: int | None) -> list[LogisticFit]:
         """For each strength. `offset` has one column for two classes, and for softmax one for each class."""
         columns, scores = self._columns, offset.shape[1]
         likelihood = Likelihood(self._matrix, codes, columns.shares, offset, n_jobs)
@@ -79,37 +82,39 @@ class LogOdds:
             priors = np.log(np.bincount(codes, columns.shares))
             slopes[-1] = priors[1] - priors[0] if scores == 1 else priors - priors.mean()
         l1, ridge = (np.append(weights, [0.0] * columns.intercept) for weights in (self._l1, self._ridge))
-        newton, proximal, fits = Newton(likelihood), ProximalNewton(likelihood), {}
+        newton, proximal, fits = NewtonSolver(likelihood), ProximalNewton(likelihood), {}
         for strength in sorted(set(self._strengths), reverse=True):
             if not slopes.size:
-                minimum = Minimum(slopes, 1)
+                result = NewtonResult(slopes, 1)
             elif self._is_smooth:
-                minimum = newton.minimise(slopes, strength * ridge)
+                result = newton.minimise(slopes, strength * ridge)
             else:
-                minimum = proximal.minimise(slopes, strength * l1, strength * ridge)
-            slopes = minimum.slopes
+                result = proximal.minimise(slopes, strength * l1, strength * ridge)
+            slopes = result.slopes
             coefficients = columns.coefficients(*self._standardised(slopes))
             coefficients[0] -= coefficients[0].mean() if scores > 1 else 0
-            errors = self._std_errors(likelihood, minimum) if self._has_errors else None
-            fits[strength] = Fit(coefficients, minimum, errors)
+            errors = self._std_errors(likelihood, result) if self._has_errors else None
+            fits[strength] = LogisticFit(coefficients, result, errors)
         return [fits[strength] for strength in self._strengths]
 
     def _standardised(self, slopes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The scores at the mean, and the slopes of the standardised columns."""
         intercept = self._columns.intercept
-        level, slopes = (slopes[-1], slopes[:-1]) if intercept else (np.zeros(slopes.shape[1]), slopes)
+        at_mean, slopes = (slopes[-1], slopes[:-1]) if intercept else (np.zeros(slopes.shape[1]), slopes)
         slopes = slopes if self._axes is None else self._axes @ slopes
-        return level + self._remainder @ slopes, slopes
+        return at_mean + self._remainder @ slopes, slopes
 
-    def _std_errors(self, likelihood: Likelihood, minimum: Minimum) -> np.ndarray | None:
+    def _std_errors(self, likelihood: Likelihood, result: NewtonResult) -> np.ndarray | None:
         """From the inverse of the Hessian at the minimum."""
-        size, columns = minimum.slopes.size, self._columns
-        if size > WIDEST_GRAM:
+        size, columns = result.slopes.size, self._columns
+        if size > MAX_GRAM_SIZE:
             return None
-        if minimum.separable or not size:
-            return np.full((1 + columns.training.terms.width, likelihood.scores), np.nan)
-        factor = steadied_cholesky(levelled_hessian(likelihood, np.zeros(likelihood.width)))
+        if result.separable or not size:
+            return np.full((1 + columns.terms.width, likelihood.scores), np.nan)
+        factor = jittered_cholesky(definite_hessian(likelihood, np.zeros(likelihood.width)))
         root = linalg.solve_triangular(factor, np.eye(size) / np.sqrt(columns.total_weight))
         root = root.reshape(likelihood.scores, likelihood.width, size)
         root = root - root.mean(axis=0) if likelihood.scores > 1 else root
-        return np.column_stack([standard_errors(columns, *self._standardised(r), self.loose) for r in root])
+        return np.column_stack(
+            [standard_errors(columns, *self._standardised(r), self.undetermined) for r in root]
+        )

@@ -6,11 +6,11 @@ import numpy as np
 
 from nearkin._runtime import checkpoint
 
-Linear = Callable[[np.ndarray], np.ndarray]
+LinearMap = Callable[[np.ndarray], np.ndarray]
 
 
 def conjugate_gradients(
-    times: Linear, precondition: Linear, right_side: np.ndarray, accuracy: float, most: int
+    times: LinearMap, precondition: LinearMap, right_side: np.ndarray, accuracy: float, most: int
 ) -> tuple[np.ndarray, int]:
     """An x that leaves `accuracy` of the residual of times(x) = right_side, and the products it took.
 
@@ -22,12 +22,12 @@ def conjugate_gradients(
     products = 0
     while products < most and size > accuracy**2 * first:
         checkpoint()
-        bent, products = times(search), products + 1
-        curvature = np.vdot(search, bent)
+        product, products = times(search), products + 1
+        curvature = np.vdot(search, product)
         if not curvature > 0:
             break
         solution += size / curvature * search
-        residual -= size / curvature * bent
+        residual -= size / curvature * product
         preconditioned = precondition(residual)
         size, before = np.vdot(residual, preconditioned), size
         search = preconditioned + size / before * search

@@ -14,7 +14,7 @@ from scipy import linalg
 from scipy.linalg import lapack
 
 from nearkin._runtime import single_threaded_blas
-from nearkin.linear._matrix import Centred, stretches
+from nearkin.linear._matrix import CentredMatrix, row_chunks
 
 # Normal equations with this reciprocal condition number keep about nine digits.
 _WELL_CONDITIONED = 1e-7
@@ -22,7 +22,7 @@ _SMALLEST_NULL_SHARE = 1e-10
 
 
 @dataclass(frozen=True)
-class Spectrum:
+class ThinSVD:
     """Z = U diag(values) vectors', without directions that are only rounding. `targets` is U'y."""
 
     values: np.ndarray
@@ -35,15 +35,15 @@ class Spectrum:
         return 1 - np.einsum("ij,ij->i", self.vectors, self.vectors) > _SMALLEST_NULL_SHARE
 
 
-def spectrum(Z: Centred, y: np.ndarray) -> Spectrum:
+def thin_svd(Z: CentredMatrix, y: np.ndarray) -> ThinSVD:
     rows, width = Z.shape
     if 0 < width < rows:
         squares, vectors = np.linalg.eigh(Z.gram)
         if squares[0] > _WELL_CONDITIONED * squares[-1] and squares[0] > (1e3 * Z.noise.max()) ** 2:
             values = np.sqrt(squares)
-            return Spectrum(values, vectors, vectors.T @ Z.transposed_dot(y) / values[:, None])
+            return ThinSVD(values, vectors, vectors.T @ Z.transposed_dot(y) / values[:, None])
         triangle = np.empty((0, width + y.shape[1]))
-        for part in stretches(rows, width, 8 * width):
+        for part in row_chunks(rows, width, 8 * width):
             stacked = np.vstack([triangle, np.hstack([Z.dense(part), y[part]])])
             triangle = np.asarray(np.linalg.qr(stacked, mode="r"))
         y, (vectors, values, left) = triangle[:width, width:], np.linalg.svd(triangle[:width, :width].T)
@@ -52,7 +52,7 @@ def spectrum(Z: Centred, y: np.ndarray) -> Spectrum:
         vectors, values, left = _wide_svd(matrix, Z.root) or np.linalg.svd(matrix.T, full_matrices=False)
     rounding = _rounding(max(rows, width)) * values.max(initial=0)
     real = values > rounding + 4 * Z.noise @ np.abs(vectors)
-    return Spectrum(values[real], vectors if real.all() else vectors[:, real], left[real] @ y)
+    return ThinSVD(values[real], vectors if real.all() else vectors[:, real], left[real] @ y)
 
 
 def _rounding(length: int) -> float:
@@ -129,7 +129,7 @@ def graded_qr(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 @dataclass(frozen=True)
-class Axes:
+class RidgeAxes:
     """Directions T in which both Z'Z and the penalty are diagonal: T'Z'ZT = fit, T' diag(ridge) T = penalty.
 
     With the penalty times m, the solution is T (targets / (fit + m * penalty)), where targets is T'Z'y.
@@ -143,7 +143,7 @@ class Axes:
     on_rows: Callable[[slice], np.ndarray]
 
 
-def ridge_axes(Z: Centred, y: np.ndarray, ridge: np.ndarray, weakest: float) -> Axes:
+def ridge_axes(Z: CentredMatrix, y: np.ndarray, ridge: np.ndarray, weakest: float) -> RidgeAxes:
     """For multiples of the penalty from `weakest` to 1 / `weakest`.
 
     The axes are those of Z'Z against Z'Z + diag(ridge), so columns of very different sizes cost no accuracy.
@@ -153,14 +153,16 @@ def ridge_axes(Z: Centred, y: np.ndarray, ridge: np.ndarray, weakest: float) -> 
     return quick(Z, y, ridge, weakest) or _orthogonal_axes(Z, y, ridge)
 
 
-def _axes_from_columns(Z: Centred, y: np.ndarray, ridge: np.ndarray, weakest: float) -> Axes | None:
+def _axes_from_columns(
+    Z: CentredMatrix, y: np.ndarray, ridge: np.ndarray, weakest: float
+) -> RidgeAxes | None:
     if safe_cholesky(Z.gram + np.diag(weakest * ridge)) is None:
         return None
     fit, T = linalg.eigh(Z.gram, Z.gram + np.diag(ridge), check_finite=False)
     return _explicit(Z, T, np.maximum(fit, 0), ridge, T.T @ Z.transposed_dot(y))
 
 
-def _axes_from_rows(Z: Centred, y: np.ndarray, ridge: np.ndarray, weakest: float) -> Axes | None:
+def _axes_from_rows(Z: CentredMatrix, y: np.ndarray, ridge: np.ndarray, weakest: float) -> RidgeAxes | None:
     fit, vectors = np.linalg.eigh(Z.kernel(ridge**-0.5))
     # Centring leaves one eigenvalue at zero, which does no harm.
     if not weakest + fit[min(1, len(fit) - 1)] > _WELL_CONDITIONED * fit[-1]:
@@ -172,19 +174,21 @@ def _axes_from_rows(Z: Centred, y: np.ndarray, ridge: np.ndarray, weakest: float
     def slopes(along: np.ndarray) -> np.ndarray:
         return Z.transposed_dot(on_rows @ (along / fit[:, None])) / ridge[:, None]
 
-    return Axes(fit, np.ones(len(fit)), on_rows.T @ y, slopes, on_rows.__getitem__)
+    return RidgeAxes(fit, np.ones(len(fit)), on_rows.T @ y, slopes, on_rows.__getitem__)
 
 
-def _orthogonal_axes(Z: Centred, y: np.ndarray, ridge: np.ndarray) -> Axes:
-    whole, unit = spectrum(Z, y), ridge[:, None] ** -0.5
-    rank = len(whole.values)
+def _orthogonal_axes(Z: CentredMatrix, y: np.ndarray, ridge: np.ndarray) -> RidgeAxes:
+    svd, unit = thin_svd(Z, y), ridge[:, None] ** -0.5
+    rank = len(svd.values)
     # The solution lies in the span of the rows, in the units in which the penalty is a plain length.
-    span, reduced = graded_qr(whole.vectors * whole.values * unit)
+    span, reduced = graded_qr(svd.vectors * svd.values * unit)
     Q, R = np.linalg.qr(np.vstack([reduced.T, np.eye(rank)]))
     left, roots, right = np.linalg.svd(Q[:rank])
     T = unit * (span @ linalg.solve_triangular(R, right.T))
-    return _explicit(Z, T, roots**2, ridge, roots[:, None] * (left.T @ whole.targets))
+    return _explicit(Z, T, roots**2, ridge, roots[:, None] * (left.T @ svd.targets))
 
 
-def _explicit(Z: Centred, T: np.ndarray, fit: np.ndarray, ridge: np.ndarray, targets: np.ndarray) -> Axes:
-    return Axes(fit, ridge @ np.square(T), targets, T.__matmul__, lambda rows: Z.dense(rows) @ T)
+def _explicit(
+    Z: CentredMatrix, T: np.ndarray, fit: np.ndarray, ridge: np.ndarray, targets: np.ndarray
+) -> RidgeAxes:
+    return RidgeAxes(fit, ridge @ np.square(T), targets, T.__matmul__, lambda rows: Z.dense(rows) @ T)
