@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from support import shared
 
 import nearkin as nk
-from nearkin.data import export_state, restore_state
+from nearkin.data import export_state, from_state, restore_state
 from nearkin.data._encoding import learn_table
 from nearkin.trees import nodes_of
 from nearkin.trees._conditions import Condition, thresholds_between
@@ -165,7 +165,7 @@ def test_each_branch_names_every_gap_and_category_that_training_sent_there(model
         assert np.isnan(cells).any() == str(test).endswith(("or missing", "is missing"))
         if test.operator == "in":
             assert set(cells[~np.isnan(cells)]) == test.codes
-        assert Condition.restore(table.schema, table.flat, test.export()) == test
+        assert from_state(Condition, export_state(test), table.schema) == test
 
 
 def test_rules_merge_bounds_and_categories():
