@@ -199,6 +199,14 @@ def test_the_training_files_decimal_comma_settles_a_doubt(nearkin, trained, rows
     assert predicted(nearkin, "m.nk", "a;y\n3.500;q\n0.5;p\n") == ["p", "p"]
 
 
+def test_the_sources_decimal_comma_settles_a_doubt_in_a_transfer(nearkin, trained):
+    trained("a;y\n" + "0,5;p\n900,5;p\n3.000,5;q\n3.900,5;q\n" * 3)
+    Path("few.csv").write_text("a;y\n" + "3.500;q\n500;p\n" * 4)
+    ran = nearkin("train", "few.csv", "--from", "m.nk", "-o", "adapted.nk")
+    assert "as in the training file" in ran.err
+    assert predicted(nearkin, "adapted.nk", "a;y\n3500;q\n100;p\n") == ["q", "p"]
+
+
 def test_the_training_files_order_of_day_and_month_settles_a_doubt(nearkin, trained):
     trained("d,y\n" + "".join(f"23/{month:02}/2024,{'pq'[month > 6]}\n" for month in range(1, 13)))
     assert predicted(nearkin, "m.nk", "D\n01/09/2024\n09/01/2024\n") == ["q", "p"]

@@ -14,7 +14,7 @@ from nearkin import distances as D
 from nearkin import kernels as K
 from nearkin import plot
 from nearkin.workflow import _curves
-from nearkin.workflow._plane import Plane
+from nearkin.workflow._prediction_grid import PredictionGrid
 
 pytestmark = pytest.mark.filterwarnings("ignore:Glyph")
 
@@ -80,10 +80,10 @@ def test_names_appear_as_typed(odd_file, odd_words):
 @pytest.mark.parametrize("model", [nk.learner("tree"), GaussianNB()], ids=["ours", "foreign"])
 def test_regions_are_the_predictions_with_columns_in_the_order_given(model):
     X, y = TWO[0].to_numpy(), TWO[1]
-    plane = Plane.of(model.fit(X, y), X, y, [1, 0], (9, 7))
+    plane = PredictionGrid.of(model.fit(X, y), X, y, [1, 0], (9, 7))
     assert plane.model is model
     expected = [[model.predict([[up, across]])[0] for across in plane.axes[0]] for up in plane.axes[1]]
-    assert plane.classes[plane.answer()].tolist() == expected
+    assert plane.classes[plane.output()].tolist() == expected
 
 
 def test_a_wider_model_is_left_alone_and_the_telling_columns_are_chosen():
@@ -111,7 +111,7 @@ def test_a_version_space_shows_s_and_g():
 @given(st.lists(st.tuples(st.booleans(), st.integers(0, 5))))
 def test_thresholds_agree_with_scikit_learn_and_with_counting(rows):
     truth, scores = map(np.array, zip((True, 2), (False, 3), *rows))
-    curve, costs = _curves.Thresholds.of("yes", truth, scores), np.array([[0.5, 1], [5, -1]])
+    curve, costs = _curves.ThresholdCurve.of("yes", truth, scores), np.array([[0.5, 1], [5, -1]])
     np.testing.assert_allclose(curve.rates, metrics.roc_curve(truth, scores, drop_intermediate=False)[:2])
     assert curve.area == pytest.approx(metrics.roc_auc_score(truth, scores))
     counted = [costs[truth * 1, (scores >= least) * 1].mean() for least in curve.thresholds]

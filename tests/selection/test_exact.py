@@ -19,7 +19,7 @@ from nearkin.catalogue import CATALOGUE
 from nearkin.measures import Measure
 from nearkin.selection._exact import has_sweep, is_built_in, is_exact
 from nearkin.workflow._curves import coefficient_path
-from nearkin.workflow._plane import Plane
+from nearkin.workflow._prediction_grid import PredictionGrid
 
 RANDOM = np.random.default_rng(0)
 X = pd.DataFrame(RANDOM.normal(size=(80, 3)), columns=["a", "b", "c"])
@@ -122,7 +122,7 @@ def test_a_subclass_that_changes_nothing_gets_the_users_rows_and_the_same_result
             selector.explain(rows, 3).score,
             nk.Transductive(learner).fit(rows, y).transduction_,
             nk.train(learner, rows[:30], LABELS[:30], unlabeled=rows[30:]).transduction_,
-            Plane.of(learner, rows, LABELS, [2, 0], (9, 9)).answer(),
+            PredictionGrid.of(learner, rows, LABELS, [2, 0], (9, 9)).output(),
         ]
 
     subclass = watched(nk.KNeighborsClassifier, type(rows))

@@ -71,7 +71,7 @@ def test_reused_distances_give_the_answers_of_refits(seed, scale, weights, dista
     knn = nk.KNeighborsClassifier(3, scale=scale, weights=weights, **params)
     kept = table.positions if removes else table.positions[:1]
     changed = table.positions[0 if removes else 1 :]
-    answers = knn._subset_sweep(train, y, None, test)(kept, changed, "predict_proba")
+    answers = knn.subset_sweep(train, y, None, test)(kept, changed, "predict_proba")
     for position, answer in zip(changed, answers, strict=True):
         subset = np.setxor1d(kept, [position])
         assert answer == pytest.approx(knn.fit(train.select(subset), y).predict_proba(test), abs=1e-9)

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from sklearn import metrics as sk
 
 from nearkin import NearkinError
-from nearkin.selection._estimate import Estimate
+from nearkin.selection._estimate import Estimate, HeldOut
 from nearkin.selection._metrics import METRICS, find_metric
 
 
@@ -41,7 +41,7 @@ def test_regression_scores_are_scikit_learns(seed):
 def test_the_standard_error_of_a_mean_is_that_of_its_folds():
     truth, predicted = np.random.default_rng(0).integers(2, size=(2, 100))
     by_fold = (truth == predicted).reshape(10, 10).mean(axis=1)
-    estimate = Estimate.of(METRICS["accuracy"], truth, predicted, None, np.arange(100) // 10)
+    estimate = HeldOut(truth, None, np.arange(100) // 10).estimate(METRICS["accuracy"], predicted)
     assert estimate.by_block == pytest.approx(by_fold)
     assert estimate.std_error == pytest.approx(by_fold.std(ddof=1) / np.sqrt(10))
 

@@ -3,7 +3,7 @@ import pytest
 from sklearn.naive_bayes import GaussianNB
 
 import nearkin as nk
-from nearkin.workflow._study import Effort
+from nearkin.workflow._experiment import Effort
 
 X, y = nk.read("sample:wine")
 
@@ -78,7 +78,7 @@ def test_other_metrics_with_a_class_of_one_row(metric):
 
 
 def test_large_data_gets_less_effort_and_says_so(monkeypatch):
-    monkeypatch.setattr(Effort, "suiting", lambda rows: Effort(3, 3, 60, 150) if rows else Effort(10, 5))
+    monkeypatch.setattr(Effort, "for_rows", lambda rows: Effort(3, 3, 60, 150) if rows else Effort(10, 5))
     result = nk.compare(X, y, learners="knn")
     assert "samples of 60 rows; learners compared on 150 rows" in result.effort
     assert result.effort in str(result)

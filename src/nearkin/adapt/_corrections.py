@@ -21,7 +21,7 @@ from nearkin.linear import (
     sweep_with_offsets,
 )
 from nearkin.neighbors import KNeighborsClassifier
-from nearkin.selection import as_evidence, evidence_method, fit_weighted, row_count
+from nearkin.selection import as_decision_values, decision_method, fit_weighted, row_count
 from nearkin.svm import SVC, class_margins, fit_svc_with_offset, fitted_gamma
 
 # Spread over the classes before a logarithm is taken: a leaf or a vote of zero does not rule a class out.
@@ -162,7 +162,7 @@ class LogisticOffset(_Offset[LogisticRegression]):
         return super().template(source).with_params(penalty)
 
     def scores(self, model: LogisticRegression, X: Table) -> np.ndarray:
-        return as_evidence(model.decision_function(X), "decision_function", model.classes_)
+        return as_decision_values(model.decision_function(X), "decision_function", model.classes_)
 
     def fit(self, model: LogisticRegression, rows: NewRows[Table], trust: float) -> Learner:
         return fit_with_offset(model, rows.X, rows.y, rows.weights, rows.offsets(trust))
@@ -175,7 +175,9 @@ class LogisticOffset(_Offset[LogisticRegression]):
             sweep_with_offsets(learner, trials, rows.X, rows.y, rows.weights, test),
             np.unique(rows.y),
         )
-        return [[as_evidence(each, "decision_function", classes) for each in answers] for answers in swept]
+        return [
+            [as_decision_values(each, "decision_function", classes) for each in answers] for answers in swept
+        ]
 
 
 class AdaptiveSVM(_Offset[SVC]):
@@ -212,7 +214,7 @@ class ProbabilityPooling(Correction[Learner, Data]):
         return 1 - trust
 
     def scores(self, model: Learner, X: Data) -> np.ndarray:
-        method = evidence_method(model)
+        method = decision_method(model)
         return _log_scores(getattr(model, method)(X), method, model.classes_)
 
     def fit(self, model: Learner, rows: NewRows, trust: float) -> Learner:
@@ -222,7 +224,7 @@ class ProbabilityPooling(Correction[Learner, Data]):
         [candidates, *_] = grids.values()  # the same at each trust, which the fit does not depend on
         if not self.is_exact:
             return super().sweep(learner, {0.0: candidates}, rows, test) * len(grids)
-        method, classes = evidence_method(learner), np.unique(rows.y)
+        method, classes = decision_method(learner), np.unique(rows.y)
         answers = learner.sweep(candidates, rows.X, rows.y, rows.weights, test, method)
         return [[_log_scores(answer, method, classes) for answer in answers]] * len(grids)
 
@@ -236,7 +238,7 @@ def correction_for(model: Learner, is_exact: bool) -> Correction:
 
 
 def _log_scores(answer: np.ndarray, method: str, classes: np.ndarray) -> np.ndarray:
-    scores = answer if method == "predict_proba" else as_evidence(answer, method, classes)
+    scores = answer if method == "predict_proba" else as_decision_values(answer, method, classes)
     if method == "decision_function":
         return scores
     return np.log((1 - _SMOOTHING) * scores + _SMOOTHING / len(classes))

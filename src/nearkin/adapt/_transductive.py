@@ -1,13 +1,11 @@
 """Learn from rows without labels too."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, clone, is_classifier
 from sklearn.utils import Tags
-from sklearn.utils.metaestimators import available_if
 
 from nearkin._runtime import NearkinError, counted, notify, quietly, setting
 from nearkin.adapt._corrections import ONE_VS_REST
@@ -34,29 +32,22 @@ from nearkin.distances import as_distance
 from nearkin.measures import learn_table_for
 from nearkin.neighbors import NeighborsPredictor
 from nearkin.selection import (
-    EVIDENCE,
+    DECISION_VALUES,
     PROBABILITIES,
     MetaLearner,
-    class_places,
+    class_indices,
+    delegate,
     fit_weighted,
-    inner_has,
+    inner_estimator,
     is_exact,
     is_pairwise,
     joined_rows,
-    read_model,
+    model_response,
     row_count,
     take_rows,
     takes_tables,
 )
 from nearkin.svm import SVC
-
-
-def _delegate(method: str) -> Callable[..., np.ndarray]:
-    def call(self: "Transductive", X: Data) -> np.ndarray:
-        return getattr(self._model, method)(X)
-
-    call.__name__, call.__doc__ = method, f"Call `{method}` of the learner that was fitted on all rows."
-    return available_if(inner_has(method))(call)
 
 
 @dataclass(frozen=True, eq=False)
@@ -200,7 +191,7 @@ class Transductive(MetaLearner):
             return X
         inner = self.learner
         while isinstance(inner, MetaLearner):
-            inner = inner._template
+            inner = inner_estimator(inner)
         if isinstance(inner, Transfer):
             with quietly():
                 return inner._unwrapped().encode_rows(X, learning=True)
@@ -244,7 +235,7 @@ class Transductive(MetaLearner):
                     self.learner.with_params({"n_neighbors": 1}), truth, np.flatnonzero(is_reached)
                 )
                 found = nearest.predict(take_rows(rows.X, cut_off))
-            truth[cut_off] = found if rows.classes is None else class_places(found, rows.classes)
+            truth[cut_off] = found if rows.classes is None else class_indices(found, rows.classes)
         return truth[~rows.is_known]
 
     def _transductive_svm(self, rows: _PartlyLabelled) -> np.ndarray:
@@ -253,7 +244,7 @@ class Transductive(MetaLearner):
 
         def decisions(labels: np.ndarray, weights: np.ndarray) -> np.ndarray:
             model = fit_weighted(svm, rows.X, rows.targets(labels), weights)
-            return read_model(model, unlabelled, EVIDENCE, rows.classes)
+            return model_response(model, unlabelled, DECISION_VALUES, rows.classes)
 
         return transductive_svm(decisions, rows.codes, rows.weights)
 
@@ -267,13 +258,13 @@ class Transductive(MetaLearner):
 
         def probabilities(labels: np.ndarray, weights: np.ndarray) -> np.ndarray:
             model = rows.fit(clone(self.learner), labels, np.flatnonzero(weights))
-            return read_model(model, unlabelled, PROBABILITIES, rows.classes)
+            return model_response(model, unlabelled, PROBABILITIES, rows.classes)
 
         return self_train(probabilities, rows.codes, rows.weights, self.threshold)
 
-    predict = _delegate("predict")
-    predict_proba = _delegate("predict_proba")
-    decision_function = _delegate("decision_function")
+    predict = delegate("predict")
+    predict_proba = delegate("predict_proba")
+    decision_function = delegate("decision_function")
 
     def score(self, X: Data, y: Vector, sample_weight: Vector | None = None) -> float:
         """Return the learner's own score: the accuracy, or R^2."""

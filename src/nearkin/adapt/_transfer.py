@@ -38,7 +38,9 @@ from nearkin.data import (
 from nearkin.selection import (
     CostSensitive,
     FeatureSelector,
+    Folds,
     MetaLearner,
+    inner_model,
     is_built_in,
     is_exact,
     is_pairwise,
@@ -56,7 +58,7 @@ def _is_plain_wrapper(model: object) -> bool:
     """Whether it is a fitted wrapper whose inner model can read the same rows without it."""
     if not (isinstance(model, MetaLearner) and is_built_in(model) and model.__sklearn_is_fitted__()):
         return False
-    inner = model._model
+    inner = inner_model(model)
     return not (isinstance(model, FeatureSelector) and isinstance(inner, Learner) and not is_exact(inner))
 
 
@@ -114,7 +116,7 @@ class Transfer(Learner):
     _typical: Annotated[np.ndarray, Saved()]
 
     def __init__(
-        self, source: Learner, *, trust: float | None = None, cv: object = 5, random_state: int | None = 0
+        self, source: Learner, *, trust: float | None = None, cv: Folds = 5, random_state: int | None = 0
     ) -> None:
         self.source = source
         self.trust = trust
@@ -143,7 +145,7 @@ class Transfer(Learner):
         while _is_plain_wrapper(model):
             if isinstance(model, CostSensitive):
                 notify("the source's costs are not carried over; give costs for the new task if it has any")
-            model = model._model
+            model = inner_model(model)
         if not isinstance(model, Learner) or not (is_classifier(model) or is_regressor(model)):
             given = quoted(model) if isinstance(model, str) else f"a {type(model).__name__}"
             raise NearkinError(

@@ -10,7 +10,7 @@ from scipy.special import log_softmax, softmax
 from nearkin._runtime import checkpoint, track
 from nearkin.adapt._corrections import Correction, NewRows
 from nearkin.data import Data, Learner, Params, Table
-from nearkin.selection import Split, Splitting, take_rows
+from nearkin.selection import Folds, Split, Splitting, take_rows
 
 TRUSTS = (0.0, 0.0625, 0.125, 0.25, 0.5, 0.75, 1.0)
 _MAX_ROWS = 2000
@@ -58,7 +58,7 @@ class NewTask:
         scores = self.source_scores[rows] @ self.class_map(rows)
         return NewRows(take_rows(self.X, rows), self.y[rows], weights, scores, self.is_weighted)
 
-    def splits(self, cv: object, seed: int) -> list[Split]:
+    def splits(self, cv: Folds, seed: int) -> list[Split]:
         """A class's only rows are never held out, since no setting could get them right."""
         rows, splitting = np.arange(len(self.y)), Splitting(cv, None, seed, self.codes)
         if len(rows) < 3:

@@ -141,7 +141,7 @@ def learner_arguments(
             raise NearkinError("--select needs one learner; name it in place of best")
         method = (select.select_by or "forward").lower()
         estimator = workflow.as_estimator(chosen, task, None, validation.seed)
-        chosen = workflow.selecting(
+        chosen = workflow.with_feature_selection(
             estimator, method, task, validation.metric, arguments["costs"], validation.seed
         )
         keep = [f"learner__{name}" for name in keep]

@@ -3,19 +3,24 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Annotated
 
 import numpy as np
 from scipy.optimize import minimize
 from scipy.special import softmax
 
 from nearkin._runtime import NearkinError, unknown
-from nearkin.data import as_text, match
-from nearkin.selection._fold import EVIDENCE
+from nearkin.data import Saved, as_text, match
 from nearkin.selection._metrics import METRICS, Metric, cost_metric
+from nearkin.selection._protocols import (
+    Costs,
+)
+from nearkin.selection._responses import (
+    DECISION_VALUES,
+)
 
 
-def cost_matrix(costs: Any, classes: np.ndarray, strict: bool = True) -> np.ndarray:
+def cost_matrix(costs: Costs | None, classes: np.ndarray, strict: bool = True) -> np.ndarray:
     """Costs as a matrix [actual, predicted]. Errors that a mapping does not name cost 1.
 
     A fold may lack a rare class, so costs of unknown classes are an error only if `strict`.
@@ -48,30 +53,32 @@ def cost_matrix(costs: Any, classes: np.ndarray, strict: bool = True) -> np.ndar
 
 @dataclass(frozen=True, eq=False)
 class Calibration:
-    """p = softmax(slope * evidence + offsets): Platt's (1999) scaling, for any number of classes."""
+    """p = softmax(slope * scores + offsets): Platt's (1999) scaling, for any number of classes.
 
-    slope: float
-    offsets: np.ndarray
-    # Set if it is given probabilities p: the evidence is then log(p + floor).
-    floor: float | None = None
+    It has a `floor` if it is given probabilities p, and the scores are then log(p + floor).
+    """
+
+    slope: Annotated[float, Saved()]
+    offsets: Annotated[np.ndarray, Saved(shape=("classes",), finite=True)]
+    floor: Annotated[float | None, Saved()] = None
 
     @classmethod
-    def of_probabilities(cls, truth: np.ndarray, own: np.ndarray, weights: np.ndarray) -> "Calibration":
+    def of_probabilities(cls, truth: np.ndarray, given: np.ndarray, weights: np.ndarray) -> "Calibration":
         """A count of votes needs a high floor under its zeros; a smooth model's tails need a low one."""
         found = [
-            replace(cls.learn(truth, np.log(own + floor), weights), floor=floor) for floor in (1e-3, 1e-15)
+            replace(cls.learn(truth, np.log(given + floor), weights), floor=floor) for floor in (1e-3, 1e-15)
         ]
-        return min(found, key=lambda each: METRICS["log_loss"](truth, each.probabilities(own), weights))
+        return min(found, key=lambda each: METRICS["log_loss"](truth, each.probabilities(given), weights))
 
     @classmethod
-    def learn(cls, truth: np.ndarray, evidence: np.ndarray, weights: np.ndarray) -> "Calibration":
-        """Maximise the likelihood of held-out rows. Softened targets keep separable scores finite."""
-        count = evidence.shape[1]
+    def learn(cls, truth: np.ndarray, scores: np.ndarray, weights: np.ndarray) -> "Calibration":
+        """Maximise the likelihood of held-out rows. Smoothed targets keep separable scores finite."""
+        count = scores.shape[1]
         weights, sizes = weights / weights.sum(), np.bincount(truth, weights, count)
-        doubt = 1 / (sizes[truth] + 2)
-        targets = np.repeat((doubt / max(count - 1, 1))[None], count, axis=0)
-        targets[truth, np.arange(len(truth))] = 1 - doubt
-        centred = np.ascontiguousarray((evidence - evidence.mean(axis=1, keepdims=True)).T)
+        smoothing = 1 / (sizes[truth] + 2)
+        targets = np.repeat((smoothing / max(count - 1, 1))[None], count, axis=0)
+        targets[truth, np.arange(len(truth))] = 1 - smoothing
+        centred = np.ascontiguousarray((scores - scores.mean(axis=1, keepdims=True)).T)
         means = centred @ weights
         centred -= means[:, None]
         unit = float(np.sqrt(np.mean(centred**2 @ weights))) + 1e-9
@@ -82,22 +89,20 @@ class Calibration:
             logits -= logits.max(axis=0)
             logits -= np.log(np.exp(logits).sum(axis=0))
             excess = (np.exp(logits) - targets) * weights
-            return -(targets * logits).sum(axis=0) @ weights, np.append(
-                (excess * centred).sum(), excess.sum(axis=1)
-            )
+            gradient = np.append((excess * centred).sum(), excess.sum(axis=1))
+            return -(targets * logits).sum(axis=0) @ weights, gradient
 
         # A negative slope would only learn the folds: a held-out class is rarer in its training part.
         bounds = [(0, None), *[(None, None)] * count]
         start = np.append(0.0, np.log(targets @ weights))
-        found = minimize(
-            loss, start, jac=True, method="L-BFGS-B", bounds=bounds, options={"ftol": 1e-14, "gtol": 1e-9}
-        ).x
+        options = {"ftol": 1e-14, "gtol": 1e-9}
+        found = minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds, options=options).x
         slope = float(found[0] / unit)
         return cls(slope, found[1:] - slope * means)
 
-    def probabilities(self, evidence: np.ndarray) -> np.ndarray:
-        evidence = evidence if self.floor is None else np.log(evidence + self.floor)
-        return softmax(self.slope * evidence + self.offsets, axis=1)
+    def probabilities(self, scores: np.ndarray) -> np.ndarray:
+        scores = scores if self.floor is None else np.log(scores + self.floor)
+        return softmax(self.slope * scores + self.offsets, axis=1)
 
 
 def cheapest(probabilities: np.ndarray, matrix: np.ndarray) -> np.ndarray:
@@ -105,10 +110,10 @@ def cheapest(probabilities: np.ndarray, matrix: np.ndarray) -> np.ndarray:
     return (probabilities @ (matrix - matrix.max(axis=1, keepdims=True))).argmin(axis=1)
 
 
-def _decide(matrix: np.ndarray, truth: np.ndarray, evidence: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    return cheapest(Calibration.learn(truth, evidence, weights).probabilities(evidence), matrix)
+def _decide(matrix: np.ndarray, truth: np.ndarray, scores: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    return cheapest(Calibration.learn(truth, scores, weights).probabilities(scores), matrix)
 
 
 def calibrated_cost(matrix: np.ndarray) -> Metric:
     """For tuning: the cost after calibrating on the very held-out scores, which saves a level of folds."""
-    return replace(cost_metric(matrix), reads=EVIDENCE, prepare=partial(_decide, matrix))
+    return replace(cost_metric(matrix), response=DECISION_VALUES, prepare=partial(_decide, matrix))

@@ -1,21 +1,37 @@
 """Training and test score against complexity, and against the number of rows."""
 
+from collections.abc import Iterable
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.utils import check_random_state
 
 from nearkin._runtime import NearkinError
-from nearkin.selection._fold import configured
-from nearkin.selection._pipelines import routing_is_enabled
+from nearkin.data import Data, Params, Vector
+from nearkin.selection._estimators import (
+    clone_with,
+    routing_is_enabled,
+)
+from nearkin.selection._protocols import (
+    Cluster,
+    Estimator,
+    Folds,
+    SingleScoring,
+)
 from nearkin.selection._routing import Routes, is_multimetric, requested_routes, router
-from nearkin.selection._scoring import Scoring
-from nearkin.selection._search import checked_splits, examples_for
+from nearkin.selection._scoring import CandidateScorer
+from nearkin.selection._search import checked_samples, checked_splits
 
 
 def _routes(
-    owner: str, estimator: Any, cv: Any, scoring: Any, groups: Any, params: Any, fit_method: str = "fit"
+    owner: str,
+    estimator: Estimator,
+    cv: Folds,
+    scoring: SingleScoring,
+    groups: Vector | None,
+    params: Params | None,
+    fit_method: str = "fit",
 ) -> Routes:
     """Without metadata routing, `params` go to the fits alone."""
     if is_multimetric(scoring):
@@ -28,71 +44,175 @@ def _routes(
 
 
 def validation_curve(
-    estimator: Any,
-    X: Any,
-    y: Any,
+    estimator: Estimator,
+    X: Data,
+    y: Vector | None,
     *,
     param_name: str,
-    param_range: Any,
-    groups: Any = None,
-    cv: Any = None,
-    scoring: Any = None,
+    param_range: Iterable[object],
+    groups: Vector | None = None,
+    cv: Folds = None,
+    scoring: SingleScoring = None,
     n_jobs: int | None = None,
-    pre_dispatch: Any = "all",
+    pre_dispatch: int | str = "all",
     verbose: int = 0,
-    error_score: Any = np.nan,
-    params: dict[str, Any] | None = None,
-    cluster: Any = None,
+    error_score: float | str = np.nan,
+    params: Params | None = None,
+    cluster: Cluster = None,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Training and test scores, each (values, folds), as in scikit-learn but from one sweep a fold."""
+    """Compute training and test scores for several values of one parameter.
+
+    The results are those of scikit-learn's function, but nearkin's learners share work between the values.
+
+    Parameters
+    ----------
+    estimator : estimator
+        Any scikit-learn estimator or pipeline.
+    X : table or list of items
+        The rows to learn from.
+    y : array-like of shape (n_rows,)
+        The target of each row.
+    param_name : str
+        The parameter to vary.
+    param_range : iterable
+        The values to try.
+    groups : array-like of shape (n_rows,), optional
+        The group of each row, for a splitter such as `GroupKFold`.
+    cv : int, splitter or iterable of splits, optional
+        The cross-validation folds. The default is five, stratified for a classifier.
+    scoring : str or callable, optional
+        One scikit-learn scorer or its name. The default is the estimator's `score`.
+    n_jobs : int, optional
+        The number of threads. The default is one for each core.
+    pre_dispatch : int or str
+        Accepted for compatibility with scikit-learn, and ignored.
+    verbose : int
+        Accepted for compatibility with scikit-learn, and ignored.
+    error_score : float or "raise", default=nan
+        The score of a fit that fails, or "raise" to stop at it.
+    params : dict, optional
+        Further arguments for `fit`. With metadata routing enabled, each goes wherever it was requested.
+    cluster : str or Dask client, optional
+        Run the fits on a Dask cluster: a scheduler's address, a client, or "local".
+
+    Returns
+    -------
+    train_scores : ndarray of shape (n_values, n_folds)
+        The scores on the training rows.
+    test_scores : ndarray of shape (n_values, n_folds)
+        The scores on the held-out rows.
+
+    Examples
+    --------
+    >>> import nearkin as nk
+    >>> X, y = nk.read("sample:iris")
+    >>> knn = nk.KNeighborsClassifier()
+    >>> train, test = validation_curve(knn, X, y, param_name="n_neighbors", param_range=[1, 11])
+    >>> test.mean(axis=1).round(2)
+    array([0.96, 0.98])
+    """
     routes = _routes("validation_curve", estimator, cv, scoring, groups, params)
-    examples = examples_for(estimator, X, y)
-    judge = Scoring(estimator, examples, scoring, routes, with_train=True, error_score=error_score)
+    samples = checked_samples(estimator, X, y)
+    scorer = CandidateScorer(estimator, samples, scoring, routes, with_train=True, error_score=error_score)
     candidates = [{param_name: value} for value in param_range]
     for candidate in candidates[:1]:
-        configured(estimator, candidate)
-    scores = judge.run(
-        candidates, checked_splits(cv, estimator, examples, routes.split), n_jobs, cluster
-    ).values
+        clone_with(estimator, candidate)
+    splits = checked_splits(cv, estimator, samples, routes.split)
+    scores = scorer.run(candidates, splits, n_jobs, cluster).values
     return scores["train_score"], scores["test_score"]
 
 
 def learning_curve(
-    estimator: Any,
-    X: Any,
-    y: Any,
+    estimator: Estimator,
+    X: Data,
+    y: Vector | None,
     *,
-    groups: Any = None,
-    train_sizes: Any = (0.1, 0.325, 0.55, 0.775, 1.0),
-    cv: Any = None,
-    scoring: Any = None,
+    groups: Vector | None = None,
+    train_sizes: ArrayLike = (0.1, 0.325, 0.55, 0.775, 1.0),
+    cv: Folds = None,
+    scoring: SingleScoring = None,
     exploit_incremental_learning: bool = False,
     n_jobs: int | None = None,
-    pre_dispatch: Any = "all",
+    pre_dispatch: int | str = "all",
     verbose: int = 0,
     shuffle: bool = False,
-    random_state: Any = None,
-    error_score: Any = np.nan,
+    random_state: int | np.random.RandomState | None = None,
+    error_score: float | str = np.nan,
     return_times: bool = False,
-    params: dict[str, Any] | None = None,
-    cluster: Any = None,
+    params: Params | None = None,
+    cluster: Cluster = None,
 ) -> tuple[np.ndarray, ...]:
-    """The numbers of training rows, and training and test scores, each (sizes, folds), as in scikit-learn.
+    """Compute training and test scores for growing numbers of training rows, as scikit-learn does.
 
-    Each fit takes the first rows of its fold, so give `shuffle=True` if the rows are sorted.
+    Parameters
+    ----------
+    estimator : estimator
+        Any scikit-learn estimator or pipeline.
+    X : table or list of items
+        The rows to learn from.
+    y : array-like of shape (n_rows,)
+        The target of each row.
+    train_sizes : array-like, default=(0.1, 0.325, 0.55, 0.775, 1.0)
+        Shares of the training rows, or whole numbers of rows.
+    exploit_incremental_learning : bool, default=False
+        Whether to train with `partial_fit`, if the estimator has it.
+    shuffle : bool, default=False
+        Whether to shuffle the training rows. Each fit takes the first rows of its fold, so set this if the
+        rows are sorted.
+    random_state : int or RandomState, optional
+        The seed for `shuffle`.
+    return_times : bool, default=False
+        Whether to return the times too.
+    groups : array-like of shape (n_rows,), optional
+        The group of each row, for a splitter such as `GroupKFold`.
+    cv : int, splitter or iterable of splits, optional
+        The cross-validation folds. The default is five, stratified for a classifier.
+    scoring : str or callable, optional
+        One scikit-learn scorer or its name. The default is the estimator's `score`.
+    n_jobs : int, optional
+        The number of threads. The default is one for each core.
+    pre_dispatch : int or str
+        Accepted for compatibility with scikit-learn, and ignored.
+    verbose : int
+        Accepted for compatibility with scikit-learn, and ignored.
+    error_score : float or "raise", default=nan
+        The score of a fit that fails, or "raise" to stop at it.
+    params : dict, optional
+        Further arguments for `fit`. With metadata routing enabled, each goes wherever it was requested.
+    cluster : str or Dask client, optional
+        Run the fits on a Dask cluster: a scheduler's address, a client, or "local".
+
+    Returns
+    -------
+    sizes : ndarray of shape (n_sizes,)
+        The numbers of training rows.
+    train_scores : ndarray of shape (n_sizes, n_folds)
+        The scores on the training rows.
+    test_scores : ndarray of shape (n_sizes, n_folds)
+        The scores on the held-out rows.
+    fit_times, score_times : ndarray of shape (n_sizes, n_folds)
+        Only with `return_times`. The fit times include the scoring, so the score times are zero.
+
+    Examples
+    --------
+    >>> import nearkin as nk
+    >>> X, y = nk.read("sample:iris")
+    >>> sizes, train, test = learning_curve(nk.KNeighborsClassifier(), X, y, shuffle=True, random_state=0)
+    >>> sizes.tolist(), test.shape
+    ([12, 39, 66, 93, 120], (5, 5))
     """
     is_incremental = exploit_incremental_learning and hasattr(estimator, "partial_fit")
     fit_method = "partial_fit" if is_incremental else "fit"
     routes = _routes("learning_curve", estimator, cv, scoring, groups, params, fit_method)
-    examples = examples_for(estimator, X, y)
-    judge = Scoring(estimator, examples, scoring, routes, with_train=True, error_score=error_score)
-    splits = checked_splits(cv, estimator, examples, routes.split)
+    samples = checked_samples(estimator, X, y)
+    scorer = CandidateScorer(estimator, samples, scoring, routes, with_train=True, error_score=error_score)
+    splits = checked_splits(cv, estimator, samples, routes.split)
     sizes = _row_counts(np.asarray(train_sizes), len(splits[0][0]))
     if shuffle:
         random = check_random_state(random_state)
         splits = [(random.permutation(train), test) for train, test in splits]
     shortened = [(train[:size], test) for size in sizes for train, test in splits]
-    scores = judge.run([{}], shortened, n_jobs, cluster, sizes if is_incremental else None)
+    scores = scorer.run([{}], shortened, n_jobs, cluster, sizes if is_incremental else None)
     tables = [scores.values["train_score"], scores.values["test_score"]]
     tables += [scores.seconds, np.zeros_like(scores.seconds)] if return_times else []
     return sizes, *(table.reshape(len(sizes), -1) for table in tables)

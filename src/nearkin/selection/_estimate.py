@@ -1,10 +1,12 @@
 """A score pooled over folds, with its standard error."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import stdtrit
 
+from nearkin._runtime import NearkinError
 from nearkin.selection._metrics import Metric
 
 
@@ -18,39 +20,56 @@ class Estimate:
     value: float
     by_block: np.ndarray
 
-    @classmethod
-    def of(
-        cls,
-        metric: Metric,
-        truth: np.ndarray,
-        answer: np.ndarray,
-        weights: np.ndarray | None,
-        blocks: np.ndarray,
-    ) -> "Estimate":
-        weights = np.ones(len(truth)) if weights is None else weights
-        if metric.prepare is not None:
-            answer = metric.prepare(truth, answer, weights)
-        masks = [blocks == block for block in np.unique(blocks)]
-        if metric.within_folds:
-            own = np.array([metric(truth[mask], answer[mask], weights[mask]) for mask in masks])
-            if np.isfinite(own).all():
-                return cls(float(own.mean()), own)
-        value = metric(truth, answer, weights)
-        without = np.array([metric(truth, answer, weights * ~mask) for mask in masks])
-        return cls(value, len(masks) * value - (len(masks) - 1) * np.where(np.isnan(without), value, without))
-
     @property
     def std_error(self) -> float:
         return standard_error(self.by_block)
+
+    def paired_error(self, other: "Estimate") -> float:
+        """The standard error of the difference from an estimate on the same blocks."""
+        return standard_error(self.by_block - other.by_block)
 
     def differs_from(self, other: "Estimate", overlap: float) -> bool:
         """The corrected paired t-test at 5% (Nadeau and Bengio 2003), on the same blocks.
 
         `overlap` is all tested rows over the rows of one training part: shared rows make folds alike.
         """
-        noise = standard_error(self.by_block - other.by_block) * np.sqrt(1 + overlap)
+        noise = self.paired_error(other) * np.sqrt(1 + overlap)
         return bool(abs(self.value - other.value) > stdtrit(len(self.by_block) - 1, 0.975) * noise + 1e-12)
+
+
+class HeldOut:
+    """The test rows of all folds in turn: their targets, weights, and blocks for the standard error."""
+
+    def __init__(self, truth: np.ndarray, weights: np.ndarray | None, blocks: np.ndarray) -> None:
+        self.truth, self.blocks = truth, blocks
+        self.weights = np.ones(len(truth)) if weights is None else weights
+
+    def estimate(self, metric: Metric, response: np.ndarray) -> Estimate:
+        truth, weights = self.truth, self.weights
+        if metric.prepare is not None:
+            response = metric.prepare(truth, response, weights)
+        masks = [self.blocks == block for block in np.unique(self.blocks)]
+        if metric.within_folds:
+            own = np.array([metric(truth[mask], response[mask], weights[mask]) for mask in masks])
+            if np.isfinite(own).all():
+                return Estimate(float(own.mean()), own)
+        value = metric(truth, response, weights)
+        without = np.array([metric(truth, response, weights * ~mask) for mask in masks])
+        without = np.where(np.isnan(without), value, without)
+        return Estimate(value, len(masks) * value - (len(masks) - 1) * without)
 
 
 def standard_error(values: np.ndarray) -> float:
     return float(np.std(values, ddof=1) / np.sqrt(len(values))) if len(values) > 1 else np.nan
+
+
+def best_or_default(estimates: Sequence[Estimate | None], default: int | None, sign: int) -> int:
+    """The index of the best if it leads the default by a standard error, as the best of many is biased."""
+    valid = {i: each for i, each in enumerate(estimates) if each is not None and not np.isnan(each.value)}
+    if not valid:
+        raise NearkinError("the metric is not defined on these rows; choose another, or add rows")
+    best = max(valid, key=lambda index: sign * valid[index].value)
+    if default is None or default not in valid:
+        return best
+    lead = sign * (valid[best].value - valid[default].value)
+    return best if lead > valid[best].paired_error(valid[default]) + 1e-12 else default

@@ -6,20 +6,20 @@ it likes in `fit` and `predict`, so it is refitted, on the rows as the user gave
 
 import sys
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import numpy as np
 from sklearn.pipeline import Pipeline
 
-from nearkin.data import Candidate, Learner
+from nearkin.data import Data, Learner, Params
 from nearkin.measures import Measure, writes_block
-from nearkin.selection._pipelines import final_step, routing_is_enabled, weight_parameter
+from nearkin.selection._estimators import final_step, is_pairwise, routing_is_enabled, weight_parameter
+from nearkin.selection._protocols import Estimator, Predictor
 
 # Parameters that bear on how X is encoded or on who sees it, which a sweep settles once for all candidates.
 _DECIDE_THE_INPUT = {"kinds", "learner", "source", "estimator", "param_grid", "scoring", "cv"}
 
 
-def is_built_in(instance: Any) -> bool:
+def is_built_in(instance: object) -> bool:
     """Its class is nearkin's own, not a subclass, and none of its methods was replaced on the instance."""
     cls = type(instance)
     return (
@@ -29,10 +29,10 @@ def is_built_in(instance: Any) -> bool:
     )
 
 
-def is_exact(value: Any) -> bool:
+def is_exact(value: object) -> bool:
     """Every estimator and measure in `value`, at any depth, is built in.
 
-    An estimator that shows its rows to a function or object of the user's says so with `_shows_rows`.
+    An estimator that shows its rows to a function or object of the user's says so with `_exposes_rows`.
     """
     if value is None or type(value) in (bool, int, float, str):
         return True
@@ -46,24 +46,33 @@ def is_exact(value: Any) -> bool:
     is_block = isinstance(value, Measure) and writes_block(type(value))
     return (
         (is_block or is_built_in(value))
-        and not getattr(value, "_shows_rows", False)
+        and hasattr(value, "get_params")
+        and not getattr(value, "_exposes_rows", False)
         and is_exact(value.get_params(deep=False))
     )
 
 
-def predict_with_proba(model: Any, X: Any) -> tuple[Any, Any]:
+def takes_tables(estimator: Estimator) -> bool:
+    """Whether an encoded table may be passed in place of the user's X."""
+    is_learner = isinstance(estimator, Learner) and estimator.takes_tables
+    return is_learner and is_exact(estimator) and not is_pairwise(estimator)
+
+
+def predict_with_proba(model: Predictor, X: Data) -> tuple[np.ndarray, np.ndarray | None]:
     """Predictions, and probabilities or None. A built-in learner does the work that they share once."""
     if not hasattr(model, "predict_proba"):
         return model.predict(X), None
-    return model.predict_with_proba(X) if is_built_in(model) else (model.predict(X), model.predict_proba(X))
+    if isinstance(model, Learner) and is_built_in(model):
+        return model.predict_with_proba(X)
+    return model.predict(X), model.predict_proba(X)
 
 
-def is_plain_pipeline(estimator: Any) -> bool:
+def is_plain_pipeline(estimator: Estimator) -> bool:
     """scikit-learn's own class, with nothing attached to the instance. Its steps may be anything."""
     return type(estimator) is Pipeline and vars(estimator).keys() <= estimator.get_params(deep=False).keys()
 
 
-def has_sweep(estimator: Any, candidates: Sequence[Candidate] = ()) -> bool:
+def has_sweep(estimator: Estimator, candidates: Sequence[Params] = ()) -> bool:
     """Whether, under every candidate, what predicts is exactly a learner that a sweep was written for."""
     prefix, learner = final_step(estimator)
     if not isinstance(learner, Learner) or not is_exact(learner):
@@ -79,7 +88,7 @@ def has_sweep(estimator: Any, candidates: Sequence[Candidate] = ()) -> bool:
     return True
 
 
-def sweeps_take(estimator: Any, fit_params: dict[str, Any]) -> bool:
+def sweeps_take(estimator: Estimator, fit_params: Params) -> bool:
     """A sweep takes only the learner's weights. With metadata routing any step of a pipeline may get them."""
     if final_step(estimator)[0] and routing_is_enabled():
         return not fit_params

@@ -3,41 +3,47 @@
 from collections.abc import Iterable
 from itertools import pairwise
 from numbers import Integral
-from typing import Any, Self
+from typing import Annotated, Self, TypeAlias
 
 import numpy as np
-from sklearn.utils.metaestimators import available_if
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from nearkin._runtime import NearkinError, counted, listing, notify, option
 from nearkin.data import (
     CLASSIFICATION,
     REGRESSION,
-    Candidate,
-    Explanation,
+    Data,
     Kind,
     Learner,
+    Params,
+    Saved,
     Table,
+    Vector,
     check_choice,
     check_number,
     encode,
 )
 from nearkin.selection._cost_sensitive import CostSensitive, is_fold
 from nearkin.selection._costs import calibrated_cost, cost_matrix
-from nearkin.selection._estimate import standard_error
-from nearkin.selection._examples import (
-    Examples,
+from nearkin.selection._estimators import (
     fit_weighted,
     is_pairwise,
-    row_count,
-    single_target,
-    takes_tables,
 )
-from nearkin.selection._fold import PROBABILITIES
-from nearkin.selection._meta import MetaLearner, inner_has
+from nearkin.selection._exact import takes_tables
+from nearkin.selection._meta import MetaLearner, delegate, inner_grid
 from nearkin.selection._metrics import METRICS, Metric, find_metric
-from nearkin.selection._splits import Splitting
-from nearkin.selection._subsets import Step, SubsetSearch, narrowed, ranking, take_columns
+from nearkin.selection._protocols import (
+    Costs,
+    Estimator,
+    Folds,
+)
+from nearkin.selection._responses import (
+    PROBABILITIES,
+)
+from nearkin.selection._rows import row_count, take_columns
+from nearkin.selection._samples import Samples, single_target
+from nearkin.selection._subsets import Step, SubsetSearch, clone_for_columns, rank_by_gain
 
 METHODS = ("forward", "backward", "gain")
 _MOST_COLUMNS = {"forward": 5000, "backward": 500}
@@ -45,49 +51,74 @@ _MOST_ROWS = 6000
 _MOST_STEPS_SHOWN = 30
 
 
-def _delegate(method: str) -> Any:
-    def call(self: "FeatureSelector", X: Any) -> Any:
-        return getattr(self._model, method)(self._columns(X))
-
-    call.__name__, call.__doc__ = method, f"`{method}` of the learner, on the selected columns."
-    return available_if(inner_has(method))(call)
+_Positions: TypeAlias = Annotated[np.ndarray, Saved(dtype=np.int64, shape=(None,), low=0)]
 
 
 class FeatureSelector(MetaLearner):
-    """Any learner, fitted on the fewest columns that score within a standard error of the best subset found.
+    """Fit any learner on the fewest columns that score within a standard error of the best subset found.
+
+    Each subset of the columns is scored by cross-validation.
 
     Parameters
     ----------
-    method : "forward" adds the best column at each step, "backward" drops the worst, and "gain" goes down
-        the ranking by information gain.
-    n_features : keep exactly this many columns; None lets the scores decide.
-    metric : a name as in `evaluate`; by default accuracy or RMSE.
-    costs : as in `CostSensitive`. Subsets are then judged, and classes predicted, by least expected cost.
-    patience : how many steps in a row may fail to help before the search stops.
-    cv, random_state : the folds that score each subset.
+    learner : estimator
+        The classifier or regressor to fit. A copy is fitted.
+    method : {"forward", "backward", "gain"}, default="forward"
+        "forward" adds the best column at each step, and "backward" drops the worst. "gain" ranks the columns
+        by information gain and tries ever more of the best.
+    n_features : int, optional
+        Keep exactly this many columns. By default the scores decide.
+    metric : str, optional
+        The name of a metric, as in `evaluate`. The default is accuracy, or RMSE for a regressor.
+    costs : dict or array-like, optional
+        Error costs, as in `CostSensitive`. Subsets are then scored, and classes predicted, by expected cost.
+    patience : int, default=3
+        How many steps in a row may fail to help before the search stops.
+    cv : int, splitter or iterable of splits, default=5
+        The folds that score each subset.
+    random_state : int, default=0
+        The seed that assigns rows to folds.
+    n_jobs : int, optional
+        The number of threads. The default is one for each core.
 
     Attributes
     ----------
-    selected_, support_ : the names of the columns kept, and a mask over all columns.
-    scores_, steps_ : each step's score, and the names of the columns that it added or dropped.
-    gains_ : with "gain", each column's gain in bits.
+    learner_ : estimator
+        The learner, fitted on the selected columns.
+    selected_ : list of str
+        The names of the selected columns.
+    support_ : ndarray of bool
+        For each column of X, whether it was selected.
+    scores_ : ndarray of shape (n_steps,)
+        The score after each step. It is optimistic, because the same folds chose the columns.
+    steps_ : list of list of str
+        The names of the columns that each step added or dropped.
+    gains_ : dict
+        With the method "gain", each column's information gain in bits, best first.
 
+    Examples
+    --------
     >>> import nearkin as nk
     >>> X, y = [[i % 3, i // 10] for i in range(20)], ["no"] * 10 + ["yes"] * 10
     >>> FeatureSelector(nk.KNeighborsClassifier(3)).fit(X, y).selected_
     ['x1']
     """
 
+    scores_: Annotated[np.ndarray, Saved(shape=("steps",))]
+    _changes: Annotated[list[_Positions], Saved(shape=("steps",))]
+    _metric_name: Annotated[str, Saved("metric")]
+    _gains: Annotated[tuple[_Positions, np.ndarray] | None, Saved()]
+
     def __init__(
         self,
-        learner: Any,
+        learner: Estimator,
         method: str = "forward",
         *,
         n_features: int | None = None,
         metric: str | None = None,
-        costs: Any = None,
+        costs: Costs | None = None,
         patience: int = 3,
-        cv: Any = 5,
+        cv: Folds = 5,
         random_state: int | None = 0,
         n_jobs: int | None = None,
     ) -> None:
@@ -101,49 +132,65 @@ class FeatureSelector(MetaLearner):
         self.random_state = random_state
         self.n_jobs = n_jobs
 
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.target_tags.multi_output = False
         if tags.classifier_tags:
             tags.classifier_tags.multi_label = False
         return tags
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None) -> Self:
-        """Rows of one of the `groups` stay in one fold."""
+    def fit(
+        self, X: Data, y: Vector, sample_weight: Vector | None = None, *, groups: Vector | None = None
+    ) -> Self:
+        """Search for the columns that help, and fit the learner on them.
+
+        Parameters
+        ----------
+        X : table or list of items
+            The rows to learn from.
+        y : array-like of shape (n_rows,)
+            The target of each row.
+        sample_weight : array-like of shape (n_rows,), optional
+            The weight of each row, which counts in the fits and in the scores.
+        groups : array-like of shape (n_rows,), optional
+            The group of each row. The rows of a group stay in one fold.
+
+        Returns
+        -------
+        self
+        """
         self._check_params()
-        examples = Examples(self.learner, X, single_target(y, row_count(X)), sample_weight)
-        whole = examples.table(self.learner)
+        samples = Samples(self.learner, X, single_target(y, row_count(X)), sample_weight)
+        whole = samples.table(self.learner)
         if whole.is_compact and len(whole.flat) < (self.n_features or 0) <= whole.width:
             whole = whole.select(np.union1d(whole.flat, np.arange(self.n_features or 0)), compact=True)
-        table, metric = self._candidates(whole), self._metric(examples, strict=not is_fold(X))
-        seed = int(self.random_state) if isinstance(self.random_state, Integral) else 0
-        classes = None if examples.classes is None else examples.truth
-        splitting = Splitting(self.cv, None, seed, classes, None if groups is None else np.asarray(groups))
-        rows = np.arange(examples.count)
-        if examples.count < 2:
+        table, metric = self._eligible_columns(whole), self._metric(samples, strict=not is_fold(X))
+        splitting = samples.splitting(self.cv, self.random_state, groups)
+        rows = np.arange(samples.count)
+        if samples.count < 2:
             raise NearkinError("columns cannot be judged on one sample; add rows")
         sample = splitting.sample(rows, _MOST_ROWS) if isinstance(self.cv, Integral | str) else rows
-        search = SubsetSearch(self.learner, examples, table, splitting.split(sample), metric, self.n_jobs)
+        search = SubsetSearch(self.learner, samples, table, splitting.split(sample), metric, self.n_jobs)
         gains = None
         if self.method == "gain":
-            order, found = ranking(table, examples, rows)
+            order, found = rank_by_gain(table, samples, rows)
             gains = table.flat, found
-            walk = search.down_the_ranking(
-                order, [self.n_features] if self.n_features else _sizes(len(order))
-            )
+            sizes = [self.n_features] if self.n_features else _sizes(len(order))
+            path = search.by_ranking(order, sizes)
         else:
-            walk = search.forward() if self.method == "forward" else search.backward()
-        steps = self._taken(walk, metric.sign)
+            path = search.forward() if self.method == "forward" else search.backward()
+        steps = self._until_stopped(path, metric.sign)
         kept = (steps[-1] if self.n_features else _smallest_near_the_best(steps, metric.sign)).positions
-        model = narrowed(self.learner, whole.schema, kept)
+        model = clone_for_columns(self.learner, whole.schema, kept)
         if self.costs is not None:
-            model = CostSensitive(model, self.costs, random_state=seed, n_jobs=self.n_jobs)
+            model = CostSensitive(model, self.costs, random_state=splitting.seed, n_jobs=self.n_jobs)
         given = take_columns(whole if takes_tables(model) else X, kept, whole.schema.width)
-        self._adopt(fit_weighted(model, given, examples.given_y, examples.weights))
+        self._adopt(fit_weighted(model, given, samples.given_y, samples.weights))
         self._remember(whole.schema, kept)
         changes = [np.setxor1d(a.positions, b.positions) for a, b in pairwise(steps)]
         first = steps[0].positions[: 0 if self.method == "backward" else None]
-        self._keep_steps([first, *changes], [step.estimate.value for step in steps], metric.name, gains)
+        self._changes, self._metric_name, self._gains = [first, *changes], metric.name, gains
+        self.scores_ = np.array([step.estimate.value for step in steps], dtype=np.float64)
         return self
 
     def _check_params(self) -> None:
@@ -154,7 +201,7 @@ class FeatureSelector(MetaLearner):
         if is_pairwise(self.learner):
             raise NearkinError("a precomputed matrix has no features to select; give the rows themselves")
 
-    def _candidates(self, table: Table) -> Table:
+    def _eligible_columns(self, table: Table) -> Table:
         schema = table.schema
         identifiers = [position for position in table.items if schema.kind(position) is Kind.IDENTIFIER]
         if identifiers and len(identifiers) < len(table.positions):
@@ -170,24 +217,23 @@ class FeatureSelector(MetaLearner):
             raise NearkinError(f"n_features = {self.n_features} is more than the {counted(count, 'column')}")
         return table
 
-    def _metric(self, examples: Examples, strict: bool) -> Metric:
-        if examples.truth is None:
-            raise NearkinError(f"{type(self.learner).__name__} is neither a classifier nor a regressor")
+    def _metric(self, samples: Samples, strict: bool) -> Metric:
+        samples.require_truth(self.learner)
         if self.costs is not None:
-            if examples.classes is None or self.metric not in (None, "cost"):
+            if samples.classes is None or self.metric not in (None, "cost"):
                 raise NearkinError("costs need a classifier, and are then the metric; leave one of them out")
-            return calibrated_cost(cost_matrix(self.costs, examples.classes, strict))
+            return calibrated_cost(cost_matrix(self.costs, samples.classes, strict))
         if self.metric == "cost":
             raise NearkinError(f"the metric cost needs the costs, as in {option('costs', 'costs.csv')}")
-        metric = find_metric(self.metric, REGRESSION if examples.classes is None else CLASSIFICATION)
-        if metric.reads == PROBABILITIES and not hasattr(self.learner, "predict_proba"):
+        metric = find_metric(self.metric, REGRESSION if samples.classes is None else CLASSIFICATION)
+        if metric.response == PROBABILITIES and not hasattr(self.learner, "predict_proba"):
             raise NearkinError(f"{type(self.learner).__name__} gives no probabilities; choose another metric")
         return metric
 
-    def _taken(self, walk: Iterable[Step], sign: int) -> list[Step]:
+    def _until_stopped(self, path: Iterable[Step], sign: int) -> list[Step]:
         """The steps up to `n_features`, or until `patience` of them in a row have not helped."""
         steps, idle = list[Step](), 0
-        for step in walk:
+        for step in path:
             steps.append(step)
             if self.method == "backward":
                 helps = _smallest_near_the_best(steps, sign) is step
@@ -197,12 +243,6 @@ class FeatureSelector(MetaLearner):
             if len(step.positions) == self.n_features or (idle == self.patience and not self.n_features):
                 break
         return steps
-
-    def _keep_steps(
-        self, changes: list[np.ndarray], scores: Any, metric: str, gains: tuple[np.ndarray, ...] | None
-    ) -> None:
-        self._changes, self._metric_name, self._gains = changes, metric, gains
-        self.scores_ = np.array(scores, dtype=np.float64)
 
     def _names(self, positions: np.ndarray) -> list[str]:
         return [self.schema_.name(position) for position in positions.tolist()]
@@ -234,34 +274,25 @@ class FeatureSelector(MetaLearner):
         order = np.argsort(-gains, kind="stable")
         return dict(zip(self._names(positions[order]), gains[order].tolist()))
 
-    def _columns(self, X: Any) -> Any:
+    def _inner_input(self, X: Data) -> Data:
         """Our learners find their own columns; others get them in the form that X has."""
         if takes_tables(self._model):
             return X
-        frame_names = getattr(X, "columns", None)
         encode(X, self.schema_, self.positions_, type(self).__name__, learning=True)
-        if frame_names is None or self.schema_.names is None:
+        if getattr(X, "columns", None) is None or self.schema_.names is None:
             return take_columns(X, self.positions_, self.schema_.width)
-        return X[self.selected_]
+        return X[self.selected_]  # type: ignore[index, call-overload]
 
-    predict = _delegate("predict")
-    predict_proba = _delegate("predict_proba")
-    decision_function = _delegate("decision_function")
+    predict = delegate("predict")
+    predict_proba = delegate("predict_proba")
+    decision_function = delegate("decision_function")
 
-    def predict_with_proba(self, table: Any) -> tuple[Any, Any]:
-        return super().predict_with_proba(self._columns(table))
+    def score(self, X: Data, y: Vector, sample_weight: Vector | None = None) -> float:
+        """Return the learner's own score on the selected columns: accuracy, or R^2 for a regressor."""
+        return self._model.score(self._inner_input(X), y, sample_weight=sample_weight)
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The learner's own score: accuracy, or R^2."""
-        return self._model.score(self._columns(X), y, sample_weight=sample_weight)
-
-    def explain(self, X: Any, row: int = 0) -> Explanation:
-        """The fitted learner's explanation, from the selected columns."""
-        return super().explain(self._columns(X), row)
-
-    def default_grid(self, table: Table, y: np.ndarray) -> list[Candidate]:
-        grid = self.learner.default_grid(table, y) if isinstance(self.learner, Learner) else [{}]
-        return [{f"learner__{name}": value for name, value in candidate.items()} for candidate in grid]
+    def default_grid(self, table: Table, y: np.ndarray) -> list[Params]:
+        return inner_grid(self.learner, table, y)
 
     def summary(self) -> str:
         how = "information gain" if self.method == "gain" else f"a {self.method} search"
@@ -283,26 +314,26 @@ class FeatureSelector(MetaLearner):
         """A backward search began with the columns kept, and those that it dropped on the way to them."""
         return len(np.union1d(self.positions_, np.concatenate(self._changes)))
 
-    def _export(self) -> dict[str, Any]:
-        steps = {"changes": self._changes, "scores": self.scores_, "metric": self._metric_name}
-        return super()._export() | steps | {"positions": self.positions_, "gains": self._gains}
+    @property
+    def _kept(self) -> Annotated[np.ndarray, Saved("positions", np.int64, (None,), low=0, increasing=True)]:
+        """A property, so that it is loaded after the inner model, whose positions it replaces."""
+        return self.positions_
 
-    def _restore(self, state: dict[str, Any]) -> None:
-        super()._restore(state)
-        read = self.positions_
-        Learner._restore(self, {"schema": self.schema_.export(), "positions": state["positions"]})
-        changes, width = [np.asarray(change, np.int64) for change in state["changes"]], self.schema_.width
-        gains, listed = None, changes
-        if state["gains"] is not None:
-            ranked = np.asarray(state["gains"][0], np.int64)
-            gains = ranked, np.asarray(state["gains"][1], np.float64).reshape(ranked.shape)
-            listed = [*changes, ranked]
-        self._keep_steps(changes, state["scores"], state["metric"], gains)
+    @_kept.setter
+    def _kept(self, positions: np.ndarray) -> None:
+        if not np.isin(self.positions_, positions).all():
+            raise ValueError("the learner reads columns that were not selected")
+        self.positions_ = positions
+
+    def _after_load(self) -> None:
+        super()._after_load()
+        Learner._after_load(self)
+        ranked, gains = self._gains or (np.empty(0), np.empty(0))
         fits = (
-            self.scores_.shape == (len(changes),) != (0,)
-            and all(some.ndim == 1 and ((some >= 0) & (some < width)).all() for some in listed)
-            and np.isin(read, self.positions_).all()
-            and state["metric"] in [*METRICS, "cost"]
+            self._changes
+            and all((some < self.schema_.width).all() for some in [*self._changes, ranked])
+            and gains.shape == ranked.shape
+            and self._metric_name in [*METRICS, "cost"]
         )
         if not fits:
             raise ValueError("the steps do not fit the columns")
@@ -326,9 +357,8 @@ def _smallest_near_the_best(steps: list[Step], sign: int) -> Step:
     best = _best(steps, sign)
 
     def is_near(step: Step) -> bool:
-        noise = np.nan_to_num(standard_error(best.estimate.by_block - step.estimate.by_block))
-        return bool(
-            sign * (best.estimate.value - step.estimate.value) <= noise + 1e-12 * abs(best.estimate.value)
-        )
+        noise = np.nan_to_num(best.estimate.paired_error(step.estimate))
+        shortfall = sign * (best.estimate.value - step.estimate.value)
+        return bool(shortfall <= noise + 1e-12 * abs(best.estimate.value))
 
     return min([best, *filter(is_near, steps)], key=lambda step: len(step.positions))

@@ -15,7 +15,7 @@ def information_gains(
 ) -> np.ndarray:
     """In bits, for each flat column: the target's entropy, less its mean entropy given the column's value.
 
-    Numbers, of the target too, count by bins of equal frequency. A gap is one more value.
+    Numbers, of the target too, count by bins of equal frequency. Missing values form a bin of their own.
     """
     weights = np.ones(len(table)) if weights is None else weights
     # Weights below one are shares, which say nothing about how many rows there are.
@@ -30,9 +30,8 @@ def information_gains(
     pieces = -(-max(cells, width * (truth.max() + 1)) // _CELLS_AT_A_TIME)
     gains = np.zeros(width)
     for columns in np.array_split(np.arange(width), min(pieces, width)) if width else ():
-        gains[columns] = _gains(
-            sparse.coo_matrix(values[:, columns]), table.is_category[columns], truth, weights, bins
-        )
+        entries = sparse.coo_matrix(values[:, columns])
+        gains[columns] = _gains(entries, table.is_category[columns], truth, weights, bins)
     return gains
 
 
@@ -48,9 +47,8 @@ def _gains(
     width, totals = cells.shape[1], np.bincount(truth, weights)
     total, count = totals.sum(), len(totals)
     # The zeros of a column become one entry for each class.
-    stored = np.bincount(
-        cells.col.astype(np.int64) * count + truth[cells.row], weights[cells.row], width * count
-    )
+    slots = cells.col.astype(np.int64) * count + truth[cells.row]
+    stored = np.bincount(slots, weights[cells.row], width * count)
     column = np.concatenate([cells.col, np.repeat(np.arange(width), count)])
     value = np.concatenate([np.where(np.isnan(cells.data), np.inf, cells.data), np.zeros(width * count)])
     label = np.concatenate([truth[cells.row], np.tile(np.arange(count), width)])
@@ -66,8 +64,7 @@ def _gains(
     group, owner = (np.cumsum(opens) - 1)[distinct], owner[opens]
 
     joint, sizes = sparse.csr_matrix((weight, (group, label))).tocoo(), np.bincount(group, weight)
-    left = np.bincount(owner, xlogy(sizes, sizes)) - np.bincount(
-        owner[joint.row], xlogy(joint.data, joint.data)
-    )
+    left = np.bincount(owner, xlogy(sizes, sizes))
+    left -= np.bincount(owner[joint.row], xlogy(joint.data, joint.data))
     whole = xlogy(total, total) - xlogy(totals, totals).sum()
     return ((whole - left) / total / np.log(2)).round(12).clip(min=0)

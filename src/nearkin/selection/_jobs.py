@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import Context, ContextVar
 from functools import partial
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Generic, TypeVar
 
 from sklearn import config_context, get_config
 
@@ -23,14 +23,19 @@ from nearkin._runtime import (
     thread_count,
     track,
 )
-from nearkin.data import Learner
+from nearkin.data import Learner, Params
 from nearkin.measures import Measure, traits_of
+from nearkin.selection._protocols import Cluster, Estimator
 
+if TYPE_CHECKING:
+    from distributed import Client
+
+Job = TypeVar("Job")
 Result = TypeVar("Result")
 
 _CONNECT_SECONDS = 10
 # Only on loopback, and on free ports: even without a dashboard the scheduler would take port 8787.
-LOCAL_SETTINGS: dict[str, Any] = {
+LOCAL_SETTINGS: Params = {
     "threads_per_worker": 1,
     "host": "127.0.0.1",
     "scheduler_kwargs": {"dashboard": False, "dashboard_address": "127.0.0.1:0"},
@@ -65,10 +70,10 @@ def _collecting_reports() -> Iterator[list[str]]:
 
 
 def run_jobs(
-    work: Callable[[Any], Result],
-    jobs: Sequence[Any],
+    work: Callable[[Job], Result],
+    jobs: Sequence[Job],
     n_jobs: int | None,
-    cluster: Any = None,
+    cluster: Cluster = None,
     label: str = "",
 ) -> list[Result]:
     """`work` of each job, in order, without notices. `work` holds the data, and travels to a cluster once."""
@@ -84,7 +89,7 @@ def run_jobs(
 
 
 def _on_cluster(
-    work: Callable[[Any], Result], jobs: Sequence[Any], n_jobs: int | None, cluster: Any, label: str
+    work: Callable[[Job], Result], jobs: Sequence[Job], n_jobs: int | None, cluster: Cluster, label: str
 ) -> list[tuple[Result, list[str]]]:
     with _client(cluster, n_jobs) as client, track(label, len(jobs)) as advance:
         import cloudpickle
@@ -105,14 +110,14 @@ def _on_cluster(
             client.cancel([held, *futures])
 
 
-class _Opaque:
+class _Opaque(Generic[Job]):
     """A job and scikit-learn's configuration, in a form that Dask does not read as a task graph."""
 
-    def __init__(self, job: Any) -> None:
+    def __init__(self, job: Job) -> None:
         self.job, self.config = job, get_config()
 
 
-def _on_worker(work: Callable[[Any], Result], wrapped: _Opaque) -> tuple[Result, list[str]]:
+def _on_worker(work: Callable[[Job], Result], wrapped: _Opaque[Job]) -> tuple[Result, list[str]]:
     with (
         _collecting_reports() as reports,
         config_context(**wrapped.config),
@@ -123,7 +128,7 @@ def _on_worker(work: Callable[[Any], Result], wrapped: _Opaque) -> tuple[Result,
 
 
 @contextmanager
-def _client(cluster: Any, n_jobs: int | None) -> Iterator[Any]:
+def _client(cluster: Cluster, n_jobs: int | None) -> Iterator["Client"]:
     try:
         from distributed import Client, LocalCluster
     except ImportError:
@@ -137,7 +142,7 @@ def _client(cluster: Any, n_jobs: int | None) -> Iterator[Any]:
         yield from _connected(Client, cluster)
 
 
-def _connected(client_class: Any, cluster: Any) -> Iterator[Any]:
+def _connected(client_class: type["Client"], cluster: Cluster) -> Iterator["Client"]:
     try:
         client = client_class(cluster, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError, TypeError):
@@ -149,7 +154,7 @@ def _connected(client_class: Any, cluster: Any) -> Iterator[Any]:
         yield client
 
 
-def safe_jobs(estimators: Sequence[Any], n_jobs: int | None) -> int | None:
+def safe_jobs(estimators: Sequence[Estimator], n_jobs: int | None) -> int | None:
     """One thread if a learner calls a user's function, which need not be safe on several."""
     values = [
         value for each in estimators if isinstance(each, Learner) for value in each.get_params().values()

@@ -2,20 +2,19 @@
 
 from collections.abc import Callable
 from copy import deepcopy
-from typing import Any
+from typing import Annotated
 
+import numpy as np
 from sklearn.base import MetaEstimatorMixin
-from sklearn.utils import get_tags
+from sklearn.utils import Tags, get_tags
+from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from nearkin._runtime import NearkinError
-from nearkin.data import Explanation, Learner
+from nearkin.data import NOT_SAVED, Data, Explanation, KindOptions, Learner, Params, Saved, Schema, Table
+from nearkin.selection._estimators import prefixed
 from nearkin.selection._exact import predict_with_proba
-
-
-def inner_has(method: str) -> Callable[["MetaLearner"], bool]:
-    """For `available_if`: the wrapped estimator has the method."""
-    return lambda self: hasattr(getattr(self, self._model_name, self._template), method)
+from nearkin.selection._protocols import Estimator
 
 
 class MetaLearner(MetaEstimatorMixin, Learner):
@@ -24,34 +23,42 @@ class MetaLearner(MetaEstimatorMixin, Learner):
     _template_name = "learner"
     _model_name = "learner_"
 
+    # The inner model's own, which it saves itself.
+    schema_: Annotated[Schema, NOT_SAVED]
+    positions_: Annotated[np.ndarray, NOT_SAVED]
+
     @property
-    def _template(self) -> Any:
+    def _template(self) -> Estimator:
         return getattr(self, self._template_name)
 
     @property
-    def _model(self) -> Any:
+    def _model(self) -> Annotated[Learner, Saved()]:
         check_is_fitted(self)
         return getattr(self, self._model_name)
+
+    @_model.setter
+    def _model(self, model: Learner) -> None:
+        self._adopt(model)
 
     def __sklearn_is_fitted__(self) -> bool:
         return self._model_name in self.__dict__
 
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> Tags:
         tags, inner = super().__sklearn_tags__(), deepcopy(get_tags(self._template))
         for name in ("estimator_type", "classifier_tags", "regressor_tags", "input_tags", "target_tags"):
             setattr(tags, name, getattr(inner, name))
         return tags
 
     @property
-    def kinds(self) -> Any:
+    def kinds(self) -> KindOptions | None:
         return getattr(self._template, "kinds", None)
 
     @property
     def takes_tables(self) -> bool:  # type: ignore[override]
         return bool(getattr(self._template, "takes_tables", False))
 
-    def _adopt(self, model: Any) -> None:
-        """Ends a fit."""
+    def _adopt(self, model: Estimator) -> None:
+        """Keep the fitted inner model and mirror its attributes. Ends a fit."""
         setattr(self, self._model_name, model)
         self.__dict__.pop("origin_", None)
         for name in ("classes_", "n_features_in_", "feature_names_in_", "schema_", "positions_"):
@@ -59,23 +66,64 @@ class MetaLearner(MetaEstimatorMixin, Learner):
             if hasattr(model, name):
                 setattr(self, name, getattr(model, name))
 
-    def predict_with_proba(self, table: Any) -> tuple[Any, Any]:
-        return predict_with_proba(self._model, table)
+    def _offers(self, method: str) -> bool:
+        """Whether a delegated method is available."""
+        return hasattr(getattr(self, self._model_name, self._template), method)
 
-    def explain(self, X: Any, row: int = 0) -> Explanation:
-        """The fitted learner's explanation."""
+    def _inner_input(self, X: Data) -> Data:
+        """New rows as the inner model reads them."""
+        return X
+
+    def predict_with_proba(self, X: Data) -> tuple[np.ndarray, np.ndarray | None]:  # type: ignore[override]
+        return predict_with_proba(self._model, self._inner_input(X))
+
+    def explain(self, X: Data, row: int = 0) -> Explanation:
+        """Explain one row's prediction as the fitted inner learner does.
+
+        Parameters
+        ----------
+        X : table or list of items
+            Rows like those given to `fit`.
+        row : int, default=0
+            The index of the row to explain.
+
+        Returns
+        -------
+        Explanation
+            A base value and the parts that add up to the row's score.
+        """
         if not hasattr(self._model, "explain"):
             raise NearkinError(f"{type(self._model).__name__} cannot explain itself; nearkin's learners can")
-        return self._model.explain(X, row)
+        return self._model.explain(self._inner_input(X), row)
 
     def model_size(self) -> tuple[int, str]:
         return self._model.model_size() if isinstance(self._model, Learner) else (1, "models")
 
-    def _export(self) -> dict[str, Any]:
-        return {"model": self._model}
-
-    def _restore(self, state: dict[str, Any]) -> None:
-        check_is_fitted(state["model"])
+    def _after_load(self) -> None:
         if not hasattr(self._template, "fit"):
             raise ValueError("it is not built around a learner")
-        self._adopt(state["model"])
+
+
+def delegate(method: str) -> Callable[..., np.ndarray]:
+    """A method for a `MetaLearner` that calls the inner model's, and exists only where that does."""
+
+    def call(self: MetaLearner, X: Data) -> np.ndarray:
+        return getattr(self._model, method)(self._inner_input(X))
+
+    call.__name__, call.__doc__ = method, f"Call `{method}` of the fitted inner estimator on the rows X."
+    return available_if(lambda self: self._offers(method))(call)
+
+
+def inner_grid(learner: Estimator, table: Table, y: np.ndarray) -> list[Params]:
+    """The default grid of a wrapper's `learner`."""
+    return prefixed("learner__", learner.default_grid(table, y)) if isinstance(learner, Learner) else [{}]
+
+
+def inner_estimator(wrapper: MetaLearner) -> Estimator:
+    """The unfitted estimator that the wrapper was given."""
+    return wrapper._template
+
+
+def inner_model(wrapper: MetaLearner) -> Learner:
+    """The wrapper's fitted copy of that estimator, which need not be one of nearkin's."""
+    return wrapper._model

@@ -1,4 +1,4 @@
-"""Scores of predictions. Each takes the truth, an answer and row weights, as plain arrays."""
+"""Scores of predictions. Each takes the truth, a response and row weights, as plain arrays."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -9,29 +9,37 @@ from scipy.special import logsumexp
 
 from nearkin._runtime import NearkinError, listing, unknown
 from nearkin.data import CLASSIFICATION, REGRESSION
-from nearkin.selection._fold import EVIDENCE, PREDICTIONS, PROBABILITIES
+from nearkin.selection._responses import (
+    DECISION_VALUES,
+    PREDICTIONS,
+    PROBABILITIES,
+    Response,
+)
 
 Array = np.ndarray
 
 
 @dataclass(frozen=True)
 class Metric:
+    """A score of held-out responses.
+
+    `sign` is 1 if higher is better and -1 if lower is. A metric of rankings is computed `within_folds`, since
+    different fits score on different scales. `prepare` turns all folds' responses into what `function` takes.
+    """
+
     name: str
     task: str
     function: Callable[[Array, Array, Array], float]
-    # 1 if higher is better, -1 if lower is.
     sign: int = 1
-    reads: str = PREDICTIONS
-    # Scores from different fits have different scales, so a ranking is judged within each fold.
+    response: Response = PREDICTIONS
     within_folds: bool = False
-    # Turns the answers of all folds into what `function` takes.
     prepare: Callable[[Array, Array, Array], Array] | None = None
 
-    def __call__(self, truth: Array, answer: Array, weights: Array | None = None) -> float:
+    def __call__(self, truth: Array, response: Array, weights: Array | None = None) -> float:
         """NaN where the rows do not define it."""
         weights = np.ones(len(truth)) if weights is None else weights
         with np.errstate(all="ignore"):
-            return float(self.function(truth, answer, weights)) if weights.any() else np.nan
+            return float(self.function(truth, response, weights)) if weights.any() else np.nan
 
 
 def _mean(values: Array, weights: Array) -> float:
@@ -74,10 +82,10 @@ def _area(is_positive: Array, scores: Array, weights: Array) -> float:
     return positive @ (np.cumsum(negative) - negative / 2) / (positive.sum() * negative.sum())
 
 
-def _auc(truth: Array, evidence: Array, weights: Array) -> float:
-    if evidence.shape[1] == 2:
-        return _area(truth == 1, evidence[:, 1] - evidence[:, 0], weights)
-    shares = evidence - logsumexp(evidence, axis=1, keepdims=True)
+def _auc(truth: Array, scores: Array, weights: Array) -> float:
+    if scores.shape[1] == 2:
+        return _area(truth == 1, scores[:, 1] - scores[:, 0], weights)
+    shares = scores - logsumexp(scores, axis=1, keepdims=True)
     return float(np.mean([_area(truth == c, shares[:, c], weights) for c in np.unique(truth[weights > 0])]))
 
 
@@ -121,8 +129,8 @@ METRICS = {
         Metric("balanced_accuracy", CLASSIFICATION, _balanced_accuracy),
         Metric("kappa", CLASSIFICATION, _kappa),
         Metric("f1_macro", CLASSIFICATION, _f1_macro),
-        Metric("auc", CLASSIFICATION, _auc, reads=EVIDENCE, within_folds=True),
-        Metric("log_loss", CLASSIFICATION, _log_loss, sign=-1, reads=PROBABILITIES),
+        Metric("auc", CLASSIFICATION, _auc, response=DECISION_VALUES, within_folds=True),
+        Metric("log_loss", CLASSIFICATION, _log_loss, sign=-1, response=PROBABILITIES),
         Metric("rmse", REGRESSION, _rmse, sign=-1),
         Metric("mse", REGRESSION, _mse, sign=-1),
         Metric("mae", REGRESSION, _mae, sign=-1),

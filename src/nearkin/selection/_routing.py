@@ -3,8 +3,8 @@
 import inspect
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
 
+from sklearn.base import BaseEstimator
 from sklearn.metrics import check_scoring, get_scorer
 from sklearn.utils.metadata_routing import (
     MetadataRouter,
@@ -14,30 +14,41 @@ from sklearn.utils.metadata_routing import (
 )
 
 from nearkin._runtime import notify
-from nearkin.selection._pipelines import routing_is_enabled, weight_parameter
-
-Metadata = dict[str, Any]
+from nearkin.data import Params, Vector
+from nearkin.selection._estimators import (
+    routing_is_enabled,
+    weight_parameter,
+)
+from nearkin.selection._protocols import (
+    Estimator,
+    Folds,
+    Scorer,
+    Scoring,
+    SingleScoring,
+)
 
 _ACCURACY = get_scorer("accuracy")
 
 
-def is_multimetric(scoring: Any) -> bool:
+def is_multimetric(scoring: Scoring) -> bool:
     return isinstance(scoring, Mapping | list | tuple | set)
 
 
-def named_scorings(scoring: Any) -> dict[str, Any]:
+def named_scorings(scoring: Scoring) -> dict[str, SingleScoring]:
     """Several scorers by their names; a single one is called "score"."""
     if isinstance(scoring, Mapping):
         return dict(scoring)
-    return {name: name for name in scoring} if is_multimetric(scoring) else {"score": scoring}
+    if isinstance(scoring, list | tuple | set):
+        return {name: name for name in scoring}
+    return {"score": scoring}
 
 
-def reads_only_answers(scoring: Any) -> bool:
+def reads_only_outputs(scoring: Scoring) -> bool:
     """A scorer's name, or the work of `make_scorer`: it shows its metric neither the model nor X."""
     return isinstance(scoring, str) or type(scoring) is type(_ACCURACY)
 
 
-def is_users_splitter(cv: Any) -> bool:
+def is_users_splitter(cv: Folds) -> bool:
     """scikit-learn's own splitters only count the rows of X."""
     return hasattr(cv, "split") and not isinstance(cv, str) and not type(cv).__module__.startswith("sklearn.")
 
@@ -46,17 +57,19 @@ def is_users_splitter(cv: Any) -> bool:
 class Routes:
     """The arguments of the estimator's fit, of the splitter's `split`, and of each scorer by its name."""
 
-    fit: Metadata
-    split: Metadata
-    score: dict[str, Metadata] = field(default_factory=dict)
+    fit: Params
+    split: Params
+    score: dict[str, Params] = field(default_factory=dict)
 
 
-def _scorer(estimator: Any, scoring: Any) -> Any:
+def _scorer(estimator: Estimator, scoring: Scoring) -> Scorer:
     return check_scoring(estimator, named_scorings(scoring) if is_multimetric(scoring) else scoring)
 
 
-def router(owner: str, estimator: Any, cv: Any, scoring: Any, fit_method: str = "fit") -> Any:
-    def calls(*pairs: tuple[str, str]) -> Any:
+def router(
+    owner: str, estimator: Estimator, cv: Folds, scoring: Scoring, fit_method: str = "fit"
+) -> MetadataRouter:
+    def calls(*pairs: tuple[str, str]) -> MethodMapping:
         mapping = MethodMapping()
         for caller, callee in pairs:
             mapping.add(caller=caller, callee=callee)
@@ -70,7 +83,7 @@ def router(owner: str, estimator: Any, cv: Any, scoring: Any, fit_method: str = 
     )
 
 
-def by_scorer(estimator: Any, scoring: Any, metadata: Metadata) -> dict[str, Metadata]:
+def by_scorer(estimator: Estimator, scoring: Scoring, metadata: Params) -> dict[str, Params]:
     """Share out what a `router` sent to the scoring as a whole."""
     if not is_multimetric(scoring):
         return {"score": dict(metadata)}
@@ -79,7 +92,7 @@ def by_scorer(estimator: Any, scoring: Any, metadata: Metadata) -> dict[str, Met
 
 
 def requested_routes(
-    routing: Any, estimator: Any, scoring: Any, metadata: Metadata, fit_method: str = "fit"
+    routing: MetadataRouter, estimator: Estimator, scoring: Scoring, metadata: Params, fit_method: str = "fit"
 ) -> Routes:
     """With metadata routing: each gets what it asked the `router` for."""
     routed = process_routing(routing, "fit", **metadata)
@@ -90,7 +103,9 @@ def requested_routes(
     )
 
 
-def search_routes(search: Any, weights: Any, groups: Any, params: Metadata) -> Routes:
+def search_routes(
+    search: BaseEstimator, weights: Vector | None, groups: Vector | None, params: Params
+) -> Routes:
     """Without metadata routing, weights count in the fits and in every score that takes them."""
     estimator, scoring = search.estimator, search.scoring
     if routing_is_enabled():
@@ -109,10 +124,11 @@ def search_routes(search: Any, weights: Any, groups: Any, params: Metadata) -> R
     return Routes(params | {weight_parameter(estimator): weights}, {"groups": groups}, scores)
 
 
-def _takes_weights(estimator: Any, scoring: Any) -> bool:
+def _takes_weights(estimator: Estimator, scoring: SingleScoring) -> bool:
     scorer = check_scoring(estimator, scoring)
-    if not reads_only_answers(scoring):
-        return "sample_weight" in inspect.signature(estimator.score if scoring is None else scorer).parameters
+    if not reads_only_outputs(scoring):
+        function = getattr(estimator, "score", scorer) if scoring is None else scorer
+        return "sample_weight" in inspect.signature(function).parameters
     own, usual = (get_routing_for_object(each).score.requests for each in (scorer, _ACCURACY))
     # An older scikit-learn does not list a metric's parameters, so there only the call can tell.
     return "sample_weight" in own or "sample_weight" not in usual

@@ -1,74 +1,124 @@
 """Grid search from shared work."""
 
 import time
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from numbers import Integral
-from typing import Any, Self
+from typing import Annotated, Self
 
 import numpy as np
 from sklearn.base import is_classifier
 from sklearn.metrics import check_scoring
 from sklearn.model_selection import ParameterGrid, check_cv
-from sklearn.utils.metadata_routing import process_routing
-from sklearn.utils.metaestimators import available_if
+from sklearn.utils.metadata_routing import MetadataRouter, process_routing
 
 from nearkin._runtime import NearkinError, listing, notify
-from nearkin.data import Candidate, checked_weights, object_array
+from nearkin.data import Data, Learner, Params, Saved, Vector, checked_weights, object_array
 from nearkin.measures import literal
+from nearkin.selection._engine import held_out_responses
 from nearkin.selection._estimate import standard_error
-from nearkin.selection._exact import has_sweep
-from nearkin.selection._examples import Examples, call_with_target, fit_weighted, is_per_row, takes_tables
-from nearkin.selection._fold import configured
-from nearkin.selection._meta import MetaLearner, inner_has
-from nearkin.selection._pipelines import final_step, routing_is_enabled
+from nearkin.selection._estimators import (
+    call_with_target,
+    clone_with,
+    final_step,
+    fit_weighted,
+    routing_is_enabled,
+)
+from nearkin.selection._exact import has_sweep, takes_tables
+from nearkin.selection._fold import CandidateSet
+from nearkin.selection._meta import MetaLearner, delegate
+from nearkin.selection._protocols import (
+    Cluster,
+    Estimator,
+    Folds,
+    Scoring,
+    Split,
+)
 from nearkin.selection._routing import by_scorer, is_users_splitter, named_scorings, router, search_routes
-from nearkin.selection._scoring import Scores, Scoring
+from nearkin.selection._rows import is_per_row
+from nearkin.selection._samples import Samples
+from nearkin.selection._scoring import CandidateScorer, Scores
 from nearkin.selection._simplicity import complexity
-from nearkin.selection._splits import Split
-from nearkin.selection._tuning import held_out_answers, own_grid
+from nearkin.selection._splits import tested_rows
+from nearkin.selection._tuning import default_candidates
 
 _ONE_SE = "one_se"
 
 
-def examples_for(estimator: Any, X: Any, y: Any) -> Examples:
-    examples = Examples(estimator, X, y, any_target=not has_sweep(estimator))
+def checked_samples(estimator: Estimator, X: Data, y: Vector | None) -> Samples:
+    samples = Samples(estimator, X, y, any_target=not has_sweep(estimator))
     if takes_tables(estimator):
-        examples.table(estimator)  # so that a fault in the data is raised as such, not as failed fits
-    return examples
+        samples.table(estimator)  # so that a fault in the data is raised as such, not as failed fits
+    return samples
 
 
-def checked_splits(cv: Any, estimator: Any, examples: Examples, metadata: dict[str, Any]) -> list[Split]:
+def checked_splits(cv: Folds, estimator: Estimator, samples: Samples, metadata: Params) -> list[Split]:
     """The splits that scikit-learn makes of `cv`."""
-    rows = np.arange(examples.count)
-    if is_users_splitter(cv):
-        X, y = examples.X, examples.given_y
-    else:
-        X, y = rows, examples.y if examples.classes is None else examples.truth
-        y = examples.given_y if y is None else y
+    rows = np.arange(samples.count)
+    X, y = samples.X, samples.given_y
+    if not is_users_splitter(cv):
+        checked = samples.y if samples.classes is None else samples.truth
+        X, y = rows, y if checked is None else checked
     splitter = check_cv(cv, y, classifier=is_classifier(estimator))
     return [(rows[train], rows[test]) for train, test in splitter.split(X, y, **metadata)]
 
 
-def _delegate(method: str) -> Any:
-    def call(self: "GridSearchCV", X: Any) -> Any:
-        return getattr(self._model, method)(X)
-
-    call.__name__, call.__doc__ = method, f"`{method}` of the best estimator."
-    return available_if(lambda self: bool(self.refit) and inner_has(method)(self))(call)
-
-
 class GridSearchCV(MetaLearner):
-    """Try each candidate by cross-validation and refit the best, as scikit-learn's class does.
+    """Try each combination of parameters by cross-validation, and refit the best on all rows.
 
-    nearkin's learners share work between candidates, also as the last step of a pipeline; any other
-    estimator, a subclass included, is refitted for each.
+    The results are those of scikit-learn's class. nearkin's learners share work between the candidates, also
+    as the last step of a pipeline. Any other estimator, a subclass included, is refitted for each candidate.
 
-    Parameters beyond scikit-learn's
-    --------------------------------
-    param_grid : None tries the learner's own grid.
-    refit : "one_se" picks the simplest candidate within one standard error of the best.
-    n_jobs : threads; None for every core.
-    cluster : a Dask scheduler's address, a Dask client, or "local".
+    Parameters
+    ----------
+    estimator : estimator
+        Any scikit-learn estimator or pipeline.
+    param_grid : dict or list of dict, optional
+        The values to try for each parameter. By default, one of nearkin's learners proposes its own grid.
+    scoring : str, callable, list or dict, optional
+        One or several scikit-learn scorers or their names. The default is the estimator's `score`.
+    n_jobs : int, optional
+        The number of threads. The default is one for each core.
+    refit : bool, str or callable, default=True
+        Whether to fit the chosen candidate on all rows. With several scorers, it is the name of the one that
+        decides. "one_se" chooses the simplest candidate within one standard error of the best. A function is
+        given `cv_results_` and returns the index of its choice.
+    cv : int, splitter or iterable of splits, optional
+        The cross-validation folds. The default is five, stratified for a classifier.
+    verbose : int, default=0
+        Accepted for compatibility with scikit-learn, and ignored.
+    pre_dispatch : int or str
+        Accepted for compatibility with scikit-learn, and ignored.
+    error_score : float or "raise", default=nan
+        The score of a fit that fails, or "raise" to stop at it.
+    return_train_score : bool, default=False
+        Whether `cv_results_` also has the scores on the training rows.
+    cluster : str or Dask client, optional
+        Run the fits on a Dask cluster: a scheduler's address, a client, or "local".
 
+    Attributes
+    ----------
+    cv_results_ : dict
+        The parameters, scores and ranks of all candidates, under scikit-learn's keys. Candidates that share
+        work get an even share of its time, which includes the scoring.
+    best_estimator_ : estimator
+        The chosen candidate, fitted on all rows.
+    best_params_ : dict
+        The parameters of the chosen candidate.
+    best_score_ : float
+        Its mean score on the held-out rows.
+    best_index_ : int
+        Its index in `cv_results_`.
+    scorer_ : callable or dict
+        The scorer, or the scorers by name.
+    multimetric_ : bool
+        Whether there are several scores.
+    n_splits_ : int
+        The number of folds.
+    refit_time_ : float
+        The seconds that the final fit took.
+
+    Examples
+    --------
     >>> import nearkin as nk
     >>> X, y = nk.read("sample:iris")
     >>> GridSearchCV(nk.KNeighborsClassifier(), {"n_neighbors": [1, 11, 99]}).fit(X, y).best_params_
@@ -77,20 +127,23 @@ class GridSearchCV(MetaLearner):
 
     _template_name, _model_name = "estimator", "best_estimator_"
 
+    best_index_: Annotated[int, Saved("best")]
+    refit_time_: Annotated[float, Saved()]
+
     def __init__(
         self,
-        estimator: Any,
-        param_grid: Any = None,
+        estimator: Estimator,
+        param_grid: Mapping[str, Iterable[object]] | Sequence[Mapping[str, Iterable[object]]] | None = None,
         *,
-        scoring: Any = None,
+        scoring: Scoring = None,
         n_jobs: int | None = None,
-        refit: Any = True,
-        cv: Any = None,
+        refit: bool | str | Callable[[Params], int] = True,
+        cv: Folds = None,
         verbose: int = 0,
-        pre_dispatch: Any = "2*n_jobs",
-        error_score: Any = np.nan,
+        pre_dispatch: int | str = "2*n_jobs",
+        error_score: float | str = np.nan,
         return_train_score: bool = False,
-        cluster: Any = None,
+        cluster: Cluster = None,
     ) -> None:
         self.estimator = estimator
         self.param_grid = param_grid
@@ -107,63 +160,86 @@ class GridSearchCV(MetaLearner):
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "cv_results_")
 
+    def _offers(self, method: str) -> bool:
+        return bool(self.refit) and super()._offers(method)
+
     @property
-    def _shows_rows(self) -> bool:
+    def _exposes_rows(self) -> bool:
         are_named = all(isinstance(each, str | None) for each in named_scorings(self.scoring).values())
         return not are_named or is_users_splitter(self.cv)
 
-    def get_metadata_routing(self) -> Any:
+    def get_metadata_routing(self) -> MetadataRouter:
         """`fit` routes to the estimator, the scorers and the splitter; `score` routes to the scorers."""
         return router(type(self).__name__, self.estimator, self.cv, self.scoring)
 
     def fit(
-        self, X: Any, y: Any = None, sample_weight: Any = None, *, groups: Any = None, **params: Any
+        self,
+        X: Data,
+        y: Vector | None = None,
+        sample_weight: Vector | None = None,
+        *,
+        groups: Vector | None = None,
+        **params: object,
     ) -> Self:
-        """`sample_weight` counts in fits and in scores; `params` go to the estimator's `fit`.
+        """Score every candidate, and refit the best.
 
-        With scikit-learn's metadata routing enabled, each goes wherever it was requested.
+        Parameters
+        ----------
+        X : table or list of items
+            The rows to learn from.
+        y : array-like of shape (n_rows,)
+            The target of each row.
+        sample_weight : array-like of shape (n_rows,), optional
+            The weight of each row, which counts in the fits and in the scores.
+        groups : array-like of shape (n_rows,), optional
+            The group of each row, for a splitter such as `GroupKFold`.
+        **params
+            Further arguments for the estimator's `fit`. With scikit-learn's metadata routing enabled, each
+            argument goes wherever it was requested.
+
+        Returns
+        -------
+        self
         """
-        examples = examples_for(self.estimator, X, y)
+        samples = checked_samples(self.estimator, X, y)
         if sample_weight is not None and has_sweep(self.estimator):
-            checked = checked_weights(sample_weight, examples.count)
-            sample_weight = sample_weight if is_per_row(sample_weight, examples.count) else checked
+            checked = checked_weights(sample_weight, samples.count)
+            sample_weight = sample_weight if is_per_row(sample_weight, samples.count) else checked
         routes = search_routes(self, sample_weight, groups, params)
-        splits = checked_splits(self.cv, self.estimator, examples, routes.split)
-        candidates = self._candidates(examples, routes.fit.get("sample_weight"))
-        options = {"with_train": self.return_train_score, "error_score": self.error_score}
-        scoring = Scoring(self.estimator, examples, self.scoring, routes, **options)
-        scores = scoring.run(candidates, splits, self.n_jobs, self.cluster)
+        splits = checked_splits(self.cv, self.estimator, samples, routes.split)
+        candidates = self._candidates(samples, routes.fit.get("sample_weight"))
+        scorer = CandidateScorer(
+            self.estimator, samples, self.scoring, routes, self.return_train_score, self.error_score
+        )
+        scores = scorer.run(candidates, splits, self.n_jobs, self.cluster)
         for name in [name for name in self.__dict__ if name.startswith("best_")]:
             delattr(self, name)
-        self._keep_results(self._results(candidates, splits, scoring, scores))
+        self._keep_results(self._results(candidates, splits, scorer, scores))
         if self.refit or not self.multimetric_:
             self._keep_choice(self._best_index())
         if self.refit:
-            start, model = time.perf_counter(), configured(self.estimator, self.best_params_)
-            fit_weighted(model, X, y, None, **routes.fit)
-            self._adopt(model)
+            start, model = time.perf_counter(), clone_with(self.estimator, self.best_params_)
+            self._adopt(fit_weighted(model, X, y, None, **routes.fit))
             self.refit_time_ = time.perf_counter() - start
         return self
 
-    def _candidates(self, examples: Examples, weights: Any) -> list[Candidate]:
+    def _candidates(self, samples: Samples, weights: Vector | None) -> list[Params]:
         if self.param_grid is None:
-            if not hasattr(final_step(self.estimator)[1], "default_grid"):
-                raise NearkinError(
-                    f"{type(self.estimator).__name__} has no grid of its own; give a param_grid"
-                )
-            return own_grid(
-                self.estimator, examples, np.flatnonzero(checked_weights(weights, examples.count))
-            )
+            if not isinstance(final_step(self.estimator)[1], Learner):
+                name = type(self.estimator).__name__
+                raise NearkinError(f"{name} has no grid of its own; give a param_grid")
+            rows = np.flatnonzero(checked_weights(weights, samples.count))
+            return default_candidates(self.estimator, samples, rows)
         candidates = list(ParameterGrid(self.param_grid))
         for candidate in {tuple(candidate): candidate for candidate in candidates}.values():
-            configured(self.estimator, candidate)  # an unknown name is a mistake, not a failed fit
+            clone_with(self.estimator, candidate)  # an unknown name is a mistake, not a failed fit
         return candidates
 
     def _results(
-        self, candidates: list[Candidate], splits: list[Split], scoring: Scoring, scores: Scores
-    ) -> dict[str, Any]:
+        self, candidates: list[Params], splits: list[Split], scorer: CandidateScorer, scores: Scores
+    ) -> Params:
         # Shared work cannot be told apart: each candidate gets an even share, scoring included.
-        results: dict[str, Any] = {
+        results: Params = {
             "mean_fit_time": scores.seconds.mean(axis=1),
             "std_fit_time": scores.seconds.std(axis=1),
         }
@@ -176,7 +252,7 @@ class GridSearchCV(MetaLearner):
             kept = matrix[:, defined] if defined.any() else matrix
             mean = kept.mean(axis=1)
             if name.startswith("test_") and not defined.all():
-                mean = self._without_gaps(name.removeprefix("test_"), mean, candidates, splits, scoring)
+                mean = self._pooled_mean(name.removeprefix("test_"), mean, candidates, splits, scorer)
             with np.errstate(invalid="ignore"):
                 results |= {f"mean_{name}": mean, f"std_{name}": kept.std(axis=1)}
             if name.startswith("test_"):
@@ -184,38 +260,43 @@ class GridSearchCV(MetaLearner):
                 results[f"rank_{name}"] = (1 + np.searchsorted(np.sort(worse), worse)).astype(np.int32)
         return results
 
-    def _without_gaps(
-        self, name: str, mean: np.ndarray, candidates: list[Candidate], splits: list[Split], scoring: Scoring
+    def _pooled_mean(
+        self,
+        name: str,
+        mean: np.ndarray,
+        candidates: list[Params],
+        splits: list[Split],
+        scorer: CandidateScorer,
     ) -> np.ndarray:
         """Where a fold does not define the score, as one row does not define R^2, pool the predictions."""
-        metric, examples = scoring.metrics.get(name), scoring.examples
+        metric, samples = scorer.metrics.get(name), scorer.samples
         if metric is None:
             notify("the score is not defined on some folds, which are left out of its mean")
             return mean
-        tested = np.concatenate([test for _, test in splits])
-        answers = held_out_answers(
-            self.estimator, candidates, examples, splits, metric.reads, self.n_jobs, scoring.routes.fit
+        tried, tested = (
+            CandidateSet(self.estimator, samples, candidates, scorer.routes.fit),
+            tested_rows(splits),
         )
-        truth, weights = examples.truth[tested], scoring.weights_of(name, tested)
-        return np.array([np.nan if a is None else metric.sign * metric(truth, a, weights) for a in answers])
+        responses = held_out_responses(tried, splits, metric.response, self.n_jobs)
+        truth, weights = samples.truth[tested], scorer.weights_of(name, tested)
+        return np.array([np.nan if r is None else metric.sign * metric(truth, r, weights) for r in responses])
 
-    def _keep_results(self, results: dict[str, Any]) -> None:
+    def _keep_results(self, results: Params) -> None:
         self.cv_results_ = results
         self._score_names = [
             key.removeprefix("mean_test_") for key in results if key.startswith("mean_test_")
         ]
         self.multimetric_ = self._score_names != ["score"]
-        self.n_splits_ = sum(
-            key.startswith("split") and key.endswith(f"_test_{self._score_names[0]}") for key in results
-        )
-        scorers = {
-            name: check_scoring(self.estimator, each) for name, each in named_scorings(self.scoring).items()
-        }
+        ending = f"_test_{self._score_names[0]}"
+        self.n_splits_ = sum(key.startswith("split") and key.endswith(ending) for key in results)
+        scorings = named_scorings(self.scoring)
+        scorers = {name: check_scoring(self.estimator, each) for name, each in scorings.items()}
         self.scorer_ = scorers.get("score", scorers)
 
     @property
-    def _deciding(self) -> str:
-        return self.refit if self.multimetric_ and self.refit in self._score_names else self._score_names[0]
+    def _refit_score(self) -> str:
+        """The name of the score that chooses the best candidate."""
+        return next((name for name in self._score_names if name == self.refit), self._score_names[0])
 
     def _best_index(self) -> int:
         results = self.cv_results_
@@ -228,13 +309,15 @@ class GridSearchCV(MetaLearner):
             raise NearkinError(
                 f"with several scores, refit must be False or one of {listing(self._score_names)}"
             )
-        mean = results[f"mean_test_{self._deciding}"]
+        mean = results[f"mean_test_{self._refit_score}"]
         if np.isnan(mean).all():
             raise NearkinError("no candidate has a score on these folds; use fewer folds or another scoring")
         best = int(np.nanargmax(mean))
         if self.refit != _ONE_SE:
             return best
-        by_split = np.array([results[f"split{i}_test_{self._deciding}"][best] for i in range(self.n_splits_)])
+        by_split = np.array(
+            [results[f"split{i}_test_{self._refit_score}"][best] for i in range(self.n_splits_)]
+        )
         noise = np.nan_to_num(standard_error(by_split[np.isfinite(by_split)]))
         close = np.flatnonzero(mean >= mean[best] - noise)
         if self.param_grid is None:
@@ -243,20 +326,20 @@ class GridSearchCV(MetaLearner):
 
     def _keep_choice(self, index: int) -> None:
         self.best_index_, self.best_params_ = index, self.cv_results_["params"][index]
-        self.best_score_ = float(self.cv_results_[f"mean_test_{self._deciding}"][index])
+        self.best_score_ = float(self.cv_results_[f"mean_test_{self._refit_score}"][index])
 
-    predict = _delegate("predict")
-    predict_proba = _delegate("predict_proba")
-    predict_log_proba = _delegate("predict_log_proba")
-    decision_function = _delegate("decision_function")
-    score_samples = _delegate("score_samples")
-    transform = _delegate("transform")
-    inverse_transform = _delegate("inverse_transform")
+    predict = delegate("predict")
+    predict_proba = delegate("predict_proba")
+    predict_log_proba = delegate("predict_log_proba")
+    decision_function = delegate("decision_function")
+    score_samples = delegate("score_samples")
+    transform = delegate("transform")
+    inverse_transform = delegate("inverse_transform")
 
-    def score(self, X: Any, y: Any = None, **params: Any) -> float:
-        """The search's own score of the best estimator. `params` need metadata routing."""
-        model, metadata = self._model, {}
-        name = self._deciding if isinstance(self.scorer_, dict) else "score"
+    def score(self, X: Data, y: Vector | None = None, **params: object) -> float:
+        """Score the best estimator with the search's own scorer. `params` need metadata routing."""
+        model, metadata = self._model, Params()
+        name = self._refit_score if isinstance(self.scorer_, dict) else "score"
         if params and not routing_is_enabled():
             raise NearkinError(
                 f"score takes {listing(params)} only after sklearn.set_config(enable_metadata_routing=True)"
@@ -266,7 +349,7 @@ class GridSearchCV(MetaLearner):
             metadata = by_scorer(self.estimator, self.scoring, routed)[name]
         scorer = self.scorer_[name] if isinstance(self.scorer_, dict) else self.scorer_
         score = call_with_target(scorer, [model, X], y, metadata)
-        return score[self._deciding] if isinstance(score, dict) else score
+        return score[self._refit_score] if isinstance(score, dict) else score
 
     def summary(self) -> str:
         tried = f"Searched {len(self.cv_results_['params'])} candidates on {self.n_splits_} folds"
@@ -275,26 +358,23 @@ class GridSearchCV(MetaLearner):
         chosen = ", ".join(f"{name}={literal(value)}" for name, value in self.best_params_.items())
         return f"{tried}; chose {chosen or 'the defaults'}\n{self._model}"
 
-    def _export(self) -> dict[str, Any]:
+    @property
+    def _saved_results(self) -> Annotated[Params, Saved("results")]:
+        return {name: value for name, value in self.cv_results_.items() if not name.startswith("param_")}
+
+    @_saved_results.setter
+    def _saved_results(self, results: Params) -> None:
+        if not all(isinstance(candidate, dict) for candidate in results["params"]):
+            raise ValueError("a candidate is not a set of parameters")
+        self._keep_results(results | _parameter_columns(results["params"]))
+        self._keep_choice(self.best_index_)
+
+    def _before_save(self) -> None:
         if not self.refit:
             raise NearkinError("a search with refit=False has no model to save")
-        results = {name: value for name, value in self.cv_results_.items() if not name.startswith("param_")}
-        return super()._export() | {
-            "results": results,
-            "best": self.best_index_,
-            "refit_time": self.refit_time_,
-        }
-
-    def _restore(self, state: dict[str, Any]) -> None:
-        if not all(isinstance(candidate, dict) for candidate in state["results"]["params"]):
-            raise ValueError("a candidate is not a set of parameters")
-        self._keep_results(state["results"] | _parameter_columns(state["results"]["params"]))
-        self._keep_choice(state["best"])
-        self.refit_time_ = float(state["refit_time"])
-        super()._restore(state)
 
 
-def _parameter_columns(candidates: list[Candidate]) -> dict[str, np.ndarray]:
+def _parameter_columns(candidates: list[Params]) -> dict[str, np.ndarray]:
     columns = {}
     for name in dict.fromkeys(name for candidate in candidates for name in candidate):
         is_set = np.array([name in candidate for candidate in candidates])

@@ -2,12 +2,16 @@
 
 from collections.abc import Sequence
 from numbers import Real
-from typing import Any
 
 import numpy as np
 
 from nearkin.data import ComplexityParameter, Learner, Params
-from nearkin.selection._fold import configured
+from nearkin.selection._estimators import (
+    clone_with,
+)
+from nearkin.selection._protocols import (
+    Estimator,
+)
 
 # For whatever declares nothing itself, such as scikit-learn's estimators and kernels.
 _SIMPLER_WHEN_LARGER = (
@@ -22,19 +26,19 @@ _CONVENTIONAL = dict.fromkeys(_SIMPLER_WHEN_LARGER, ComplexityParameter("larger"
 _CONVENTIONAL |= dict.fromkeys(_SIMPLER_WHEN_SMALLER, ComplexityParameter("smaller"))
 
 
-def _declaration(estimator: Any, name: str) -> ComplexityParameter | None:
+def _declaration(estimator: Estimator, name: str) -> ComplexityParameter | None:
     path, _, own = name.rpartition("__")
     owner = estimator.get_params().get(path) if path else estimator
     declared = owner.complexity_parameters if isinstance(owner, Learner) else {}
     return declared.get(own) or _CONVENTIONAL.get(own)
 
 
-def complexity(estimator: Any, candidates: Sequence[Params]) -> np.ndarray:
+def complexity(estimator: Estimator, candidates: Sequence[Params]) -> np.ndarray:
     """The sum of each candidate's ranks, from 0 to 1, in the known parameters; without any, its index."""
     ranked = []
     for name, example in sorted({name: each for each in candidates for name in each}.items()):
         # A candidate may itself put in place the step that has the parameter.
-        declared = _declaration(configured(estimator, example), name)
+        declared = _declaration(clone_with(estimator, example), name)
         if declared is None or declared.simpler is None or not declared.ranks_candidates:
             continue
         sign, given = 1 if declared.simpler == "smaller" else -1, [each.get(name, "") for each in candidates]

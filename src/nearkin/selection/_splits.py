@@ -2,15 +2,12 @@
 
 from dataclasses import dataclass, replace
 from numbers import Integral, Real
-from typing import Any
 
 import numpy as np
 from sklearn.model_selection import check_cv
 
 from nearkin._runtime import NearkinError, counted, option, quoted
-
-# The row numbers to train on, and to test on.
-Split = tuple[np.ndarray, np.ndarray]
+from nearkin.selection._protocols import Folds, Split
 
 _FEWEST_BLOCKS, _MOST_BLOCKS = 5, 20
 
@@ -23,7 +20,7 @@ class Splitting:
     one moment, stay together; with times, each fold is tested after a fit on the earlier ones.
     """
 
-    folds: Any = 10
+    folds: Folds = 10
     holdout: float | None = None
     seed: int = 0
     classes: np.ndarray | None = None
@@ -61,30 +58,30 @@ class Splitting:
             unit = "group" if self.groups is not None else "row" if self.times is None else "moment"
             raise NearkinError(f"one {unit} cannot be split into training and test parts; add more")
         if self.holdout is not None:
-            is_test = self._held_out(units, self.holdout)
+            is_test = self._is_held_out(units, self.holdout)
             return [(rows[~is_test], rows[is_test])]
-        folds = count if self.folds == "loo" else min(self.folds, count)
+        folds = min(int(self.folds), count) if isinstance(self.folds, Integral) else count
         if self.times is not None:
-            part = _stretches(units, min(folds + 1, count))
+            part = _time_blocks(units, min(folds + 1, count))
             return [(rows[part < i], rows[part == i]) for i in np.unique(part)[1:]]
-        part = units % folds if self.groups is None else _balanced(units, folds)
+        part = units % folds if self.groups is None else _group_folds(units, folds)
         return [(rows[part != i], rows[part == i]) for i in range(folds)]
 
     def _units(self, rows: np.ndarray) -> np.ndarray:
-        """Each row's place in the order of dealing, shared by rows that stay together."""
+        """Each row's rank in the order of assignment to folds, shared by rows that stay together."""
         random = np.random.default_rng(self.seed)
         if self.times is not None:
             return np.unique(self.times[rows], return_inverse=True)[1]
         if self.groups is not None:
             names, groups = np.unique(self.groups[rows], return_inverse=True)
             return random.permutation(len(names))[groups]
-        # Dealing class by class gives each fold its share of every class, however rare.
+        # Assigning rows class by class gives each fold its share of every class, however rare.
         order = random.permutation(len(rows))
         if self.classes is not None:
             order = order[np.argsort(self.classes[rows][order], kind="stable")]
         return np.argsort(order)
 
-    def _held_out(self, units: np.ndarray, share: float) -> np.ndarray:
+    def _is_held_out(self, units: np.ndarray, share: float) -> np.ndarray:
         wanted = min(max(round(share * len(units)), 1), len(units) - 1)
         if self.times is None and self.groups is None:
             return np.isin(units, (2 * np.arange(wanted) + 1) * len(units) // (2 * wanted))
@@ -98,37 +95,41 @@ class Splitting:
 
     def blocks(self, splits: list[Split]) -> np.ndarray:
         """For the tested rows in turn, which of up to 20 blocks each is in, for standard errors."""
-        tested = np.concatenate([test for _, test in splits])
-        if len(splits) < _FEWEST_BLOCKS:
-            units = self._units(tested)
-            return units % _MOST_BLOCKS if self.times is None else _stretches(units, _MOST_BLOCKS)
-        folds = np.repeat(np.arange(len(splits)), [len(test) for _, test in splits])
-        return folds % _MOST_BLOCKS
+        if len(splits) >= _FEWEST_BLOCKS:
+            return fold_blocks(splits)
+        units = self._units(tested_rows(splits))
+        return units % _MOST_BLOCKS if self.times is None else _time_blocks(units, _MOST_BLOCKS)
 
     def describe(self, splits: list[Split]) -> str:
+        by = " by group" if self.groups is not None else "" if self.times is None else " in time order"
         if self.holdout is not None:
             name = f"{counted(len(splits[0][1]), 'row')} held out"
         elif self.times is None and all(len(test) == 1 for _, test in splits):
             name = "leave-one-out cross-validation"
         else:
-            is_dealt = (
-                self.classes is not None and self.groups is None and self.times is None and self._is_count
-            )
-            name = f"{'stratified ' if is_dealt else ''}{len(splits)}-fold cross-validation"
-        return name + (
-            " by group" if self.groups is not None else "" if self.times is None else " in time order"
-        )
+            is_stratified = self.classes is not None and not by and self._is_count
+            name = f"{'stratified ' if is_stratified else ''}{len(splits)}-fold cross-validation"
+        return name + by
 
 
-def _stretches(units: np.ndarray, count: int) -> np.ndarray:
-    """Cut the order into about `count` stretches of like size, never inside a unit."""
+def tested_rows(splits: list[Split]) -> np.ndarray:
+    return np.concatenate([test for _, test in splits])
+
+
+def fold_blocks(splits: list[Split]) -> np.ndarray:
+    """For the tested rows in turn, their fold; past 20, folds share a block."""
+    return np.repeat(np.arange(len(splits)) % _MOST_BLOCKS, [len(test) for _, test in splits])
+
+
+def _time_blocks(units: np.ndarray, count: int) -> np.ndarray:
+    """Cut the order into about `count` consecutive blocks of similar size, never inside a unit."""
     sizes = np.bincount(units)
     part = (np.cumsum(sizes) - sizes) * count // len(units)
     part[-1] = max(part[-1], 1)
     return part[units]
 
 
-def _balanced(units: np.ndarray, folds: int) -> np.ndarray:
-    """Deal groups back and forth, largest first, so that folds have like sizes."""
+def _group_folds(units: np.ndarray, folds: int) -> np.ndarray:
+    """Assign groups to folds in snake order, largest first, so that folds have similar sizes."""
     turn, place = np.divmod(np.argsort(np.argsort(-np.bincount(units), kind="stable")), folds)
     return np.where(turn % 2, folds - 1 - place, place)[units]

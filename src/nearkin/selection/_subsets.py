@@ -1,36 +1,43 @@
 """Score subsets of the columns by cross-validation, and walk from one subset to the next."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import Any
+from typing import TypeVar
 
-import narwhals as nw
 import numpy as np
-from scipy import sparse
 from sklearn.base import clone
 
 from nearkin._runtime import NearkinError, checkpoint
 from nearkin.data import Learner, Schema, Table
+from nearkin.selection import _responses as responses
 from nearkin.selection._estimate import Estimate
-from nearkin.selection._examples import Examples, fit_weighted, takes_tables
-from nearkin.selection._fold import (
-    _METHODS,
-    _as_numbers,
-    evidence_method,
-    only_class,
-    read_model,
-    report_failed_sweep,
-    widened,
+from nearkin.selection._estimators import (
+    fit_weighted,
 )
+from nearkin.selection._exact import takes_tables
+from nearkin.selection._fold import report_failed_sweep
 from nearkin.selection._gain import information_gains
 from nearkin.selection._jobs import run_jobs, safe_jobs
 from nearkin.selection._metrics import Metric
-from nearkin.selection._splits import Split
+from nearkin.selection._protocols import (
+    Estimator,
+    EstimatorT,
+    Split,
+)
+from nearkin.selection._responses import (
+    Response,
+    decision_method,
+)
+from nearkin.selection._rows import joined_rows, take_columns
+from nearkin.selection._samples import Samples
 
-_MOST_BLOCKS = 20
-_ANSWERS_AT_A_TIME = 1 << 23
+T = TypeVar("T")
+# A subset's responses on one fold, or why the learner refused it.
+_Responses = np.ndarray | NearkinError
+
+_VALUES_AT_A_TIME = 1 << 23
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,36 +48,21 @@ class Step:
     estimate: Estimate
 
 
-def take_columns(X: Any, positions: np.ndarray, width: int) -> Any:
-    """Some of the `width` columns of X, in X's own form."""
-    if isinstance(X, Table):
-        return X.select(positions)
-    if width == 1:  # which may be a list of strings, series or other items
-        return X
-    if sparse.issparse(X):
-        return X.tocsr()[:, positions]
-    frame = nw.from_native(X, eager_only=True, pass_through=True)
-    if isinstance(frame, nw.DataFrame):
-        return frame[:, positions.tolist()].to_native()
-    is_mixed = isinstance(X, list | tuple) and any(isinstance(cell, str) for row in X for cell in row)
-    return np.asarray(X, object if is_mixed else None)[:, positions]
-
-
-def narrowed(learner: Any, schema: Schema, positions: np.ndarray) -> Any:
+def clone_for_columns(learner: EstimatorT, schema: Schema, positions: np.ndarray) -> EstimatorT:
     """An unfitted copy for `take_columns` of the user's X, in which the columns of `kinds` have moved."""
     model = clone(learner)
     if takes_tables(model):
         return model
-    places = {position: place for place, position in enumerate(positions.tolist())}
+    moved = {position: index for index, position in enumerate(positions.tolist())}
     for name, kinds in model.get_params().items():
         owner, _, own = name.rpartition("__")
         if own == "kinds" and kinds and _reads_the_input(model, owner):
             found = {schema.locate(column): kind for column, kind in kinds.items()}
-            model.set_params(**{name: {places[p]: kind for p, kind in found.items() if p in places}})
+            model.set_params(**{name: {moved[p]: kind for p, kind in found.items() if p in moved}})
     return model
 
 
-def _reads_the_input(model: Any, path: str) -> bool:
+def _reads_the_input(model: object, path: str) -> bool:
     """Whether only our own wrappers, which pass the columns on as they are, lie around this part."""
     for name in filter(None, path.split("__")):
         if not isinstance(model, Learner):
@@ -79,102 +71,113 @@ def _reads_the_input(model: Any, path: str) -> bool:
     return isinstance(model, Learner)
 
 
-def ranking(table: Table, examples: Examples, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def rank_by_gain(table: Table, samples: Samples, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The positions, best first, and the flat columns' gains. The other columns have none, and come last."""
-    gains = information_gains(
-        table.take(rows), examples.truth[rows], examples.weights_of(rows), examples.classes is not None
-    )
+    weights, has_classes = samples.weights_of(rows), samples.classes is not None
+    gains = information_gains(table.take(rows), samples.truth[rows], weights, has_classes)
     return np.array([*table.flat[np.argsort(-gains, kind="stable")], *table.items], dtype=np.int64), gains
 
 
 class _SubsetFold:
-    def __init__(self, learner: Any, examples: Examples, table: Table, what: str, split: Split) -> None:
-        self.learner, self.examples, self.table, self.what = learner, examples, table, what
+    """One split, kept for the whole search, since each step reuses what the learner has prepared on it."""
+
+    def __init__(
+        self, learner: Estimator, samples: Samples, table: Table, response: Response, split: Split
+    ) -> None:
+        self.learner, self.samples, self.table, self.response = learner, samples, table, response
         self.train, self.test = split
-        self.y = (examples.targets if takes_tables(learner) else examples.given_targets)(self.train)
-        self.weights = examples.weights_of(self.train)
-        self.seen = np.arange(0) if examples.classes is None else np.unique(examples.truth[self.train])
+        self.is_encoded = takes_tables(learner)
+        self.y = (samples.targets if self.is_encoded else samples.given_targets)(self.train)
+        self.weights, self.seen = samples.weights_of(self.train), samples.classes_in(self.train)
         self.parts = [
-            table.take(rows) if takes_tables(learner) else examples.as_given(learner, rows, self.train)
+            table.take(rows) if self.is_encoded else samples.as_given(learner, rows, self.train)
             for rows in split
         ]
 
     @cached_property
     def order(self) -> np.ndarray:
-        return ranking(self.table, self.examples, self.train)[0]
+        return rank_by_gain(self.table, self.samples, self.train)[0]
 
     @cached_property
-    def sweep(self) -> Any:
-        if not takes_tables(self.learner):
+    def sweep(self) -> Callable[[np.ndarray, np.ndarray, str], list[np.ndarray]] | None:
+        train, test = self.parts
+        if not (self.is_encoded and isinstance(self.learner, Learner)):
             return None
+        assert isinstance(train, Table)
+        assert isinstance(test, Table)
         try:
-            return self.learner.subset_sweep(self.parts[0], self.y, self.weights, self.parts[1])
+            return self.learner.subset_sweep(train, self.samples.targets(self.train), self.weights, test)
         except NearkinError as error:
             # A learner that refuses these columns too may still cope with some of them.
             if not isinstance(self.refit(self.table.positions), NearkinError):
                 report_failed_sweep(self.learner, error)
             return None
 
-    def refit(self, positions: np.ndarray) -> np.ndarray | NearkinError:
+    def refit(self, positions: np.ndarray) -> _Responses:
         checkpoint()
-        if len(self.seen) == 1 < len(self.examples.classes):
-            if not takes_tables(self.learner):
+        classes = self.samples.classes
+        if classes is not None and len(self.seen) == 1 < len(classes):
+            if not self.is_encoded:
                 with suppress(ValueError):  # which is how a classifier refuses a single class
                     return self._refitted(np.sort(positions))
-            return self._of_the_only_class()
+            method = responses.RESPONSE_METHODS.get(self.response, "predict_proba")
+            output = responses.single_class_output(self.seen, len(self.test), method, classes)
+            return responses.as_response(output, method, self.response, classes)
         try:
             return self._refitted(np.sort(positions))
         except NearkinError as error:  # as on a column of a kind that the learner cannot use
             return error
 
+    def refit_top(self, size: int) -> _Responses:
+        return self.refit(self.order[:size])
+
     def _refitted(self, positions: np.ndarray) -> np.ndarray:
         schema = self.table.schema
         train, test = (take_columns(part, positions, schema.width) for part in self.parts)
-        model = fit_weighted(narrowed(self.learner, schema, positions), train, self.y, self.weights)
-        return read_model(model, test, self.what, self.examples.classes)
+        model = fit_weighted(clone_for_columns(self.learner, schema, positions), train, self.y, self.weights)
+        return responses.model_response(model, test, self.response, self.samples.classes)
 
-    def _of_the_only_class(self) -> np.ndarray:
-        classes, method = self.examples.classes, _METHODS.get(self.what, "predict_proba")
-        return _as_numbers(only_class(self.seen, len(self.test), method, classes), method, self.what, classes)
-
-    def toggled(self, kept: np.ndarray, changed: np.ndarray) -> Sequence[np.ndarray | NearkinError]:
+    def toggled(self, kept: np.ndarray, changed: np.ndarray) -> Sequence[_Responses]:
+        """The responses with each of the `changed` positions added to `kept`, or removed from it."""
         if self.sweep is None:
             return [self.refit(np.setxor1d(kept, [position])) for position in changed]
-        method, classes = _METHODS.get(self.what) or evidence_method(self.learner), self.examples.classes
-        return [
-            _as_numbers(widened(answer, method, self.seen, classes), method, self.what, classes)
-            for answer in self.sweep(kept, changed, method)
-        ]
+        method = responses.RESPONSE_METHODS.get(self.response) or decision_method(self.learner)
+        classes, swept = self.samples.classes, self.sweep(kept, changed, method)
+        outputs = (responses.with_all_classes(each, method, self.seen, classes) for each in swept)
+        return [responses.as_response(each, method, self.response, classes) for each in outputs]
+
+
+def _pooled(parts: Sequence[_Responses]) -> np.ndarray:
+    for part in parts:
+        if isinstance(part, NearkinError):
+            raise part
+    return joined_rows(parts)
 
 
 class SubsetSearch:
+    """Greedy searches, each of which yields one scored subset for each step."""
+
     def __init__(
         self,
-        learner: Any,
-        examples: Examples,
+        learner: Estimator,
+        samples: Samples,
         table: Table,
         splits: list[Split],
         metric: Metric,
         n_jobs: int | None,
     ) -> None:
-        self._folds = [_SubsetFold(learner, examples, table, metric.reads, split) for split in splits]
+        self._folds = [_SubsetFold(learner, samples, table, metric.response, split) for split in splits]
         self._positions, self._metric, self._n_jobs = table.positions, metric, safe_jobs([learner], n_jobs)
-        tested = np.concatenate([test for _, test in splits])
-        self._truth = examples.truth[tested]
-        self._weights = np.ones(len(tested)) if examples.weights is None else examples.weights[tested]
-        self._blocks = np.repeat(np.arange(len(splits)) % _MOST_BLOCKS, [len(test) for _, test in splits])
-        self._answer_size = len(tested) * (1 if examples.classes is None else len(examples.classes))
+        self._held_out = samples.held_out(splits)
+        self._response_size = len(self._held_out.truth) * max(samples.n_classes, 1)
 
-    def _on_folds(self, work: Any) -> list[Any]:
+    def _on_folds(self, work: Callable[[_SubsetFold], T]) -> list[T]:
         return run_jobs(work, self._folds, self._n_jobs, label="Trying columns")
 
-    def _estimate(self, parts: Sequence[Any]) -> Estimate:
-        for part in parts:
-            if isinstance(part, NearkinError):
-                raise part
-        return Estimate.of(self._metric, self._truth, np.concatenate(parts), self._weights, self._blocks)
+    def _estimate(self, parts: Sequence[_Responses]) -> Estimate:
+        return self._held_out.estimate(self._metric, _pooled(parts))
 
-    def _merit(self, parts: Sequence[Any]) -> float:
+    def _quick_score(self, parts: Sequence[_Responses]) -> float:
         """Higher is better. It skips the standard error, which only a step's winner needs, and rounds
         so that the order of a sum decides no tie."""
         metric = self._metric
@@ -183,18 +186,18 @@ class SubsetSearch:
         if metric.prepare or metric.within_folds:
             value = self._estimate(parts).value
         else:
-            value = metric(self._truth, np.concatenate(parts), self._weights)
+            value = metric(self._held_out.truth, _pooled(parts), self._held_out.weights)
         return -np.inf if np.isnan(value) else float(f"{metric.sign * value:.12g}")
 
     def _best_change(self, kept: np.ndarray, changed: np.ndarray) -> Step | NearkinError:
-        best: tuple[float, int, Sequence[Any]] | None = None
-        at_a_time = max(_ANSWERS_AT_A_TIME // self._answer_size, 1)
+        best: tuple[float, int, Sequence[_Responses]] | None = None
+        at_a_time = max(_VALUES_AT_A_TIME // self._response_size, 1)
         for some in np.split(changed, range(at_a_time, len(changed), at_a_time)):
             by_fold = self._on_folds(partial(_SubsetFold.toggled, kept=kept, changed=some))
             for position, parts in zip(some, zip(*by_fold)):
-                merit = self._merit(parts)
-                if best is None or merit > best[0]:
-                    best = merit, position, parts
+                score = self._quick_score(parts)
+                if best is None or score > best[0]:
+                    best = score, position, parts
         assert best is not None
         try:
             return Step(np.setxor1d(kept, [best[1]]), self._estimate(best[2]))
@@ -223,8 +226,8 @@ class SubsetSearch:
             yield step
             kept = step.positions
 
-    def down_the_ranking(self, order: np.ndarray, sizes: Sequence[int]) -> Iterator[Step]:
-        """Each fold ranks the columns on its own training rows, or the scores would flatter a long list."""
+    def by_ranking(self, order: np.ndarray, sizes: Sequence[int]) -> Iterator[Step]:
+        """Each fold ranks the columns on its own training rows, or the scores would favour a long list."""
         for size in sizes:
-            parts = self._on_folds(lambda fold, size=size: fold.refit(fold.order[:size]))
+            parts = self._on_folds(partial(_SubsetFold.refit_top, size=size))
             yield Step(np.sort(order[:size]), self._estimate(parts))

@@ -1,28 +1,26 @@
-"""The named learners, and the steps from a table to a tested model."""
+"""The steps from a table to a tested model: describe, evaluate, compare, train and the lab."""
 
 from typing import TYPE_CHECKING
 
 from nearkin._runtime import lazy_exports
 
 if TYPE_CHECKING:
-    from nearkin.workflow._compare import Comparison, Entry, compare
+    from nearkin.workflow._compare import Comparison, compare
     from nearkin.workflow._curves import (
         coefficient_path,
         cost_curve,
-        dealt_folds,
-        mean_and_spread,
+        estimator_and_problem,
         roc_curves,
-        unfitted,
+        shuffled_folds,
     )
     from nearkin.workflow._describe import ColumnSummary, Description, describe, histograms_of
     from nearkin.workflow._evaluate import Evaluation, evaluate
     from nearkin.workflow._explain import explain_row
     from nearkin.workflow._expressions import parse_setting
-    from nearkin.workflow._findings import Finding
-    from nearkin.workflow._histograms import Histogram, histogram
+    from nearkin.workflow._histograms import ColumnHistogram, histogram
     from nearkin.workflow._lab import Lab, lab, picture_of
-    from nearkin.workflow._plane import Plane, side_by_side
     from nearkin.workflow._predict import note_origin, options_for, options_to_adapt, predict_file, read_like
+    from nearkin.workflow._prediction_grid import PredictionGrid, dense_columns
     from nearkin.workflow._problem import as_estimator, check_are_classes, task_of
     from nearkin.workflow._ratings import (
         RatingsEvaluation,
@@ -31,7 +29,7 @@ if TYPE_CHECKING:
         train_recommender,
     )
     from nearkin.workflow._result import Result
-    from nearkin.workflow._scarce import selecting
     from nearkin.workflow._train import train
+    from nearkin.workflow._wrappers import with_feature_selection
 else:
     __getattr__, __all__ = lazy_exports(__name__)

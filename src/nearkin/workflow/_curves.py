@@ -1,46 +1,57 @@
 """The numbers behind the plots of scores, thresholds and coefficients."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from nearkin._runtime import NearkinError, listing, quietly, unknown
-from nearkin.data import CLASSIFICATION, as_text, encode_classes, learn_table, match, spelled_like
+from nearkin.data import (
+    CLASSIFICATION,
+    Data,
+    Learner,
+    Vector,
+    as_text,
+    encode_classes,
+    learn_table,
+    match,
+    spelled_like,
+)
 from nearkin.selection import (
-    EVIDENCE,
+    DECISION_VALUES,
     PROBABILITIES,
+    Classifier,
+    Costs,
+    Predictor,
     Split,
     Splitting,
-    class_places,
-    configured,
+    class_indices,
+    clone_with,
     cost_matrix,
     fit_weighted,
     is_exact,
-    read_model,
+    model_response,
 )
-from nearkin.workflow._problem import Problem, as_estimator, task_of
+from nearkin.workflow._problem import NameOrEstimator, Problem, as_estimator, task_of
 
 _PATH_STEPS = 40
 
 
 @dataclass(frozen=True, eq=False)
-class Thresholds:
+class ThresholdCurve:
     """What follows from calling rows `label` at or above each threshold, from the highest down."""
 
-    label: Any
+    label: Hashable
     thresholds: np.ndarray
     false_positives: np.ndarray
     true_positives: np.ndarray
 
     @classmethod
-    def of(cls, label: Any, is_positive: np.ndarray, scores: np.ndarray) -> "Thresholds":
+    def of(cls, label: Hashable, is_positive: np.ndarray, scores: np.ndarray) -> "ThresholdCurve":
         if is_positive.all() or not is_positive.any():
             raise NearkinError(f"the rows must include some of class {listing([label])} and some others")
         values, ranks = np.unique(-scores, return_inverse=True)
-        false, true = (
-            np.append(0, np.bincount(ranks, rows).cumsum()) for rows in (~is_positive, is_positive)
-        )
+        false, true = (np.append(0, np.bincount(ranks, own).cumsum()) for own in (~is_positive, is_positive))
         return cls(label, np.append(np.inf, -values), false, true)
 
     @property
@@ -58,105 +69,105 @@ class Thresholds:
         return np.tensordot(matrix, counts) / (false[-1] + true[-1])
 
 
-def _class_place(label: Any, classes: Any) -> int:
+def _class_index(label: Hashable, classes: np.ndarray) -> int:
     names = [as_text(each) for each in classes]
-    [place] = match([as_text(label)], names)
-    if place is None:
+    [index] = match([as_text(label)], names)
+    if index is None:
         raise unknown("class", label, names)
-    return place
+    return index
 
 
-def _labelled(model: Any, X: Any, y: Any) -> tuple[Any, np.ndarray, np.ndarray]:
-    """The rows that have a target, all classes, and each row's place among them."""
+def _labelled(model: Classifier, X: Data, y: Vector) -> tuple[Data, np.ndarray, np.ndarray]:
+    """The rows that have a target, all classes, and each row's index among them."""
     if not hasattr(model, "classes_"):
         raise NearkinError("this plot needs a fitted classifier; fit one on other rows first")
-    problem = Problem.of(X, y, CLASSIFICATION, None)
+    problem = Problem.of(X, y, CLASSIFICATION)
     target = spelled_like(problem.y, model.classes_)
     classes = encode_classes(np.concatenate([model.classes_, target]))[0]
-    return problem.X, classes, class_places(target, classes)
+    return problem.X, classes, class_indices(target, classes)
 
 
-def roc_curves(model: Any, X: Any, y: Any, positive: Any = None) -> list[Thresholds]:
+def roc_curves(model: Classifier, X: Data, y: Vector, positive: Hashable = None) -> list[ThresholdCurve]:
     """For `positive`, or the last of two classes, or each of several against the rest."""
     X, classes, truth = _labelled(model, X, y)
-    evidence = read_model(model, X, EVIDENCE, classes)
-    places = np.unique(truth).tolist() if len(classes) > 2 else [len(classes) - 1]
+    scores = model_response(model, X, DECISION_VALUES, classes)
+    indices = np.unique(truth).tolist() if len(classes) > 2 else [len(classes) - 1]
     # Each class's log odds against the rest, which keep their order where probabilities round to one.
     return [
-        Thresholds.of(
-            classes[place],
-            truth == place,
-            evidence[:, place] - np.logaddexp.reduce(np.delete(evidence, place, axis=1), axis=1),
+        ThresholdCurve.of(
+            classes[index],
+            truth == index,
+            scores[:, index] - np.logaddexp.reduce(np.delete(scores, index, axis=1), axis=1),
         )
-        for place in (places if positive is None else [_class_place(positive, classes)])
+        for index in (indices if positive is None else [_class_index(positive, classes)])
     ]
 
 
-def cost_curve(model: Any, X: Any, y: Any, costs: Any, positive: Any) -> tuple[Thresholds, np.ndarray, bool]:
+def cost_curve(
+    model: Classifier, X: Data, y: Vector, costs: Costs | None, positive: Hashable
+) -> tuple[ThresholdCurve, np.ndarray, bool]:
     """The thresholds, the mean cost at each, and whether they are probabilities."""
     X, classes, truth = _labelled(model, X, y)
     if len(classes) != 2:
         raise NearkinError(
             f"a threshold parts two classes, but there are {len(classes)}; use CostSensitive for more"
         )
-    place, has_probabilities = (
-        1 if positive is None else _class_place(positive, classes),
-        hasattr(model, "predict_proba"),
-    )
-    answer = read_model(model, X, PROBABILITIES if has_probabilities else EVIDENCE, classes)
-    scores = answer[:, place] - (0 if has_probabilities else answer[:, 1 - place])
-    curve, order = Thresholds.of(classes[place], truth == place, scores), [1 - place, place]
+    index = 1 if positive is None else _class_index(positive, classes)
+    has_probabilities = hasattr(model, "predict_proba")
+    response = model_response(model, X, PROBABILITIES if has_probabilities else DECISION_VALUES, classes)
+    scores = response[:, index] - (0 if has_probabilities else response[:, 1 - index])
+    curve, order = ThresholdCurve.of(classes[index], truth == index, scores), [1 - index, index]
     return curve, curve.mean_costs(cost_matrix(costs, classes)[np.ix_(order, order)]), has_probabilities
 
 
-def mean_and_spread(scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Of each row of a (settings, folds) matrix."""
-    return scores.mean(axis=1), scores.std(axis=1)
-
-
-def unfitted(learner: Any, X: Any, y: Any) -> tuple[Any, Problem]:
-    problem = Problem.of(X, y, task_of(learner, None), None)
+def estimator_and_problem(learner: NameOrEstimator, X: Data, y: Vector) -> tuple[Predictor, Problem]:
+    problem = Problem.of(X, y, task_of(learner, None))
     return as_estimator(learner, problem.task, None, 0), problem
 
 
 @dataclass(frozen=True, eq=False)
 class CoefficientPath:
+    """A linear model's coefficients, from the strongest penalty to the weakest.
+
+    Attributes
+    ----------
+    effects : ndarray of shape (values, terms)
+        Each coefficient times its term's standard deviation, so that units do not matter.
+    label
+        The class whose score it is, or None for regression.
+    """
+
     parameter: str
-    # From the strongest penalty to the weakest.
     values: np.ndarray
     terms: list[str]
-    # (values, terms): each coefficient times its term's standard deviation, so that units do not matter.
     effects: np.ndarray
-    # The class whose score it is, or None.
-    label: Any
+    label: Hashable
 
 
-def coefficient_path(learner: Any, X: Any, y: Any, label: Any = None) -> CoefficientPath:
+def coefficient_path(learner: NameOrEstimator, X: Data, y: Vector, label: Hashable = None) -> CoefficientPath:
     from nearkin.linear import penalty_parameter, standardised_coefficients  # other plots need not load it
 
-    estimator, problem = unfitted(learner, X, y)
-    if (parameter := penalty_parameter(estimator)) is None:
+    estimator, problem = estimator_and_problem(learner, X, y)
+    if not isinstance(estimator, Learner) or (parameter := penalty_parameter(estimator)) is None:
         raise NearkinError("a coefficient path needs a linear model with a penalty: ridge, lasso or logistic")
     table = learn_table(problem.X, estimator.kinds)
-    grid = [
-        each.get(parameter, getattr(estimator, parameter))
-        for each in estimator.default_grid(table, problem.y)
-    ]
+    given = getattr(estimator, parameter)
+    grid = [each.get(parameter, given) for each in estimator.default_grid(table, problem.y)]
     values = np.geomspace(grid[0], grid[-1], _PATH_STEPS)
     rows = table if is_exact(estimator) else problem.X
     with quietly():
-        unfitted_models = (configured(estimator, {parameter: value}) for value in values.tolist())
+        unfitted_models = (clone_with(estimator, {parameter: value}) for value in values.tolist())
         models = [fit_weighted(model, rows, problem.y, None) for model in unfitted_models]
     last, score, sign = models[-1], -1, 1
     if hasattr(last, "classes_"):
-        place = len(last.classes_) - 1 if label is None else _class_place(label, last.classes_)
-        label = last.classes_[place]
-        score, sign = (place, 1) if len(last.classes_) > 2 else (0, 2 * place - 1)
+        index = len(last.classes_) - 1 if label is None else _class_index(label, last.classes_)
+        label = last.classes_[index]
+        score, sign = (index, 1) if len(last.classes_) > 2 else (0, 2 * index - 1)
     terms, effects = standardised_coefficients(models, table)
     return CoefficientPath(parameter, values, terms, sign * effects[:, :, score], label)
 
 
-def dealt_folds(problem: Problem) -> list[Split]:
+def shuffled_folds(problem: Problem) -> list[Split]:
     """Five folds, shuffled and stratified, as a file's rows are often sorted."""
     classes = encode_classes(problem.y)[1] if problem.task == CLASSIFICATION else None
     return Splitting(5, classes=classes).split(np.arange(len(problem.y)))

@@ -1,6 +1,7 @@
 """What a table holds, as the learners will read it."""
 
 from collections import Counter
+from collections.abc import Hashable
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
@@ -9,8 +10,12 @@ import numpy as np
 from nearkin._runtime import NearkinError
 from nearkin.data import (
     CLASSIFICATION,
+    Data,
     Kind,
+    KindOptions,
+    Params,
     Table,
+    Vector,
     as_target,
     check_task,
     flattened,
@@ -21,7 +26,7 @@ from nearkin.data import (
     plain,
 )
 from nearkin.workflow._findings import Finding, findings
-from nearkin.workflow._histograms import Histogram, first_histograms, target_histogram
+from nearkin.workflow._histograms import ColumnHistogram, first_histograms, target_histogram
 from nearkin.workflow._result import Result
 
 MOST_COLUMNS, _MOST_VALUES = 1000, 30
@@ -29,56 +34,118 @@ MOST_COLUMNS, _MOST_VALUES = 1000, 30
 
 @dataclass(frozen=True)
 class ColumnSummary:
+    """What one column of a `Description` holds.
+
+    Attributes
+    ----------
+    name, kind : str
+        The column's name, and its kind, such as "number" or "category".
+    gaps : int
+        The number of missing values.
+    distinct : int or None
+        The number of different values; None for series, trees and graphs.
+    lowest, highest, mean
+        These describe the values, or for text and structured items their sizes. They are None where they do
+        not apply.
+    counts : dict
+        The commonest categories, with their numbers of rows.
+    """
+
     name: str
     kind: str
     gaps: int
-    # None for series, trees and graphs.
     distinct: int | None
-    # Of the values; for text and structured items, of their sizes.
     lowest: Any = None
     highest: Any = None
     mean: float | None = None
-    # The commonest categories, with their numbers of rows.
-    counts: dict[Any, int] = field(default_factory=dict)
+    counts: dict[Hashable, int] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Description(Result):
+    """The result of `describe`: what a table holds, and what in it may mislead. Print it to read it.
+
+    Attributes
+    ----------
+    n_rows, n_columns : int
+        The size of the table.
+    columns : list
+        A summary of each of the first 1,000 columns, with `name`, `kind`, `gaps` (the number of missing
+        values), `distinct`, `lowest`, `highest`, `mean` and `counts`.
+    task : str or None
+        "classification" or "regression", if there is a target.
+    target : summary or None
+        The same summary of the target.
+    warnings : list
+        The likely problems, each with a `kind`, a `message`, and advice as `mend`.
+
+    Examples
+    --------
+    >>> [(column.kind, column.gaps) for column in describe([[1.5, "a"], [None, "b"], [2.5, "a"]]).columns]
+    [('number', 1), ('category', 0)]
+    """
+
     n_rows: int
     n_columns: int
-    # The first 1,000.
     columns: list[ColumnSummary]
     task: str | None
     target: ColumnSummary | None
     warnings: list[Finding]
-    # For the page.
-    _histograms: list[Histogram]
+    _histograms: list[ColumnHistogram]
 
     _shown_as = "description"
 
-    def to_dict(self) -> dict[str, Any]:
+    def to_dict(self) -> Params:
         return plain({name: value for name, value in asdict(self).items() if name != "_histograms"})
 
 
-def histograms_of(description: Description) -> list[Histogram]:
+def histograms_of(description: Description) -> list[ColumnHistogram]:
     """The histograms that the description's page draws."""
     return description._histograms
 
 
 def describe(
-    X: Any, y: Any = None, *, task: str | None = None, kinds: Any = None, target: str = "target"
+    X: Data,
+    y: Vector | None = None,
+    *,
+    task: str | None = None,
+    kinds: KindOptions | None = None,
+    target: str = "target",
 ) -> Description:
-    """Each column's kind, gaps and values, the balance of the classes, and warnings. `target` is y's name."""
+    """Summarise a table as the learners will read it, and warn of what may mislead them.
+
+    Parameters
+    ----------
+    X : table or list of items
+        The rows: a data frame, an array, a sparse matrix, or a list of texts, series, trees or graphs.
+    y : array-like of shape (n_rows,), optional
+        The target of each row. With it, the balance of the classes and leaks of the target are checked too.
+    task : {"classification", "regression"}, optional
+        What to predict. By default it is inferred.
+    kinds : dict, optional
+        The kind of any column whose values do not tell it, such as `{"zip": "category"}`.
+    target : str, default="target"
+        The name to show for y.
+
+    Returns
+    -------
+    Description
+        Each column's kind, missing values and range, and the warnings.
+
+    Examples
+    --------
+    >>> import nearkin as nk
+    >>> X, y = nk.read("sample:iris")
+    >>> describe(X, y).target.counts
+    {'setosa': 50, 'versicolor': 50, 'virginica': 50}
+    """
     table = learn_table(X, kinds)
-    shown = table.select(
-        range(min(table.width, MOST_COLUMNS)) if table.is_compact else table.positions[:MOST_COLUMNS]
-    )
+    first = range(min(table.width, MOST_COLUMNS)) if table.is_compact else table.positions[:MOST_COLUMNS]
+    shown = table.select(first)
     columns = [_summary(shown, position) for position in shown.positions.tolist()]
     if y is None:
-        warnings = findings(table, np.arange(0), None, False)
-        return Description(
-            len(table), table.schema.width, columns, None, None, warnings, first_histograms(table)
-        )
+        warnings, histograms = findings(table, np.arange(0), None, False), first_histograms(table)
+        return Description(len(table), table.schema.width, columns, None, None, warnings, histograms)
     values = flattened(as_target(y))
     if values.shape != (len(table),):
         raise NearkinError(

@@ -1,17 +1,15 @@
 """The explanation for one row of a file."""
 
-from typing import Any
-
 import numpy as np
 
 from nearkin._runtime import NearkinError, PathLike, counted, row_label
-from nearkin.data import Explanation
+from nearkin.data import Explanation, Learner
 from nearkin.readers import ReadOptions, read_batches
 from nearkin.selection import take_rows
 from nearkin.workflow._predict import options_for
 
 
-def explain_row(model: Any, path: PathLike, options: ReadOptions, row: int) -> Explanation:
+def explain_row(model: Learner, path: PathLike, options: ReadOptions, row: int) -> Explanation:
     count = 0
     for batch in read_batches(path, options_for(model, options)):
         count = batch.start + batch.X.shape[0]

@@ -8,6 +8,8 @@ import math
 import operator
 import re
 import warnings
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from nearkin._runtime import NearkinError, import_module, quoted, unknown
@@ -31,8 +33,9 @@ def parse_setting(text: str) -> tuple[str, Any]:
     return name.strip(), parse_value(value)
 
 
-def parse_value(text: str) -> Any:
-    """
+def parse_value(text: str) -> object:
+    """Read a number, a word, a list or a measure.
+
     >>> parse_value("Euclidean().on('age', 'height') + 0.5 * Hamming().on(2)")
     Euclidean().on('age', 'height') + 0.5 * Hamming().on(2)
     >>> parse_value("distance"), parse_value("none"), parse_value("[1, 2e3]")
@@ -60,9 +63,7 @@ def _value(node: ast.expr | None, depth: int) -> Any:
     if depth > MOST_DEPTH:
         raise ValueError(f"it is nested more than {MOST_DEPTH} levels deep")
 
-    def inner(child: ast.expr | None) -> Any:
-        return _value(child, depth + 1)
-
+    inner = partial(_value, depth=depth + 1)
     match node:
         case ast.Constant(value=str() | int() | float() | None as constant):
             return constant
@@ -97,7 +98,7 @@ def _combined(left: Any, op: ast.operator, right: Any) -> Any:
     return left**right if isinstance(left, Measure) else math.pow(left, right)
 
 
-def _callee(node: ast.expr, depth: int) -> Any:
+def _callee(node: ast.expr, depth: int) -> Callable[..., object]:
     match node:
         case ast.Name(id=name):
             return _measure_class(name, list(_PACKAGES.values()))
@@ -113,8 +114,8 @@ def _callee(node: ast.expr, depth: int) -> Any:
     raise ValueError("only measures can be called")
 
 
-def _measure_class(name: str, packages: list[str]) -> Any:
-    known: dict[str, Any] = {}
+def _measure_class(name: str, packages: list[str]) -> type[Measure]:
+    known: dict[str, type[Measure]] = {}
     for package in reversed(packages):
         module = import_module(f"nearkin.{package}")
         known |= {each: getattr(module, each) for each in module.__all__ if each[0].isupper()}

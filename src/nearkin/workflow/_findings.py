@@ -1,10 +1,9 @@
 """What in a table is likely to mislead a learner, or its score."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
 from itertools import islice
-from typing import Any
 
 import numpy as np
 
@@ -12,15 +11,27 @@ from nearkin._runtime import counted, listing, option, quoted, row_label, worded
 from nearkin.data import Kind, Scaling, Table, swamping
 from nearkin.distances import Mixed
 
-_GIVEAWAY, _FEWEST_ROWS_TO_TELL, _MOST_COLUMNS_TESTED = 0.98, 20, 1000
+_LEAK_STRENGTH, _FEWEST_ROWS_TO_TELL, _MOST_COLUMNS_TESTED = 0.98, 20, 1000
 _RARE_ROWS = 10
-_LOST_CONTRAST, _MANY_COLUMNS, _SAMPLED_ROWS = 0.75, 15, 500
+_NEAREST_TO_TYPICAL, _MANY_COLUMNS, _SAMPLED_ROWS = 0.75, 15, 500
 _MOST_OF_A_KIND = 5
 
 
 @dataclass(frozen=True)
 class Finding:
-    """`kind` is "swamping", "identifier", "giveaway", "conflict", "rare" or "contrast"."""
+    """One warning of a `Description`.
+
+    Attributes
+    ----------
+    kind : str
+        "swamping" (one column dominates distances), "identifier", "giveaway" (a column leaks the target),
+        "conflict" (equal rows with different labels), "rare" (a rare class) or "contrast" (all rows are about
+        equally far apart).
+    message : str
+        What was found.
+    mend : str
+        What to do about it.
+    """
 
     kind: str
     message: str
@@ -29,14 +40,16 @@ class Finding:
 
 def findings(table: Table, rows: np.ndarray, target: np.ndarray | None, are_classes: bool) -> list[Finding]:
     """`target` has a value for each of the `rows`."""
-    found = [*islice(_identifiers(table), _MOST_OF_A_KIND), *_swamping(table)]
+    found = [*islice(_identifiers(table), _MOST_OF_A_KIND), *_dominant_column(table)]
     if target is not None and len(target):
         labels, codes = np.unique(target, return_inverse=True)
         labelled = table if len(rows) == len(table) else table.take(rows)
-        found += islice(_giveaways(labelled, codes if are_classes else target, are_classes), _MOST_OF_A_KIND)
+        found += islice(
+            _target_leaks(labelled, codes if are_classes else target, are_classes), _MOST_OF_A_KIND
+        )
         if are_classes:
             found += [*_conflicts(labelled, rows, codes), *_rare_classes(labels, codes)]
-    return [*found, *_lost_contrast(table)]
+    return [*found, *_concentrated_distances(table)]
 
 
 def _drop(name: str) -> str:
@@ -54,9 +67,8 @@ def _identifiers(table: Table) -> Iterator[Finding]:
     for position in table.items:
         if table.schema.kind(position) is Kind.IDENTIFIER:
             name = table.schema.name(position)
-            yield Finding(
-                "identifier", f"{quoted(name)} is an identifier, so learners leave it out", _drop(name)
-            )
+            message = f"{quoted(name)} is an identifier, so learners leave it out"
+            yield Finding("identifier", message, _drop(name))
     spans = table.statistics.highest - table.statistics.lowest
     for column in np.flatnonzero((spans == len(table) - 1) & (len(table) >= _FEWEST_ROWS_TO_TELL)).tolist():
         values, name = table.select(table.flat[[column]]).dense()[:, 0], table.flat_name(column)
@@ -65,7 +77,7 @@ def _identifiers(table: Table) -> Iterator[Finding]:
             yield Finding("identifier", message, f"unless it measures something, {_drop(name)}")
 
 
-def _swamping(table: Table) -> Iterator[Finding]:
+def _dominant_column(table: Table) -> Iterator[Finding]:
     spreads = table.statistics.deviation
     spreads = np.where(table.is_category, np.minimum(spreads, 0.5), spreads)
     if spreads.any() and (found := swamping((spreads / spreads.max()) ** 2)):
@@ -77,7 +89,7 @@ def _swamping(table: Table) -> Iterator[Finding]:
         )
 
 
-def _giveaways(table: Table, target: np.ndarray, are_classes: bool) -> Iterator[Finding]:
+def _target_leaks(table: Table, target: np.ndarray, are_classes: bool) -> Iterator[Finding]:
     """Sorted by such a column, neighbouring rows have the same target (after Chatterjee 2021)."""
     count = len(target)
     if count < _FEWEST_ROWS_TO_TELL:
@@ -95,13 +107,13 @@ def _giveaways(table: Table, target: np.ndarray, are_classes: bool) -> Iterator[
     for column, values in _columns(table):
         steps = np.diff(target[shuffled[np.argsort(values[shuffled], kind="stable")]])
         changes = np.count_nonzero(steps) if are_classes else steps @ steps
-        if changes - unavoidable <= (1 - _GIVEAWAY) * (by_chance - unavoidable):
+        if changes - unavoidable <= (1 - _LEAK_STRENGTH) * (by_chance - unavoidable):
             name = table.flat_name(column)
             mend = f"if it is not known when the prediction is needed, {_drop(name)}"
             yield Finding("giveaway", f"{quoted(name)} alone gives the target away", mend)
 
 
-def _row_keys(table: Table) -> Iterator[tuple[Any, ...]]:
+def _row_keys(table: Table) -> Iterator[tuple[Hashable, ...]]:
     skipped = (Kind.IDENTIFIER, Kind.OTHER)
     items = [column for position, column in table.items.items() if table.schema.kind(position) not in skipped]
     for row in range(len(table) if items or len(table.flat) else 0):
@@ -117,7 +129,7 @@ def _row_keys(table: Table) -> Iterator[tuple[Any, ...]]:
 
 
 def _conflicts(table: Table, rows: np.ndarray, codes: np.ndarray) -> Iterator[Finding]:
-    alike: dict[Any, list[int]] = defaultdict(list)
+    alike: dict[Hashable, list[int]] = defaultdict(list)
     for row, key in enumerate(_row_keys(table)):
         alike[key].append(row)
     mixed = [group for group in alike.values() if len(group) > 1 and np.ptp(codes[group])]
@@ -145,7 +157,7 @@ def _rare_classes(labels: np.ndarray, codes: np.ndarray) -> Iterator[Finding]:
         )
 
 
-def _lost_contrast(table: Table) -> Iterator[Finding]:
+def _concentrated_distances(table: Table) -> Iterator[Finding]:
     """The nearest row is hardly nearer than any other (Beyer and others 1999)."""
     if len(table.flat) < _MANY_COLUMNS or len(table) < 5 * _FEWEST_ROWS_TO_TELL or table.is_sparse:
         return
@@ -154,7 +166,7 @@ def _lost_contrast(table: Table) -> Iterator[Finding]:
     distances = Mixed().pairwise(Scaling.learn(flat, "range").apply(sample))
     typical = np.median(distances, axis=1)
     np.fill_diagonal(distances, np.inf)
-    if typical.all() and (ratio := float(np.median(distances.min(axis=1) / typical))) > _LOST_CONTRAST:
+    if typical.all() and (ratio := float(np.median(distances.min(axis=1) / typical))) > _NEAREST_TO_TYPICAL:
         yield Finding(
             "contrast",
             f"in {len(table.flat):,} columns distances have lost their contrast: a row's nearest neighbour "

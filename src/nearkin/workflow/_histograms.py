@@ -1,32 +1,50 @@
 """How a column's values are spread, class by class."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from nearkin._runtime import NearkinError, quoted
-from nearkin.data import CLASSIFICATION, Kind, Table, encode_classes, learn_table
+from nearkin.data import (
+    CLASSIFICATION,
+    Data,
+    Kind,
+    Table,
+    Vector,
+    encode_classes,
+    learn_table,
+)
 from nearkin.workflow._problem import Problem
 
 _BINS, _MOST_CLASSES, _MOST_COLUMNS, _SERIES_A_CLASS, _MOST_STEPS = 30, 24, 12, 5, 300
 
 
 @dataclass(frozen=True, eq=False)
-class Histogram:
+class ColumnHistogram:
+    """How one column's values are spread.
+
+    Attributes
+    ----------
+    classes : list
+        The commonest classes, then None for the rest; or only None, for all rows.
+    bins
+        The edges of the bins, or the categories.
+    counts
+        An array of shape (classes, bins). For series, the steps and values of a few of each class.
+    """
+
     name: str
     kind: Kind
-    # The commonest classes, then None for the rest; or only None, for all rows.
-    classes: list[Any]
-    # The edges of the bins, or the categories.
+    classes: list[Hashable]
     bins: Any
-    # (classes, bins). For series, a few of each class: the steps and values of the first channel.
     counts: Any
 
 
 def _of_numbers(
-    name: str, kind: Kind, values: np.ndarray, codes: np.ndarray, classes: list[Any]
-) -> Histogram:
+    name: str, kind: Kind, values: np.ndarray, codes: np.ndarray, classes: list[Hashable]
+) -> ColumnHistogram:
     known = values[np.isfinite(values)]
     if len(known) and (known % 1 == 0).all() and np.ptp(known) < 1e6:
         # Bins of a whole width, or some would catch more whole numbers than others.
@@ -37,17 +55,16 @@ def _of_numbers(
         shares, margin = np.linspace(0, 1, _BINS + 1), (low == high) * max(abs(low), 1) / 2
         edges = np.unique(np.r_[low - margin, low * (1 - shares) + high * shares, high + margin])
     counts = [np.histogram(values[(codes == c) & np.isfinite(values)], edges)[0] for c in range(len(classes))]
-    return Histogram(name, kind, classes, edges, np.array(counts))
+    return ColumnHistogram(name, kind, classes, edges, np.array(counts))
 
 
-def _of_column(table: Table, position: int, codes: np.ndarray, classes: list[Any]) -> Histogram:
+def _of_column(table: Table, position: int, codes: np.ndarray, classes: list[Hashable]) -> ColumnHistogram:
     name, kind = table.schema.name(position), table.schema.kind(position)
     if kind is Kind.SERIES:
         cells = table.items[position]
         own = [[cell for cell in cells[codes == c] if cell is not None] for c in range(len(classes))]
-        return Histogram(
-            name, kind, classes, None, [[*map(_thinned, some[:_SERIES_A_CLASS])] for some in own]
-        )
+        thinned = [[*map(_thinned, some[:_SERIES_A_CLASS])] for some in own]
+        return ColumnHistogram(name, kind, classes, None, thinned)
     if position in table.items:
         raise NearkinError(f"column {quoted(name)} is of the kind {kind.value}, which has no histogram")
     values = table.select([position]).dense().ravel()
@@ -56,7 +73,7 @@ def _of_column(table: Table, position: int, codes: np.ndarray, classes: list[Any
     names, is_known = table.schema.categories[position], ~np.isnan(values)
     counts = np.zeros((len(classes), len(names)), np.int64)
     np.add.at(counts, (codes[is_known], values[is_known].astype(np.int64)), 1)
-    return Histogram(name, kind, classes, list(names), counts)
+    return ColumnHistogram(name, kind, classes, list(names), counts)
 
 
 def _thinned(series: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -64,7 +81,7 @@ def _thinned(series: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return steps, series[0, steps]
 
 
-def _grouped(labels: np.ndarray | None, rows: int) -> tuple[np.ndarray, list[Any]]:
+def _grouped(labels: np.ndarray | None, rows: int) -> tuple[np.ndarray, list[Hashable]]:
     if labels is None or not len(labels):
         return np.zeros(rows, np.int64), [None]
     classes, codes = encode_classes(labels)
@@ -76,22 +93,24 @@ def _grouped(labels: np.ndarray | None, rows: int) -> tuple[np.ndarray, list[Any
     return places[codes], [*classes[kept].tolist(), None]
 
 
-def first_histograms(table: Table, rows: Any = (), labels: np.ndarray | None = None) -> list[Histogram]:
+def first_histograms(
+    table: Table, rows: np.ndarray | None = None, labels: np.ndarray | None = None
+) -> list[ColumnHistogram]:
     """Of the first columns that have one; by class if some `rows` have `labels`."""
     series = [position for position in table.items if table.schema.kind(position) is Kind.SERIES]
     positions = sorted([*table.flat[:_MOST_COLUMNS].tolist(), *series])[:_MOST_COLUMNS]
-    table = table.select(positions).take(rows if len(rows) else slice(None))
+    table = table.select(positions).take(rows if rows is not None and len(rows) else slice(None))
     codes, classes = _grouped(labels, len(table))
     return [_of_column(table, position, codes, classes) for position in positions]
 
 
-def target_histogram(name: str, values: np.ndarray) -> Histogram:
+def target_histogram(name: str, values: np.ndarray) -> ColumnHistogram:
     return _of_numbers(name, Kind.NUMBER, values, *_grouped(None, len(values)))
 
 
-def histogram(X: Any, y: Any, column: Any) -> Histogram:
+def histogram(X: Data, y: Vector | None, column: str | int) -> ColumnHistogram:
     """Class by class if y holds classes."""
-    problem = None if y is None else Problem.of(X, y, None, None)
+    problem = None if y is None else Problem.of(X, y, None)
     table = learn_table(X if problem is None else problem.X)
     labels = problem.y if problem is not None and problem.task == CLASSIFICATION else None
     return _of_column(table, table.schema.locate(column), *_grouped(labels, len(table)))

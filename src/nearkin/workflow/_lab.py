@@ -1,92 +1,105 @@
 """Training and test error as a learner grows more flexible, and as it gets more rows."""
 
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
-from functools import partial
-from typing import Any
 
 import numpy as np
 
 from nearkin._runtime import NearkinError, listing
 from nearkin.catalogue import learner as named_learner
-from nearkin.data import Learner, Table, concatenate, plain
+from nearkin.data import Data, KindOptions, Learner, Params, Vector, plain
 from nearkin.selection import (
-    METRICS,
-    PREDICTIONS,
-    Examples,
-    Fold,
-    Split,
-    configured,
+    Samples,
+    clone_for_columns,
+    clone_with,
     is_pairwise,
-    narrowed,
-    run_jobs,
-    safe_jobs,
     standard_error,
     take_columns,
     takes_tables,
 )
-from nearkin.workflow import _plane
+from nearkin.workflow._experiment import Experiment
+from nearkin.workflow._lab_models import LabModels, Picture
 from nearkin.workflow._lab_sweep import plan_sweep
-from nearkin.workflow._problem import Problem, as_estimator, task_of
+from nearkin.workflow._prediction_grid import Columns, column_positions
+from nearkin.workflow._problem import NameOrEstimator, Problem, as_estimator, label_of, task_of
 from nearkin.workflow._result import Result
-from nearkin.workflow._study import Study
 
 _FOLDS, _MOST_ROWS, _FEWEST_ROWS, _SHARES = 5, 2500, 8, (8, 4, 2, 1)
-_PLANE_STEPS, _LINE_STEPS = (140, 110), (240,)
-
-
-@dataclass(frozen=True, eq=False)
-class Picture:
-    """The models of the first fold, fitted on one or two columns, or on all if there is none to draw."""
-
-    names: list[str]
-    axes: list[np.ndarray]
-    # The training rows in the order in which they are added, then the test rows.
-    points: np.ndarray
-    truth: np.ndarray
-    # By size, then value: predictions on the grid, or without one for the test rows; None where unfitted.
-    predictions: list[list[np.ndarray | None]]
-    # (sizes, values, training or test)
-    errors: np.ndarray
-    # Classification only. The errors are for (sizes, values, training or test, classes), over all folds.
-    classes: np.ndarray | None = None
-    class_errors: np.ndarray | None = None
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Lab(Result):
+    """The result of `lab`: training and test error as a learner grows more flexible and gets more rows.
+
+    Print it to read it, or call `save_report` for an interactive page.
+
+    Attributes
+    ----------
+    learner : str
+        The learner's name.
+    task : str
+        "classification" or "regression".
+    metric : str
+        "error_rate" or "rmse".
+    method : str
+        How the rows were split, in words.
+    n_rows, n_used : int
+        The number of rows that have a target, and how many of them were used; on large data that is a sample.
+    columns : list of str or None
+        The columns that were learned from, if not all.
+    parameter, meaning : str
+        The swept parameter, and what it is in plain words.
+    values : list
+        The values that were tried.
+    is_ordered : bool
+        Whether `values` run from the simplest model to the most flexible.
+    params : dict
+        The other parameters that were set.
+    sizes : list of int
+        The numbers of training rows that were tried.
+    train_error, test_error, std_error : ndarray of shape (n_sizes, n_values)
+        The mean errors over the folds, and the standard error of the test error. They are NaN where there are
+        too few rows for a value.
+    best : object
+        The value with the least test error at the largest size.
+    verdicts : list of list of str
+        For each size and value: "good" within one standard error of the best, and otherwise "underfits" or
+        "overfits", or "worse" if the values have no order.
+    seed : int
+        The seed that was used.
+
+    Examples
+    --------
+    >>> import nearkin as nk
+    >>> X, y = nk.read("sample:iris")
+    >>> nk.lab("knn", X, y, values=[1, 99]).verdicts[-1]
+    ['underfits', 'good']
+    """
+
     learner: str
     task: str
-    # "error_rate" or "rmse".
     metric: str
     method: str
     n_rows: int
-    # Fewer than `n_rows` on large data.
     n_used: int
     columns: list[str] | None
     parameter: str
     meaning: str
-    values: list[Any]
-    # Whether `values` run from the simplest model to the most flexible.
+    values: list[object]
     is_ordered: bool
-    # What else was set.
-    params: dict[str, Any]
-    # The numbers of training rows, and the mean errors for (sizes, values); NaN where rows are too few.
+    params: Params
     sizes: list[int]
     train_error: np.ndarray
     test_error: np.ndarray
     std_error: np.ndarray
-    # At the largest size, the value with the least test error.
-    best: Any
-    # For (sizes, values): "underfits", "good", "overfits", or "worse" if the values have no order.
+    best: object
     verdicts: list[list[str]]
     seed: int
     _picture: Picture
 
     _shown_as = "lab"
 
-    def to_dict(self) -> dict[str, Any]:
+    def to_dict(self) -> Params:
         return plain({name: value for name, value in vars(self).items() if not name.startswith("_")})
 
 
@@ -96,77 +109,113 @@ def picture_of(result: Lab) -> Picture:
 
 
 def lab(
-    learner: Any,
-    X: Any,
-    y: Any,
+    learner: NameOrEstimator,
+    X: Data,
+    y: Vector | None,
     *,
     sweep: str | None = None,
-    values: Any = None,
-    columns: Any = None,
-    settings: Mapping[str, Any] | None = None,
-    sample_weight: Any = None,
+    values: Iterable[object] | None = None,
+    columns: Columns = None,
+    settings: Mapping[str, object] | None = None,
+    sample_weight: Vector | None = None,
     task: str | None = None,
-    kinds: Any = None,
+    kinds: KindOptions | None = None,
     seed: int = 0,
     n_jobs: int | None = None,
 ) -> Lab:
-    """Sweep a learner from simple to flexible. Print the result, or write its page with `save_report`.
+    """Show underfitting and overfitting, by sweeping a learner from simple to flexible.
+
+    Each value of one parameter is tested by 5-fold cross-validation, with growing numbers of training rows.
 
     Parameters
     ----------
-    learner : a name, or one of nearkin's estimators, which is then used as it is.
-    sweep : "k", "size", "degree", "C", "gamma", "penalty", or any parameter; by default the main one.
-    values : to try; by default a range that suits the data.
-    columns : learn from these alone. With two (one for regression) the picture shows the very models of the
-        curves.
-    settings : other parameters of the learner.
+    learner : str or estimator
+        The name of a learner, or one of nearkin's estimators, which is then used as it is.
+    X : table or list of items
+        The rows: a data frame, an array, a sparse matrix, or a list of texts, series, trees or graphs.
+    y : array-like of shape (n_rows,)
+        The target of each row. Rows with a missing target are left out.
+    sweep : str, optional
+        The parameter to vary, by its name or as "k", "size", "degree" or "penalty". The default is the
+        learner's main one.
+    values : iterable, optional
+        The values to try. The default is a range that suits the data.
+    columns : list of str or int, optional
+        Learn from these columns alone. With two (or one for regression), the picture on the page shows the
+        same models as the curves.
+    settings : dict, optional
+        Other parameters of the learner.
+    sample_weight : array-like of shape (n_rows,), optional
+        The weight of each row, which counts in the fits and in the scores.
+    task : {"classification", "regression"}, optional
+        What to predict. By default it is inferred.
+    kinds : dict, optional
+        The kind of any column whose values do not tell it, such as `{"zip": "category"}`.
+    seed : int, default=0
+        The seed for the folds, and for any learner that has none of its own.
+    n_jobs : int, optional
+        The number of threads. The default is one for each core.
+
+    Returns
+    -------
+    Lab
+        The errors for each value and number of rows. Print it, or write its page with `save_report`.
+
+    Examples
+    --------
+    >>> import nearkin as nk
+    >>> X, y = nk.read("sample:iris")
+    >>> result = lab("knn", X, y, sweep="k", values=[1, 9, 99])
+    >>> result.parameter, result.values
+    ('n_neighbors', [99, 9, 1])
     """
     problem, settings = Problem.of(X, y, task_of(learner, task), sample_weight), dict(settings or {})
-    is_named = isinstance(learner, str)
-    base = named_learner(learner, problem.task, **settings) if is_named else configured(learner, settings)
+    base = (
+        named_learner(learner, problem.task, **settings)
+        if isinstance(learner, str)
+        else clone_with(learner, settings)
+    )
     estimator = as_estimator(base, problem.task, kinds, seed)
     if not isinstance(estimator, Learner) or not estimator.takes_tables or is_pairwise(estimator):
         raise NearkinError(f"the lab needs one of nearkin's learners, not {type(estimator).__name__}")
-    study = Study(problem, [estimator], None, None, seed, _FOLDS)
-    table, names, given = study.examples.table(estimator), None, problem.X
+    experiment = Experiment(problem, [estimator], None, None, seed, _FOLDS)
+    table, names, given = experiment.samples.table(estimator), None, problem.X
     if columns is not None:
-        table = table.select(sorted(_plane.located(table, columns)))
+        table = table.select(sorted(column_positions(table, columns)))
         names = [table.schema.name(position) for position in table.positions.tolist()]
         if not takes_tables(estimator):
             given = take_columns(given, table.positions, table.schema.width)
-            estimator = narrowed(estimator, table.schema, table.positions)
-    examples = Examples(estimator, table if takes_tables(estimator) else given, problem.y, problem.weights)
-    rows = study.splitting.sample(study.everyone, _MOST_ROWS)
-    splits = [(_dealt(train, examples, seed), test) for train, test in study.splitting.split(rows)]
+            estimator = clone_for_columns(estimator, table.schema, table.positions)
+    samples = Samples(estimator, table if takes_tables(estimator) else given, problem.y, problem.weights)
+    rows = experiment.splitting.sample(experiment.all_rows, _MOST_ROWS)
+    splits = [
+        (_stratified_order(train, samples, seed), test) for train, test in experiment.splitting.split(rows)
+    ]
     most = min(len(train) for train, _ in splits)
     if most < 4:
         raise NearkinError(f"the lab needs at least 5 rows, and there are {len(rows)}; add more")
     sizes = [most // share for share in _SHARES if share == 1 or most // share >= _FEWEST_ROWS]
-    plan = plan_sweep(estimator, sweep, values, table.take(rows), examples.y[rows], most)
+    plan = plan_sweep(estimator, sweep, values, table.take(rows), samples.targets(rows), most)
     if plan.parameter in settings:
         raise NearkinError(f"{listing([plan.parameter])} cannot be both set and swept; sweep another")
-    if is_named or plan.needs_along_with:
+    if isinstance(learner, str) or plan.needs_along_with:
         settings = plan.along_with | settings
-    sweeper = _Sweeper(configured(estimator, settings), plan.parameter, plan.values)
-    jobs, n_jobs = (
-        [(train[:size], test) for size in sizes for train, test in splits],
-        safe_jobs([estimator], n_jobs),
-    )
-    found = run_jobs(partial(sweeper.errors, examples), jobs, n_jobs, label="Sweeping")
-    errors = np.reshape(found, (len(sizes), len(splits), len(plan.values), 2, -1))
+    candidates = [{plan.parameter: value} for value in plan.values]
+    models = LabModels(clone_with(estimator, settings), candidates, sizes, n_jobs)
+    errors = models.errors(samples, splits)
     train, test = errors[..., 0].mean(axis=1).transpose(2, 0, 1)
     if np.isnan(test[-1]).all():
         raise NearkinError(f"every value needs more than the {most:,} training rows; give lower values")
     noise = np.apply_along_axis(standard_error, 1, errors[..., 1, 0])
     by_class = (
-        np.ma.masked_invalid(errors[..., 1:]).mean(axis=1).filled(np.nan) if errors.shape[-1] > 1 else None
+        np.ma.masked_invalid(errors[..., 1:]).mean(axis=1).filled(np.nan) if samples.n_classes else None
     )
-    picture = sweeper.picture(examples, table, (splits[0][0][:most], splits[0][1]), sizes, n_jobs)
+    picture = models.picture(samples, table, (splits[0][0][:most], splits[0][1]))
     return Lab(
-        learner=learner.lower() if is_named else " ".join(repr(learner).split()),
+        learner=learner.lower() if isinstance(learner, str) else label_of(learner),
         task=problem.task,
-        metric="rmse" if examples.classes is None else "error_rate",
-        method=study.splitting.describe(splits),
+        metric="rmse" if samples.classes is None else "error_rate",
+        method=experiment.splitting.describe(splits),
         n_rows=len(problem.y),
         n_used=len(rows),
         columns=names,
@@ -182,16 +231,16 @@ def lab(
         best=plan.values[np.nanargmin(test[-1])],
         verdicts=[_verdicts(*own, plan.is_ordered) for own in zip(test, noise)],
         seed=seed,
-        _picture=replace(picture, classes=examples.classes, class_errors=by_class),
+        _picture=replace(picture, classes=samples.classes, class_errors=by_class),
     )
 
 
-def _dealt(rows: np.ndarray, examples: Examples, seed: int) -> np.ndarray:
-    """In a random order of which every beginning has the classes in proportion."""
+def _stratified_order(rows: np.ndarray, samples: Samples, seed: int) -> np.ndarray:
+    """In a random order in which every prefix has the classes in proportion."""
     rows = np.random.default_rng(seed).permutation(rows)
-    if examples.classes is None:
+    if samples.classes is None:
         return rows
-    truth, turn = examples.truth[rows], np.zeros(len(rows))
+    truth, turn = samples.truth[rows], np.zeros(len(rows))
     for code in np.unique(truth):
         turn[truth == code] = np.linspace(0, 1, (truth == code).sum(), endpoint=False)
     return rows[np.argsort(turn, kind="stable")]
@@ -201,98 +250,9 @@ def _verdicts(errors: np.ndarray, noise: np.ndarray, is_ordered: bool) -> list[s
     """Good is within one standard error of the best."""
     best = int(np.nan_to_num(errors, nan=np.inf).argmin())
 
-    def verdict(place: int) -> str:
-        if errors[place] <= errors[best] + noise[best]:
+    def verdict(index: int) -> str:
+        if errors[index] <= errors[best] + noise[best]:
             return "good"
-        return "worse" if not is_ordered else "underfits" if place < best else "overfits"
+        return "worse" if not is_ordered else "underfits" if index < best else "overfits"
 
-    return ["" if np.isnan(error) else verdict(place) for place, error in enumerate(errors)]
-
-
-def _error(examples: Examples, rows: np.ndarray, predicted: np.ndarray) -> float:
-    name = "rmse" if examples.classes is None else "accuracy"
-    score = METRICS[name](examples.truth[rows], predicted, examples.weights_of(rows))
-    return score if name == "rmse" else 1 - score
-
-
-def _without_kinds(estimator: Any) -> Any:
-    """For the drawn columns, which are all numbers."""
-    names = [name for name in estimator.get_params() if name.rpartition("__")[2] == "kinds"]
-    return configured(estimator, dict.fromkeys(names))
-
-
-@dataclass(frozen=True)
-class _Sweeper:
-    estimator: Any
-    parameter: str
-    values: list[Any]
-
-    def predictions(self, examples: Examples, train: np.ndarray, asked: list[np.ndarray]) -> list[Any]:
-        """For each value, or None where it asks for more neighbours than there are rows."""
-        candidates = [{self.parameter: value} for value in self.values]
-        bounded = [name for name, each in self.estimator.complexity_parameters.items() if each.at_most_rows]
-        counts = [[each.get(name, getattr(self.estimator, name)) for name in bounded] for each in candidates]
-        places = [
-            i for i, own in enumerate(counts) if not any(isinstance(k, int) and k > len(train) for k in own)
-        ]
-        candidates = [candidates[place] for place in places]
-        fold = Fold(self.estimator, candidates, examples, train, asked)
-        answers = {place: fold.read(index, PREDICTIONS) for index, place in enumerate(places)}
-        return [answers.get(place) for place in range(len(self.values))]
-
-    def errors(self, examples: Examples, split: Split) -> np.ndarray:
-        """(values, training or test, all rows and then each class)"""
-        count = 0 if examples.classes is None else len(examples.classes)
-        errors = np.full((len(self.values), 2, 1 + count), np.nan)
-        for place, answer in enumerate(self.predictions(examples, split[0], list(split))):
-            for side, part in enumerate([] if answer is None else np.split(answer, [len(split[0])])):
-                rows, truth = split[side], examples.truth[split[side]]
-                errors[place, side, 0] = _error(examples, rows, part)
-                for code in np.unique(truth) if count else ():
-                    errors[place, side, 1 + code] = _error(examples, rows[truth == code], part[truth == code])
-        return errors
-
-    def picture(
-        self, examples: Examples, table: Table, split: Split, sizes: list[int], n_jobs: int | None
-    ) -> Picture:
-        rows, steps = np.concatenate(split), _LINE_STEPS if examples.classes is None else _PLANE_STEPS
-        table, truth = table.take(rows), examples.truth[rows]
-        positions = _plane.telling_columns(table, truth, examples.classes is not None, len(steps))
-        blank = Picture([], [], np.empty((len(rows), 0)), truth, [], np.empty(0))
-        if len(positions) == len(steps):
-            points = _plane.side_by_side(table, positions)
-            axes, drawn = _plane.grid_axes(points, steps), table.select(positions)
-            drawn = Table(drawn.schema, drawn.flat, drawn.dense())
-            both = concatenate([drawn, _plane.grid_table(table, positions, axes)])
-            # The grid's rows are only asked about, so their targets are padding.
-            padded = np.resize(rows, len(both))
-            is_encoded = takes_tables(self.estimator)
-            given = both if is_encoded else _plane.like(examples.X, both)
-            wide = Examples(self.estimator, given, examples.y[padded], examples.weights_of(padded))
-            wide.classes, wide.truth = examples.classes, examples.truth[padded]
-            names = [table.schema.name(position) for position in positions]
-            local = np.arange(len(split[0])), np.arange(len(split[0]), len(rows))
-            # A measure that names other columns cannot be fitted on these, nor a subclass that reads them.
-            with suppress(NearkinError) if is_encoded else suppress(ValueError, LookupError, AttributeError):
-                sweeper = self if is_encoded else replace(self, estimator=_without_kinds(self.estimator))
-                found = sweeper._frames(wide, local, np.arange(len(rows), len(both)), sizes, n_jobs)
-                return Picture(names, axes, points, truth, *found)
-        if examples.classes is not None:
-            return blank
-        predictions, errors = self._frames(examples, split, split[1], sizes, n_jobs)
-        return replace(blank, predictions=predictions, errors=errors)
-
-    def _frames(
-        self, examples: Examples, split: Split, drawn: np.ndarray, sizes: list[int], n_jobs: int | None
-    ) -> tuple[list[list[Any]], np.ndarray]:
-        def frames(size: int) -> tuple[list[Any], list[list[float]]]:
-            train, test = split[0][:size], split[1]
-            pictures, errors = [], []
-            for answer in self.predictions(examples, train, [train, test, drawn]):
-                parts = [] if answer is None else np.split(answer, [size, size + len(test)])
-                pictures.append(parts[2] if parts else None)
-                errors.append([_error(examples, *pair) for pair in zip((train, test), parts)] or [np.nan] * 2)
-            return pictures, errors
-
-        pictures, errors = zip(*run_jobs(frames, sizes, n_jobs, label="Drawing"))
-        return list(pictures), np.array(errors)
+    return ["" if np.isnan(error) else verdict(index) for index, error in enumerate(errors)]

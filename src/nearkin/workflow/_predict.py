@@ -2,35 +2,41 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import polars as pl
 
 from nearkin._runtime import NearkinError, PathLike, counted
-from nearkin.data import Kind, Schema, as_text, learn_table, parse_kind
+from nearkin.data import (
+    Data,
+    Kind,
+    Learner,
+    Params,
+    Schema,
+    as_text,
+    learn_table,
+    parse_kind,
+)
 from nearkin.readers import Dataset, ReadOptions, read_batches, read_dataset
-from nearkin.selection import predict_with_proba
+from nearkin.selection import (
+    predict_with_proba,
+)
 
 _WRITTEN_AS_TEXT = (Kind.CATEGORY, Kind.DATE, Kind.TEXT, Kind.SET, Kind.TREE)
 
 
-def note_origin(model: Any, data: Dataset) -> None:
+def note_origin(model: Learner, data: Dataset) -> None:
     """Keep what it takes to read new files as the training file was read."""
     model.origin_ = _origin(data)
 
 
-def _origin(data: Dataset) -> dict[str, Any]:
-    origin: dict[str, Any] = {
-        "target": data.target,
-        "layout": list(data.layout),
-        "zero_based": data.zero_based,
-    }
+def _origin(data: Dataset) -> Params:
+    origin: Params = {"target": data.target, "layout": list(data.layout), "zero_based": data.zero_based}
     origin |= {"had_decimal_comma": data.has_decimal_comma, "date_orders": dict(data.date_orders)}
     return origin if data.gaps is None else origin | {"gaps": list(data.gaps)}
 
 
-def options_for(model: Any, options: ReadOptions) -> ReadOptions:
+def options_for(model: Learner, options: ReadOptions) -> ReadOptions:
     """Columns get the kinds that they had in training, and a file without a header gets its names."""
     if hasattr(model, "recommend"):
         raise NearkinError(
@@ -41,7 +47,7 @@ def options_for(model: Any, options: ReadOptions) -> ReadOptions:
     return _options_like(model.schema_, model.positions_, model.origin_ or {}, options)
 
 
-def options_to_adapt(model: Any, options: ReadOptions) -> ReadOptions:
+def options_to_adapt(model: Learner, options: ReadOptions) -> ReadOptions:
     """For a new training file: the model's columns keep the kinds that its cells alone might not tell."""
     like = options_for(model, options)
     written = {name: str(kind) for name, kind in (like.expected or {}).items()}
@@ -53,6 +59,7 @@ def options_to_adapt(model: Any, options: ReadOptions) -> ReadOptions:
         kinds=kinds,
         zero_based=like.zero_based,
         gaps=like.gaps,
+        had_decimal_comma=like.had_decimal_comma,
         date_orders=like.date_orders,
         first_year=like.first_year if has_dates else options.first_year,
     )
@@ -61,9 +68,8 @@ def options_to_adapt(model: Any, options: ReadOptions) -> ReadOptions:
 def read_like(path: PathLike, training: Dataset, options: ReadOptions, labelled: bool = True) -> Dataset:
     """A test file, with the training file's kinds and, if it is `labelled`, its target."""
     table = learn_table(training.rows, training.kinds)
-    like = _options_like(
-        table.schema, table.positions, _origin(training), replace(options, ignore=(), kinds=None)
-    )
+    options = replace(options, ignore=(), kinds=None)
+    like = _options_like(table.schema, table.positions, _origin(training), options)
     if not labelled:
         return read_dataset(path, False, like)
     if like.expected is not None and training.y is not None and training.target is not None:
@@ -72,10 +78,8 @@ def read_like(path: PathLike, training: Dataset, options: ReadOptions, labelled:
     return read_dataset(path, training.target, like)
 
 
-def _options_like(
-    schema: Schema, positions: np.ndarray, origin: dict[str, Any], options: ReadOptions
-) -> ReadOptions:
-    kept: dict[str, Any] = {
+def _options_like(schema: Schema, positions: np.ndarray, origin: Params, options: ReadOptions) -> ReadOptions:
+    kept: Params = {
         name: origin.get(name) for name in ("zero_based", "gaps") if getattr(options, name) is None
     }
     kept |= {name: origin[name] for name in ("had_decimal_comma", "date_orders") if name in origin}
@@ -86,7 +90,7 @@ def _options_like(
     return replace(options, expected=expected, layout=origin.get("layout") or schema.names)
 
 
-def predict_file(model: Any, path: PathLike, options: ReadOptions) -> Iterator[pl.DataFrame]:
+def predict_file(model: Learner, path: PathLike, options: ReadOptions) -> Iterator[pl.DataFrame]:
     """`prediction`, then `p_<class>` where there are probabilities."""
     for batch in read_batches(path, options_for(model, options)):
         if batch.X.shape[0] == 0:
@@ -98,7 +102,7 @@ def predict_file(model: Any, path: PathLike, options: ReadOptions) -> Iterator[p
             raise NearkinError(f"{path}{place}: {error}") from None
 
 
-def _predictions(model: Any, X: Any) -> pl.DataFrame:
+def _predictions(model: Learner, X: Data) -> pl.DataFrame:
     table = model.encode_rows(X)  # once, so that each notice is given once
     classes = getattr(model, "classes_", None)
     predictions, probabilities = predict_with_proba(model, table)

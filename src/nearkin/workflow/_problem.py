@@ -1,7 +1,7 @@
 """A user's rows, made ready to learn from."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeAlias
 
 import narwhals as nw
 import numpy as np
@@ -13,7 +13,10 @@ from nearkin.data import (
     CLASSIFICATION,
     MOST_NUMERIC_CLASSES,
     REGRESSION,
+    Data,
     Kind,
+    KindOptions,
+    Vector,
     as_target,
     as_text,
     check_task,
@@ -26,14 +29,20 @@ from nearkin.data import (
     missing_targets,
     object_array,
 )
-from nearkin.selection import row_count, take_rows
+from nearkin.selection import (
+    Predictor,
+    row_count,
+    take_rows,
+)
+
+NameOrEstimator: TypeAlias = str | Predictor
 
 
 @dataclass(frozen=True)
 class Problem:
     """The rows that have a target. `rows` has their numbers in the user's X."""
 
-    X: Any
+    X: Data
     y: np.ndarray
     weights: np.ndarray | None
     rows: np.ndarray
@@ -43,7 +52,13 @@ class Problem:
 
     @classmethod
     def of(
-        cls, X: Any, y: Any, task: str | None, weights: Any, groups: Any = None, time: Any = None
+        cls,
+        X: Any,
+        y: Vector | None,
+        task: str | None,
+        weights: Vector | None = None,
+        groups: Vector | None = None,
+        time: Vector | str | bool | None = None,
     ) -> "Problem":
         count, target = row_count(X), flattened(as_target(y))
         if target.ndim != 1 or len(target) != count:
@@ -74,7 +89,7 @@ class Problem:
         )
 
 
-def task_of(learner: Any, task: str | None) -> str | None:
+def task_of(learner: NameOrEstimator, task: str | None) -> str | None:
     """An estimator knows its task; a name does not."""
     if isinstance(learner, str):
         return task
@@ -88,7 +103,7 @@ def task_of(learner: Any, task: str | None) -> str | None:
     return own
 
 
-def as_estimator(learner: Any, task: str, kinds: Any, seed: int) -> Any:
+def as_estimator(learner: NameOrEstimator, task: str, kinds: KindOptions | None, seed: int) -> Predictor:
     """An unfitted copy, told the columns' kinds, and seeded if it was not."""
     estimator = named_learner(learner, task) if isinstance(learner, str) else clone(learner)
     for name, value in estimator.get_params().items():
@@ -98,6 +113,11 @@ def as_estimator(learner: Any, task: str, kinds: Any, seed: int) -> Any:
         if own == "random_state" and value is None:
             estimator.set_params(**{name: seed})
     return estimator
+
+
+def label_of(learner: NameOrEstimator) -> str:
+    """How a result names the learner."""
+    return learner if isinstance(learner, str) else " ".join(repr(learner).split())
 
 
 def check_are_classes(target: np.ndarray, task: str, name: str = "") -> None:
@@ -112,7 +132,7 @@ def check_are_classes(target: np.ndarray, task: str, name: str = "") -> None:
         )
 
 
-def _column_name(X: Any, name: str) -> str:
+def _column_name(X: object, name: str) -> str:
     if not hasattr(X, "columns") or not hasattr(X, "__getitem__"):
         raise NearkinError(f"only a dense table with named columns can be split by its column {quoted(name)}")
     names = list(X.columns)
@@ -126,15 +146,14 @@ def _check_complete(what: str, is_missing: np.ndarray, rows: np.ndarray, count: 
         raise NearkinError(f"{row_label(row)} has no {what}; fill it in or drop the row")
 
 
-def _group_numbers(groups: Any, rows: np.ndarray, count: int) -> np.ndarray:
+def _group_numbers(groups: Vector, rows: np.ndarray, count: int) -> np.ndarray:
     values = as_target(groups)
     _check_complete("group", missing_targets(values), rows, count)
-    return np.unique(
-        values[rows].astype(str) if values.dtype == object else values[rows], return_inverse=True
-    )[1]
+    values = values[rows].astype(str) if values.dtype == object else values[rows]
+    return np.unique(values, return_inverse=True)[1]
 
 
-def _time_ranks(time: Any, rows: np.ndarray, count: int) -> np.ndarray:
+def _time_ranks(time: Vector, rows: np.ndarray, count: int) -> np.ndarray:
     values = as_target(time)
     _check_complete("time", missing_targets(values), rows, count)
     if values.dtype.kind not in "iufM":

@@ -8,12 +8,20 @@ import numpy as np
 from sklearn.base import clone
 
 from nearkin._runtime import NearkinError, counted, notify, option, quietly, track, unknown
-from nearkin.data import Candidate, check_number, plain
+from nearkin.data import Data, Params, Vector, check_number, plain
 from nearkin.recommend import NeighborRecommender, Ratings, as_pairs, check_params, top_lists
-from nearkin.selection import METRICS, Estimate, Examples, Split, Splitting, Tuner
+from nearkin.selection import (
+    METRICS,
+    HeldOut,
+    Samples,
+    Split,
+    Splitting,
+    Tuner,
+    tested_rows,
+)
 from nearkin.workflow._result import Result
 
-SETTINGS: dict[str, Any] = {
+SETTINGS: Params = {
     "by": "item",
     "center": "bias",
     "n_neighbors": 30,
@@ -32,39 +40,71 @@ _MOST_LISTS, _FEWEST_LISTS, _LISTED_PAIRS = 1000, 100, 2_000_000
 
 @dataclass(frozen=True, eq=False, repr=False)
 class RatingsEvaluation(Result):
+    """The result of `evaluate_recommender`: how well a recommender predicts and lists. Print it to read it.
+
+    Attributes
+    ----------
+    method : str
+        How the ratings were split, in words.
+    n_ratings, n_users, n_items : int
+        The size of the given ratings, after repeated pairs are merged.
+    n_tested : int
+        The number of held-out ratings.
+    tuned : bool
+        Whether the settings were searched.
+    params : dict
+        The settings; with tuning in each fold, those that were chosen most often.
+    rmse, std_error, mae : float
+        The root mean squared error, its standard error, and the mean absolute error.
+    baseline_rmse, baseline_mae : float
+        The errors of the fitted user and item biases alone.
+    coverage : float
+        The share of the tested ratings that neighbours predicted.
+    fallbacks : dict
+        The number of the other ratings, by reason.
+    top, liked, n_lists
+        The length of a list, the least held-out rating that counts as a hit, and the number of lists.
+    precision, recall : float
+        The means over those lists.
+    popular_precision, popular_recall : float
+        The same for lists of the most-rated items.
+    item_coverage : float
+        The share of all items that are in some list.
+
+    Examples
+    --------
+    >>> pairs = [(user, item) for user in range(8) for item in range(5)]
+    >>> ratings = [1 + (user + item) % 5 for user, item in pairs]
+    >>> evaluate_recommender(pairs, ratings).method
+    '5-fold cross-validation'
+    """
+
     method: str
-    # Of the given ratings, after repeated pairs are merged.
     n_ratings: int
     n_users: int
     n_items: int
     n_tested: int
     tuned: bool
-    # With tuning in each fold, the settings that were chosen most often.
-    params: dict[str, Any]
+    params: Params
     rmse: float
     std_error: float
     mae: float
-    # Of the fitted biases alone.
     baseline_rmse: float
     baseline_mae: float
-    # The share of tested ratings that neighbours predicted, and the number of the others by reason.
     coverage: float
     fallbacks: dict[str, int]
-    # Means over `n_lists` lists of `top` items. A hit is a held-out rating of at least `liked`.
     top: int
     liked: float
     n_lists: int
     precision: float
     recall: float
-    # The same for lists of the most-rated items.
     popular_precision: float
     popular_recall: float
-    # The share of all items that are in some list.
     item_coverage: float
 
     _shown_as = "ratings"
 
-    def to_dict(self) -> dict[str, Any]:
+    def to_dict(self) -> Params:
         return plain({field.name: getattr(self, field.name) for field in fields(self)})
 
 
@@ -79,9 +119,35 @@ def recommender(n_ratings: float = np.inf, /, **params: Any) -> NeighborRecommen
 
 
 def train_recommender(
-    pairs: Any, ratings: Any, *, tune: bool = False, seed: int = 0, **params: Any
+    pairs: Any, ratings: Vector, *, tune: bool = False, seed: int = 0, **params: object
 ) -> NeighborRecommender:
-    """A fitted `recommender`. `tune` first searches the settings that `params` leaves open."""
+    """Fit a recommender with the settings that the command line uses, after tuning them if asked.
+
+    Parameters
+    ----------
+    pairs : table of shape (n_ratings, 2)
+        The user and the item of each rating.
+    ratings : array-like of shape (n_ratings,)
+        The ratings.
+    tune : bool, default=False
+        Whether to search the settings on held-out ratings first.
+    seed : int, default=0
+        The seed for the folds.
+    **params
+        Parameters of `NeighborRecommender`. Tuning leaves them as they are.
+
+    Returns
+    -------
+    NeighborRecommender
+        The fitted model.
+
+    Examples
+    --------
+    >>> pairs = [(user, item) for user in range(8) for item in range(5)]
+    >>> ratings = [1 + (user + item) % 5 for user, item in pairs]
+    >>> train_recommender(pairs, ratings).n_ratings_
+    40
+    """
     pairs = as_pairs(pairs)
     model = recommender(len(pairs), **params)
     if tune:
@@ -97,43 +163,81 @@ def _numbered(ratings: Ratings) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _tuned(
-    model: NeighborRecommender, pairs: np.ndarray, values: np.ndarray, fixed: Candidate, seed: int
+    model: NeighborRecommender, pairs: np.ndarray, values: np.ndarray, fixed: Params, seed: int
 ) -> NeighborRecommender:
     # Never on a sample of the ratings: thinner data wants other settings.
     share = _TUNING_RATINGS / len(values)
     splitting = Splitting(5, min(share, 0.1) if share < 0.5 else None, seed + 1)
-    tuner = Tuner(Examples(model, pairs, values), splitting, METRICS["rmse"], len(values), model.n_jobs)
+    tuner = Tuner(Samples(model, pairs, values), splitting, METRICS["rmse"], len(values), model.n_jobs)
     return clone(model).set_params(**tuner.tune(model, np.arange(len(values)), [*fixed]).params)
 
 
 def evaluate_recommender(
-    pairs: Any,
-    ratings: Any,
+    pairs: Data,
+    ratings: Vector,
     *,
     folds: int | None = None,
     holdout: float | None = None,
-    test: tuple[Any, Any] | None = None,
+    test: tuple[Data, Vector] | None = None,
     tune: bool = False,
     top: int = 10,
     liked: float | None = None,
     min_neighbors: int | None = None,
     min_ratings: int | None = None,
     seed: int = 0,
-    **params: Any,
+    **params: object,
 ) -> RatingsEvaluation:
-    """Test a `recommender` on ratings that it has not seen: its predictions, and its lists.
+    """Test a recommender's predicted ratings, and its lists of top items, on ratings that it has not seen.
 
-    Give one of `folds`, `holdout` or `test=(pairs, ratings)`; the default is five folds, or 10% held out from
-    more than a million ratings. `tune` searches inside each training part. `liked` is the least rating that
-    makes a listed item a hit, by default three quarters up the scale.
+    Give at most one of `folds`, `holdout` and `test`. The default is five folds, or 10% held out from more
+    than a million ratings.
+
+    Parameters
+    ----------
+    pairs : table of shape (n_ratings, 2)
+        The user and the item of each rating.
+    ratings : array-like of shape (n_ratings,)
+        The ratings.
+    folds : int, optional
+        The number of cross-validation folds.
+    holdout : float, optional
+        The share of the ratings to test on.
+    test : tuple, optional
+        Separate test ratings, as `(pairs, ratings)`.
+    tune : bool, default=False
+        Whether to search the settings within each training part.
+    top : int, default=10
+        The length of each list.
+    liked : float, optional
+        The least rating that makes a listed item a hit. The default is three quarters up the scale.
+    min_neighbors : int, optional
+        As in `NeighborRecommender.recommend`.
+    min_ratings : int, optional
+        As in `NeighborRecommender.recommend`.
+    seed : int, default=0
+        The seed for the folds.
+    **params
+        Parameters of `NeighborRecommender`. Tuning leaves them as they are.
+
+    Returns
+    -------
+    RatingsEvaluation
+        The errors of the predictions, and the precision and recall of the lists.
+
+    Examples
+    --------
+    >>> pairs = [(user, item) for user in range(8) for item in range(5)]
+    >>> ratings = [1 + (user + item) % 5 for user, item in pairs]
+    >>> evaluate_recommender(pairs, ratings, holdout=0.25).n_tested
+    10
     """
     if sum(way is not None for way in (folds, holdout, test)) > 1:
         raise NearkinError(f"give only one of {option('folds', 5)}, {option('holdout', 0.1)} and a test file")
     if test is not None and (not isinstance(test, list | tuple) or len(test) != 2):
         raise NearkinError("test must be (pairs, ratings)")
     check_number("top", top, 1, whole=True)
-    pairs = as_pairs(pairs)
-    estimator, known = recommender(len(pairs), **params), Ratings.learn(pairs, ratings)
+    given = as_pairs(pairs)
+    estimator, known = recommender(len(given), **params), Ratings.learn(given, ratings)
     liked = 0.25 * known.scale[0] + 0.75 * known.scale[1] if liked is None else liked
     check_number("liked", liked, -np.inf)
     X, y = _numbered(known)
@@ -144,9 +248,9 @@ def evaluate_recommender(
         splits = splitting.split(np.arange(len(y)))
         method = splitting.describe(splits).replace(" row", " rating")
     else:
-        X, y, splits = _with_test_part(known, Ratings.learn(as_pairs(test[0], pairs.names), test[1]))
+        X, y, splits = _with_test_part(known, Ratings.learn(as_pairs(test[0], given.names), test[1]))
         method = counted(len(splits[0][1]), "test rating")
-    lists = _Lists(top, liked, (min_neighbors, min_ratings), len(known.items), len(splits), seed)
+    lists = _TopListScores(top, liked, (min_neighbors, min_ratings), len(known.items), len(splits), seed)
     predicted, baseline, reasons, chosen = [], [], Counter[str](), []
     with quietly(), track("Testing", len(splits)) as advance:
         for train, tested in splits:
@@ -160,8 +264,8 @@ def evaluate_recommender(
                 model.set_params(center="bias").fit(X[train], y[train])
             baseline.append(model.set_params(n_neighbors=0).predict(X[tested]))
             advance()
-    truth = y[np.concatenate([tested for _, tested in splits])]
-    rmse = Estimate.of(METRICS["rmse"], truth, np.concatenate(predicted), None, splitting.blocks(splits))
+    truth = y[tested_rows(splits)]
+    rmse = HeldOut(truth, None, splitting.blocks(splits)).estimate(METRICS["rmse"], np.concatenate(predicted))
     return RatingsEvaluation(
         method=method,
         n_ratings=known.matrix.nnz,
@@ -182,11 +286,11 @@ def evaluate_recommender(
 
 
 def _with_test_part(known: Ratings, new: Ratings) -> tuple[np.ndarray, np.ndarray, list[Split]]:
-    """The training ratings and then the test ratings, whose strangers get numbers below 0."""
+    """The training ratings and then the test ratings, whose new users and items get numbers below 0."""
     (X, y), (new_X, new_y) = _numbered(known), _numbered(new)
     for side, (ours, theirs) in enumerate(((known.users, new.users), (known.items, new.items))):
-        places = ours.places(theirs.values)
-        new_X[:, side] = np.where(places < 0, -1 - np.arange(len(places)), places)[new_X[:, side]]
+        indices = ours.places(theirs.values)
+        new_X[:, side] = np.where(indices < 0, -1 - np.arange(len(indices)), indices)[new_X[:, side]]
     key = np.array([len(known.items), 1], dtype=np.int64)
     if repeated := int(np.isin(new_X[(new_X >= 0).all(axis=1)] @ key, X @ key).sum()):
         notify(f"the training ratings hold {counted(repeated, 'test pair')} too, which flatters the scores")
@@ -194,11 +298,17 @@ def _with_test_part(known: Ratings, new: Ratings) -> tuple[np.ndarray, np.ndarra
     return np.vstack([X, new_X]), np.append(y, new_y), [(train, tested)]
 
 
-class _Lists:
+class _TopListScores:
     """Scores the lists that `recommend` gives to users who liked a held-out item."""
 
     def __init__(
-        self, top: int, liked: float, support: tuple[Any, Any], n_items: int, n_splits: int, seed: int
+        self,
+        top: int,
+        liked: float,
+        support: tuple[int | None, int | None],
+        n_items: int,
+        n_splits: int,
+        seed: int,
     ) -> None:
         self._top, self._liked, self._support, self._n_items = top, liked, support, n_items
         self._most = max(1, min(_MOST_LISTS, max(_FEWEST_LISTS, _LISTED_PAIRS // n_items)) // n_splits)
@@ -219,7 +329,7 @@ class _Lists:
             self._rows.append([n / total for n in hits for total in (self._top, len(wanted[user]))])
             self._listed.update(ours)
 
-    def scores(self) -> dict[str, Any]:
+    def scores(self) -> Params:
         names = ("precision", "recall", "popular_precision", "popular_recall")
         means = np.mean(self._rows, axis=0).tolist() if self._rows else [np.nan] * len(names)
         return dict(zip(names, means)) | {

@@ -5,71 +5,110 @@ from contextlib import nullcontext
 from typing import Any
 
 from nearkin._runtime import quietly
-from nearkin.workflow._contest import Contest, entrants
-from nearkin.workflow._problem import Problem, as_estimator, task_of
-from nearkin.workflow._study import Study
+from nearkin.data import Data, KindOptions, Vector
+from nearkin.selection import (
+    Cluster,
+    Costs,
+)
+from nearkin.workflow._experiment import Experiment
+from nearkin.workflow._learner_choice import LearnerChoice, named_estimators
+from nearkin.workflow._problem import NameOrEstimator, Problem, as_estimator, task_of
 
 BEST = "best"
 
 
 def train(
-    learner: Any,
-    X: Any,
-    y: Any,
+    learner: NameOrEstimator,
+    X: Data,
+    y: Vector,
     *,
     tune: bool = False,
     keep: Sequence[str] = (),
     metric: str | None = None,
-    costs: Any = None,
-    groups: Any = None,
-    time: Any = None,
-    sample_weight: Any = None,
-    unlabeled: Any = None,
+    costs: Costs | None = None,
+    groups: Vector | None = None,
+    time: Vector | str | bool | None = None,
+    sample_weight: Vector | None = None,
+    unlabeled: Data | None = None,
     task: str | None = None,
-    kinds: Any = None,
+    kinds: KindOptions | None = None,
     seed: int = 0,
     n_jobs: int | None = None,
-    cluster: Any = None,
+    cluster: Cluster = None,
 ) -> Any:
-    """A learner, given by name or as an estimator, fitted on the rows that have a target.
+    """Fit a learner on all rows that have a target, after tuning it if asked.
 
-    `tune` first searches its grid, leaving the parameters named in `keep` alone. The name "best" gives the
-    model that `compare` would pick, without the folds that estimate how good it is. With `unlabeled`
-    rows, what was chosen on the labelled ones is then fitted on all as a `Transductive`. The other options
-    are those of `compare`.
+    Parameters
+    ----------
+    learner : str or estimator
+        The name of a learner, such as "knn" or "tree", or any scikit-learn classifier or regressor.
+        The name "best" gives the model that `compare` would pick, without the outer folds that estimate how
+        good it is.
+    X : table or list of items
+        The rows: a data frame, an array, a sparse matrix, or a list of texts, series, trees or graphs.
+    y : array-like of shape (n_rows,)
+        The target of each row. Rows with a missing target are left out.
+    tune : bool, default=False
+        Whether to search the learner's default grid by cross-validation on the training rows.
+    keep : sequence of str, optional
+        The parameters that tuning must leave as they are.
+    metric : str, optional
+        The score to tune and judge by. For classification it is "accuracy" (the default),
+        "balanced_accuracy", "kappa", "f1_macro", "auc" or "log_loss". For regression it is "rmse" (the
+        default), "mse", "mae" or "r2".
+    costs : dict or array-like, optional
+        Error costs, as in `CostSensitive`. Learners then predict, and are tuned and judged, by cost.
+    groups : array-like or str, optional
+        The group of each row, or the name of a column that holds it and is then not a feature. The rows of
+        a group stay in one fold.
+    time : array-like, str or True, optional
+        A date or number for each row, the name of a column that holds it, or True if the rows are in time
+        order. Each fold is then tested with a model that was trained on earlier rows only.
+    unlabeled : table or list of items, optional
+        Further rows without targets. The learner is chosen and tuned on the labelled rows, and then fitted on
+        all rows as a `Transductive`.
+    sample_weight : array-like of shape (n_rows,), optional
+        The weight of each row, which counts in the fits and in the scores.
+    task : {"classification", "regression"}, optional
+        What to predict. By default it is inferred.
+    kinds : dict, optional
+        The kind of any column whose values do not tell it, such as `{"zip": "category"}`.
+    seed : int, default=0
+        The seed for the folds, and for any learner that has none of its own.
+    n_jobs : int, optional
+        The number of threads. The default is one for each core.
+    cluster : str or Dask client, optional
+        Run the folds on a Dask cluster: a scheduler's address, a client, or "local".
+
+    Returns
+    -------
+    estimator
+        The fitted model.
+
+    Examples
+    --------
+    >>> import nearkin as nk
+    >>> X, y = nk.read("sample:iris")
+    >>> train("knn", X, y).predict(X[:1]).tolist()
+    ['setosa']
     """
     # With unlabelled rows none is left out, and the last fit gives the notices.
     with nullcontext() if unlabeled is None else quietly():
         problem = Problem.of(X, y, task_of(learner, task), sample_weight, groups, time)
-        model = _fitted(learner, problem, tune, keep, metric, costs, kinds, seed, n_jobs, cluster)
+        if isinstance(learner, str) and learner.lower() == BEST:
+            encoded, estimators = named_estimators(problem, None, kinds, seed)
+            experiment = Experiment(encoded, [*estimators.values()], metric, costs, seed)
+            rows = experiment.splitting.sample(experiment.all_rows, experiment.effort.comparing_rows)
+            choice = LearnerChoice(experiment, estimators, rows, [], n_jobs, cluster)
+            model = choice.fit(choice.pick())
+        else:
+            estimator = as_estimator(learner, problem.task, kinds, seed)
+            experiment = Experiment(problem, [estimator], metric, costs, seed)
+            estimator = experiment.for_metric(estimator)
+            params = experiment.tune(estimator, experiment.all_rows, keep, n_jobs).params if tune else {}
+            model = experiment.fit(estimator, params)
     if unlabeled is None:
         return model
-    from nearkin.workflow._scarce import with_unlabelled  # which loads several families of learners
+    from nearkin.workflow._wrappers import with_unlabelled  # which loads several families of learners
 
     return with_unlabelled(model, problem, X, sample_weight, unlabeled)
-
-
-def _fitted(
-    learner: Any,
-    problem: Problem,
-    tune: bool,
-    keep: Sequence[str],
-    metric: str | None,
-    costs: Any,
-    kinds: Any,
-    seed: int,
-    n_jobs: int | None,
-    cluster: Any,
-) -> Any:
-    if isinstance(learner, str) and learner.lower() == BEST:
-        problem, estimators = entrants(problem, None, kinds, seed)
-        study = Study(problem, [*estimators.values()], metric, costs, seed)
-        contest = Contest(study, estimators, problem.task)
-        trials, _ = contest.run(
-            study.splitting.sample(study.everyone, study.effort.comparing_rows), [], n_jobs, cluster
-        )
-        return contest.fit(contest.pick(trials, -1), trials)
-    estimator = as_estimator(learner, problem.task, kinds, seed)
-    study = Study(problem, [estimator], metric, costs, seed)
-    estimator = study.readied(estimator)
-    return study.fit(estimator, study.tune(estimator, study.everyone, keep, n_jobs).params if tune else {})

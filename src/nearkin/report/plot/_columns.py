@@ -8,7 +8,7 @@ from nearkin import workflow
 from nearkin.data import Data, Kind, Vector
 from nearkin.report._palette import FAINT, colour
 from nearkin.report.plot import _style as style
-from nearkin.workflow import Histogram
+from nearkin.workflow import ColumnHistogram
 
 _MAX_CATEGORIES, _MAX_STACKED = 12, 6
 
@@ -46,7 +46,7 @@ def histogram(X: Data, y: Vector | None = None, column: str | int = 0, *, ax: Ax
     return draw_histogram(workflow.histogram(X, y, column), ax)
 
 
-def draw_histogram(found: Histogram, ax: Axes | None = None) -> Axes:
+def draw_histogram(found: ColumnHistogram, ax: Axes | None = None) -> Axes:
     rest = "all rows" if len(found.classes) == 1 else "other classes"
     names = [rest if name is None else style.label(name) for name in found.classes]
     if found.kind is Kind.CATEGORY:
@@ -66,7 +66,7 @@ def draw_histogram(found: Histogram, ax: Axes | None = None) -> Axes:
     )
 
 
-def _ridgelines(found: Histogram, ax: Axes) -> None:
+def _ridgelines(found: ColumnHistogram, ax: Axes) -> None:
     """Each class has a line and a scale of its own, so that a rare one shows as well as a common one."""
     edges = found.bins
     if found.kind is Kind.DATE:
@@ -87,7 +87,7 @@ def _ridgelines(found: Histogram, ax: Axes) -> None:
         ax.stairs(heights - place, edges, baseline=-place, fill=True, color=colour(place))
 
 
-def _series(found: Histogram, ax: Axes) -> None:
+def _series(found: ColumnHistogram, ax: Axes) -> None:
     values = np.concatenate([[], *(series for own in found.counts for _, series in own)])
     known = values[np.isfinite(values)]
     low, span = (known.min(), np.ptp(known) or 1) if len(known) else (0, 1)
@@ -96,7 +96,7 @@ def _series(found: Histogram, ax: Axes) -> None:
             ax.plot(steps, 0.9 * (series - low) / span - place, color=colour(place), lw=0.9, alpha=0.8)
 
 
-def _bars(found: Histogram, names: list[str], ax: Axes | None) -> Axes:
+def _bars(found: ColumnHistogram, names: list[str], ax: Axes | None) -> Axes:
     counts, title = found.counts, found.name
     kept = np.sort(np.argsort(-counts.sum(axis=0), kind="stable")[:_MAX_CATEGORIES])
     if len(kept) < len(found.bins):

@@ -61,8 +61,8 @@ def validation_curve(
     >>> ax = nk.plot.validation_curve("knn", X, y, "n_neighbors", [1, 5, 25])
     >>> plt.close(ax.figure)
     """
-    (estimator, problem), values = workflow.unfitted(learner, X, y), list(param_range)
-    options.setdefault("cv", workflow.dealt_folds(problem))
+    (estimator, problem), values = workflow.estimator_and_problem(learner, X, y), list(param_range)
+    options.setdefault("cv", workflow.shuffled_folds(problem))
     train, test = selection.validation_curve(
         estimator, problem.X, problem.y, param_name=param_name, param_range=values, **options
     )
@@ -104,8 +104,8 @@ def learning_curve(learner: Any, X: Data, y: Vector, *, ax: Axes | None = None, 
     >>> ax = nk.plot.learning_curve("knn", X, y)
     >>> plt.close(ax.figure)
     """
-    estimator, problem = workflow.unfitted(learner, X, y)
-    options = {"shuffle": True, "random_state": 0, "cv": workflow.dealt_folds(problem), **options}
+    estimator, problem = workflow.estimator_and_problem(learner, X, y)
+    options = {"shuffle": True, "random_state": 0, "cv": workflow.shuffled_folds(problem), **options}
     sizes, train, test, *_ = selection.learning_curve(estimator, problem.X, problem.y, **options)
     ax = _train_and_test(ax, sizes.tolist(), train, test)
     return style.label_axes(ax, "Learning curve", "training rows", _score_name(problem.task, options))
@@ -131,7 +131,7 @@ def _train_and_test(ax: Axes | None, values: Sequence[Any], train: np.ndarray, t
         style.label_ticks(ax.xaxis, places, [str(value) for value in values], **slant)
     lines = []
     for scores, shade, look in ((train, BLUE, "--s"), (test, RED, "-o")):
-        mean, spread = workflow.mean_and_spread(scores)
+        mean, spread = scores.mean(axis=1), scores.std(axis=1)
         ax.fill_between(places, mean - spread, mean + spread, color=shade, alpha=0.13, linewidth=0)
         lines += ax.plot(places, mean, look, color=shade, markersize=4)
     style.plain_numbers(ax.yaxis)

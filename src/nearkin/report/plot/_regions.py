@@ -14,7 +14,7 @@ from nearkin.data import Data, Vector
 from nearkin.report._palette import BLUE, GREY, INK, RED, colour
 from nearkin.report.plot import _style as style
 from nearkin.svm import SVC, support_table
-from nearkin.workflow import Plane, side_by_side
+from nearkin.workflow import PredictionGrid, dense_columns
 
 _PLANE_STEPS, _LINE_STEPS, _MAX_RECTANGLES = (240, 200), (400,), 30
 
@@ -54,11 +54,11 @@ def decision_regions(
     >>> ax = nk.plot.decision_regions("knn", X, y, [2, 3])
     >>> plt.close(ax.figure)
     """
-    plane = Plane.of(model, X, y, columns, _PLANE_STEPS)
+    plane = PredictionGrid.of(model, X, y, columns, _PLANE_STEPS)
     names = [style.label(name) for name in plane.classes[: style.MAX_NAMED]]
     room = style.legend_width([*names, "support vectors"])
     ax = style.axes_for(ax, 4.8 + room, max(4, 0.9 + 0.19 * len(names)))
-    regions = plane.answer()
+    regions = plane.output()
     for place in np.unique(regions).tolist():
         inside = (regions == place).astype(float)
         ax.contourf(*plane.axes, inside, [0.5, 1.5], colors=[style.tint(colour(place), 0.2)], zorder=0)
@@ -78,7 +78,7 @@ def decision_regions(
     return style.label_axes(ax, title, plane.names[0], plane.names[1], taken=0.7 + room)
 
 
-def _title(plane: Plane, what: str, columns: str) -> str:
+def _title(plane: PredictionGrid, what: str, columns: str) -> str:
     return (
         what
         + ("" if plane.has_all_columns else f", from {columns} alone")
@@ -86,25 +86,25 @@ def _title(plane: Plane, what: str, columns: str) -> str:
     )
 
 
-def _margins(ax: Axes, plane: Plane, rows: np.ndarray, size: float) -> dict[str, Artist]:
+def _margins(ax: Axes, plane: PredictionGrid, rows: np.ndarray, size: float) -> dict[str, Artist]:
     model, found = plane.model, dict[str, Artist]()
     if not isinstance(model, SVC):
         return found
-    points = side_by_side(support_table(model), plane.positions)
+    points = dense_columns(support_table(model), plane.positions)
     if model.shape_fit_[0] == len(plane.points) > len(rows):
         points = points[np.isin(model.support_, rows)]
     points = points[style.sample_rows(len(points))]
     rings: dict[str, Any] = {"facecolors": "none", "edgecolors": INK, "linewidths": 0.6, "alpha": 0.7}
     found["support vectors"] = ax.scatter(points[:, 0], points[:, 1], s=2.8 * size, zorder=2, **rings)
     if len(model.classes_) == 2:
-        scores = plane.answer("decision_function")
+        scores = plane.output("decision_function")
         if levels := [level for level in (-1, 1) if scores.min() < level < scores.max()]:
             ax.contour(*plane.axes, scores, levels, colors=INK, linewidths=0.9, linestyles="--", zorder=2)
             found["margins"] = Line2D([], [], color=INK, linewidth=0.9, linestyle="--")
     return found
 
 
-def _rectangles(ax: Axes, plane: Plane) -> dict[str, Artist]:
+def _rectangles(ax: Axes, plane: PredictionGrid) -> dict[str, Artist]:
     model, found = plane.model, dict[str, Artist]()
     if not isinstance(model, VersionSpace):
         return found
@@ -154,12 +154,12 @@ def fitted_curve(
     >>> ax = nk.plot.fitted_curve("knn", X, y, "bmi")
     >>> plt.close(ax.figure)
     """
-    plane = Plane.of(model, X, y, column, _LINE_STEPS)
+    plane = PredictionGrid.of(model, X, y, column, _LINE_STEPS)
     ax, rows = style.axes_for(ax), style.sample_rows(len(plane.points))
     ax.scatter(plane.points[rows, 0], plane.truth[rows], s=14, color=BLUE, alpha=0.45, linewidths=0)
     # The rows set the range: a polynomial may swing far beyond it.
     low, high = ax.get_ylim()
-    ax.plot(plane.axes[0], plane.answer(), color=RED, linewidth=2)
+    ax.plot(plane.axes[0], plane.output(), color=RED, linewidth=2)
     ax.set(xlim=plane.axes[0][[0, -1]], ylim=(low - (high - low) / 20, high + (high - low) / 20))
     style.plain_numbers(ax.xaxis, ax.yaxis)
     title = _title(plane, "Fitted curve", "this column")

@@ -1,0 +1,166 @@
+"""The steps that evaluating, comparing and training share: tune on some rows, fit, and test on others."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from sklearn.utils.metadata_routing import get_routing_for_object
+
+from nearkin._runtime import NearkinError, option
+from nearkin.data import Learner, Params, require_two_classes
+from nearkin.selection import (
+    PREDICTIONS,
+    PROBABILITIES,
+    CandidateSet,
+    Costs,
+    CostSensitive,
+    Estimate,
+    Estimator,
+    EstimatorT,
+    FeatureSelector,
+    Fold,
+    Folds,
+    GridSearchCV,
+    Predictor,
+    Response,
+    Samples,
+    Split,
+    Splitting,
+    Tuner,
+    TuningResult,
+    calibrated_cost,
+    clone_with,
+    cost_matrix,
+    cost_metric,
+    find_metric,
+    fit_weighted,
+    takes_tables,
+)
+from nearkin.workflow._problem import Problem
+
+
+@dataclass(frozen=True)
+class Effort:
+    """Large data needs fewer folds for the same certainty, and could not afford more."""
+
+    outer_folds: int
+    inner_folds: int
+    tuning_rows: int = 6_000
+    comparing_rows: int = 50_000
+
+    @classmethod
+    def for_rows(cls, rows: int) -> "Effort":
+        return cls(10, 5) if rows <= 2_500 else cls(5, 3) if rows <= 10_000 else cls(3, 3)
+
+
+@dataclass(frozen=True, eq=False)
+class FoldResult:
+    """One learner on one split: its predictions and whatever else the metric reads, and its model's size."""
+
+    responses: dict[Response, np.ndarray]
+    size: tuple[int, str] | None = None
+    tuning: TuningResult | None = None
+
+
+def _splits_by_group(estimator: Estimator) -> bool:
+    if isinstance(estimator, GridSearchCV):
+        return bool(get_routing_for_object(estimator.cv).consumes("split", ["groups"]))
+    return isinstance(estimator, FeatureSelector)
+
+
+class Experiment:
+    """The rows, the way to split them, and the metric, which all learners in a comparison share."""
+
+    def __init__(
+        self,
+        problem: Problem,
+        estimators: Sequence[Estimator],
+        metric: str | None,
+        costs: Costs | None,
+        seed: int,
+        folds: Folds = 10,
+        holdout: float | None = None,
+    ) -> None:
+        self.problem = problem
+        self.samples = samples = Samples(estimators[0], problem.X, problem.y, problem.weights)
+        samples.require_truth(estimators[0])
+        if samples.classes is not None:
+            require_two_classes(samples.classes)
+        for estimator in filter(takes_tables, estimators):
+            samples.table(estimator)
+        self.all_rows, self.effort = np.arange(samples.count), Effort.for_rows(samples.count)
+        self.splitting = Splitting(folds, holdout, seed, samples.strata, problem.groups, problem.times)
+        self.costs = None if costs is None else self._checked_costs(costs, metric)
+        if self.costs is None and metric == "cost":
+            raise NearkinError(f"the metric cost needs the costs, as in {option('costs', 'costs.csv')}")
+        self.metric = find_metric(metric, problem.task) if self.costs is None else cost_metric(self.costs)
+        self.responses: set[Response] = {PREDICTIONS, self.metric.response}
+
+    def _checked_costs(self, costs: Costs, metric: str | None) -> np.ndarray:
+        if self.samples.classes is None:
+            raise NearkinError(
+                "costs weigh wrong classes, so they do not apply to regression; leave them out"
+            )
+        if metric not in (None, "cost"):
+            raise NearkinError(f"with costs the metric is the cost; leave out {option('metric', metric)}")
+        return cost_matrix(costs, self.samples.classes)
+
+    def for_metric(self, estimator: EstimatorT) -> EstimatorT:
+        """The estimator, set to give probabilities if the metric needs them."""
+        if self.metric.response != PROBABILITIES or hasattr(estimator, "predict_proba"):
+            return estimator
+        if "probability" not in estimator.get_params():
+            raise NearkinError(f"{type(estimator).__name__} gives no probabilities; choose another metric")
+        return clone_with(estimator, {"probability": True})
+
+    def tune(
+        self, estimator: Estimator, rows: np.ndarray, keep: Sequence[str] = (), n_jobs: int | None = None
+    ) -> TuningResult:
+        metric = self.metric if self.costs is None else calibrated_cost(self.costs)
+        inner = self.splitting.inner(self.effort.inner_folds)
+        tuner = Tuner(self.samples.sharing_values, inner, metric, self.effort.tuning_rows, n_jobs)
+        return tuner.tune(estimator, rows, keep)
+
+    def _final(self, estimator: EstimatorT, params: Params) -> tuple[EstimatorT | CostSensitive, Params]:
+        """The estimator to fit, with these parameters and any costs, and what else its `fit` is given."""
+        final, groups = clone_with(estimator, params), self.splitting.groups
+        if self.costs is None or self.samples.classes is None:
+            return final, {"groups": groups} if groups is not None and _splits_by_group(final) else {}
+        labels = self.samples.classes.tolist()
+        unusual = np.argwhere(self.costs != 1 - np.eye(len(labels)))
+        costs = {(labels[row], labels[column]): float(self.costs[row, column]) for row, column in unusual}
+        wrapped = CostSensitive(final, costs, cv=self.effort.inner_folds, random_state=self.splitting.seed)
+        return wrapped, {} if groups is None else {"groups": groups}
+
+    def fit(self, estimator: Predictor, params: Params, rows: np.ndarray | None = None) -> Predictor:
+        """The model for the user, with its notices: of all rows, or of some."""
+        final, fit_params = self._final(estimator, params)
+        if rows is not None:
+            return self.samples.fit(final, rows, fit_params)
+        return fit_weighted(final, self.samples.X, self.samples.y, self.samples.weights, **fit_params)
+
+    def as_candidate(self, estimator: Estimator, params: Params, samples: Samples) -> CandidateSet:
+        """What `fit` would fit, for `test`."""
+        final, fit_params = self._final(estimator, params)
+        return CandidateSet(final, samples, fit_params=fit_params)
+
+    def test(self, fold: Fold) -> list[FoldResult]:
+        """For `score_candidates`: fit the fold's one candidate, and predict its test rows."""
+        responses = {response: fold.response(0, response) for response in self.responses}
+        if fold.sees_one_class or not isinstance(model := fold.model(0), Learner):
+            return [FoldResult(responses)]
+        return [FoldResult(responses, model.model_size())]
+
+    def tune_and_test(self, fold: Fold, keep: Sequence[str] = ()) -> list[FoldResult]:
+        """The same for nested cross-validation: tune on the training rows, and test the choice, if on any."""
+        estimator = self.for_metric(fold.candidates.estimator)
+        tuning = self.tune(estimator, fold.train, keep)
+        if not len(fold.predicted_rows):
+            return [FoldResult({}, tuning=tuning)]
+        candidate = self.as_candidate(estimator, tuning.params, self.samples.sharing_values)
+        [result] = self.test(Fold(candidate, fold.rows))
+        return [replace(result, tuning=tuning)]
+
+    def estimate(self, results: Sequence[FoldResult], splits: list[Split]) -> Estimate:
+        response = np.concatenate([result.responses[self.metric.response] for result in results])
+        return self.samples.held_out(splits, self.splitting.blocks(splits)).estimate(self.metric, response)
