@@ -266,7 +266,7 @@ def test_saving_and_explaining_sparse_and_precomputed_models(tmp_path):
 def test_a_damaged_state_is_refused(damage):
     state = nk.SVC().fit(IRIS, SPECIES)._export()
     damage(state)
-    with pytest.raises(ValueError, match="fit|ind"):
+    with pytest.raises(ValueError, match=r"fit|ind|has \d+ "):
         nk.SVC()._restore(state)
 
 

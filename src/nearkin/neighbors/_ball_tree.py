@@ -60,10 +60,10 @@ class BallTree(Index):
         return ball
 
     def collect(self, queries: Packed, found: Candidates) -> None:
-        everyone = np.arange(len(queries))
+        all_queries = np.arange(len(queries))
         if k := found.smallest.shape[1]:
-            self._first_bounds(self._root, queries, everyone, k, found)
-        self._visit(self._root, queries, everyone, found)
+            self._first_bounds(self._root, queries, all_queries, k, found)
+        self._visit(self._root, queries, all_queries, found)
 
     def _first_bounds(
         self, ball: _Ball, queries: Packed, active: np.ndarray, k: int, found: Candidates

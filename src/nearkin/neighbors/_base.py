@@ -2,17 +2,31 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Annotated
 
 import numpy as np
 from scipy import sparse
+from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from nearkin._runtime import NearkinError, counted, notify, quoted, setting, thread_count
-from nearkin.data import Learner, Table, check_choice, check_number, check_scale, checked_weights, swamping
-from nearkin.distances import Cosine, Distance, Gower, Hamming, Mixed, Precomputed, as_distance
+from nearkin.data import (
+    Data,
+    KindOptions,
+    Learner,
+    Params,
+    Saved,
+    SparseMatrix,
+    Table,
+    check_choice,
+    check_number,
+    check_scale,
+    swamping,
+)
+from nearkin.distances import Cosine, Distance, Gower, Hamming, Metric, Mixed, Precomputed, as_distance
 from nearkin.measures import as_learned, fitted_copy, learn_table_for, used_columns
 from nearkin.neighbors._index import Neighborhoods
 from nearkin.neighbors._search import ALGORITHMS, Search
@@ -32,15 +46,17 @@ class NeighborsBase(Learner):
     n_neighbors: int | None
     algorithm: str
     leaf_size: int
-    metric: Any
+    metric: Metric
     p: float
-    metric_params: dict[str, Any] | None
+    metric_params: Params | None
     scale: str | None
-    kinds: Any
+    kinds: KindOptions | None
     n_jobs: int | None
     _training: TrainingRows
+    # The distance is fitted again at each load, so the model keeps how it treats missing values.
+    _marks_gaps: Annotated[bool, Saved()]
 
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         if self._is_precomputed:
             tags.input_tags.pairwise = tags.input_tags.positive_only = True
@@ -54,9 +70,8 @@ class NeighborsBase(Learner):
 
     @property
     def _is_precomputed(self) -> bool:
-        return isinstance(self.metric, Precomputed) or (
-            isinstance(self.metric, str) and self.metric == "precomputed"
-        )
+        is_named = isinstance(self.metric, str) and self.metric == "precomputed"
+        return is_named or isinstance(self.metric, Precomputed)
 
     def _check_params(self) -> None:
         if self.n_neighbors is not None:
@@ -71,37 +86,37 @@ class NeighborsBase(Learner):
     def _new_distance(self, table: Table | None = None) -> Distance:
         return as_distance(self.metric, self.p, self.metric_params, table)
 
-    def _training_table(self, X: Any) -> Table:
-        """The columns of X that the distance reads."""
+    def encode_rows(self, X: Data, learning: bool = False) -> Table:
+        check_is_fitted(self)
+        return super().encode_rows(as_learned(X, self.schema_), learning)
+
+    def _start(self, rows: LabelledRows, marks_gaps: bool = True) -> None:
+        settings = (self._new_distance(rows.table), self.scale, self.algorithm, self.leaf_size, marks_gaps)
+        self._training = TrainingRows(rows, partial(Search, *settings))
+        self.n_samples_fit_, self._marks_gaps = len(rows.table), marks_gaps
+        present = self._training.current().present.table
+        self.effective_metric_, self.effective_metric_params_ = self._effective_metric(present)
+        self._remember(rows.table.schema, rows.table.positions)
+
+    def _read_rows(self, X: Data, adding: bool) -> Table:
+        """Training rows, in the columns that the distance reads."""
+        if adding:
+            return self.encode_rows(X, learning=True)
         self._check_params()
         table = learn_table_for(self._new_distance(), X, self.kinds, copy=True)
         return used_columns(self._new_distance(table), table)
 
-    def encode_rows(self, X: Any, learning: bool = False) -> Table:
-        check_is_fitted(self)
-        return super().encode_rows(as_learned(X, self.schema_), learning)
-
-    def _start(self, batch: LabelledRows, marks_gaps: bool = True) -> None:
-        """The distance is fitted again at each load, so the model keeps how it prices a gap."""
-        settings = (self._new_distance(batch.table), self.scale, self.algorithm, self.leaf_size, marks_gaps)
-        self._training = TrainingRows(batch, partial(Search, *settings))
-        self.n_samples_fit_, self._marks_gaps = len(batch.table), marks_gaps
-        self.effective_metric_, self.effective_metric_params_ = self._effective_metric(
-            self._training.current()[0].table
-        )
-        self._remember(batch.table.schema, batch.table.positions)
-
-    def _fit_batch(self, batch: LabelledRows) -> None:
-        self._start(batch)
+    def _keep_rows(self, rows: LabelledRows, adding: bool) -> None:
+        if adding:
+            self._training.add(rows)
+            self.n_samples_fit_ += len(rows.table)
+            self._remember(rows.table.schema, rows.table.positions)
+            return
+        self._start(rows)
         if self.scale is None:
             self._warn_if_swamped(self._search.table)
 
-    def _add_batch(self, batch: LabelledRows) -> None:
-        self._training.add(batch)
-        self.n_samples_fit_ += len(batch.table)
-        self._remember(batch.table.schema, batch.table.positions)
-
-    def _effective_metric(self, table: Table) -> tuple[Any, dict[str, Any]]:
+    def _effective_metric(self, table: Table) -> tuple[Metric, Params]:
         params = dict(self.metric_params or {})
         if not isinstance(self.metric, str) or self.metric != "minkowski":
             return self.metric, params
@@ -133,19 +148,19 @@ class NeighborsBase(Learner):
     @property
     def _search(self) -> Search:
         check_is_fitted(self)
-        return self._training.current()[1]
+        return self._training.current().search
 
     @property
     def distance_(self) -> Distance:
         """The fitted distance. It applies to rows as `scale` leaves them."""
         return fitted_copy(self._search.measure, self._search.distance)
 
-    def _queries(self, X: Any) -> Table | None:
+    def _queries(self, X: Data | None) -> Table | None:
         check_is_fitted(self)
         return None if X is None else self.encode_rows(X)
 
     def _checked_k(self, k: int | None, excludes_self: bool = False) -> int:
-        present = len(self._training.current()[0].table)
+        present = len(self._training.current().present.table)
         available = present - excludes_self
         if k is None:
             k = max(available, 1)
@@ -159,22 +174,24 @@ class NeighborsBase(Learner):
             )
         return int(k)
 
-    def kneighbors(self, X: Any = None, n_neighbors: int | None = None, return_distance: bool = True) -> Any:
-        """Distances to, and row numbers of, each row's nearest training rows: two (rows, k) arrays.
+    def kneighbors(
+        self, X: Data | None = None, n_neighbors: int | None = None, return_distance: bool = True
+    ) -> np.ndarray | tuple[np.ndarray, np.ndarray]:
+        """Find the nearest training rows of each row of X.
 
-        Nearest first, and equal distances in row order. Without X, the neighbours of each training row,
-        itself left out.
+        Returns their distances and their row numbers, two arrays of shape (rows, n_neighbors), or without
+        `return_distance` only the row numbers. The nearest comes first, and equal distances are in row order.
+        Without X, the queries are the training rows, and none is its own neighbour.
         """
         queries = self._queries(X)
         k = self._checked_k(self.n_neighbors if n_neighbors is None else n_neighbors, X is None)
-
         wanted, search = k + (X is None), self._search
 
         def nearest(found: Neighborhoods) -> Sequence[np.ndarray]:
             places = found.first(wanted)
             return found.distances[places], found.rows[places]
 
-        asked = self._training.given().table if queries is None else queries
+        asked = self._given.table if queries is None else queries
         distances, places = search.run(asked, wanted, nearest, self.n_jobs)
         rows = places if len(search.numbers) == self.n_samples_fit_ else search.numbers[places]
         if X is None:
@@ -184,13 +201,13 @@ class NeighborsBase(Learner):
         return (distances, rows) if return_distance else rows
 
     def kneighbors_graph(
-        self, X: Any = None, n_neighbors: int | None = None, mode: str = "connectivity"
-    ) -> Any:
-        """`kneighbors` as a CSR matrix of ones or, with `mode="distance"`, of distances."""
+        self, X: Data | None = None, n_neighbors: int | None = None, mode: str = "connectivity"
+    ) -> SparseMatrix:
+        """Return `kneighbors` as a CSR matrix of ones or, with `mode="distance"`, of distances."""
         distances, rows = self.kneighbors(X, n_neighbors)
         return self._graph(distances, rows, mode)
 
-    def _graph(self, distances: np.ndarray, rows: np.ndarray, mode: str) -> Any:
+    def _graph(self, distances: np.ndarray, rows: np.ndarray, mode: str) -> SparseMatrix:
         check_choice("mode", mode, ("connectivity", "distance"))
         starts, columns = np.cumsum([0, *map(len, rows)]), np.concatenate(rows)
         values = np.concatenate(distances) if mode == "distance" else np.ones(len(columns))
@@ -201,38 +218,20 @@ class NeighborsBase(Learner):
 
     def summary(self) -> str:
         distance = "Euclidean()" if self.effective_metric_ == "euclidean" else repr(self._search.measure)
-        is_scaled = self.scale and len(self._search.table.flat)
-        return "\n".join(
-            [
-                f"Nearest neighbours: {self.n_neighbors or 'all'} of {counted(self.model_size()[0], 'row')}",
-                f"distance: {distance}, {f'{self.scale} scaling' if is_scaled else 'unscaled'}",
-                self._columns_text(),
-            ]
-        )
+        scaling = f"{self.scale} scaling" if self.scale and len(self._search.table.flat) else "unscaled"
+        title = f"Nearest neighbours: {self.n_neighbors or 'all'} of {counted(self.model_size()[0], 'row')}"
+        return f"{title}\ndistance: {distance}, {scaling}\n{self._columns_text()}"
 
-    def _export(self) -> dict[str, Any]:
-        batch = self._training.given()
-        return super()._export() | {
-            "rows": batch.table.export(),
-            "targets": batch.targets,
-            "weights": batch.weights,
-            "is_present": batch.is_present,
-            "marks_gaps": self._marks_gaps,
-        }
+    @property
+    def _given(self) -> Annotated[LabelledRows, Saved(inline=True)]:
+        return self._training.current().given
 
-    def _restore(self, state: dict[str, Any]) -> None:
-        super()._restore(state)
-        self._check_params()
-        table = Table.restore(self.schema_, state["rows"])
-        table.refuse_infinity()
-        if not len(table) or not np.array_equal(table.positions, self.positions_):
+    @_given.setter
+    def _given(self, rows: LabelledRows) -> None:
+        if not len(rows.table) or not np.array_equal(rows.table.positions, self.positions_):
             raise ValueError("the rows do not fit the model's columns")
-        if state["targets"].ndim != 2 or len(state["targets"]) != len(table):
-            raise ValueError("the targets do not fit the rows")
-        weights, is_present = (
-            checked_weights(state["weights"], len(table)),
-            np.asarray(state["is_present"], bool),
-        )
-        if is_present.shape != weights.shape or weights[~is_present].any():
-            raise ValueError("the rows that are present do not fit the weights")
-        self._start(LabelledRows(table, state["targets"], weights, is_present), bool(state["marks_gaps"]))
+        self._start(replace(rows, targets=self._loaded_targets(rows.targets)), self._marks_gaps)
+
+    def _loaded_targets(self, targets: np.ndarray) -> np.ndarray:
+        """Check the targets from a model file, and give them the type that compiled code takes."""
+        return targets

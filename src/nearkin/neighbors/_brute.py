@@ -18,7 +18,7 @@ def scattered(count: int) -> np.ndarray:
     return np.argsort(np.arange(count) * 0.6180339887498949 % 1)
 
 
-class Everything(Index):
+class AllRowsIndex(Index):
     """Every row is a neighbour, so there is nothing to select or sort."""
 
     def room(self, k: int) -> int:
@@ -27,8 +27,8 @@ class Everything(Index):
     def search(self, queries: Packed, k: int, radius: float) -> Iterator[tuple[np.ndarray, Neighborhoods]]:
         count, rows = len(queries), len(self.packed)
         distances = self.distance.block(queries, self.packed).ravel()
-        everyone = np.tile(np.arange(rows), count)
-        yield np.arange(count), Neighborhoods(np.arange(count + 1) * rows, everyone, distances, False)
+        all_rows = np.tile(np.arange(rows), count)
+        yield np.arange(count), Neighborhoods(np.arange(count + 1) * rows, all_rows, distances, False)
 
 
 class BlockIndex(Index):
@@ -41,10 +41,10 @@ class BlockIndex(Index):
         self._tiles = [(pieces[i], packed[pieces[i][0] : pieces[i][-1] + 1]) for i in scattered(len(pieces))]
 
     def collect(self, queries: Packed, found: Candidates) -> None:
-        everyone = np.arange(len(queries))
+        all_queries = np.arange(len(queries))
         for rows, tile in self._tiles:
             checkpoint()
-            offer_block(found, self.values(queries, tile), everyone, rows[None])
+            offer_block(found, self.values(queries, tile), all_queries, rows[None])
 
 
 class PruningIndex(Index):
@@ -75,12 +75,9 @@ class ScreenIndex(Index[Points]):
 
     @staticmethod
     def suits(norm: Norm | None) -> bool:
-        return (
-            norm is not None
-            and norm.power == 2
-            and not norm.is_category.any()
-            and len(norm.weights) < 100_000
-        )
+        if norm is None:
+            return False
+        return norm.power == 2 and not norm.is_category.any() and len(norm.weights) < 100_000
 
     def __init__(self, distance: FittedDistance, packed: Points, n_jobs: int | None) -> None:
         super().__init__(distance, packed)
@@ -108,10 +105,8 @@ class ScreenIndex(Index[Points]):
         )
 
     def _single_queries(self, queries: Points) -> tuple[np.ndarray, np.ndarray]:
-        singles, squares = (
-            np.empty((len(queries), self._singles.shape[1]), np.float32),
-            np.empty(len(queries)),
-        )
+        singles = np.empty((len(queries), self._singles.shape[1]), np.float32)
+        squares = np.empty(len(queries))
         to_single(queries.values, self._centre, self._stretch, 1.0, singles, squares)
         singles[~(squares <= self._LARGEST_SQUARE)] = 0
         singles[:, -1] = 1
@@ -135,7 +130,7 @@ class ScreenIndex(Index[Points]):
 
     def collect(self, queries: Points, found: Candidates) -> None:
         singles, _, offsets = self._screened_queries(queries)
-        area = self._unit * self._unit
+        squared_unit = self._unit * self._unit
         # For many neighbours, a long first tile gives a tight bound, and so saves most of the offers.
         tile = self._TILE * (8 if found.smallest.shape[1] >= 16 and singles.shape[1] <= 128 else 1)
         tiles = self._tiles(tile)
@@ -143,7 +138,16 @@ class ScreenIndex(Index[Points]):
         step = max(1, self._WORK_PER_CALL // (singles.size * tile))
         for start in range(0, len(tiles), step):
             checkpoint()
-            screen(singles, offsets, area, self._singles, tiles[start : start + step], tile, scores, found)
+            screen(
+                singles,
+                offsets,
+                squared_unit,
+                self._singles,
+                tiles[start : start + step],
+                tile,
+                scores,
+                found,
+            )
 
     def distances(self, queries: Points, found: Neighborhoods) -> np.ndarray:
         initial, exact = self.norm.initial(queries), found.distances

@@ -1,21 +1,14 @@
 """Classification by the vote of the nearest rows."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
 import numpy as np
 from sklearn.base import ClassifierMixin
 from sklearn.utils import Tags
 
 from nearkin._runtime import NearkinError, listing, quoted
-from nearkin.data import (
-    Data,
-    Table,
-    Vector,
-    as_target,
-    encode_classes,
-    flattened,
-)
+from nearkin.data import Data, Saved, Table, Vector, as_target, encode_classes, flattened
 from nearkin.neighbors._base import unless_precomputed
 from nearkin.neighbors._index import Neighborhoods
 from nearkin.neighbors._vote_loops import clear_winners, resolve_close_votes, tally
@@ -91,7 +84,7 @@ class KNeighborsClassifier(ClassifierMixin, NeighborsPredictor):
     """
 
     # For each output, the classes in the order first seen: adding a class then renumbers no row.
-    _seen_classes: list[np.ndarray]
+    _seen_classes: Annotated[list[np.ndarray], Saved("classes", dtype=None)]
     outputs_2d_: bool
 
     def __sklearn_tags__(self) -> Tags:
@@ -134,11 +127,11 @@ class KNeighborsClassifier(ClassifierMixin, NeighborsPredictor):
 
     def _outputs(self) -> list[tuple[np.ndarray, np.ndarray]]:
         """For each output, the training rows' places among the classes, and the classes' shares."""
-        batch, _ = self._training.current()
+        present = self._training.current().present
         outputs = []
-        for seen, kept in zip(self._seen_classes, batch.targets.T):
+        for seen, kept in zip(self._seen_classes, present.targets.T):
             codes = np.argsort(np.argsort(seen))[kept]
-            outputs.append((codes, np.bincount(codes, batch.weights, len(seen)) / batch.weights.sum()))
+            outputs.append((codes, np.bincount(codes, present.weights, len(seen)) / present.weights.sum()))
         return outputs
 
     def _decider(self, method: str) -> Decide:
@@ -177,12 +170,12 @@ class KNeighborsClassifier(ClassifierMixin, NeighborsPredictor):
         are_plain = all(
             s.n_neighbors and isinstance(s.weights, str) and s.weights in EXPONENTS for s in settings
         )
-        weights = self._training.current()[0].weights
+        weights = self._training.current().present.weights
         return len(settings) > 2 and are_plain and not self.outputs_2d_ and bool((weights == 1).all())
 
     def _winners(self, queries: Table | None, settings: Sequence[NeighborsPredictor]) -> list[np.ndarray]:
         """Each setting's predictions, from one running tally for each weighting."""
-        (batch, search), [(codes, prior)] = self._training.current(), self._outputs()
+        (_, present, search, _), [(codes, prior)] = self._training.current(), self._outputs()
         own_counts = [self._checked_k(setting.n_neighbors, queries is None) for setting in settings]
         counts, places = np.unique(own_counts, return_inverse=True)
         exponents, kinds = np.unique([EXPONENTS[str(s.weights)] for s in settings], return_inverse=True)
@@ -190,7 +183,7 @@ class KNeighborsClassifier(ClassifierMixin, NeighborsPredictor):
         def reducer(found: Neighborhoods) -> list[np.ndarray]:
             winners = np.empty((len(exponents), len(counts), len(found)), np.int64)
             shares = np.empty((1, len(prior)))
-            buffers = np.empty((0, 0)), batch.weights, prior, np.empty(len(found.rows)), shares
+            buffers = np.empty((0, 0)), present.weights, prior, np.empty(len(found.rows)), shares
             for exponent, out in zip(exponents.tolist(), winners):
                 vote = found.starts, found.rows, found.distances, codes, counts, exponent
                 clear_winners(*vote, shares[0], out)
@@ -215,18 +208,18 @@ class KNeighborsClassifier(ClassifierMixin, NeighborsPredictor):
             f"\nclasses: {listing(np.sort(a), 12)}" for a in self._seen_classes
         )
 
-    def _export(self) -> dict[str, Any]:
-        return super()._export() | {"classes": self._seen_classes}
-
-    def _restore(self, state: dict[str, Any]) -> None:
-        seen, codes = list(state["classes"]), state["targets"]
-        sizes = [len(encode_classes(classes)[0]) for classes in seen]
-        if codes.dtype.kind != "i" or sizes != [*map(len, seen)] or codes.shape[1:] != (len(sizes),):
+    def _loaded_targets(self, targets: np.ndarray) -> np.ndarray:
+        sizes = [len(encode_classes(classes)[0]) for classes in self._seen_classes]
+        if (
+            targets.dtype.kind != "i"
+            or sizes != [*map(len, self._seen_classes)]
+            or targets.shape[1] != len(sizes)
+        ):
             raise ValueError("the classes do not fit the targets")
-        if not sizes or ((codes < 0) | (codes >= sizes)).any():
+        if not sizes or ((targets < 0) | (targets >= sizes)).any():
             raise ValueError("a row's class is not in the list of classes")
-        super()._restore(state)
-        self._seen_classes, self.outputs_2d_ = seen, len(seen) > 1
+        self.outputs_2d_ = len(sizes) > 1
+        return targets
 
 
 def _joined(seen: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -1,19 +1,18 @@
 """Which columns make a neighbour near."""
 
-from typing import Any
-
 import numpy as np
 
 from nearkin.data import Table
 from nearkin.neighbors._search import Search
 
-_MOST_COLUMNS, _TYPICAL_ROWS, _MOST_NAMED = 1000, 64, 3
+_MAX_COLUMNS, _TYPICAL_ROWS, _MAX_NAMED = 1000, 64, 3
 
 
-def column_details(search: Search, query: Table, rows: np.ndarray) -> list[dict[str, Any]]:
+def column_details(search: Search, query: Table, rows: np.ndarray) -> list[dict[str, object]]:
     """For each training row: its distance in each column alone, and where it is nearer than is usual."""
     table = search.table
-    if table.is_sparse or table.is_compact or not 1 < len(table.positions) <= _MOST_COLUMNS:
+    has_columns = not (table.is_sparse or table.is_compact or search.distance.traits.is_precomputed)
+    if not has_columns or not 1 < len(table.positions) <= _MAX_COLUMNS:
         return [{} for _ in rows]
     typical = np.linspace(0, len(table) - 1, min(len(table), _TYPICAL_ROWS)).astype(np.int64)
     others, packed = table.take(np.append(rows, typical)), search.pack(query)
@@ -23,14 +22,12 @@ def column_details(search: Search, query: Table, rows: np.ndarray) -> list[dict[
             for position in table.positions.tolist()
         ]
     )
-    names, usual = (
-        [table.schema.name(position) for position in table.positions],
-        alone[len(rows) :].mean(axis=0),
-    )
+    names = [table.schema.name(position) for position in table.positions]
+    usual = alone[len(rows) :].mean(axis=0)
     return [
         {
             "near_in": [
-                names[j] for j in np.argsort(own - usual, kind="stable")[:_MOST_NAMED] if own[j] < usual[j]
+                names[j] for j in np.argsort(own - usual, kind="stable")[:_MAX_NAMED] if own[j] < usual[j]
             ],
             "column_distances": dict(zip(names, own.tolist())),
         }

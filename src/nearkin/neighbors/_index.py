@@ -103,7 +103,7 @@ class Index(Generic[P]):
         complete = np.flatnonzero(~overflowed)
         if len(complete):
             kept = queries[complete] if overflowed.any() else queries
-            yield complete, self._settle(kept, found, complete, k, radius)
+            yield complete, self._neighborhoods(kept, found, complete, k, radius)
         # The others have many ties. Their bounds are now known, and so is the room that they need.
         needs = found.held + found.overflow_count
         waiting = np.flatnonzero(overflowed)[np.argsort(-needs[overflowed], kind="stable")]
@@ -117,10 +117,10 @@ class Index(Generic[P]):
             if again.overflow_count.any():
                 room *= 2
                 continue
-            yield group, self._settle(queries[group], again, np.arange(len(group)), k, radius)
+            yield group, self._neighborhoods(queries[group], again, np.arange(len(group)), k, radius)
             waiting, room = waiting[len(group) :], 0
 
-    def _settle(
+    def _neighborhoods(
         self, queries: P, found: Candidates, which: np.ndarray, k: int, radius: float
     ) -> Neighborhoods:
         most = found.held[which].sum()
@@ -128,8 +128,8 @@ class Index(Generic[P]):
         gather(found, which, starts, rows, values)
         rows = rows[: starts[-1]]
         distances = self.distances(queries, Neighborhoods(starts, rows, values[: starts[-1]], False))
-        settled = Neighborhoods(starts, rows, distances, False).trimmed(k, radius)
+        nearest = Neighborhoods(starts, rows, distances, False).trimmed(k, radius)
         # Compiled voting counts on k neighbours, and no bound admits a distance that is NaN.
-        if (np.diff(settled.starts) < k).any():
+        if (np.diff(nearest.starts) < k).any():
             raise NearkinError("the distances overflow; look for a huge value among the rows, or scale them")
-        return settled
+        return nearest

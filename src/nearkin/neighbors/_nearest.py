@@ -2,27 +2,15 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
-from nearkin.data import (
-    Data,
-    KindOptions,
-    Params,
-    SparseMatrix,
-    Table,
-    Vector,
-    check_number,
-    object_array,
-)
+from nearkin.data import Data, KindOptions, Params, SparseMatrix, Vector, check_number, object_array
+from nearkin.distances import Metric
 from nearkin.neighbors._base import NeighborsBase, unless_precomputed
 from nearkin.neighbors._index import Neighborhoods
 from nearkin.neighbors._training import LabelledRows
-
-
-def _unlabelled(table: Table) -> LabelledRows:
-    return LabelledRows(table, np.empty((len(table), 0)), np.ones(len(table)), np.ones(len(table), bool))
 
 
 class NearestNeighbors(NeighborsBase):
@@ -83,7 +71,7 @@ class NearestNeighbors(NeighborsBase):
         radius: float = 1.0,
         algorithm: str = "auto",
         leaf_size: int = 30,
-        metric: Any = "minkowski",
+        metric: Metric = "minkowski",
         p: float = 2,
         metric_params: Params | None = None,
         scale: str | None = None,
@@ -103,15 +91,17 @@ class NearestNeighbors(NeighborsBase):
 
     def fit(self, X: Data, y: Vector | None = None) -> Self:
         """Keep the rows of X. `y` is ignored."""
-        self._fit_batch(_unlabelled(self._training_table(X)))
-        return self
+        return self._learn_rows(X, adding=False)
 
     @unless_precomputed
     def partial_fit(self, X: Data, y: Vector | None = None) -> Self:
         """Add rows. The model is then the one that `fit` gives on all rows so far."""
-        if not self.__sklearn_is_fitted__():
-            return self.fit(X)
-        self._add_batch(_unlabelled(self.encode_rows(X, learning=True)))
+        return self._learn_rows(X, adding=True) if self.__sklearn_is_fitted__() else self.fit(X)
+
+    def _learn_rows(self, X: Data, adding: bool) -> Self:
+        table = self._read_rows(X, adding)
+        weights = np.ones(len(table))
+        self._keep_rows(LabelledRows(table, np.empty((len(table), 0)), weights, weights > 0), adding)
         return self
 
     def radius_neighbors(

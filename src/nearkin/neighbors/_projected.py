@@ -11,8 +11,8 @@ from nearkin.neighbors._brute import ScreenIndex
 from nearkin.neighbors._collect_loops import Candidates
 from nearkin.neighbors._screen_loops import screen, screen_projected
 
-_SAMPLE, _MOST_DIRECTIONS = 512, 128
-_LEAST_VARIANCE_KEPT = 0.8
+_SAMPLE, _MAX_DIRECTIONS = 512, 128
+_MIN_VARIANCE_KEPT = 0.8
 
 
 def _main_directions(sample: np.ndarray, count: int) -> np.ndarray | None:
@@ -21,7 +21,7 @@ def _main_directions(sample: np.ndarray, count: int) -> np.ndarray | None:
     start = sample[:: len(sample) // count][:count]
     basis = np.linalg.qr(sample.T @ (sample @ start.T))[0]
     kept = np.linalg.norm(sample @ basis) ** 2
-    return basis if kept > _LEAST_VARIANCE_KEPT * np.linalg.norm(sample) ** 2 else None
+    return basis if kept > _MIN_VARIANCE_KEPT * np.linalg.norm(sample) ** 2 else None
 
 
 class ProjectedIndex(ScreenIndex):
@@ -39,7 +39,7 @@ class ProjectedIndex(ScreenIndex):
     def __init__(self, distance: FittedDistance, packed: Points, n_jobs: int | None) -> None:
         super().__init__(distance, packed, n_jobs)
         singles = self._singles
-        count = min((singles.shape[1] - 1) // 4, _MOST_DIRECTIONS)
+        count = min((singles.shape[1] - 1) // 4, _MAX_DIRECTIONS)
         with single_threaded_blas():
             basis = _main_directions(singles[:: len(singles) // _SAMPLE, :-1], count)
         self.is_projected = basis is not None

@@ -1,13 +1,13 @@
 """Regression by the mean of the nearest rows."""
 
 from collections.abc import Sequence
-from typing import Any, Self
+from typing import Annotated, Self
 
 import numpy as np
 from sklearn.base import RegressorMixin
 
 from nearkin._runtime import NearkinError
-from nearkin.data import Data, Table, Vector, numeric_target
+from nearkin.data import Data, Saved, Table, Vector, numeric_target
 from nearkin.neighbors._base import unless_precomputed
 from nearkin.neighbors._index import Neighborhoods
 from nearkin.neighbors._vote_loops import average
@@ -83,12 +83,12 @@ class KNeighborsRegressor(RegressorMixin, NeighborsPredictor):
         return numeric_target(target).reshape(len(target), -1), {"_target_shape": target.shape[1:]}
 
     def _decider(self, method: str) -> Decide:
-        batch, _ = self._training.current()
-        fallback = (batch.weights / batch.weights.sum()) @ batch.targets
+        present = self._training.current().present
+        fallback = (present.weights / present.weights.sum()) @ present.targets
 
         def means(found: Neighborhoods, votes: np.ndarray) -> Sequence[np.ndarray]:
             out = np.empty((len(found), len(fallback)))
-            average(found.starts, found.rows, votes, batch.targets, fallback, out)
+            average(found.starts, found.rows, votes, present.targets, fallback, out)
             return [out]
 
         return means
@@ -100,12 +100,17 @@ class KNeighborsRegressor(RegressorMixin, NeighborsPredictor):
         prediction = self.predict(query).item()
         return prediction, prediction, "predicted value", kept, kept
 
-    def _export(self) -> dict[str, Any]:
-        return super()._export() | {"target_is_2d": bool(self._target_shape)}
-
-    def _restore(self, state: dict[str, Any]) -> None:
-        targets = numeric_target(state["targets"])
+    def _loaded_targets(self, targets: np.ndarray) -> np.ndarray:
+        targets = numeric_target(targets)
         if not targets.size or not np.isfinite(targets).all():
             raise ValueError("the targets are not all numbers")
-        super()._restore(state | {"targets": targets})
-        self._target_shape = targets.shape[1:] if state["target_is_2d"] or targets.shape[1] != 1 else ()
+        return targets
+
+    @property
+    def _target_is_2d(self) -> Annotated[bool, Saved()]:
+        return bool(self._target_shape)
+
+    @_target_is_2d.setter
+    def _target_is_2d(self, is_2d: bool) -> None:
+        shape = self._given.targets.shape[1:]
+        self._target_shape = shape if is_2d or shape != (1,) else ()

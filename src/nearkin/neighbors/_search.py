@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Sequence
-from typing import Any
 
 import numpy as np
 
@@ -11,7 +10,7 @@ from nearkin.data import Table, distinct_rows
 from nearkin.distances import Distance
 from nearkin.measures import FitOptions, Packed, bind, fit_measure
 from nearkin.neighbors._ball_tree import BallTree
-from nearkin.neighbors._brute import BlockIndex, Everything, PruningIndex, ScreenIndex
+from nearkin.neighbors._brute import AllRowsIndex, BlockIndex, PruningIndex, ScreenIndex
 from nearkin.neighbors._index import MAX_CANDIDATES, Index, Neighborhoods
 from nearkin.neighbors._kd_tree import KDTree
 from nearkin.neighbors._projected import ProjectedIndex
@@ -21,9 +20,9 @@ ALGORITHMS = ("auto", "brute", "kd_tree", "ball_tree")
 # Turns a batch's neighbourhoods into arrays with one entry a query.
 Reducer = Callable[[Neighborhoods], Sequence[np.ndarray]]
 
-_MOST_KD_COLUMNS = 24
-_FEWEST_ROWS_FOR_A_TREE = 2000
-_FEWEST_QUERIES_FOR_A_TREE = 100
+_MAX_KD_COLUMNS = 24
+_MIN_TREE_ROWS = 2000
+_MIN_TREE_QUERIES = 100
 
 
 class Search:
@@ -43,33 +42,23 @@ class Search:
         is_present: np.ndarray,
     ) -> None:
         self._binding = binding = bind(measure, table, is_present, scale)
-        self.table, self.numbers, self.measure, self.leaf_size = (
-            binding.table,
-            binding.numbers,
-            measure,
-            leaf_size,
-        )
+        self.table, self.numbers = binding.table, binding.numbers
+        self.measure, self.leaf_size = measure, leaf_size
         self._absent = None if is_present.all() else table.take(np.flatnonzero(~is_present))
-        scaled = binding.scale(binding.table)
-        self.distance = fit_measure(
-            measure,
-            scaled,
-            FitOptions(None, marks_gaps, table.shared_values if algorithm == "auto" else None),
-        )
+        scaled, shared = binding.scale(binding.table), table.shared_values if algorithm == "auto" else None
+        self.distance = fit_measure(measure, scaled, FitOptions(None, marks_gaps, shared))
         self.packed = self.distance.pack(scaled)
         self.algorithm = self._usable(algorithm)
-        self._indexes: dict[str, Index | None] = {}
+        self._indexes: dict[str, Index] = {}
         self._queries_seen = 0
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> dict[str, object]:
         return self.__dict__ | {"_indexes": {}}
 
     def _usable(self, algorithm: str) -> str:
         distance = self.distance
-        lacks = {"kd_tree": distance.norm is None, "ball_tree": not self.measure.is_metric}.get(
-            algorithm, False
-        )
-        if not lacks:
+        is_usable = {"kd_tree": distance.norm is not None, "ball_tree": self.measure.is_metric}
+        if is_usable.get(algorithm, True):
             return algorithm
         if algorithm == "ball_tree" and distance.traits.calls_python:
             notify(
@@ -91,72 +80,48 @@ class Search:
 
     def index(self, queries: int, k: int, n_jobs: int | None) -> Index:
         self._queries_seen += queries
-        if self.algorithm != "auto":
-            name = self.algorithm
-        elif self.distance.prunes:
-            name = "pruning"
-        elif self._queries_seen < _FEWEST_QUERIES_FOR_A_TREE:
-            name = "brute"
-        elif self._may_project(queries, k):
-            name = "projected"
-        else:
-            name = self._promising_tree(k)
+        return self._named(
+            self._choose(queries, k) if self.algorithm == "auto" else self.algorithm, k, n_jobs
+        )
+
+    def _choose(self, queries: int, k: int) -> str:
+        rows, norm = len(self.packed), self.distance.norm
+        if self.distance.prunes:
+            return "pruning"
+        if self._queries_seen < _MIN_TREE_QUERIES or 20 * k > rows:
+            return "brute"
+        if norm is None:
+            is_large = rows >= (300 if self.distance.traits.calls_python else 50_000)
+            return (
+                "ball_tree" if is_large and self.measure.is_metric and not self.table.is_sparse else "brute"
+            )
+        if ScreenIndex.suits(norm) and ProjectedIndex.may_pay(rows, len(norm.weights), queries, k):
+            return "projected"
+        return "kd_tree" if rows >= _MIN_TREE_ROWS and len(norm.weights) <= _MAX_KD_COLUMNS else "brute"
+
+    def _named(self, name: str, k: int, n_jobs: int | None) -> Index:
         if name not in self._indexes:
             self._indexes[name] = self._build(name, k, n_jobs)
-        if self._indexes[name] is None and "brute" not in self._indexes:
-            self._indexes["brute"] = self._build("brute", k, n_jobs)
-        index = self._indexes[name] or self._indexes["brute"]
-        assert index is not None
-        return index
+        return self._indexes[name]
 
-    def _may_project(self, queries: int, k: int) -> bool:
-        norm = self.distance.norm
-        return (
-            norm is not None
-            and ScreenIndex.suits(norm)
-            and ProjectedIndex.may_pay(len(self.packed), len(norm.weights), queries, k)
-        )
-
-    def _promising_tree(self, k: int) -> str:
-        rows, norm = len(self.packed), self.distance.norm
-        if 20 * k > rows:
-            return "brute"
-        if norm is not None:
-            return (
-                "kd_tree"
-                if rows >= _FEWEST_ROWS_FOR_A_TREE and len(norm.weights) <= _MOST_KD_COLUMNS
-                else "brute"
-            )
-        enough = 300 if self.distance.traits.calls_python else 50_000
-        return (
-            "ball_tree" if self.measure.is_metric and rows >= enough and not self.table.is_sparse else "brute"
-        )
-
-    def _build(self, name: str, k: int, n_jobs: int | None) -> Index | None:
-        """None for an automatic KD-tree that turns out not to pay."""
-        distance, packed = self.distance, self.packed
-        screens = ScreenIndex.suits(distance.norm)
+    def _build(self, name: str, k: int, n_jobs: int | None) -> Index:
+        distance, packed, screens = self.distance, self.packed, ScreenIndex.suits(self.distance.norm)
         if name == "pruning":
             return PruningIndex(distance, packed)
         if name == "projected":
             return ProjectedIndex(distance, packed, n_jobs)
         if name == "kd_tree":
-            tree = KDTree(
-                distance, packed, max(self.leaf_size, 64) if self.algorithm == "auto" else self.leaf_size
-            )
-            pays = self.algorithm != "auto" or tree.share_visited(k) < (0.15 if screens else 0.6)
-            return tree if pays else None
+            is_automatic = self.algorithm == "auto"
+            tree = KDTree(distance, packed, max(self.leaf_size, 64) if is_automatic else self.leaf_size)
+            pays = not is_automatic or tree.share_visited(k) < (0.15 if screens else 0.6)
+            return tree if pays else self._named("brute", k, n_jobs)
         if name == "ball_tree":
             # A node costs a call from Python, which only a large leaf repays.
-            leaf_size = (
-                self.leaf_size
-                if distance.traits.calls_python
-                else max(self.leaf_size, math.isqrt(len(packed)))
-            )
-            return BallTree(distance, packed, leaf_size)
+            smallest = 1 if distance.traits.calls_python else math.isqrt(len(packed))
+            return BallTree(distance, packed, max(self.leaf_size, smallest))
         return ScreenIndex(distance, packed, n_jobs) if screens else BlockIndex(distance, packed)
 
-    def _fewest_for_a_thread(self) -> int:
+    def _min_batch_size(self) -> int:
         """Threads pay only from about a millisecond of work."""
         if norm := self.distance.norm:
             pair = max(len(norm.weights), 8)
@@ -175,18 +140,15 @@ class Search:
         """
         # Where queries repeat, so do the training rows, and each query has a great many ties.
         if table is not None and radius == math.inf and (repeats := distinct_rows(table)):
-            return [
-                result[repeats[1]] for result in self._run(table.take(repeats[0]), k, reducer, n_jobs, radius)
-            ]
+            firsts, places = repeats
+            return [result[places] for result in self._run(table.take(firsts), k, reducer, n_jobs, radius)]
         results = self._run(table, k, reducer, n_jobs, radius)
         if table is not None or self._absent is None:
             return results
         absent = np.delete(np.arange(len(self.table) + len(self._absent)), self.numbers)
         order = np.argsort(np.append(self.numbers, absent))
-        return [
-            np.concatenate(both)[order]
-            for both in zip(results, self._run(self._absent, k, reducer, n_jobs, radius))
-        ]
+        others = self._run(self._absent, k, reducer, n_jobs, radius)
+        return [np.concatenate(both)[order] for both in zip(results, others)]
 
     def _run(
         self, table: Table | None, k: int, reducer: Reducer, n_jobs: int | None, radius: float
@@ -197,7 +159,7 @@ class Search:
         if count == 0:
             raise NearkinError("there are no rows to answer for; X is empty")
         takes_all = k == 0 and radius == math.inf
-        index = Everything(self.distance, self.packed) if takes_all else self.index(count, wanted, n_jobs)
+        index = AllRowsIndex(self.distance, self.packed) if takes_all else self.index(count, wanted, n_jobs)
         order = index.order(packed)
 
         def answer(batch: slice) -> list[tuple[np.ndarray, Sequence[np.ndarray]]]:
@@ -208,7 +170,7 @@ class Search:
                 parts.append((numbers[which], reducer(found.trimmed(k) if table is None and k else found)))
             return parts
 
-        smallest = min(index.batch_size, self._fewest_for_a_thread())
+        smallest = min(index.batch_size, self._min_batch_size())
         slices = batches(count, min(index.batch_size, MAX_CANDIDATES // index.room(wanted)), n_jobs, smallest)
         parts = [part for done in parallel_map(answer, slices, n_jobs, "Finding neighbours") for part in done]
         results = [np.empty((count, *array.shape[1:]), array.dtype) for array in parts[0][1]]

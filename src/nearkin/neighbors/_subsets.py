@@ -21,7 +21,7 @@ _ADDITIVE = (Euclidean, Hamming, Manhattan, Minkowski, Mixed)
 _TILE_CELLS, _STACK_CELLS = 1 << 16, 1 << 18
 
 
-class _Stacked(Index):
+class _PrecomputedIndex(Index):
     """Each query is given as its reduced distances from all training rows."""
 
     def collect(self, queries: np.ndarray, found: Candidates) -> None:
@@ -33,7 +33,7 @@ class SubsetVotes:
 
     def __init__(self, model: "NeighborsPredictor", queries: Table, norm: Norm) -> None:
         search = model._search
-        self._voter, self._norm, self._index = model, norm, _Stacked(search.distance, search.packed)
+        self._model, self._norm, self._index = model, norm, _PrecomputedIndex(search.distance, search.packed)
         self._rows, self._queries = cast(Points, search.packed), cast(Points, search.pack(queries))
         self._flat = search.table.flat
         # Mixed packs a flag for each column with gaps after the columns themselves.
@@ -73,7 +73,7 @@ class SubsetVotes:
                 found.append(self._decided(np.concatenate(stack), method))
             answers.append(np.concatenate(found).reshape(len(changed), len(queries), -1))
         decided = list(np.concatenate(answers, axis=1))
-        return [*map(self._voter._predictions, decided)] if method == "predict" else decided
+        return [*map(self._model._predictions, decided)] if method == "predict" else decided
 
     def _terms(self, queries: Points, columns: np.ndarray) -> np.ndarray:
         """The sum of these columns' terms, for each query and training row."""
@@ -101,10 +101,10 @@ class SubsetVotes:
         yield from self._all_but_each(queries, base + self._terms(queries, first), second)
 
     def _decided(self, block: np.ndarray, method: str) -> np.ndarray:
-        voter, decided = self._voter, np.empty(0)
-        k = voter._checked_k(voter.n_neighbors)
+        model, decided = self._model, np.empty(0)
+        k = model._checked_k(model.n_neighbors)
         for which, found in self._index.search(block, k, np.inf):
-            part = voter._decide_among(found, k, method)
+            part = model._decide_among(found, k, method)
             if not len(decided):
                 decided = np.empty((len(block), part.shape[1]), part.dtype)
             decided[which] = part

@@ -1,21 +1,39 @@
 """The rows that a neighbour model keeps, which can be added to."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from dataclasses import dataclass
+from typing import Annotated, NamedTuple
 
 import numpy as np
 
-from nearkin.data import Table, concatenate
+from nearkin.data import Saved, Table, checked_weights, concatenate
 from nearkin.neighbors._search import Search
 
 
-class LabelledRows(NamedTuple):
-    table: Table
-    targets: np.ndarray  # (rows, outputs): numbers, or classes in the order first seen
-    weights: np.ndarray
+@dataclass(frozen=True, eq=False)
+class LabelledRows:
+    table: Annotated[Table, Saved("rows", shape=("rows",))]
+    # A column for each output: numbers, or the classes' places in the order first seen.
+    targets: Annotated[np.ndarray, Saved(dtype=None, shape=("rows", "outputs"))]
+    weights: Annotated[np.ndarray, Saved(shape=("rows",))]
     # The others take no part in the model, and are kept only to be answered for. New rows are present if they
     # have weight; in a model from format 1, all are.
-    is_present: np.ndarray
+    is_present: Annotated[np.ndarray, Saved(dtype=bool, shape=("rows",))]
+
+    @property
+    def arrays(self) -> tuple[np.ndarray, ...]:
+        return self.targets, self.weights, self.is_present
+
+    def _after_load(self) -> None:
+        if checked_weights(self.weights, len(self.table))[~self.is_present].any():
+            raise ValueError("the rows that are present do not fit the weights")
+
+
+class Snapshot(NamedTuple):
+    given: LabelledRows
+    present: LabelledRows
+    search: Search
+    waiting: list[LabelledRows]
 
 
 class TrainingRows:
@@ -24,33 +42,25 @@ class TrainingRows:
     def __init__(self, first: LabelledRows, make_search: Callable[[Table, np.ndarray], Search]) -> None:
         self._make_search = make_search
         # One attribute, so that a query on another thread never sees half an update.
-        self._state = self._searchable(first)
+        self._state = self._snapshot(first)
 
-    def _searchable(
-        self, given: LabelledRows
-    ) -> tuple[LabelledRows, LabelledRows, Search, list[LabelledRows]]:
+    def _snapshot(self, given: LabelledRows) -> Snapshot:
         search, present = self._make_search(given.table, given.is_present), given
         if not given.is_present.all():
-            present = LabelledRows(search.table, *(values[search.numbers] for values in given[1:]))
-        return given, present, search, []
+            present = LabelledRows(search.table, *(values[search.numbers] for values in given.arrays))
+        return Snapshot(given, present, search, [])
 
-    def add(self, batch: LabelledRows) -> None:
+    def add(self, rows: LabelledRows) -> None:
         *_, search, waiting = self._state
-        search.pack(batch.table.take(np.flatnonzero(batch.is_present)))  # refuse now what it cannot take
-        waiting.append(batch)
+        search.pack(rows.table.take(np.flatnonzero(rows.is_present)))  # refuse now what it cannot take
+        waiting.append(rows)
 
-    def _merged(self) -> tuple[LabelledRows, LabelledRows, Search, list[LabelledRows]]:
-        state = given, *_, waiting = self._state
-        if waiting:
-            tables, *others = zip(given, *waiting)
-            state = self._state = self._searchable(
-                LabelledRows(concatenate(tables), *map(np.concatenate, others))
-            )
+    def current(self) -> Snapshot:
+        """All rows so far, those of them that are present, and the search among these."""
+        state = self._state
+        if state.waiting:
+            parts = [state.given, *state.waiting]
+            arrays = map(np.concatenate, zip(*(part.arrays for part in parts)))
+            table = concatenate([part.table for part in parts])
+            state = self._state = self._snapshot(LabelledRows(table, *arrays))
         return state
-
-    def given(self) -> LabelledRows:
-        return self._merged()[0]
-
-    def current(self) -> tuple[LabelledRows, Search]:
-        """The rows that are present, and the search among them."""
-        return self._merged()[1:3]

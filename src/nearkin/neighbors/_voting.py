@@ -22,6 +22,7 @@ from nearkin.data import (
     log_spaced_integers,
     plain,
 )
+from nearkin.distances import Metric
 from nearkin.neighbors._base import NeighborsBase
 from nearkin.neighbors._explain import column_details
 from nearkin.neighbors._index import Neighborhoods
@@ -62,7 +63,7 @@ class NeighborsPredictor(MultiOutputMixin, NeighborsBase):
         algorithm: str = "auto",
         leaf_size: int = 30,
         p: float = 2,
-        metric: Any = "minkowski",
+        metric: Metric = "minkowski",
         metric_params: Params | None = None,
         scale: str | None = None,
         kinds: KindOptions | None = None,
@@ -85,11 +86,11 @@ class NeighborsPredictor(MultiOutputMixin, NeighborsBase):
             check_choice("weights", self.weights, list(EXPONENTS))
 
     def _learn_rows(self, X: Data, y: Vector, sample_weight: Vector | None, adding: bool) -> Self:
-        table = self.encode_rows(X, learning=True) if adding else self._training_table(X)
+        table = self._read_rows(X, adding)
         target = checked_target(y, len(table), several=True)
         weights = checked_weights(sample_weight, len(table))
         targets, attributes = self._encode_targets(target, adding)
-        (self._add_batch if adding else self._fit_batch)(LabelledRows(table, targets, weights, weights > 0))
+        self._keep_rows(LabelledRows(table, targets, weights, weights > 0), adding)
         self.__dict__.update(attributes)
         return self
 
@@ -116,14 +117,14 @@ class NeighborsPredictor(MultiOutputMixin, NeighborsBase):
         self, queries: Table | None, settings: Sequence["NeighborsPredictor"], decide: Decide
     ) -> list[np.ndarray]:
         """One search, and `decide` under each setting's number of neighbours and weighting."""
-        batch, search = self._training.current()
+        _, present, search, _ = self._training.current()
         counts = [self._checked_k(setting.n_neighbors, queries is None) for setting in settings]
         # If all rows vote and no function needs them in order, there is nothing to search for.
         takes_all = all(setting.n_neighbors is None and not callable(setting.weights) for setting in settings)
 
         def reducer(found: Neighborhoods) -> list[np.ndarray]:
             votes = (
-                _votes(found, 0 if takes_all else k, s.weights, batch.weights)
+                _votes(found, 0 if takes_all else k, s.weights, present.weights)
                 for s, k in zip(settings, counts)
             )
             return [array for shares in votes for array in decide(found, shares)]
@@ -158,14 +159,11 @@ class NeighborsPredictor(MultiOutputMixin, NeighborsBase):
     ) -> SubsetVotes | None:
         """For feature selection: answers under many subsets of the columns, if the distance allows."""
         model = self.with_params({}).fit(train, y, weights)
-        return (
-            SubsetVotes.of(model, model.encode_rows(test))
-            if len(model.positions_) == len(train.positions)
-            else None
-        )
+        reads_all = len(model.positions_) == len(train.positions)
+        return SubsetVotes.of(model, model.encode_rows(test)) if reads_all else None
 
     def _decide_among(self, found: Neighborhoods, k: int, method: str) -> np.ndarray:
-        votes = _votes(found, k, self.weights, self._training.current()[0].weights)
+        votes = _votes(found, k, self.weights, self._training.current().present.weights)
         return self._decider(method)(found, votes)[0]
 
     def _answers(
@@ -180,8 +178,8 @@ class NeighborsPredictor(MultiOutputMixin, NeighborsBase):
         target and values, its distance in each column alone, and the columns that it is `near_in`.
         """
         query = self._one_row(X, row)
-        batch, search = self._training.current()
-        if batch.targets.shape[1] > 1:
+        _, present, search, _ = self._training.current()
+        if present.targets.shape[1] > 1:
             raise NearkinError("explain needs a model with one target")
 
         def with_votes(found: Neighborhoods, votes: np.ndarray) -> Sequence[np.ndarray]:
@@ -189,15 +187,15 @@ class NeighborsPredictor(MultiOutputMixin, NeighborsBase):
             return [array[None, order[votes[order] > 0]] for array in (found.rows, found.distances, votes)]
 
         rows, distances, votes = (array[0] for array in self._decide(query, [self], with_votes))
-        prediction, score, meaning, targets, unit_parts = self._explain_targets(query, batch.targets[rows, 0])
-        numbers, neighbours = search.numbers[rows], batch.table.take(rows)
+        prediction, score, meaning, targets, unit_parts = self._explain_targets(
+            query, present.targets[rows, 0]
+        )
+        numbers, neighbours = search.numbers[rows], present.table.take(rows)
         labels = [row_label(number) for number in numbers]
         has_values = not (neighbours.is_sparse or neighbours.is_compact or self._is_precomputed)
         shown = neighbours.positions.tolist() if has_values else []
         cells = {self.schema_.name(position): neighbours.cells(position) for position in shown}
-        columns: list[dict[str, Any]] = (
-            [{}] * len(rows) if self._is_precomputed else column_details(search, query, rows)
-        )
+        columns = column_details(search, query, rows)
         details = {
             label: plain(
                 {"row": numbers[i], "distance": distances[i], "vote": votes[i], "target": targets[i]}

@@ -1,28 +1,41 @@
 """What all kernel learners share: preparing rows and a kernel, and holding the fitted expansion."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Annotated, Self
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from nearkin._runtime import NearkinWarning, notify, quoted, setting, thread_count
+from nearkin._runtime import NearkinError, NearkinWarning, notify, quoted, setting, thread_count
 from nearkin.data import (
-    Candidate,
+    Data,
+    Explanation,
+    KindOptions,
     Learner,
+    Matrix,
+    Params,
+    Saved,
     Scaling,
+    SparseMatrix,
     Table,
+    Vector,
     check_finite,
     check_scale,
     checked_weights,
+    encode,
+    group_candidates,
+    loaded_table,
     swamping,
 )
 from nearkin.kernels import (
     WITH_GAMMA,
     FittedKernel,
     Kernel,
+    KernelChoice,
     Precomputed,
     as_kernel,
     column_spreads,
@@ -40,6 +53,7 @@ from nearkin.measures import (
     used_columns,
 )
 from nearkin.svm._expansion import Expansion
+from nearkin.svm._explain import explain_output
 from nearkin.svm._shapley import typical_row
 
 _GAMMA_FACTORS = (0.25, 1, 4)
@@ -61,24 +75,32 @@ class Training(Binding):
 
 
 def rounded(value: float) -> float:
+    """To two significant digits, for a grid that people read."""
     return float(f"{value:.2g}")
 
 
 class KernelLearner(Learner):
-    kernel: Any
-    gamma: Any
+    """A learner whose model is a weighted sum of kernel values with some of its training rows."""
+
+    kernel: KernelChoice
+    gamma: float | str | None
     degree: float
     coef0: float
     cache_size: float
     scale: str | None
-    kinds: Any
+    kinds: KindOptions | None
     n_jobs: int | None
 
-    _model: Expansion
+    _model: Annotated[Expansion, Saved(inline=True)]
+    _gamma: Annotated[float | None, Saved()]
+    _typical: Annotated[np.ndarray, Saved()]
+    _training_rows: Annotated[int, Saved()]
+    # The parameters whose values can share a sweep's work.
+    _swept: tuple[str, ...]
     # Whether the model has a free intercept, which lets it centre linear terms.
     _is_centred: bool
 
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         if self._is_precomputed:
             tags.input_tags.pairwise = True
@@ -102,6 +124,11 @@ class KernelLearner(Learner):
         check_is_fitted(self)
         return fitted_copy(self._model.kernel, self._model.fitted_kernel)
 
+    @property
+    def shape_fit_(self) -> tuple[int, int]:
+        """The shape of the training data."""
+        return self._training_rows, self.schema_.width
+
     def _check_params(self) -> None:
         check_finite("cache_size", self.cache_size, 0, above=True)
         check_finite("degree", self.degree, 0)
@@ -109,15 +136,15 @@ class KernelLearner(Learner):
         check_scale(self.scale)
         thread_count(self.n_jobs)
 
-    def _new_kernel(self, table: Table, gamma: Any) -> Kernel:
+    def _new_kernel(self, table: Table, gamma: float | str | None) -> Kernel:
         params = getattr(self, "kernel_params", None)
         return as_kernel(self.kernel, table, gamma, self.degree, self.coef0, params)
 
-    def encode_rows(self, X: Any, learning: bool = False) -> Table:
+    def encode_rows(self, X: Data, learning: bool = False) -> Table:
         check_is_fitted(self)
         return super().encode_rows(as_learned(X, self.schema_), learning)
 
-    def _training(self, X: Any, sample_weight: Any) -> Training:
+    def _training(self, X: Data, sample_weight: Vector | None) -> Training:
         self._check_params()
         table = learn_table_for(self.kernel, X, self.kinds)
         kernel = self._new_kernel(table, 1.0)
@@ -125,12 +152,9 @@ class KernelLearner(Learner):
         binding = bind(kernel, given, weights > 0, self.scale, None if sample_weight is None else weights)
         return Training(**vars(binding), weights=weights[binding.numbers])
 
-    def _packed_training(self, training: Training, gamma: Any) -> tuple[FittedKernel, Packed]:
-        kernel = fit_measure(
-            self._new_kernel(training.scaled, gamma),
-            training.scaled,
-            FitOptions(shared=training.table.shared_values),
-        )
+    def _packed_training(self, training: Training, gamma: float | str | None) -> tuple[FittedKernel, Packed]:
+        options = FitOptions(shared=training.table.shared_values)
+        kernel = fit_measure(self._new_kernel(training.scaled, gamma), training.scaled, options)
         return kernel, self._pack(kernel, training.scaled)
 
     def _pack(self, kernel: FittedKernel, table: Table) -> Packed:
@@ -141,7 +165,7 @@ class KernelLearner(Learner):
         training: Training,
         kernel: FittedKernel,
         places: np.ndarray,
-        coefficients: Any,
+        coefficients: SparseMatrix,
         intercept: np.ndarray,
         weights: np.ndarray | None = None,
     ) -> None:
@@ -161,13 +185,12 @@ class KernelLearner(Learner):
             self._is_centred,
             weights,
         )
-        self._typical = typical_row(table)
-        self.shape_fit_ = (len(training.given), table.schema.width)
+        self._typical, self._training_rows = typical_row(table), len(training.given)
         self._remember(table.schema, training.given.positions)
         if self.scale is None and self._is_named("rbf"):
             _warn_if_swamped(table)
 
-    def _as_matrix(self, rows: Table) -> Any:
+    def _as_matrix(self, rows: Table) -> Matrix:
         if self._is_precomputed:
             return np.empty((0, 0))
         if not np.isin(list(rows.schema.kinds), rows.positions).any():
@@ -176,11 +199,48 @@ class KernelLearner(Learner):
         return np.column_stack([rows.cells(position) for position in rows.positions.tolist()])
 
     def _gamma_for(self, table: Table) -> float | None:
-        return (
-            gamma_for(table, self.gamma) if self._is_named(*WITH_GAMMA) and self.gamma is not None else None
-        )
+        has_gamma = self._is_named(*WITH_GAMMA) and self.gamma is not None
+        return gamma_for(table, self.gamma) if has_gamma else None
 
-    def _kernel_grid(self, table: Table) -> tuple[list[Candidate], float]:
+    def explain(self, X: Data, row: int = 0) -> Explanation:
+        """Split one row's prediction among the columns or, as in `SVC.explain`, the training rows."""
+        query = self._one_row(X, row)
+        if len(self._model.intercept) > 1:
+            raise NearkinError("explain needs a model with one target")
+        prediction = self.predict(query).item()
+        return explain_output(self._model, query, self._typical, np.ones(1), prediction, "prediction")
+
+    def sweep(
+        self,
+        candidates: Sequence[Params],
+        train: Data,
+        y: np.ndarray,
+        weights: np.ndarray | None,
+        test: Data,
+        method: str = "predict",
+    ) -> list[np.ndarray]:
+        """Predict `test` under each candidate, sharing kernel values between values of the penalty."""
+        answers: dict[int, np.ndarray] = {}
+        for shared, members in group_candidates(candidates, self._swept):
+            base = self.with_params(shared)
+            getattr(base, method)  # as a refit would, refuse probabilities that were not asked for
+            own = ({name: candidates[k][name] for name in candidates[k].keys() - shared} for k in members)
+            models = [*map(base.shallow_copy, own)]
+            training = models[0]._training(train, weights)
+            schema, positions = training.table.schema, training.table.positions
+            queries = training.scaling.apply(
+                encode(as_learned(test, schema), schema, positions, type(self).__name__)
+            )
+            answers.update(zip(members, models[0]._sweep_group(models, training, y, queries, method)))
+        return [answers[k] for k in range(len(candidates))]
+
+    def _sweep_group(
+        self, models: list[Self], training: Training, y: np.ndarray, queries: Table, method: str
+    ) -> list[np.ndarray]:
+        """The answers of `models`, which differ from this one only in `_swept`, for scaled queries."""
+        raise NotImplementedError
+
+    def _kernel_grid(self, table: Table) -> tuple[list[Params], float]:
         """Values of gamma to try, smoothest first, and the kernel's usual value on a row with itself."""
         training = self._training(table, None)
         sample = training.scaled
@@ -195,32 +255,21 @@ class KernelLearner(Learner):
         return [{"gamma": rounded(usual * factor)} for factor in _GAMMA_FACTORS], size
 
     def _describe(self) -> list[str]:
-        kernel = (
-            repr(self._model.kernel) if self._gamma is None else f"{self.kernel}, gamma = {self._gamma:.4g}"
-        )
-        if self._is_named("poly", "polynomial", "sigmoid") or self._model.rows.items:
-            kernel = repr(self._model.kernel)
         if self._is_precomputed:
             return ["kernel: precomputed"]
-        return [
-            f"kernel: {kernel}, {f'{self.scale} scaling' if self.scale else 'unscaled'}",
-            self._columns_text(),
-        ]
+        kernel, scaling = repr(self._model.kernel), f"{self.scale} scaling" if self.scale else "unscaled"
+        has_other_parameters = self._is_named("poly", "polynomial", "sigmoid") or self._model.rows.items
+        if self._gamma is not None and not has_other_parameters:
+            kernel = f"{self.kernel}, gamma = {self._gamma:.4g}"
+        return [f"kernel: {kernel}, {scaling}", self._columns_text()]
 
-    def _export(self) -> dict[str, Any]:
-        fitted = {"gamma": self._gamma, "typical": self._typical, "training_rows": self.shape_fit_[0]}
-        return super()._export() | self._model.export() | fitted
-
-    def _restore(self, state: dict[str, Any]) -> None:
-        super()._restore(state)
-        self._check_params()
-        self._gamma = None if state["gamma"] is None else float(state["gamma"])
-        kernel = self._new_kernel(Table.restore(self.schema_, state["rows"]), self._gamma)
-        self._model = Expansion.restore(kernel, self.schema_, state, self._is_centred)
-        self._typical = np.asarray(state["typical"], dtype=np.float64)
-        self.shape_fit_ = (int(state["training_rows"]), self.schema_.width)
+    def _after_load(self) -> None:
+        super()._after_load()
         rows = self._model.rows
-        Table.restore(self.schema_, {"flat": rows.flat, "values": self._typical[None], "items": {}})
+        kernel = self._new_kernel(rows, self._gamma)
+        self._model = replace(self._model, kernel=kernel, is_centred=self._is_centred)
+        self._model.check()
+        loaded_table(self.schema_, rows.flat, self._typical[None])
         reads_all = len(self.positions_) == self.schema_.width
         if not (reads_all if self._is_precomputed else np.array_equal(rows.positions, self.positions_)):
             raise ValueError("the rows do not have the model's columns")

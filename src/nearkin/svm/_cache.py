@@ -13,7 +13,7 @@ from nearkin.svm._rows_loops import gather, subtract_rows
 _LARGEST_BLOCK = 2048
 _TILE_ROWS, _TILE_COLUMNS = 192, 1024
 # Less work than this, in kernel values, is not worth waking a thread for.
-_LEAST_FOR_THREADS = 1 << 19
+_MIN_FOR_THREADS = 1 << 19
 
 
 class RowCache:
@@ -106,7 +106,7 @@ class RowCache:
         return [(span, self.gram.columns(span)) for span in spans]
 
     def _threads(self, values: int) -> int:
-        return thread_count(self._n_jobs) if values >= _LEAST_FOR_THREADS or self.gram.is_slow else 1
+        return thread_count(self._n_jobs) if values >= _MIN_FOR_THREADS or self.gram.is_slow else 1
 
     def _allot(self, rows: np.ndarray, stamps: np.ndarray) -> np.ndarray:
         """Slots for as many of the rows as deserve one more than the rows that they would push out."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from functools import lru_cache
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 from scipy import sparse
@@ -15,10 +15,12 @@ from sklearn.utils.validation import check_is_fitted
 
 from nearkin._runtime import NearkinError, listing, quoted, setting
 from nearkin.data import (
+    ClassLabels,
     Data,
     Explanation,
     KindOptions,
     Params,
+    Saved,
     SparseMatrix,
     Table,
     Vector,
@@ -27,7 +29,7 @@ from nearkin.data import (
     encode_classes,
     require_two_classes,
 )
-from nearkin.kernels import squared_norms
+from nearkin.kernels import KernelChoice, squared_norms
 from nearkin.svm._base import Training, rounded
 from nearkin.svm._explain import explain_output
 from nearkin.svm._machine import COSTS, SupportVectorMachine
@@ -152,11 +154,18 @@ class SVC(ClassifierMixin, SupportVectorMachine):
     (array([[0.4, 0.8]]), array([-2.2]))
     """
 
+    classes_: ClassLabels
+    class_weight_: Annotated[np.ndarray, Saved("class_weights", shape=("classes",))]
+    n_support_: Annotated[np.ndarray, Saved("support_counts", dtype=np.int32, shape=("classes",), low=0)]
+    _has_rows: Annotated[np.ndarray, Saved(dtype=bool, shape=("classes",))]
+    _in_pairs: Annotated[bool, Saved()]
+    _slopes: Annotated[np.ndarray | None, Saved(shape=("outputs",), above=0)]
+
     def __init__(
         self,
         *,
         C: float = 1.0,
-        kernel: Any = "rbf",
+        kernel: KernelChoice = "rbf",
         degree: int = 3,
         gamma: float | str = "scale",
         coef0: float = 0.0,
@@ -370,7 +379,7 @@ class SVC(ClassifierMixin, SupportVectorMachine):
         and a precomputed matrix, give a split among the support vectors instead.
         """
         query = self._one_row(X, row)
-        values = self._model.answer(query, lambda values: [values], 1)
+        values = self._model.answer(query, 1)
         winner, contrast = int(self._winners(values)[0]), np.zeros(values.shape[1])
         if self._in_pairs:
             sides = _pair_sides(len(self.classes_))
@@ -403,33 +412,15 @@ class SVC(ClassifierMixin, SupportVectorMachine):
         lines = [f"Support vector classifier: {self._headline()}", *self._describe()]
         return "\n".join([*lines, f"classes: {', '.join(counts)}{more}; {way}", *self._listing()])
 
-    def _export(self) -> dict[str, Any]:
-        return super()._export() | {
-            "classes": self.classes_,
-            "class_weights": self.class_weight_,
-            "support_counts": self.n_support_,
-            "has_rows": self._has_rows,
-            "in_pairs": self._in_pairs,
-            "slopes": self._slopes,
-        }
-
-    def _restore(self, state: dict[str, Any]) -> None:
-        super()._restore(state)
-        self.classes_, self._in_pairs = np.asarray(state["classes"]), bool(state["in_pairs"])
-        self.class_weight_ = np.asarray(state["class_weights"], dtype=np.float64)
-        self.n_support_ = np.asarray(state["support_counts"], dtype=np.int32)
-        self._slopes = None if state["slopes"] is None else np.asarray(state["slopes"], dtype=np.float64)
-        self._has_rows, count = np.asarray(state["has_rows"], dtype=bool), len(self.classes_)
+    def _after_load(self) -> None:
+        super()._after_load()
+        count = len(self.classes_)
         problems = count * (count - 1) // 2 if self._in_pairs or count == 2 else count
         fits = (
             count >= 2 + self._in_pairs
-            and np.array_equal(self.classes_, encode_classes(self.classes_)[0])
-            and self.class_weight_.shape == self.n_support_.shape == self._has_rows.shape == (count,)
             and self._has_rows.sum() >= 2
-            and self.n_support_.min() >= 0
             and self.n_support_.sum() == len(self._model.numbers)
             and len(self._model.intercept) == problems
-            and (self._slopes is None or (self._slopes.shape == (problems,) and (self._slopes > 0).all()))
         )
         if not fits:
             raise ValueError("the classes do not fit the problems")

@@ -3,13 +3,13 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 from scipy import sparse
 
 from nearkin._runtime import batches, checkpoint, parallel_map
-from nearkin.data import Scaling, Schema, Table
+from nearkin.data import Matrix, Saved, Scaling, SparseMatrix, Table, to_dense
 from nearkin.kernels import FittedKernel, Kernel, Precomputed
 from nearkin.measures import FitOptions, MatrixRows, Packed, fit_measure
 from nearkin.svm._gram import refuse_overflow
@@ -18,52 +18,60 @@ from nearkin.svm._gram import refuse_overflow
 Finish = Callable[[np.ndarray], Sequence[np.ndarray]]
 
 _TILE, _QUERIES = 1024, 256
-_MOST_CELLS = 1 << 22
+_MAX_CELLS = 1 << 22
+
+
+def _unchanged(values: np.ndarray) -> list[np.ndarray]:
+    return [values]
 
 
 class KernelSums:
-    """Each kernel value is computed once, however many outputs use it. `coefficients` is CSR."""
+    """Computes `coefficients @ k(packed, x) + intercept`, with each kernel value shared by all outputs."""
 
     def __init__(
         self,
         kernel: FittedKernel,
         packed: Packed,
-        coefficients: Any,
+        coefficients: SparseMatrix,
         intercept: np.ndarray,
-        weights: Any = None,
+        weights: np.ndarray | None = None,
     ) -> None:
-        self._kernel, self._intercept, self.weights = kernel, intercept, weights
-        self._tiles: list[tuple[Packed, Any]] = []
+        self._kernel, self._intercept = kernel, intercept
+        self._weights: Matrix | None = weights
+        self._tiles: list[tuple[Packed, Matrix]] = []
         if weights is None and len(packed) and (features := kernel.features(packed)) is not None:
-            self.weights = coefficients @ features
-            if sparse.issparse(self.weights) and np.prod(self.weights.shape) <= _MOST_CELLS:
-                self.weights = self.weights.toarray()
+            products = coefficients @ features
+            self._weights = to_dense(products) if np.prod(products.shape) <= _MAX_CELLS else products
         elif weights is None and len(packed):
             is_full = coefficients.nnz * 6 >= np.prod(coefficients.shape)
             by_row = coefficients.toarray() if is_full else coefficients.tocsc()
             spans = batches(len(packed), _TILE // 2 if kernel.traits.is_costly else _TILE, 1)
             self._tiles = [(packed[span], by_row[:, span]) for span in spans]
 
-    def __call__(self, queries: Packed, finish: Finish, n_jobs: int | None) -> list[np.ndarray]:
-        n_jobs = 1 if self._kernel.traits.calls_python else n_jobs
-        largest, smallest = (
-            (_QUERIES, 4 if self._kernel.traits.is_costly else 32) if self._tiles else (8192, 8192)
-        )
-        spans = batches(len(queries), min(largest, _MOST_CELLS // len(self._intercept)), n_jobs, smallest)
+    def __call__(self, queries: Packed, n_jobs: int | None, finish: Finish = _unchanged) -> list[np.ndarray]:
+        traits = self._kernel.traits
+        n_jobs = 1 if traits.calls_python else n_jobs
+        largest, smallest = (_QUERIES, 4 if traits.is_costly else 32) if self._tiles else (8192, 8192)
+        spans = batches(len(queries), min(largest, _MAX_CELLS // len(self._intercept)), n_jobs, smallest)
         answers = parallel_map(lambda span: finish(self._values(queries[span])), spans, n_jobs, "Predicting")
         return [np.concatenate(pieces) for pieces in zip(*answers)]
 
     def _values(self, queries: Packed) -> np.ndarray:
         values = np.zeros((len(self._intercept), len(queries)))
-        if self.weights is not None:
-            products = self._kernel.features(queries) @ self.weights.T
-            values += (products.toarray() if sparse.issparse(products) else products).T
+        if self._weights is not None and (features := self._kernel.features(queries)) is not None:
+            values += to_dense(features @ self._weights.T).T
         is_given = self._kernel.traits.is_precomputed  # and so known only with the queries as rows
         for rows, coefficients in self._tiles:
             checkpoint()
             block = self._kernel.block(queries, rows).T if is_given else self._kernel.block(rows, queries)
             values += coefficients @ block
         return refuse_overflow(self._kernel, values).T + self._intercept
+
+
+def _check_csr(matrix: sparse.csr_matrix) -> None:
+    if matrix.format != "csr":
+        raise ValueError("the coefficients are not stored by rows")
+    matrix.check_format(full_check=True)
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,16 +85,16 @@ class Expansion:
     """
 
     kernel: Kernel
-    learned: Any
-    scaling: Scaling
-    rows: Table
-    numbers: np.ndarray
-    coefficients: Any
-    intercept: np.ndarray
-    is_centred: bool
-    weights: np.ndarray | None = None
+    learned: Annotated[Any, Saved()]
+    scaling: Annotated[Scaling, Saved(inline=True)]
+    rows: Annotated[Table, Saved(shape=("rows",))]
+    numbers: Annotated[np.ndarray, Saved(dtype=np.int64, shape=("rows",), low=0)]
+    coefficients: Annotated[SparseMatrix, Saved(shape=("outputs", "rows"), finite=True, check=_check_csr)]
+    intercept: Annotated[np.ndarray, Saved(shape=("outputs",), finite=True)]
+    is_centred: bool = False
+    weights: Annotated[np.ndarray | None, Saved(shape=("outputs", None))] = None
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> dict[str, object]:
         return {name: getattr(self, name) for name in self.__dataclass_fields__}
 
     @property
@@ -113,50 +121,17 @@ class Expansion:
     def sums(self) -> KernelSums:
         return KernelSums(self.fitted_kernel, self.packed, self.coefficients, self.intercept, self.weights)
 
-    def answer(self, table: Table, finish: Finish, n_jobs: int | None) -> np.ndarray:
-        return self.sums(self.pack(table), finish, n_jobs)[0]
+    def answer(self, table: Table, n_jobs: int | None, finish: Finish = _unchanged) -> np.ndarray:
+        """The outputs for some rows. `finish` turns each batch into answers, so that not all are held."""
+        return self.sums(self.pack(table), n_jobs, finish)[0]
 
-    def export(self) -> dict[str, Any]:
-        return {
-            "learned": self.learned,
-            "offset": self.scaling.offset,
-            "unit": self.scaling.unit,
-            "rows": self.rows.export(),
-            "numbers": self.numbers,
-            "coefficients": self.coefficients,
-            "intercept": self.intercept,
-            "weights": self.weights,
-        }
-
-    @classmethod
-    def restore(cls, kernel: Kernel, schema: Schema, state: dict[str, Any], is_centred: bool) -> "Expansion":
-        rows, numbers = Table.restore(schema, state["rows"]), np.asarray(state["numbers"], dtype=np.int64)
-        rows.refuse_infinity()
-        offset, unit, intercept = (
-            np.asarray(state[key], np.float64) for key in ("offset", "unit", "intercept")
-        )
-        coefficients = sparse.csr_matrix(state["coefficients"], dtype=np.float64)
-        coefficients.check_format(full_check=True)
-        weights = None if state["weights"] is None else np.asarray(state["weights"], dtype=np.float64)
-        is_precomputed = isinstance(kernel, Precomputed)
-        fits = (
-            numbers.shape == (len(rows),)
-            and intercept.ndim == 1
-            and coefficients.shape == (len(intercept), len(rows))
-            and offset.shape == unit.shape == rows.flat.shape
-            and all(np.isfinite(values).all() for values in (offset, unit, intercept, coefficients.data))
-            and (unit > 0).all()
-            and ((numbers >= 0) & (numbers < (schema.width if is_precomputed else np.inf))).all()
-        )
-        if not fits:
+    def check(self) -> None:
+        """Raise unless values from a model file fit each other and the kernel."""
+        is_in_matrix = not self.is_precomputed or (self.numbers < self.rows.schema.width).all()
+        if self.scaling.unit.shape != self.rows.flat.shape or not is_in_matrix:
             raise ValueError("the coefficients do not fit the rows")
-        scaling = Scaling(offset, unit)
-        model = cls(
-            kernel, state["learned"], scaling, rows, numbers, coefficients, intercept, is_centred, weights
-        )
-        if weights is not None:
-            features = model.fitted_kernel.features(model.packed)
-            if features is None or weights.shape != (len(intercept), features.shape[1]):
+        if self.weights is not None:
+            features = self.fitted_kernel.features(self.packed)
+            if features is None or self.weights.shape[1] != features.shape[1]:
                 raise ValueError("the weights do not fit the kernel")
-        model.sums  # noqa: B018  (a kernel that does not fit its rows fails now, and not at a prediction)
-        return model
+        self.sums  # noqa: B018  (a kernel that does not fit its rows fails now, and not at a prediction)

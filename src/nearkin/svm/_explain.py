@@ -34,7 +34,7 @@ def explain_output(
 
 
 def _scores(model: Expansion, table: Table, contrast: np.ndarray) -> np.ndarray:
-    return model.answer(table, lambda values: [values @ contrast], None)
+    return model.answer(table, None, lambda values: [values @ contrast])
 
 
 def _by_rows(

@@ -3,9 +3,10 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, Generic
+from typing import Generic
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from nearkin._runtime import NearkinError, parallel_map, setting
 from nearkin.data import Rows
@@ -29,7 +30,7 @@ class Gram(Generic[P]):
     packed: P
     diagonal: np.ndarray
     fill: Callable[[P, P, np.ndarray], object]
-    dtype: Any = np.float64
+    dtype: DTypeLike = np.float64
     is_slow: bool = False
     is_serial: bool = False
     matrix: np.ndarray | None = None
@@ -62,9 +63,8 @@ class Gram(Generic[P]):
             return self.matrix
         count, n_jobs = len(self), 1 if self.is_serial else n_jobs
         if self.is_slow:
-            return SymmetricMatrix(self.block, self.packed, min(max(count // 32, 8), 128), self.dtype).filled(
-                n_jobs
-            )
+            stripe = min(max(count // 32, 8), 128)
+            return SymmetricMatrix(self.block, self.packed, stripe, self.dtype).filled(n_jobs)
         matrix, step = np.empty((count, count), self.dtype), max(32, (1 << 18) // count)
 
         def fill_rows(first: int) -> None:
@@ -92,30 +92,25 @@ def _is_single_safe(rounding: np.ndarray, bounds: np.ndarray, tolerance: float) 
 
     A slope sums multipliers times kernel values, whose rounding errors add in quadrature.
     """
-    return bool(
-        np.linalg.norm(np.minimum(bounds * np.minimum(rounding, 1e50), 1e50)) * _SINGLE_ROUNDING <= tolerance
-    )
+    errors = np.minimum(bounds * np.minimum(rounding, 1e50), 1e50)
+    return bool(np.linalg.norm(errors) * _SINGLE_ROUNDING <= tolerance)
 
 
-def _single_rows(packed: Embedded, rbf_variance: float, bounds: np.ndarray, tolerance: float) -> Embedded:
+def _single_rows(packed: Embedded, variance: float, bounds: np.ndarray, tolerance: float) -> Embedded:
     """An exponent is off by the rounding of the squared lengths that cancel in it."""
     is_safe = packed.allows_single and _is_single_safe(
-        rbf_variance * (1 + 2 * packed.half_squares), bounds, tolerance
+        variance * (1 + 2 * packed.half_squares), bounds, tolerance
     )
-    return packed.single() if is_safe and 1e-6 < rbf_variance < 1e6 else packed
+    return packed.single() if is_safe and 1e-6 < variance < 1e6 else packed
 
 
 def gram_of(kernel: FittedKernel, packed: Packed, bounds: np.ndarray, tolerance: float) -> Gram:
     """In single precision where multipliers up to `bounds` make that safe."""
-    diagonal, rbf_variance = refuse_overflow(kernel, kernel.diagonal(packed)), kernel.rbf_variance
-    if rbf_variance is not None and isinstance(packed, Embedded):
-        rows = _single_rows(packed, rbf_variance, bounds, tolerance)
+    diagonal, variance = refuse_overflow(kernel, kernel.diagonal(packed)), kernel.rbf_variance
+    if variance is not None and isinstance(packed, Embedded):
+        rows = _single_rows(packed, variance, bounds, tolerance)
         return Gram(
-            rows,
-            diagonal,
-            lambda a, b, out: a.rbf(b, rbf_variance, out),
-            rows.dense.dtype,
-            rbf_variance=rbf_variance,
+            rows, diagonal, lambda a, b, out: a.rbf(b, variance, out), rows.dense.dtype, rbf_variance=variance
         )
     is_checked = not kernel.is_psd  # a definite kernel's values are bounded by its diagonal
 
@@ -123,13 +118,9 @@ def gram_of(kernel: FittedKernel, packed: Packed, bounds: np.ndarray, tolerance:
         block = kernel.block(rows, columns)
         out[:] = refuse_overflow(kernel, block) if is_checked else block
 
-    is_single = (
-        kernel.is_psd and 1e-6 < diagonal.max() < 1e12 and _is_single_safe(diagonal, bounds, tolerance)
-    )
-    is_slow = not kernel.traits.is_cheap
-    return Gram(
-        packed, diagonal, fill, np.float32 if is_single else np.float64, is_slow, kernel.traits.calls_python
-    )
+    is_safe = kernel.is_psd and 1e-6 < diagonal.max() < 1e12 and _is_single_safe(diagonal, bounds, tolerance)
+    dtype = np.float32 if is_safe else np.float64
+    return Gram(packed, diagonal, fill, dtype, not kernel.traits.is_cheap, kernel.traits.calls_python)
 
 
 def exponents_of(packed: Embedded, bounds: np.ndarray, tolerance: float) -> Gram:

@@ -1,11 +1,9 @@
 """The same dual problem for a kernel with explicit features, whose matrix is never needed."""
 
-from typing import Any
-
 import numpy as np
-from scipy import sparse
 
 from nearkin._runtime import checkpoint
+from nearkin.data import Matrix, is_sparse
 from nearkin.kernels import FeatureRows, squared_norms
 from nearkin.svm._linear_loops import ACTIVE, BOTTOM, TOP, coordinate_descent
 from nearkin.svm._smo_loops import GRADIENT, LOWER, UPPER
@@ -20,14 +18,13 @@ class FeatureProducts:
     """Stands in for a `RowCache`: a sum of kernel rows is one product with the weights."""
 
     largest_block = _LARGE_BLOCK
-    recomputed = 0
 
-    def __init__(self, features: Any) -> None:
+    def __init__(self, features: Matrix) -> None:
         self._features, self._squares = features, squared_norms(features)
 
     def block(self, rows: np.ndarray) -> np.ndarray:
         chosen = self._features[rows]
-        if sparse.issparse(chosen):
+        if is_sparse(chosen):
             packed = FeatureRows(chosen, self._squares[rows])
             return packed.add_products(packed, np.zeros((len(rows), len(rows))))
         return chosen @ chosen.T
@@ -37,10 +34,10 @@ class FeatureProducts:
     ) -> None:
         gradient -= self._features @ (amounts @ self._features[rows])
 
-    def approach(self, dual: Dual, criteria: StoppingCriteria) -> None:
+    def warm_start(self, dual: Dual, criteria: StoppingCriteria) -> None:
         """Bring `dual` to its optimum, or near it, one multiplier at a time. `solve` has the last word."""
         features, count = self._features, len(dual)
-        if sparse.issparse(features):
+        if is_sparse(features):
             arrays = features.indptr.astype(np.int64), features.indices.astype(np.uint32), features.data
         else:
             arrays = np.arange(count + 1) * features.shape[1], np.empty(0, np.uint32), features.ravel()

@@ -1,22 +1,21 @@
 """What support vector classification and regression share: the steps of a fit, and the support vectors."""
 
-from collections.abc import Sequence
-from typing import Any, Self
+from typing import Annotated, Self
 
 import numpy as np
-from scipy import sparse
 from sklearn.utils.validation import check_is_fitted
 
 from nearkin._runtime import counted, row_label
 from nearkin.data import (
     Data,
     Matrix,
-    Params,
+    Saved,
     Table,
     Vector,
     check_finite,
     check_number,
     checked_target,
+    to_dense,
 )
 from nearkin.kernels import Linear
 from nearkin.svm._base import Training
@@ -24,7 +23,7 @@ from nearkin.svm._complexity import SVM_PARAMETERS
 from nearkin.svm._path import solve_path, support_of
 from nearkin.svm._primal import PrimalAttributes
 from nearkin.svm._problems import Problems, Solutions
-from nearkin.svm._sweep import sweep
+from nearkin.svm._sweep import sweep_costs_and_gammas
 
 COSTS = (0.3, 1, 3, 10, 100)
 
@@ -40,7 +39,9 @@ class SupportVectorMachine(PrimalAttributes):
     shrinking: bool
 
     complexity_parameters = SVM_PARAMETERS
-    _is_centred = True
+    _is_centred, _swept = True, ("C", "gamma")
+    _steps: Annotated[np.ndarray, Saved(dtype=np.int64, shape=("outputs",))]
+    _converged: Annotated[bool, Saved()]
 
     def _read_target(self, y: Vector, training: Training) -> np.ndarray:
         """For the rows of `training.table`, in the form that `_dual_problems` takes."""
@@ -91,7 +92,7 @@ class SupportVectorMachine(PrimalAttributes):
         intercept = self._use_solution(variants, results, 0, training.weights)
         coefficients = variants[0].coefficients(results[0].beta[0], len(target))
         support = self._sorted_support(support_of(coefficients), target)
-        self._steps, self.fit_status_ = results[0].steps[0], int(not results[0].converged.all())
+        self._steps, self._converged = results[0].steps[0], bool(results[0].converged.all())
         self._keep(training, kernel, support, coefficients[:, support].sorted_indices(), intercept)
         return self
 
@@ -104,29 +105,22 @@ class SupportVectorMachine(PrimalAttributes):
 
     def _predict(self, X: Data, method: str) -> np.ndarray:
         table = self.encode_rows(X)
-        return self._model.answer(table, lambda values: [self._answer(values, method)], self.n_jobs)
+        return self._model.answer(table, self.n_jobs, lambda values: [self._answer(values, method)])
 
-    def sweep(
-        self,
-        candidates: Sequence[Params],
-        train: Data,
-        y: np.ndarray,
-        weights: np.ndarray | None,
-        test: Data,
-        method: str = "predict",
+    def _sweep_group(
+        self, models: list[Self], training: Training, y: np.ndarray, queries: Table, method: str
     ) -> list[np.ndarray]:
-        """Values of gamma share their distances, and values of C their kernel rows and a warm start."""
-        return sweep(self, candidates, train, y, weights, test, method)
+        return sweep_costs_and_gammas(models, training, y, queries, method)
 
     @property
     def support_(self) -> np.ndarray:
-        """The support vectors' places among the training rows."""
+        """The row numbers of the support vectors in the training data."""
         check_is_fitted(self)
         return self._model.numbers.astype(np.int32)
 
     @property
     def support_vectors_(self) -> Matrix:
-        """Those rows, unscaled, in the columns that the kernel reads. Objects unless all are numbers."""
+        """The support vectors, unscaled, in the columns that the kernel reads; objects unless numeric."""
         check_is_fitted(self)
         return self._as_matrix(self._model.rows)
 
@@ -142,7 +136,7 @@ class SupportVectorMachine(PrimalAttributes):
         model = self._model
         if isinstance(model.kernel, Linear) and len(model.intercept) == 1:
             design, weights = self._linear_terms()
-            values = (weights.toarray() if sparse.issparse(weights) else weights)[0]
+            values = to_dense(weights)[0]
             order = np.argsort(-np.abs(values), kind="stable")
             title, count = f"intercept: {self.intercept_[0]:.6g}\nweights:", design.full_width
             lines = [f"{values[k]:>12.4g}  {design.name(k)}" for k in order[: 2 * _LINES_SHOWN]]
@@ -157,17 +151,10 @@ class SupportVectorMachine(PrimalAttributes):
     def _support_name(self, place: int) -> str:
         return row_label(int(self._model.numbers[place]))
 
-    def _export(self) -> dict[str, Any]:
-        return super()._export() | {"steps": self._steps, "converged": not self.fit_status_}
-
-    def _restore(self, state: dict[str, Any]) -> None:
-        super()._restore(state)
-        self._steps, self.fit_status_ = (
-            np.asarray(state["steps"], dtype=np.int64),
-            int(not state["converged"]),
-        )
-        if self._steps.shape != self._model.intercept.shape:
-            raise ValueError("the counts of steps do not fit the problems")
+    @property
+    def fit_status_(self) -> int:
+        """0 if the solver converged, and 1 if not."""
+        return int(not self._converged)
 
 
 def support_table(model: SupportVectorMachine) -> Table:

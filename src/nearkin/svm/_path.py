@@ -2,11 +2,12 @@
 
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from nearkin._runtime import NearkinError, notify, setting
+from nearkin.data import SparseMatrix
 from nearkin.kernels import FittedKernel
 from nearkin.measures import Packed
 from nearkin.svm._base import NotConverged
@@ -18,7 +19,7 @@ if TYPE_CHECKING:
     from nearkin.svm._machine import SupportVectorMachine
 
 # A hard margin is a soft one whose C is this over the largest k(x, x). Double precision resolves no more.
-_HARDEST = 1e11
+_HARD_MARGIN_C = 1e11
 
 
 def solve_path(
@@ -34,7 +35,7 @@ def solve_path(
     problems, is_hard = variants[0], costs[0] == math.inf
     if gram is None:
         gram = gram_of(kernel, packed, multiplier_bounds(problems, len(packed), costs[-1]), svm._tolerance)
-    ceiling = _HARDEST / (np.abs(gram.diagonal).max() or 1.0) if is_hard else math.inf
+    ceiling = _HARD_MARGIN_C / (np.abs(gram.diagonal).max() or 1.0) if is_hard else math.inf
     if is_hard:
         variants = [variant.unweighted() for variant in variants]
     criteria = StoppingCriteria(svm._tolerance, int(svm.max_iter), bool(svm.shrinking), ceiling)
@@ -48,11 +49,11 @@ def solve_path(
                 f"margin too thin to compute; give a finite C, such as {setting('C', 10)}"
             )
     if not results[0].converged.all():
-        _warn_unfinished(svm, kernel, gram, costs[int(results[0].converged.all(axis=1).argmin())])
+        _warn_not_converged(svm, kernel, gram, costs[int(results[0].converged.all(axis=1).argmin())])
     return results
 
 
-def _warn_unfinished(svm: "SupportVectorMachine", kernel: FittedKernel, gram: Gram, cost: float) -> None:
+def _warn_not_converged(svm: "SupportVectorMachine", kernel: FittedKernel, gram: Gram, cost: float) -> None:
     largest = np.abs(gram.diagonal).max()
     if svm.max_iter >= 0:
         cause = f"it reached {setting('max_iter', svm.max_iter)}; raise that"
@@ -74,6 +75,6 @@ def multiplier_bounds(problems: Problems, count: int, cost: float) -> np.ndarray
     return bounds * min(cost, 1e50)
 
 
-def support_of(coefficients: Any) -> np.ndarray:
+def support_of(coefficients: SparseMatrix) -> np.ndarray:
     """The training rows, ascending, that have a multiplier in some problem."""
     return np.flatnonzero(np.bincount(coefficients.indices))

@@ -1,16 +1,12 @@
 """The intercept of a fitted SVM and, for a linear kernel, its weights in the data's own units."""
 
-from typing import Any, cast
+from typing import cast
 
 import numpy as np
 from scipy import sparse
 from sklearn.utils.validation import check_is_fitted
 
-from nearkin.data import (
-    GAP,
-    VALUE,
-    Design,
-)
+from nearkin.data import GAP, VALUE, Design, Matrix, to_dense
 from nearkin.kernels import Embedded, FittedLinear, Linear
 from nearkin.svm._base import KernelLearner
 
@@ -20,7 +16,7 @@ class PrimalAttributes(KernelLearner):
 
     @property
     def intercept_(self) -> np.ndarray:
-        """One for each problem. With a linear kernel it goes with `coef_`, in the data's own units."""
+        """The constant of each problem. With a linear kernel it goes with `coef_`, in the data's units."""
         check_is_fitted(self)
         model = self._model
         intercept = model.intercept - model.coefficients @ model.fitted_kernel.centre_products(model.packed)
@@ -29,7 +25,7 @@ class PrimalAttributes(KernelLearner):
             intercept -= weights @ np.where(design.code == VALUE, model.scaling.offset[design.source], 0)
         return intercept
 
-    def _linear_terms(self) -> tuple[Design, Any]:
+    def _linear_terms(self) -> tuple[Design, Matrix]:
         check_is_fitted(self)
         model, kernel = self._model, self._model.fitted_kernel
         if not isinstance(model.kernel, Linear) or not isinstance(kernel, FittedLinear):
@@ -40,27 +36,33 @@ class PrimalAttributes(KernelLearner):
         weights = (self._feature_weights() @ sparse.diags(factors))[:, order]
         return Design(self.schema_, self.positions_, self._typical, source[order], code[order]), weights
 
-    def _feature_weights(self) -> Any:
+    def _feature_weights(self) -> Matrix:
         """The constant of `Linear(c)` is left out: the multipliers sum to zero, so its weight is zero."""
         kernel = cast(FittedLinear, self._model.fitted_kernel)
         return self._model.coefficients @ kernel.variable_features(cast(Embedded, self._model.packed))
 
     @property
-    def coef_(self) -> Any:
+    def coef_(self) -> Matrix:
         """For a linear kernel, each problem's weights for `coef_names_`. Sparse if the training rows were."""
         design, weights = self._linear_terms()
         weights = design.coef(weights)
-        return weights.toarray() if sparse.issparse(weights) and not self._model.rows.is_sparse else weights
+        return weights if self._model.rows.is_sparse else to_dense(weights)
 
     @property
     def coef_names_(self) -> np.ndarray:
-        """The columns. If some hold categories, an entry for each, and for the gaps of columns with any."""
+        """The name of each weight in `coef_`.
+
+        They are the columns' names. If some columns hold categories, there is an entry for each category, and
+        one for the missing values of each column that has any.
+        """
         return self._linear_terms()[0].coef_names()
 
     @property
     def gap_coef_(self) -> np.ndarray:
-        """For a linear kernel, (problems, columns of X): what a gap adds beyond the mean that fills it."""
+        """For a linear kernel, what a missing value adds beyond the mean that fills it.
+
+        The shape is (problems, columns of X).
+        """
         design, weights = self._linear_terms()
         outputs = np.flatnonzero(design.code == GAP)
-        marks = weights[:, outputs]
-        return design.by_column(marks.toarray() if sparse.issparse(marks) else marks, outputs)
+        return design.by_column(to_dense(weights[:, outputs]), outputs)

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import combinations
-from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from nearkin._runtime import parallel_map, single_threaded_blas, thread_count
+from nearkin.data import Matrix, SparseMatrix
 from nearkin.svm._batch_loops import solve_each
 from nearkin.svm._cache import RowCache
 from nearkin.svm._gram import Gram
@@ -20,9 +20,9 @@ from nearkin.svm._solver import Dual, StoppingCriteria, solve
 # Problems up to this size cost less to solve than to set up in Python.
 _SMALL = 400
 # Limits for solving in one compiled call: past them, matrix products and a working set are quicker.
-_MOST_ROWS_IN_BATCH, _MOST_COLUMNS_IN_BATCH = 2500, 64
+_MAX_ROWS_IN_BATCH, _MAX_COLUMNS_IN_BATCH = 2500, 64
 _STEPS_PER_ROW = 20
-_FEWEST_FOR_FEATURES = 1000
+_MIN_FOR_FEATURES = 1000
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,8 +61,8 @@ class Problems:
             members = [np.sort(np.concatenate(pair), kind="stable") for pair in combinations(of_class, 2)]
         sizes, rows = [len(rows) for rows in members], np.concatenate(members)
         target = np.where(codes[rows] == np.repeat(positives, sizes), 1.0, -1.0)
-        reach = target * weights[rows]
-        return cls(np.cumsum([0, *sizes]), rows, target, reach.clip(max=0), reach.clip(min=0))
+        bounds = target * weights[rows]
+        return cls(np.cumsum([0, *sizes]), rows, target, bounds.clip(max=0), bounds.clip(min=0))
 
     @classmethod
     def of_numbers(cls, target: np.ndarray, weights: np.ndarray, epsilon: float) -> "Problems":
@@ -82,7 +82,7 @@ class Problems:
     def unweighted(self) -> "Problems":
         return replace(self, lower=np.sign(self.lower), upper=np.sign(self.upper))
 
-    def coefficients(self, beta: np.ndarray, width: int) -> Any:
+    def coefficients(self, beta: np.ndarray, width: int) -> SparseMatrix:
         """The multipliers as a CSR matrix of problems by training rows."""
         used = np.flatnonzero(beta)
         starts = np.searchsorted(used, self.starts)
@@ -90,7 +90,7 @@ class Problems:
 
 
 class Solutions:
-    """For each cost: each entry's multiplier and decision value, and each problem's intercept and fate."""
+    """For each cost: each entry's multiplier and decision value, and each problem's intercept and status."""
 
     def __init__(self, problems: Problems, costs: int) -> None:
         self.beta, self.decisions = np.zeros((2, costs, len(problems.rows)))
@@ -100,12 +100,12 @@ class Solutions:
 
 
 def prefers_features(problems: Problems) -> bool:
-    return bool(problems.sizes.max() >= _FEWEST_FOR_FEATURES)
+    return bool(problems.sizes.max() >= _MIN_FOR_FEATURES)
 
 
 def solve_all(
     gram: Gram,
-    features: Any,
+    features: Matrix | None,
     variants: Sequence[Problems],
     costs: np.ndarray,
     criteria: StoppingCriteria,
@@ -137,7 +137,7 @@ def solve_all(
         def solve_one(p: int) -> None:
             span = slice(problems.starts[p], problems.starts[p + 1])
             rows = problems.rows[span]
-            cache: Any
+            cache: GrowingSet | RowCache | FeatureProducts
             if features is None:
                 own, room = gram if len(rows) == len(gram) else gram.take(rows), budget // threads
                 cache = GrowingSet(own, n_jobs) if GrowingSet.fits(own, room) else RowCache(own, room, n_jobs)
@@ -148,9 +148,9 @@ def solve_all(
                 dual = Dual(variant.target[span], lower, upper, variant.epsilon)
                 for c in range(len(costs)):
                     if c:
-                        dual.widen(costs[c] / costs[c - 1])
-                    if features is not None and criteria.max_objective == np.inf:
-                        cache.approach(dual, criteria)
+                        dual.scale_bounds(costs[c] / costs[c - 1])
+                    if isinstance(cache, FeatureProducts) and criteria.max_objective == np.inf:
+                        cache.warm_start(dual, criteria)
                     result.converged[c, p] = solve(dual, cache, criteria)
                     result.intercept[c, p], result.steps[c, p] = dual.intercept, dual.steps
                     result.beta[c, span] = dual.beta
@@ -172,7 +172,7 @@ def _is_worth_storing(gram: Gram, problems: Problems, budget: int) -> bool:
 def _is_narrow_rbf(gram: Gram) -> bool:
     if gram.rbf_variance is None or gram.dtype != np.float32:
         return False
-    return gram.packed.dense.shape[1] <= _MOST_COLUMNS_IN_BATCH and not len(gram.packed.matches)
+    return gram.packed.dense.shape[1] <= _MAX_COLUMNS_IN_BATCH and not len(gram.packed.matches)
 
 
 def _solve_small(
@@ -184,17 +184,10 @@ def _solve_small(
     budget: int,
     n_jobs: int | None,
 ) -> None:
-    largest = min(max(np.sqrt(budget / 8 / thread_count(n_jobs)), _SMALL), _MOST_ROWS_IN_BATCH)
+    largest = min(max(np.sqrt(budget / 8 / thread_count(n_jobs)), _SMALL), _MAX_ROWS_IN_BATCH)
     small = np.flatnonzero((problems.sizes > 0) & (problems.sizes <= largest))
     work = np.cumsum((problems.sizes[small] + 50) ** 2) * len(costs)
-    arrays = (
-        problems.starts,
-        problems.rows,
-        problems.target,
-        problems.lower,
-        problems.upper,
-        problems.epsilon,
-    )
+    arrays = problems.starts, problems.rows, problems.target, problems.lower, problems.upper, problems.epsilon
     results = out.beta, out.decisions, out.intercept, out.steps, out.converged
     settings = gram.diagonal, costs, criteria.tolerance, _STEPS_PER_ROW
     if (matrix := gram.matrix) is None:

@@ -1,22 +1,12 @@
 """Support vector regression."""
 
-from typing import Any
-
 import numpy as np
 from sklearn.base import RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
-from nearkin.data import (
-    Data,
-    Explanation,
-    KindOptions,
-    Params,
-    Table,
-    check_finite,
-    numeric_target,
-)
+from nearkin.data import KindOptions, Params, Table, check_finite, numeric_target
+from nearkin.kernels import KernelChoice
 from nearkin.svm._base import rounded
-from nearkin.svm._explain import explain_output
 from nearkin.svm._machine import COSTS, SupportVectorMachine
 from nearkin.svm._problems import Problems, Solutions
 
@@ -104,7 +94,7 @@ class SVR(RegressorMixin, SupportVectorMachine):
     def __init__(
         self,
         *,
-        kernel: Any = "rbf",
+        kernel: KernelChoice = "rbf",
         degree: int = 3,
         gamma: float | str = "scale",
         coef0: float = 0.0,
@@ -176,13 +166,6 @@ class SVR(RegressorMixin, SupportVectorMachine):
         check_is_fitted(self)
         return int(self._steps[0])
 
-    def explain(self, X: Data, row: int = 0) -> Explanation:
-        """Split one row's prediction among the columns or, as in `SVC.explain`, the support vectors."""
-        query = self._one_row(X, row)
-        return explain_output(
-            self._model, query, self._typical, np.ones(1), self.predict(query)[0], "prediction"
-        )
-
     def default_grid(self, table: Table, y: np.ndarray) -> list[Params]:
         """C, epsilon and tol follow the target's spread, so that its unit does not matter."""
         gammas, size = self._kernel_grid(table)
@@ -197,7 +180,7 @@ class SVR(RegressorMixin, SupportVectorMachine):
         title += ", in standard deviations of the target" if self.scale_target else ""
         return "\n".join([title, *self._describe(), *self._listing()])
 
-    def _restore(self, state: dict[str, Any]) -> None:
-        super()._restore(state)
+    def _after_load(self) -> None:
+        super()._after_load()
         if len(self._model.intercept) != 1:
             raise ValueError("a regression has one output")

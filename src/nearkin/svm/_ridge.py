@@ -1,7 +1,7 @@
 """Kernel ridge regression."""
 
 from collections.abc import Sequence
-from typing import Any, Self
+from typing import Annotated, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,26 +12,23 @@ from sklearn.utils.validation import check_is_fitted
 from nearkin._runtime import NearkinError, counted
 from nearkin.data import (
     Data,
-    Explanation,
     KindOptions,
     Matrix,
     Params,
+    Saved,
     SparseMatrix,
     Table,
     Vector,
     checked_target,
     concatenate,
-    encode,
-    group_candidates,
     numeric_target,
     to_dense,
 )
-from nearkin.kernels import FittedKernel, Linear
+from nearkin.kernels import FittedKernel, KernelChoice, Linear
 from nearkin.measures import Packed
 from nearkin.svm._base import KernelLearner, Training, rounded
 from nearkin.svm._complexity import RIDGE_PARAMETERS
 from nearkin.svm._expansion import KernelSums
-from nearkin.svm._explain import explain_output
 from nearkin.svm._gram import gram_of
 from nearkin.svm._ridge_solver import by_factoring, by_features, by_iterating
 
@@ -91,13 +88,16 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, KernelLearner):
     """
 
     complexity_parameters = RIDGE_PARAMETERS
-    _is_centred = False
+    _is_centred, _swept = False, ("alpha",)
+    _is_vector: Annotated[bool, Saved()]
+    # The rows of weight 0, which are kept only for `X_fit_`.
+    _absent: Annotated[Table | None, Saved()]
 
     def __init__(
         self,
         alpha: ArrayLike = 1,
         *,
-        kernel: Any = "linear",
+        kernel: KernelChoice = "linear",
         gamma: float | str | None = None,
         degree: float = 3,
         coef0: float = 1,
@@ -121,47 +121,47 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, KernelLearner):
     def fit(self, X: Data, y: Vector, sample_weight: Vector | None = None) -> Self:
         """Fit the model. `sample_weight` multiplies a row's squared error, and 0 leaves the row out."""
         training = self._training(X, sample_weight)
-        target = numeric_target(checked_target(y, len(training.given), several=True)[training.numbers])
-        columns = target.reshape(len(target), -1)
-        kernel, packed = self._packed_training(training, self.gamma)
-        found, weights = self._solve(
-            training, kernel, packed, columns, _penalties(self.alpha, columns.shape[1])
-        )
+        target = _read_target(y, training)
+        kernel, _, found, weights = self._solve(training, target, [self.alpha])
         self._is_vector = target.ndim == 1
-        self._keep(training, kernel, np.arange(len(target)), found, np.zeros(columns.shape[1]), weights)
+        self._keep(training, kernel, np.arange(len(target)), found, np.zeros(found.shape[0]), weights)
         absent = np.delete(np.arange(len(training.given)), training.numbers)
-        # Kept only for `X_fit_`.
-        self._absent = training.given.take(absent).like(self._model.rows)
+        self._absent = training.given.take(absent).like(self._model.rows) if len(absent) else None
         return self
 
     def _solve(
-        self, training: Training, kernel: FittedKernel, packed: Packed, target: np.ndarray, alphas: np.ndarray
-    ) -> tuple[SparseMatrix, np.ndarray | None]:
-        """CSR coefficients for each column of `target`, and the features' weights if those came first."""
-        roots, weights = np.sqrt(training.weights), None
+        self, training: Training, target: np.ndarray, penalties: Sequence[ArrayLike]
+    ) -> tuple[FittedKernel, Packed, SparseMatrix, np.ndarray | None]:
+        """Solve for each penalty and each column of `target`. They share the kernel matrix.
+
+        Returns the kernel, its packed rows, the coefficients, and the features' weights if those came first.
+        """
+        columns = target.reshape(len(target), -1)
+        alphas = np.hstack([_penalties(alpha, columns.shape[1]) for alpha in penalties])
+        kernel, packed = self._packed_training(training, self.gamma)
+        target, roots, weights = np.tile(columns, len(penalties)), np.sqrt(training.weights), None
         gram = gram_of(kernel, packed, np.ones(len(packed)), tolerance=0)
-        features = (
-            kernel.features(packed) if isinstance(self.kernel, Linear) or self._is_named("linear") else None
-        )
+        is_linear = isinstance(self.kernel, Linear) or self._is_named("linear")
+        features = kernel.features(packed) if is_linear else None
         if features is not None and features.shape[1] <= min(len(gram), self._budget // (24 * len(gram))):
             found, weights = by_features(to_dense(features), roots, target, alphas)
         elif gram.whole_bytes <= self._budget:
             found = by_factoring(gram.whole(self.n_jobs), roots, target, alphas)
         else:
             found = by_iterating(kernel, gram, roots, target, alphas, self._budget, self.n_jobs)
-        return sparse.csr_matrix(found.T), weights
+        return kernel, packed, sparse.csr_matrix(found.T), weights
 
     def predict(self, X: Data) -> np.ndarray:
         """Return the predicted value, or values, for each row of X."""
         table = self.encode_rows(X)
-        values = self._model.answer(table, lambda values: [values], self.n_jobs)
+        values = self._model.answer(table, self.n_jobs)
         return values[:, 0] if self._is_vector else values
 
     @property
     def dual_coef_(self) -> np.ndarray:
         """A coefficient for each training row, in the shape of y."""
         check_is_fitted(self)
-        coefficients = np.zeros((self.shape_fit_[0], len(self._model.intercept)))
+        coefficients = np.zeros((self._training_rows, len(self._model.intercept)))
         coefficients[self._model.numbers] = self._model.coefficients.toarray().T
         return coefficients[:, 0] if self._is_vector else coefficients
 
@@ -170,52 +170,23 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, KernelLearner):
         """The training rows, unscaled, in the columns that the kernel reads."""
         check_is_fitted(self)
         rows, numbers = self._model.rows, self._model.numbers
-        if len(self._absent):
-            order = np.argsort(np.append(numbers, np.delete(np.arange(self.shape_fit_[0]), numbers)))
+        if self._absent:
+            order = np.argsort(np.append(numbers, np.delete(np.arange(self._training_rows), numbers)))
             rows = concatenate([rows, self._absent]).take(order)
         return self._as_matrix(rows)
-
-    def explain(self, X: Data, row: int = 0) -> Explanation:
-        """Split one row's prediction among the columns or, as in `SVC.explain`, the training rows."""
-        query = self._one_row(X, row)
-        if len(self._model.intercept) > 1:
-            raise NearkinError("explain needs a model with one target")
-        prediction = self.predict(query).item()
-        return explain_output(self._model, query, self._typical, np.ones(1), prediction, "prediction")
 
     def default_grid(self, table: Table, y: np.ndarray) -> list[Params]:
         gammas, size = self._kernel_grid(table)
         return [{"alpha": rounded(alpha * size)} | gamma for alpha in _ALPHAS for gamma in gammas]
 
-    def sweep(
-        self,
-        candidates: Sequence[Params],
-        train: Data,
-        y: np.ndarray,
-        weights: np.ndarray | None,
-        test: Data,
-        method: str = "predict",
+    def _sweep_group(
+        self, models: list[Self], training: Training, y: np.ndarray, queries: Table, method: str
     ) -> list[np.ndarray]:
-        """Values of alpha share their kernel matrix, as further targets."""
-        getattr(self, method)
-        answers: dict[int, np.ndarray] = {}
-        for shared, members in group_candidates(candidates, ("alpha",)):
-            model = self.with_params(shared)
-            training = model._training(train, weights)
-            table = training.table
-            target = numeric_target(checked_target(y, len(training.given), several=True)[training.numbers])
-            columns = target.reshape(len(target), -1)
-            alphas = [_penalties(candidates[k].get("alpha", self.alpha), columns.shape[1]) for k in members]
-            kernel, packed = model._packed_training(training, model.gamma)
-            found, primal = model._solve(
-                training, kernel, packed, np.tile(columns, len(members)), np.hstack(alphas)
-            )
-            queries = training.scaling.apply(encode(test, table.schema, table.positions, type(self).__name__))
-            sums = KernelSums(kernel, packed, found, np.zeros(found.shape[0]), primal)
-            [values] = sums(kernel.pack(queries), lambda values: [values], model.n_jobs)
-            for k, part in zip(members, np.split(values, len(members), axis=1)):
-                answers[k] = part.reshape(-1, *target.shape[1:])
-        return [answers[k] for k in range(len(candidates))]
+        target = _read_target(y, training)
+        kernel, packed, found, primal = self._solve(training, target, [model.alpha for model in models])
+        sums = KernelSums(kernel, packed, found, np.zeros(found.shape[0]), primal)
+        [values] = sums(kernel.pack(queries), self.n_jobs)
+        return [part.reshape(-1, *target.shape[1:]) for part in np.split(values, len(models), axis=1)]
 
     def model_size(self) -> tuple[int, str]:
         return len(self._model.numbers), "rows"
@@ -224,27 +195,21 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, KernelLearner):
         title = f"Kernel ridge regression: {counted(self.model_size()[0], 'row')}, alpha = {self.alpha!s}"
         return "\n".join([title, *self._describe()])
 
-    def _export(self) -> dict[str, Any]:
-        return super()._export() | {
-            "is_vector": self._is_vector,
-            "absent": self._absent.export() if len(self._absent) else None,
-        }
-
-    def _restore(self, state: dict[str, Any]) -> None:
-        super()._restore(state)
-        self._is_vector = bool(state["is_vector"])
+    def _after_load(self) -> None:
+        super()._after_load()
         if self._is_vector and len(self._model.intercept) != 1:
             raise ValueError("a model of one target has one output")
-        rows, numbers, count = self._model.rows, self._model.numbers, self.shape_fit_[0]
-        self._absent = (
-            rows.take(slice(0)) if state["absent"] is None else Table.restore(self.schema_, state["absent"])
-        )
+        rows, absent, count = self._model.rows, self._absent, self._training_rows
         if (
-            len(rows) + len(self._absent) != count
-            or (np.diff(numbers, prepend=-1, append=count) <= 0).any()
-            or not np.array_equal(self._absent.positions, rows.positions)
+            len(rows) + len(absent or ()) != count
+            or (np.diff(self._model.numbers, prepend=-1, append=count) <= 0).any()
+            or (absent is not None and not np.array_equal(absent.positions, rows.positions))
         ):
             raise ValueError("the rows do not add up to the training rows")
+
+
+def _read_target(y: Vector, training: Training) -> np.ndarray:
+    return numeric_target(checked_target(y, len(training.given), several=True)[training.numbers])
 
 
 def _penalties(alpha: ArrayLike, outputs: int) -> np.ndarray:

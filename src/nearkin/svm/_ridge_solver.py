@@ -15,8 +15,8 @@ from nearkin.svm._expansion import KernelSums
 from nearkin.svm._gram import Gram
 
 _PANEL = 1024
-_MOST_LANDMARKS = 2000
-_MOST_ITERATIONS = 1000
+_MAX_LANDMARKS = 2000
+_MAX_ITERATIONS = 1000
 
 
 def by_features(
@@ -96,7 +96,7 @@ def by_iterating(
             f"alpha=0 needs the whole kernel matrix, {gram.whole_bytes >> 20:,} MB; raise alpha or cache_size"
         )
     count = len(gram)
-    basis, values = _low_rank(gram, roots, min(max(budget // (32 * count), 16), _MOST_LANDMARKS, count))
+    basis, values = _low_rank(gram, roots, min(max(budget // (32 * count), 16), _MAX_LANDMARKS, count))
     found = np.empty_like(target)
     for output, alpha in enumerate(alphas):
         shrink = (values.min(initial=np.inf) + alpha) / (values + alpha) - 1
@@ -111,7 +111,7 @@ def by_iterating(
             LinearOperator((count, count), f, dtype=np.float64) for f in (times_matrix, precondition)
         )
         found[:, output], failed = cg(
-            system, roots * target[:, output], rtol=1e-9, maxiter=_MOST_ITERATIONS, M=helper
+            system, roots * target[:, output], rtol=1e-9, maxiter=_MAX_ITERATIONS, M=helper
         )
         if failed:
             notify("kernel ridge stopped before it converged; raise alpha or cache_size", NotConverged)
@@ -120,7 +120,7 @@ def by_iterating(
 
 def _kernel_times(kernel: FittedKernel, packed: Packed, vector: np.ndarray, n_jobs: int | None) -> np.ndarray:
     sums = KernelSums(kernel, packed, sparse.csr_matrix(vector[None]), np.zeros(1))
-    return sums(packed, lambda values: [values[:, 0]], n_jobs)[0]
+    return sums(packed, n_jobs)[0][:, 0]
 
 
 def _low_rank(gram: Gram, roots: np.ndarray, rank: int) -> tuple[np.ndarray, np.ndarray]:

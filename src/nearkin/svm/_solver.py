@@ -10,11 +10,12 @@ Shi, Li, He and Chen 2018): SMO on the set's own block, then kernel rows for the
 
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from nearkin._runtime import checkpoint
+from nearkin.svm._cache import RowCache
 from nearkin.svm._growing import GrowingSet
 from nearkin.svm._newton import newton_cost, newton_steps
 from nearkin.svm._smo_loops import (
@@ -32,6 +33,12 @@ from nearkin.svm._smo_loops import (
     set_multipliers,
     smo_steps,
 )
+
+if TYPE_CHECKING:
+    from nearkin.svm._linear import FeatureProducts
+
+    # Where the solver gets a working set's block, and the kernel rows that update the gradient.
+    KernelRows = GrowingSet | RowCache | FeatureProducts
 
 # Up to this many rows, the working set is all of them.
 _MAX_SINGLE_SET = 400
@@ -95,13 +102,13 @@ class Dual:
             self.beta @ (self.target + self.state[GRADIENT]) / 2 - self.epsilon * np.abs(self.beta).sum()
         )
 
-    def widen(self, ratio: float) -> None:
+    def scale_bounds(self, ratio: float) -> None:
         """Multiply the bounds by a ratio of 1 or more, keeping this solution as a warm start."""
         scale_bounds(self.state, self.target, ratio)
         self.mark_bounds()
         self.steps = 0
 
-    def move(self, rows: np.ndarray, beta: np.ndarray, cache: Any) -> bool:
+    def move(self, rows: np.ndarray, beta: np.ndarray, cache: "KernelRows") -> bool:
         """Set some multipliers, within their bounds and keeping their sum. Returns whether any changed."""
         moved, changes, is_free = np.empty_like(rows), np.empty_like(beta), np.empty(len(rows), bool)
         if count := set_multipliers(self.state, self.epsilon, rows, beta, moved, changes, is_free):
@@ -116,7 +123,7 @@ class Dual:
         return part
 
 
-def solve(dual: Dual, cache: Any, criteria: StoppingCriteria) -> bool:
+def solve(dual: Dual, cache: "KernelRows", criteria: StoppingCriteria) -> bool:
     """Improve `dual` in place, and return whether it reached the tolerance. The cache may serve again."""
     limit = criteria.max_steps if criteria.max_steps >= 0 else dual.steps + max(3_000_000, 500 * len(dual))
     # Slopes are no more exact than the targets that they start from.
@@ -126,7 +133,7 @@ def solve(dual: Dual, cache: Any, criteria: StoppingCriteria) -> bool:
     )
 
 
-def _decompose(dual: Dual, cache: Any, criteria: StoppingCriteria) -> bool:
+def _decompose(dual: Dual, cache: "KernelRows", criteria: StoppingCriteria) -> bool:
     last_used, effort, rounds = np.zeros(len(dual)), 0.0, 0
     while (gap := dual.gap()) >= criteria.tolerance:
         checkpoint()
@@ -142,11 +149,7 @@ def _decompose(dual: Dual, cache: Any, criteria: StoppingCriteria) -> bool:
             goes_on = cache.is_nearly_complete and 2 * part.is_free.sum() > len(part)
             goal = max(0.9 * criteria.tolerance, gap / (1000 if goes_on else 10))
             effort = _solve_block(part, block, goal, left, effort)
-        elif (
-            criteria.shrinking
-            and cache.recomputed > cache.largest_block // 4
-            and len(rows := _violating_rows(dual))
-        ):
+        elif criteria.shrinking and isinstance(cache, RowCache) and len(rows := _active_rows(dual, cache)):
             part = dual.part(rows)
             goal = max(criteria.tolerance, gap / 30)
             _decompose(part, cache.narrowed(rows), StoppingCriteria(goal, min(left, 20 * len(dual))))
@@ -212,8 +215,10 @@ def _random_factors() -> np.ndarray:
     return np.random.default_rng(0).random(8191) ** 16 + 1e-30
 
 
-def _violating_rows(dual: Dual) -> np.ndarray:
-    """The rows that are in some violating pair; none unless they are under half of all."""
+def _active_rows(dual: Dual, cache: RowCache) -> np.ndarray:
+    """The rows in some violating pair; none unless they are under half of all, and the cache is too small."""
+    if cache.recomputed <= cache.largest_block // 4:
+        return np.empty(0, np.int64)
     rows = np.empty(len(dual) + 1, np.int64)
     rows = rows[: find_violating(dual.state, np.arange(len(dual)), rows)]
     return rows if 2 * len(rows) < len(dual) else rows[:0]

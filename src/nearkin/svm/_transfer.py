@@ -16,7 +16,7 @@ def fit_svc_with_offset(model: SVC, X: Data, y: np.ndarray, weights: np.ndarray,
 
 def class_margins(model: SVC, table: Table) -> np.ndarray:
     """Return each class's decision value against the rest, in a matrix of shape (rows, classes)."""
-    values, count = model._model.answer(table, lambda values: [values], model.n_jobs), len(model.classes_)
+    values, count = model._model.answer(table, model.n_jobs), len(model.classes_)
     if not model._in_pairs:
         return np.hstack([-values, values]) if count == 2 else values
     # A class's value against its closest rival is like one against the rest.
