@@ -7,6 +7,7 @@ import re
 import sys
 
 import nearkin
+from nearkin.data import Learner
 
 project = "nearkin"
 release = nearkin.__version__
@@ -24,12 +25,16 @@ smartquotes_action = "D"
 autodoc_typehints = "none"
 autosummary_ignore_module_all = False
 autosummary_imported_members = True
+# Methods that only the author of a learner needs: `extending.md` describes them, and scikit-learn its own.
+autosummary_context = {"hidden": sorted({*vars(Learner), "__init__", "get_metadata_routing"} - {"explain"})}
 napoleon_google_docstring = False
 napoleon_custom_sections = [("Attributes", "params_style")]
 napoleon_use_rtype = False
 
 html_theme = "furo"
 html_title = f"nearkin {release}"
+html_static_path = ["_static"]
+html_css_files = ["wrap.css"]
 html_show_copyright = False
 html_copy_source = False
 
