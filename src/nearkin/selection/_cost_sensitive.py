@@ -9,36 +9,16 @@ from sklearn.base import ClassifierMixin, clone, is_classifier
 from sklearn.utils import Tags
 
 from nearkin._runtime import NearkinError, quoted
-from nearkin.data import (
-    Data,
-    Explanation,
-    Learner,
-    Params,
-    Saved,
-    Table,
-    Vector,
-)
+from nearkin.data import Data, Explanation, Learner, Params, Saved, Table, Vector
 from nearkin.selection._costs import Calibration, cheapest, cost_matrix
 from nearkin.selection._engine import held_out_responses
-from nearkin.selection._estimators import (
-    fit_weighted,
-    group_by_outer_params,
-)
+from nearkin.selection._estimators import fit_weighted, group_by_outer_params
 from nearkin.selection._fold import CandidateSet
 from nearkin.selection._jobs import in_job
 from nearkin.selection._meta import MetaLearner, inner_grid
 from nearkin.selection._metrics import METRICS
-from nearkin.selection._protocols import (
-    Costs,
-    Estimator,
-    Folds,
-)
-from nearkin.selection._responses import (
-    DECISION_VALUES,
-    PROBABILITIES,
-    as_decision_values,
-    decision_method,
-)
+from nearkin.selection._protocols import Costs, Estimator, Folds
+from nearkin.selection._responses import DECISION_VALUES, PROBABILITIES, as_decision_values, decision_method
 from nearkin.selection._rows import row_count, take_rows
 from nearkin.selection._samples import Samples, single_target
 

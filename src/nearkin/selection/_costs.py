@@ -12,12 +12,8 @@ from scipy.special import softmax
 from nearkin._runtime import NearkinError, unknown
 from nearkin.data import Saved, as_text, match
 from nearkin.selection._metrics import METRICS, Metric, cost_metric
-from nearkin.selection._protocols import (
-    Costs,
-)
-from nearkin.selection._responses import (
-    DECISION_VALUES,
-)
+from nearkin.selection._protocols import Costs
+from nearkin.selection._responses import DECISION_VALUES
 
 
 def cost_matrix(costs: Costs | None, classes: np.ndarray, strict: bool = True) -> np.ndarray:

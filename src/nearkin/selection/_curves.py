@@ -9,19 +9,10 @@ from sklearn.utils import check_random_state
 
 from nearkin._runtime import NearkinError
 from nearkin.data import Data, Params, Vector
-from nearkin.selection._estimators import (
-    clone_with,
-    routing_is_enabled,
-)
-from nearkin.selection._protocols import (
-    Cluster,
-    Estimator,
-    Folds,
-    SingleScoring,
-)
+from nearkin.selection._estimators import clone_with, routing_is_enabled
+from nearkin.selection._protocols import Cluster, Estimator, Folds, SingleScoring
 from nearkin.selection._routing import Routes, is_multimetric, requested_routes, router
-from nearkin.selection._scoring import CandidateScorer
-from nearkin.selection._search import checked_samples, checked_splits
+from nearkin.selection._scoring import CandidateScorer, checked_samples
 
 
 def _routes(
@@ -113,12 +104,11 @@ def validation_curve(
     """
     routes = _routes("validation_curve", estimator, cv, scoring, groups, params)
     samples = checked_samples(estimator, X, y)
-    scorer = CandidateScorer(estimator, samples, scoring, routes, with_train=True, error_score=error_score)
+    scorer = CandidateScorer(estimator, samples, cv, scoring, routes, True, error_score)
     candidates = [{param_name: value} for value in param_range]
     for candidate in candidates[:1]:
         clone_with(estimator, candidate)
-    splits = checked_splits(cv, estimator, samples, routes.split)
-    scores = scorer.run(candidates, splits, n_jobs, cluster).values
+    scores = scorer.run(candidates, n_jobs, cluster).values
     return scores["train_score"], scores["test_score"]
 
 
@@ -205,14 +195,14 @@ def learning_curve(
     fit_method = "partial_fit" if is_incremental else "fit"
     routes = _routes("learning_curve", estimator, cv, scoring, groups, params, fit_method)
     samples = checked_samples(estimator, X, y)
-    scorer = CandidateScorer(estimator, samples, scoring, routes, with_train=True, error_score=error_score)
-    splits = checked_splits(cv, estimator, samples, routes.split)
+    scorer = CandidateScorer(estimator, samples, cv, scoring, routes, True, error_score)
+    splits = scorer.splits
     sizes = _row_counts(np.asarray(train_sizes), len(splits[0][0]))
     if shuffle:
         random = check_random_state(random_state)
         splits = [(random.permutation(train), test) for train, test in splits]
-    shortened = [(train[:size], test) for size in sizes for train, test in splits]
-    scores = scorer.run([{}], shortened, n_jobs, cluster, sizes if is_incremental else None)
+    scorer.splits = [(train[:size], test) for size in sizes for train, test in splits]
+    scores = scorer.run([{}], n_jobs, cluster, sizes if is_incremental else None)
     tables = [scores.values["train_score"], scores.values["test_score"]]
     tables += [scores.seconds, np.zeros_like(scores.seconds)] if return_times else []
     return sizes, *(table.reshape(len(sizes), -1) for table in tables)

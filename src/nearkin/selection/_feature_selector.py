@@ -26,21 +26,12 @@ from nearkin.data import (
 )
 from nearkin.selection._cost_sensitive import CostSensitive, is_fold
 from nearkin.selection._costs import calibrated_cost, cost_matrix
-from nearkin.selection._estimators import (
-    fit_weighted,
-    is_pairwise,
-)
+from nearkin.selection._estimators import fit_weighted, is_pairwise
 from nearkin.selection._exact import takes_tables
 from nearkin.selection._meta import MetaLearner, delegate, inner_grid
 from nearkin.selection._metrics import METRICS, Metric, find_metric
-from nearkin.selection._protocols import (
-    Costs,
-    Estimator,
-    Folds,
-)
-from nearkin.selection._responses import (
-    PROBABILITIES,
-)
+from nearkin.selection._protocols import Costs, Estimator, Folds
+from nearkin.selection._responses import PROBABILITIES
 from nearkin.selection._rows import row_count, take_columns
 from nearkin.selection._samples import Samples, single_target
 from nearkin.selection._subsets import Step, SubsetSearch, clone_for_columns, rank_by_gain

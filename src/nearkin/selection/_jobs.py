@@ -4,7 +4,7 @@ import logging
 import pickle
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from contextvars import Context, ContextVar
 from functools import partial
 from typing import TYPE_CHECKING, Generic, TypeVar
@@ -133,25 +133,20 @@ def _client(cluster: Cluster, n_jobs: int | None) -> Iterator["Client"]:
         from distributed import Client, LocalCluster
     except ImportError:
         raise NearkinError("a cluster needs Dask; install nearkin with its extra [cluster]") from None
-    if isinstance(cluster, Client):
-        yield cluster
-    elif cluster == "local":
-        with LocalCluster(n_workers=thread_count(n_jobs), **LOCAL_SETTINGS) as local:
-            yield from _connected(Client, local)
-    else:
-        yield from _connected(Client, cluster)
-
-
-def _connected(client_class: type["Client"], cluster: Cluster) -> Iterator["Client"]:
-    try:
-        client = client_class(cluster, timeout=_CONNECT_SECONDS, set_as_default=False)
-    except (OSError, ValueError, TypeError):
-        raise NearkinError(
-            f"no Dask scheduler answers at {quoted(cluster, 80)}; check its address and port, "
-            f"or give {option('cluster', 'local')}"
-        ) from None
-    with client:
-        yield client
+    with ExitStack() as stack:
+        if isinstance(cluster, Client):
+            yield cluster
+            return
+        if cluster == "local":
+            cluster = stack.enter_context(LocalCluster(n_workers=thread_count(n_jobs), **LOCAL_SETTINGS))
+        try:
+            client = Client(cluster, timeout=_CONNECT_SECONDS, set_as_default=False)
+        except (OSError, ValueError, TypeError):
+            raise NearkinError(
+                f"no Dask scheduler answers at {quoted(cluster, 80)}; check its address and port, "
+                f"or give {option('cluster', 'local')}"
+            ) from None
+        yield stack.enter_context(client)
 
 
 def safe_jobs(estimators: Sequence[Estimator], n_jobs: int | None) -> int | None:

@@ -9,12 +9,7 @@ from scipy.special import logsumexp
 
 from nearkin._runtime import NearkinError, listing, unknown
 from nearkin.data import CLASSIFICATION, REGRESSION
-from nearkin.selection._responses import (
-    DECISION_VALUES,
-    PREDICTIONS,
-    PROBABILITIES,
-    Response,
-)
+from nearkin.selection._responses import DECISION_VALUES, PREDICTIONS, PROBABILITIES, Response
 
 Array = np.ndarray
 

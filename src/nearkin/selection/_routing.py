@@ -15,17 +15,8 @@ from sklearn.utils.metadata_routing import (
 
 from nearkin._runtime import notify
 from nearkin.data import Params, Vector
-from nearkin.selection._estimators import (
-    routing_is_enabled,
-    weight_parameter,
-)
-from nearkin.selection._protocols import (
-    Estimator,
-    Folds,
-    Scorer,
-    Scoring,
-    SingleScoring,
-)
+from nearkin.selection._estimators import routing_is_enabled, weight_parameter
+from nearkin.selection._protocols import Estimator, Folds, Scorer, Scoring, SingleScoring
 
 _ACCURACY = get_scorer("accuracy")
 

@@ -8,23 +8,31 @@ from numbers import Real
 from typing import TypeAlias
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, is_classifier
 from sklearn.exceptions import FitFailedWarning
 from sklearn.metrics import check_scoring
+from sklearn.model_selection import check_cv
 from sklearn.utils import Tags
 
 from nearkin._runtime import NearkinError, notify
 from nearkin.data import CLASSIFICATION, Data, Params, Vector
-from nearkin.selection._engine import score_candidates
+from nearkin.selection._engine import held_out_responses, score_candidates
 from nearkin.selection._estimators import call_with_target, final_step, routing_is_enabled
-from nearkin.selection._exact import has_sweep, is_plain_pipeline, sweeps_take
+from nearkin.selection._exact import has_sweep, is_plain_pipeline, sweeps_take, takes_tables
 from nearkin.selection._fold import CandidateSet, Fold, result_or_error
 from nearkin.selection._metrics import METRICS, SCORER_NAMES, Metric
-from nearkin.selection._protocols import Cluster, Estimator, Scorer, Scoring, SingleScoring, Split
+from nearkin.selection._protocols import Cluster, Estimator, Folds, Scorer, Scoring, SingleScoring, Split
 from nearkin.selection._responses import PREDICTIONS
-from nearkin.selection._routing import Routes, is_multimetric, named_scorings, reads_only_outputs
+from nearkin.selection._routing import (
+    Routes,
+    is_multimetric,
+    is_users_splitter,
+    named_scorings,
+    reads_only_outputs,
+)
 from nearkin.selection._rows import is_per_row
 from nearkin.selection._samples import Samples
+from nearkin.selection._splits import tested_rows
 
 _OUTPUT_METHODS = ("predict", "predict_proba", "decision_function")
 _DEFAULT_SCORES = {ClassifierMixin.score: "accuracy", RegressorMixin.score: "r2"}
@@ -33,6 +41,24 @@ _DEFAULT_SCORES = {ClassifierMixin.score: "accuracy", RegressorMixin.score: "r2"
 _ScoreFunction: TypeAlias = Callable[[int], float | Mapping[str, float]]
 # One candidate on one fold: why its fit failed, or for each side and scorer, the scores or why they failed.
 _Outcome: TypeAlias = Exception | dict[tuple[str, str], dict[str, float] | Exception]
+
+
+def checked_samples(estimator: Estimator, X: Data, y: Vector | None) -> Samples:
+    samples = Samples(estimator, X, y, any_target=not has_sweep(estimator))
+    if takes_tables(estimator):
+        samples.table(estimator)  # so that a fault in the data is raised as such, not as failed fits
+    return samples
+
+
+def _splits(cv: Folds, estimator: Estimator, samples: Samples, metadata: Params) -> list[Split]:
+    """The splits that scikit-learn makes of `cv`."""
+    rows = np.arange(samples.count)
+    X, y = samples.X, samples.given_y
+    if not is_users_splitter(cv):
+        checked = samples.y if samples.classes is None else samples.truth
+        X, y = rows, y if checked is None else checked
+    splitter = check_cv(cv, y, classifier=is_classifier(estimator))
+    return [(rows[train], rows[test]) for train, test in splitter.split(X, y, **metadata)]
 
 
 def _own_metric(
@@ -92,12 +118,16 @@ class Scores:
 
 
 class CandidateScorer:
-    """Applies `scoring` and `error_score` as scikit-learn does, for searches and curves."""
+    """Applies `scoring` and `error_score` as scikit-learn does, for searches and curves.
+
+    `splits` are those that `run` uses, and `metrics` has nearkin's own form of each scorer that has one.
+    """
 
     def __init__(
         self,
         estimator: Estimator,
         samples: Samples,
+        cv: Folds,
         scoring: Scoring,
         routes: Routes,
         with_train: bool,
@@ -106,19 +136,18 @@ class CandidateScorer:
         if error_score != "raise" and not isinstance(error_score, Real):
             raise NearkinError(f"error_score must be a number or 'raise', not {error_score!r}")
         self.estimator, self.samples, self.routes = estimator, samples, routes
-        self._error_score = error_score
+        self.splits, self._error_score = _splits(cv, estimator, samples, routes.split), error_score
         self._sides = ("test", "train") if with_train else ("test",)
         self._scorings, self._is_multimetric = named_scorings(scoring), is_multimetric(scoring)
-        self._scorers: dict[str, Scorer] = {}
-        self.metrics: dict[str, Metric | None] = {}
+        self._scorers, self.metrics, self._needs_models = dict[str, Scorer](), dict[str, Metric](), False
         for name, each in self._scorings.items():
             self._scorers[name] = check_scoring(estimator, each)
-            self.metrics[name] = _own_metric(estimator, each, samples, routes.score.get(name, {}))
-        self._needs_models = not all(
-            self.metrics[name] or reads_only_outputs(each) for name, each in self._scorings.items()
-        )
+            if metric := _own_metric(estimator, each, samples, routes.score.get(name, {})):
+                self.metrics[name] = metric
+            elif not reads_only_outputs(each):
+                self._needs_models = True
 
-    def weights_of(self, name: str, rows: np.ndarray) -> np.ndarray | None:
+    def _weights_of(self, name: str, rows: np.ndarray) -> np.ndarray | None:
         """For one of the `metrics`."""
         weights = self.routes.score.get(name, {}).get("sample_weight")
         return None if weights is None else np.asarray(weights, np.float64).reshape(self.samples.count)[rows]
@@ -126,21 +155,28 @@ class CandidateScorer:
     def run(
         self,
         candidates: Sequence[Params],
-        splits: list[Split],
         n_jobs: int | None,
         cluster: Cluster,
         increments: np.ndarray | None = None,
     ) -> Scores:
         """`increments` are those of `CandidateSet`."""
-        if not splits or not candidates:
+        if not self.splits or not candidates:
             raise NearkinError("there is nothing to try: give at least one candidate and one split")
         estimator, fit_params = self.estimator, self.routes.fit
         can_sweep = has_sweep(estimator, candidates) and sweeps_take(estimator, fit_params)
         # Candidates that share no work are jobs of their own, which spread better over threads.
         groups = [candidates] if can_sweep and not self._needs_models else [[each] for each in candidates]
         sets = [CandidateSet(estimator, self.samples, group, fit_params, increments) for group in groups]
-        rows = [(train, test, train) if "train" in self._sides else (train, test) for train, test in splits]
+        rows = [(*split, split[0]) if "train" in self._sides else split for split in self.splits]
         return self._tabulated(*score_candidates(sets, rows, self._score_fold, n_jobs, cluster))
+
+    def pooled(self, name: str, params: Sequence[Params], n_jobs: int | None) -> np.ndarray:
+        """One of the `metrics` over all folds at once, since one fold may not define it (R^2 on one row)."""
+        metric, rows = self.metrics[name], tested_rows(self.splits)
+        candidates = CandidateSet(self.estimator, self.samples, params, self.routes.fit)
+        responses = held_out_responses(candidates, self.splits, metric.response, n_jobs)
+        truth, weights = self.samples.truth[rows], self._weights_of(name, rows)
+        return np.array([np.nan if r is None else metric.sign * metric(truth, r, weights) for r in responses])
 
     def _tabulated(self, outcomes: list[list[_Outcome]], seconds: np.ndarray) -> Scores:
         by_cell = {(row, column): outcomes[row][column] for column, row in np.ndindex(seconds.T.shape)}
@@ -197,9 +233,9 @@ class CandidateScorer:
 
     def _score_function(self, fold: Fold, part: slice, name: str) -> _ScoreFunction:
         samples, rows = self.samples, fold.predicted_rows[part]
-        metric, scoring = self.metrics[name], self._scorings[name]
+        metric, scoring = self.metrics.get(name), self._scorings[name]
         if metric is not None and (fold.candidates.is_exact or self._lacks_classes(fold, rows, metric)):
-            truth, weights = samples.truth[rows], self.weights_of(name, rows)
+            truth, weights = samples.truth[rows], self._weights_of(name, rows)
             return lambda i: metric.sign * metric(truth, fold.response(i, metric.response)[part], weights)
         is_named = isinstance(scoring, str) and samples.y is not None
         y = samples.targets(rows) if is_named else samples.given_targets(rows)

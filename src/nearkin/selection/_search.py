@@ -6,15 +6,13 @@ from numbers import Integral
 from typing import Annotated, Self
 
 import numpy as np
-from sklearn.base import is_classifier
 from sklearn.metrics import check_scoring
-from sklearn.model_selection import ParameterGrid, check_cv
+from sklearn.model_selection import ParameterGrid
 from sklearn.utils.metadata_routing import MetadataRouter, process_routing
 
 from nearkin._runtime import NearkinError, listing, notify
 from nearkin.data import Data, Learner, Params, Saved, Vector, checked_weights, object_array
 from nearkin.measures import literal
-from nearkin.selection._engine import held_out_responses
 from nearkin.selection._estimate import standard_error
 from nearkin.selection._estimators import (
     call_with_target,
@@ -23,43 +21,17 @@ from nearkin.selection._estimators import (
     fit_weighted,
     routing_is_enabled,
 )
-from nearkin.selection._exact import has_sweep, takes_tables
-from nearkin.selection._fold import CandidateSet
+from nearkin.selection._exact import has_sweep
 from nearkin.selection._meta import MetaLearner, delegate
-from nearkin.selection._protocols import (
-    Cluster,
-    Estimator,
-    Folds,
-    Scoring,
-    Split,
-)
+from nearkin.selection._protocols import Cluster, Estimator, Folds, Scoring
 from nearkin.selection._routing import by_scorer, is_users_splitter, named_scorings, router, search_routes
 from nearkin.selection._rows import is_per_row
 from nearkin.selection._samples import Samples
-from nearkin.selection._scoring import CandidateScorer, Scores
+from nearkin.selection._scoring import CandidateScorer, Scores, checked_samples
 from nearkin.selection._simplicity import complexity
-from nearkin.selection._splits import tested_rows
 from nearkin.selection._tuning import default_candidates
 
 _ONE_SE = "one_se"
-
-
-def checked_samples(estimator: Estimator, X: Data, y: Vector | None) -> Samples:
-    samples = Samples(estimator, X, y, any_target=not has_sweep(estimator))
-    if takes_tables(estimator):
-        samples.table(estimator)  # so that a fault in the data is raised as such, not as failed fits
-    return samples
-
-
-def checked_splits(cv: Folds, estimator: Estimator, samples: Samples, metadata: Params) -> list[Split]:
-    """The splits that scikit-learn makes of `cv`."""
-    rows = np.arange(samples.count)
-    X, y = samples.X, samples.given_y
-    if not is_users_splitter(cv):
-        checked = samples.y if samples.classes is None else samples.truth
-        X, y = rows, y if checked is None else checked
-    splitter = check_cv(cv, y, classifier=is_classifier(estimator))
-    return [(rows[train], rows[test]) for train, test in splitter.split(X, y, **metadata)]
 
 
 class GridSearchCV(MetaLearner):
@@ -206,15 +178,14 @@ class GridSearchCV(MetaLearner):
             checked = checked_weights(sample_weight, samples.count)
             sample_weight = sample_weight if is_per_row(sample_weight, samples.count) else checked
         routes = search_routes(self, sample_weight, groups, params)
-        splits = checked_splits(self.cv, self.estimator, samples, routes.split)
-        candidates = self._candidates(samples, routes.fit.get("sample_weight"))
         scorer = CandidateScorer(
-            self.estimator, samples, self.scoring, routes, self.return_train_score, self.error_score
+            self.estimator, samples, self.cv, self.scoring, routes, self.return_train_score, self.error_score
         )
-        scores = scorer.run(candidates, splits, self.n_jobs, self.cluster)
+        candidates = self._candidates(samples, routes.fit.get("sample_weight"))
+        scores = scorer.run(candidates, self.n_jobs, self.cluster)
         for name in [name for name in self.__dict__ if name.startswith("best_")]:
             delattr(self, name)
-        self._keep_results(self._results(candidates, splits, scorer, scores))
+        self._keep_results(self._results(candidates, scorer, scores))
         if self.refit or not self.multimetric_:
             self._keep_choice(self._best_index())
         if self.refit:
@@ -235,14 +206,9 @@ class GridSearchCV(MetaLearner):
             clone_with(self.estimator, candidate)  # an unknown name is a mistake, not a failed fit
         return candidates
 
-    def _results(
-        self, candidates: list[Params], splits: list[Split], scorer: CandidateScorer, scores: Scores
-    ) -> Params:
+    def _results(self, candidates: list[Params], scorer: CandidateScorer, scores: Scores) -> Params:
         # Shared work cannot be told apart: each candidate gets an even share, scoring included.
-        results: Params = {
-            "mean_fit_time": scores.seconds.mean(axis=1),
-            "std_fit_time": scores.seconds.std(axis=1),
-        }
+        results: Params = {"mean_fit_time": scores.seconds.mean(1), "std_fit_time": scores.seconds.std(1)}
         results |= {name: np.zeros(len(candidates)) for name in ("mean_score_time", "std_score_time")}
         results |= _parameter_columns(candidates) | {"params": candidates}
         for name, matrix in scores.values.items():
@@ -252,34 +218,16 @@ class GridSearchCV(MetaLearner):
             kept = matrix[:, defined] if defined.any() else matrix
             mean = kept.mean(axis=1)
             if name.startswith("test_") and not defined.all():
-                mean = self._pooled_mean(name.removeprefix("test_"), mean, candidates, splits, scorer)
+                if (own := name.removeprefix("test_")) in scorer.metrics:
+                    mean = scorer.pooled(own, candidates, self.n_jobs)
+                else:
+                    notify("the score is not defined on some folds, which are left out of its mean")
             with np.errstate(invalid="ignore"):
                 results |= {f"mean_{name}": mean, f"std_{name}": kept.std(axis=1)}
             if name.startswith("test_"):
                 worse = -np.where(np.isnan(mean), -np.inf, mean)
                 results[f"rank_{name}"] = (1 + np.searchsorted(np.sort(worse), worse)).astype(np.int32)
         return results
-
-    def _pooled_mean(
-        self,
-        name: str,
-        mean: np.ndarray,
-        candidates: list[Params],
-        splits: list[Split],
-        scorer: CandidateScorer,
-    ) -> np.ndarray:
-        """Where a fold does not define the score, as one row does not define R^2, pool the predictions."""
-        metric, samples = scorer.metrics.get(name), scorer.samples
-        if metric is None:
-            notify("the score is not defined on some folds, which are left out of its mean")
-            return mean
-        tried, tested = (
-            CandidateSet(self.estimator, samples, candidates, scorer.routes.fit),
-            tested_rows(splits),
-        )
-        responses = held_out_responses(tried, splits, metric.response, self.n_jobs)
-        truth, weights = samples.truth[tested], scorer.weights_of(name, tested)
-        return np.array([np.nan if r is None else metric.sign * metric(truth, r, weights) for r in responses])
 
     def _keep_results(self, results: Params) -> None:
         self.cv_results_ = results
@@ -309,15 +257,14 @@ class GridSearchCV(MetaLearner):
             raise NearkinError(
                 f"with several scores, refit must be False or one of {listing(self._score_names)}"
             )
-        mean = results[f"mean_test_{self._refit_score}"]
+        name = self._refit_score
+        mean = results[f"mean_test_{name}"]
         if np.isnan(mean).all():
             raise NearkinError("no candidate has a score on these folds; use fewer folds or another scoring")
         best = int(np.nanargmax(mean))
         if self.refit != _ONE_SE:
             return best
-        by_split = np.array(
-            [results[f"split{i}_test_{self._refit_score}"][best] for i in range(self.n_splits_)]
-        )
+        by_split = np.array([results[f"split{i}_test_{name}"][best] for i in range(self.n_splits_)])
         noise = np.nan_to_num(standard_error(by_split[np.isfinite(by_split)]))
         close = np.flatnonzero(mean >= mean[best] - noise)
         if self.param_grid is None:

@@ -6,12 +6,8 @@ from numbers import Real
 import numpy as np
 
 from nearkin.data import ComplexityParameter, Learner, Params
-from nearkin.selection._estimators import (
-    clone_with,
-)
-from nearkin.selection._protocols import (
-    Estimator,
-)
+from nearkin.selection._estimators import clone_with
+from nearkin.selection._protocols import Estimator
 
 # For whatever declares nothing itself, such as scikit-learn's estimators and kernels.
 _SIMPLER_WHEN_LARGER = (

@@ -13,23 +13,14 @@ from nearkin._runtime import NearkinError, checkpoint
 from nearkin.data import Learner, Schema, Table
 from nearkin.selection import _responses as responses
 from nearkin.selection._estimate import Estimate
-from nearkin.selection._estimators import (
-    fit_weighted,
-)
+from nearkin.selection._estimators import fit_weighted
 from nearkin.selection._exact import takes_tables
 from nearkin.selection._fold import report_failed_sweep
 from nearkin.selection._gain import information_gains
 from nearkin.selection._jobs import run_jobs, safe_jobs
 from nearkin.selection._metrics import Metric
-from nearkin.selection._protocols import (
-    Estimator,
-    EstimatorT,
-    Split,
-)
-from nearkin.selection._responses import (
-    Response,
-    decision_method,
-)
+from nearkin.selection._protocols import Estimator, EstimatorT, Split
+from nearkin.selection._responses import Response, decision_method
 from nearkin.selection._rows import joined_rows, take_columns
 from nearkin.selection._samples import Samples
 

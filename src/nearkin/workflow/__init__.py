@@ -15,11 +15,18 @@ if TYPE_CHECKING:
     )
     from nearkin.workflow._describe import ColumnSummary, Description, describe, histograms_of
     from nearkin.workflow._evaluate import Evaluation, evaluate
-    from nearkin.workflow._explain import explain_row
+    from nearkin.workflow._experiment import with_feature_selection
     from nearkin.workflow._expressions import parse_setting
     from nearkin.workflow._histograms import ColumnHistogram, histogram
     from nearkin.workflow._lab import Lab, lab, picture_of
-    from nearkin.workflow._predict import note_origin, options_for, options_to_adapt, predict_file, read_like
+    from nearkin.workflow._predict import (
+        explain_row,
+        note_origin,
+        options_for,
+        options_to_adapt,
+        predict_file,
+        read_like,
+    )
     from nearkin.workflow._prediction_grid import PredictionGrid, dense_columns
     from nearkin.workflow._problem import as_estimator, check_are_classes, task_of
     from nearkin.workflow._ratings import (
@@ -30,6 +37,5 @@ if TYPE_CHECKING:
     )
     from nearkin.workflow._result import Result
     from nearkin.workflow._train import train
-    from nearkin.workflow._wrappers import with_feature_selection
 else:
     __getattr__, __all__ = lazy_exports(__name__)

@@ -7,12 +7,7 @@ from typing import Any
 import numpy as np
 
 from nearkin.data import Data, KindOptions, Params, Vector, plain
-from nearkin.selection import (
-    Cluster,
-    Costs,
-    Estimate,
-    Folds,
-)
+from nearkin.selection import Cluster, Costs, Estimate, Folds
 from nearkin.workflow._experiment import Effort, Experiment
 from nearkin.workflow._learner_choice import BASELINE, LearnerChoice, Learners, named_estimators
 from nearkin.workflow._problem import Problem

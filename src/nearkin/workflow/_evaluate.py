@@ -116,12 +116,12 @@ class Evaluation(Result):
     confusion: np.ndarray | None = None
     per_class: dict[Hashable, dict[str, float]] | None = None
 
+    _shown_as = "evaluation"
+
     def __getattr__(self, name: str) -> float:
         if name in self.__dict__.get("scores", ()):
             return self.scores[name]
         raise AttributeError(f"an evaluation has no {name!r}")
-
-    _shown_as = "evaluation"
 
     def to_dict(self) -> Params:
         names = ("learner", "task", "method", "n_rows", "metric", "params")
@@ -232,9 +232,8 @@ def evaluate(
         raise NearkinError("test must be (X, y) or (X, y, sample_weight)")
     problem = Problem.of(X, y, task_of(learner, task), sample_weight, groups, time)
     estimator = as_estimator(learner, problem.task, kinds, seed)
-    experiment = Experiment(
-        problem, [estimator], metric, costs, seed, 10 if folds is None else folds, holdout
-    )
+    folds = 10 if folds is None else folds
+    experiment = Experiment(problem, [estimator], metric, costs, seed, folds, holdout)
     estimator, samples = experiment.for_metric(estimator), experiment.samples
     splits = [] if test is not None else experiment.splitting.split(experiment.all_rows)
     train = splits[0][0] if holdout is not None else experiment.all_rows
@@ -245,11 +244,9 @@ def evaluate(
     elif holdout is not None:
         tested = _on_splits(experiment, splits, [_responses(experiment, model, splits[0])])
     else:
-        candidate = (
-            CandidateSet(estimator, samples) if tune else experiment.as_candidate(estimator, {}, samples)
-        )
         score = partial(experiment.tune_and_test, keep=keep) if tune else experiment.test
-        [results], _ = score_candidates([candidate], splits, score, n_jobs, cluster, "Testing")
+        tried = CandidateSet(estimator, samples) if tune else experiment.as_candidate(estimator, {}, samples)
+        [results], _ = score_candidates([tried], splits, score, n_jobs, cluster, "Testing")
         tested = _on_splits(experiment, splits, [result.responses for result in results])
     on_training, weights = _responses(experiment, model, (train, train)), samples.weights_of(train)
     train_scores = _scores(experiment.metric, samples.truth[train], on_training, weights)
@@ -278,11 +275,9 @@ def evaluate(
 
 
 def _responses(experiment: Experiment, model: Predictor, split: Split) -> dict[Response, np.ndarray]:
-    X = experiment.samples.features(model, split[1], split[0])
+    X, classes = experiment.samples.features(model, split[1], split[0]), experiment.samples.classes
     with quietly():
-        return {
-            each: model_response(model, X, each, experiment.samples.classes) for each in experiment.responses
-        }
+        return {each: model_response(model, X, each, classes) for each in experiment.responses}
 
 
 def _on_splits(
@@ -290,10 +285,8 @@ def _on_splits(
 ) -> _Tested:
     samples, splitting = experiment.samples, experiment.splitting
     responses = {each: np.concatenate([part[each] for part in parts]) for each in parts[0]}
-    rows, held_out = (
-        experiment.problem.rows[tested_rows(splits)],
-        samples.held_out(splits, splitting.blocks(splits)),
-    )
+    rows = experiment.problem.rows[tested_rows(splits)]
+    held_out = samples.held_out(splits, splitting.blocks(splits))
     method, is_weighted = splitting.describe(splits), samples.weights is not None
     return _Tested(method, rows, held_out, responses, samples.classes, experiment.metric, is_weighted)
 

@@ -164,3 +164,14 @@ class Experiment:
     def estimate(self, results: Sequence[FoldResult], splits: list[Split]) -> Estimate:
         response = np.concatenate([result.responses[self.metric.response] for result in results])
         return self.samples.held_out(splits, self.splitting.blocks(splits)).estimate(self.metric, response)
+
+
+def with_feature_selection(
+    estimator: Estimator, method: str, task: str, metric: str | None, costs: Costs | None, seed: int
+) -> FeatureSelector:
+    """The estimator on the columns that do best by the metric or the costs."""
+    if costs is None and metric not in (None, "cost"):
+        needs_probabilities = find_metric(metric, task).response == PROBABILITIES
+        if needs_probabilities and "probability" in estimator.get_params():
+            estimator = clone_with(estimator, {"probability": True})
+    return FeatureSelector(estimator, method, metric=metric, costs=costs, random_state=seed)

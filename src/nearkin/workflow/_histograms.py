@@ -7,15 +7,7 @@ from typing import Any
 import numpy as np
 
 from nearkin._runtime import NearkinError, quoted
-from nearkin.data import (
-    CLASSIFICATION,
-    Data,
-    Kind,
-    Table,
-    Vector,
-    encode_classes,
-    learn_table,
-)
+from nearkin.data import CLASSIFICATION, Data, Kind, Table, Vector, encode_classes, learn_table
 from nearkin.workflow._problem import Problem
 
 _BINS, _MOST_CLASSES, _MOST_COLUMNS, _SERIES_A_CLASS, _MOST_STEPS = 30, 24, 12, 5, 300

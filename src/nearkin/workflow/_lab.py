@@ -7,7 +7,7 @@ import numpy as np
 
 from nearkin._runtime import NearkinError, listing
 from nearkin.catalogue import learner as named_learner
-from nearkin.data import Data, KindOptions, Learner, Params, Vector, plain
+from nearkin.data import Data, KindOptions, Learner, Params, Vector
 from nearkin.selection import (
     Samples,
     clone_for_columns,
@@ -98,9 +98,6 @@ class Lab(Result):
     _picture: Picture
 
     _shown_as = "lab"
-
-    def to_dict(self) -> Params:
-        return plain({name: value for name, value in vars(self).items() if not name.startswith("_")})
 
 
 def picture_of(result: Lab) -> Picture:

@@ -1,4 +1,4 @@
-"""Predictions for the rows of a file, a batch at a time."""
+"""Apply a model to the rows of a file, which is read as the training file was, a batch at a time."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -6,21 +6,10 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from nearkin._runtime import NearkinError, PathLike, counted
-from nearkin.data import (
-    Data,
-    Kind,
-    Learner,
-    Params,
-    Schema,
-    as_text,
-    learn_table,
-    parse_kind,
-)
+from nearkin._runtime import NearkinError, PathLike, counted, row_label
+from nearkin.data import Data, Explanation, Kind, Learner, Params, Schema, as_text, learn_table, parse_kind
 from nearkin.readers import Dataset, ReadOptions, read_batches, read_dataset
-from nearkin.selection import (
-    predict_with_proba,
-)
+from nearkin.selection import predict_with_proba, take_rows
 
 _WRITTEN_AS_TEXT = (Kind.CATEGORY, Kind.DATE, Kind.TEXT, Kind.SET, Kind.TREE)
 
@@ -118,3 +107,13 @@ def _predictions(model: Learner, X: Data) -> pl.DataFrame:
     if len(columns) == 1 and probabilities is not None:
         frame |= {f"p_{as_text(label)}": column for label, column in zip(classes, probabilities.T)}
     return pl.DataFrame(frame)
+
+
+def explain_row(model: Learner, path: PathLike, options: ReadOptions, row: int) -> Explanation:
+    """The explanation for one row of a file."""
+    count = 0
+    for batch in read_batches(path, options_for(model, options)):
+        count = batch.start + batch.X.shape[0]
+        if row < count:
+            return model.explain(take_rows(batch.rows, np.array([row - batch.start])))
+    raise NearkinError(f"{path} has {counted(count, 'row')}, so there is no {row_label(row)}")

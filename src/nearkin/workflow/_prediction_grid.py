@@ -19,13 +19,7 @@ from nearkin.data import (
     learn_table,
     numeric_target,
 )
-from nearkin.selection import (
-    Predictor,
-    as_frame,
-    class_indices,
-    clone_for_columns,
-    takes_tables,
-)
+from nearkin.selection import Predictor, as_frame, class_indices, clone_for_columns, takes_tables
 from nearkin.workflow._problem import Problem, as_estimator, task_of
 
 _MOST_COLUMNS_TRIED, _MOST_ROWS_TRIED = 1000, 3000

@@ -29,11 +29,7 @@ from nearkin.data import (
     missing_targets,
     object_array,
 )
-from nearkin.selection import (
-    Predictor,
-    row_count,
-    take_rows,
-)
+from nearkin.selection import Predictor, row_count, take_rows
 
 NameOrEstimator: TypeAlias = str | Predictor
 

@@ -1,24 +1,16 @@
 """Train, tune and test a recommender, starting from settings that predict well."""
 
 from collections import Counter, defaultdict
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from sklearn.base import clone
 
 from nearkin._runtime import NearkinError, counted, notify, option, quietly, track, unknown
-from nearkin.data import Data, Params, Vector, check_number, plain
+from nearkin.data import Data, Params, Vector, check_number
 from nearkin.recommend import NeighborRecommender, Ratings, as_pairs, check_params, top_lists
-from nearkin.selection import (
-    METRICS,
-    HeldOut,
-    Samples,
-    Split,
-    Splitting,
-    Tuner,
-    tested_rows,
-)
+from nearkin.selection import METRICS, HeldOut, Samples, Split, Splitting, Tuner, tested_rows
 from nearkin.workflow._result import Result
 
 SETTINGS: Params = {
@@ -103,9 +95,6 @@ class RatingsEvaluation(Result):
     item_coverage: float
 
     _shown_as = "ratings"
-
-    def to_dict(self) -> Params:
-        return plain({field.name: getattr(self, field.name) for field in fields(self)})
 
 
 def recommender(n_ratings: float = np.inf, /, **params: Any) -> NeighborRecommender:

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from contextlib import nullcontext
 from typing import Any
 
+import numpy as np
+from sklearn.base import clone
+
 from nearkin._runtime import quietly
 from nearkin.data import Data, KindOptions, Vector
-from nearkin.selection import (
-    Cluster,
-    Costs,
-)
+from nearkin.selection import Cluster, Costs, Predictor, as_frame, row_count
 from nearkin.workflow._experiment import Experiment
 from nearkin.workflow._learner_choice import LearnerChoice, named_estimators
 from nearkin.workflow._problem import NameOrEstimator, Problem, as_estimator, task_of
@@ -107,8 +107,20 @@ def train(
             estimator = experiment.for_metric(estimator)
             params = experiment.tune(estimator, experiment.all_rows, keep, n_jobs).params if tune else {}
             model = experiment.fit(estimator, params)
-    if unlabeled is None:
-        return model
-    from nearkin.workflow._wrappers import with_unlabelled  # which loads several families of learners
+    return model if unlabeled is None else _with_unlabelled(model, problem, X, sample_weight, unlabeled)
 
-    return with_unlabelled(model, problem, X, sample_weight, unlabeled)
+
+def _with_unlabelled(
+    model: Predictor, problem: Problem, X: Data, weights: Vector | None, unlabeled: Data
+) -> Predictor:
+    """A model of the problem's rows, fitted again with the other rows of X and those of `unlabeled`."""
+    from nearkin.adapt import Transductive  # which loads several families of learners
+
+    if isinstance(model, Transductive):
+        model = model.learner
+    y = np.full(row_count(X), None, dtype=object)
+    y[problem.rows] = problem.y
+    frame, used = as_frame(X), as_frame(problem.X)
+    if frame is not None and used is not None:  # without a column of groups
+        X = frame.select(used.columns).to_native()
+    return Transductive(clone(model)).fit(X, y, weights, unlabeled=unlabeled)
