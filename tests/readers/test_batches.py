@@ -17,7 +17,9 @@ from nearkin.readers._source import ReadOptions
 
 pytestmark = pytest.mark.filterwarnings("ignore::nearkin.NearkinWarning")
 
-EXPECTED = ReadOptions(expected={"n": Kind.NUMBER, "d": Kind.DATE, "c": Kind.CATEGORY}, layout="ndcy")
+EXPECTED = ReadOptions(
+    expected={"n": Kind.NUMBER, "d": Kind.DATE, "c": Kind.CATEGORY}, training_columns="ndcy"
+)
 SPARSE = "@relation r\n@attribute y {p,q}\n@attribute n real\n@attribute c {u,v}\n@data\n"
 
 

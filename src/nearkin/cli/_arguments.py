@@ -8,7 +8,7 @@ from typing import Any
 import nearkin as nk
 from nearkin import data, readers, workflow
 from nearkin._runtime import NearkinError, notify, quoted, unknown
-from nearkin.cli._options import FileOptions, LearnerOptions, SelectOptions, TargetOptions, ValidationOptions
+from nearkin.cli._options import FileOptions, LearnerOptions, TargetOptions, ValidationOptions
 from nearkin.cli._output import print_notice
 
 _TRANSFER_SETTINGS = ("trust", "cv")
@@ -95,14 +95,14 @@ class TrainingData:
         }
 
     def _feature(self, column: str) -> str:
-        name = self.dataset.layout[self.options.find_column(column, self.dataset.layout)]
+        name = self.dataset.columns[self.options.find_column(column, self.dataset.columns)]
         if name not in self.dataset.features:
             raise NearkinError(
                 f"rows cannot be split by {quoted(name)}, which is the target or ignored; choose another"
             )
         return name
 
-    def _costs(self, path: str) -> readers.Costs:
+    def _costs(self, path: str) -> readers.CostTable:
         if self.task != data.CLASSIFICATION or self.dataset.y is None:
             raise NearkinError(
                 "costs weigh wrong classes, so they do not apply to regression; leave them out"
@@ -127,7 +127,7 @@ def warn_of_empty_lasso(model: data.Learner) -> None:
 
 
 def learner_arguments(
-    given: TrainingData, learner: LearnerOptions, select: SelectOptions, validation: ValidationOptions
+    given: TrainingData, learner: LearnerOptions, validation: ValidationOptions
 ) -> Arguments:
     """For `evaluate` and `train`."""
     arguments, settings, task = given.arguments(validation), parse_settings(learner.settings), given.task
@@ -136,10 +136,10 @@ def learner_arguments(
         raise NearkinError("--set needs one learner; name it in place of best")
     chosen = nk.learner(learner.learner, task, **settings) if settings else learner.learner
     keep = list(settings)
-    if select.select or select.select_by is not None:
+    if learner.select or learner.select_by is not None:
         if is_best:
             raise NearkinError("--select needs one learner; name it in place of best")
-        method = (select.select_by or "forward").lower()
+        method = (learner.select_by or "forward").lower()
         estimator = workflow.as_estimator(chosen, task, None, validation.seed)
         chosen = workflow.with_feature_selection(
             estimator, method, task, validation.metric, arguments["costs"], validation.seed
@@ -152,13 +152,12 @@ def transfer_arguments(
     source_path: str,
     path: str,
     learner: LearnerOptions,
-    select: SelectOptions,
     target: TargetOptions,
     validation: ValidationOptions,
     file: FileOptions,
 ) -> tuple[TrainingData, Arguments]:
     """The new rows, and the arguments of `train`."""
-    if select != SelectOptions() or replace(learner, settings=None) != LearnerOptions():
+    if replace(learner, settings=None) != LearnerOptions():
         raise NearkinError(
             "--from keeps the saved model's learner and columns, and tunes itself; "
             "leave out --learner, --tune and --select"

@@ -75,10 +75,6 @@ class LearnerOptions:
     )
     settings: list[str] | None = option("NAME=VALUE", "A parameter of the learner. Repeatable.", "--set")
     tune: bool = flag("Search the parameters that are not set.", "--tune")
-
-
-@dataclass(frozen=True)
-class SelectOptions:
     select: bool = flag("Learn from only the columns that help.", "--select")
     select_by: str | None = option("METHOD", "The same, by forward (the default), backward or gain.")
 

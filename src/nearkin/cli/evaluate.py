@@ -15,7 +15,6 @@ from nearkin.cli._options import (
     Json,
     LearnerOptions,
     Report,
-    SelectOptions,
     TargetOptions,
     ValidationOptions,
 )
@@ -26,7 +25,6 @@ def evaluate(
     path: DataArgument,
     *,
     learner: LearnerOptions,
-    select: SelectOptions,
     folds: Folds = None,
     holdout: Annotated[float | None, Option(metavar="SHARE", help="Test on this share of the rows.")] = None,
     test: Annotated[str | None, Option("--test", "-T", metavar="FILE", help="Test on this file.")] = None,
@@ -39,7 +37,7 @@ def evaluate(
     """Test one learner on rows that it has not seen."""
     check_output(report, path, test, validation.costs)
     given = TrainingData.read(path, file, target, group=validation.group)
-    arguments = learner_arguments(given, learner, select, validation)
+    arguments = learner_arguments(given, learner, validation)
     held = workflow.read_like(test, given.dataset, given.options) if test else None
     test_rows = (held.rows, held.y, held.weights) if held else test
     result = nk.evaluate(**arguments, folds=fold_count(folds), holdout=holdout, test=test_rows)

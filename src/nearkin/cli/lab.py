@@ -37,9 +37,9 @@ def lab(
     given = TrainingData.read(path, file, target)
     data, columns = given.dataset, options.columns
     # A sparse file names no columns, so they are known as in Python: x0, x1 and so on.
-    layout = data.layout or [f"x{place}" for place in range(data.rows.shape[1] if columns else 0)]
-    names = [name for text in columns or () for name in ([text] if text in layout else text.split(","))]
-    places = [given.options.find_column(name, layout) for name in names]
+    known = data.columns or [f"x{place}" for place in range(data.rows.shape[1] if columns else 0)]
+    names = [name for text in columns or () for name in ([text] if text in known else text.split(","))]
+    places = [given.options.find_column(name, known) for name in names]
     texts = [] if options.values is None else options.values.split(",")
     values = [workflow.parse_setting(f"values={text}")[1] for text in texts] or None
     result = nk.lab(
@@ -48,7 +48,7 @@ def lab(
         data.y,
         sweep=options.sweep,
         values=values,
-        columns=[layout[p] if data.layout else p for p in places] or None,
+        columns=[known[p] if data.columns else p for p in places] or None,
         settings=parse_settings(options.settings),
         sample_weight=data.weights,
         task=given.task,

@@ -12,7 +12,6 @@ from nearkin.cli._options import (
     FileOptions,
     Json,
     LearnerOptions,
-    SelectOptions,
     TargetOptions,
     ValidationOptions,
 )
@@ -24,7 +23,6 @@ def train(
     *,
     output: Annotated[str, Option("--output", "-o", metavar="FILE", help="Save the model here.")],
     learner: LearnerOptions,
-    select: SelectOptions,
     unlabeled: Annotated[
         str | None, Option(metavar="FILE", help="Also learn from these rows, which need no target.")
     ] = None,
@@ -40,9 +38,9 @@ def train(
     check_output(output, path, validation.costs, unlabeled, source)
     if source is None:
         given = TrainingData.read(path, file, target, group=validation.group)
-        arguments = learner_arguments(given, learner, select, validation)
+        arguments = learner_arguments(given, learner, validation)
     else:
-        given, arguments = transfer_arguments(source, path, learner, select, target, validation, file)
+        given, arguments = transfer_arguments(source, path, learner, target, validation, file)
     if unlabeled is not None:
         extra = workflow.read_like(unlabeled, given.dataset, given.options, labelled=False)
         arguments["unlabeled"] = extra.rows

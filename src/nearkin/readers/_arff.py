@@ -189,7 +189,7 @@ def _series(attribute: Attribute, values: Sequence[object]) -> pl.Series:
 
 
 def _matrix(rows: Sequence[Row], width: int, others: Container[int]) -> SparseMatrix:
-    """The numbers, with NaN for a gap; the columns of the `others` stay empty."""
+    """The numbers, with NaN for a missing value; the columns of the `others` stay empty."""
     starts, columns, values = [0], [], []
     for row in rows:
         for j, value in row.items() if isinstance(row, dict) else enumerate(row):

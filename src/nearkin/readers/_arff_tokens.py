@@ -15,7 +15,7 @@ class Brace(Enum):
     CLOSE = "}"
 
 
-# None is an unquoted ?, the mark of a gap.
+# None is an unquoted ?, the mark of a missing value.
 Token = str | Brace | None
 
 _SPECIAL = re.compile(r"""['"{}%]""")

@@ -11,7 +11,6 @@ from nearkin.data import (
     CLASSIFICATION,
     MOST_NUMERIC_CLASSES,
     REGRESSION,
-    Kind,
     by_distinct,
     infer_task,
     is_identifier_name,
@@ -83,10 +82,6 @@ def report_class_as_gap(cells: pl.Series, options: ReadOptions) -> None:
             f"the target {quoted(cells.name)} holds {quoted(word)}, which is read as a gap among numbers; "
             f"if it is a class, give {kind_option(cells.name, 'category')}"
         )
-
-
-def name_kind(role: str) -> Kind:
-    return Kind.IDENTIFIER if role == "identifier" else Kind.CATEGORY
 
 
 def _known(cells: pl.Series, role: str, options: ReadOptions) -> pl.Series:

@@ -49,7 +49,7 @@ class ColumnBatch:
     columns: Columns
     start: int = 0
     lines: Sequence[int] = ()
-    # Cells from before gaps were taken out, to tell which marks the file uses.
+    # Cells from before missing values were taken out, to tell which marks the file uses.
     written: Columns = ()
 
     def place(self, row: int) -> str:
@@ -154,10 +154,7 @@ def _refuse_commas(column: pl.Series) -> None:
     if column.dtype == pl.String:
         with_comma = column.filter(column.str.contains(",", literal=True))
         for cell in with_comma.filter(bare(with_comma).str.contains(PATTERNS[","])).head(1):
-            raise NearkinError(
-                f"column {quoted(column.name)}: {quoted(cell)} may have a decimal comma or a thousands "
-                f"comma; name the decimal mark with {option('decimal', ',')} or {option('decimal', '.')}"
-            )
+            raise NearkinError(f"column {quoted(column.name)}: {ambiguous_comma(cell)}")
 
 
 def _convert(
@@ -207,7 +204,14 @@ def _remedies(
 
 
 def _usual_marks(batch: ColumnBatch) -> list[str]:
-    """Naming the gap marks replaces the usual ones, so those that the file uses must be named too."""
+    """Naming marks of missing values replaces the usual ones, so those in the file must be named too."""
     texts = (distinct_text(cells) for cells in batch.written if cells.dtype in (pl.String, pl.Categorical))
     used = (text.filter(text.str.strip_chars().is_in(GAP_MARKS)).str.strip_chars() for text in texts)
     return list(dict.fromkeys(["?", "NA", *(mark for marks in used for mark in marks)]))
+
+
+def ambiguous_comma(cell: str) -> NearkinError:
+    return NearkinError(
+        f"{quoted(cell)} may have a decimal comma or a thousands comma; name the decimal mark "
+        f"with {option('decimal', ',')} or {option('decimal', '.')}"
+    )

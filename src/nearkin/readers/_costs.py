@@ -11,10 +11,10 @@ from nearkin.data import as_text, match, parse_numbers
 from nearkin.readers._delimited import file_records
 from nearkin.readers._source import ReadOptions, errors_at, existing_path, open_text
 
-Costs = dict[tuple[Hashable, Hashable], float]
+CostTable = dict[tuple[Hashable, Hashable], float]
 
 
-def read_costs(path: PathLike, classes: Sequence[Hashable], encoding: str | None = None) -> Costs:
+def read_costs(path: PathLike, classes: Sequence[Hashable], encoding: str | None = None) -> CostTable:
     """The cost of each (actual, predicted) pair. `classes` is in Weka's order, which its files rely on."""
     location, options = existing_path(path), ReadOptions(encoding=encoding)
     with errors_at(path):
@@ -26,7 +26,7 @@ def read_costs(path: PathLike, classes: Sequence[Hashable], encoding: str | None
         return _named_costs([row for row in rows if any(row)], classes)
 
 
-def _costs(actual: Sequence[Hashable], predicted: Sequence[Hashable], cells: Sequence[str]) -> Costs:
+def _costs(actual: Sequence[Hashable], predicted: Sequence[Hashable], cells: Sequence[str]) -> CostTable:
     pairs = list(product(actual, predicted))
     decimal = "," if any(re.fullmatch(r"-?\d+,(\d{1,2}|\d{4,})", cell) for cell in cells) else "."
     numbers = parse_numbers(pl.Series(cells, dtype=pl.String), decimal).cast(pl.Float64)
@@ -39,7 +39,7 @@ def _costs(actual: Sequence[Hashable], predicted: Sequence[Hashable], cells: Seq
     return dict(zip(pairs, numbers))
 
 
-def _weka_costs(lines: list[list[str]], classes: Sequence[Hashable]) -> Costs:
+def _weka_costs(lines: list[list[str]], classes: Sequence[Hashable]) -> CostTable:
     """The numbers of rows and columns, and then a row for each actual class."""
     count, cells = len(classes), [word for line in lines[1:] for word in line]
     if [*map(int, lines[0])] != [count, count] or len(cells) != count * count:
@@ -50,7 +50,7 @@ def _weka_costs(lines: list[list[str]], classes: Sequence[Hashable]) -> Costs:
     return _costs(classes, classes, cells)
 
 
-def _named_costs(rows: list[list[str]], classes: Sequence[Hashable]) -> Costs:
+def _named_costs(rows: list[list[str]], classes: Sequence[Hashable]) -> CostTable:
     """Predicted classes across the top, and actual ones down the side."""
     for row in rows:
         while not row[-1]:

@@ -49,7 +49,7 @@ class Dataset:
         The rows' weights, if the file has any.
     target : str or None
         The name of the target column.
-    layout : list of str
+    columns : list of str
         The names of all the file's columns, in order. It is empty if the format names none.
     features : list of str
         The names of the columns of `X`.
@@ -77,7 +77,7 @@ class Dataset:
     y: np.ndarray | None
     weights: np.ndarray | None
     target: str | None
-    layout: Sequence[str] = ()
+    columns: Sequence[str] = ()
     features: Sequence[str] = ()
     kinds: dict[str, str] = field(default_factory=dict)
     declares_kinds: bool = False
@@ -360,7 +360,7 @@ def _split(contents: Contents, options: ReadOptions) -> Dataset:
         y,
         contents.weights,
         name,
-        layout=names,
+        columns=names,
         features=X.columns,
         kinds=kinds,
         declares_kinds=bool(contents.declared),

@@ -25,7 +25,7 @@ from nearkin.readers._source import ReadOptions
 
 @dataclass(frozen=True)
 class ColumnGuess:
-    """The type to parse a column as, and its mark of a gap. Text may then turn out to be of the `kind`."""
+    """The type to parse a column as, and its mark of a missing value. Text may turn out to be of `kind`."""
 
     dtype: type[pl.DataType] = pl.String
     gap: str | None = None

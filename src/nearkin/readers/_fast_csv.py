@@ -50,7 +50,7 @@ def split_cells(
         if not multiline or spans.sum() != line_count:
             return None
         lines = (line + np.cumsum(spans) - spans).tolist()
-    # Polars fills a short row with gaps, but refuses a long one. So the right total means that none is short.
+    # Polars fills a short row with nulls but refuses a long one, so the right total means that none is short.
     if cells.to_series(width - 1).has_nulls():
         between = _count(codes[start:], ord(separator)) - (
             _count_in_cells(cells, separator).sum() if has_quotes else 0
@@ -63,7 +63,7 @@ def split_cells(
 def _has_empty_row(
     data: bytes, codes: np.ndarray, separator: str, cells: pl.DataFrame, lines: Sequence[int]
 ) -> bool:
-    """Only the line itself tells an empty row from a row of gaps."""
+    """Only the line itself tells an empty row from a row of missing values."""
     rows = pl.Series(np.arange(len(cells), dtype=np.uint32))
     for column in sorted(
         cells, key=lambda column: (column.dtype == pl.String, column.dtype == pl.Categorical)

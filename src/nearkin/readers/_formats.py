@@ -33,18 +33,16 @@ def read_contents(location: str, options: ReadOptions, rows: int | None) -> Iter
         return iter([import_module("nearkin.readers._samples").read_sample(location.partition(":")[2])])
     refuse_after_fork()
     path = existing_path(location)
-    name = _folder_format(path, options) if path.is_dir() else options.format or _find_format(path, options)
-    name = name.lower()
+    name = (options.format or "").lower()
+    if path.is_dir():
+        name = "parquet" if name == "parquet" or find_parts(path) else "tudataset"
+    name = name or _find_format(path, options)
     if name not in _MODULES:
         raise unknown("format", name, _MODULES)
     # Imported on demand: each format brings a library of its own.
     read = getattr(import_module(f"nearkin.readers._{_MODULES[name]}"), f"read_{_MODULES[name]}")
     # Batches may need a second pass, which a pipe does not allow.
     return read(path, options, rows if path.is_file() or path.is_dir() else None)
-
-
-def _folder_format(path: Path, options: ReadOptions) -> str:
-    return "parquet" if (options.format or "").lower() == "parquet" or find_parts(path) else "tudataset"
 
 
 def _find_format(path: Path, options: ReadOptions) -> str:

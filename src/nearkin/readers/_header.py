@@ -25,6 +25,8 @@ class Header:
     names: list[str] | None
     body: int
     width: int
+    # The last line above the data, or 0.
+    last_line: int
 
 
 def numbered_rows(rows: Iterable[list[str]]) -> Iterator[Record]:
@@ -44,7 +46,10 @@ def find_header(records: Sequence[Record], options: ReadOptions) -> Header:
     has_names = options.header
     if has_names is None:
         expected = match(options.expected or (), first)
-        was_unnamed = "column_1" in options.layout and options.layout[-1] == f"column_{len(options.layout)}"
+        was_unnamed = (
+            "column_1" in options.training_columns
+            and options.training_columns[-1] == f"column_{len(options.training_columns)}"
+        )
         has_names = any(place is not None for place in expected) or (
             not was_unnamed and _holds_names(first, body, records[start][0], options.gaps or ())
         )
@@ -53,7 +58,8 @@ def find_header(records: Sequence[Record], options: ReadOptions) -> Header:
     is_underlined = has_names and len(body) > 1 and _is_underline(body[0], body[1:])
     if is_underlined:
         notify(f"skipped the dashes under the column names, on line {records[start + 1][0]}")
-    return Header(first if has_names else None, start + bool(has_names) + bool(is_underlined), len(first))
+    above = start + bool(has_names) + bool(is_underlined)
+    return Header(first if has_names else None, above, len(first), records[above - 1][0] if above else 0)
 
 
 def _is_underline(row: list[str], below: Sequence[list[str]]) -> bool:

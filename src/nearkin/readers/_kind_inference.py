@@ -50,7 +50,8 @@ def find_kind(column: pl.Series) -> Kind:
             return Kind.NUMBER
         if _are_mostly_valid(cells, looks_like_date(cells)):
             return Kind.DATE
-        is_time = by_distinct(clock_seconds, cells).is_not_null() if _has_colons(cells) else cells.is_null()
+        has_colons = cells.str.contains(r"^\d+:").any()
+        is_time = by_distinct(clock_seconds, cells).is_not_null() if has_colons else cells.is_null()
         if len(cells) and is_time.all():
             return Kind.NUMBER
         for what, fits in (("numbers", is_number), ("times", is_time)):
@@ -69,12 +70,8 @@ def find_kind(column: pl.Series) -> Kind:
     return Kind.TEXT if kind is Kind.TREE else kind  # a learner finds the trees again, and parses only then
 
 
-def _has_colons(cells: pl.Series) -> bool:
-    return bool(cells.str.contains(r"^\d+:").any())
-
-
 def _are_mostly_valid(cells: pl.Series, fits: pl.Series) -> bool:
-    """Whether the cells that do not fit are slips, and not categories like "2", "4", "more"."""
+    """Whether the cells that do not fit are typing errors, and not categories like "2", "4", "more"."""
     if not fits.any():
         return False
     words, values = cells.filter(~fits), cells.filter(fits)
@@ -83,7 +80,7 @@ def _are_mostly_valid(cells: pl.Series, fits: pl.Series) -> bool:
 
 
 def report_code_as_gap(written: pl.Series, cleaned: pl.Series) -> None:
-    """Among codes like EU and AS, NA is more likely North America than a gap."""
+    """Among codes like EU and AS, NA is more likely North America than a missing value."""
     is_text = written.dtype in (pl.String, pl.Categorical)
     if not is_text or cleaned.null_count() == written.null_count() or not (written == "NA").any():
         return

@@ -1,4 +1,4 @@
-"""Ratings files: long (one rating a row) or wide (a table with gaps), as (user, item) pairs and ratings."""
+"""Ratings files: long (one rating a row) or wide (a table with missing values), as pairs and ratings."""
 
 import io
 import os
@@ -24,6 +24,7 @@ from nearkin._runtime import (
     worded,
 )
 from nearkin.data import PATTERNS, category_text, fold, parse_numbers, without_gaps, without_number_gaps
+from nearkin.readers._conversion import ambiguous_comma
 from nearkin.readers._formats import read_contents
 from nearkin.readers._header import Record, column_names, numbered_names, numbered_rows
 from nearkin.readers._kind_inference import report_case_variants
@@ -241,7 +242,7 @@ def _parse_with_polars(content: str, separator: str) -> pl.DataFrame:
 
 
 def _is_number(cells: pl.Series) -> pl.Series:
-    """Null for a gap."""
+    """Null for a missing value."""
     return without_number_gaps(category_text(cells)).str.contains("|".join(PATTERNS.values()))
 
 
@@ -272,10 +273,10 @@ def _names_rows(column: pl.Series) -> bool:
 
 
 def _is_wide(frame: pl.DataFrame) -> bool:
-    """Numbers with gaps, after a column of distinct names or, in a broad table, without one."""
+    """Numbers with missing values, after a column of distinct names or, in a broad table, without one."""
     has_names, sample = _names_rows(frame[:, 0]), frame[:SAMPLE_ROWS]
     is_number = [_is_number(column) for column in sample.get_columns()[has_names:]]
-    # A long file has no gaps among its identifiers.
+    # A long file has no missing values among its identifiers.
     has_gaps = any(cells.null_count() for cells in (is_number if has_names else is_number[:2]))
     words, numbers = (sum(int((cells == flag).sum()) for cells in is_number) for flag in (False, True))
     return has_gaps and 4 * words < numbers and (has_names or frame.width > _LONG_WIDTH)
@@ -358,7 +359,7 @@ def _wide(frame: pl.DataFrame, layout: str) -> list[pl.Series]:
 
 
 def _numbers(users: pl.Series, items: pl.Series, cells: pl.Series, options: ReadOptions) -> np.ndarray:
-    """NaN for a gap."""
+    """NaN for a missing value."""
     values = cells.cast(pl.Float64, strict=False) if cells.dtype.is_numeric() else None
     if values is None:
         cells = cells.cast(pl.String)
@@ -379,10 +380,7 @@ def _decimal_mark(cells: pl.Series) -> str:
     if not len(with_comma) or cells.str.contains(".", literal=True).any():
         return "."
     if with_comma.str.contains(PATTERNS["."]).all():
-        raise NearkinError(
-            f"{quoted(with_comma[0])} may have a decimal comma or a thousands comma; name the decimal mark "
-            f"with {option('decimal', ',')} or {option('decimal', '.')}"
-        )
+        raise ambiguous_comma(with_comma[0])
     return ","
 
 
@@ -390,7 +388,7 @@ def _identifiers(cells: pl.Series) -> pl.Series:
     """Integers if nothing is lost by that: "007" is not 7."""
     if cells.dtype != pl.String:
         return cells
-    # pandas writes whole numbers as 7.0 once their column has had a gap.
+    # pandas writes whole numbers as 7.0 once their column has had a missing value.
     digits = cells.str.strip_suffix(".0") if cells.str.ends_with(".0").all() else cells
     whole = digits.cast(pl.Int64, strict=False)
     if whole.cast(pl.String).equals(digits):

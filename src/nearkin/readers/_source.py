@@ -77,7 +77,7 @@ class ReadOptions:
     # Other columns are then of no interest.
     expected: Mapping[str, Kind | str] | None = None
     # The training file's column names, for a file that has none.
-    layout: Sequence[str] = ()
+    training_columns: Sequence[str] = ()
     # How the training file was written, for where this one leaves it open: with decimal commas, and with
     # "dmy" or "mdy" in each of these columns.
     had_decimal_comma: bool = False

@@ -10,14 +10,7 @@ import polars as pl
 
 from nearkin._runtime import NearkinError, counted, notify, option, parallel_map, quietly
 from nearkin.data import PATTERNS, Kind, by_distinct, distinct_text, parse_numbers, without_gaps
-from nearkin.readers._codes import (
-    as_classes,
-    as_names,
-    find_roles,
-    holds_classes,
-    name_kind,
-    report_class_as_gap,
-)
+from nearkin.readers._codes import as_classes, as_names, find_roles, holds_classes, report_class_as_gap
 from nearkin.readers._conversion import ColumnBatch, KindConverter
 from nearkin.readers._dtype_guesses import ColumnGuess, guess_columns
 from nearkin.readers._header import Header, Record, column_names, find_header, numbered_names
@@ -94,7 +87,7 @@ def _with_kinds(
         if has_role and roles[j] == "target":
             report_class_as_gap(columns[j], options)
         if has_role and (text := as_names(columns[j], roles[j], options)) is not None:
-            columns[j], kind = text, name_kind(roles[j])
+            columns[j], kind = text, Kind.IDENTIFIER if roles[j] == "identifier" else Kind.CATEGORY
         kinds[j] = kind, None
     return replace(batch, columns=columns), kinds | options.known_kinds(names)
 
@@ -119,19 +112,16 @@ def _text_batches(
     # Separators after the last column are optional.
     first = header.names or sample[header.body][1]
     least = max((j + 1 for j, cell in enumerate(first) if cell.strip()), default=1)
-    last_above = sample[header.body - 1][0] if header.body else 0
     skipped = SkippedLines()
-    body = _filled(chain((record for record in head if record[0] > last_above), records), skipped)
+    body = _filled(chain((record for record in head if record[0] > header.last_line), records), skipped)
     ahead, start = list(islice(body, 1)), 0
     size = batch_rows(rows, header.width)
     sampled = _text_columns(sample[header.body :], header.width, least)[0]
     names = None
     while ahead or not start:
-        quick = (
-            fast_parser(ahead[0][0], header.width, _guesses(header, sampled, options))
-            if fast_parser and ahead
-            else None
-        )
+        quick = None
+        if fast_parser and ahead:
+            quick = fast_parser(ahead[0][0], header.width, _guesses(header, sampled, options))
         written, lines = quick or _text_columns(islice(chain(ahead, body), size), header.width, least)
         columns, ahead = _cleaned(written, options), [] if quick else list(islice(body, 1))
         if check and not isinstance(lines, range):  # as the fast_parser gives them if no row has two
@@ -165,12 +155,14 @@ def _named_columns(header: Header, columns: Sequence[pl.Series], options: ReadOp
     if header.names is not None:
         names = column_names(header.names)
         kept = [
-            j for j, name in enumerate(header.names) if name or is_filled[j] or names[j] in options.layout
+            j
+            for j, name in enumerate(header.names)
+            if name or is_filled[j] or names[j] in options.training_columns
         ]
         return {j: names[j] for j in kept}
     used = max((j + 1 for j, filled in enumerate(is_filled) if filled), default=1)
-    features = [name for name in options.layout if name in (options.expected or ())]
-    fitting = [layout for layout in (options.layout, features) if used <= len(layout) <= header.width]
+    features = [name for name in options.training_columns if name in (options.expected or ())]
+    fitting = [names for names in (options.training_columns, features) if used <= len(names) <= header.width]
     return dict(enumerate(fitting[0] if fitting else numbered_names(used)))
 
 
@@ -185,7 +177,7 @@ def _guesses(header: Header, sampled: Sequence[pl.Series], options: ReadOptions)
 
 
 def _cleaned(columns: Sequence[pl.Series], options: ReadOptions) -> list[pl.Series]:
-    """Trimmed, with each accent and space in one form, and with null for a gap."""
+    """Trimmed, with each accent and space in one form, and with null for a missing value."""
 
     def normalised(cells: pl.Series) -> pl.Series:
         return cells.str.normalize("NFC").str.replace_all("\u00a0", " ", literal=True)
@@ -255,21 +247,16 @@ def _ends_in_totals(end: ColumnBatch, batches: Iterable[ColumnBatch]) -> bool:
     with quietly():
         for batch in batches:
             repeats = {j: count + int((batch.columns[j] == last[j]).sum()) for j, count in repeats.items()}
-            sums += _sums(batch.columns)
-    totals = _sums([column[-1:] for column in end.columns])
+            sums += [_sums(batch.columns, mark) for mark in PATTERNS]
+    totals = np.array([_sums([column[-1:] for column in end.columns], mark) for mark in PATTERNS])
     return 1 in repeats.values() and (
         None in last or bool((np.isclose(sums, 2 * totals) & (totals != 0)).any())
     )
 
 
-def _as_numbers(column: pl.Series, mark: str) -> pl.Series:
-    return column if column.dtype.is_numeric() else parse_numbers(column.cast(pl.String), mark)
-
-
-def _sums(columns: Sequence[pl.Series]) -> np.ndarray:
-    """Of each column under each decimal mark."""
-    return np.nan_to_num(
-        [[_as_numbers(column, mark).cast(pl.Float64).sum() for column in columns] for mark in PATTERNS],
-        posinf=0,
-        neginf=0,
+def _sums(columns: Sequence[pl.Series], mark: str) -> np.ndarray:
+    """Of each column, read with this decimal mark."""
+    numbers = (
+        each if each.dtype.is_numeric() else parse_numbers(each.cast(pl.String), mark) for each in columns
     )
+    return np.nan_to_num([each.cast(pl.Float64).sum() for each in numbers], posinf=0, neginf=0)

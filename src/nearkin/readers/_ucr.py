@@ -22,7 +22,7 @@ def is_ucr(stem: str, is_tsv: bool, lines: Sequence[str], options: ReadOptions) 
     The archive's older files end in .txt or in nothing, and have commas or spaces in place of the tabs.
     """
     rows = [re.split("\t" if is_tsv else r"\s*,\s*|\s+", line.strip()) for line in lines]
-    # A slip in the first line must not make it a header: names have no class in front.
+    # A typing error in the first line must not make it a header: names have no class in front.
     if options.header or not rows or not _is_class(rows[0][0]) or not any(map(_is_series, rows[:2])):
         return False
     if options.expected is not None:

@@ -75,8 +75,7 @@ def _fill_merged(
     if not sample:
         return
     with quietly():
-        body = find_header(sample, options).body
-    last_above = sample[body - 1][0] if body else 0
+        last_above = find_header(sample, options).last_line
     for rows, columns in areas:
         for row in rows if rows[0] >= last_above else ():
             cells[row][columns[0] : columns[-1] + 1] = [cells[row][columns[0]]] * len(columns)

@@ -13,16 +13,12 @@ from nearkin.data import as_text
 Rows = list[list[str]]
 
 _TITLES = {"rmse": "RMSE", "mse": "MSE", "mae": "MAE", "r2": "R²", "auc": "AUC", "f1_macro": "macro F1"}
-_PERCENTAGES = ("accuracy", "balanced_accuracy", "precision", "recall", "f1")
+PERCENTAGES = ("accuracy", "balanced_accuracy", "precision", "recall", "f1")
 _SIZE_UNITS = {"text": "characters", "series": "steps", "set": "members", "tree": "nodes", "graph": "nodes"}
 
 
 def title(metric: str) -> str:
     return _TITLES.get(metric, metric.replace("_", " "))
-
-
-def is_percentage(metric: str) -> bool:
-    return metric in _PERCENTAGES
 
 
 def number(value: float) -> str:
@@ -35,7 +31,7 @@ def number(value: float) -> str:
 def score(metric: str, value: float) -> str:
     if math.isnan(value) or metric in ("rmse", "mse", "mae"):
         return number(value)
-    return f"{value:.2%}" if metric in _PERCENTAGES else f"{value:z.4f}"
+    return f"{value:.2%}" if metric in PERCENTAGES else f"{value:z.4f}"
 
 
 def with_error(metric: str, value: float, error: float) -> str:

@@ -20,7 +20,7 @@ def note_origin(model: Learner, data: Dataset) -> None:
 
 
 def _origin(data: Dataset) -> Params:
-    origin: Params = {"target": data.target, "layout": list(data.layout), "zero_based": data.zero_based}
+    origin: Params = {"target": data.target, "layout": list(data.columns), "zero_based": data.zero_based}
     origin |= {"had_decimal_comma": data.has_decimal_comma, "date_orders": dict(data.date_orders)}
     return origin if data.gaps is None else origin | {"gaps": list(data.gaps)}
 
@@ -76,7 +76,7 @@ def _options_like(schema: Schema, positions: np.ndarray, origin: Params, options
     if schema.names is None:
         return replace(options, n_features=options.n_features or schema.width)
     expected = {schema.name(position): schema.written_kind(position) for position in positions.tolist()}
-    return replace(options, expected=expected, layout=origin.get("layout") or schema.names)
+    return replace(options, expected=expected, training_columns=origin.get("layout") or schema.names)
 
 
 def predict_file(model: Learner, path: PathLike, options: ReadOptions) -> Iterator[pl.DataFrame]:

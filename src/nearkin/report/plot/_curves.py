@@ -11,12 +11,13 @@ from nearkin import selection, workflow
 from nearkin.data import Data, Vector
 from nearkin.report._palette import BLUE, FAINT, INK, RED, colour
 from nearkin.report.plot import _style as style
+from nearkin.selection import Predictor
 
 _NAMED_TERMS, _MAX_TERMS = 10, 300
 
 
 def validation_curve(
-    learner: Any,
+    learner: str | Predictor,
     X: Data,
     y: Vector,
     param_name: str,
@@ -70,7 +71,9 @@ def validation_curve(
     return style.label_axes(ax, "Validation curve", param_name, _score_name(problem.task, options))
 
 
-def learning_curve(learner: Any, X: Data, y: Vector, *, ax: Axes | None = None, **options: Any) -> Axes:
+def learning_curve(
+    learner: str | Predictor, X: Data, y: Vector, *, ax: Axes | None = None, **options: Any
+) -> Axes:
     """Draw the training and test score against the number of training rows.
 
     The training rows are drawn at random. The lines are means over the folds of a cross-validation, and the
@@ -140,7 +143,7 @@ def _train_and_test(ax: Axes | None, values: Sequence[Any], train: np.ndarray, t
 
 
 def coefficient_path(
-    learner: Any, X: Data, y: Vector, *, label: Hashable = None, ax: Axes | None = None
+    learner: str | Predictor, X: Data, y: Vector, *, label: Hashable = None, ax: Axes | None = None
 ) -> Axes:
     """Draw how the coefficients of a linear model grow as its penalty weakens.
 

@@ -13,6 +13,7 @@ from nearkin.concepts import VersionSpace
 from nearkin.data import Data, Vector
 from nearkin.report._palette import BLUE, GREY, INK, RED, colour
 from nearkin.report.plot import _style as style
+from nearkin.selection import Predictor
 from nearkin.svm import SVC, support_table
 from nearkin.workflow import PredictionGrid, dense_columns
 
@@ -20,7 +21,12 @@ _PLANE_STEPS, _LINE_STEPS, _MAX_RECTANGLES = (240, 200), (400,), 30
 
 
 def decision_regions(
-    model: Any, X: Data, y: Vector, columns: Sequence[str | int] | None = None, *, ax: Axes | None = None
+    model: str | Predictor,
+    X: Data,
+    y: Vector,
+    columns: Sequence[str | int] | None = None,
+    *,
+    ax: Axes | None = None,
 ) -> Axes:
     """Draw the class that a classifier predicts over the plane of two numeric columns.
 
@@ -68,7 +74,8 @@ def decision_regions(
     size, handles = 26 if len(rows) < 300 else 12, []
     for place in range(len(plane.classes)):
         points = plane.points[rows[plane.truth[rows] == place]]
-        look: dict[str, Any] = {"color": colour(place), "marker": style.marker(place), "edgecolors": "white"}
+        shape = style.MARKERS[place % len(style.MARKERS)]
+        look: dict[str, Any] = {"color": colour(place), "marker": shape, "edgecolors": "white"}
         handles.append(ax.scatter(points[:, 0], points[:, 1], s=size, linewidths=0.4, zorder=3, **look))
     extras = _margins(ax, plane, rows, size) | _rectangles(ax, plane)
     style.legend(ax, [*handles[: len(names)], *extras.values()], [*names, *extras])
@@ -79,11 +86,8 @@ def decision_regions(
 
 
 def _title(plane: PredictionGrid, what: str, columns: str) -> str:
-    return (
-        what
-        + ("" if plane.has_all_columns else f", from {columns} alone")
-        + style.sampling_note(len(plane.points))
-    )
+    alone = "" if plane.has_all_columns else f", from {columns} alone"
+    return what + alone + style.sampling_note(len(plane.points))
 
 
 def _margins(ax: Axes, plane: PredictionGrid, rows: np.ndarray, size: float) -> dict[str, Artist]:
@@ -123,7 +127,7 @@ def _rectangles(ax: Axes, plane: PredictionGrid) -> dict[str, Artist]:
 
 
 def fitted_curve(
-    model: Any, X: Data, y: Vector, column: str | int | None = None, *, ax: Axes | None = None
+    model: str | Predictor, X: Data, y: Vector, column: str | int | None = None, *, ax: Axes | None = None
 ) -> Axes:
     """Draw a regressor's prediction along one numeric column, over a scatter plot of the rows.
 

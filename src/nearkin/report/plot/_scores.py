@@ -1,7 +1,6 @@
 """How right the predictions are."""
 
 from collections.abc import Hashable
-from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -14,6 +13,7 @@ from nearkin.data import Data, Vector
 from nearkin.report import _words as words
 from nearkin.report._palette import BLUE, FAINT, GREY, INK, RED, colour
 from nearkin.report.plot import _style as style
+from nearkin.selection import Classifier, Costs
 from nearkin.workflow import Comparison, Evaluation, roc_curves
 
 _MAX_CONFUSION_CLASSES = 30
@@ -158,13 +158,13 @@ def ranking(result: Comparison, *, ax: Axes | None = None) -> Axes:
     ax.margins(x=0.12)
     ax.grid(axis="y", color="#edf0f2")
     style.plain_numbers(ax.xaxis)
-    if words.is_percentage(result.metric):
+    if result.metric in words.PERCENTAGES:
         ax.xaxis.set_major_formatter(PercentFormatter(1))
     better = "higher" if result.higher_is_better else "lower"
     return style.label_axes(ax, "Scores on unseen rows", f"{words.title(result.metric)} ({better} is better)")
 
 
-def roc(model: Any, X: Data, y: Vector, *, positive: Hashable = None, ax: Axes | None = None) -> Axes:
+def roc(model: Classifier, X: Data, y: Vector, *, positive: Hashable = None, ax: Axes | None = None) -> Axes:
     """Draw a classifier's ROC curve: the true against the false positive rate, at every threshold.
 
     The legend gives the area under each curve (AUC).
@@ -216,7 +216,13 @@ def roc(model: Any, X: Data, y: Vector, *, positive: Hashable = None, ax: Axes |
 
 
 def cost_curve(
-    model: Any, X: Data, y: Vector, costs: Any = None, *, positive: Hashable = None, ax: Axes | None = None
+    model: Classifier,
+    X: Data,
+    y: Vector,
+    costs: Costs | None = None,
+    *,
+    positive: Hashable = None,
+    ax: Axes | None = None,
 ) -> Axes:
     """Draw the mean cost of a binary classifier's errors against its decision threshold.
 

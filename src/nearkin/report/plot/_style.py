@@ -20,7 +20,7 @@ from nearkin.report._palette import FAINT, GREY, INK
 from nearkin.report._words import shortened
 
 # Seven shapes against ten colours: no two of seventy classes share both.
-_MARKERS = "o^sDvPX"
+MARKERS = "o^sDvPX"
 DASHES = ("-", "--", "-.", ":")
 MAX_POINTS, MAX_NAMED = 2000, 24
 _LETTERS_PER_INCH = 11.5
@@ -54,10 +54,6 @@ def inches(ax: Axes) -> tuple[float, float]:
     (rows, columns), whole = cell.get_geometry()[:2], ax.figure.bbox
     width, height = whole.width * len(cell.colspan) / columns, whole.height * len(cell.rowspan) / rows
     return width / ax.figure.dpi, height / ax.figure.dpi
-
-
-def marker(place: int) -> str:
-    return _MARKERS[place % len(_MARKERS)]
 
 
 def tint(colour: str, strength: float) -> tuple[float, ...]:

@@ -2,7 +2,6 @@
 
 import textwrap
 from collections import Counter, defaultdict
-from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -13,6 +12,7 @@ from matplotlib.textpath import text_to_path
 from nearkin._runtime import NearkinError
 from nearkin.report._palette import BLUE, FAINT, GREY, INK, colour
 from nearkin.report.plot import _style as style
+from nearkin.selection import Predictor
 from nearkin.trees import DecisionTree, TreeNode, evidence_text, leaves_text, nodes_of, prediction_text
 
 # The inches of a node's cell, and the shares of it that its box fills.
@@ -21,7 +21,7 @@ _FONT_SIZE, _LETTERS = 8.5, 28
 _DEFAULT_DEPTH, _DEFAULT_TERMINALS, _MAX_TERMINALS = 3, 16, 200
 
 
-def tree(model: Any, max_depth: int | None = None, *, ax: Axes | None = None) -> Axes:
+def tree(model: Predictor, max_depth: int | None = None, *, ax: Axes | None = None) -> Axes:
     """Draw a fitted decision tree, from left to right.
 
     Each box holds a condition and the prediction for the rows that meet it, and its bar shows their
@@ -44,8 +44,7 @@ def tree(model: Any, max_depth: int | None = None, *, ax: Axes | None = None) ->
     Examples
     --------
     >>> import matplotlib.pyplot as plt
-    >>> import nearkin as nk
-    >>> X, y = nk.read("sample:iris")
+    >>>     >>> X, y = nk.read("sample:iris")
     >>> ax = nk.plot.tree(nk.DecisionTreeClassifier().fit(X, y))
     >>> plt.close(ax.figure)
     """
