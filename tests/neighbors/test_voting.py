@@ -14,6 +14,7 @@ from sklearn.base import clone
 
 import nearkin as nk
 from nearkin import distances as D
+from nearkin.data import export_state, restore_state
 from nearkin.data._encoding import learn_table
 
 pytestmark = pytest.mark.filterwarnings("ignore::nearkin.NearkinWarning")
@@ -191,7 +192,7 @@ def test_stored_state_gives_the_same_model(estimator, is_sparse):
     X = sparse.random(60, 500, 0.02, "csr", rng=0) if is_sparse else X
     model = estimator(scale="zscore").fit(X[:30], y[:30]).partial_fit(X[30:], y[30:])
     restored = clone(model)
-    restored._restore(model._export())
+    restore_state(restored, export_state(model))
     for copy in (restored, pickle.loads(pickle.dumps(model))):
         assert np.array_equal(copy.kneighbors(X), model.kneighbors(X))
         assert estimator is nk.NearestNeighbors or np.array_equal(copy.predict(X), model.predict(X))
@@ -210,6 +211,6 @@ def test_stored_state_gives_the_same_model(estimator, is_sparse):
     ],
 )
 def test_damaged_state_is_refused(estimator, damage):
-    state = estimator().fit(*mixed_rows())._export()
+    state = export_state(estimator().fit(*mixed_rows()))
     with pytest.raises(ValueError, match="fit|class|target|weight"):
-        estimator()._restore(state | damage(state))
+        restore_state(estimator(), state | damage(state))

@@ -13,6 +13,7 @@ from sklearn.multiclass import OneVsRestClassifier
 
 import nearkin as nk
 from nearkin import kernels as K
+from nearkin.data import export_state, restore_state
 from nearkin.data._encoding import learn_table
 from nearkin.data._learner import Learner
 from nearkin.svm._probability import agreeing_with, couple
@@ -264,10 +265,10 @@ def test_saving_and_explaining_sparse_and_precomputed_models(tmp_path):
     ],
 )
 def test_a_damaged_state_is_refused(damage):
-    state = nk.SVC().fit(IRIS, SPECIES)._export()
+    state = export_state(nk.SVC().fit(IRIS, SPECIES))
     damage(state)
     with pytest.raises(ValueError, match=r"fit|ind|has \d+ "):
-        nk.SVC()._restore(state)
+        restore_state(nk.SVC(), state)
 
 
 @pytest.mark.parametrize("model", MODELS, ids=repr)

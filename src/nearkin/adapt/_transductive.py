@@ -1,7 +1,7 @@
 """Learn from rows without labels too."""
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Annotated, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, clone, is_classifier
@@ -14,6 +14,7 @@ from nearkin.adapt._spreading import spread
 from nearkin.adapt._transfer import Transfer
 from nearkin.data import (
     Data,
+    Saved,
     Table,
     Vector,
     as_target,
@@ -108,6 +109,8 @@ class Transductive(MetaLearner):
     """
 
     complexity_parameters = NeighborsPredictor.complexity_parameters
+
+    transduction_: Annotated[np.ndarray, Saved(dtype=None, shape=(None,))]
 
     def __init__(self, learner: BaseEstimator, *, n_neighbors: int = 10, threshold: float = 0.75) -> None:
         self.learner = learner
@@ -275,13 +278,3 @@ class Transductive(MetaLearner):
         if isinstance(self.learner, NeighborsPredictor):
             how = f"spreading over a graph of {counted(self.n_neighbors, 'neighbour')}"
         return f"Labelled {counted(len(self.transduction_), 'row')} by {how}\n{self._model}"
-
-    def _export(self) -> dict[str, Any]:
-        return super()._export() | {"transduction": self.transduction_}
-
-    def _restore(self, state: dict[str, Any]) -> None:
-        super()._restore(state)
-        self._check_params()
-        self.transduction_ = np.asarray(state["transduction"])
-        if self.transduction_.ndim != 1:
-            raise ValueError("the labels given are not a list")

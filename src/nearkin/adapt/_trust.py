@@ -111,22 +111,18 @@ def choose_trust(
     with track("Trying the source", len(splits)) as advance:
         for train, test in splits:
             checkpoint()
-            prior = task.source_scores[test] @ task.class_map(train)
-            swept = zip(
-                grids, correction.sweep(learner, grids, task.training_rows(train), take_rows(task.X, test))
-            )
+            source = task.source_scores[test] @ task.class_map(train)
+            swept = correction.sweep(learner, grids, task.training_rows(train), take_rows(task.X, test))
             folds.append(
-                [t * prior + correction.own_weight(t) * own for t, answers in swept for own in answers]
+                [t * source + correction.own_weight(t) * own for t, owns in zip(grids, swept) for own in owns]
             )
             advance()
     tested = np.concatenate([test for _, test in splits])
     tried = [(trust, candidate) for trust, candidates in grids.items() for candidate in candidates]
-    losses, inverse_temperatures = np.transpose(
-        [task.loss(np.concatenate(parts), tested) for parts in zip(*folds)]
-    )
+    losses, factors = np.transpose([task.loss(np.concatenate(parts), tested) for parts in zip(*folds)])
     best, owners = int(np.nan_to_num(losses, nan=np.inf).argmin()), np.array([trust for trust, _ in tried])
     by_trust = {trust: float(losses[owners == trust].min()) for trust in trusts}
-    return TrustChoice(*tried[best], float(inverse_temperatures[best]), by_trust)
+    return TrustChoice(*tried[best], float(factors[best]), by_trust)
 
 
 def _without_folds(task: NewTask, learner: Learner, trusts: Sequence[float]) -> TrustChoice:

@@ -1,8 +1,8 @@
 """What all neighbour estimators share: fitting rows, and finding the nearest."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Annotated
 
@@ -42,19 +42,23 @@ def _can_grow(model: "NeighborsBase") -> bool:
 unless_precomputed = available_if(_can_grow)
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class NeighborsBase(Learner):
-    n_neighbors: int | None
-    algorithm: str
-    leaf_size: int
-    metric: Metric
-    p: float
-    metric_params: Params | None
-    scale: str | None
-    kinds: KindOptions | None
-    n_jobs: int | None
-    _training: TrainingRows
+    """An estimator that keeps its training rows, and searches among them."""
+
+    n_neighbors: int | None = 5
+    algorithm: str = "auto"
+    leaf_size: int = 30
+    metric: Metric = "minkowski"
+    p: float = 2
+    metric_params: Params | None = None
+    scale: str | None = None
+    kinds: KindOptions | None = None
+    n_jobs: int | None = None
+
+    _training: TrainingRows = field(init=False)
     # The distance is fitted again at each load, so the model keeps how it treats missing values.
-    _marks_gaps: Annotated[bool, Saved()]
+    _marks_gaps: Annotated[bool, Saved()] = field(init=False)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -204,10 +208,10 @@ class NeighborsBase(Learner):
         self, X: Data | None = None, n_neighbors: int | None = None, mode: str = "connectivity"
     ) -> SparseMatrix:
         """Return `kneighbors` as a CSR matrix of ones or, with `mode="distance"`, of distances."""
-        distances, rows = self.kneighbors(X, n_neighbors)
-        return self._graph(distances, rows, mode)
+        return self._graph(self.kneighbors(X, n_neighbors), mode)
 
-    def _graph(self, distances: np.ndarray, rows: np.ndarray, mode: str) -> SparseMatrix:
+    def _graph(self, found: Iterable[np.ndarray], mode: str) -> SparseMatrix:
+        distances, rows = found
         check_choice("mode", mode, ("connectivity", "distance"))
         starts, columns = np.cumsum([0, *map(len, rows)]), np.concatenate(rows)
         values = np.concatenate(distances) if mode == "distance" else np.ones(len(columns))

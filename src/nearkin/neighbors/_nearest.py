@@ -2,17 +2,18 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
-from nearkin.data import Data, KindOptions, Params, SparseMatrix, Vector, check_number, object_array
-from nearkin.distances import Metric
+from nearkin.data import Data, SparseMatrix, Vector, check_number, object_array
 from nearkin.neighbors._base import NeighborsBase, unless_precomputed
 from nearkin.neighbors._index import Neighborhoods
 from nearkin.neighbors._training import LabelledRows
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class NearestNeighbors(NeighborsBase):
     """Find each row's nearest training rows, or all that lie within a radius.
 
@@ -64,30 +65,7 @@ class NearestNeighbors(NeighborsBase):
     (array([[1., 3.]]), array([[2, 1]]))
     """
 
-    def __init__(
-        self,
-        *,
-        n_neighbors: int | None = 5,
-        radius: float = 1.0,
-        algorithm: str = "auto",
-        leaf_size: int = 30,
-        metric: Metric = "minkowski",
-        p: float = 2,
-        metric_params: Params | None = None,
-        scale: str | None = None,
-        kinds: KindOptions | None = None,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.n_neighbors = n_neighbors
-        self.radius = radius
-        self.algorithm = algorithm
-        self.leaf_size = leaf_size
-        self.metric = metric
-        self.p = p
-        self.metric_params = metric_params
-        self.scale = scale
-        self.kinds = kinds
-        self.n_jobs = n_jobs
+    radius: float = 1.0
 
     def fit(self, X: Data, y: Vector | None = None) -> Self:
         """Keep the rows of X. `y` is ignored."""
@@ -138,5 +116,4 @@ class NearestNeighbors(NeighborsBase):
         sort_results: bool = False,
     ) -> SparseMatrix:
         """Return `radius_neighbors` as a CSR matrix of ones or, with `mode="distance"`, of distances."""
-        distances, rows = self.radius_neighbors(X, radius)
-        return self._graph(distances, rows, mode)
+        return self._graph(self.radius_neighbors(X, radius), mode)

@@ -36,7 +36,7 @@ class SubsetVotes:
         self._model, self._norm, self._index = model, norm, _PrecomputedIndex(search.distance, search.packed)
         self._rows, self._queries = cast(Points, search.packed), cast(Points, search.pack(queries))
         self._flat = search.table.flat
-        # Mixed packs a flag for each column with gaps after the columns themselves.
+        # Mixed packs a flag for each column with missing values after the columns themselves.
         self._owners = np.append(np.arange(len(self._flat)), np.array(norm.flagged, np.int64))
 
     @classmethod

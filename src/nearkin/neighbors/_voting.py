@@ -1,6 +1,7 @@
 """What the neighbour classifier and regressor share: votes, the sweep and the explanation."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -11,7 +12,6 @@ from nearkin.data import (
     ComplexityParameter,
     Data,
     Explanation,
-    KindOptions,
     Params,
     Table,
     Vector,
@@ -22,7 +22,6 @@ from nearkin.data import (
     log_spaced_integers,
     plain,
 )
-from nearkin.distances import Metric
 from nearkin.neighbors._base import NeighborsBase
 from nearkin.neighbors._explain import column_details
 from nearkin.neighbors._index import Neighborhoods
@@ -46,39 +45,18 @@ def _odd_counts(table: Table, rows: int, tried: list[float]) -> list[int]:
     return list(dict.fromkeys((k - 1) | 1 for k in log_spaced_integers(min(max(rows // 2, 3), 201), 1)))
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class NeighborsPredictor(MultiOutputMixin, NeighborsBase):
     """The base of the learners that predict a row's target from those of its neighbours."""
+
+    n_neighbors: int | None = field(default=5, kw_only=False)
+    weights: Weighting = "uniform"
 
     complexity_parameters: ClassVar = {
         "n_neighbors": ComplexityParameter(
             "larger", "number of neighbours", _odd_counts, aliases=("k",), at_most_rows=True
         )
     }
-
-    def __init__(
-        self,
-        n_neighbors: int | None = 5,
-        *,
-        weights: Weighting = "uniform",
-        algorithm: str = "auto",
-        leaf_size: int = 30,
-        p: float = 2,
-        metric: Metric = "minkowski",
-        metric_params: Params | None = None,
-        scale: str | None = None,
-        kinds: KindOptions | None = None,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.n_neighbors = n_neighbors
-        self.weights = weights
-        self.algorithm = algorithm
-        self.leaf_size = leaf_size
-        self.p = p
-        self.metric = metric
-        self.metric_params = metric_params
-        self.scale = scale
-        self.kinds = kinds
-        self.n_jobs = n_jobs
 
     def _check_params(self) -> None:
         super()._check_params()

@@ -1,9 +1,9 @@
 """What all kernel learners share: preparing rows and a kernel, and holding the fitted expansion."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Annotated, Self
+from typing import Annotated, ClassVar, Self
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
@@ -28,7 +28,6 @@ from nearkin.data import (
     checked_weights,
     encode,
     group_candidates,
-    loaded_table,
     swamping,
 )
 from nearkin.kernels import (
@@ -79,26 +78,26 @@ def rounded(value: float) -> float:
     return float(f"{value:.2g}")
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class KernelLearner(Learner):
     """A learner whose model is a weighted sum of kernel values with some of its training rows."""
 
-    kernel: KernelChoice
-    gamma: float | str | None
-    degree: float
-    coef0: float
-    cache_size: float
-    scale: str | None
-    kinds: KindOptions | None
-    n_jobs: int | None
+    kernel: KernelChoice = "rbf"
+    degree: float = 3
+    gamma: float | str | None = "scale"
+    coef0: float = 0.0
+    cache_size: float = 200
+    scale: str | None = None
+    kinds: KindOptions | None = None
+    n_jobs: int | None = None
 
-    _model: Annotated[Expansion, Saved(inline=True)]
-    _gamma: Annotated[float | None, Saved()]
-    _typical: Annotated[np.ndarray, Saved()]
-    _training_rows: Annotated[int, Saved()]
+    _model: Annotated[Expansion, Saved(inline=True)] = field(init=False)
+    _gamma: Annotated[float | None, Saved()] = field(init=False)
+    _training_rows: Annotated[int, Saved()] = field(init=False)
     # The parameters whose values can share a sweep's work.
-    _swept: tuple[str, ...]
+    _swept: ClassVar[tuple[str, ...]]
     # Whether the model has a free intercept, which lets it centre linear terms.
-    _is_centred: bool
+    _is_centred: ClassVar[bool]
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -182,10 +181,11 @@ class KernelLearner(Learner):
             training.numbers[places],
             coefficients,
             intercept,
+            typical_row(table),
             self._is_centred,
             weights,
         )
-        self._typical, self._training_rows = typical_row(table), len(training.given)
+        self._training_rows = len(training.given)
         self._remember(table.schema, training.given.positions)
         if self.scale is None and self._is_named("rbf"):
             _warn_if_swamped(table)
@@ -208,7 +208,7 @@ class KernelLearner(Learner):
         if len(self._model.intercept) > 1:
             raise NearkinError("explain needs a model with one target")
         prediction = self.predict(query).item()
-        return explain_output(self._model, query, self._typical, np.ones(1), prediction, "prediction")
+        return explain_output(self._model, query, np.ones(1), prediction, "prediction")
 
     def sweep(
         self,
@@ -269,7 +269,6 @@ class KernelLearner(Learner):
         kernel = self._new_kernel(rows, self._gamma)
         self._model = replace(self._model, kernel=kernel, is_centred=self._is_centred)
         self._model.check()
-        loaded_table(self.schema_, rows.flat, self._typical[None])
         reads_all = len(self.positions_) == self.schema_.width
         if not (reads_all if self._is_precomputed else np.array_equal(rows.positions, self.positions_)):
             raise ValueError("the rows do not have the model's columns")

@@ -1,6 +1,7 @@
 """Support vector classification."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Annotated, Any
 
@@ -18,7 +19,6 @@ from nearkin.data import (
     ClassLabels,
     Data,
     Explanation,
-    KindOptions,
     Params,
     Saved,
     SparseMatrix,
@@ -29,7 +29,7 @@ from nearkin.data import (
     encode_classes,
     require_two_classes,
 )
-from nearkin.kernels import KernelChoice, squared_norms
+from nearkin.kernels import squared_norms
 from nearkin.svm._base import Training, rounded
 from nearkin.svm._explain import explain_output
 from nearkin.svm._machine import COSTS, SupportVectorMachine
@@ -64,6 +64,7 @@ def _votes(values: np.ndarray, count: int, with_confidence: bool) -> np.ndarray:
     return votes
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class SVC(ClassifierMixin, SupportVectorMachine):
     """Classify rows with a support vector machine.
 
@@ -154,55 +155,21 @@ class SVC(ClassifierMixin, SupportVectorMachine):
     (array([[0.4, 0.8]]), array([-2.2]))
     """
 
-    classes_: ClassLabels
-    class_weight_: Annotated[np.ndarray, Saved("class_weights", shape=("classes",))]
-    n_support_: Annotated[np.ndarray, Saved("support_counts", dtype=np.int32, shape=("classes",), low=0)]
-    _has_rows: Annotated[np.ndarray, Saved(dtype=bool, shape=("classes",))]
-    _in_pairs: Annotated[bool, Saved()]
-    _slopes: Annotated[np.ndarray | None, Saved(shape=("outputs",), above=0)]
+    probability: bool = False
+    class_weight: str | Mapping[Any, float] | None = None
+    decision_function_shape: str = "ovr"
+    break_ties: bool = False
+    random_state: int | np.random.RandomState | None = None
+    multiclass: str = "ovo"
 
-    def __init__(
-        self,
-        *,
-        C: float = 1.0,
-        kernel: KernelChoice = "rbf",
-        degree: int = 3,
-        gamma: float | str = "scale",
-        coef0: float = 0.0,
-        shrinking: bool = True,
-        probability: bool = False,
-        tol: float = 1e-3,
-        cache_size: float = 200,
-        class_weight: str | Mapping[Any, float] | None = None,
-        verbose: bool = False,
-        max_iter: int = -1,
-        decision_function_shape: str = "ovr",
-        break_ties: bool = False,
-        random_state: int | np.random.RandomState | None = None,
-        multiclass: str = "ovo",
-        scale: str | None = None,
-        kinds: KindOptions | None = None,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.C = C
-        self.kernel = kernel
-        self.degree = degree
-        self.gamma = gamma
-        self.coef0 = coef0
-        self.shrinking = shrinking
-        self.probability = probability
-        self.tol = tol
-        self.cache_size = cache_size
-        self.class_weight = class_weight
-        self.verbose = verbose
-        self.max_iter = max_iter
-        self.decision_function_shape = decision_function_shape
-        self.break_ties = break_ties
-        self.random_state = random_state
-        self.multiclass = multiclass
-        self.scale = scale
-        self.kinds = kinds
-        self.n_jobs = n_jobs
+    classes_: ClassLabels = field(init=False)
+    class_weight_: Annotated[np.ndarray, Saved("class_weights", shape=("classes",))] = field(init=False)
+    n_support_: Annotated[np.ndarray, Saved("support_counts", np.int32, shape=("classes",), low=0)] = field(
+        init=False
+    )
+    _has_rows: Annotated[np.ndarray, Saved(dtype=bool, shape=("classes",))] = field(init=False)
+    _in_pairs: Annotated[bool, Saved()] = field(init=False)
+    _slopes: Annotated[np.ndarray | None, Saved(shape=("outputs",), above=0)] = field(init=False)
 
     @property
     def _wants_probabilities(self) -> bool:
@@ -393,7 +360,7 @@ class SVC(ClassifierMixin, SupportVectorMachine):
         else:
             contrast[winner], rival = 1, "the rest"
         meaning = f"decision value for {quoted(self.classes_[winner])} against {rival}"
-        return explain_output(self._model, query, self._typical, contrast, self.classes_[winner], meaning)
+        return explain_output(self._model, query, contrast, self.classes_[winner], meaning)
 
     def default_grid(self, table: Table, y: np.ndarray) -> list[Params]:
         gammas, size = self._kernel_grid(table)

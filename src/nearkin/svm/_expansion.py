@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from nearkin._runtime import batches, checkpoint, parallel_map
-from nearkin.data import Matrix, Saved, Scaling, SparseMatrix, Table, to_dense
+from nearkin.data import Matrix, Saved, Scaling, SparseMatrix, Table, loaded_table, to_dense
 from nearkin.kernels import FittedKernel, Kernel, Precomputed
 from nearkin.measures import FitOptions, MatrixRows, Packed, fit_measure
 from nearkin.svm._gram import refuse_overflow
@@ -80,6 +80,7 @@ class Expansion:
 
     kernel, learned: an unfitted kernel, and what it learned from all training rows.
     numbers: the place of each of `rows` in the training data.
+    typical: the row against which an explanation compares.
     is_centred: linear terms are taken about the training rows' centre, and `intercept` with them.
     weights: of the kernel's features, if the solver found them more exactly than `coefficients` tell.
     """
@@ -91,6 +92,7 @@ class Expansion:
     numbers: Annotated[np.ndarray, Saved(dtype=np.int64, shape=("rows",), low=0)]
     coefficients: Annotated[SparseMatrix, Saved(shape=("outputs", "rows"), finite=True, check=_check_csr)]
     intercept: Annotated[np.ndarray, Saved(shape=("outputs",), finite=True)]
+    typical: Annotated[np.ndarray, Saved()]
     is_centred: bool = False
     weights: Annotated[np.ndarray | None, Saved(shape=("outputs", None))] = None
 
@@ -130,6 +132,7 @@ class Expansion:
         is_in_matrix = not self.is_precomputed or (self.numbers < self.rows.schema.width).all()
         if self.scaling.unit.shape != self.rows.flat.shape or not is_in_matrix:
             raise ValueError("the coefficients do not fit the rows")
+        loaded_table(self.rows.schema, self.rows.flat, self.typical[None])
         if self.weights is not None:
             features = self.fitted_kernel.features(self.packed)
             if features is None or self.weights.shape[1] != features.shape[1]:

@@ -12,12 +12,7 @@ _TOP_SUPPORT = "support vectors that weigh most"
 
 
 def explain_output(
-    model: Expansion,
-    query: Table,
-    typical: np.ndarray,
-    contrast: np.ndarray,
-    prediction: object,
-    meaning: str,
+    model: Expansion, query: Table, contrast: np.ndarray, prediction: object, meaning: str
 ) -> Explanation:
     """The score is the model's outputs times `contrast`."""
     score = float(_scores(model, query, contrast)[0])
@@ -26,7 +21,7 @@ def explain_output(
     if has_columns:
         top_support = {name: {"adds": parts[name], "kernel": row["kernel"]} for name, row in details.items()}
         base, parts, details = shapley_values(
-            lambda table: _scores(model, table, contrast), query, typical, model.rows.is_sparse
+            lambda table: _scores(model, table, contrast), query, model.typical, model.rows.is_sparse
         )
         if top_support:
             details.setdefault(_TOP_SUPPORT, top_support)

@@ -1,5 +1,6 @@
 """What support vector classification and regression share: the steps of a fit, and the support vectors."""
 
+from dataclasses import dataclass, field
 from typing import Annotated, Self
 
 import numpy as np
@@ -30,18 +31,20 @@ COSTS = (0.3, 1, 3, 10, 100)
 _LINES_SHOWN = 10
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class SupportVectorMachine(PrimalAttributes):
     """The base of `SVC` and `SVR`, which state the dual problems and turn decision values into answers."""
 
-    C: float
-    tol: float
-    max_iter: int
-    shrinking: bool
+    C: float = 1.0
+    tol: float = 1e-3
+    max_iter: int = -1
+    shrinking: bool = True
+    verbose: bool = False
 
     complexity_parameters = SVM_PARAMETERS
     _is_centred, _swept = True, ("C", "gamma")
-    _steps: Annotated[np.ndarray, Saved(dtype=np.int64, shape=("outputs",))]
-    _converged: Annotated[bool, Saved()]
+    _steps: Annotated[np.ndarray, Saved(dtype=np.int64, shape=("outputs",))] = field(init=False)
+    _converged: Annotated[bool, Saved()] = field(init=False)
 
     def _read_target(self, y: Vector, training: Training) -> np.ndarray:
         """For the rows of `training.table`, in the form that `_dual_problems` takes."""

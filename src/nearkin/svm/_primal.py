@@ -34,7 +34,7 @@ class PrimalAttributes(KernelLearner):
         factors = size / np.where(code == VALUE, model.scaling.unit[source], 1)
         order = np.argsort(source, kind="stable")
         weights = (self._feature_weights() @ sparse.diags(factors))[:, order]
-        return Design(self.schema_, self.positions_, self._typical, source[order], code[order]), weights
+        return Design(self.schema_, self.positions_, model.typical, source[order], code[order]), weights
 
     def _feature_weights(self) -> Matrix:
         """The constant of `Linear(c)` is left out: the multipliers sum to zero, so its weight is zero."""

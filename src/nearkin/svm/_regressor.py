@@ -1,11 +1,12 @@
 """Support vector regression."""
 
+from dataclasses import dataclass
+
 import numpy as np
 from sklearn.base import RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
-from nearkin.data import KindOptions, Params, Table, check_finite, numeric_target
-from nearkin.kernels import KernelChoice
+from nearkin.data import Params, Table, check_finite, numeric_target
 from nearkin.svm._base import rounded
 from nearkin.svm._machine import COSTS, SupportVectorMachine
 from nearkin.svm._problems import Problems, Solutions
@@ -16,6 +17,7 @@ def _standard_deviation(target: np.ndarray, weights: np.ndarray | None = None) -
     return float(np.sqrt(np.average(deviations**2, weights=weights))) or 1.0
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class SVR(RegressorMixin, SupportVectorMachine):
     """Predict a number with support vector regression.
 
@@ -91,40 +93,8 @@ class SVR(RegressorMixin, SupportVectorMachine):
     array([7.])
     """
 
-    def __init__(
-        self,
-        *,
-        kernel: KernelChoice = "rbf",
-        degree: int = 3,
-        gamma: float | str = "scale",
-        coef0: float = 0.0,
-        tol: float = 1e-3,
-        C: float = 1.0,
-        epsilon: float = 0.1,
-        shrinking: bool = True,
-        cache_size: float = 200,
-        verbose: bool = False,
-        max_iter: int = -1,
-        scale: str | None = None,
-        scale_target: bool = False,
-        kinds: KindOptions | None = None,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.kernel = kernel
-        self.degree = degree
-        self.gamma = gamma
-        self.coef0 = coef0
-        self.tol = tol
-        self.C = C
-        self.epsilon = epsilon
-        self.shrinking = shrinking
-        self.cache_size = cache_size
-        self.verbose = verbose
-        self.max_iter = max_iter
-        self.scale = scale
-        self.scale_target = scale_target
-        self.kinds = kinds
-        self.n_jobs = n_jobs
+    epsilon: float = 0.1
+    scale_target: bool = False
 
     def _check_params(self) -> None:
         super()._check_params()

@@ -1,6 +1,7 @@
 """Kernel ridge regression."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 from typing import Annotated, Self
 
 import numpy as np
@@ -12,7 +13,6 @@ from sklearn.utils.validation import check_is_fitted
 from nearkin._runtime import NearkinError, counted
 from nearkin.data import (
     Data,
-    KindOptions,
     Matrix,
     Params,
     Saved,
@@ -30,11 +30,12 @@ from nearkin.svm._base import KernelLearner, Training, rounded
 from nearkin.svm._complexity import RIDGE_PARAMETERS
 from nearkin.svm._expansion import KernelSums
 from nearkin.svm._gram import gram_of
-from nearkin.svm._ridge_solver import by_factoring, by_features, by_iterating
+from nearkin.svm._ridge_solver import solve_by_cg, solve_by_cholesky, solve_by_svd
 
 _ALPHAS = (10, 1, 0.1, 0.01)
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class KernelRidge(MultiOutputMixin, RegressorMixin, KernelLearner):
     """Predict numbers with kernel ridge regression.
 
@@ -87,36 +88,18 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, KernelLearner):
     array([5.])
     """
 
+    alpha: ArrayLike = field(default=1, kw_only=False)
+    kernel: KernelChoice = "linear"
+    gamma: float | str | None = None
+    coef0: float = 1
+    kernel_params: Params | None = None
+    cache_size: float = 2000
+
     complexity_parameters = RIDGE_PARAMETERS
     _is_centred, _swept = False, ("alpha",)
-    _is_vector: Annotated[bool, Saved()]
+    _is_vector: Annotated[bool, Saved()] = field(init=False)
     # The rows of weight 0, which are kept only for `X_fit_`.
-    _absent: Annotated[Table | None, Saved()]
-
-    def __init__(
-        self,
-        alpha: ArrayLike = 1,
-        *,
-        kernel: KernelChoice = "linear",
-        gamma: float | str | None = None,
-        degree: float = 3,
-        coef0: float = 1,
-        kernel_params: Params | None = None,
-        cache_size: float = 2000,
-        scale: str | None = None,
-        kinds: KindOptions | None = None,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.alpha = alpha
-        self.kernel = kernel
-        self.gamma = gamma
-        self.degree = degree
-        self.coef0 = coef0
-        self.kernel_params = kernel_params
-        self.cache_size = cache_size
-        self.scale = scale
-        self.kinds = kinds
-        self.n_jobs = n_jobs
+    _absent: Annotated[Table | None, Saved()] = field(init=False)
 
     def fit(self, X: Data, y: Vector, sample_weight: Vector | None = None) -> Self:
         """Fit the model. `sample_weight` multiplies a row's squared error, and 0 leaves the row out."""
@@ -144,11 +127,11 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, KernelLearner):
         is_linear = isinstance(self.kernel, Linear) or self._is_named("linear")
         features = kernel.features(packed) if is_linear else None
         if features is not None and features.shape[1] <= min(len(gram), self._budget // (24 * len(gram))):
-            found, weights = by_features(to_dense(features), roots, target, alphas)
+            found, weights = solve_by_svd(to_dense(features), roots, target, alphas)
         elif gram.whole_bytes <= self._budget:
-            found = by_factoring(gram.whole(self.n_jobs), roots, target, alphas)
+            found = solve_by_cholesky(gram.whole(self.n_jobs), roots, target, alphas)
         else:
-            found = by_iterating(kernel, gram, roots, target, alphas, self._budget, self.n_jobs)
+            found = solve_by_cg(kernel, gram, roots, target, alphas, self._budget, self.n_jobs)
         return kernel, packed, sparse.csr_matrix(found.T), weights
 
     def predict(self, X: Data) -> np.ndarray:

@@ -3,13 +3,14 @@
 They take the symmetric form (R K R + alpha) z = R y, with R^2 = weights and c = R z.
 """
 
+from functools import partial
+
 import numpy as np
 from scipy import linalg, sparse
 from scipy.sparse.linalg import LinearOperator, cg
 
 from nearkin._runtime import NearkinError, checkpoint, notify, setting
 from nearkin.kernels import FittedKernel
-from nearkin.measures import Packed
 from nearkin.svm._base import NotConverged
 from nearkin.svm._expansion import KernelSums
 from nearkin.svm._gram import Gram
@@ -19,7 +20,7 @@ _MAX_LANDMARKS = 2000
 _MAX_ITERATIONS = 1000
 
 
-def by_features(
+def solve_by_svd(
     features: np.ndarray, roots: np.ndarray, target: np.ndarray, alphas: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """The coefficients and the features' weights, by a thin SVD: K would square the condition number."""
@@ -32,7 +33,9 @@ def by_features(
     return (left @ inner + unseen) * roots[:, None], (values * inner).T @ right
 
 
-def by_factoring(matrix: np.ndarray, roots: np.ndarray, target: np.ndarray, alphas: np.ndarray) -> np.ndarray:
+def solve_by_cholesky(
+    matrix: np.ndarray, roots: np.ndarray, target: np.ndarray, alphas: np.ndarray
+) -> np.ndarray:
     """Overwrites `matrix`. The factor takes one triangle, so the other serves each further alpha."""
     if (roots != 1).any():
         matrix *= roots[:, None]
@@ -41,16 +44,15 @@ def by_factoring(matrix: np.ndarray, roots: np.ndarray, target: np.ndarray, alph
     for turn, alpha in enumerate(np.unique(alphas)):
         chosen = alphas == alpha
         _reset(matrix, diagonal + alpha, bool(turn))
-        if _factor(matrix):
+        if _cholesky(matrix):
             found[:, chosen] = linalg.cho_solve((matrix.T, False), wanted[:, chosen], check_finite=False)
         else:
             notify(
                 f"the kernel matrix is not definite at {setting('alpha', float(alpha))}; used least squares"
             )
             _reset(matrix, diagonal + alpha, True)
-            found[:, chosen] = linalg.lstsq(
-                matrix, wanted[:, chosen], len(matrix) * 1e-16, check_finite=False
-            )[0]
+            cutoff = len(matrix) * 1e-16
+            found[:, chosen] = linalg.lstsq(matrix, wanted[:, chosen], cutoff, check_finite=False)[0]
     return found * roots[:, None]
 
 
@@ -62,7 +64,7 @@ def _reset(matrix: np.ndarray, diagonal: np.ndarray, mirrors: bool) -> None:
     np.fill_diagonal(matrix, diagonal)
 
 
-def _factor(matrix: np.ndarray) -> bool:
+def _cholesky(matrix: np.ndarray) -> bool:
     """Cholesky's factor in the lower triangle, by panels so that Ctrl-C is heard. False if there is none."""
     for first in range(0, len(matrix), _PANEL):
         panel = slice(first, first + _PANEL)
@@ -81,7 +83,7 @@ def _factor(matrix: np.ndarray) -> bool:
     return True
 
 
-def by_iterating(
+def solve_by_cg(
     kernel: FittedKernel,
     gram: Gram,
     roots: np.ndarray,
@@ -96,34 +98,27 @@ def by_iterating(
             f"alpha=0 needs the whole kernel matrix, {gram.whole_bytes >> 20:,} MB; raise alpha or cache_size"
         )
     count = len(gram)
-    basis, values = _low_rank(gram, roots, min(max(budget // (32 * count), 16), _MAX_LANDMARKS, count))
-    found = np.empty_like(target)
-    for output, alpha in enumerate(alphas):
+    basis, values = _nystrom(gram, roots, min(max(budget // (32 * count), 16), _MAX_LANDMARKS, count))
+
+    def times_matrix(alpha: float, z: np.ndarray) -> np.ndarray:
+        sums = KernelSums(kernel, gram.packed, sparse.csr_matrix((roots * z)[None]), np.zeros(1))
+        return roots * sums(gram.packed, n_jobs)[0][:, 0] + alpha * z
+
+    def precondition(alpha: float, z: np.ndarray) -> np.ndarray:
         shrink = (values.min(initial=np.inf) + alpha) / (values + alpha) - 1
+        return z + basis @ (shrink * (z @ basis))
 
-        def times_matrix(z: np.ndarray, alpha: float = alpha) -> np.ndarray:
-            return roots * _kernel_times(kernel, gram.packed, roots * z, n_jobs) + alpha * z
-
-        def precondition(z: np.ndarray, shrink: np.ndarray = shrink) -> np.ndarray:
-            return z + basis @ (shrink * (z @ basis))
-
-        system, helper = (
-            LinearOperator((count, count), f, dtype=np.float64) for f in (times_matrix, precondition)
-        )
-        found[:, output], failed = cg(
-            system, roots * target[:, output], rtol=1e-9, maxiter=_MAX_ITERATIONS, M=helper
-        )
+    found, operator = np.empty_like(target), partial(LinearOperator, (count, count), dtype=np.float64)
+    for output, alpha in enumerate(alphas):
+        system, inverse = operator(partial(times_matrix, alpha)), operator(partial(precondition, alpha))
+        wanted = roots * target[:, output]
+        found[:, output], failed = cg(system, wanted, rtol=1e-9, maxiter=_MAX_ITERATIONS, M=inverse)
         if failed:
             notify("kernel ridge stopped before it converged; raise alpha or cache_size", NotConverged)
     return found * roots[:, None]
 
 
-def _kernel_times(kernel: FittedKernel, packed: Packed, vector: np.ndarray, n_jobs: int | None) -> np.ndarray:
-    sums = KernelSums(kernel, packed, sparse.csr_matrix(vector[None]), np.zeros(1))
-    return sums(packed, n_jobs)[0][:, 0]
-
-
-def _low_rank(gram: Gram, roots: np.ndarray, rank: int) -> tuple[np.ndarray, np.ndarray]:
+def _nystrom(gram: Gram, roots: np.ndarray, rank: int) -> tuple[np.ndarray, np.ndarray]:
     """Orthonormal columns and eigenvalues that approximate R K R, from some of its columns."""
     chosen = np.sort(np.random.default_rng(0).permutation(len(gram))[:rank])
     landmarks = gram.packed[chosen]
