@@ -50,10 +50,6 @@ from nearkin.selection import (
 from nearkin.svm import shapley_values, typical_row
 
 
-def _classifies(model: "Transfer") -> bool:
-    return is_classifier(model)
-
-
 def _is_plain_wrapper(model: object) -> bool:
     """Whether it is a fitted wrapper whose inner model can read the same rows without it."""
     if not (isinstance(model, MetaLearner) and is_built_in(model) and model.__sklearn_is_fitted__()):
@@ -230,9 +226,9 @@ class Transfer(Learner):
     def predict(self, X: Data) -> np.ndarray:
         """Return the predicted class or value for each row of X."""
         scores = self._scores(self._rows(X))
-        return self.classes_[scores.argmax(axis=1)] if _classifies(self) else scores[:, 0]
+        return self.classes_[scores.argmax(axis=1)] if is_classifier(self) else scores[:, 0]
 
-    @available_if(_classifies)
+    @available_if(is_classifier)
     def predict_proba(self, X: Data) -> np.ndarray:
         """Return class probabilities in the order of `classes_`, calibrated on the held-out rows."""
         return self.predict_with_proba(X)[1]
@@ -243,7 +239,7 @@ class Transfer(Learner):
 
     def score(self, X: Data, y: Vector, sample_weight: Vector | None = None) -> float:
         """Return the accuracy of a classifier, or the R^2 of a regressor."""
-        metric = accuracy_score if _classifies(self) else r2_score
+        metric = accuracy_score if is_classifier(self) else r2_score
         return float(metric(y, self.predict(X), sample_weight=sample_weight))
 
     def explain(self, X: Data, row: int = 0) -> Explanation:
@@ -257,7 +253,7 @@ class Transfer(Learner):
         asked = query if is_encoded else take_rows(X, np.array([row % row_count(X)]))
         old, new = (part[0] for part in self._parts(asked))
         prediction, meaning, contrast = old[0] + new[0], "prediction", np.ones(1)
-        if _classifies(self):
+        if is_classifier(self):
             winner, rival = np.argsort(-(old + new), kind="stable")[:2]
             prediction, contrast = self.classes_[winner], np.zeros(len(old))
             contrast[[winner, rival]] = self._inverse_temperature, -self._inverse_temperature
@@ -281,7 +277,7 @@ class Transfer(Learner):
         check_is_fitted(self)
         lines = [f"Transfer, with a trust of {self.trust_:g} in the source"]
         if len(self.losses_) > 1:
-            lines.append(f"  trust   held-out {'log loss' if _classifies(self) else 'mean squared error'}")
+            lines.append(f"  trust   held-out {'log loss' if is_classifier(self) else 'mean squared error'}")
             lines += [f"  {trust:<6g}  {loss:.4g}" for trust, loss in self.losses_.items()]
         lines += [f"From the new rows, {self._correction.description}:", str(self.learner_)]
         return "\n".join([*lines, "The source:", str(self._source)] if self.trust_ else lines)
@@ -296,12 +292,12 @@ class Transfer(Learner):
     def _after_load(self) -> None:
         super()._after_load()
         self._source = copy(self._unwrapped())
-        if _classifies(self):
+        if is_classifier(self):
             self.classes_ = self.learner_.classes_
         both = (self._source, self.learner_)
         fits = (
             self._class_map.shape == tuple(len(getattr(model, "classes_", [0])) for model in both)
-            and all(is_classifier(model) == _classifies(self) for model in both)
+            and all(is_classifier(model) == is_classifier(self) for model in both)
             and all(self.schema_.kinds == model.schema_.kinds for model in both)
             and all(np.isin(model.positions_, self.positions_).all() for model in both)
         )

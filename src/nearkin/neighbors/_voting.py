@@ -99,16 +99,14 @@ class NeighborsPredictor(MultiOutputMixin, NeighborsBase):
         counts = [self._checked_k(setting.n_neighbors, queries is None) for setting in settings]
         # If all rows vote and no function needs them in order, there is nothing to search for.
         takes_all = all(setting.n_neighbors is None and not callable(setting.weights) for setting in settings)
+        counts = [0] * len(counts) if takes_all else counts
 
         def reducer(found: Neighborhoods) -> list[np.ndarray]:
-            votes = (
-                _votes(found, 0 if takes_all else k, s.weights, present.weights)
-                for s, k in zip(settings, counts)
-            )
+            votes = (_votes(found, k, s.weights, present.weights) for s, k in zip(settings, counts))
             return [array for shares in votes for array in decide(found, shares)]
 
         n_jobs = 1 if any(callable(setting.weights) for setting in settings) else self.n_jobs
-        return search.run(queries, 0 if takes_all else max(counts), reducer, n_jobs)
+        return search.run(queries, max(counts), reducer, n_jobs)
 
     def default_grid(self, table: Table, y: np.ndarray) -> list[Params]:
         counts = [k for k in _GRID_NEIGHBORS if k == 1 or 2 * k <= len(table)]

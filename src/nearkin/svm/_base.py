@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Annotated, ClassVar, Self
 
 import numpy as np
+from sklearn.base import MultiOutputMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
@@ -25,9 +26,11 @@ from nearkin.data import (
     Vector,
     check_finite,
     check_scale,
+    checked_target,
     checked_weights,
     encode,
     group_candidates,
+    numeric_target,
     swamping,
 )
 from nearkin.kernels import (
@@ -151,6 +154,11 @@ class KernelLearner(Learner):
         binding = bind(kernel, given, weights > 0, self.scale, None if sample_weight is None else weights)
         return Training(**vars(binding), weights=weights[binding.numbers])
 
+    def _read_target(self, y: Vector, training: Training) -> np.ndarray:
+        """The target of the rows of `training.table`, as the solver takes it."""
+        target = checked_target(y, len(training.given), several=isinstance(self, MultiOutputMixin))
+        return numeric_target(target[training.numbers])
+
     def _packed_training(self, training: Training, gamma: float | str | None) -> tuple[FittedKernel, Packed]:
         options = FitOptions(shared=training.table.shared_values)
         kernel = fit_measure(self._new_kernel(training.scaled, gamma), training.scaled, options)
@@ -228,9 +236,8 @@ class KernelLearner(Learner):
             models = [*map(base.shallow_copy, own)]
             training = models[0]._training(train, weights)
             schema, positions = training.table.schema, training.table.positions
-            queries = training.scaling.apply(
-                encode(as_learned(test, schema), schema, positions, type(self).__name__)
-            )
+            table = encode(as_learned(test, schema), schema, positions, type(self).__name__)
+            queries = training.scaling.apply(table)
             answers.update(zip(members, models[0]._sweep_group(models, training, y, queries, method)))
         return [answers[k] for k in range(len(candidates))]
 

@@ -15,21 +15,19 @@ def explain_output(
     model: Expansion, query: Table, contrast: np.ndarray, prediction: object, meaning: str
 ) -> Explanation:
     """The score is the model's outputs times `contrast`."""
-    score = float(_scores(model, query, contrast)[0])
+
+    def scores(table: Table) -> np.ndarray:
+        return model.answer(table, None, lambda values: [values @ contrast])
+
+    score = float(scores(query)[0])
     has_columns = not (query.items or model.is_precomputed)
     base, parts, details = _by_rows(model, query, contrast, score, with_values=not has_columns)
     if has_columns:
         top_support = {name: {"adds": parts[name], "kernel": row["kernel"]} for name, row in details.items()}
-        base, parts, details = shapley_values(
-            lambda table: _scores(model, table, contrast), query, model.typical, model.rows.is_sparse
-        )
+        base, parts, details = shapley_values(scores, query, model.typical, model.rows.is_sparse)
         if top_support:
             details.setdefault(_TOP_SUPPORT, top_support)
     return Explanation(plain(prediction), score, meaning, base, parts, plain(details))
-
-
-def _scores(model: Expansion, table: Table, contrast: np.ndarray) -> np.ndarray:
-    return model.answer(table, None, lambda values: [values @ contrast])
 
 
 def _by_rows(

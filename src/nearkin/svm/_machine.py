@@ -7,17 +7,7 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from nearkin._runtime import counted, row_label
-from nearkin.data import (
-    Data,
-    Matrix,
-    Saved,
-    Table,
-    Vector,
-    check_finite,
-    check_number,
-    checked_target,
-    to_dense,
-)
+from nearkin.data import Data, Matrix, Saved, Table, Vector, check_finite, check_number, to_dense
 from nearkin.kernels import Linear
 from nearkin.svm._base import Training
 from nearkin.svm._complexity import SVM_PARAMETERS
@@ -45,10 +35,6 @@ class SupportVectorMachine(PrimalAttributes):
     _is_centred, _swept = True, ("C", "gamma")
     _steps: Annotated[np.ndarray, Saved(dtype=np.int64, shape=("outputs",))] = field(init=False)
     _converged: Annotated[bool, Saved()] = field(init=False)
-
-    def _read_target(self, y: Vector, training: Training) -> np.ndarray:
-        """For the rows of `training.table`, in the form that `_dual_problems` takes."""
-        return checked_target(y, len(training.given))[training.numbers]
 
     def _dual_problems(self, target: np.ndarray, weights: np.ndarray, calibrates: bool) -> list[Problems]:
         """The problems to solve, followed by any variants that hold rows out."""

@@ -12,7 +12,7 @@ from nearkin.kernels import FittedKernel
 from nearkin.measures import Packed
 from nearkin.svm._base import NotConverged
 from nearkin.svm._gram import Gram, gram_of
-from nearkin.svm._problems import Problems, Solutions, prefers_features, solve_all
+from nearkin.svm._problems import Problems, Solutions, solve_all
 from nearkin.svm._solver import StoppingCriteria
 
 if TYPE_CHECKING:
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 # A hard margin is a soft one whose C is this over the largest k(x, x). Double precision resolves no more.
 _HARD_MARGIN_C = 1e11
+_MIN_ROWS_FOR_FEATURES = 1000
 
 
 def solve_path(
@@ -39,7 +40,7 @@ def solve_path(
     if is_hard:
         variants = [variant.unweighted() for variant in variants]
     criteria = StoppingCriteria(svm._tolerance, int(svm.max_iter), bool(svm.shrinking), ceiling)
-    features = kernel.features(packed) if prefers_features(problems) else None
+    features = kernel.features(packed) if problems.sizes.max() >= _MIN_ROWS_FOR_FEATURES else None
     path = np.array([2 * ceiling] if is_hard else costs, dtype=np.float64)
     results = solve_all(gram, features, variants, path, criteria, budget, svm.n_jobs)
     if is_hard:

@@ -22,7 +22,6 @@ _SMALL = 400
 # Limits for solving in one compiled call: past them, matrix products and a working set are quicker.
 _MAX_ROWS_IN_BATCH, _MAX_COLUMNS_IN_BATCH = 2500, 64
 _STEPS_PER_ROW = 20
-_MIN_FOR_FEATURES = 1000
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,9 +66,8 @@ class Problems:
     @classmethod
     def of_numbers(cls, target: np.ndarray, weights: np.ndarray, epsilon: float) -> "Problems":
         rows = np.flatnonzero(weights)
-        return cls(
-            np.array([0, len(rows)]), rows, target[rows], -weights[rows], weights[rows], float(epsilon)
-        )
+        starts, bounds = np.array([0, len(rows)]), weights[rows]
+        return cls(starts, rows, target[rows], -bounds, bounds, float(epsilon))
 
     def without(self, is_held_out: np.ndarray) -> "Problems":
         """Entries that are held out can have no multiplier, but still get a decision."""
@@ -97,10 +95,6 @@ class Solutions:
         self.intercept = np.zeros((costs, len(problems)))
         self.steps = np.zeros((costs, len(problems)), dtype=np.int64)
         self.converged = np.zeros((costs, len(problems)), dtype=bool)
-
-
-def prefers_features(problems: Problems) -> bool:
-    return bool(problems.sizes.max() >= _MIN_FOR_FEATURES)
 
 
 def solve_all(

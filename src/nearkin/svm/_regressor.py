@@ -102,7 +102,6 @@ class SVR(RegressorMixin, SupportVectorMachine):
         check_finite("epsilon", self.epsilon, 0)
 
     def _dual_problems(self, target: np.ndarray, weights: np.ndarray, calibrates: bool) -> list[Problems]:
-        target = numeric_target(target)
         self._median = float(np.median(target))  # the intercept takes a large offset, and the solver the rest
         self._unit = _standard_deviation(target - self._median, weights) if self.scale_target else 1.0
         return [Problems.of_numbers(target - self._median, weights * self._unit, self.epsilon * self._unit)]

@@ -11,19 +11,7 @@ from sklearn.base import MultiOutputMixin, RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
 from nearkin._runtime import NearkinError, counted
-from nearkin.data import (
-    Data,
-    Matrix,
-    Params,
-    Saved,
-    SparseMatrix,
-    Table,
-    Vector,
-    checked_target,
-    concatenate,
-    numeric_target,
-    to_dense,
-)
+from nearkin.data import Data, Matrix, Params, Saved, SparseMatrix, Table, Vector, concatenate, to_dense
 from nearkin.kernels import FittedKernel, KernelChoice, Linear
 from nearkin.measures import Packed
 from nearkin.svm._base import KernelLearner, Training, rounded
@@ -104,7 +92,7 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, KernelLearner):
     def fit(self, X: Data, y: Vector, sample_weight: Vector | None = None) -> Self:
         """Fit the model. `sample_weight` multiplies a row's squared error, and 0 leaves the row out."""
         training = self._training(X, sample_weight)
-        target = _read_target(y, training)
+        target = self._read_target(y, training)
         kernel, _, found, weights = self._solve(training, target, [self.alpha])
         self._is_vector = target.ndim == 1
         self._keep(training, kernel, np.arange(len(target)), found, np.zeros(found.shape[0]), weights)
@@ -165,7 +153,7 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, KernelLearner):
     def _sweep_group(
         self, models: list[Self], training: Training, y: np.ndarray, queries: Table, method: str
     ) -> list[np.ndarray]:
-        target = _read_target(y, training)
+        target = self._read_target(y, training)
         kernel, packed, found, primal = self._solve(training, target, [model.alpha for model in models])
         sums = KernelSums(kernel, packed, found, np.zeros(found.shape[0]), primal)
         [values] = sums(kernel.pack(queries), self.n_jobs)
@@ -189,10 +177,6 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, KernelLearner):
             or (absent is not None and not np.array_equal(absent.positions, rows.positions))
         ):
             raise ValueError("the rows do not add up to the training rows")
-
-
-def _read_target(y: Vector, training: Training) -> np.ndarray:
-    return numeric_target(checked_target(y, len(training.given), several=True)[training.numbers])
 
 
 def _penalties(alpha: ArrayLike, outputs: int) -> np.ndarray:
