@@ -16,13 +16,13 @@ ROWS, QUERIES, WIDTH = 4100, 500, 128
 @pytest.fixture
 def sifted(monkeypatch):
     """For each tile that was tried, whether projections settled it."""
-    outcomes, sift = [], _projected.sift
+    outcomes, sift = [], _projected.screen_projected
 
     def watched(*arguments):
         outcomes.append(sift(*arguments))
         return outcomes[-1]
 
-    monkeypatch.setattr(_projected, "sift", watched)
+    monkeypatch.setattr(_projected, "screen_projected", watched)
     return outcomes
 
 
