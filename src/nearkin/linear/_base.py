@@ -33,7 +33,7 @@ from nearkin.data import (
 from nearkin.linear._basis import Basis, check_basis
 from nearkin.linear._matrix import StandardisedTerms
 from nearkin.linear._solution import DEFAULT_LEVEL, Solution
-from nearkin.linear._terms import Terms
+from nearkin.linear._terms import TermOptions, Terms
 from nearkin.linear._text import Formula, formula_lines
 
 
@@ -142,9 +142,10 @@ class LinearModel(Learner):
         require_flat_columns(table, "a linear model")
         targets, weights, attributes = self._read_targets(y, checked_weights(sample_weight, len(table)))
         report_left_out(table, table.flat)
-        intercept, rows = bool(self.fit_intercept), np.flatnonzero(weights)
-        columns = StandardisedTerms.learn(
-            table.without_items(), weights, self.basis, self.scale, intercept, penalised
+        options = TermOptions(self.basis, self.scale, bool(self.fit_intercept), penalised)
+        columns, rows = (
+            StandardisedTerms.learn(table.without_items(), weights, options),
+            np.flatnonzero(weights),
         )
         return PreparedData(columns, targets[rows], rows, attributes)
 
@@ -195,16 +196,21 @@ class LinearModel(Learner):
         check_is_fitted(self)
         return self._terms.in_user_units(self._solution.coefficients)
 
-    @property
-    def _slopes(self) -> np.ndarray:
-        """(`terms_`, scores)."""
-        slopes = self._coefficients[1:]
-        return self._terms.public(slopes)
+    def _squeezed(self, values: np.ndarray) -> np.ndarray:
+        """An array with a column for each score, as a vector where scikit-learn's model gives one."""
+        return values
 
     @property
-    def _gap_slopes(self) -> np.ndarray:
+    def coef_(self) -> np.ndarray:
+        """The coefficient of each of `terms_`, in the original units."""
         slopes = self._coefficients[1:]
-        return self._terms.of_missing(slopes)
+        return self._squeezed(self._terms.public(slopes)).T
+
+    @property
+    def gap_coef_(self) -> np.ndarray:
+        """For each column of X, what a missing value adds beyond the mean that replaces it."""
+        slopes = self._coefficients[1:]
+        return self._squeezed(self._terms.of_missing(slopes)).T
 
     def _detail(self, name: str) -> np.ndarray:
         check_is_fitted(self)
@@ -220,21 +226,13 @@ class LinearModel(Learner):
         the indicators of missing values.
         """
         check_is_fitted(self)
-        return self._terms.public_names()
+        terms = self._terms
+        return np.array(terms.names(), dtype=object) if terms.basis else terms.design.coef_names()
 
     def _statistics(self, level: float) -> dict[str, np.ndarray]:
         """Arrays shaped like the coefficients."""
-        values, solution = self._coefficients, self._solution
-        if solution.std_errors is None:
-            return {"coefficient": values}
-        half = solution.interval(level)
-        return {
-            "coefficient": values,
-            "std_error": solution.std_errors,
-            "low": values - half,
-            "high": values + half,
-            "p_value": solution.p_values(values),
-        }
+        values = self._coefficients
+        return self._solution.statistics(values, level)
 
     def coefficients(self, level: float = DEFAULT_LEVEL) -> pl.DataFrame:
         """Tabulate the intercept and the coefficients, with their uncertainty if there is no penalty.

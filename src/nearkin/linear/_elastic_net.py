@@ -105,10 +105,6 @@ class ElasticNet(LinearRegressor):
         checked_alphas("alpha", self.alpha)
         check_ratio(self.l1_ratio)
 
-    @property
-    def _is_penalised(self) -> bool:
-        return bool(self.alpha > 0)
-
     def _solve_penalised(self, problem: LeastSquaresProblem, variants: Sequence[Self]) -> list[Solution]:
         alphas = np.outer([variant.alpha for variant in variants], np.ones(problem.y.shape[1]))
         return problem.elastic_net(alphas, float(self.l1_ratio), self.positive)

@@ -243,16 +243,6 @@ class LogisticRegression(ClassifierMixin, LinearModel):
         return self._answer(self._scores(X), "predict_log_proba")
 
     @property
-    def coef_(self) -> np.ndarray:
-        """(scores, terms) in the user's units: one row for two classes, else one for each class."""
-        return self._slopes.T
-
-    @property
-    def gap_coef_(self) -> np.ndarray:
-        """(scores, columns of X): what a missing value adds beyond the mean that replaces it."""
-        return self._gap_slopes.T
-
-    @property
     def intercept_(self) -> np.ndarray:
         return self._coefficients[0]
 

@@ -13,9 +13,8 @@ from scipy import sparse
 
 from nearkin._runtime import checkpoint
 from nearkin.data import Matrix, SparseMatrix, Table, is_sparse
-from nearkin.linear._basis import Basis
 from nearkin.linear._matrix_loops import add_sparse_gram, compress_rows
-from nearkin.linear._terms import Terms, learn_terms
+from nearkin.linear._terms import TermOptions, Terms, learn_terms
 
 # Above this many columns, no solver holds a matrix of columns by columns for sparse rows.
 MAX_GRAM_SIZE = 3_000
@@ -43,26 +42,17 @@ class StandardisedTerms:
     penalty_factor: np.ndarray
 
     @classmethod
-    def learn(
-        cls,
-        table: Table,
-        weights: np.ndarray,
-        basis: Basis | None,
-        scale: str | None,
-        intercept: bool,
-        penalised: bool,
-    ) -> Self:
-        terms, matrix, unit = learn_terms(table, weights, basis, scale, intercept, penalised)
+    def learn(cls, table: Table, weights: np.ndarray, options: TermOptions) -> Self:
+        terms, matrix, unit = learn_terms(table, weights, options)
+        weights, intercept = weights[weights > 0], options.intercept
         mean = terms.mean if intercept else np.zeros(terms.width)
         spread = terms.deviation if intercept else np.hypot(terms.mean, terms.deviation)
         free = spread > 0
-        free[[] if penalised else terms.references(intercept)] = False
+        free[[] if options.penalised else terms.references(intercept)] = False
         kept = np.flatnonzero(free)
         # Beyond these bounds a term is as good as free or as good as left out, and squares would overflow.
         penalty_factor = np.clip(unit[kept] / spread[kept], 1e-100, 1e100)
-        return cls(
-            terms, matrix, weights[weights > 0], intercept, kept, mean[kept], spread[kept], penalty_factor
-        )
+        return cls(terms, matrix, weights, intercept, kept, mean[kept], spread[kept], penalty_factor)
 
     @property
     def width(self) -> int:

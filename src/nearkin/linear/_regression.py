@@ -70,10 +70,7 @@ class LinearRegression(LinearRegressor):
     tol: float = 1e-6
 
     _KEEPS_ONE_COLUMN = True
-
-    @property
-    def _is_penalised(self) -> bool:
-        return False
+    _is_penalised = False
 
     @property
     def rank_(self) -> int:
@@ -154,10 +151,6 @@ class Ridge(LinearRegressor):
     def _check_params(self) -> None:
         super()._check_params()
         checked_alphas("alpha", self.alpha)
-
-    @property
-    def _is_penalised(self) -> bool:
-        return bool(np.any(self.alpha))
 
     @property
     def n_iter_(self) -> np.ndarray:

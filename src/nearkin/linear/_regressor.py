@@ -101,6 +101,10 @@ class LinearRegressor(MultiOutputMixin, RegressorMixin, LinearModel):
         super()._check_params()
         check_flag("positive", self.positive)
 
+    @property
+    def _is_penalised(self) -> bool:
+        return bool(np.any(self.alpha))
+
     def _read_targets(self, y: Vector, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray, Params]:
         target = checked_target(numeric_target(checked_target(y, len(weights), True)), len(weights), True)
         if not target.size:
@@ -125,18 +129,11 @@ class LinearRegressor(MultiOutputMixin, RegressorMixin, LinearModel):
     def _answer(self, scores: np.ndarray, method: str) -> np.ndarray:
         if method != "predict":
             raise NearkinError(f"a regressor has no {method}; use predict")
-        is_flat = self._flat_target or (scores.shape[1] == 1 and not self._KEEPS_ONE_COLUMN)
-        return scores[:, 0] if is_flat else scores
+        return self._squeezed(scores)
 
-    @property
-    def coef_(self) -> np.ndarray:
-        """In the user's units, one for each of `terms_`; a row of them for each of several targets."""
-        return self._answer(self._slopes, "predict").T
-
-    @property
-    def gap_coef_(self) -> np.ndarray:
-        """For each column of X, what a missing value adds beyond the mean that replaces it."""
-        return self._answer(self._gap_slopes, "predict").T
+    def _squeezed(self, values: np.ndarray) -> np.ndarray:
+        is_flat = self._flat_target or (values.shape[1] == 1 and not self._KEEPS_ONE_COLUMN)
+        return values[:, 0] if is_flat else values
 
     @property
     def intercept_(self) -> float | np.ndarray:

@@ -26,16 +26,18 @@ class Solution:
     std_errors: Annotated[np.ndarray | None, Saved(shape=("coefficients", "scores"))] = None
     freedom: Annotated[float | None, Saved()] = None
 
-    def interval(self, level: float) -> np.ndarray:
-        """Half the width of each confidence interval."""
+    def statistics(self, values: np.ndarray, level: float) -> dict[str, np.ndarray]:
+        """The coefficients' `values` in the user's units, with their uncertainty where it is known."""
+        if (errors := self.std_errors) is None:
+            return {"coefficient": values}
         if not (isinstance(level, float) and 0 < level < 1):
             raise NearkinError(f"level must be a number between 0 and 1, such as 0.95, not {level!r}")
-        assert self.std_errors is not None
-        return self.std_errors * special.stdtrit(self.freedom or np.inf, (1 + level) / 2)
-
-    def p_values(self, coefficients: np.ndarray) -> np.ndarray:
+        freedom = self.freedom or np.inf
+        half = errors * special.stdtrit(freedom, (1 + level) / 2)
         with np.errstate(divide="ignore", invalid="ignore"):
-            return 2 * special.stdtr(self.freedom or np.inf, -np.abs(coefficients / self.std_errors))
+            p = 2 * special.stdtr(freedom, -np.abs(values / errors))
+        low, high = values - half, values + half
+        return {"coefficient": values, "std_error": errors, "low": low, "high": high, "p_value": p}
 
 
 def standard_errors(

@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from numbers import Integral
-from typing import Annotated, Self, TypeVar
+from typing import Annotated, NamedTuple, Self, TypeVar
 
 import numpy as np
 from scipy import sparse
@@ -60,9 +59,6 @@ class Terms:
     def public(self, slopes: _M) -> _M:
         """(terms, models) slopes, dense or sparse, with a row for each of `public_names`."""
         return slopes if self.basis else self.design.coef(slopes.T).T
-
-    def public_names(self) -> np.ndarray:
-        return np.array(self.names(), dtype=object) if self.basis else self.design.coef_names()
 
     def of_missing(self, slopes: np.ndarray) -> np.ndarray:
         """(columns, models): the slope of each column's indicator of missing values, or 0."""
@@ -173,31 +169,32 @@ class Terms:
         return terms
 
 
-def learn_terms(
-    table: Table,
-    weights: np.ndarray,
-    basis: Basis | None,
-    scale: str | None,
-    intercept: bool,
-    penalised: bool,
-) -> tuple[Terms, Matrix, np.ndarray]:
+class TermOptions(NamedTuple):
+    basis: Basis | None
+    scale: str | None
+    intercept: bool
+    penalised: bool
+
+
+def learn_terms(table: Table, weights: np.ndarray, options: TermOptions) -> tuple[Terms, Matrix, np.ndarray]:
     """The terms, their values in the rows that have weight, and the unit in which each is penalised."""
     rows = np.flatnonzero(weights)
     if len(rows) < len(table):
         table, weights = table.take(rows), weights[rows]
-    basis = None if isinstance(basis, Integral) and basis == 1 else basis
+    basis = None if options.basis == 1 else options.basis
     if basis is not None:
         _check_size(basis, len(table), table.width - int(table.is_category.sum()))
         table = table.in_full()  # a function may make something of a zero
     design = Design.learn(table, weights)
     terms = Terms(design, None, np.empty(0), np.empty(0))
     if basis is not None and design.is_number.any():
-        terms = replace(terms, basis=_learn_basis(design, table, weights, basis, scale, intercept, penalised))
+        numbers = _numbers(design, design.apply(table))
+        terms = replace(terms, basis=_learn_basis(basis, numbers, weights, options))
     matrix = terms.matrix(table, rows)
     known = matrix is table.values and (weights == weights[0]).all()
     stats = table.statistics if known else column_statistics(matrix, weights)
     scaled = np.append(design.is_number, isinstance(terms.basis, FunctionBasis))[terms.outputs]
-    unit = np.where(scaled, _offset_and_unit(stats, scale)[1], 1)
+    unit = np.where(scaled, _offset_and_unit(stats, options.scale)[1], 1)
     return replace(terms, mean=stats.mean, deviation=stats.deviation), matrix, unit
 
 
@@ -211,34 +208,26 @@ def _check_size(basis: Basis, rows: int, numbers: int) -> None:
 
 
 def _learn_basis(
-    design: Design,
-    table: Table,
-    weights: np.ndarray,
-    basis: Basis,
-    scale: str | None,
-    intercept: bool,
-    penalised: bool,
+    basis: Basis, numbers: np.ndarray, weights: np.ndarray, options: TermOptions
 ) -> PolynomialBasis | FunctionBasis:
-    numbers = _numbers(design, design.apply(table))
     if isinstance(basis, Sequence):
         return FunctionBasis.learn(basis, numbers)
     stats = column_statistics(numbers, weights)
-    if penalised:
-        origin, step = _offset_and_unit(stats, scale)
+    if options.penalised:
+        origin, step = _offset_and_unit(stats, options.scale)
     else:
         # Any origin gives the same fit, and powers about the middle are far less alike than plain ones.
         step = _offset_and_unit(stats, "range")[1] / 2
         grain = 10 ** np.floor(np.log10(step) - 1)
         origin, step = np.round(np.array([stats.lowest + step, step]) / grain) * grain
-    return PolynomialBasis(int(basis), origin if intercept else np.zeros_like(origin), step)
+    return PolynomialBasis(int(basis), origin if options.intercept else np.zeros_like(origin), step)
 
 
 def _offset_and_unit(stats: ColumnStatistics, scale: str | None) -> tuple[np.ndarray, np.ndarray]:
     if scale is None:
         return np.zeros_like(stats.mean), np.ones_like(stats.mean)
-    offset, unit = (
-        (stats.lowest, stats.highest - stats.lowest) if scale == "range" else (stats.mean, stats.deviation)
-    )
+    offset = stats.lowest if scale == "range" else stats.mean
+    unit = stats.highest - stats.lowest if scale == "range" else stats.deviation
     return offset, np.where(unit > 0, unit, 1)
 
 

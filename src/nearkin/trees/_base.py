@@ -169,7 +169,7 @@ class DecisionTree(MultiOutputMixin, TreeParameters):
     @property
     def _loss_power(self) -> int:
         """The power of the error that pruning on held-out rows adds up: 0 counts the wrong classes."""
-        raise NotImplementedError
+        return 0 if is_classifier(self) else 1 if self.criterion == "absolute_error" else 2
 
     def prune(self, X: Data, y: Vector, sample_weight: Vector | None = None) -> Self:
         """Remove every split that does not lower the error on some validation rows.

@@ -102,7 +102,6 @@ class DecisionTreeClassifier(ClassifierMixin, DecisionTree):
 
     _criteria: ClassVar = {"gini": SQUARES, "entropy": ENTROPY, "log_loss": ENTROPY, "gain_ratio": ENTROPY}
     _prunings = ("pessimistic", "validation")
-    _loss_power = 0
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -115,7 +115,3 @@ class DecisionTreeRegressor(RegressorMixin, DecisionTree):
 
     def _scores(self, leaf: int) -> tuple[np.ndarray, str]:
         return self._tree.value[:, 0], "predicted value"
-
-    @property
-    def _loss_power(self) -> int:
-        return 1 if self.criterion == "absolute_error" else 2
