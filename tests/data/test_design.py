@@ -3,6 +3,7 @@ import polars as pl
 import pytest
 from scipy import sparse
 
+from nearkin.data import export_state, from_state
 from nearkin.data._design import Design
 from nearkin.data._encoding import encode, learn_table
 
@@ -61,8 +62,8 @@ def test_many_categories_give_a_sparse_matrix():
 def test_restoring_checks_the_state():
     table = learn_table(FRAME)
     design = Design.learn(table)
-    state = design.export()
-    np.testing.assert_array_equal(Design.restore(table.schema, state).apply(table), design.apply(table))
+    state = export_state(design)
+    np.testing.assert_array_equal(from_state(Design, state, table.schema).apply(table), design.apply(table))
     for key in ("positions", "source", "code"):
         with pytest.raises(ValueError, match="design|'source' is out of range"):
-            Design.restore(table.schema, state | {key: state[key] + 3})
+            from_state(Design, state | {key: state[key] + 3}, table.schema)

@@ -8,6 +8,7 @@ import pytest
 from scipy import sparse
 
 from nearkin import NearkinError, NearkinWarning
+from nearkin.data import export_state, from_state
 from nearkin.data._encoding import encode, learn_table
 from nearkin.data._kinds import match
 from nearkin.data._schema import Schema
@@ -139,7 +140,7 @@ def test_text_is_read_as_the_kind_that_the_model_expects():
 
 
 def test_a_date_layout_is_kept_with_the_schema():
-    schema = Schema.restore(learn_table([["01/02/2024"]], {0: "date:dmy"}).schema.export())
+    schema = from_state(Schema, export_state(learn_table([["01/02/2024"]], {0: "date:dmy"}).schema))
     assert encode([["03/04/2024"]], schema, np.array([0])).cells(0)[0].month == 4
 
 
@@ -202,7 +203,7 @@ def test_parts_of_a_table():
         [None, 1],
     )
     joined = concatenate([table.take(slice(0, 1)), table.take(slice(1, 3))])
-    np.testing.assert_equal(joined.export(), table.export())
+    np.testing.assert_equal(export_state(joined), export_state(table))
 
 
 @pytest.mark.parametrize(
@@ -220,9 +221,9 @@ def test_parts_of_a_table():
 )
 def test_a_restored_table_must_fit_its_schema(change):
     table = learn_table(FRAME)
-    np.testing.assert_array_equal(Table.restore(table.schema, table.export()).values, VALUES)
+    np.testing.assert_array_equal(from_state(Table, export_state(table), table.schema).values, VALUES)
     with pytest.raises(ValueError, match="schema|infinity|'flat' is not in increasing order"):
-        Table.restore(table.schema, table.export() | change)
+        from_state(Table, export_state(table) | change, table.schema)
 
 
 @pytest.mark.parametrize(
@@ -238,9 +239,9 @@ def test_a_restored_table_must_fit_its_schema(change):
 )
 def test_a_restored_schema_must_agree_with_itself(change):
     schema = learn_table(FRAME).schema
-    assert Schema.restore(schema.export()) == schema
+    assert from_state(Schema, export_state(schema)) == schema
     with pytest.raises(ValueError, match="contradicts|unknown kind|'width' is out of range"):
-        Schema.restore(schema.export() | change)
+        from_state(Schema, export_state(schema) | change)
 
 
 @pytest.mark.parametrize("dtype", ["int64", "Int64", "uint64"])

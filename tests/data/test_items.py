@@ -5,6 +5,7 @@ import polars as pl
 import pytest
 
 from nearkin import Graph, NearkinError, Tree
+from nearkin.data import export_state, from_state
 from nearkin.data._encoding import encode, learn_table
 from nearkin.data._kinds import Kind
 from nearkin.data._table import Table
@@ -154,8 +155,8 @@ def test_malformed_items_are_reported_by_row(X, kinds, message):
 )
 def test_restoring_checks_each_item(X, wrong):
     table = learn_table(X)
-    state = table.export()
-    assert str(Table.restore(table.schema, state).items[0]) == str(table.items[0])
+    state = export_state(table)
+    assert str(from_state(Table, state, table.schema).items[0]) == str(table.items[0])
     state["items"][0][1] = wrong
     with pytest.raises(ValueError, match="column '0'"):
-        Table.restore(table.schema, state)
+        from_state(Table, state, table.schema)

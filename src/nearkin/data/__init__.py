@@ -79,7 +79,6 @@ if TYPE_CHECKING:
         REGRESSION,
         ClassLabels,
         as_target,
-        check_classes,
         check_task,
         checked_target,
         checked_weights,
@@ -93,6 +92,6 @@ if TYPE_CHECKING:
         spelled_like,
     )
     from nearkin.data._tree import Tree
-    from nearkin.data._types import Data, Frame, Matrix, Params, SparseMatrix, Vector, is_sparse, to_dense
+    from nearkin.data._types import Data, Matrix, Params, SparseMatrix, Vector, is_sparse, to_dense
 else:
     __getattr__, __all__ = lazy_exports(__name__)

@@ -10,7 +10,7 @@ from scipy import sparse
 from nearkin.data._inputs import object_array
 from nearkin.data._schema import Schema
 from nearkin.data._sparse import spread_columns
-from nearkin.data._state import Saved, State, export_state, from_state
+from nearkin.data._state import Saved
 from nearkin.data._statistics import column_statistics
 from nearkin.data._table import Table
 from nearkin.data._types import Matrix, is_sparse, to_dense
@@ -193,13 +193,6 @@ class Design:
         lowest = np.where(np.isin(source, categorical), GAP, VALUE)
         if not ((lowest <= self.code) & (self.code < counts[source])).all():
             raise ValueError("a category of the design is not in the schema")
-
-    def export(self) -> State:
-        return export_state(self)
-
-    @classmethod
-    def restore(cls, schema: Schema, state: State) -> "Design":
-        return from_state(cls, state, schema)
 
 
 def _column(table: Table, column: int) -> np.ndarray:

@@ -18,7 +18,7 @@ from nearkin.data._encoding import encode, learn_table
 from nearkin.data._explanation import Explanation
 from nearkin.data._left_out import report_left_out, require_flat_columns
 from nearkin.data._schema import Schema
-from nearkin.data._state import Saved, State, export_state, restore_state
+from nearkin.data._state import Saved, State, export_state
 from nearkin.data._table import Table
 from nearkin.data._targets import checked_target, checked_weights, numeric_target
 from nearkin.data._types import Data, Params, Vector
@@ -42,6 +42,7 @@ class Learner(BaseEstimator):
     how loaded values relate, `default_grid` to be tuned, `sweep` to be tuned quickly, and `summary`,
     `model_size` and `explain` to say more about a fitted model. One line in `nearkin.catalogue` gives the
     learner its name on the command line and in model files, and has the contract tests run on it.
+    docs/extending.md builds a whole learner in this way.
 
     Attributes
     ----------
@@ -53,39 +54,6 @@ class Learner(BaseEstimator):
         The number of training columns.
     feature_names_in_ : ndarray of str
         Their names, if `X` had any.
-
-    Examples
-    --------
-    A `Design` turns a table with categories and missing values into a matrix of numbers.
-
-    >>> from sklearn.base import ClassifierMixin
-    >>> from nearkin.data import ClassLabels, Design, encode_classes, to_dense
-    >>> class NearestCentroid(ClassifierMixin, Learner):
-    ...     classes_: ClassLabels
-    ...     design_: Annotated[Design, Saved()]
-    ...     centroids_: Annotated[np.ndarray, Saved(shape=("classes", "design columns"))]
-    ...
-    ...     def __init__(self, *, kinds=None):
-    ...         self.kinds = kinds
-    ...
-    ...     def fit(self, X, y, sample_weight=None):
-    ...         table, target, weights = self._training_data(X, y, sample_weight)
-    ...         self.classes_, codes = encode_classes(target)
-    ...         self.design_ = Design.learn(table, weights)
-    ...         members = np.eye(len(self.classes_))[codes].T * weights
-    ...         sums, totals = members @ self.design_.apply(table), members.sum(axis=1, keepdims=True)
-    ...         # A class whose rows all have weight 0 lies at infinity, and is never predicted.
-    ...         self.centroids_ = np.divide(sums, totals, out=np.full_like(sums, np.inf), where=totals > 0)
-    ...         self._remember(table.schema, table.positions)
-    ...         return self
-    ...
-    ...     def predict(self, X):
-    ...         table = self.encode_rows(X)
-    ...         offsets = to_dense(self.design_.apply(table))[:, None] - self.centroids_
-    ...         return self.classes_[(offsets**2).sum(axis=2).argmin(axis=1)]
-    >>> model = NearestCentroid().fit([[1, "red"], [2, "red"], [8, "blue"]], ["a", "a", "b"])
-    >>> model.predict([[7, None]]).tolist()
-    ['b']
     """
 
     schema_: Annotated[Schema, Saved()]
@@ -230,12 +198,6 @@ class Learner(BaseEstimator):
     def summary(self) -> str:
         """The fitted model as text, which `print` and `nearkin show` give."""
         return f"{self!r}\n{self._columns_text()}"
-
-    def _export(self) -> State:
-        return export_state(self)
-
-    def _restore(self, state: State) -> None:
-        restore_state(self, state)
 
     def _after_load(self) -> None:
         """Check what the declarations cannot state, and rebuild derived values. Call `super()` first."""

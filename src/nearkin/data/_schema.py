@@ -7,7 +7,7 @@ from typing import Annotated
 
 from nearkin.data._kinds import FLAT_KINDS, Kind, kind_text, locate, parse_kind
 from nearkin.data._labels import check_unicode
-from nearkin.data._state import Saved, State, export_state, from_state
+from nearkin.data._state import Saved
 
 
 @dataclass(frozen=True)
@@ -54,10 +54,3 @@ class Schema:
             or not all(0 <= position < self.width for position in self.kinds)
         ):
             raise ValueError("the schema contradicts itself")
-
-    def export(self) -> State:
-        return export_state(self)
-
-    @classmethod
-    def restore(cls, state: State) -> "Schema":
-        return from_state(cls, state)

@@ -16,7 +16,7 @@ from nearkin.data._items import restored_items
 from nearkin.data._kinds import FLAT_KINDS, Kind
 from nearkin.data._schema import Schema
 from nearkin.data._sparse import split_columns, spread_columns, used_columns
-from nearkin.data._state import Saved, State, export_state, from_state
+from nearkin.data._state import Saved, from_state
 from nearkin.data._statistics import ColumnStatistics, column_statistics
 from nearkin.data._types import Matrix, SparseMatrix, is_sparse
 
@@ -206,13 +206,6 @@ class Table:
             codes = self.select([position]).dense()
             if not np.isin(codes[~np.isnan(codes)], np.arange(len(schema.categories[position]))).all():
                 raise ValueError("a category is not in the schema")
-
-    def export(self) -> State:
-        return export_state(self)
-
-    @classmethod
-    def restore(cls, schema: Schema, state: State) -> "Table":
-        return from_state(cls, state, schema)
 
 
 def loaded_table(schema: Schema, flat: Sequence[int] | np.ndarray, values: Matrix) -> Table:

@@ -16,8 +16,8 @@ from nearkin._runtime import (
     option,
     quoted,
     row_label,
-    unknown,
 )
+from nearkin.data._checks import check_choice
 from nearkin.data._inputs import object_array
 from nearkin.data._kinds import is_gap, match
 from nearkin.data._labels import as_text, check_unicode
@@ -118,14 +118,14 @@ def encode_classes(target: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return object_array(classes), np.fromiter(map(place.__getitem__, labels), np.int64, len(labels))
 
 
-def check_classes(classes: np.ndarray) -> None:
+def _check_classes(classes: np.ndarray) -> None:
     """Require of labels from a model file that `encode_classes` could have given them."""
     if classes.ndim != 1 or not len(classes) or not np.array_equal(encode_classes(classes)[0], classes):
         raise ValueError("the classes are not a sorted list")
 
 
 # The declaration of a classifier's `classes_`, which names the dimension "classes".
-ClassLabels = Annotated[np.ndarray, Saved(dtype=None, shape=("classes",), check=check_classes)]
+ClassLabels = Annotated[np.ndarray, Saved(dtype=None, shape=("classes",), check=_check_classes)]
 
 
 def require_two_classes(classes: np.ndarray) -> None:
@@ -156,8 +156,7 @@ def _is_number(value: str | float) -> bool:
 
 
 def check_task(task: str) -> str:
-    if task not in TASKS:
-        raise unknown("task", task, TASKS)
+    check_choice("task", task, TASKS)
     return task
 
 

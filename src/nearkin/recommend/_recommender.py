@@ -1,6 +1,7 @@
 """The estimator."""
 
 from collections.abc import Hashable, Iterator, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field
 from typing import Annotated, Any, ClassVar, Self
 
 import numpy as np
@@ -19,6 +20,7 @@ from nearkin.data import (
     Schema,
     Vector,
     check_choice,
+    check_flag,
     check_number,
     check_row,
     group_candidates,
@@ -39,6 +41,7 @@ _VOTE_PARAMS = ("n_neighbors", "damping", "clip")
 _MOST_PAIRS_AT_ONCE = 1 << 21
 
 
+@dataclass(eq=False, repr=False)
 class NeighborRecommender(RegressorMixin, Learner):
     """Predict a user's rating of an item from the ratings of similar users, or of similar items.
 
@@ -93,38 +96,25 @@ class NeighborRecommender(RegressorMixin, Learner):
     array([1.])
     """
 
-    _ratings: Annotated[Ratings, Saved(inline=True)]
+    n_neighbors: int | None = None
+    _: KW_ONLY
+    by: str = "user"
+    similarity: str = "pearson"
+    min_overlap: int = 2
+    shrinkage: float = 0
+    negative: bool = True
+    damping: float = 0
+    center: str = "mean"
+    bias_penalty: float = 3
+    clip: bool = True
+    n_jobs: int | None = None
+
+    _ratings: Annotated[Ratings, Saved(inline=True)] = field(init=False)
+
     takes_tables = False
     complexity_parameters: ClassVar = dict.fromkeys(
         ("n_neighbors", "shrinkage"), ComplexityParameter("larger")
     )
-
-    def __init__(
-        self,
-        n_neighbors: int | None = None,
-        *,
-        by: str = "user",
-        similarity: str = "pearson",
-        min_overlap: int = 2,
-        shrinkage: float = 0,
-        negative: bool = True,
-        damping: float = 0,
-        center: str = "mean",
-        bias_penalty: float = 3,
-        clip: bool = True,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.n_neighbors = n_neighbors
-        self.by = by
-        self.similarity = similarity
-        self.min_overlap = min_overlap
-        self.shrinkage = shrinkage
-        self.negative = negative
-        self.damping = damping
-        self.center = center
-        self.bias_penalty = bias_penalty
-        self.clip = clip
-        self.n_jobs = n_jobs
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -143,9 +133,8 @@ class NeighborRecommender(RegressorMixin, Learner):
             check_number(name, getattr(self, name), 0, above=name == "bias_penalty")
             if getattr(self, name) == np.inf:
                 raise NearkinError(f"{name} must be a finite number")
-        for name in ("negative", "clip"):
-            if not isinstance(getattr(self, name), bool | np.bool_):
-                raise NearkinError(f"{name} must be True or False, not {getattr(self, name)!r}")
+        check_flag("negative", self.negative)
+        check_flag("clip", self.clip)
         thread_count(self.n_jobs)
 
     def fit(self, X: Data, y: Vector, sample_weight: Vector | None = None) -> Self:

@@ -10,7 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from nearkin._runtime import listing, quoted
-from nearkin.data import SparseMatrix, State, check_unicode, from_state, object_array
+from nearkin.data import SparseMatrix, State, check_unicode, from_state, object_array, restore_state
 from nearkin.storage._classes import CUSTOM, find_class
 from nearkin.storage._encode import ARRAY_KINDS, MOST_NESTING
 from nearkin.storage._migrations import migrated
@@ -105,7 +105,7 @@ class Decoder:
             raise UnknownPart(f"the parameter {quoted(name)}")
         built = cls(**params)
         if "state" in value:
-            built._restore(state)
+            restore_state(built, state)
         if "origin" in value:
             built.origin_ = _checked_origin(self.decode(value["origin"], depth))
         return built

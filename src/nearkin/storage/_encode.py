@@ -78,20 +78,17 @@ class Encoder:
                 for key, item in value.get_params(deep=False).items()
             }
         if value.__sklearn_is_fitted__() if is_learner else not isinstance(value, Measure):
-            encoded["state"] = self.encode(
-                value._export() if is_learner else export_state(value), owner, depth
-            )
+            encoded["state"] = self.encode(export_state(value), owner, depth)
         if is_learner and value.origin_:
             encoded["origin"] = self.encode(value.origin_, owner, depth)
         return encoded
 
 
 def _refusal(value: object, owner: str) -> ModelFileError:
+    what, advice = f"a {type(value).__name__}", "use plain values and nearkin's own classes"
     if callable(value) and not isinstance(value, Measure):
-        what, advice = "a Python function", "use a built-in choice in its place, or pickle the model"
-    else:
-        what, advice = (
-            f"a {type(value).__name__}",
-            "use plain values and nearkin's own classes, or pickle the model",
-        )
-    return ModelFileError(f"cannot save {owner}: it holds {what}, and a model file holds only data; {advice}")
+        what, advice = "a Python function", "use a built-in choice in its place"
+    return ModelFileError(
+        f"cannot save {owner}: it holds {what}, and a model file holds only data; "
+        f"{advice}, or pickle the model"
+    )
