@@ -5,7 +5,7 @@ from scipy import sparse
 
 from nearkin.data import export_state, from_state
 from nearkin.data._design import Design
-from nearkin.data._encoding import encode, learn_table
+from nearkin.data._encoding import encode_table, learn_table
 
 FRAME = pl.DataFrame({"age": [1.0, None, 3.0, 8.0], "town": ["b", "a", None, "c"], "size": [5, 6, 7, 8]})
 
@@ -35,7 +35,7 @@ def test_weights_count_as_copies_and_unseen_categories_are_zeros():
     design = Design.learn(table, np.array([3.0, 0, 1, 0]))
     assert names(design) == ["age", "town = b", "town is missing", "size"]
     new = pl.DataFrame({"age": [None, 2.0], "town": ["c", "z"], "size": [None, 1]})
-    rows = encode(new, table.schema, table.flat, learning=True)
+    rows = encode_table(new, table.schema, table.flat, learning=True)
     assert design.apply(rows).tolist() == [[1.5, 0, 0, 5.5], [2, 0, 0, 1]]
 
 

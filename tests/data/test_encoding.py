@@ -9,10 +9,10 @@ from scipy import sparse
 
 from nearkin import NearkinError, NearkinWarning
 from nearkin.data import export_state, from_state
-from nearkin.data._encoding import encode, learn_table
-from nearkin.data._kinds import match
+from nearkin.data._encoding import encode_table, learn_table
+from nearkin.data._kinds import match_names
 from nearkin.data._schema import Schema
-from nearkin.data._table import Table, concatenate
+from nearkin.data._table import Table, concatenate_tables
 
 DAY = datetime.datetime(1970, 1, 2)
 COLUMNS = {
@@ -27,7 +27,7 @@ FRAME = pl.DataFrame(COLUMNS)
 
 def encoded(training, X, kinds=None):
     table = learn_table(training, kinds)
-    return encode(X, table.schema, table.positions)
+    return encode_table(X, table.schema, table.positions)
 
 
 @pytest.mark.parametrize(
@@ -102,11 +102,11 @@ def test_columns_and_categories_are_matched_by_name():
 
 
 def test_a_loose_match_must_be_the_only_one():
-    assert match(["a", "A", "b", "1.0", "Model Year", "10"], ["a", "A", "B", "01", "model_year"]) == [
+    assert match_names(["a", "A", "b", "1.0", "Model Year", "10"], ["a", "A", "B", "01", "model_year"]) == [
         *range(5),
         None,
     ]
-    assert match(["AB"], ["ab", "Ab"]) == [None]
+    assert match_names(["AB"], ["ab", "Ab"]) == [None]
     with pytest.raises(NearkinError, match="lack 1 column .*'A'"):
         encoded(pl.DataFrame({"a": [1], "A": [2]}), pl.DataFrame({"a": [1]}))
 
@@ -141,7 +141,7 @@ def test_text_is_read_as_the_kind_that_the_model_expects():
 
 def test_a_date_layout_is_kept_with_the_schema():
     schema = from_state(Schema, export_state(learn_table([["01/02/2024"]], {0: "date:dmy"}).schema))
-    assert encode([["03/04/2024"]], schema, np.array([0])).cells(0)[0].month == 4
+    assert encode_table([["03/04/2024"]], schema, np.array([0])).cells(0)[0].month == 4
 
 
 def test_identifiers_need_a_name_that_says_so():
@@ -202,7 +202,7 @@ def test_parts_of_a_table():
         [None, "red"],
         [None, 1],
     )
-    joined = concatenate([table.take(slice(0, 1)), table.take(slice(1, 3))])
+    joined = concatenate_tables([table.take(slice(0, 1)), table.take(slice(1, 3))])
     np.testing.assert_equal(export_state(joined), export_state(table))
 
 

@@ -6,7 +6,7 @@ import pytest
 
 from nearkin import Graph, NearkinError, Tree
 from nearkin.data import export_state, from_state
-from nearkin.data._encoding import encode, learn_table
+from nearkin.data._encoding import encode_table, learn_table
 from nearkin.data._kinds import Kind
 from nearkin.data._table import Table
 
@@ -55,8 +55,8 @@ def test_a_rectangle_is_a_table_unless_series_are_expected():
     assert as_lists(only_column([[1, 2], [3, 4]], {0: "series"})[1]) == [[[1, 2]], [[3, 4]]]
     assert only_column([[1, 2], [3, 4]], {0: "set"})[1] == [{1, 2}, {3, 4}]
     series, sets = learn_table([[1, 2, 3], [4]]), learn_table([["a", "b"], ["c"]])
-    assert as_lists(encode([[7, 8]], series.schema, series.positions).items[0]) == [[[7, 8]]]
-    assert encode([["a"], ["b"]], sets.schema, sets.positions).items[0].tolist() == [{"a"}, {"b"}]
+    assert as_lists(encode_table([[7, 8]], series.schema, series.positions).items[0]) == [[[7, 8]]]
+    assert encode_table([["a"], ["b"]], sets.schema, sets.positions).items[0].tolist() == [{"a"}, {"b"}]
 
 
 @pytest.mark.parametrize(
@@ -84,7 +84,7 @@ def test_sets(X, kinds, expected):
 
 def test_new_rows_are_split_as_the_training_rows_were():
     table = learn_table(["whole milk, eggs"], {0: "set"})
-    assert encode(["whole milk"], table.schema, table.positions).items[0][0] == {"whole milk"}
+    assert encode_table(["whole milk"], table.schema, table.positions).items[0][0] == {"whole milk"}
 
 
 @pytest.mark.parametrize("text", ["1,2:3,4", "[[1, 2], [3, 4]]", "[[1. 2.]\n [3. 4.]]", "1 2 ? : 3 4 NaN"])

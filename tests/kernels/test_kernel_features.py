@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from nearkin.data._encoding import encode, learn_table
+from nearkin.data._encoding import encode_table, learn_table
 from nearkin.kernels import Function, Kernel, check_kernel
 from nearkin.kernels._features import FittedFeatures
 from nearkin.measures import Traits
@@ -53,7 +53,7 @@ def test_features_outside_the_vocabulary_still_count(form):
         np.testing.assert_allclose(fitted.pairwise(NEW, others), plain.pairwise(NEW, others), atol=1e-12)
     known, new = (
         fitted._fitted.pack(learn_table(WORDS)),
-        fitted._fitted.pack(encode(NEW, fitted._fitted.schema, fitted._fitted.positions)),
+        fitted._fitted.pack(encode_table(NEW, fitted._fitted.schema, fitted._fitted.positions)),
     )
     np.testing.assert_allclose(fitted._fitted.block(new, known), plain.pairwise(NEW, WORDS), atol=1e-12)
 

@@ -3,7 +3,7 @@ import pytest
 from support import shared
 
 import nearkin as nk
-from nearkin.data._encoding import encode, learn_table
+from nearkin.data._encoding import encode_table, learn_table
 from nearkin.readers._dataset import read_dataset
 from nearkin.readers._source import ReadOptions
 
@@ -92,7 +92,7 @@ def test_the_archives_formats_agree(name, suffix, shape):
     path = shared(f"series/{name}/{name}_TRAIN.ts")
     (X, y), (other_X, other_y) = nk.read(path), nk.read(path.with_suffix(f".{suffix}"))
     table = learn_table(other_X)
-    same = encode(X, table.schema, table.positions)
+    same = encode_table(X, table.schema, table.positions)
     assert np.stack(same.items[0]).shape == shape
     np.testing.assert_allclose(np.stack(table.items[0]), np.stack(same.items[0]), atol=1e-6)
     assert y.tolist() == other_y.tolist()

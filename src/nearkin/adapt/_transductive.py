@@ -21,13 +21,13 @@ from nearkin.data import (
     check_number,
     checked_target,
     checked_weights,
-    concatenate,
-    encode,
+    concatenate_tables,
     encode_classes,
-    flattened,
+    encode_table,
     labelled_rows,
     missing_targets,
     numeric_target,
+    ravel_target,
 )
 from nearkin.distances import as_distance
 from nearkin.measures import learn_table_for
@@ -169,7 +169,7 @@ class Transductive(MetaLearner):
         self, X: Data, y: Vector, sample_weight: Vector | None, unlabeled: Data | None
     ) -> _PartlyLabelled:
         X = self._as_read(X)
-        count, target = row_count(X), flattened(as_target(y))
+        count, target = row_count(X), ravel_target(as_target(y))
         is_known = ~missing_targets(target)
         checked_target(np.zeros(target.shape), count)
         with quietly():
@@ -208,8 +208,8 @@ class Transductive(MetaLearner):
     def _joined(self, X: Data, unlabeled: Data) -> Data:
         if isinstance(X, Table):
             try:
-                return concatenate(
-                    [X, encode(unlabeled, X.schema, X.positions, "Transductive", learning=True)]
+                return concatenate_tables(
+                    [X, encode_table(unlabeled, X.schema, X.positions, "Transductive", learning=True)]
                 )
             except NearkinError as error:
                 raise NearkinError(f"in the unlabelled rows: {error}") from None

@@ -30,10 +30,10 @@ from nearkin.data import (
     encode_classes,
     learn_table,
     loaded_table,
-    match,
+    match_names,
     numeric_target,
-    plain,
     require_two_classes,
+    to_jsonable,
 )
 from nearkin.selection import (
     CostSensitive,
@@ -200,7 +200,7 @@ class Transfer(Learner):
         self.__dict__.pop("classes_", None)
         if classes is not None:
             self.classes_ = classes
-        self._remember(task.table.schema, task.table.positions)
+        self._set_columns(task.table.schema, task.table.positions)
         return self
 
     @property
@@ -261,12 +261,17 @@ class Transfer(Learner):
         origins = {"the source": float(old @ contrast), "the new rows": float(new @ contrast)}
         score = float((old + new) @ contrast)
         if query.items or not is_encoded:
-            return Explanation(plain(prediction), score, meaning, 0.0, origins)
+            return Explanation(to_jsonable(prediction), score, meaning, 0.0, origins)
         base, parts, details = shapley_values(
             lambda rows: self._scores(rows) @ contrast, query, self._typical, False
         )
         return Explanation(
-            plain(prediction), score, meaning, base, parts, plain(details | {"it comes from": origins})
+            to_jsonable(prediction),
+            score,
+            meaning,
+            base,
+            parts,
+            to_jsonable(details | {"it comes from": origins}),
         )
 
     def model_size(self) -> tuple[int, str]:
@@ -331,7 +336,9 @@ def _new_task(
     if table.schema.names is not None:
         names = getattr(X, "names", None) or getattr(X, "columns", ())
         given = [str(name) for name in names if isinstance(name, str)]
-        if extra := [name for name, place in zip(given, match(given, table.schema.names)) if place is None]:
+        if extra := [
+            name for name, place in zip(given, match_names(given, table.schema.names)) if place is None
+        ]:
             notify(f"left out {listing(extra)}: only the source's columns are read")
     scores = _scores_of(source, rows)
     if not is_classifier(source):
@@ -342,7 +349,7 @@ def _new_task(
         return NewTask(table, rows, numeric_target(target), weights, is_weighted, scores), None
     classes, codes = encode_classes(target)
     require_two_classes(classes)
-    found = match(map(as_text, classes.tolist()), [*map(as_text, source.classes_.tolist())])
+    found = match_names(map(as_text, classes.tolist()), [*map(as_text, source.classes_.tolist())])
     places = np.array([-1 if place is None else place for place in found])
     if len(dropped := np.delete(source.classes_, places[places >= 0])):
         notify(f"no new row is of {listing(dropped)}, so that is never predicted; add rows to keep it")

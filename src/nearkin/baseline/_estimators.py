@@ -55,7 +55,7 @@ class BaselineClassifier(ClassifierMixin, _Baseline):
         table, target, weights = self._training_data(X, y, sample_weight, flat_only=False)
         self.classes_, codes = encode_classes(target)
         self.class_prior_ = np.bincount(codes, weights) / weights.sum()
-        self._remember(table.schema, table.positions)
+        self._set_columns(table.schema, table.positions)
         return self
 
     def predict_proba(self, X: Data) -> np.ndarray:
@@ -108,7 +108,7 @@ class BaselineRegressor(RegressorMixin, _Baseline):
         """Take the mean of `y`."""
         table, target, weights = self._training_data(X, y, sample_weight, flat_only=False)
         self.mean_ = float(np.average(target, weights=weights))
-        self._remember(table.schema, table.positions)
+        self._set_columns(table.schema, table.positions)
         return self
 
     def predict(self, X: Data) -> np.ndarray:

@@ -133,7 +133,7 @@ def recommend(
         _print_predictions(model, query.predict, file, as_json)
     else:
         merged = {name: value for fields, _ in answers for name, value in fields.items()}
-        print_answer(data.plain(merged) if as_json else "\n\n".join(text for _, text in answers))
+        print_answer(data.to_jsonable(merged) if as_json else "\n\n".join(text for _, text in answers))
 
 
 def _is_model(path: str) -> bool:

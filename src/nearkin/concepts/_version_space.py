@@ -43,10 +43,10 @@ from nearkin.data import (
     encode_classes,
     learn_table,
     loaded_table,
-    match,
-    plain,
+    match_names,
     report_left_out,
     require_flat_columns,
+    to_jsonable,
 )
 
 MOST_SPARSE_CELLS = 100_000_000
@@ -203,7 +203,7 @@ class VersionSpace(ClassifierMixin, Learner):
             for label in concepts
         ]
         self._examples, self._is_category, self.classes_ = examples, table.is_category, classes
-        self._remember(table.schema, table.flat)
+        self._set_columns(table.schema, table.flat)
 
     def _other_class(self) -> Hashable:
         return next(label for label in self.classes_.tolist() if label != self._spaces[0].label)
@@ -306,7 +306,7 @@ class VersionSpace(ClassifierMixin, Learner):
         for position in query.flat.tolist():
             if (name := self.schema_.name(position)) in hypothesis:
                 parts[name] = float(not met.get(position, False))
-                details[name] = plain(
+                details[name] = to_jsonable(
                     {"condition": hypothesis._condition_text(name), "value": query.cells(position)[0]}
                 )
         return Explanation(prediction, float(sum(parts.values())), meaning, 0.0, parts, details)
@@ -373,7 +373,9 @@ def _query_rows(table: Table) -> tuple[np.ndarray, np.ndarray]:
 
 def _class_index(label: Hashable, classes: np.ndarray) -> int | None:
     labels = classes.tolist()
-    return labels.index(label) if label in labels else match([as_text(label)], [*map(as_text, labels)])[0]
+    return (
+        labels.index(label) if label in labels else match_names([as_text(label)], [*map(as_text, labels)])[0]
+    )
 
 
 def _conflicts(spaces: list[ConceptSpace]) -> np.ndarray:

@@ -8,17 +8,17 @@ if TYPE_CHECKING:
     from nearkin.data._checks import check_choice, check_finite, check_flag, check_number, check_row
     from nearkin.data._complexity import ComplexityParameter, log_spaced, log_spaced_integers
     from nearkin.data._dates import (
-        MONTH,
-        current_first_year,
-        date_order,
-        iso_dates,
+        MONTH_PATTERN,
+        infer_date_order,
         looks_like_date,
         parse_dates,
+        parse_iso_dates,
         report_short_years,
+        two_digit_year_start,
     )
-    from nearkin.data._design import GAP, VALUE, Design
-    from nearkin.data._encoding import encode, learn_table
-    from nearkin.data._explanation import Explanation, plain
+    from nearkin.data._design import MISSING_CODE, NUMBER_CODE, Design
+    from nearkin.data._encoding import encode_table, learn_table
+    from nearkin.data._explanation import Explanation, to_jsonable
     from nearkin.data._graph import Graph
     from nearkin.data._inputs import Input, as_input, category_text, object_array, object_column
     from nearkin.data._item_text import SET_SEPARATORS, find_set_separator, looks_like_trees, series_from_text
@@ -28,51 +28,47 @@ if TYPE_CHECKING:
         STRUCTURED_KINDS,
         Kind,
         KindOptions,
-        fold,
+        could_be_categories,
+        format_kind,
         infer_kind,
-        is_few_values,
         is_gap,
         is_identifier_name,
-        kind_text,
-        locate,
-        match,
+        locate_column,
+        match_names,
+        normalize_text,
         parse_kind,
     )
     from nearkin.data._labels import as_text, check_unicode
-    from nearkin.data._learner import (
-        Candidate,
-        Learner,
-        group_candidates,
-    )
+    from nearkin.data._learner import Learner, group_candidates
     from nearkin.data._left_out import (
         is_identifier,
         report_left_out,
         require_flat_columns,
-        usable_kind_option,
+        suggest_kind_option,
     )
     from nearkin.data._numbers import (
         GAP_MARKS,
         NUMBER_GAP_MARKS,
-        PATTERNS,
-        bare,
-        by_distinct,
-        clock_seconds,
-        distinct_places,
+        NUMBER_PATTERNS,
+        distinct_codes,
         distinct_text,
         looks_like_number,
+        map_distinct,
+        parse_clock_times,
         parse_number_column,
         parse_numbers,
-        plain_numbers,
+        parse_plain_numbers,
+        strip_currency,
         without_gaps,
         without_number_gaps,
     )
     from nearkin.data._repeats import distinct_rows
-    from nearkin.data._scaling import Scaling, check_scale, swamping
+    from nearkin.data._scaling import Scaling, check_scale, dominant_column
     from nearkin.data._schema import Schema
-    from nearkin.data._sparse import NARROW, on_used_columns, spread_columns
+    from nearkin.data._sparse import MAX_NARROW_WIDTH, drop_unused_columns, scatter_columns
     from nearkin.data._state import NOT_SAVED, Saved, State, export_state, from_state, restore_state
     from nearkin.data._statistics import ColumnStatistics, column_statistics
-    from nearkin.data._table import Rows, Table, concatenate, loaded_table
+    from nearkin.data._table import RowIndex, Table, concatenate_tables, loaded_table
     from nearkin.data._targets import (
         CLASSIFICATION,
         MOST_NUMERIC_CLASSES,
@@ -83,13 +79,13 @@ if TYPE_CHECKING:
         checked_target,
         checked_weights,
         encode_classes,
-        flattened,
         infer_task,
         labelled_rows,
+        match_labels,
         missing_targets,
         numeric_target,
+        ravel_target,
         require_two_classes,
-        spelled_like,
     )
     from nearkin.data._tree import Tree
     from nearkin.data._types import Data, Matrix, Params, SparseMatrix, Vector, is_sparse, to_dense

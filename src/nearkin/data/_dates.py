@@ -6,13 +6,13 @@ import re
 import polars as pl
 
 from nearkin._runtime import NearkinError, kind_option, notify, quoted
-from nearkin.data._numbers import by_distinct
+from nearkin.data._numbers import map_distinct
 
 _TIME = r"([T ,]+\d{1,2}:\d\d(:\d\d(\.\d+)?)? ?([AaPp][Mm])? ?(Z|UTC|[+-]\d\d(:?\d\d)?)?)?$"
-MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[A-Za-z]{0,6}"
+MONTH_PATTERN = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[A-Za-z]{0,6}"
 DATE_SHAPE = (
     r"^(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4}|\d\d?/\d\d?/\d\d|\d\d[-.]\d\d[-.]\d\d"
-    rf"|\d\d?[- ]{MONTH}[- ](\d\d|\d{{4}})|{MONTH} \d\d?(, ?| )\d{{4}})" + _TIME
+    rf"|\d\d?[- ]{MONTH_PATTERN}[- ](\d\d|\d{{4}})|{MONTH_PATTERN} \d\d?(, ?| )\d{{4}})" + _TIME
 )
 _TIMES = ["", " %H:%M:%S%.f", " %H:%M", " %I:%M:%S %p", " %I:%M %p", " %H:%M:%S%.f%#z", " %H:%M%#z"]
 # A two-digit year comes first, because %Y would take "24" for the year 24.
@@ -31,7 +31,7 @@ _SHORT_YEAR = r"^\d\d?[-/. ]\w+[-/. ]\d\d(\D|$)"
 _YEARS_BACK = 80
 
 
-def current_first_year() -> int:
+def two_digit_year_start() -> int:
     """Two digits stand for one of the hundred years from this one on, as in Java and so in Weka."""
     return datetime.date.today().year - _YEARS_BACK
 
@@ -60,7 +60,7 @@ def _parse(cells: pl.Series, formats: list[str]) -> pl.Series:
 def _parse_days(cells: pl.Series, days: list[str]) -> pl.Series:
     # Each layout costs a pass, so leave out those with a part that no cell has.
     times = _TIMES if cells.str.contains(":", literal=True).any() else [""]
-    for directive, sign in (("%p", "(?i)[ap]m"), ("%#z", r":.*[+-]"), ("%B", MONTH)):
+    for directive, sign in (("%p", "(?i)[ap]m"), ("%#z", r":.*[+-]"), ("%B", MONTH_PATTERN)):
         if not cells.str.contains(sign).any():
             days, times = ([part for part in parts if directive not in part] for parts in (days, times))
     return _parse(cells, [day + time for day in days for time in times])
@@ -89,7 +89,7 @@ def _evidence(readings: dict[str, pl.Series]) -> tuple[str | None, bool]:
     return proven, bool((readings["dmy"] != readings["mdy"]).any())
 
 
-def iso_dates(cells: pl.Series) -> pl.Series | None:
+def parse_iso_dates(cells: pl.Series) -> pl.Series | None:
     """As `parse_dates`, but None unless all cells are written in one of the ways of programs."""
     first = "".join(cells.drop_nulls().head(1))
     for shape, layout in _ISO.items():
@@ -100,7 +100,7 @@ def iso_dates(cells: pl.Series) -> pl.Series | None:
     return None
 
 
-def date_order(cells: pl.Series) -> tuple[str | None, bool]:
+def infer_date_order(cells: pl.Series) -> tuple[str | None, bool]:
     """The order, "dmy" or "mdy", if more dates fit it than the other; and whether any cell needs one."""
     return _evidence(_readings(_normalised(cells.filter(~cells.str.contains(r"^\d{4}")).unique())[1]))
 
@@ -110,9 +110,9 @@ def parse_dates(cells: pl.Series, layout: str | None = None, first_year: int | N
 
     Two-digit years lie in the century from `first_year`. None leaves them as Polars reads them, from 1970.
     """
-    if layout in (None, *_ORDERS) and (dates := iso_dates(cells)) is not None:
+    if layout in (None, *_ORDERS) and (dates := parse_iso_dates(cells)) is not None:
         return dates
-    return by_distinct(lambda some: _in_century(some, layout, first_year), cells)
+    return map_distinct(lambda some: _in_century(some, layout, first_year), cells)
 
 
 def _in_century(cells: pl.Series, layout: str | None, first_year: int | None) -> pl.Series:

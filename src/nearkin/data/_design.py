@@ -9,14 +9,14 @@ from scipy import sparse
 
 from nearkin.data._inputs import object_array
 from nearkin.data._schema import Schema
-from nearkin.data._sparse import spread_columns
+from nearkin.data._sparse import scatter_columns
 from nearkin.data._state import Saved
 from nearkin.data._statistics import column_statistics
 from nearkin.data._table import Table
 from nearkin.data._types import Matrix, is_sparse, to_dense
 
 # What an output column holds, where it does not mark a category.
-VALUE, GAP = -2, -1
+NUMBER_CODE, MISSING_CODE = -2, -1
 
 _WIDEST_DENSE = 256
 _MOST_DENSE_GROWTH = 8
@@ -31,8 +31,8 @@ class Design:
     missing values in training also gets a 0/1 indicator for them.
 
     The design reads the schema's columns at `positions`. Output j comes from `positions[source[j]]`, and
-    `code[j]` is `VALUE`, `GAP` or a category's index in the schema. In a model's saved state, the
-    number of outputs is the dimension "design columns".
+    `code[j]` is `NUMBER_CODE`, `MISSING_CODE` or a category's index in the schema. In a model's saved
+    state, the number of outputs is the dimension "design columns".
     """
 
     schema: Schema
@@ -50,14 +50,14 @@ class Design:
         stats = table.statistics if even else column_statistics(table.values, weights)
         numbers = np.flatnonzero(~table.is_category)
         incomplete = np.flatnonzero(table.statistics.count < len(table))
-        sources, codes = [numbers], [np.full(len(numbers), VALUE)]
+        sources, codes = [numbers], [np.full(len(numbers), NUMBER_CODE)]
         for column in np.flatnonzero(table.is_category).tolist():
             cells = _column(table, column)
             codes.append(np.flatnonzero(np.bincount(cells[~np.isnan(cells)].astype(np.int64))))
             sources.append(np.full(len(codes[-1]), column))
         source, code = (
             np.concatenate([*sources, incomplete]),
-            np.concatenate([*codes, np.full(len(incomplete), GAP)]),
+            np.concatenate([*codes, np.full(len(incomplete), MISSING_CODE)]),
         )
         order = np.argsort(source, kind="stable")
         fill = np.where(table.is_category, 0, stats.mean)
@@ -70,7 +70,7 @@ class Design:
     @cached_property
     def is_number(self) -> np.ndarray:
         """For each output, whether it is a number or date and not a 0/1 indicator."""
-        return self.code == VALUE
+        return self.code == NUMBER_CODE
 
     @cached_property
     def category_columns(self) -> np.ndarray:
@@ -96,7 +96,7 @@ class Design:
         if not self.schema.is_compact:
             return values
         places = np.arange(len(columns)) + self.positions[columns] - columns
-        spread = spread_columns(values, places, len(columns) + self.full_width - self.width)
+        spread = scatter_columns(values, places, len(columns) + self.full_width - self.width)
         return spread if is_sparse(values) else spread.toarray()
 
     def coef(self, weights: Matrix) -> Any:
@@ -121,9 +121,13 @@ class Design:
     def name(self, output: int) -> str:
         position, code = self.position(output), self.code[output]
         name = self.schema.name(position)
-        if code == VALUE:
+        if code == NUMBER_CODE:
             return name
-        return f"{name} is missing" if code == GAP else f"{name} = {self.schema.categories[position][code]}"
+        return (
+            f"{name} is missing"
+            if code == MISSING_CODE
+            else f"{name} = {self.schema.categories[position][code]}"
+        )
 
     def apply(self, table: Table) -> Any:
         """The matrix: CSR if the table is sparse or its categories are many, else C-ordered.
@@ -153,9 +157,9 @@ class Design:
         start, stop = np.searchsorted(self.source, [column, column + 1])
         codes = self.code[start:stop]
         # One slot for a missing value, one for each known code, and the last for all later codes.
-        lookup = np.full(codes.max(initial=GAP) + 3, -1)
+        lookup = np.full(codes.max(initial=MISSING_CODE) + 3, -1)
         lookup[codes + 1] = np.arange(start, stop)
-        cells = np.nan_to_num(_column(table, column), nan=GAP)
+        cells = np.nan_to_num(_column(table, column), nan=MISSING_CODE)
         return lookup[np.clip(cells + 1, 0, len(lookup) - 1).astype(np.int64)]
 
     def _filled(self, values: Matrix) -> Matrix:
@@ -170,7 +174,7 @@ class Design:
 
     def _indicators(self, table: Table) -> tuple[np.ndarray, np.ndarray]:
         """The rows and outputs of the ones."""
-        flags = np.flatnonzero((self.code == GAP) & ~np.isin(self.source, self.category_columns))
+        flags = np.flatnonzero((self.code == MISSING_CODE) & ~np.isin(self.source, self.category_columns))
         incomplete = table.values[:, self.source[flags]]
         if table.is_sparse:
             cells = incomplete.tocoo()
@@ -190,7 +194,7 @@ class Design:
             raise ValueError("the design does not fit the schema")
         counts = np.zeros(len(positions), np.int64)
         counts[categorical] = [len(self.schema.categories[p]) for p in positions[categorical]]
-        lowest = np.where(np.isin(source, categorical), GAP, VALUE)
+        lowest = np.where(np.isin(source, categorical), MISSING_CODE, NUMBER_CODE)
         if not ((lowest <= self.code) & (self.code < counts[source])).all():
             raise ValueError("a category of the design is not in the schema")
 

@@ -22,7 +22,7 @@ from nearkin._runtime import (
     refuse_after_fork,
     row_label,
 )
-from nearkin.data._dates import current_first_year, parse_dates
+from nearkin.data._dates import parse_dates, two_digit_year_start
 from nearkin.data._inputs import Input, as_input, category_text, object_array
 from nearkin.data._item_text import find_set_separator
 from nearkin.data._items import as_items
@@ -33,14 +33,14 @@ from nearkin.data._kinds import (
     KindOptions,
     infer_kind,
     is_gap,
-    locate,
-    match,
+    locate_column,
+    match_names,
     parse_kind,
 )
 from nearkin.data._labels import as_text
 from nearkin.data._numbers import parse_number_column, truth_values, without_gaps, without_number_gaps
 from nearkin.data._schema import Schema
-from nearkin.data._sparse import NARROW, split_columns, used_columns
+from nearkin.data._sparse import MAX_NARROW_WIDTH, split_columns, used_columns
 from nearkin.data._table import Table
 from nearkin.data._types import Data
 
@@ -62,7 +62,9 @@ def learn_table(X: Data, kinds: KindOptions | None = None, copy: bool = False) -
         raise NearkinError(
             f"the table is empty: it has {counted(rows, 'row')} and {counted(width, 'column')}"
         )
-    chosen = {locate(column, source.names, width): parse_kind(kind) for column, kind in (kinds or {}).items()}
+    chosen = {
+        locate_column(column, source.names, width): parse_kind(kind) for column, kind in (kinds or {}).items()
+    }
     found = {
         position: infer_kind(column, source.names[position] if source.names and width > 1 else None)
         for position, column in enumerate(source.columns)
@@ -80,7 +82,7 @@ def learn_table(X: Data, kinds: KindOptions | None = None, copy: bool = False) -
     for position, kind in unusual.items():
         if kind is Kind.SET and _is_text(source.column(position)):
             layouts.setdefault(position, find_set_separator(source.column(position).cast(pl.String)))
-    first_year = current_first_year() if Kind.DATE in unusual.values() else None
+    first_year = two_digit_year_start() if Kind.DATE in unusual.values() else None
     schema = Schema(width, source.names, unusual, categories, layouts, first_year=first_year)
     if (positions := _columns_in_use(source, schema)) is not None:
         return _encode_compact(source, replace(schema, is_compact=True), positions, lambda *_: None)
@@ -91,7 +93,12 @@ def _columns_in_use(source: Input, schema: Schema) -> np.ndarray | None:
     """The columns to list in a compact table, if the rows are wide and sparse enough to gain by one."""
     matrix, (rows, width) = source.matrix, source.shape
     # Named columns are matched by name, and their names follow the width in any case.
-    if source.names or not sparse.issparse(matrix) or width <= NARROW or matrix.nnz >= 0.05 * rows * width:
+    if (
+        source.names
+        or not sparse.issparse(matrix)
+        or width <= MAX_NARROW_WIDTH
+        or matrix.nnz >= 0.05 * rows * width
+    ):
         return None
     used = used_columns(matrix)
     if schema.kinds or not len(used):
@@ -111,7 +118,7 @@ def _is_text(column: pl.Series) -> bool:
     return column.dtype in (pl.String, pl.Categorical, pl.Enum)
 
 
-def encode(
+def encode_table(
     X: Data, schema: Schema, positions: np.ndarray, owner: str = "the model", *, learning: bool = False
 ) -> Table:
     """The columns at `positions` of new rows, matched by name where both sides have names.
@@ -156,7 +163,7 @@ def _encode_compact(source: Input, schema: Schema, positions: np.ndarray, report
 
 
 def _places_by_name(wanted: list[str], names: tuple[str, ...]) -> np.ndarray:
-    places = match(wanted, names)
+    places = match_names(wanted, names)
     exact = {place for name, place in zip(wanted, places) if place is not None and names[place] == name}
     missing = [
         name
@@ -261,7 +268,7 @@ def _codes(column: pl.Series, known: tuple[str, ...]) -> tuple[np.ndarray, dict[
     """Each cell's place among the known categories and then the unseen ones, and the counts of those."""
     text = category_text(column)
     present = _distinct(text)
-    places = dict(zip(present, match(present, known)))
+    places = dict(zip(present, match_names(present, known)))
     unseen = [value for value, place in places.items() if place is None]
     places |= {value: len(known) + index for index, value in enumerate(unseen)}
     order = text.cast(pl.Enum(present)).to_physical().cast(pl.Float64).to_numpy()

@@ -44,17 +44,17 @@ class Explanation:
 
     def to_dict(self) -> dict[str, Any]:
         """The explanation in the types of JSON."""
-        return plain(asdict(self))
+        return to_jsonable(asdict(self))
 
 
-def plain(value: object) -> Any:
+def to_jsonable(value: object) -> Any:
     """`value` in the types of JSON, which has no NaN or infinity."""
     if isinstance(value, np.ndarray | np.generic):
         value = value.tolist()
     if isinstance(value, dict):
-        return {str(key): plain(item) for key, item in value.items()}
+        return {str(key): to_jsonable(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [plain(item) for item in value]
+        return [to_jsonable(item) for item in value]
     if isinstance(value, float) and not np.isfinite(value):
         return None if np.isnan(value) else str(value)
     return value if isinstance(value, str | int | float | None) else str(value)

@@ -57,7 +57,7 @@ def parse_kind(text: str) -> tuple[Kind, str | None]:
     return Kind(name), layout or None
 
 
-def kind_text(kind: Kind, layout: str | None) -> str:
+def format_kind(kind: Kind, layout: str | None) -> str:
     """The reverse of `parse_kind`."""
     return f"{kind}:{layout}" if layout else kind.value
 
@@ -91,10 +91,10 @@ def infer_kind(column: pl.Series, name: str | None = None) -> Kind:
     distinct = values.n_unique()
     if distinct == len(values) >= _FEWEST_ROWS_OF_IDENTIFIER:
         return Kind.IDENTIFIER if is_identifier_name(name or "") else Kind.TEXT
-    return Kind.CATEGORY if is_few_values(distinct, len(values)) else Kind.TEXT
+    return Kind.CATEGORY if could_be_categories(distinct, len(values)) else Kind.TEXT
 
 
-def is_few_values(distinct: int, rows: int) -> bool:
+def could_be_categories(distinct: int, rows: int) -> bool:
     """Whether they could be the categories of so many rows."""
     return distinct <= max(_MOST_VALUES_OF_ANY_CATEGORY, rows / 2)
 
@@ -136,17 +136,17 @@ def _numbers_the_rows(column: pl.Series, name: str) -> bool:
     return len(set(values)) == len(values) and all(value is None or value % 1 == 0 for value in values)
 
 
-def fold(text: str) -> str:
+def normalize_text(text: str) -> str:
     """Text without the differences of case, spacing, letter width and accent encoding."""
     return " ".join(unicodedata.normalize("NFKC", text).split()).casefold()
 
 
 def _loose(text: str) -> str:
     number = re.fullmatch(r"\+?(-?)0*(\d+?)(?:(\.\d*[1-9])0*|\.0*)?", text.strip())
-    return "".join(number.groups("")) if number else fold(text).replace(" ", "_")
+    return "".join(number.groups("")) if number else normalize_text(text).replace(" ", "_")
 
 
-def match(wanted: Iterable[str], known: Sequence[str]) -> list[int | None]:
+def match_names(wanted: Iterable[str], known: Sequence[str]) -> list[int | None]:
     """Each wanted text's place in `known`: exactly, else the only one spelled alike ("yes", "01")."""
     exact = {text: place for place, text in enumerate(known)}
     wanted = list(wanted)
@@ -158,7 +158,7 @@ def match(wanted: Iterable[str], known: Sequence[str]) -> list[int | None]:
     return [exact[text] if text in exact else alike.get(_loose(text)) for text in wanted]
 
 
-def locate(column: object, names: Sequence[str] | None, width: int) -> int:
+def locate_column(column: object, names: Sequence[str] | None, width: int) -> int:
     """The position of a column given by name or by position."""
     if isinstance(column, Integral):
         if not -width <= int(column) < width:
@@ -166,7 +166,7 @@ def locate(column: object, names: Sequence[str] | None, width: int) -> int:
         return int(column) % width
     if names is None:
         raise NearkinError(f"the data has no column names, so give a position in place of {column!r}")
-    [position] = match([str(column)], names)
+    [position] = match_names([str(column)], names)
     if position is None:
         raise unknown("column", column, names)
     return position

@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 from nearkin._runtime import listing, quoted
 from nearkin.data._checks import check_row
 from nearkin.data._complexity import ComplexityParameter
-from nearkin.data._encoding import encode, learn_table
+from nearkin.data._encoding import encode_table, learn_table
 from nearkin.data._explanation import Explanation
 from nearkin.data._left_out import report_left_out, require_flat_columns
 from nearkin.data._schema import Schema
@@ -22,8 +22,6 @@ from nearkin.data._state import Saved, State, export_state
 from nearkin.data._table import Table
 from nearkin.data._targets import checked_target, checked_weights, numeric_target
 from nearkin.data._types import Data, Params, Vector
-
-Candidate = Params
 
 
 class Learner(BaseEstimator):
@@ -34,7 +32,7 @@ class Learner(BaseEstimator):
 
     - `__init__`, which stores each argument under its own name. Include `kinds=None`, through which the
       command line passes the kinds of a file's columns.
-    - `fit`, which starts with `_training_data` and ends with `_remember`.
+    - `fit`, which starts with `_training_data` and ends with `_set_columns`.
     - `predict`, which starts with `encode_rows`.
     - An annotation with `Saved` on each fitted attribute, so that model files keep it.
 
@@ -102,7 +100,7 @@ class Learner(BaseEstimator):
             table = table.without_items()
         return table, target if is_classifier(self) else numeric_target(target), weights
 
-    def _remember(self, schema: Schema, positions: np.ndarray) -> None:
+    def _set_columns(self, schema: Schema, positions: np.ndarray) -> None:
         """End a fit: keep the training columns, of which the model reads those at `positions`."""
         self.schema_, self.positions_ = schema, positions
         self.n_features_in_ = schema.width
@@ -117,7 +115,7 @@ class Learner(BaseEstimator):
         With `learning`, as in `partial_fit`, unseen categories and sparse columns join without a notice.
         """
         check_is_fitted(self)
-        return encode(X, self.schema_, self.positions_, type(self).__name__, learning=learning)
+        return encode_table(X, self.schema_, self.positions_, type(self).__name__, learning=learning)
 
     @property
     def _width(self) -> int:
@@ -206,7 +204,7 @@ class Learner(BaseEstimator):
             raise ValueError("the model's columns are not in its schema")
         if schema.is_compact and not (len(positions) and np.isin(list(schema.kinds), positions).all()):
             raise ValueError("the model leaves out columns that it must list")
-        self._remember(schema, positions)
+        self._set_columns(schema, positions)
 
 
 def group_candidates(candidates: Sequence[Params], cheap: Sequence[str]) -> list[tuple[Params, list[int]]]:

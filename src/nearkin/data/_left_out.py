@@ -23,7 +23,7 @@ _ITEM_NAMES = {
 _NUMBER = re.compile(r"[+-]?[0-9]+(\.[0-9]+)?")
 
 
-def usable_kind_option(table: Table, positions: list[int]) -> str | None:
+def suggest_kind_option(table: Table, positions: list[int]) -> str | None:
     """The option that makes the first such column a number, date or category, if its cells allow one."""
     for position in positions:
         if table.schema.kind(position) in (Kind.TEXT, Kind.IDENTIFIER):
@@ -51,7 +51,7 @@ def is_identifier(table: Table, position: int) -> bool:
 def require_flat_columns(table: Table, who: str, advice: str = "use nearest neighbours or an SVM") -> None:
     if len(table.flat):
         return
-    names, use = listing(map(table.schema.name, table.items)), usable_kind_option(table, list(table.items))
+    names, use = listing(map(table.schema.name, table.items)), suggest_kind_option(table, list(table.items))
     if all(is_identifier(table, position) for position in table.items):
         advice = "add a column that describes the rows"
     raise NearkinError(
@@ -66,7 +66,7 @@ def report_left_out(table: Table, used: np.ndarray) -> None:
     for kind, what in _ITEM_NAMES.items():
         if positions := [p for p in table.items if p not in used and schema.kind(p) is kind]:
             advice = ""
-            if use := usable_kind_option(table, positions):
+            if use := suggest_kind_option(table, positions):
                 advice = f"; to use it, give {use}"
             elif kind is Kind.TEXT:
                 advice = (

@@ -30,7 +30,7 @@ def _pattern(point: str, thousands: str) -> str:
     return rf"^[+-]?({whole}({point}\d*)?|{point}\d+)([eE][+-]?\d+)?$"
 
 
-PATTERNS = {".": _pattern(r"\.", ","), ",": _pattern(",", r"\.")}
+NUMBER_PATTERNS = {".": _pattern(r"\.", ","), ",": _pattern(",", r"\.")}
 
 
 # 8:34, 08:34:05.2 or 8:34 PM. With seconds it may be a duration of any number of hours.
@@ -58,15 +58,15 @@ def distinct_text(cells: pl.Series) -> pl.Series:
     return cells.unique(maintain_order=cells.dtype == pl.String).drop_nulls().cast(pl.String)
 
 
-def by_distinct(convert: Callable[[pl.Series], pl.Series], cells: pl.Series) -> pl.Series:
+def map_distinct(convert: Callable[[pl.Series], pl.Series], cells: pl.Series) -> pl.Series:
     """`convert` of text or categories, with each value converted only once where values repeat."""
     if cells.dtype == pl.String and (len(cells) < 10_000 or 2 * cells.approx_n_unique() > len(cells)):  # type: ignore[operator]
         return convert(cells)
-    distinct, places = distinct_places(cells)
+    distinct, places = distinct_codes(cells)
     return convert(distinct).gather(places)
 
 
-def distinct_places(cells: pl.Series) -> tuple[pl.Series, pl.Series]:
+def distinct_codes(cells: pl.Series) -> tuple[pl.Series, pl.Series]:
     """The distinct texts, and each cell's place among them; null for a missing value."""
     if cells.dtype == pl.String:
         distinct = distinct_text(cells)
@@ -78,7 +78,7 @@ def distinct_places(cells: pl.Series) -> tuple[pl.Series, pl.Series]:
     return distinct.cast(pl.String), pl.Series(places).gather(cells.to_physical())
 
 
-def plain_numbers(cells: pl.Series) -> pl.Series | None:
+def parse_plain_numbers(cells: pl.Series) -> pl.Series | None:
     """As `parse_numbers`, but None unless every cell is written as a program would."""
     for dtype in (pl.Int64, pl.Float64) if cells.null_count() < len(cells) else (pl.Float64,):
         for some in (cells.head(_FIRST_CELLS), cells):
@@ -94,13 +94,14 @@ def looks_like_number(cells: pl.Series) -> pl.Series:
     """Under either decimal mark."""
     # A digit comes before any letter. This spares words the slow steps.
     is_number = cells.str.contains(r"^[^A-Za-z]*\d").fill_null(False)
-    exactly = by_distinct(
-        lambda some: bare(some).str.contains("|".join(PATTERNS.values())), cells.filter(is_number)
+    exactly = map_distinct(
+        lambda some: strip_currency(some).str.contains("|".join(NUMBER_PATTERNS.values())),
+        cells.filter(is_number),
     )
     return is_number.scatter(is_number.arg_true(), exactly)
 
 
-def clock_seconds(cells: pl.Series) -> pl.Series:
+def parse_clock_times(cells: pl.Series) -> pl.Series:
     """Seconds since midnight; null where a cell is no time of day."""
     if not cells.str.contains(_CLOCK).any():
         return pl.Series(cells.name, dtype=pl.Float64).extend_constant(None, len(cells))
@@ -114,10 +115,10 @@ def clock_seconds(cells: pl.Series) -> pl.Series:
 
 def parse_number_column(cells: pl.Series, decimal: str = ".") -> pl.Series:
     """Numbers or, if no cell is one, times of day or truth values; null where a cell is none of them."""
-    values = by_distinct(lambda some: parse_numbers(some, decimal), cells)
-    for parse in (clock_seconds, truth_values):
+    values = map_distinct(lambda some: parse_numbers(some, decimal), cells)
+    for parse in (parse_clock_times, truth_values):
         if values.null_count() == len(cells) > cells.null_count():
-            values = by_distinct(parse, cells)
+            values = map_distinct(parse, cells)
     return values
 
 
@@ -128,7 +129,7 @@ def truth_values(cells: pl.Series) -> pl.Series:
     )
 
 
-def bare(cells: pl.Series) -> pl.Series:
+def strip_currency(cells: pl.Series) -> pl.Series:
     """Cells without currency and percent signs, and with each way to write a minus made plain."""
     return (
         cells.str.normalize("NFKC")
@@ -140,11 +141,11 @@ def bare(cells: pl.Series) -> pl.Series:
 
 def parse_numbers(cells: pl.Series, decimal: str = ".") -> pl.Series:
     """Int64 if all are written as whole numbers, else Float64; null where a cell is no number."""
-    if decimal == "." and (plain := plain_numbers(cells)) is not None:
+    if decimal == "." and (plain := parse_plain_numbers(cells)) is not None:
         return plain
     percent = cells.str.ends_with("%").fill_null(False)
-    text = bare(cells)
-    readable = text.str.contains(PATTERNS[decimal] + "|^[+-]?(?i:inf|infinity)$").fill_null(False)
+    text = strip_currency(cells)
+    readable = text.str.contains(NUMBER_PATTERNS[decimal] + "|^[+-]?(?i:inf|infinity)$").fill_null(False)
     text = text.set(~readable, None).str.replace_all(_SPACE + ("|," if decimal == "." else r"|\."), "")
     text = text.str.replace(",", ".", literal=True)
     numbers = text.cast(pl.Float64, strict=False)

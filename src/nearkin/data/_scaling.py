@@ -52,7 +52,7 @@ def check_scale(scale: object) -> None:
         raise NearkinError(f"scale must be None, 'range' or 'zscore', not {scale!r}")
 
 
-def swamping(parts: np.ndarray) -> tuple[int, float] | None:
+def dominant_column(parts: np.ndarray) -> tuple[int, float] | None:
     """The column that makes up nearly all of a distance, and its share, given what each column adds."""
     with np.errstate(over="ignore", invalid="ignore"):
         if np.count_nonzero(parts) > 1 and (share := float(parts.max() / parts.sum())) >= 0.95:

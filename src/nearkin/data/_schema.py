@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from itertools import chain
 from typing import Annotated
 
-from nearkin.data._kinds import FLAT_KINDS, Kind, kind_text, locate, parse_kind
+from nearkin.data._kinds import FLAT_KINDS, Kind, format_kind, locate_column, parse_kind
 from nearkin.data._labels import check_unicode
 from nearkin.data._state import Saved
 
@@ -37,10 +37,10 @@ class Schema:
 
     def written_kind(self, position: int) -> str:
         """The kind with its layout, like "date:dmy", as `kinds` and `ReadOptions.expected` take it."""
-        return kind_text(self.kind(position), self.layouts.get(position))
+        return format_kind(self.kind(position), self.layouts.get(position))
 
     def locate(self, column: object) -> int:
-        return locate(column, self.names, self.width)
+        return locate_column(column, self.names, self.width)
 
     def _after_load(self) -> None:
         check_unicode(chain(self.names or (), self.layouts.values(), *self.categories.values()), "name")

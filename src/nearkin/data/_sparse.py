@@ -6,7 +6,7 @@ from scipy import sparse
 from nearkin.data._types import Matrix, SparseMatrix
 
 # Up to this width, a few numbers for each column cost too little to be worth saving.
-NARROW = 2048
+MAX_NARROW_WIDTH = 2048
 _MOST_COLUMNS_AN_ENTRY = 8
 
 
@@ -46,13 +46,13 @@ def split_columns(matrix: SparseMatrix, columns: np.ndarray) -> tuple[SparseMatr
     )
 
 
-def spread_columns(matrix: Matrix, columns: np.ndarray, width: int) -> SparseMatrix:
+def scatter_columns(matrix: Matrix, columns: np.ndarray, width: int) -> SparseMatrix:
     """A CSR matrix that has those of `matrix` as its ascending `columns`, and zeros elsewhere."""
     rows = sparse.csr_matrix(matrix)
     return sparse.csr_matrix((rows.data, columns[rows.indices], rows.indptr), (rows.shape[0], width))
 
 
-def on_used_columns(
+def drop_unused_columns(
     first: SparseMatrix, second: SparseMatrix
 ) -> tuple[np.ndarray, SparseMatrix, SparseMatrix]:
     """The columns that either matrix uses, one at least, and both matrices in only those."""

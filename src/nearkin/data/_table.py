@@ -15,12 +15,12 @@ from nearkin.data._inputs import object_array
 from nearkin.data._items import restored_items
 from nearkin.data._kinds import FLAT_KINDS, Kind
 from nearkin.data._schema import Schema
-from nearkin.data._sparse import split_columns, spread_columns, used_columns
+from nearkin.data._sparse import scatter_columns, split_columns, used_columns
 from nearkin.data._state import Saved, from_state
 from nearkin.data._statistics import ColumnStatistics, column_statistics
 from nearkin.data._types import Matrix, SparseMatrix, is_sparse
 
-Rows = np.ndarray | slice
+RowIndex = np.ndarray | slice
 
 _EPOCH = datetime.datetime(1970, 1, 1)
 
@@ -97,7 +97,7 @@ class Table:
     def dense(self) -> np.ndarray:
         return self.values.toarray() if self.is_sparse else self.values
 
-    def take(self, rows: Rows) -> "Table":
+    def take(self, rows: RowIndex) -> "Table":
         items = {position: column[rows] for position, column in self.items.items()}
         rest = None if self.rest is None else self.rest[rows]
         return Table(self.schema, self.flat, self.values[rows], items, (), rest, self.shared_values)
@@ -127,7 +127,7 @@ class Table:
 
     def spread(self) -> SparseMatrix:
         """The flat columns as a CSR matrix of the schema's width."""
-        matrix = spread_columns(self.values, self.flat, self.schema.width)
+        matrix = scatter_columns(self.values, self.flat, self.schema.width)
         return matrix if self.rest is None else matrix + self.rest
 
     def like(self, other: "Table") -> "Table":
@@ -213,7 +213,7 @@ def loaded_table(schema: Schema, flat: Sequence[int] | np.ndarray, values: Matri
     return from_state(Table, {"flat": flat, "values": values, "items": {}}, schema)
 
 
-def concatenate(tables: Sequence[Table]) -> Table:
+def concatenate_tables(tables: Sequence[Table]) -> Table:
     """Tables of the same columns, each encoded under the schema of the one before."""
     last, rest = tables[-1], None
     if any(table.is_compact for table in tables):

@@ -19,7 +19,7 @@ from nearkin._runtime import (
 )
 from nearkin.data._checks import check_choice
 from nearkin.data._inputs import object_array
-from nearkin.data._kinds import is_gap, match
+from nearkin.data._kinds import is_gap, match_names
 from nearkin.data._labels import as_text, check_unicode
 from nearkin.data._state import Saved
 from nearkin.data._types import Vector, is_sparse
@@ -79,7 +79,7 @@ def checked_target(y: Vector | None, rows: int, several: bool = False) -> np.nda
     if target.ndim == 2 and not several:
         if target.shape[1] != 1:
             raise NearkinError(f"y should be a 1d array, but its shape is {target.shape}")
-        target = flattened(target)
+        target = ravel_target(target)
     if target.dtype.kind == "c":
         raise NearkinError("Complex data not supported: y must hold classes or real numbers")
     for row in np.flatnonzero(missing_targets(target))[:1]:
@@ -89,7 +89,7 @@ def checked_target(y: Vector | None, rows: int, several: bool = False) -> np.nda
     return target
 
 
-def flattened(target: np.ndarray) -> np.ndarray:
+def ravel_target(target: np.ndarray) -> np.ndarray:
     """A one-column target as a vector, with scikit-learn's warning."""
     if target.ndim == 1 or target.shape[1] > 1:
         return target
@@ -185,10 +185,10 @@ def labelled_rows(target: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return rows, _numbers_unboxed(target[rows])
 
 
-def spelled_like(target: np.ndarray, classes: np.ndarray) -> np.ndarray:
+def match_labels(target: np.ndarray, classes: np.ndarray) -> np.ndarray:
     """Labels from another file, respelled as the known class where they differ only in case or format."""
     labels, codes = encode_classes(target)
-    places = match(map(as_text, labels), [as_text(label) for label in classes])
+    places = match_names(map(as_text, labels), [as_text(label) for label in classes])
     respell = as_text if classes.dtype.kind in "OU" else lambda label: label
     spelled = [respell(label) if place is None else classes[place] for label, place in zip(labels, places)]
     return _numbers_unboxed(object_array(spelled))[codes]

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from nearkin._runtime import LANES, lane_array
-from nearkin.data import Rows, Table, check_number
+from nearkin.data import RowIndex, Table, check_number
 from nearkin.distances._distance import Distance
 from nearkin.distances._fitted import FittedDistance, NearBlock
 from nearkin.distances._string_loops import SHORT, edit_by_bits, edit_by_table, edit_short
@@ -29,7 +29,7 @@ class Strings(Sequences):
         strings.alphabet = int(codes.max(initial=0)) + 1
         return strings
 
-    def __getitem__(self, rows: Rows) -> Self:
+    def __getitem__(self, rows: RowIndex) -> Self:
         strings = super().__getitem__(rows)
         strings.alphabet = self.alphabet
         return strings

@@ -9,7 +9,7 @@ from collections.abc import Callable, Mapping, Sequence
 import numpy as np
 from scipy import sparse
 
-from nearkin.data import Matrix, Rows, SparseMatrix, Table
+from nearkin.data import Matrix, RowIndex, SparseMatrix, Table
 from nearkin.kernels import _loops
 from nearkin.kernels._sparse_rows import FeatureRows, RestRows, squared_norms
 from nearkin.measures import Norm, Points, SparsePoints, rest_with
@@ -58,7 +58,7 @@ class Embedded:
     def __len__(self) -> int:
         return len(self.dense)
 
-    def __getitem__(self, rows: Rows) -> "Embedded":
+    def __getitem__(self, rows: RowIndex) -> "Embedded":
         sparse_parts = [None if part is None else part[rows] for part in self.sparse_parts]
         return Embedded(
             self.dense[rows], sparse_parts, self.codes[rows], self.matches, self.half_squares[rows]

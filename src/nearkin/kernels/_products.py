@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from nearkin.data import VALUE, Matrix, Table, check_finite
+from nearkin.data import NUMBER_CODE, Matrix, Table, check_finite
 from nearkin.kernels._arrays import side_by_side, whole_power
 from nearkin.kernels._embedding import GAP, Embedded, Embedding
 from nearkin.kernels._fitted import FittedKernel
@@ -117,7 +117,7 @@ class FittedLinear(_FittedOfProducts):
         embedding, levels = self._embedding, self._levels()
         flagged, sizes = embedding.flagged, [len(codes) for codes in levels]
         source = [embedding.numbers, embedding.numbers[flagged], np.repeat(embedding.categories, sizes)]
-        code = [np.full(len(embedding.numbers), VALUE), np.full(len(flagged), GAP), *levels]
+        code = [np.full(len(embedding.numbers), NUMBER_CODE), np.full(len(flagged), GAP), *levels]
         size = [embedding.factors, embedding.deviation[flagged], np.full(sum(sizes), math.sqrt(0.5))]
         return np.concatenate(source), np.concatenate(code), np.concatenate(size)
 

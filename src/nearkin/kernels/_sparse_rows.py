@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from nearkin.data import Matrix, Rows, SparseMatrix, on_used_columns
+from nearkin.data import Matrix, RowIndex, SparseMatrix, drop_unused_columns
 from nearkin.kernels._feature_loops import add_products
 
 
@@ -31,7 +31,7 @@ class FeatureRows:
     def __len__(self) -> int:
         return len(self.squares)
 
-    def __getitem__(self, rows: Rows) -> "FeatureRows":
+    def __getitem__(self, rows: RowIndex) -> "FeatureRows":
         return type(self)(self.matrix[rows], self.squares[rows])
 
     def beside(self, other: "FeatureRows") -> tuple["FeatureRows", "FeatureRows"]:
@@ -52,5 +52,5 @@ class RestRows(FeatureRows):
     """The rest of a compact table's rows, which is far too wide to index by feature."""
 
     def beside(self, other: FeatureRows) -> tuple[FeatureRows, FeatureRows]:
-        _, ours, theirs = on_used_columns(self.matrix, other.matrix)
+        _, ours, theirs = drop_unused_columns(self.matrix, other.matrix)
         return FeatureRows(ours, self.squares), FeatureRows(theirs, other.squares)

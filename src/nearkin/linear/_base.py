@@ -22,13 +22,13 @@ from nearkin.data import (
     check_flag,
     check_scale,
     checked_weights,
-    encode,
+    encode_table,
     group_candidates,
     learn_table,
-    plain,
     report_left_out,
     require_flat_columns,
     to_dense,
+    to_jsonable,
 )
 from nearkin.linear._basis import Basis, check_basis
 from nearkin.linear._matrix import StandardisedTerms
@@ -134,7 +134,7 @@ class LinearModel(Learner):
         solver, terms = self.shallow_copy(data.attributes), data.columns.terms
         [solution] = solver._solve(data, [solver])
         self.__dict__.update(data.attributes, _terms=terms, _solution=solution)
-        self._remember(terms.design.schema, terms.design.positions)
+        self._set_columns(terms.design.schema, terms.design.positions)
         return self
 
     def _prepare(self, X: Data, y: Vector, sample_weight: Vector | None, penalised: bool) -> PreparedData:
@@ -179,7 +179,7 @@ class LinearModel(Learner):
             for variant in variants.values():
                 variant._check_params()
             table = learn_table(train, model.kinds)
-            queries = encode(test, table.schema, table.flat, type(self).__name__)
+            queries = encode_table(test, table.schema, table.flat, type(self).__name__)
             for penalised in {variant._is_penalised for variant in variants.values()}:
                 alike = {member: s for member, s in variants.items() if s._is_penalised == penalised}
                 data = model._prepare(table, y, weights, penalised)
@@ -276,7 +276,9 @@ class LinearModel(Learner):
             totals[terms.owner(term)] += float(slopes[term] * (values[term] - typical[term]))
         parts = dict(sorted(totals.items(), key=lambda part: -abs(part[1])))
         shown = {} if query.is_sparse else {self.schema_.name(p): p for p in query.flat.tolist()}
-        details = {name: plain({"value": query.cells(shown[name])[0]}) for name in parts if name in shown}
+        details = {
+            name: to_jsonable({"value": query.cells(shown[name])[0]}) for name in parts if name in shown
+        }
         base = float(sign * coefficients[0, index] + slopes @ typical)
         return Explanation(prediction, float(sign * scores[0, index]), meaning, base, parts, details)
 

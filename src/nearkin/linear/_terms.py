@@ -10,7 +10,7 @@ from scipy import sparse
 
 from nearkin._runtime import NearkinError, counted, listing
 from nearkin.data import (
-    GAP,
+    MISSING_CODE,
     ColumnStatistics,
     Design,
     Matrix,
@@ -62,7 +62,7 @@ class Terms:
 
     def of_missing(self, slopes: np.ndarray) -> np.ndarray:
         """(columns, models): the slope of each column's indicator of missing values, or 0."""
-        terms = np.flatnonzero(np.append(self.design.code == GAP, False)[self.outputs])
+        terms = np.flatnonzero(np.append(self.design.code == MISSING_CODE, False)[self.outputs])
         return self.design.by_column(slopes[terms].T, self.outputs[terms]).T
 
     @cached_property

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from nearkin._runtime import NearkinError, listing, quoted
-from nearkin.data import NARROW, Matrix, SparseMatrix, Table
+from nearkin.data import MAX_NARROW_WIDTH, Matrix, SparseMatrix, Table
 
 # One number for all columns, a list with one for each, or a mapping from some columns to numbers.
 PerColumn = float | Sequence[float] | np.ndarray | Mapping | None
@@ -25,7 +25,7 @@ def stays_sparse(table: Table) -> bool:
 
 def is_wide(table: Table) -> bool:
     """Whether even a measure that only works on dense rows should make just a few dense at a time."""
-    return table.is_compact or (stays_sparse(table) and table.width > NARROW)
+    return table.is_compact or (stays_sparse(table) and table.width > MAX_NARROW_WIDTH)
 
 
 def with_rest_appended(matrix: Matrix, rest: SparseMatrix | None) -> SparseMatrix:

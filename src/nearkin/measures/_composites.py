@@ -12,7 +12,7 @@ import numpy as np
 from sklearn.base import clone
 
 from nearkin._runtime import NearkinError, listing
-from nearkin.data import Kind, Params, Table, usable_kind_option
+from nearkin.data import Kind, Params, Table, suggest_kind_option
 from nearkin.measures._binding import columns_read, fit_measure
 from nearkin.measures._fitted import FitOptions, FittedMeasure, PackedParts
 from nearkin.measures._measure import F, Measure, literal
@@ -176,7 +176,7 @@ class Restriction(Wrapper[M], Generic[M, F]):
             )
         used = self.base._columns(table.select(chosen))
         if unused := np.setdiff1d(chosen, used).tolist():
-            use = usable_kind_option(table, unused)
+            use = suggest_kind_option(table, unused)
             raise NearkinError(
                 f"{self.base!r} cannot use {listing(map(table.schema.name, unused))}; leave it out of .on()"
                 + (f", or give {use}" if use else "")

@@ -9,7 +9,7 @@ import numpy as np
 from numba.extending import is_jitted
 
 from nearkin._runtime import NearkinError, checkpoint, quoted
-from nearkin.data import Kind, Rows, Table
+from nearkin.data import Kind, RowIndex, Table
 from nearkin.measures._binding import check_square
 from nearkin.measures._fitted import FittedMeasure
 from nearkin.measures._function_loops import fill_pairs
@@ -140,7 +140,7 @@ class MatrixRows:
     def __len__(self) -> int:
         return len(self.rows)
 
-    def __getitem__(self, rows: Rows) -> Self:
+    def __getitem__(self, rows: RowIndex) -> Self:
         return type(self)(self.matrix, self.rows[rows])
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from nearkin._runtime import batches, parallel_map
-from nearkin.data import Rows, Table
+from nearkin.data import RowIndex, Table
 
 if TYPE_CHECKING:
     from nearkin.measures._measure import Measure
@@ -24,7 +24,7 @@ class Packed(Protocol):
 
     def __len__(self) -> int: ...
 
-    def __getitem__(self, rows: Rows, /) -> Self: ...
+    def __getitem__(self, rows: RowIndex, /) -> Self: ...
 
 
 P = TypeVar("P", bound=Packed)
@@ -129,7 +129,7 @@ class PackedParts(Generic[P]):
     def __len__(self) -> int:
         return len(self.parts[0])
 
-    def __getitem__(self, rows: Rows) -> Self:
+    def __getitem__(self, rows: RowIndex) -> Self:
         return type(self)([part[rows] for part in self.parts])
 
 
@@ -142,5 +142,5 @@ class PackedWith(Generic[P]):
     def __len__(self) -> int:
         return len(self.numbers)
 
-    def __getitem__(self, rows: Rows) -> Self:
+    def __getitem__(self, rows: RowIndex) -> Self:
         return type(self)(self.rows[rows], self.numbers[rows])

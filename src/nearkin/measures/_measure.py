@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from nearkin._runtime import NearkinError, listing, unknown
-from nearkin.data import Data, Kind, Params, Table, concatenate, encode, require_flat_columns
+from nearkin.data import Data, Kind, Params, Table, concatenate_tables, encode_table, require_flat_columns
 from nearkin.measures._binding import as_learned, fit_measure, learn_table_for, used_columns
 from nearkin.measures._fitted import FitOptions, FittedMeasure, SymmetricMatrix
 from nearkin.measures._traits import Traits
@@ -145,12 +145,12 @@ class Measure(Generic[F]):
         if fitted is None:
             first = used_columns(self, learn_table_for(self, A))
         else:
-            first = encode(as_learned(A, fitted.schema), fitted.schema, fitted.positions, repr(self))
+            first = encode_table(as_learned(A, fitted.schema), fitted.schema, fitted.positions, repr(self))
         if B is not None:
             B = as_learned(B, first.schema)
-            second = encode(B, first.schema, first.positions, repr(self), learning=fitted is None)
+            second = encode_table(B, first.schema, first.positions, repr(self), learning=fitted is None)
         if fitted is None or fitted.traits.has_vocabulary:
-            both = first if second is None else concatenate([first, second])
+            both = first if second is None else concatenate_tables([first, second])
             fitted = fit_measure(self, both, FitOptions(fitted.learned if fitted else None))
         rows = fitted.pack(first)
         if second is None and fitted.traits.is_costly:

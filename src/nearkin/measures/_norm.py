@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from nearkin.data import Rows, SparseMatrix, on_used_columns
+from nearkin.data import RowIndex, SparseMatrix, drop_unused_columns
 from nearkin.measures import _loops, _sparse_loops
 
 _TILE = 64
@@ -29,7 +29,7 @@ class Points:
     def __len__(self) -> int:
         return len(self.values)
 
-    def __getitem__(self, rows: Rows) -> "Points":
+    def __getitem__(self, rows: RowIndex) -> "Points":
         gaps = None if self.gaps is None else self.gaps[rows]
         return Points(self.values[rows], gaps, None if self.rest is None else self.rest[rows])
 
@@ -47,7 +47,7 @@ class SparsePoints:
     def __len__(self) -> int:
         return int(self.matrix.shape[0])
 
-    def __getitem__(self, rows: Rows) -> "SparsePoints":
+    def __getitem__(self, rows: RowIndex) -> "SparsePoints":
         return SparsePoints(self.matrix[rows], None if self.rest is None else self.rest[rows])
 
     @cached_property
@@ -70,7 +70,7 @@ class SparsePoints:
         for top in range(0, len(self), _TILE):
             ours = self.matrix[top : top + _TILE]
             for left in range(0, len(other), _TILE):
-                used, first, second = on_used_columns(ours, other.matrix[left : left + _TILE])
+                used, first, second = drop_unused_columns(ours, other.matrix[left : left + _TILE])
                 yield np.s_[top : top + _TILE, left : left + _TILE], used, first.toarray(), second.toarray()
 
 
@@ -140,7 +140,7 @@ class Norm:
 
     def _rest_block(self, *rests: SparseMatrix | None) -> np.ndarray:
         """One row of zeros stands for a side without entries."""
-        used, *sides = on_used_columns(*(sparse.csr_matrix((1, 1)) if r is None else r for r in rests))
+        used, *sides = drop_unused_columns(*(sparse.csr_matrix((1, 1)) if r is None else r for r in rests))
         weights, is_category = np.full(len(used), self.rest_weight), np.full(len(used), self.is_rest_category)
         return replace(self, weights=weights, is_category=is_category)._listed_block(
             *map(SparsePoints, sides)

@@ -18,7 +18,7 @@ from nearkin._runtime import (
     quoted,
     row_label,
 )
-from nearkin.data import Kind, Rows, Table
+from nearkin.data import Kind, RowIndex, Table
 from nearkin.measures._measure import Measure
 from nearkin.measures._traits import Traits
 
@@ -36,7 +36,7 @@ class Sequences:
     def __len__(self) -> int:
         return len(self.lengths)
 
-    def __getitem__(self, rows: Rows) -> Self:
+    def __getitem__(self, rows: RowIndex) -> Self:
         return type(self)(self.values, self.lengths[rows], self.starts[rows])
 
     @property

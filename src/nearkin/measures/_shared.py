@@ -11,7 +11,7 @@ from typing import Generic, Self
 
 import numpy as np
 
-from nearkin.data import Rows, Table
+from nearkin.data import RowIndex, Table
 from nearkin.measures._binding import fit_measure
 from nearkin.measures._fitted import FitOptions, FittedMeasure, Packed, PackedWith, SymmetricMatrix
 from nearkin.measures._measure import F
@@ -70,7 +70,7 @@ class LazilyPacked:
     def __len__(self) -> int:
         return len(self._table)
 
-    def __getitem__(self, rows: Rows) -> Self:
+    def __getitem__(self, rows: RowIndex) -> Self:
         return type(self)(self._fitted, self._table.take(rows))
 
     @cached_property

@@ -7,7 +7,7 @@ from typing import Any, Generic, Protocol, Self, TypeVar, cast
 import numpy as np
 
 from nearkin._runtime import NearkinError, kind_option, listing, quoted, row_label
-from nearkin.data import Kind, Rows, Table, as_items, object_array
+from nearkin.data import Kind, RowIndex, Table, as_items, object_array
 from nearkin.measures._measure import Measure
 from nearkin.measures._traits import Traits
 
@@ -144,7 +144,7 @@ class Selection(Generic[S]):
     def __len__(self) -> int:
         return len(self.rows)
 
-    def __getitem__(self, rows: Rows) -> Self:
+    def __getitem__(self, rows: RowIndex) -> Self:
         return type(self)(self.store, np.ascontiguousarray(self.rows[rows]))
 
     @property

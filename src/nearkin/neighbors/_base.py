@@ -24,7 +24,7 @@ from nearkin.data import (
     check_choice,
     check_number,
     check_scale,
-    swamping,
+    dominant_column,
 )
 from nearkin.distances import Cosine, Distance, Gower, Hamming, Metric, Mixed, Precomputed, as_distance
 from nearkin.measures import as_learned, fitted_copy, learn_table_for, used_columns
@@ -100,7 +100,7 @@ class NeighborsBase(Learner):
         self.n_samples_fit_, self._marks_gaps = len(rows.table), marks_gaps
         present = self._training.current().present.table
         self.effective_metric_, self.effective_metric_params_ = self._effective_metric(present)
-        self._remember(rows.table.schema, rows.table.positions)
+        self._set_columns(rows.table.schema, rows.table.positions)
 
     def _read_rows(self, X: Data, adding: bool) -> Table:
         """Training rows, in the columns that the distance reads."""
@@ -114,7 +114,7 @@ class NeighborsBase(Learner):
         if adding:
             self._training.add(rows)
             self.n_samples_fit_ += len(rows.table)
-            self._remember(rows.table.schema, rows.table.positions)
+            self._set_columns(rows.table.schema, rows.table.positions)
             return
         self._start(rows)
         if self.scale is None:
@@ -142,7 +142,7 @@ class NeighborsBase(Learner):
             return
         power = min(norm.power, 2)
         parts = norm.weights[: len(spreads)] * (spreads / spreads.max()) ** power
-        if found := swamping(parts):
+        if found := dominant_column(parts):
             column, share = found
             notify(
                 f"column {quoted(table.flat_name(column))} swamps the distance ({share:.1%} of it); "

@@ -8,7 +8,7 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils import Tags
 
 from nearkin._runtime import NearkinError, listing, quoted
-from nearkin.data import Data, Saved, Table, Vector, as_target, encode_classes, flattened
+from nearkin.data import Data, Saved, Table, Vector, as_target, encode_classes, ravel_target
 from nearkin.neighbors._base import unless_precomputed
 from nearkin.neighbors._index import Neighborhoods
 from nearkin.neighbors._vote_loops import clear_winners, resolve_close_votes, tally
@@ -115,7 +115,7 @@ class KNeighborsClassifier(ClassifierMixin, NeighborsPredictor):
         return self
 
     def _encode_targets(self, target: np.ndarray, adding: bool) -> tuple[np.ndarray, dict[str, object]]:
-        target = flattened(target)
+        target = ravel_target(target)
         columns = target.reshape(len(target), -1).T
         if adding and len(columns) != len(self._seen_classes):
             raise NearkinError(

@@ -6,7 +6,7 @@ from typing import Annotated, NamedTuple
 
 import numpy as np
 
-from nearkin.data import Saved, Table, checked_weights, concatenate
+from nearkin.data import Saved, Table, checked_weights, concatenate_tables
 from nearkin.neighbors._search import Search
 
 
@@ -61,6 +61,6 @@ class TrainingRows:
         if state.waiting:
             parts = [state.given, *state.waiting]
             arrays = map(np.concatenate, zip(*(part.arrays for part in parts)))
-            table = concatenate([part.table for part in parts])
+            table = concatenate_tables([part.table for part in parts])
             state = self._state = self._snapshot(LabelledRows(table, *arrays))
         return state

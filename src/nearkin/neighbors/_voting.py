@@ -20,7 +20,7 @@ from nearkin.data import (
     checked_weights,
     group_candidates,
     log_spaced_integers,
-    plain,
+    to_jsonable,
 )
 from nearkin.neighbors._base import NeighborsBase
 from nearkin.neighbors._explain import column_details
@@ -173,7 +173,7 @@ class NeighborsPredictor(MultiOutputMixin, NeighborsBase):
         cells = {self.schema_.name(position): neighbours.cells(position) for position in shown}
         columns = column_details(search, query, rows)
         details = {
-            label: plain(
+            label: to_jsonable(
                 {"row": numbers[i], "distance": distances[i], "vote": votes[i], "target": targets[i]}
             )
             | columns[i]

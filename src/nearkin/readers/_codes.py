@@ -11,10 +11,10 @@ from nearkin.data import (
     CLASSIFICATION,
     MOST_NUMERIC_CLASSES,
     REGRESSION,
-    by_distinct,
     infer_task,
     is_identifier_name,
-    plain_numbers,
+    map_distinct,
+    parse_plain_numbers,
     without_number_gaps,
 )
 from nearkin.readers._source import ReadOptions
@@ -43,7 +43,7 @@ def as_names(cells: pl.Series, role: str, options: ReadOptions) -> pl.Series | N
         return None
     cells = _known(cells, role, options)
     if role == "identifier":
-        has_words = plain_numbers(cells) is None and cells.n_unique() == len(cells)
+        has_words = parse_plain_numbers(cells) is None and cells.n_unique() == len(cells)
         return cells if has_words or cells.str.contains(_CODE).any() else None
     return None if _are_plain_integers(cells) else _with_one_spelling(cells)
 
@@ -102,7 +102,7 @@ def _with_one_spelling(cells: pl.Series) -> pl.Series:
         return cells
     first: dict[str, str] = {}
     spellings = {cell: first.setdefault(key, cell) for key, cell in zip(keys, distinct)}
-    return by_distinct(lambda some: some.replace(spellings), cells)
+    return map_distinct(lambda some: some.replace(spellings), cells)
 
 
 def _report_merged(cells: pl.Series, numbers: pl.Series) -> None:

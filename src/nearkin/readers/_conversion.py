@@ -17,22 +17,22 @@ from nearkin._runtime import (
 )
 from nearkin.data import (
     GAP_MARKS,
-    PATTERNS,
+    NUMBER_PATTERNS,
     SET_SEPARATORS,
     STRUCTURED_KINDS,
     Kind,
     as_items,
-    bare,
-    date_order,
+    could_be_categories,
     distinct_text,
     find_set_separator,
-    is_few_values,
-    match,
+    infer_date_order,
+    match_names,
     object_column,
     parse_dates,
     parse_number_column,
     parse_numbers,
-    plain_numbers,
+    parse_plain_numbers,
+    strip_currency,
     without_number_gaps,
 )
 from nearkin.readers._source import KindAndLayout, ReadOptions
@@ -120,9 +120,9 @@ class KindConverter:
         return min(found, key=list(SET_SEPARATORS).index)
 
     def _date_order(self, columns: Columns, j: int) -> str | None:
-        proof, is_ambiguous = self._proven(columns, lambda some: date_order(some[j]))
+        proof, is_ambiguous = self._proven(columns, lambda some: infer_date_order(some[j]))
         orders = self._options.date_orders
-        earlier = dict(zip(match(orders, [column.name for column in columns]), orders.values())).get(j)
+        earlier = dict(zip(match_names(orders, [column.name for column in columns]), orders.values())).get(j)
         if proof and earlier and proof != earlier:
             notify(
                 f"column {quoted(columns[j].name)} is read with the {'day' if proof == 'dmy' else 'month'} "
@@ -132,7 +132,7 @@ class KindConverter:
 
 
 def _decimal_evidence(columns: Columns) -> Evidence:
-    votes, is_ambiguous = dict.fromkeys(PATTERNS, 0), False
+    votes, is_ambiguous = dict.fromkeys(NUMBER_PATTERNS, 0), False
     texts = [column for column in columns if column.dtype == pl.String]
     has_commas = any(column.str.contains(",", literal=True).any() for column in texts)
     for column in texts:
@@ -142,8 +142,8 @@ def _decimal_evidence(columns: Columns) -> Evidence:
         # Without commas nothing can outvote a point, and the first cells mostly show one.
         if not has_commas and marked.head(100).str.contains(r"^-?\d*\.(\d\d?|\d{4,})$|^-?0\.\d+$").any():
             return ".", False
-        cells = bare(marked)
-        point, comma = cells.str.contains(PATTERNS["."]), cells.str.contains(PATTERNS[","])
+        cells = strip_currency(marked)
+        point, comma = cells.str.contains(NUMBER_PATTERNS["."]), cells.str.contains(NUMBER_PATTERNS[","])
         votes["."] += int((point & ~comma).sum())
         votes[","] += int((comma & ~point).sum())
         is_ambiguous = is_ambiguous or (point & comma).any()
@@ -153,7 +153,7 @@ def _decimal_evidence(columns: Columns) -> Evidence:
 def _refuse_commas(column: pl.Series) -> None:
     if column.dtype == pl.String:
         with_comma = column.filter(column.str.contains(",", literal=True))
-        for cell in with_comma.filter(bare(with_comma).str.contains(PATTERNS[","])).head(1):
+        for cell in with_comma.filter(strip_currency(with_comma).str.contains(NUMBER_PATTERNS[","])).head(1):
             raise NearkinError(f"column {quoted(column.name)}: {ambiguous_comma(cell)}")
 
 
@@ -166,7 +166,7 @@ def _convert(
         return cells
     if kind is Kind.CATEGORY:
         return cells.cast(pl.Categorical)
-    if kind is Kind.NUMBER and decimal == "." and (plain := plain_numbers(cells)) is not None:
+    if kind is Kind.NUMBER and decimal == "." and (plain := parse_plain_numbers(cells)) is not None:
         return plain
     cells = without_number_gaps(cells)
     if kind is Kind.DATE:
@@ -196,7 +196,7 @@ def _remedies(
         remedies.append(f"make it a gap with {gaps_option([*marks, *words])}")
     if kind is Kind.DATE and len(invalid) + cells.null_count() == len(cells):
         remedies.append(f"give its layout as in {kind_option(cells.name, 'date:%Y%m%d')}")
-    if is_few_values(cells.n_unique(), len(cells)):
+    if could_be_categories(cells.n_unique(), len(cells)):
         remedies.append(
             f"{'give' if options.expected is None else 'train with'} {kind_option(cells.name, 'category')}"
         )

@@ -7,7 +7,7 @@ from itertools import product
 import polars as pl
 
 from nearkin._runtime import NearkinError, PathLike, counted, listing, notify, quoted, unknown
-from nearkin.data import as_text, match, parse_numbers
+from nearkin.data import as_text, match_names, parse_numbers
 from nearkin.readers._delimited import file_records
 from nearkin.readers._source import ReadOptions, errors_at, existing_path, open_text
 
@@ -74,7 +74,7 @@ def _named_costs(rows: list[list[str]], classes: Sequence[Hashable]) -> CostTabl
 
 def _classes(names: Sequence[str], classes: Sequence[Hashable]) -> list[Hashable]:
     known, found = [as_text(label) for label in classes], []
-    for name, place in zip(names, match(names, known)):
+    for name, place in zip(names, match_names(names, known)):
         if place is None:
             raise unknown("class", name, known)
         found.append(classes[place])

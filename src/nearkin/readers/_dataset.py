@@ -20,11 +20,11 @@ from nearkin.data import (
     as_target,
     as_text,
     category_text,
-    distinct_places,
+    distinct_codes,
+    format_kind,
     infer_task,
-    kind_text,
     looks_like_trees,
-    match,
+    match_names,
     object_array,
 )
 from nearkin.readers._formats import read_contents
@@ -284,7 +284,7 @@ def _places(contents: Contents, names: Sequence[str], options: ReadOptions) -> t
     target, ignored = options.target, options.ignored(names)
     kept = [j for j in range(len(names)) if j not in ignored]
     last = max((j for j in kept if names[j] not in contents.identifiers), default=None)
-    if isinstance(target, str) and options.expected is not None and match([target], names) == [None]:
+    if isinstance(target, str) and options.expected is not None and match_names([target], names) == [None]:
         # The formats of series and graphs do not share their names.
         target = None if len(names) == 2 and _holds_structured_items(contents) else target
     if target is False or (
@@ -295,7 +295,7 @@ def _places(contents: Contents, names: Sequence[str], options: ReadOptions) -> t
         place = names.index(contents.target) if contents.target else last
     else:
         place = options.find_column(target, names)
-        if str(target).lower() in ("last", "-1") and match([str(target)], names) == [None]:
+        if str(target).lower() in ("last", "-1") and match_names([str(target)], names) == [None]:
             place = last if names[place] in contents.identifiers else place
     if place is not None and place in ignored:
         raise NearkinError(f"the target {quoted(names[place])} is also ignored; choose one or the other")
@@ -351,7 +351,7 @@ def _split(contents: Contents, options: ReadOptions) -> Dataset:
             columns[j] = category_text(columns[j]).cast(pl.Categorical)
     for j, (kind, layout) in options.given_kinds(names).items():
         if j in features:
-            kinds[names[j]] = kind_text(kind, layouts[j] if kind is Kind.SET else layout)
+            kinds[names[j]] = format_kind(kind, layouts[j] if kind is Kind.SET else layout)
     X = pl.DataFrame([columns[j] for j in features])
     y, name = (None, None) if place is None else (_target_values(columns[place]), names[place])
     is_coded = name in contents.coded and place not in known
@@ -377,7 +377,7 @@ def _target_values(column: pl.Series) -> np.ndarray:
     if column.dtype not in (pl.Categorical, pl.Enum) or column.is_empty():
         return as_target(column)
     # Rows of one class share one string.
-    classes, places = distinct_places(column)
+    classes, places = distinct_codes(column)
     return object_array([*classes, None])[places.fill_null(len(classes)).to_numpy()]
 
 

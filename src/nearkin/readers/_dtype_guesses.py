@@ -14,8 +14,8 @@ from nearkin.data import (
     MOST_NUMERIC_CLASSES,
     REGRESSION,
     Kind,
-    iso_dates,
-    plain_numbers,
+    parse_iso_dates,
+    parse_plain_numbers,
     without_number_gaps,
 )
 from nearkin.readers._codes import find_roles, holds_classes
@@ -34,7 +34,7 @@ class ColumnGuess:
     def finish(self, cells: pl.Series) -> pl.Series:
         if self.kind is None or cells.dtype != pl.String:
             return cells
-        values = iso_dates(cells) if self.kind is Kind.DATE else cells.cast(pl.Int64, strict=False)
+        values = parse_iso_dates(cells) if self.kind is Kind.DATE else cells.cast(pl.Int64, strict=False)
         if values is None or values.null_count() > cells.null_count():
             return cells
         if self.kind is Kind.NUMBER and cells.str.contains(r"^(\+|-?0.|-0|.{16})").any():  # codes, perhaps
@@ -53,12 +53,12 @@ def guess_columns(
         cells, kind = without_number_gaps(cleaned[j]), kinds.get(j)
         if cells.null_count() == len(cells):
             continue
-        numbers = plain_numbers(cells) if kind in (None, Kind.NUMBER) and has_points else None
+        numbers = parse_plain_numbers(cells) if kind in (None, Kind.NUMBER) and has_points else None
         if numbers is not None and (j not in roles or _is_amount(numbers, roles[j], options)):
             guesses[j] = ColumnGuess(type(numbers.dtype), next(_marks(written[j], cells), "NA"))
         elif numbers is not None:
             guesses[j] = ColumnGuess(kind=Kind.NUMBER)
-        elif kind in (None, Kind.DATE) and iso_dates(cells) is not None:
+        elif kind in (None, Kind.DATE) and parse_iso_dates(cells) is not None:
             guesses[j] = ColumnGuess(kind=None if holds_classes(roles.get(j), options) else Kind.DATE)
         elif kind in (None, Kind.CATEGORY) and are_plain_categories(cells):
             # NA may be a value that deserves a notice.

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from nearkin._runtime import parallel_map
-from nearkin.data import by_distinct, distinct_text
+from nearkin.data import distinct_text, map_distinct
 from nearkin.readers._dtype_guesses import ColumnGuess
 from nearkin.readers._source import check_cells
 
@@ -69,7 +69,7 @@ def _has_empty_row(
         cells, key=lambda column: (column.dtype == pl.String, column.dtype == pl.Categorical)
     ):
         if column.dtype in (pl.String, pl.Categorical):
-            is_blank = by_distinct(lambda some: some.str.contains(r"^\s*$"), column.gather(rows)).fill_null(
+            is_blank = map_distinct(lambda some: some.str.contains(r"^\s*$"), column.gather(rows)).fill_null(
                 True
             )
         else:

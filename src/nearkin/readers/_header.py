@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from nearkin._runtime import NearkinError, notify, option, quoted
-from nearkin.data import GAP_MARKS, NUMBER_GAP_MARKS, fold, match
+from nearkin.data import GAP_MARKS, NUMBER_GAP_MARKS, match_names, normalize_text
 from nearkin.readers._source import ReadOptions
 
 # A row's line number in the file, and its cells. An empty line has none.
@@ -45,7 +45,7 @@ def find_header(records: Sequence[Record], options: ReadOptions) -> Header:
         notify(f"skipped the text above the table, which starts on line {records[start][0]}")
     has_names = options.header
     if has_names is None:
-        expected = match(options.expected or (), first)
+        expected = match_names(options.expected or (), first)
         was_unnamed = (
             "column_1" in options.training_columns
             and options.training_columns[-1] == f"column_{len(options.training_columns)}"
@@ -164,11 +164,11 @@ def numbered_names(width: int) -> list[str]:
 def column_names(given: Sequence[str]) -> list[str]:
     """A distinct name for each column."""
     wanted = [" ".join(name.split()) or (f"column_{j + 1}" if j else UNNAMED) for j, name in enumerate(given)]
-    taken, seen, names = set(map(fold, wanted)), Counter[str](), []
+    taken, seen, names = set(map(normalize_text, wanted)), Counter[str](), []
     for name in wanted:
         seen[name] += 1
         if seen[name] > 1:
-            while fold(renamed := f"{name}_{seen[name]}") in taken:
+            while normalize_text(renamed := f"{name}_{seen[name]}") in taken:
                 seen[name] += 1
             notify(f"the column name {quoted(name)} is repeated; the repeat is called {quoted(renamed)}")
             name = renamed

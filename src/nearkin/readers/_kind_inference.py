@@ -4,32 +4,32 @@ import polars as pl
 
 from nearkin._runtime import gaps_option, listing, notify, quoted
 from nearkin.data import (
-    MONTH,
+    MONTH_PATTERN,
     Kind,
-    by_distinct,
-    clock_seconds,
+    could_be_categories,
     distinct_text,
-    fold,
     infer_kind,
-    is_few_values,
     looks_like_date,
     looks_like_number,
-    plain_numbers,
+    map_distinct,
+    normalize_text,
+    parse_clock_times,
+    parse_plain_numbers,
     without_number_gaps,
 )
 
 
 def _may_hold_values(cells: pl.Series) -> pl.Series:
     """Numbers, times and dates have a digit before any word but a month."""
-    return cells.str.contains(rf"^([^A-Za-z]*|{MONTH} )\d")
+    return cells.str.contains(rf"^([^A-Za-z]*|{MONTH_PATTERN} )\d")
 
 
 def are_plain_categories(column: pl.Series) -> bool:
     """Whether `find_kind` would take categories for such if they were text, judged on the distinct ones."""
     values = distinct_text(column)
-    is_value = looks_like_number(values) | looks_like_date(values) | clock_seconds(values).is_not_null()
-    are_words = len(values) and plain_numbers(values) is None and not is_value.any()
-    is_few = is_few_values(len(values), len(column) - column.null_count())
+    is_value = looks_like_number(values) | looks_like_date(values) | parse_clock_times(values).is_not_null()
+    are_words = len(values) and parse_plain_numbers(values) is None and not is_value.any()
+    is_few = could_be_categories(len(values), len(column) - column.null_count())
     return bool(are_words and is_few and not values.str.contains(r"^[({]").any())
 
 
@@ -39,7 +39,7 @@ def find_kind(column: pl.Series) -> Kind:
         report_case_variants(column, "categories")
     if column.dtype != pl.String:
         return infer_kind(column)
-    if plain_numbers(column) is not None:
+    if parse_plain_numbers(column) is not None:
         return Kind.NUMBER
     if _may_hold_values(column).any():
         cells = without_number_gaps(column).drop_nulls()
@@ -51,7 +51,7 @@ def find_kind(column: pl.Series) -> Kind:
         if _are_mostly_valid(cells, looks_like_date(cells)):
             return Kind.DATE
         has_colons = cells.str.contains(r"^\d+:").any()
-        is_time = by_distinct(clock_seconds, cells).is_not_null() if has_colons else cells.is_null()
+        is_time = map_distinct(parse_clock_times, cells).is_not_null() if has_colons else cells.is_null()
         if len(cells) and is_time.all():
             return Kind.NUMBER
         for what, fits in (("numbers", is_number), ("times", is_time)):
@@ -96,7 +96,7 @@ def report_code_as_gap(written: pl.Series, cleaned: pl.Series) -> None:
 def report_case_variants(column: pl.Series, what: str) -> None:
     spellings: dict[str, list[str]] = {}
     for value in distinct_text(column).sort():
-        spellings.setdefault(fold(value).rstrip(".") or value, []).append(value)
+        spellings.setdefault(normalize_text(value).rstrip(".") or value, []).append(value)
     for variants in [found for found in spellings.values() if len(found) > 1][:1]:
         notify(
             f"column {quoted(column.name)} holds {listing(variants)}, which count as different {what}; "

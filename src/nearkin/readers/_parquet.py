@@ -12,7 +12,7 @@ from urllib.parse import unquote
 import polars as pl
 
 from nearkin._runtime import NearkinError, listing, notify, option, quoted
-from nearkin.data import as_text, check_unicode, plain_numbers
+from nearkin.data import as_text, check_unicode, parse_plain_numbers
 from nearkin.readers._source import COMPRESSIONS, Contents, ReadOptions, batch_rows, check_cells, read_bytes
 
 _MAGIC = b"PAR1"
@@ -152,7 +152,7 @@ def _keys(part: Path) -> dict[str, str]:
 def _key_values(texts: list[str | None]) -> pl.Series:
     """Numbers or dates if nothing is lost by that: "007" is not 7."""
     cells = pl.Series([None if text == _NULL_KEY else text for text in texts], dtype=pl.String)
-    for values in (plain_numbers(cells), cells.str.to_date("%Y-%m-%d", strict=False)):
+    for values in (parse_plain_numbers(cells), cells.str.to_date("%Y-%m-%d", strict=False)):
         if values is not None and all(
             cell in (str(value), as_text(value), None) for cell, value in zip(cells, values)
         ):

@@ -23,7 +23,14 @@ from nearkin._runtime import (
     unknown,
     worded,
 )
-from nearkin.data import PATTERNS, category_text, fold, parse_numbers, without_gaps, without_number_gaps
+from nearkin.data import (
+    NUMBER_PATTERNS,
+    category_text,
+    normalize_text,
+    parse_numbers,
+    without_gaps,
+    without_number_gaps,
+)
 from nearkin.readers._conversion import ambiguous_comma
 from nearkin.readers._formats import read_contents
 from nearkin.readers._header import Record, column_names, numbered_names, numbered_rows
@@ -172,7 +179,7 @@ def _layout_advice() -> str:
 
 
 def _role(name: str) -> str | None:
-    letters = re.sub(r"[\W_]", "", fold(name))
+    letters = re.sub(r"[\W_]", "", normalize_text(name))
     return next((role for role, pattern in _ROLES.items() if re.fullmatch(pattern, letters)), None)
 
 
@@ -243,7 +250,7 @@ def _parse_with_polars(content: str, separator: str) -> pl.DataFrame:
 
 def _is_number(cells: pl.Series) -> pl.Series:
     """Null for a missing value."""
-    return without_number_gaps(category_text(cells)).str.contains("|".join(PATTERNS.values()))
+    return without_number_gaps(category_text(cells)).str.contains("|".join(NUMBER_PATTERNS.values()))
 
 
 def _has_header(frame: pl.DataFrame) -> bool:
@@ -340,7 +347,9 @@ def _wide(frame: pl.DataFrame, layout: str) -> list[pl.Series]:
     columns, first = frame.get_columns(), frame[:, 0]
     is_named = frame.columns != numbered_names(frame.width)
     is_label = (
-        _role(first.name) or fold(first.name) in ("unnamed", "id", "name") or not _is_number(first).all()
+        _role(first.name)
+        or normalize_text(first.name) in ("unnamed", "id", "name")
+        or not _is_number(first).all()
     )
     if is_label or _names_rows(first):
         rows = columns.pop(0)
@@ -379,7 +388,7 @@ def _decimal_mark(cells: pl.Series) -> str:
     with_comma = cells.filter(cells.str.contains(",", literal=True))
     if not len(with_comma) or cells.str.contains(".", literal=True).any():
         return "."
-    if with_comma.str.contains(PATTERNS["."]).all():
+    if with_comma.str.contains(NUMBER_PATTERNS["."]).all():
         raise ambiguous_comma(with_comma[0])
     return ","
 

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from nearkin._runtime import NearkinError, quoted
-from nearkin.data import STRUCTURED_KINDS, Kind, match, parse_kind
+from nearkin.data import STRUCTURED_KINDS, Kind, match_names, parse_kind
 from nearkin.readers._header import is_value
 from nearkin.readers._source import ReadOptions
 
@@ -35,7 +35,7 @@ def choose_separator(given: str | None, lines: Sequence[str], options: ReadOptio
     filled = [line for line in lines if line.strip()]
     if not filled or max(map(len, filled)) > _MAX_SAMPLED_LINE:
         return separator
-    if _expects_one_text_column(options) and 0 in match(
+    if _expects_one_text_column(options) and 0 in match_names(
         options.expected or (), [filled[0].strip().strip('"')]
     ):
         return _NO_SEPARATOR

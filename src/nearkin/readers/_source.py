@@ -18,14 +18,14 @@ import polars as pl
 
 from nearkin._runtime import NearkinError, PathLike, counted, notify, option, quoted
 from nearkin.data import (
-    PATTERNS,
+    NUMBER_PATTERNS,
     Kind,
     KindOptions,
     SparseMatrix,
-    current_first_year,
-    locate,
-    match,
+    locate_column,
+    match_names,
     parse_kind,
+    two_digit_year_start,
 )
 
 MAX_BYTES = 4 << 30
@@ -70,7 +70,7 @@ class ReadOptions:
     task: str | None = None
     group: str | None = None
     # The start of the century of two-digit years, as `Schema.first_year`.
-    first_year: int | None = field(default_factory=current_first_year)
+    first_year: int | None = field(default_factory=two_digit_year_start)
     # The rows are to be predicted, so none may be passed over in silence.
     is_new: bool = False
     # The kinds that the columns had in training, with their layouts as `Schema.written_kind` gives them.
@@ -84,14 +84,14 @@ class ReadOptions:
     date_orders: Mapping[str, str] = field(default_factory=dict)
 
     def find_column(self, column: str | int, names: Sequence[str]) -> int:
-        if self.weka_columns and isinstance(column, str) and match([column], names) == [None]:
+        if self.weka_columns and isinstance(column, str) and match_names([column], names) == [None]:
             if column.isdecimal() and 1 <= int(column) <= len(names):
                 return int(column) - 1
             column = {"first": 0, "last": -1}.get(column.lower(), column)
-        return locate(column, names, len(names))
+        return locate_column(column, names, len(names))
 
     def check_decimal(self) -> None:
-        if self.decimal not in (None, *PATTERNS):
+        if self.decimal not in (None, *NUMBER_PATTERNS):
             raise NearkinError(f"the decimal mark must be '.' or ',', not {quoted(self.decimal)}")
 
     def ignored(self, names: Sequence[str]) -> set[int]:
@@ -108,7 +108,7 @@ class ReadOptions:
     def known_kinds(self, names: Sequence[str]) -> dict[int, KindAndLayout]:
         """The kinds that need not be found from the cells."""
         expected, ignored = self.expected_kinds(), self.ignored(names)
-        kinds = {j: kind for j, kind in zip(match(expected, names), expected.values()) if j is not None}
+        kinds = {j: kind for j, kind in zip(match_names(expected, names), expected.values()) if j is not None}
         return {j: kind for j, kind in (kinds | self.given_kinds(names)).items() if j not in ignored}
 
     def to_infer(self, names: Sequence[str]) -> list[int]:

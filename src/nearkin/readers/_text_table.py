@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from nearkin._runtime import NearkinError, counted, notify, option, parallel_map, quietly
-from nearkin.data import PATTERNS, Kind, by_distinct, distinct_text, parse_numbers, without_gaps
+from nearkin.data import NUMBER_PATTERNS, Kind, distinct_text, map_distinct, parse_numbers, without_gaps
 from nearkin.readers._codes import as_classes, as_names, find_roles, holds_classes, report_class_as_gap
 from nearkin.readers._conversion import ColumnBatch, KindConverter
 from nearkin.readers._dtype_guesses import ColumnGuess, guess_columns
@@ -186,11 +186,11 @@ def _cleaned(columns: Sequence[pl.Series], options: ReadOptions) -> list[pl.Seri
         if cells.dtype == pl.Categorical:
             if clean(distinct := distinct_text(cells)).equals(distinct):
                 return cells
-            return by_distinct(lambda some: clean(some).cast(pl.Categorical), cells)
+            return map_distinct(lambda some: clean(some).cast(pl.Categorical), cells)
         if cells.dtype != pl.String:
             return cells.fill_nan(None) if cells.dtype.is_float() and cells.is_nan().any() else cells
         if (cells.str.len_bytes() != cells.str.len_chars()).any():
-            cells = by_distinct(normalised, cells)
+            cells = map_distinct(normalised, cells)
         return without_gaps(cells, options.gaps)
 
     rows = len(columns[0])
@@ -243,12 +243,12 @@ def _ends_in_totals(end: ColumnBatch, batches: Iterable[ColumnBatch]) -> bool:
     repeats = {j: 0 for j, cell in enumerate(last) if isinstance(cell, str) and _TOTAL.fullmatch(cell)}
     if not repeats:
         return False
-    sums = np.zeros((len(PATTERNS), len(last)))
+    sums = np.zeros((len(NUMBER_PATTERNS), len(last)))
     with quietly():
         for batch in batches:
             repeats = {j: count + int((batch.columns[j] == last[j]).sum()) for j, count in repeats.items()}
-            sums += [_sums(batch.columns, mark) for mark in PATTERNS]
-    totals = np.array([_sums([column[-1:] for column in end.columns], mark) for mark in PATTERNS])
+            sums += [_sums(batch.columns, mark) for mark in NUMBER_PATTERNS]
+    totals = np.array([_sums([column[-1:] for column in end.columns], mark) for mark in NUMBER_PATTERNS])
     return 1 in repeats.values() and (
         None in last or bool((np.isclose(sums, 2 * totals) & (totals != 0)).any())
     )

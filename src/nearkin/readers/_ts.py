@@ -7,7 +7,7 @@ from pathlib import Path
 import polars as pl
 
 from nearkin._runtime import NearkinError, counted, listing, notify, quoted
-from nearkin.data import Kind, match, series_from_text
+from nearkin.data import Kind, match_names, series_from_text
 from nearkin.readers._series import series_cell, series_column
 from nearkin.readers._source import Contents, ReadOptions, errors_at, numbered_lines, open_text
 
@@ -92,7 +92,7 @@ class _LineParser:
         if word in ("?", "") and word not in self.classes:
             return None
         if self.classes:
-            [place] = match([word], self.classes)
+            [place] = match_names([word], self.classes)
             if place is None:
                 raise NearkinError(
                     f"the label {quoted(word)} is not one of the declared {listing(self.classes)}"

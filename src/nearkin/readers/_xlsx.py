@@ -13,7 +13,7 @@ from typing import IO, Any
 from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum
 
 from nearkin._runtime import NearkinError, listing, notify, option, quietly, quoted, unknown
-from nearkin.data import as_text, match
+from nearkin.data import as_text, match_names
 from nearkin.readers._header import Record, find_header, numbered_rows
 from nearkin.readers._source import MAX_BYTES, Contents, ReadOptions, read_bytes
 from nearkin.readers._text_table import SAMPLE_ROWS, read_text_table
@@ -113,7 +113,7 @@ def _sheet_rows(workbook: CalamineWorkbook, wanted: str | None) -> tuple[list[li
     """The cells of the sheet, and its merged areas."""
     names = [sheet.name for sheet in workbook.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
     if wanted is not None:
-        [place] = match([wanted], names)
+        [place] = match_names([wanted], names)
         if place is None:
             raise unknown("sheet", wanted, names)
         names = [names[place]]

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from nearkin.data import as_text, plain
+from nearkin.data import as_text, to_jsonable
 from nearkin.recommend._neighborhood import Neighborhood, UserProfile
 from nearkin.recommend._ratings import Ratings
 from nearkin.recommend._vote_loops import TIE
@@ -45,5 +45,5 @@ def neighbor_parts(
     for label, j in zip(labels, chosen):
         parts[f"{neighborhood.by} {label}"] = float(places[j] * weights[j] * deviations[j] / total)
         facts = {"weight": weights[j], "rating": given[j], "deviation": deviations[j], "place": places[j]}
-        details[f"{neighborhood.by} {label}"] = plain({neighborhood.by: names[voters[j]]} | facts)
+        details[f"{neighborhood.by} {label}"] = to_jsonable({neighborhood.by: names[voters[j]]} | facts)
     return parts, details

@@ -12,7 +12,7 @@ import polars as pl
 from scipy import sparse
 
 from nearkin._runtime import NearkinError, counted, notify, quoted, row_label
-from nearkin.data import Saved, as_text, fold, is_gap, match, object_array
+from nearkin.data import Saved, as_text, is_gap, match_names, normalize_text, object_array
 
 _ROW_TYPES: Any = (tuple, list, np.ndarray, np.void)
 _Cells = pl.Series | np.ndarray | list[Hashable]
@@ -165,11 +165,11 @@ def _require_two(width: int) -> None:
 
 def _from_frame(frame: nw.DataFrame, names: Sequence[str] | None) -> UserItemPairs:
     labels = [str(label) for label in frame.columns]
-    found = match(names or (), labels)
+    found = match_names(names or (), labels)
     places = [place for place in found if place is not None]
     if len(set(places)) < 2:
         _require_two(len(labels))
-        first, second = (fold(label).startswith("user") for label in labels)
+        first, second = (normalize_text(label).startswith("user") for label in labels)
         places = [1, 0] if found in ([1, None], [None, 0]) or (second and not first) else [0, 1]
     users, items = (_cells(frame[:, place]) for place in places)
     is_named = all(isinstance(label, str) for label in frame.columns)

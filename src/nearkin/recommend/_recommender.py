@@ -142,7 +142,7 @@ class NeighborRecommender(RegressorMixin, Learner):
         self._check_params()
         pairs = as_pairs(X)
         self._index_ratings(Ratings.learn(pairs, y, sample_weight))
-        self._remember(Schema(2, pairs.names), np.arange(2))
+        self._set_columns(Schema(2, pairs.names), np.arange(2))
         return self
 
     def _index_ratings(self, ratings: Ratings) -> Self:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from nearkin.data import plain
+from nearkin.data import to_jsonable
 from nearkin.report import _lab_words as lab_words
 from nearkin.report._palette import COLOURS
 from nearkin.report._words import shortened
@@ -52,4 +52,4 @@ def lab_data(result: Lab, target: str | None) -> dict[str, object]:
         "frames": [[None if each is None else packed(each) for each in own] for own in picture.predictions],
         "pictureErrors": picture.errors,
     }
-    return plain(fields)
+    return to_jsonable(fields)

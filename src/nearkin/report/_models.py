@@ -1,7 +1,7 @@
 """What the command line says of a model, around the model's own text."""
 
 from nearkin._runtime import quoted
-from nearkin.data import Learner, plain
+from nearkin.data import Learner, to_jsonable
 
 
 def model_line(model: Learner) -> str:
@@ -25,4 +25,4 @@ def model_fields(model: Learner) -> dict[str, object]:
         "classes": getattr(model, "classes_", None),
         "columns": getattr(model, "feature_names_in_", None),
     }
-    return plain(fields)
+    return to_jsonable(fields)

@@ -25,10 +25,10 @@ from nearkin.data import (
     encode_classes,
     learn_table,
     log_spaced_integers,
-    plain,
     report_left_out,
     require_flat_columns,
     to_dense,
+    to_jsonable,
 )
 from nearkin.rules._grower import CandidateRule
 from nearkin.rules._index import IndexedRows, as_conditions, index_rows
@@ -155,7 +155,7 @@ class RuleClassifier(ClassifierMixin, Learner):
         premises = [merge_conditions([next(conditions) for _ in candidate.spans]) for candidate in kept]
         self.classes_, self._counts = classes, counts
         self._premises = [*premises, ()]
-        self._remember(table.schema, table.flat)
+        self._set_columns(table.schema, table.flat)
         return self
 
     @property
@@ -231,7 +231,9 @@ class RuleClassifier(ClassifierMixin, Learner):
         name = f"rule {place + 1}: {rule.premise or 'otherwise'}"
         parts = {"no earlier rule applies": reached - base} if place else {}
         values = {condition.column: query.cells(condition.position)[0] for condition in rule.conditions}
-        details = {name: plain({"coverage": rule.coverage, "accuracy": rule.accuracy, "values": values})}
+        details = {
+            name: to_jsonable({"coverage": rule.coverage, "accuracy": rule.accuracy, "values": values})
+        }
         meaning = f"probability of {quoted(rule.prediction)}"
         return Explanation(rule.prediction, score, meaning, base, parts | {name: score - reached}, details)
 

@@ -10,7 +10,7 @@ from scipy.optimize import minimize
 from scipy.special import softmax
 
 from nearkin._runtime import NearkinError, unknown
-from nearkin.data import Saved, as_text, match
+from nearkin.data import Saved, as_text, match_names
 from nearkin.selection._metrics import METRICS, Metric, cost_metric
 from nearkin.selection._protocols import Costs
 from nearkin.selection._responses import DECISION_VALUES
@@ -28,7 +28,7 @@ def cost_matrix(costs: Costs | None, classes: np.ndarray, strict: bool = True) -
             for pair, cost in costs.items():
                 if not isinstance(pair, tuple) or len(pair) != 2:
                     raise TypeError
-                actual, predicted = match(map(as_text, pair), names)
+                actual, predicted = match_names(map(as_text, pair), names)
                 if actual is not None and predicted is not None:
                     matrix[actual, predicted] = cost
                 elif strict:

@@ -22,7 +22,7 @@ from nearkin.data import (
     Vector,
     check_choice,
     check_number,
-    encode,
+    encode_table,
 )
 from nearkin.selection._cost_sensitive import CostSensitive, is_fold
 from nearkin.selection._costs import calibrated_cost, cost_matrix
@@ -177,7 +177,7 @@ class FeatureSelector(MetaLearner):
             model = CostSensitive(model, self.costs, random_state=splitting.seed, n_jobs=self.n_jobs)
         given = take_columns(whole if takes_tables(model) else X, kept, whole.schema.width)
         self._adopt(fit_weighted(model, given, samples.given_y, samples.weights))
-        self._remember(whole.schema, kept)
+        self._set_columns(whole.schema, kept)
         changes = [np.setxor1d(a.positions, b.positions) for a, b in pairwise(steps)]
         first = steps[0].positions[: 0 if self.method == "backward" else None]
         self._changes, self._metric_name, self._gains = [first, *changes], metric.name, gains
@@ -269,7 +269,7 @@ class FeatureSelector(MetaLearner):
         """Our learners find their own columns; others get them in the form that X has."""
         if takes_tables(self._model):
             return X
-        encode(X, self.schema_, self.positions_, type(self).__name__, learning=True)
+        encode_table(X, self.schema_, self.positions_, type(self).__name__, learning=True)
         if getattr(X, "columns", None) is None or self.schema_.names is None:
             return take_columns(X, self.positions_, self.schema_.width)
         return X[self.selected_]  # type: ignore[index, call-overload]

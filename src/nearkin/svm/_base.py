@@ -28,10 +28,10 @@ from nearkin.data import (
     check_scale,
     checked_target,
     checked_weights,
-    encode,
+    dominant_column,
+    encode_table,
     group_candidates,
     numeric_target,
-    swamping,
 )
 from nearkin.kernels import (
     WITH_GAMMA,
@@ -194,7 +194,7 @@ class KernelLearner(Learner):
             weights,
         )
         self._training_rows = len(training.given)
-        self._remember(table.schema, training.given.positions)
+        self._set_columns(table.schema, training.given.positions)
         if self.scale is None and self._is_named("rbf"):
             _warn_if_swamped(table)
 
@@ -236,7 +236,7 @@ class KernelLearner(Learner):
             models = [*map(base.shallow_copy, own)]
             training = models[0]._training(train, weights)
             schema, positions = training.table.schema, training.table.positions
-            table = encode(as_learned(test, schema), schema, positions, type(self).__name__)
+            table = encode_table(as_learned(test, schema), schema, positions, type(self).__name__)
             queries = training.scaling.apply(table)
             answers.update(zip(members, models[0]._sweep_group(models, training, y, queries, method)))
         return [answers[k] for k in range(len(candidates))]
@@ -284,7 +284,7 @@ class KernelLearner(Learner):
 def _warn_if_swamped(table: Table) -> None:
     with np.errstate(over="ignore", invalid="ignore"):
         spreads = column_spreads(table)
-    if found := swamping(spreads):
+    if found := dominant_column(spreads):
         column, share = found
         notify(
             f"column {quoted(table.flat_name(column))} swamps the kernel ({share:.1%} of its distance); "

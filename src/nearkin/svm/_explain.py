@@ -3,7 +3,7 @@
 import numpy as np
 
 from nearkin._runtime import counted, row_label
-from nearkin.data import Explanation, Table, plain
+from nearkin.data import Explanation, Table, to_jsonable
 from nearkin.svm._expansion import Expansion
 from nearkin.svm._shapley import shapley_values
 
@@ -27,7 +27,7 @@ def explain_output(
         base, parts, details = shapley_values(scores, query, model.typical, model.rows.is_sparse)
         if top_support:
             details.setdefault(_TOP_SUPPORT, top_support)
-    return Explanation(plain(prediction), score, meaning, base, parts, plain(details))
+    return Explanation(to_jsonable(prediction), score, meaning, base, parts, to_jsonable(details))
 
 
 def _by_rows(

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from nearkin._runtime import NearkinError, parallel_map, setting
-from nearkin.data import Rows
+from nearkin.data import RowIndex
 from nearkin.kernels import Embedded, FittedKernel, scaled_exp
 from nearkin.measures import P, Packed, SymmetricMatrix
 from nearkin.svm._rows_loops import gather
@@ -43,7 +43,7 @@ class Gram(Generic[P]):
     def whole_bytes(self) -> int:
         return len(self) ** 2 * np.dtype(self.dtype).itemsize
 
-    def take(self, rows: Rows) -> "Gram":
+    def take(self, rows: RowIndex) -> "Gram":
         return replace(self, packed=self.packed[rows], diagonal=self.diagonal[rows], matrix=None)
 
     def columns(self, span: slice) -> Packed:

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils.validation import check_is_fitted
 
-from nearkin.data import GAP, VALUE, Design, Matrix, to_dense
+from nearkin.data import MISSING_CODE, NUMBER_CODE, Design, Matrix, to_dense
 from nearkin.kernels import Embedded, FittedLinear, Linear
 from nearkin.svm._base import KernelLearner
 
@@ -22,7 +22,9 @@ class PrimalAttributes(KernelLearner):
         intercept = model.intercept - model.coefficients @ model.fitted_kernel.centre_products(model.packed)
         if isinstance(model.kernel, Linear):
             design, weights = self._linear_terms()
-            intercept -= weights @ np.where(design.code == VALUE, model.scaling.offset[design.source], 0)
+            intercept -= weights @ np.where(
+                design.code == NUMBER_CODE, model.scaling.offset[design.source], 0
+            )
         return intercept
 
     def _linear_terms(self) -> tuple[Design, Matrix]:
@@ -31,7 +33,7 @@ class PrimalAttributes(KernelLearner):
         if not isinstance(model.kernel, Linear) or not isinstance(kernel, FittedLinear):
             raise AttributeError("coef_, coef_names_ and margin_ are only available with a linear kernel")
         source, code, size = kernel.layout()
-        factors = size / np.where(code == VALUE, model.scaling.unit[source], 1)
+        factors = size / np.where(code == NUMBER_CODE, model.scaling.unit[source], 1)
         order = np.argsort(source, kind="stable")
         weights = (self._feature_weights() @ sparse.diags(factors))[:, order]
         return Design(self.schema_, self.positions_, model.typical, source[order], code[order]), weights
@@ -64,5 +66,5 @@ class PrimalAttributes(KernelLearner):
         The shape is (problems, columns of X).
         """
         design, weights = self._linear_terms()
-        outputs = np.flatnonzero(design.code == GAP)
+        outputs = np.flatnonzero(design.code == MISSING_CODE)
         return design.by_column(to_dense(weights[:, outputs]), outputs)

@@ -11,7 +11,17 @@ from sklearn.base import MultiOutputMixin, RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
 from nearkin._runtime import NearkinError, counted
-from nearkin.data import Data, Matrix, Params, Saved, SparseMatrix, Table, Vector, concatenate, to_dense
+from nearkin.data import (
+    Data,
+    Matrix,
+    Params,
+    Saved,
+    SparseMatrix,
+    Table,
+    Vector,
+    concatenate_tables,
+    to_dense,
+)
 from nearkin.kernels import FittedKernel, KernelChoice, Linear
 from nearkin.measures import Packed
 from nearkin.svm._base import KernelLearner, Training, rounded
@@ -143,7 +153,7 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, KernelLearner):
         rows, numbers = self._model.rows, self._model.numbers
         if self._absent:
             order = np.argsort(np.append(numbers, np.delete(np.arange(self._training_rows), numbers)))
-            rows = concatenate([rows, self._absent]).take(order)
+            rows = concatenate_tables([rows, self._absent]).take(order)
         return self._as_matrix(rows)
 
     def default_grid(self, table: Table, y: np.ndarray) -> list[Params]:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy import sparse
 
-from nearkin.data import Table, spread_columns
+from nearkin.data import Table, scatter_columns
 
 _MAX_ORDERS, _MAX_PATH_ROWS = 32, 2048
 
@@ -31,7 +31,7 @@ def shapley_values(
     """
     if query.rest is not None:
         listed, query = query.flat, query.with_rest_listed()
-        typical = spread_columns(
+        typical = scatter_columns(
             typical[None], np.searchsorted(query.flat, listed), len(query.flat)
         ).toarray()[0]
     row = query.dense()[0]

@@ -23,12 +23,12 @@ from nearkin.data import (
     check_number,
     checked_target,
     checked_weights,
-    encode,
+    encode_table,
     group_candidates,
     learn_table,
-    plain,
     report_left_out,
     require_flat_columns,
+    to_jsonable,
 )
 from nearkin.trees._conditions import Condition, Rule, merge_conditions, rows_text
 from nearkin.trees._fitted import FittedTree, TrainingSet, with_statistics
@@ -121,7 +121,7 @@ class DecisionTree(MultiOutputMixin, TreeParameters):
         if self.ccp_alpha:
             tree = tree.cut(WeakestLinks(tree).ends(self.ccp_alpha))
         self._tree, self._classes = tree, classes
-        self._remember(table.schema, table.flat)
+        self._set_columns(table.schema, table.flat)
         return self
 
     def _grow(
@@ -302,7 +302,7 @@ class DecisionTree(MultiOutputMixin, TreeParameters):
             tests.setdefault(test.column, []).append(test)
         details = {
             name: {
-                "value": plain(query.cells(passed[0].position)[0]),
+                "value": to_jsonable(query.cells(passed[0].position)[0]),
                 "condition": Rule(merge_conditions(passed), None, 0).premise,
             }
             for name, passed in tests.items()
@@ -342,7 +342,7 @@ class DecisionTree(MultiOutputMixin, TreeParameters):
             depths = [variant.max_depth or 0 for variant in variants.values()]
             grower = variants[members[0]].shallow_copy({"max_depth": max(depths) if all(depths) else None})
             grown, classes = grower._grow(train, y, weights)
-            table = encode(test, grown.data.table.schema, grown.data.table.flat, type(self).__name__)
+            table = encode_table(test, grown.data.table.schema, grown.data.table.flat, type(self).__name__)
             for _, places in group_candidates([candidates[member] for member in members], ["ccp_alpha"]):
                 tree = variants[members[places[0]]]._pruned(grown)
                 leaves, links = tree.structure.apply(table), None

@@ -10,7 +10,7 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils import Tags
 
 from nearkin._runtime import NearkinError, listing, quoted, setting
-from nearkin.data import Data, Params, Table, as_text, check_number, encode_classes, match
+from nearkin.data import Data, Params, Table, as_text, check_number, encode_classes, match_names
 from nearkin.trees._base import DecisionTree
 from nearkin.trees._fitted import FittedTree, TrainingSet
 from nearkin.trees._parameters import check_range
@@ -189,7 +189,7 @@ class DecisionTreeClassifier(ClassifierMixin, DecisionTree):
 def _places(labels: np.ndarray, classes: np.ndarray) -> np.ndarray:
     """Each label's place among the classes. One that is not there gets a place that no node predicts."""
     exact = {label: place for place, label in enumerate(classes.tolist())}
-    alike = match(map(as_text, labels), [as_text(label) for label in classes])
+    alike = match_names(map(as_text, labels), [as_text(label) for label in classes])
     places = [exact.get(label, place) for label, place in zip(labels, alike)]
     if all(place is None for place in places):
         raise NearkinError(f"none of {listing(labels)} is among the classes, which are {listing(classes)}")

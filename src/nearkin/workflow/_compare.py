@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from nearkin.data import Data, KindOptions, Params, Vector, plain
+from nearkin.data import Data, KindOptions, Params, Vector, to_jsonable
 from nearkin.selection import Cluster, Costs, Estimate, Folds
 from nearkin.workflow._experiment import Effort, Experiment
 from nearkin.workflow._learner_choice import BASELINE, LearnerChoice, Learners, named_estimators
@@ -111,7 +111,7 @@ class Comparison(Result):
 
     def to_dict(self) -> Params:
         fields = {name: value for name, value in vars(self).items() if name != "best_estimator_"}
-        return plain(fields | {"ranking": [asdict(entry) for entry in self.ranking]})
+        return to_jsonable(fields | {"ranking": [asdict(entry) for entry in self.ranking]})
 
 
 def compare(

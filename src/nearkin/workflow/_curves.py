@@ -14,8 +14,8 @@ from nearkin.data import (
     as_text,
     encode_classes,
     learn_table,
-    match,
-    spelled_like,
+    match_labels,
+    match_names,
 )
 from nearkin.selection import (
     DECISION_VALUES,
@@ -71,7 +71,7 @@ class ThresholdCurve:
 
 def _class_index(label: Hashable, classes: np.ndarray) -> int:
     names = [as_text(each) for each in classes]
-    [index] = match([as_text(label)], names)
+    [index] = match_names([as_text(label)], names)
     if index is None:
         raise unknown("class", label, names)
     return index
@@ -82,7 +82,7 @@ def _labelled(model: Classifier, X: Data, y: Vector) -> tuple[Data, np.ndarray, 
     if not hasattr(model, "classes_"):
         raise NearkinError("this plot needs a fitted classifier; fit one on other rows first")
     problem = Problem.of(X, y, CLASSIFICATION)
-    target = spelled_like(problem.y, model.classes_)
+    target = match_labels(problem.y, model.classes_)
     classes = encode_classes(np.concatenate([model.classes_, target]))[0]
     return problem.X, classes, class_indices(target, classes)
 

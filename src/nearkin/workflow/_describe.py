@@ -18,12 +18,12 @@ from nearkin.data import (
     Vector,
     as_target,
     check_task,
-    flattened,
     infer_task,
     learn_table,
     missing_targets,
     numeric_target,
-    plain,
+    ravel_target,
+    to_jsonable,
 )
 from nearkin.workflow._findings import Finding, findings
 from nearkin.workflow._histograms import ColumnHistogram, first_histograms, target_histogram
@@ -96,7 +96,7 @@ class Description(Result):
     _shown_as = "description"
 
     def to_dict(self) -> Params:
-        return plain({name: value for name, value in asdict(self).items() if name != "_histograms"})
+        return to_jsonable({name: value for name, value in asdict(self).items() if name != "_histograms"})
 
 
 def histograms_of(description: Description) -> list[ColumnHistogram]:
@@ -146,7 +146,7 @@ def describe(
     if y is None:
         warnings, histograms = findings(table, np.arange(0), None, False), first_histograms(table)
         return Description(len(table), table.schema.width, columns, None, None, warnings, histograms)
-    values = flattened(as_target(y))
+    values = ravel_target(as_target(y))
     if values.shape != (len(table),):
         raise NearkinError(
             f"y needs one target for each of X's {len(table):,} rows, not shape {values.shape}"

@@ -16,9 +16,9 @@ from nearkin.data import (
     Vector,
     checked_target,
     encode_classes,
+    match_labels,
     numeric_target,
-    plain,
-    spelled_like,
+    to_jsonable,
 )
 from nearkin.selection import (
     METRICS,
@@ -129,7 +129,7 @@ class Evaluation(Result):
         fields |= {"std_error": self.std_error, "train": self.train_scores}
         if self.task == CLASSIFICATION:
             fields |= {"classes": self.classes, "per_class": self.per_class, "confusion": self.confusion}
-        return plain(fields)
+        return to_jsonable(fields)
 
 
 @dataclass(frozen=True, eq=False)
@@ -297,7 +297,7 @@ def _on_test_rows(experiment: Experiment, model: Predictor, test: Problem) -> _T
     if known is None:
         truth = numeric_target(target)
     else:
-        target = spelled_like(target, known)
+        target = match_labels(target, known)
         if unseen := sorted(set(target.tolist()) - set(known.tolist()), key=str):
             if len(unseen) == len(set(target.tolist())):
                 raise NearkinError(

@@ -8,7 +8,7 @@ from itertools import islice
 import numpy as np
 
 from nearkin._runtime import counted, listing, option, quoted, row_label, worded
-from nearkin.data import Kind, Scaling, Table, swamping
+from nearkin.data import Kind, Scaling, Table, dominant_column
 from nearkin.distances import Mixed
 
 _LEAK_STRENGTH, _FEWEST_ROWS_TO_TELL, _MOST_COLUMNS_TESTED = 0.98, 20, 1000
@@ -80,7 +80,7 @@ def _identifiers(table: Table) -> Iterator[Finding]:
 def _dominant_column(table: Table) -> Iterator[Finding]:
     spreads = table.statistics.deviation
     spreads = np.where(table.is_category, np.minimum(spreads, 0.5), spreads)
-    if spreads.any() and (found := swamping((spreads / spreads.max()) ** 2)):
+    if spreads.any() and (found := dominant_column((spreads / spreads.max()) ** 2)):
         column, share = found
         yield Finding(
             "swamping",

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from nearkin._runtime import NearkinError
-from nearkin.data import Learner, Params, Table, concatenate
+from nearkin.data import Learner, Params, Table, concatenate_tables
 from nearkin.selection import (
     METRICS,
     PREDICTIONS,
@@ -115,7 +115,7 @@ class LabModels:
             points = grids.dense_columns(table, positions)
             axes, drawn = grids.grid_axes(points, steps), table.select(positions)
             drawn = Table(drawn.schema, drawn.flat, drawn.dense())
-            both = concatenate([drawn, grids.grid_table(table, positions, axes)])
+            both = concatenate_tables([drawn, grids.grid_table(table, positions, axes)])
             # The grid's rows are only predicted, so their targets are padding.
             padded, is_encoded = np.resize(rows, len(both)), takes_tables(self.learner)
             given = both if is_encoded else grids.in_form_of(samples.X, both)

@@ -21,13 +21,13 @@ from nearkin.data import (
     as_text,
     check_task,
     checked_weights,
-    flattened,
     infer_task,
     labelled_rows,
     learn_table,
-    locate,
+    locate_column,
     missing_targets,
     object_array,
+    ravel_target,
 )
 from nearkin.selection import Predictor, row_count, take_rows
 
@@ -56,7 +56,7 @@ class Problem:
         groups: Vector | None = None,
         time: Vector | str | bool | None = None,
     ) -> "Problem":
-        count, target = row_count(X), flattened(as_target(y))
+        count, target = row_count(X), ravel_target(as_target(y))
         if target.ndim != 1 or len(target) != count:
             raise NearkinError(
                 f"y needs one target for each of X's {counted(count, 'row')}, not shape {target.shape}"
@@ -132,7 +132,7 @@ def _column_name(X: object, name: str) -> str:
     if not hasattr(X, "columns") or not hasattr(X, "__getitem__"):
         raise NearkinError(f"only a dense table with named columns can be split by its column {quoted(name)}")
     names = list(X.columns)
-    return names[locate(name, [*map(str, names)], len(names))]
+    return names[locate_column(name, [*map(str, names)], len(names))]
 
 
 def _check_complete(what: str, is_missing: np.ndarray, rows: np.ndarray, count: int) -> None:

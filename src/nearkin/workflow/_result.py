@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 # `report` loads its modules on first use, so this costs nothing and makes no cycle.
 import nearkin.report as report
 from nearkin._runtime import PathLike, atomic_write
-from nearkin.data import plain
+from nearkin.data import to_jsonable
 
 
 class Result:
@@ -17,7 +17,7 @@ class Result:
 
     def to_dict(self) -> dict[str, Any]:
         """Return the result in the types of JSON, as the command prints it with `--json`."""
-        return plain({name: value for name, value in vars(self).items() if not name.startswith("_")})
+        return to_jsonable({name: value for name, value in vars(self).items() if not name.startswith("_")})
 
     def save_report(
         self,
