@@ -44,7 +44,8 @@ def tree(model: Predictor, max_depth: int | None = None, *, ax: Axes | None = No
     Examples
     --------
     >>> import matplotlib.pyplot as plt
-    >>>     >>> X, y = nk.read("sample:iris")
+    >>> import nearkin as nk
+    >>> X, y = nk.read("sample:iris")
     >>> ax = nk.plot.tree(nk.DecisionTreeClassifier().fit(X, y))
     >>> plt.close(ax.figure)
     """
