@@ -9,7 +9,6 @@ import threading
 import warnings
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 import numba
 import platformdirs
@@ -54,7 +53,7 @@ def _cache_folder(package: str) -> str:
 class _CompileNotice(event.Listener):
     """Says why a command is slow. Numba sends this event only when its cache has missed."""
 
-    def on_start(self, _: Any) -> None:
+    def on_start(self, _: event.Event) -> None:
         if _command_line_wording.get():
             lasts = (
                 "once; later runs start faster"
@@ -63,7 +62,7 @@ class _CompileNotice(event.Listener):
             )
             warnings.warn(f"compiling for this machine, {lasts}", NearkinWarning, stacklevel=1)
 
-    def on_end(self, _: Any) -> None:
+    def on_end(self, _: event.Event) -> None:
         pass
 
 
@@ -77,7 +76,7 @@ def jit(
     inner: bool = False,
     inline: bool = False,
     reorder: bool = False,
-) -> Callable[[Any], Any]:
+) -> Callable[[Callable], Callable]:
     """Compile on first call, without the GIL, and keep the result on disk.
 
     allocates: the function makes arrays. The others skip reference counting, which makes calls cheap.
@@ -88,7 +87,7 @@ def jit(
     reorder: sums may be regrouped and fused so that they vectorise. NaN and infinity keep their meaning.
     """
 
-    def decorate(function: Any) -> Any:
+    def decorate(function: Callable) -> Callable:
         folder = _cache_folder(Path(function.__code__.co_filename).parent.name)
         # Numba reads the folder while decorating, so other users of Numba keep their own.
         with _decorating:

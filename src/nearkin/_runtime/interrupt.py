@@ -6,7 +6,6 @@ import socket
 import sys
 import threading
 from contextlib import suppress
-from typing import Any
 
 from nearkin._runtime.files import remove_drafts
 
@@ -37,7 +36,7 @@ def exit_on_signal() -> None:
     threading.Thread(target=wait, daemon=True).start()
 
 
-def _exit(number: int, _: Any = None) -> None:
+def _exit(number: int, _: object = None) -> None:
     with suppress(OSError):
         remove_drafts()
         if sys.stderr is not None and sys.stderr.isatty():

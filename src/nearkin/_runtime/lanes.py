@@ -7,24 +7,30 @@ processor can run.
 """
 
 import operator
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import TypeVar
 
 import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
+from numba.core.base import BaseContext
+from numba.core.typing import Signature
 from numba.extending import lower_builtin, models, register_model, type_callable
+from numpy.typing import DTypeLike
 
 LANES = 8
 # Steps of eight lanes after which compiled code returns to Python, for Ctrl-C.
 STEPS_PER_CALL = 1 << 24
 
-Lanes = Any
+Lanes = np.ndarray
+Function = TypeVar("Function", bound=Callable[..., object])
+# Writes the instructions of one operation, given (builder, is_float, *vectors).
+Emitter = Callable[..., ir.Value]
 
 
 class LaneType(types.Type):
-    def __init__(self, element: Any) -> None:
+    def __init__(self, element: types.Type) -> None:
         self.element = element
         super().__init__(f"lanes({element})")
 
@@ -39,18 +45,20 @@ _VECTORS = {
 
 @register_model(LaneType)
 class _LaneModel(models.PrimitiveModel):
-    def __init__(self, manager: Any, lane_type: LaneType) -> None:
+    def __init__(self, manager: object, lane_type: LaneType) -> None:
         super().__init__(manager, lane_type, _VECTORS[lane_type])
 
 
-def lane_array(rows: int, dtype: Any = np.float64) -> np.ndarray:
+def lane_array(rows: int, dtype: DTypeLike = np.float64) -> np.ndarray:
     """Zeros of shape (rows, LANES), each row on a cache line of its own."""
     room = np.zeros((rows + 1) * LANES, dtype)
     skip = -room.ctypes.data % 64 // 8
     return room[skip : skip + rows * LANES].reshape(rows, LANES)
 
 
-def _spread(context: Any, builder: Any, value: Any, given: Any, wanted: LaneType) -> Any:
+def _spread(
+    context: BaseContext, builder: ir.IRBuilder, value: ir.Value, given: types.Type, wanted: LaneType
+) -> ir.Value:
     if isinstance(given, LaneType):
         return value
     empty, word = ir.Constant(_VECTORS[wanted], None), ir.IntType(32)
@@ -58,23 +66,26 @@ def _spread(context: Any, builder: Any, value: Any, given: Any, wanted: LaneType
     return builder.shuffle_vector(first, empty, ir.Constant(ir.VectorType(word, LANES), None))
 
 
-def _lanes_among(given: Any) -> Any:
+def _lanes_among(given: Sequence[types.Type]) -> LaneType | None:
     return next((kind for kind in reversed(given) if isinstance(kind, LaneType)), None)
 
 
-def _operation(arity: int, emit: Callable[..., Any], result: Any = None) -> Callable[[Any], Any]:
+def _operation(arity: int, emit: Emitter, result: types.Type | None = None) -> Callable[[Function], Function]:
     """Compile a function as `emit(builder, is_float, *vectors)`. Plain numbers are spread over the lanes."""
 
-    def answer(*given: Any) -> Any:
+    def answer(*given: types.Type) -> types.Type | None:
         lanes = _lanes_among(given)
         return lanes and (result or lanes)
 
-    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    def lower(
+        context: BaseContext, builder: ir.IRBuilder, signature: Signature, values: Sequence[ir.Value]
+    ) -> ir.Value:
         lanes = _lanes_among(signature.args)
+        assert lanes is not None
         vectors = [_spread(context, builder, *pair, lanes) for pair in zip(values, signature.args)]
         return emit(builder, lanes == _FLOATS, *vectors)
 
-    def register(function: Any) -> Any:
+    def register(function: Function) -> Function:
         # Numba reads a typer's parameters, so they have to be spelled out.
         typers = [lambda a: answer(a), lambda a, b: answer(a, b), lambda a, b, c: answer(a, b, c)]
         type_callable(function)(lambda context: typers[arity - 1])
@@ -86,8 +97,8 @@ def _operation(arity: int, emit: Callable[..., Any], result: Any = None) -> Call
     return register
 
 
-def _intrinsic(name: str) -> Callable[..., Any]:
-    def emit(builder: Any, is_float: bool, *vectors: Any) -> Any:
+def _intrinsic(name: str) -> Emitter:
+    def emit(builder: ir.IRBuilder, is_float: bool, *vectors: ir.Value) -> ir.Value:
         form = ir.FunctionType(vectors[0].type, [vector.type for vector in vectors])
         full_name = f"llvm.{name}.v{LANES}{'f' if is_float else 'i'}64"
         return builder.call(cgutils.get_or_insert_function(builder.module, form, full_name), vectors)
@@ -95,15 +106,15 @@ def _intrinsic(name: str) -> Callable[..., Any]:
     return emit
 
 
-def _instruction(on_floats: str, on_bits: str) -> Callable[..., Any]:
+def _instruction(on_floats: str, on_bits: str) -> Emitter:
     return lambda builder, is_float, *vectors: getattr(builder, on_floats if is_float else on_bits)(*vectors)
 
 
-def _comparison(symbol: str) -> Callable[..., Any]:
+def _comparison(symbol: str) -> Emitter:
     return lambda builder, _, a, b: builder.fcmp_ordered(symbol, a, b)
 
 
-def _choice(symbol: str) -> Callable[..., Any]:
+def _choice(symbol: str) -> Emitter:
     return lambda builder, _, a, b: builder.select(builder.fcmp_ordered(symbol, a, b), a, b)
 
 
@@ -125,22 +136,22 @@ for _function, _symbol in {operator.lt: "<", operator.le: "<=", operator.eq: "==
 
 
 @_operation(2, _choice("<"))
-def least(a: Lanes, b: Lanes) -> Lanes:
+def least(a: Lanes, b: Lanes | float) -> Lanes:
     return np.where(a < b, a, b)
 
 
 @_operation(2, _choice(">"))
-def most(a: Lanes, b: Lanes) -> Lanes:
+def most(a: Lanes, b: Lanes | float) -> Lanes:
     return np.where(a > b, a, b)
 
 
 @_operation(3, lambda builder, _, flags, a, b: builder.select(flags, a, b))
-def where(flags: Lanes, a: Lanes, b: Lanes) -> Lanes:
+def where(flags: Lanes, a: Lanes, b: Lanes | float) -> Lanes:
     return np.where(flags, a, b)
 
 
 @_operation(3, _intrinsic("fmuladd"))
-def multiply_add(a: Lanes, b: Lanes, c: Lanes) -> Lanes:
+def multiply_add(a: Lanes, b: Lanes | float, c: Lanes | float) -> Lanes:
     return a * b + c
 
 
@@ -164,7 +175,7 @@ def as_floats(bits: Lanes) -> Lanes:
     return bits.view(np.float64)
 
 
-def _emit_any(builder: Any, _: bool, flags: Any) -> Any:
+def _emit_any(builder: ir.IRBuilder, _: bool, flags: ir.Value) -> ir.Value:
     return builder.icmp_unsigned("!=", builder.bitcast(flags, ir.IntType(LANES)), ir.IntType(LANES)(0))
 
 
@@ -192,7 +203,9 @@ type_callable(load)(lambda context: lambda array, row: LaneType(array.dtype) if 
 type_callable(store)(lambda context: lambda array, row, lanes: types.none)
 
 
-def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+def _address(
+    context: BaseContext, builder: ir.IRBuilder, signature: Signature, values: Sequence[ir.Value]
+) -> ir.Value:
     array, row = signature.args[:2]
     data = context.make_array(array)(context, builder, values[0]).data
     rows = builder.bitcast(data, _VECTORS[LaneType(array.dtype)].as_pointer())
@@ -200,16 +213,22 @@ def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
 
 
 @lower_builtin(spread, types.Number)
-def _lower_spread(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+def _lower_spread(
+    context: BaseContext, builder: ir.IRBuilder, signature: Signature, values: Sequence[ir.Value]
+) -> ir.Value:
     return _spread(context, builder, values[0], signature.args[0], signature.return_type)
 
 
 @lower_builtin(load, types.Array, types.Integer)
-def _lower_load(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+def _lower_load(
+    context: BaseContext, builder: ir.IRBuilder, signature: Signature, values: Sequence[ir.Value]
+) -> ir.Value:
     return builder.load(_address(context, builder, signature, values), align=8)
 
 
 @lower_builtin(store, types.Array, types.Integer, LaneType)
-def _lower_store(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+def _lower_store(
+    context: BaseContext, builder: ir.IRBuilder, signature: Signature, values: Sequence[ir.Value]
+) -> ir.Value:
     builder.store(values[2], _address(context, builder, signature, values), align=8)
     return context.get_dummy_value()

@@ -1,17 +1,21 @@
 """A hint to the processor's cache, for compiled code."""
 
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
+from numba.core.base import BaseContext
+from numba.core.typing import Signature
 from numba.extending import intrinsic, overload
 
 
 @intrinsic
-def _compiled_prefetch(typing: Any, array: Any, index: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+def _compiled_prefetch(typing: object, array: types.Array, index: types.Integer) -> tuple:
+    def emit(
+        context: BaseContext, builder: ir.IRBuilder, signature: Signature, values: Sequence[ir.Value]
+    ) -> None:
         data = context.make_array(signature.args[0])(context, builder, values[0]).data
         word, address = ir.IntType(32), builder.bitcast(builder.gep(data, [values[1]]), cgutils.voidptr_t)
         form = ir.FunctionType(ir.VoidType(), [address.type, word, word, word])

@@ -6,7 +6,7 @@ import os
 import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar, copy_context
 from typing import Any, TypeVar
 
@@ -63,7 +63,7 @@ class _BlasLimit:
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._holders = 0
-        self._limit: Any = None
+        self._limit = ExitStack()
         if hasattr(os, "register_at_fork"):
             # Another thread may hold the lock, and would never release it in the child.
             lock = self._lock
@@ -72,14 +72,14 @@ class _BlasLimit:
             )
 
     @functools.cached_property
-    def _libraries(self) -> Any:
+    def _libraries(self) -> ThreadpoolController:
         return ThreadpoolController().select(user_api="blas")
 
     @contextmanager
     def held(self) -> Iterator[None]:
         with self._lock:
             if self._holders == 0:
-                self._limit = self._libraries.limit(limits=1)
+                self._limit.enter_context(self._libraries.limit(limits=1))
             self._holders += 1
         try:
             yield
@@ -87,7 +87,7 @@ class _BlasLimit:
             with self._lock:
                 self._holders -= 1
                 if self._holders == 0:
-                    self._limit.restore_original_limits()
+                    self._limit.close()
 
 
 single_threaded_blas = _BlasLimit().held

@@ -4,7 +4,7 @@ import numpy as np
 from scipy import sparse
 
 from nearkin._runtime import NearkinError, checkpoint
-from nearkin.data import Kind, SparseMatrix, Table, check_number
+from nearkin.data import Kind, SparseMatrix, Table, check_flag, check_number
 from nearkin.kernels._features import FittedFeatures
 from nearkin.kernels._fitted import FittedKernel
 from nearkin.kernels._graph_loops import Dictionary, count_paths, relabel
@@ -28,11 +28,6 @@ MOST_PATH_NODES = 10_000
 
 # A path's key holds two labels and its length.
 _LABEL_BITS, _LENGTH_BITS = 24, 14
-
-
-def check_flag(name: str, value: object) -> None:
-    if not isinstance(value, bool | np.bool_):
-        raise NearkinError(f"{name} must be True or False, not {value!r}")
 
 
 class _GraphKernel(StructureMeasure, Kernel):

@@ -6,10 +6,9 @@ import numpy as np
 from sklearn.base import clone
 
 from nearkin._runtime import NearkinError, checkpoint, quoted
-from nearkin.data import Kind, Table, check_number
+from nearkin.data import Kind, Table, check_flag, check_number
 from nearkin.kernels._algebra import FittedNormalized
 from nearkin.kernels._fitted import FittedKernel
-from nearkin.kernels._graphs import check_flag
 from nearkin.kernels._kernel import Kernel, Normalized
 from nearkin.kernels._tree_loops import add_fragments, choose_scales
 from nearkin.measures import (
