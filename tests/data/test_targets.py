@@ -68,7 +68,7 @@ def test_regression_names_the_word_that_is_no_number():
 
 def test_labels_of_another_file_are_respelled():
     def respelled(labels, classes):
-        return targets.spelled_like(targets.as_target(labels), targets.as_target(classes)).tolist()
+        return targets.match_labels(targets.as_target(labels), targets.as_target(classes)).tolist()
 
     assert respelled(["YES", "no", "maybe"], ["No", "Yes"]) == ["Yes", "No", "maybe"]
     assert respelled(["+1", "-1.0"], [-1, 1]) == [1, -1]
