@@ -10,10 +10,7 @@ import nearkin as nk
 from nearkin import kernels as K
 from nearkin.data._encoding import learn_table
 from nearkin.distances._strings import _FittedLevenshtein
-from nearkin.measures import (
-    _shared,
-    with_shared_values,
-)
+from nearkin.measures import _shared, with_shared_values
 
 RANDOM = np.random.default_rng(0)
 Y = np.arange(70) % 2

@@ -7,16 +7,7 @@ import narwhals as nw
 import numpy as np
 from sklearn.exceptions import DataConversionWarning
 
-from nearkin._runtime import (
-    NearkinError,
-    counted,
-    gaps_option,
-    listing,
-    notify,
-    option,
-    quoted,
-    row_label,
-)
+from nearkin._runtime import NearkinError, counted, gaps_option, listing, notify, option, quoted, row_label
 from nearkin.data._checks import check_choice
 from nearkin.data._inputs import object_array
 from nearkin.data._kinds import is_gap, match_names

@@ -10,18 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy import ndarray
 
-from nearkin._runtime import (
-    LANES,
-    STEPS_PER_CALL,
-    any_lane,
-    jit,
-    least,
-    load,
-    most,
-    spread,
-    store,
-    where,
-)
+from nearkin._runtime import LANES, STEPS_PER_CALL, any_lane, jit, least, load, most, spread, store, where
 
 # The fields of `progress`. STEPS counts the cells computed, in eights.
 QUERY, PLACE, COUNT, ROW, START, END, STEPS = range(7)

@@ -5,16 +5,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from nearkin._runtime import (
-    NearkinError,
-    counted,
-    gaps_option,
-    kind_option,
-    notify,
-    option,
-    quietly,
-    quoted,
-)
+from nearkin._runtime import NearkinError, counted, gaps_option, kind_option, notify, option, quietly, quoted
 from nearkin.data import (
     GAP_MARKS,
     NUMBER_PATTERNS,
