@@ -11,7 +11,7 @@ from contextvars import ContextVar
 
 
 class NearkinError(ValueError):
-    """A mistake in the data or the settings; the message says how to mend it."""
+    """A mistake in the data or the settings; the message says how to fix it."""
 
 
 class ModelFileError(NearkinError):
@@ -113,5 +113,5 @@ def unknown(what: str, name: object, known: Iterable[str]) -> NearkinError:
     """The error for a name that is not among `known`."""
     known = list(known)
     close = difflib.get_close_matches(str(name), known, n=1)
-    mend = f"did you mean {quoted(close[0])}?" if close else f"choose from {listing(known, 16)}"
-    return NearkinError(f"unknown {what} {quoted(name)}; {mend}")
+    advice = f"did you mean {quoted(close[0])}?" if close else f"choose from {listing(known, 16)}"
+    return NearkinError(f"unknown {what} {quoted(name)}; {advice}")

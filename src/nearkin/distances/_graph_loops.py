@@ -101,16 +101,16 @@ def assignment_values(
         for edge in range(starts[u], starts[u + 1]):
             counts[edge_labels[edge]] += 1
         for v in range(out.shape[1]):
-            halves = min(starts[u + 1] - starts[u], their_starts[v + 1] - their_starts[v])
+            half_edges = min(starts[u + 1] - starts[u], their_starts[v + 1] - their_starts[v])
             previous, repeats = NO_EDGE, 0
             for edge in range(their_starts[v], their_starts[v + 1]):
                 label = their_edge_labels[edge]
                 previous, repeats = label, repeats + 1 if label == previous else 0
-                halves += repeats < counts[label]
+                half_edges += repeats < counts[label]
             alike = 0
             for radius in range(shapes.shape[1]):
                 alike += shapes[u, radius] == their_shapes[v, radius]
-            out[u, v] = savings[u, v] + halves / 2 + alike / (4 * shapes.shape[1])
+            out[u, v] = savings[u, v] + half_edges / 2 + alike / (4 * shapes.shape[1])
         for edge in range(starts[u], starts[u + 1]):
             counts[edge_labels[edge]] = 0
 

@@ -48,12 +48,12 @@ class StructureMeasure(Measure):
             )
         if not positions:
             name = handle([*table.items, *table.flat[:1]][0])
-            mend = {
+            advice = {
                 Kind.SET: f"give each item as a set, or train with {kind_option(name, kind.value)}",
                 Kind.TREE: f"write each like (S (NP a) b), or train with {kind_option(name, kind.value)}",
                 Kind.GRAPH: "give Graph objects or NetworkX graphs, or read a TUDataset folder",
             }[kind]
-            raise NearkinError(f"{self!r} needs a column of {kind}s, and the data has none; {mend}")
+            raise NearkinError(f"{self!r} needs a column of {kind}s, and the data has none; {advice}")
         return np.array(positions)
 
 
