@@ -1,7 +1,7 @@
 """Decide by least expected cost."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import KW_ONLY, dataclass, field, replace
 from typing import Annotated, Literal, Self
 
 import numpy as np
@@ -43,6 +43,7 @@ def is_fold(X: Data) -> bool:
     return isinstance(X, Table) or in_job()
 
 
+@dataclass(eq=False, repr=False)
 class CostSensitive(ClassifierMixin, MetaLearner):
     """Make any classifier predict the class of least expected cost instead of the likeliest one.
 
@@ -82,26 +83,19 @@ class CostSensitive(ClassifierMixin, MetaLearner):
     'bad'
     """
 
-    classes_: np.ndarray
-    cost_matrix_: Annotated[np.ndarray, Saved("costs", shape=("classes", "classes"), finite=True)]
-    _calibration: Annotated[Calibration | None, Saved()]
+    learner: Estimator
+    costs: Costs | None = None
+    _: KW_ONLY
+    calibrate: bool | Literal["auto"] = "auto"
+    cv: Folds = 5
+    random_state: int | None = 0
+    n_jobs: int | None = None
 
-    def __init__(
-        self,
-        learner: Estimator,
-        costs: Costs | None = None,
-        *,
-        calibrate: bool | Literal["auto"] = "auto",
-        cv: Folds = 5,
-        random_state: int | None = 0,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.learner = learner
-        self.costs = costs
-        self.calibrate = calibrate
-        self.cv = cv
-        self.random_state = random_state
-        self.n_jobs = n_jobs
+    classes_: np.ndarray = field(init=False)
+    cost_matrix_: Annotated[np.ndarray, Saved("costs", shape=("classes", "classes"), finite=True)] = field(
+        init=False
+    )
+    _calibration: Annotated[Calibration | None, Saved()] = field(init=False)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -1,6 +1,7 @@
 """Learn from only the columns that help."""
 
 from collections.abc import Iterable
+from dataclasses import KW_ONLY, dataclass, field
 from itertools import pairwise
 from numbers import Integral
 from typing import Annotated, Self, TypeAlias
@@ -45,6 +46,7 @@ _MOST_STEPS_SHOWN = 30
 _Positions: TypeAlias = Annotated[np.ndarray, Saved(dtype=np.int64, shape=(None,), low=0)]
 
 
+@dataclass(eq=False, repr=False)
 class FeatureSelector(MetaLearner):
     """Fit any learner on the fewest columns that score within a standard error of the best subset found.
 
@@ -95,33 +97,21 @@ class FeatureSelector(MetaLearner):
     ['x1']
     """
 
-    scores_: Annotated[np.ndarray, Saved(shape=("steps",))]
-    _changes: Annotated[list[_Positions], Saved(shape=("steps",))]
-    _metric_name: Annotated[str, Saved("metric")]
-    _gains: Annotated[tuple[_Positions, np.ndarray] | None, Saved()]
+    learner: Estimator
+    method: str = "forward"
+    _: KW_ONLY
+    n_features: int | None = None
+    metric: str | None = None
+    costs: Costs | None = None
+    patience: int = 3
+    cv: Folds = 5
+    random_state: int | None = 0
+    n_jobs: int | None = None
 
-    def __init__(
-        self,
-        learner: Estimator,
-        method: str = "forward",
-        *,
-        n_features: int | None = None,
-        metric: str | None = None,
-        costs: Costs | None = None,
-        patience: int = 3,
-        cv: Folds = 5,
-        random_state: int | None = 0,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.learner = learner
-        self.method = method
-        self.n_features = n_features
-        self.metric = metric
-        self.costs = costs
-        self.patience = patience
-        self.cv = cv
-        self.random_state = random_state
-        self.n_jobs = n_jobs
+    scores_: Annotated[np.ndarray, Saved(shape=("steps",))] = field(init=False)
+    _changes: Annotated[list[_Positions], Saved(shape=("steps",))] = field(init=False)
+    _metric_name: Annotated[str, Saved("metric")] = field(init=False)
+    _gains: Annotated[tuple[_Positions, np.ndarray] | None, Saved()] = field(init=False)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field
 from numbers import Integral
 from typing import Annotated, Self
 
@@ -34,6 +35,7 @@ from nearkin.selection._tuning import default_candidates
 _ONE_SE = "one_se"
 
 
+@dataclass(eq=False, repr=False)
 class GridSearchCV(MetaLearner):
     """Try each combination of parameters by cross-validation, and refit the best on all rows.
 
@@ -97,37 +99,23 @@ class GridSearchCV(MetaLearner):
     {'n_neighbors': 11}
     """
 
+    estimator: Estimator
+    param_grid: Mapping[str, Iterable[object]] | Sequence[Mapping[str, Iterable[object]]] | None = None
+    _: KW_ONLY
+    scoring: Scoring = None
+    n_jobs: int | None = None
+    refit: bool | str | Callable[[Params], int] = True
+    cv: Folds = None
+    verbose: int = 0
+    pre_dispatch: int | str = "2*n_jobs"
+    error_score: float | str = np.nan
+    return_train_score: bool = False
+    cluster: Cluster = None
+
     _template_name, _model_name = "estimator", "best_estimator_"
 
-    best_index_: Annotated[int, Saved("best")]
-    refit_time_: Annotated[float, Saved()]
-
-    def __init__(
-        self,
-        estimator: Estimator,
-        param_grid: Mapping[str, Iterable[object]] | Sequence[Mapping[str, Iterable[object]]] | None = None,
-        *,
-        scoring: Scoring = None,
-        n_jobs: int | None = None,
-        refit: bool | str | Callable[[Params], int] = True,
-        cv: Folds = None,
-        verbose: int = 0,
-        pre_dispatch: int | str = "2*n_jobs",
-        error_score: float | str = np.nan,
-        return_train_score: bool = False,
-        cluster: Cluster = None,
-    ) -> None:
-        self.estimator = estimator
-        self.param_grid = param_grid
-        self.scoring = scoring
-        self.n_jobs = n_jobs
-        self.refit = refit
-        self.cv = cv
-        self.verbose = verbose
-        self.pre_dispatch = pre_dispatch
-        self.error_score = error_score
-        self.return_train_score = return_train_score
-        self.cluster = cluster
+    best_index_: Annotated[int, Saved("best")] = field(init=False)
+    refit_time_: Annotated[float, Saved()] = field(init=False)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "cv_results_")
