@@ -72,8 +72,9 @@ class Lab(Result):
     --------
     >>> import nearkin as nk
     >>> X, y = nk.read("sample:iris")
-    >>> nk.lab("knn", X, y, values=[1, 99]).verdicts[-1]
-    ['underfits', 'good']
+    >>> result = nk.lab("knn", X, y, values=[1, 9])
+    >>> result.sizes, result.test_error.shape
+    ([15, 30, 60, 120], (4, 2))
     """
 
     learner: str
