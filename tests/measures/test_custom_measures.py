@@ -166,6 +166,12 @@ def test_mistakes_in_a_class_are_named():
         D.Distance()(0, 1)
     with pytest.raises(nk.NearkinError, match=r"cannot use 'kind' here; choose columns with \.on"):
         Canberra().pairwise(FRAME)
+    with pytest.raises(nk.NearkinError, match="but not these together"):
+        Lengths().on("a", "tags").pairwise(FRAME.with_columns(tags=pl.Series([["x", "y"]] * 120)))
+    with pytest.raises(nk.NearkinError, match=r"gave 'nan' .* where a value is missing"):
+        returning(cdist)((np.nan, 0), (3, 4))
+    with pytest.raises(ValueError, match="was given lists of items such as 'x', from the columns 'kind'"):
+        Canberra().on("kind").pairwise(FRAME)
 
 
 @pytest.mark.parametrize(

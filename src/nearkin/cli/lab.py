@@ -12,7 +12,7 @@ from nearkin.cli._output import check_output, print_answer, write_report
 @dataclass(frozen=True)
 class SweepOptions:
     learner: str = option(
-        "NAME", "knn, tree, rules, logistic, svm, linear, ridge or lasso.", "--learner", "-l", default="knn"
+        "NAME", "Any learner with a setting to sweep, such as tree.", "--learner", "-l", default="knn"
     )
     sweep: str | None = option(
         "NAME", "k, size, degree, C, gamma, penalty or a parameter. [default: the main one]"

@@ -26,7 +26,7 @@ class ComplexityParameter:
     values : callable, optional
         Gives the values that the lab sweeps, simplest first. Its arguments are the table, the number of
         training rows in a fold, and the parameter's value in each candidate of the default grid. Without it,
-        the lab sweeps only values that the user lists.
+        the lab sweeps the values that the user lists or, if no parameter has `values`, those of the grid.
     aliases : tuple of str
         Other names by which the lab's `sweep` finds the parameter.
     along_with : dict

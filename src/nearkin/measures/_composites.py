@@ -15,7 +15,7 @@ from nearkin._runtime import NearkinError, listing
 from nearkin.data import Kind, Params, Table, suggest_kind_option
 from nearkin.measures._binding import columns_read, fit_measure
 from nearkin.measures._fitted import FitOptions, FittedMeasure, PackedParts
-from nearkin.measures._measure import F, Measure, literal
+from nearkin.measures._measure import F, Measure, literal, writes_block
 from nearkin.measures._traits import Column, Traits, combined_traits
 
 M = TypeVar("M", bound=Measure)
@@ -176,6 +176,11 @@ class Restriction(Wrapper[M], Generic[M, F]):
             )
         used = self.base._columns(table.select(chosen))
         if unused := np.setdiff1d(chosen, used).tolist():
+            if writes_block(type(self.base)):
+                raise NearkinError(
+                    f"{self!r} can read columns of numbers or one column of anything else, but not these "
+                    "together; add up one measure for each"
+                )
             use = suggest_kind_option(table, unused)
             raise NearkinError(
                 f"{self.base!r} cannot use {listing(map(table.schema.name, unused))}; leave it out of .on()"

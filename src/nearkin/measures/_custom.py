@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 from numba.extending import is_jitted
 
-from nearkin._runtime import NearkinError, checkpoint, quoted
+from nearkin._runtime import NearkinError, checkpoint, listing, quoted
 from nearkin.data import Kind, RowIndex, Table
 from nearkin.measures._binding import check_square
 from nearkin.measures._fitted import FittedMeasure
@@ -41,7 +41,13 @@ class FittedCustom(FittedMeasure[np.ndarray]):
 
     def _tile(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
         A, B = (side.copy() if side.ndim == 2 else list(side) for side in (rows, columns))
-        values = np.asarray(self.measure.block(A, B), dtype=np.float64)
+        try:
+            values = np.asarray(self.measure.block(A, B), dtype=np.float64)
+        except Exception as error:
+            form = "arrays of numbers" if rows.ndim == 2 else f"lists of items such as {quoted(rows[0])}"
+            names = listing(map(self.schema.name, self._order))
+            error.add_note(f"The block of {self!r} was given {form}, from the columns {names}.")
+            raise
         if values.shape != (len(rows), len(columns)):
             raise NearkinError(
                 f"the block of {self!r} has the shape {values.shape}; it must be (len(A), len(B)), "
@@ -53,8 +59,10 @@ class FittedCustom(FittedMeasure[np.ndarray]):
         return bool(np.isfinite(values).all())
 
     def _refusal(self, value: object, a: object, b: object) -> NearkinError:
+        has_gaps = any(isinstance(row, np.ndarray) and (row != row).any() for row in (a, b))
         return NearkinError(
             f"{self._name} gave {quoted(value)} for {quoted(a)} and {quoted(b)}; {self._rule}"
+            + (", also where a value is missing (NaN)" if has_gaps else "")
         )
 
     def block(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:

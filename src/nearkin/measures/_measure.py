@@ -73,7 +73,10 @@ class Measure(Generic[F]):
         array of shape (len(A), len(B))
             The value for each row of A against each row of B. Several threads may call the method at once.
         """
-        raise NotImplementedError(f"{type(self).__name__} has no block method; write one, or call pairwise")
+        raise NotImplementedError(
+            f"{type(self).__name__} has no block method; write one in a measure of your own, "
+            "and call pairwise on a built-in one"
+        )
 
     def on(self, *columns: str | int | Sequence[str | int]) -> "Measure":
         """This measure on some columns only, given by name or position."""

@@ -35,6 +35,8 @@ def plan_sweep(
     offered = [
         name for name, each in declared.items() if each.values and (not each.only_if_tuned or name in grid[0])
     ]
+    # Failing that, the values of the default grid serve.
+    offered = offered or [name for name, each in declared.items() if each.simpler and name in grid[0]]
     if asked is None and not offered:
         raise NearkinError(
             f"{type(learner).__name__} has no setting that makes it more flexible; "
@@ -51,10 +53,12 @@ def plan_sweep(
             swept = [*sorted(numbers, reverse=own.simpler == "larger")]
     elif is_ordered and own.values:
         swept = [*own.values(table, rows, [candidate.get(name, params[name]) or 1.0 for candidate in grid])]
+    elif is_ordered:
+        swept = sorted({each[name] for each in grid if name in each}, reverse=own.simpler == "larger")
     else:
         raise NearkinError(
-            f"there are no usual values of {name} here; give some, as in {option('values', '1,2,4')}, "
-            f"or sweep one of {listing(offered)}"
+            f"there are no usual values of {name} here; give some, as in {option('values', '1,2,4')}"
+            + (f", or sweep one of {listing(offered)}" if offered else "")
         )
     from_grid = {key for key, each in declared.items() if each.from_grid} - {name}
     along_with = {key: value for key, value in grid[len(grid) // 2].items() if key in from_grid}
