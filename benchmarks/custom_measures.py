@@ -24,6 +24,19 @@ class Canberra(D.Distance):
         return canberra_block(A, B)
 
 
+class Manhattan(D.Distance):
+    """The built-in formula, so that any difference is the cost of the interface."""
+
+    @staticmethod
+    @numba.njit(nogil=True)
+    def block(A, B):
+        out, columns = np.zeros((len(A), len(B))), B.T.copy()
+        for (i, k), a in np.ndenumerate(A):
+            for j in range(len(B)):
+                out[i, j] += abs(a - columns[k, j])
+        return out
+
+
 @numba.njit(error_model="numpy")
 def canberra_pair(a, b):
     total = 0.0
@@ -47,6 +60,8 @@ def custom_measures():
         {
             "nearkin": search(Canberra()),
             "as a Function": search(D.Function(canberra_pair)),
+            "a user's Manhattan": search(Manhattan()),
+            "built-in Gower": search("gower"),
             "built-in Manhattan": search("manhattan"),
             "scikit-learn": search("canberra", sk.NearestNeighbors),
         }
@@ -54,8 +69,15 @@ def custom_measures():
     exact = np.sort(cdist(queries[:500], X, "canberra"))[:, :5]
     for name in ("nearkin", "as a Function", "scikit-learn"):
         agree(f"{name}: Canberra distances", np.allclose(answers[name][:500], exact))
+    agree("Manhattan distances", np.allclose(answers["a user's Manhattan"], answers["built-in Manhattan"]))
     show("letter", times)
-    target("time over built-in Manhattan's", times["nearkin"] / times["built-in Manhattan"], most=2)
+    for ours, built_in in [
+        ("a user's Manhattan", "Manhattan"),
+        ("nearkin", "Manhattan"),
+        ("nearkin", "Gower"),
+    ]:
+        name = "Canberra" if ours == "nearkin" else ours
+        target(f"{name} over built-in {built_in}", times[ours] / times[f"built-in {built_in}"], most=2)
 
 
 BENCHMARKS = {"custom": custom_measures}
