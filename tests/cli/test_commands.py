@@ -10,7 +10,7 @@ from support import shared
 
 import nearkin as nk
 from nearkin.neighbors._search import Search
-from nearkin.readers._dataset import read_batches
+from nearkin.readers._read import read_batches
 
 FRUIT = "size,colour,kind\n" + "".join(f"{i},red,apple\n{i + 20},yellow,banana\n" for i in range(12))
 

@@ -12,7 +12,7 @@ from support import shared
 import nearkin as nk
 from nearkin.data._encoding import learn_table
 from nearkin.readers._arff_tokens import tokenize
-from nearkin.readers._dataset import read_dataset
+from nearkin.readers._read import read_dataset
 from nearkin.readers._source import ReadOptions
 
 HEADER = "@relation r\n@attribute n numeric\n@attribute c {u,v}\n@data\n"

@@ -12,7 +12,7 @@ from nearkin import NearkinError
 from nearkin.data._encoding import learn_table
 from nearkin.data._kinds import Kind
 from nearkin.readers import _source
-from nearkin.readers._dataset import read_batches, read_dataset
+from nearkin.readers._read import read_batches, read_dataset
 from nearkin.readers._source import ReadOptions
 
 pytestmark = pytest.mark.filterwarnings("ignore::nearkin.NearkinWarning")

@@ -11,7 +11,7 @@ import pytest
 import xlsxwriter
 
 import nearkin as nk
-from nearkin.readers._dataset import read_batches, read_dataset
+from nearkin.readers._read import read_batches, read_dataset
 from nearkin.readers._source import ReadOptions
 
 FRAME = pd.DataFrame(

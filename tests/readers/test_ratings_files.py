@@ -6,7 +6,7 @@ import pytest
 from support import shared
 
 from nearkin import NearkinError, NearkinWarning
-from nearkin.readers import _ratings
+from nearkin.readers import _ratings_table
 from nearkin.readers._ratings import read_ratings
 
 pytestmark = pytest.mark.filterwarnings("error::nearkin.NearkinWarning")
@@ -21,7 +21,7 @@ def as_dict(pairs, ratings):
 
 @pytest.fixture(params=[0, 1 << 18], ids=["quick", "general"])
 def read(request, tmp_path, monkeypatch):
-    monkeypatch.setattr(_ratings, "_QUICK_BYTES", request.param)
+    monkeypatch.setattr(_ratings_table, "_QUICK_BYTES", request.param)
 
     def read(text, name="ratings.csv", **options):
         (tmp_path / name).write_bytes(gzip.compress(text.encode()) if name.endswith("gz") else text.encode())

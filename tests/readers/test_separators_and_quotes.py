@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 import nearkin as nk
-from nearkin.readers._dataset import read_batches, read_dataset
+from nearkin.readers._read import read_batches, read_dataset
 from nearkin.readers._source import ReadOptions
 
 CARS = [(18.0, 8, "ford torino"), (15.5, None, "fiat 128"), (21.0, 4, "saab")]

@@ -4,7 +4,7 @@ from support import shared
 
 import nearkin as nk
 from nearkin.data._encoding import encode_table, learn_table
-from nearkin.readers._dataset import read_dataset
+from nearkin.readers._read import read_dataset
 from nearkin.readers._source import ReadOptions
 
 TS = "# about\n@problemName p\n@univariate false\n@classLabel true b a\n@data\n"

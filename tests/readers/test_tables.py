@@ -16,7 +16,7 @@ from support import shared
 import nearkin as nk
 from nearkin._runtime.errors import command_line_wording
 from nearkin.data._encoding import learn_table
-from nearkin.readers._dataset import read_dataset
+from nearkin.readers._read import read_dataset
 from nearkin.readers._source import ReadOptions
 
 CLEAN = "city,size,day,class\nZürich,1.5,2024-01-31,+\nNew York,,2024-02-01,-\nZürich,-2000.25,2024-03-15,+\n"
