@@ -30,7 +30,7 @@ from nearkin.data import (
     ravel_target,
 )
 from nearkin.distances import as_distance
-from nearkin.measures import learn_table_for
+from nearkin.measures import Measure, learn_table_for
 from nearkin.neighbors import NeighborsPredictor
 from nearkin.selection import (
     DECISION_VALUES,
@@ -203,7 +203,7 @@ class Transductive(MetaLearner):
         measure = getattr(inner, "kernel", None)
         if isinstance(inner, NeighborsPredictor):
             measure = as_distance(inner.metric, inner.p, inner.metric_params)
-        return learn_table_for(measure, X, self.kinds, copy=True)
+        return learn_table_for(measure if isinstance(measure, Measure) else None, X, self.kinds, copy=True)
 
     def _joined(self, X: Data, unlabeled: Data) -> Data:
         if isinstance(X, Table):

@@ -15,17 +15,16 @@ from nearkin.kernels._fitted import FittedKernel
 from nearkin.measures import FittedCombination, Measure, P, Packed, PackedParts, PackedWith
 
 
-class FittedProduct(FittedCombination[FittedKernel], FittedKernel):
-    _combine = np.multiply
-
+class _FittedKernels(FittedCombination[FittedKernel], FittedKernel):
     def diagonal(self, packed: PackedParts) -> np.ndarray:
         return reduce(self._combine, [part.diagonal(rows) for part, rows in zip(self.parts, packed.parts)])
 
 
-class FittedSum(FittedCombination[FittedKernel], FittedKernel):
-    def diagonal(self, packed: PackedParts) -> np.ndarray:
-        return reduce(np.add, [part.diagonal(rows) for part, rows in zip(self.parts, packed.parts)])
+class FittedProduct(_FittedKernels):
+    _combine = np.multiply
 
+
+class FittedSum(_FittedKernels):
     def features(self, packed: PackedParts) -> Matrix | None:
         return side_by_side([part.features(rows) for part, rows in zip(self.parts, packed.parts)])
 
@@ -102,7 +101,8 @@ class FittedAffine(_OnBase[Packed]):
     def features(self, packed: Packed) -> Matrix | None:
         if (self._constant or 0) < 0 or (features := self._base.features(packed)) is None:
             return None
-        features = features * math.sqrt(self._factor)
+        if self._factor != 1:
+            features = features * math.sqrt(self._factor)
         if self._constant is None:
             return features
         return side_by_side([features, np.full((len(packed), 1), self._constant**0.5)])

@@ -1,7 +1,7 @@
 """Bind a measure to a table: read X its way, choose its columns, scale them, and fit it."""
 
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, TypeGuard, TypeVar, cast
+from typing import TYPE_CHECKING, TypeVar, cast
 
 import numpy as np
 import polars as pl
@@ -58,13 +58,15 @@ def fitted_copy(measure: M, fitted: FittedMeasure) -> M:
     return copy
 
 
-def learn_table_for(measure: object, X: Data, kinds: KindOptions | None = None, copy: bool = False) -> Table:
+def learn_table_for(
+    measure: "Measure | None", X: Data, kinds: KindOptions | None = None, copy: bool = False
+) -> Table:
     """`learn_table`, with what this measure compares kept as it is.
 
     So later series may be of any length, strings with brackets are not trees, and a later "ANN" is not taken
-    for the category "Ann". A name or a function in place of a measure changes nothing.
+    for the category "Ann". Without a measure it is `learn_table`.
     """
-    if not _is_measure(measure):
+    if measure is None:
         return learn_table(X, kinds, copy)
     if isinstance(X, Table):
         return with_columns_listed(measure, learn_table(X))
@@ -74,10 +76,6 @@ def learn_table_for(measure: object, X: Data, kinds: KindOptions | None = None, 
     if table.is_category.any() and len(texts := _read_as_text(measure, table)):
         return learn_table(X, {**(kinds or {}), **dict.fromkeys(texts.tolist(), Kind.TEXT)}, copy)
     return table
-
-
-def _is_measure(value: object) -> "TypeGuard[Measure]":
-    return isinstance(getattr(value, "_traits", None), Traits)
 
 
 def _as_items(X: Data, kind: Kind, copy: bool) -> tuple[Data, KindOptions | None]:

@@ -106,7 +106,7 @@ class FittedFunction(FittedCustom):
         if not self._is_numbers:
             self.traits = replace(self.traits, calls_python=True)
         # Numba refuses read-only rows to a function whose declared signature takes writable ones.
-        self._copies = any(
+        self._takes_writable_rows = any(
             getattr(types[0], "mutable", 0) for types in getattr(self._function, "signatures", ())
         )
 
@@ -121,7 +121,7 @@ class FittedFunction(FittedCustom):
         tile = np.empty((len(rows), len(columns)))
         if not self.traits.calls_python:
             A, B = rows.copy(), columns.copy()
-            A.flags.writeable = B.flags.writeable = self._copies
+            A.flags.writeable = B.flags.writeable = self._takes_writable_rows
             self._function(A[0], B[0])  # compiles it with its own options; a caller's would be inherited
             fill_pairs(self._function, A, B, tile)
             return tile

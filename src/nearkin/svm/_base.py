@@ -148,7 +148,7 @@ class KernelLearner(Learner):
 
     def _training(self, X: Data, sample_weight: Vector | None) -> Training:
         self._check_params()
-        table = learn_table_for(self.kernel, X, self.kinds)
+        table = learn_table_for(self.kernel if isinstance(self.kernel, Kernel) else None, X, self.kinds)
         kernel = self._new_kernel(table, 1.0)
         given, weights = used_columns(kernel, table), checked_weights(sample_weight, len(table))
         binding = bind(kernel, given, weights > 0, self.scale, None if sample_weight is None else weights)
