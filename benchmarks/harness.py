@@ -3,7 +3,9 @@
 import os
 import subprocess
 import sys
+import tempfile
 import time
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +16,8 @@ import nearkin as nk
 
 DATA = Path(os.environ.get("NEARKIN_DATA", Path(__file__).parents[2] / "shared" / "data"))
 THREADS = 2
+# The commit that the targets for start-up and small tables are measured against.
+BASELINE = "8614d48"
 ONE_THREAD = "nearkin on one thread"
 SPLITS = {
     "letter": ("letter", 16_000),
@@ -123,3 +127,14 @@ def in_new_process(function, *arguments):
         [sys.executable, "-c", call], check=True, stdout=subprocess.PIPE, text=True
     ).stdout
     return [float(word) for word in output.split()]
+
+
+@contextmanager
+def baseline_environment():
+    """Environment variables under which Python imports nearkin as it was at BASELINE, with an empty cache."""
+    with tempfile.TemporaryDirectory() as folder:
+        archive = Path(folder, "source.tar")
+        command = ["git", "archive", "--output", archive, BASELINE, "src"]
+        subprocess.run(command, check=True, cwd=Path(__file__).parents[1])
+        subprocess.run(["tar", "-xf", archive, "-C", folder], check=True)
+        yield {"PYTHONPATH": str(Path(folder, "src")), "NUMBA_CACHE_DIR": str(Path(folder, "cache"))}

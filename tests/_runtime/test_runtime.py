@@ -42,7 +42,9 @@ def test_compiled_code_lives_only_where_the_cache_key_sees_it():
             assert "jit" not in [name for _, name in found], path
         else:
             homes = [home_of(*each) for each in found]
-            assert all(home.endswith(("loops", ".compiler", ".lanes", ".memory")) for home in homes), path
+            assert all(
+                home.endswith(("loops", ".arrays", ".compiler", ".lanes", ".memory")) for home in homes
+            ), path
 
 
 def test_python_names_no_function_that_has_no_entry_from_python():

@@ -5,6 +5,29 @@ from typing import TYPE_CHECKING
 from nearkin._runtime.imports import import_module, lazy_exports
 
 if TYPE_CHECKING:
+    from nearkin._runtime.arrays import (
+        ArrayOf,
+        Bools,
+        Bools2D,
+        Floats,
+        Floats2D,
+        Floats3D,
+        Int32s,
+        Int32s2D,
+        Ints,
+        Ints2D,
+        Reals,
+        Reals2D,
+        Singles,
+        Singles2D,
+        UInt8s,
+        UInt8s2D,
+        UInt16s,
+        UInt32s,
+        UInt32s2D,
+        UInt64s,
+        UInt64s2D,
+    )
     from nearkin._runtime.compiler import jit
     from nearkin._runtime.errors import (
         ModelFileError,
