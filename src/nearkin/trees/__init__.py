@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from nearkin.trees._ranking import RankedColumns, rank_columns
     from nearkin.trees._ranking_loops import ROW_MASK, Bins
     from nearkin.trees._regressor import DecisionTreeRegressor
+    from nearkin.trees._shapley import shapley_values
     from nearkin.trees._text import evidence_text, leaves_text, prediction_text
 else:
     __getattr__, __all__ = lazy_exports(__name__)
