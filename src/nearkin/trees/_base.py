@@ -116,17 +116,19 @@ class DecisionTree(MultiOutputMixin, TreeParameters):
         self
             The fitted tree.
         """
-        grown, classes = self._grow(X, y, sample_weight)
-        tree, table = self._pruned(grown, for_printing=True), grown.data.table
-        if self.ccp_alpha:
-            tree = tree.cut(WeakestLinks(tree).ends(self.ccp_alpha))
-        self._tree, self._classes = tree, classes
-        self._set_columns(table.schema, table.flat)
+        data, classes = self._checked_rows(X, y, sample_weight)
+        self._tree, self._classes = self._fit_tree(data), classes
+        self._set_columns(data.table.schema, data.table.flat)
         return self
 
-    def _grow(
+    def _fit_tree(self, data: TrainingSet) -> FittedTree:
+        tree = self._pruned(self._grow(data), for_printing=True)
+        return tree.cut(WeakestLinks(tree).ends(self.ccp_alpha)) if self.ccp_alpha else tree
+
+    def _checked_rows(
         self, X: Data, y: Vector, sample_weight: Vector | None
-    ) -> tuple[UnprunedTree, list[np.ndarray]]:
+    ) -> tuple[TrainingSet, list[np.ndarray]]:
+        """All the rows, also those of weight zero, and the classes of each output."""
         self._check_params()
         table = learn_table(X, self.kinds)
         require_flat_columns(table, "a tree")
@@ -138,6 +140,9 @@ class DecisionTree(MultiOutputMixin, TreeParameters):
             raise NearkinError(
                 f"the weights must add up to between {_MIN_WEIGHT} and {_MAX_WEIGHT}; rescale them"
             )
+        return data, classes
+
+    def _grow(self, data: TrainingSet) -> UnprunedTree:
         if not data.weights.all():
             data = data.take(np.flatnonzero(data.weights))
         growing, held, seed = data, None, 0
@@ -149,7 +154,7 @@ class DecisionTree(MultiOutputMixin, TreeParameters):
                 growing, held = (data.take(np.flatnonzero(part)) for part in (~is_held, is_held))
         settings = self._settings(growing)
         tree, leaves = grow_tree(growing, settings, self.max_leaf_nodes, seed, self.n_jobs)
-        return UnprunedTree(with_statistics(tree, leaves, growing, self.criterion), data, held), classes
+        return UnprunedTree(with_statistics(tree, leaves, growing, self.criterion), data, held)
 
     def _pruned(self, grown: UnprunedTree, for_printing: bool = False) -> FittedTree:
         """After `max_depth` and `pruning`, but before `ccp_alpha`."""
@@ -214,7 +219,8 @@ class DecisionTree(MultiOutputMixin, TreeParameters):
             `ccp_alphas` holds the values in increasing order, and `impurities` the total impurity of the
             leaves at each.
         """
-        alphas, impurities = WeakestLinks(self._pruned(self._grow(X, y, sample_weight)[0])).path()
+        data, _ = self._checked_rows(X, y, sample_weight)
+        alphas, impurities = WeakestLinks(self._pruned(self._grow(data))).path()
         return Bunch(ccp_alphas=alphas, impurities=impurities)
 
     def apply(self, X: Data, check_input: bool = True) -> np.ndarray:
@@ -341,7 +347,8 @@ class DecisionTree(MultiOutputMixin, TreeParameters):
                 variant._check_params()
             depths = [variant.max_depth or 0 for variant in variants.values()]
             grower = variants[members[0]].shallow_copy({"max_depth": max(depths) if all(depths) else None})
-            grown, classes = grower._grow(train, y, weights)
+            data, classes = grower._checked_rows(train, y, weights)
+            grown = grower._grow(data)
             table = encode_table(test, grown.data.table.schema, grown.data.table.flat, type(self).__name__)
             for _, places in group_candidates([candidates[member] for member in members], ["ccp_alpha"]):
                 tree = variants[members[places[0]]]._pruned(grown)
