@@ -6,6 +6,7 @@ from nearkin._runtime import lazy_exports
 
 if TYPE_CHECKING:
     from nearkin.data._checks import check_choice, check_finite, check_flag, check_number, check_row
+    from nearkin.data._class_weights import class_weights
     from nearkin.data._complexity import ComplexityParameter, log_spaced, log_spaced_integers
     from nearkin.data._dates import (
         MONTH_PATTERN,
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
     from nearkin.data._encoding import encode_table, learn_table
     from nearkin.data._explanation import Explanation, to_jsonable
     from nearkin.data._graph import Graph
+    from nearkin.data._grouping import group_numbers, time_ranks
     from nearkin.data._inputs import Input, as_input, category_text, object_array, object_column
     from nearkin.data._item_text import SET_SEPARATORS, find_set_separator, looks_like_trees, series_from_text
     from nearkin.data._items import as_items, as_series

@@ -62,6 +62,9 @@ class Table:
     rest: SparseMatrix | None = None
     # Values of measures among the items, which the folds of a cross-validation share. See `measures`.
     shared_values: Any = None
+    # Each row's group or rank in time, for a learner that holds rows out inside a cross-validation.
+    groups: np.ndarray | None = None
+    times: np.ndarray | None = None
 
     def __len__(self) -> int:
         return int(self.values.shape[0])
@@ -100,7 +103,10 @@ class Table:
     def take(self, rows: RowIndex) -> "Table":
         items = {position: column[rows] for position, column in self.items.items()}
         rest = None if self.rest is None else self.rest[rows]
-        return Table(self.schema, self.flat, self.values[rows], items, (), rest, self.shared_values)
+        groups = None if self.groups is None else self.groups[rows]
+        times = None if self.times is None else self.times[rows]
+        values = self.values[rows]
+        return Table(self.schema, self.flat, values, items, (), rest, self.shared_values, groups, times)
 
     def select(self, positions: Iterable[int] | np.ndarray, compact: bool = False) -> "Table":
         """Only these columns; or, if `compact`, all columns with only these listed."""
@@ -114,7 +120,7 @@ class Table:
         if not keep.all():
             values = values[:, keep].sorted_indices() if self.is_sparse else values.compress(keep, axis=1)
         items = {position: column for position, column in self.items.items() if position in wanted}
-        return Table(self.schema, self.flat[keep], values, items, self.listed, None, self.shared_values)
+        return replace(self, flat=self.flat[keep], values=values, items=items, rest=None)
 
     def _relisted(self, flat: np.ndarray, compact: bool) -> "Table":
         values, rest = self.values, self.rest
@@ -123,7 +129,8 @@ class Table:
             values = values if self.is_sparse else values.toarray()
         compact = compact and len(flat) < self.schema.width
         schema = replace(self.schema, is_compact=compact)
-        return Table(schema, flat, values, listed=self.listed, rest=rest if compact else None)
+        rest = rest if compact else None
+        return Table(schema, flat, values, {}, self.listed, rest, None, self.groups, self.times)
 
     def spread(self) -> SparseMatrix:
         """The flat columns as a CSR matrix of the schema's width."""

@@ -8,25 +8,17 @@ import numpy as np
 from scipy import special
 from sklearn.base import ClassifierMixin
 
-from nearkin._runtime import (
-    NearkinError,
-    listing,
-    notify,
-    parallel_map,
-    quoted,
-    setting,
-    single_threaded_blas,
-)
+from nearkin._runtime import notify, parallel_map, quoted, setting, single_threaded_blas
 from nearkin.data import (
     ClassLabels,
     Data,
     Params,
     Table,
     Vector,
-    as_text,
     check_choice,
     check_number,
     checked_target,
+    class_weights,
     encode_classes,
     require_two_classes,
 )
@@ -159,7 +151,7 @@ class LogisticRegression(ClassifierMixin, LinearModel):
 
     def _read_targets(self, y: Vector, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray, Params]:
         classes, codes = encode_classes(checked_target(y, len(weights)))
-        weights = weights * _class_weights(self.class_weight, classes, np.bincount(codes, weights))[codes]
+        weights = weights * class_weights(self.class_weight, classes, np.bincount(codes, weights))[codes]
         require_two_classes(classes[np.bincount(codes, weights) > 0])
         return codes, weights, {"classes_": classes}
 
@@ -294,26 +286,3 @@ class LogisticRegression(ClassifierMixin, LinearModel):
         super()._after_load()
         if len(self.classes_) < 2 or self._solution.coefficients.shape[1] != len(self._scored_classes):
             raise ValueError("the coefficients do not fit the classes")
-
-
-def _class_weights(class_weight: object, classes: np.ndarray, totals: np.ndarray) -> np.ndarray:
-    if class_weight is None:
-        return np.ones(len(classes))
-    if isinstance(class_weight, str) and class_weight == "balanced":
-        return totals.sum() / np.count_nonzero(totals) / np.where(totals > 0, totals, np.inf)
-    if not isinstance(class_weight, Mapping):
-        raise NearkinError(f"class_weight must be None, 'balanced' or a dict, not {class_weight!r}")
-    known = {key: place for place, label in enumerate(classes.tolist()) for key in (as_text(label), label)}
-    places = [known.get(label, known.get(as_text(label))) for label in class_weight]
-    unknown = [label for label, place in zip(class_weight, places) if place is None]
-    # A fold may lack a class, so an unknown class is a mistake only while some class has no weight.
-    if unknown and len(places) - len(unknown) < len(classes):
-        raise NearkinError(f"class_weight names {listing(unknown)}, but the classes are {listing(classes)}")
-    weights = np.ones(len(classes))
-    for place, weight in zip(places, class_weight.values()):
-        check_number("each class_weight", weight, 0)
-        if place is not None:
-            weights[place] = weight
-    if np.isinf(weights).any() or not weights @ totals:
-        raise NearkinError("each class_weight must be finite, and some class must have weight")
-    return weights

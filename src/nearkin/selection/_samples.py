@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from copy import copy
+from dataclasses import replace
 from functools import cached_property
 from numbers import Integral
 from typing import Self
@@ -43,6 +44,7 @@ class Samples:
     """The rows that cross-validation splits. Only column kinds and category lists are learned from all.
 
     With `any_target`, a y that nearkin's learners would refuse is left for the estimator to judge.
+    `groups` and `times`, as whole numbers, go with the encoded rows.
 
     Attributes
     ----------
@@ -64,6 +66,8 @@ class Samples:
         y: Vector | None,
         weights: Vector | None = None,
         any_target: bool = False,
+        groups: np.ndarray | None = None,
+        times: np.ndarray | None = None,
     ) -> None:
         self.X, self.given_y, self.count = X, y, row_count(X)
         try:
@@ -75,7 +79,7 @@ class Samples:
         self.has_truth, self.truth = truth is not None, np.empty(0) if truth is None else truth
         self.weights = None if weights is None else checked_weights(weights, self.count)
         self._tables: dict[str, Table] = {}
-        self._shares_values = False
+        self._shares_values, self._groups, self._times = False, groups, times
 
     @property
     def strata(self) -> np.ndarray | None:
@@ -94,6 +98,8 @@ class Samples:
         kinds = getattr(estimator, "kinds", None)
         if repr(kinds) not in self._tables:
             table = learn_table(self.X, kinds)
+            if self._groups is not None or self._times is not None:
+                table = replace(table, groups=self._groups, times=self._times)
             self._tables[repr(kinds)] = with_shared_values(table) if self._shares_values else table
         return self._tables[repr(kinds)]
 

@@ -82,7 +82,9 @@ class Experiment:
         holdout: float | None = None,
     ) -> None:
         self.problem = problem
-        self.samples = samples = Samples(estimators[0], problem.X, problem.y, problem.weights)
+        self.samples = samples = Samples(
+            estimators[0], problem.X, problem.y, problem.weights, groups=problem.groups, times=problem.times
+        )
         samples.require_truth(estimators[0])
         if samples.classes is not None:
             require_two_classes(samples.classes)
@@ -137,7 +139,9 @@ class Experiment:
         final, fit_params = self._final(estimator, params)
         if rows is not None:
             return self.samples.fit(final, rows, fit_params)
-        return fit_weighted(final, self.samples.X, self.samples.y, self.samples.weights, **fit_params)
+        is_at_random = self.splitting.groups is None and self.splitting.times is None
+        X = self.samples.X if is_at_random or not takes_tables(final) else self.samples.table(final)
+        return fit_weighted(final, X, self.samples.y, self.samples.weights, **fit_params)
 
     def as_candidate(self, estimator: Estimator, params: Params, samples: Samples) -> CandidateSet:
         """What `fit` would fit, for `test`."""

@@ -7,27 +7,27 @@ import narwhals as nw
 import numpy as np
 from sklearn.base import clone, is_classifier
 
-from nearkin._runtime import NearkinError, counted, option, quoted, row_label
+from nearkin._runtime import NearkinError, counted, option, quoted
 from nearkin.catalogue import learner as named_learner
 from nearkin.data import (
     CLASSIFICATION,
     MOST_NUMERIC_CLASSES,
     REGRESSION,
     Data,
-    Kind,
     KindOptions,
     Vector,
     as_target,
     as_text,
     check_task,
     checked_weights,
+    group_numbers,
     infer_task,
     labelled_rows,
-    learn_table,
     locate_column,
     missing_targets,
     object_array,
     ravel_target,
+    time_ranks,
 )
 from nearkin.selection import Predictor, row_count, take_rows
 
@@ -80,8 +80,8 @@ class Problem:
             None if weights is None else checked_weights(weights, count)[rows],
             rows,
             task,
-            None if groups is None else _group_numbers(groups, rows, count),
-            None if time is None else _time_ranks(time, rows, count),
+            None if groups is None else group_numbers(groups, rows, count),
+            None if time is None else time_ranks(time, rows, count),
         )
 
 
@@ -133,28 +133,3 @@ def _column_name(X: object, name: str) -> str:
         raise NearkinError(f"only a dense table with named columns can be split by its column {quoted(name)}")
     names = list(X.columns)
     return names[locate_column(name, [*map(str, names)], len(names))]
-
-
-def _check_complete(what: str, is_missing: np.ndarray, rows: np.ndarray, count: int) -> None:
-    if len(is_missing) != count:
-        raise NearkinError(f"give one {what} for each of {counted(count, 'row')}, not {len(is_missing):,}")
-    for row in rows[is_missing[rows]][:1]:
-        raise NearkinError(f"{row_label(row)} has no {what}; fill it in or drop the row")
-
-
-def _group_numbers(groups: Vector, rows: np.ndarray, count: int) -> np.ndarray:
-    values = as_target(groups)
-    _check_complete("group", missing_targets(values), rows, count)
-    values = values[rows].astype(str) if values.dtype == object else values[rows]
-    return np.unique(values, return_inverse=True)[1]
-
-
-def _time_ranks(time: Vector, rows: np.ndarray, count: int) -> np.ndarray:
-    values = as_target(time)
-    _check_complete("time", missing_targets(values), rows, count)
-    if values.dtype.kind not in "iufM":
-        table = learn_table(values[:, None])
-        if table.schema.kind(0) is not Kind.DATE:
-            raise NearkinError(f"times must be dates or numbers, not text such as {quoted(values[0])}")
-        values = table.dense()[:, 0]
-    return np.unique(values[rows], return_inverse=True)[1]
