@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from nearkin._runtime import jit
+from nearkin._runtime import Bools, Floats2D, Floats3D, jit
 
 
 @jit(inline=True)
@@ -14,7 +14,7 @@ def _holds(box: np.ndarray, row: np.ndarray) -> bool:
 
 
 @jit()
-def mark_occupied(boxes: np.ndarray, rows: np.ndarray, occupied: np.ndarray) -> None:
+def mark_occupied(boxes: Floats3D, rows: Floats2D, occupied: Bools) -> None:
     """Whether each box holds any of the rows."""
     for index in range(len(boxes)):
         occupied[index] = False
@@ -33,7 +33,7 @@ def _encloses(outer: np.ndarray, inner: np.ndarray) -> bool:
 
 
 @jit()
-def mark_enclosed(boxes: np.ndarray, start: int, stop: int, enclosed: np.ndarray) -> None:
+def mark_enclosed(boxes: Floats3D, start: int, stop: int, enclosed: Bools) -> None:
     """Whether each box from `start` to `stop` lies in another of the boxes, which all differ."""
     for index in range(start, stop):
         enclosed[index] = False

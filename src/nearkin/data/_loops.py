@@ -1,21 +1,20 @@
 """Compiled passes over a table."""
 
 import numpy as np
-from numpy import ndarray
 
-from nearkin._runtime import jit
+from nearkin._runtime import Floats, Floats2D, Ints, jit
 
 
 @jit()
 def dense_statistics(
-    values: ndarray,
-    weights: ndarray,
-    count: ndarray,
-    lowest: ndarray,
-    highest: ndarray,
-    mean: ndarray,
-    deviation: ndarray,
-    per_span: ndarray,
+    values: Floats2D,
+    weights: Floats,
+    count: Floats,
+    lowest: Floats,
+    highest: Floats,
+    mean: Floats,
+    deviation: Floats,
+    per_span: Floats,
 ) -> None:
     """Two passes, the second in units of each column's range so that no square overflows."""
     n, d = values.shape
@@ -48,7 +47,7 @@ def dense_statistics(
 
 @jit()
 def sparse_statistics(
-    starts: ndarray, columns: ndarray, values: ndarray, weights: ndarray, results: ndarray, scratch: ndarray
+    starts: Ints, columns: Ints, values: Floats, weights: Floats, results: Floats2D, scratch: Floats2D
 ) -> None:
     """The same for CSR rows. `results` has a row for each of the five statistics, in that order."""
     count, lowest, highest, mean, deviation = results[0], results[1], results[2], results[3], results[4]

@@ -11,9 +11,9 @@ with equal labels together. A loop is listed once.
 import numpy as np
 from numpy import ndarray
 
-from nearkin._runtime import jit
+from nearkin._runtime import Floats2D, Int32s2D, Ints, Ints2D, UInt64s2D, jit
 
-GraphArrays = tuple[ndarray, ndarray, ndarray, ndarray, ndarray]
+GraphArrays = tuple[Ints, Ints, Ints, Ints, UInt64s2D]
 
 NO_EDGE = -2  # -1 is a label that the other side does not have
 
@@ -33,7 +33,7 @@ def _label_between(graph: GraphArrays, u: int, v: int) -> int:
 
 
 @jit()
-def node_savings(small: GraphArrays, large: GraphArrays, loops: ndarray, savings: ndarray) -> None:
+def node_savings(small: GraphArrays, large: GraphArrays, loops: Ints, savings: Int32s2D) -> None:
     """What mapping u to v saves by itself: its label and its loop."""
     for v in range(len(large[0])):
         loops[v] = _label_between(large, v, v)
@@ -45,7 +45,7 @@ def node_savings(small: GraphArrays, large: GraphArrays, loops: ndarray, savings
 
 @jit()
 def most_saved(
-    small: GraphArrays, large: GraphArrays, savings: ndarray, table: ndarray, stack: ndarray
+    small: GraphArrays, large: GraphArrays, savings: Int32s2D, table: Ints2D, stack: Ints2D
 ) -> int:
     """The best of all maps, by depth-first branch and bound. `table` and `stack` are scratch."""
     n, m = savings.shape
@@ -89,7 +89,7 @@ def most_saved(
 
 @jit()
 def assignment_values(
-    small: GraphArrays, large: GraphArrays, savings: ndarray, counts: ndarray, out: ndarray
+    small: GraphArrays, large: GraphArrays, savings: Int32s2D, counts: Ints, out: Floats2D
 ) -> None:
     """What mapping u to v could save at most, with half of each edge; like surroundings break ties.
 
@@ -128,9 +128,7 @@ def _place(small: GraphArrays, large: GraphArrays, u: int, v: int, sign: int, sa
 
 
 @jit()
-def start_map(
-    small: GraphArrays, large: GraphArrays, image: ndarray, source: ndarray, savings: ndarray
-) -> int:
+def start_map(small: GraphArrays, large: GraphArrays, image: Ints, source: Ints, savings: Int32s2D) -> int:
     """What the map `image` saves.
 
     Makes `source` its inverse, and `savings[u, v]` what u would save at v with all others where they are.
@@ -149,9 +147,7 @@ def start_map(
 
 
 @jit()
-def improve_map(
-    small: GraphArrays, large: GraphArrays, image: ndarray, source: ndarray, savings: ndarray
-) -> int:
+def improve_map(small: GraphArrays, large: GraphArrays, image: Ints, source: Ints, savings: Int32s2D) -> int:
     """One pass that moves or swaps each node wherever that saves more. Returns how much more."""
     total = 0
     for u in range(len(image)):

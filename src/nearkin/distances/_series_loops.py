@@ -10,19 +10,37 @@ from typing import NamedTuple
 import numpy as np
 from numpy import ndarray
 
-from nearkin._runtime import LANES, STEPS_PER_CALL, any_lane, jit, least, load, most, spread, store, where
+from nearkin._runtime import (
+    LANES,
+    STEPS_PER_CALL,
+    Floats,
+    Floats2D,
+    Ints,
+    Ints2D,
+    any_lane,
+    jit,
+    least,
+    load,
+    most,
+    spread,
+    store,
+    where,
+)
 
 # The fields of `progress`. STEPS counts the cells computed, in eights.
 QUERY, PLACE, COUNT, ROW, START, END, STEPS = range(7)
 
+# The steps of all series end to end, and the start and length of each.
+PackedSeries = tuple[Floats2D, Ints, Ints]
+
 
 class Scratch(NamedTuple):
-    tile: ndarray  # (steps * channels, lanes), padded with infinity
-    row: ndarray  # the latest row of D, infinite outside its live factors
-    room: ndarray  # for each column, the value from which a cell is dead
-    band: ndarray  # the least and the greatest j - i
-    places: ndarray  # for each lane, its place among the chosen series
-    shape: ndarray  # the tile's steps, and the least and the greatest j - i that all lanes allow
+    tile: Floats2D  # (steps * channels, lanes), padded with infinity
+    row: Floats2D  # the latest row of D, infinite outside its live factors
+    room: Floats2D  # for each column, the value from which a cell is dead
+    band: Floats2D  # the least and the greatest j - i
+    places: Ints  # for each lane, its place among the chosen series
+    shape: Ints  # the tile's steps, and the least and the greatest j - i that all lanes allow
 
 
 @jit(inner=True)
@@ -105,15 +123,15 @@ def _two_rows(query: ndarray, i: int, start: int, end: int, scratch: Scratch) ->
 
 @jit()
 def warp(
-    queries: tuple[ndarray, ...],
-    envelope: tuple[ndarray, ndarray],
-    series: tuple[ndarray, ...],
-    chosen: ndarray,
-    limits: ndarray,
+    queries: PackedSeries,
+    envelope: tuple[Floats2D, Floats2D],
+    series: PackedSeries,
+    chosen: Ints2D,
+    limits: Floats,
     window: int,
     scratch: Scratch,
-    out: ndarray,
-    progress: ndarray,
+    out: Floats2D,
+    progress: Ints,
 ) -> bool:
     """Squared distances from each query to its row of `chosen` series, or to the only row.
 
@@ -160,7 +178,7 @@ def warp(
 
 @jit(reorder=True)
 def envelope_bounds(
-    lowest: ndarray, highest: ndarray, series: ndarray, starts: ndarray, sizes: ndarray, out: ndarray
+    lowest: Floats, highest: Floats, series: Floats, starts: Ints, sizes: Ints, out: Floats
 ) -> None:
     """The squared distance of each series from one query's envelope. All are flat, step after step."""
     for s in range(len(out)):
@@ -173,7 +191,7 @@ def envelope_bounds(
 
 
 @jit()
-def fill_rows(a: ndarray, b: ndarray, low: int, high: int, table: ndarray, progress: ndarray) -> bool:
+def fill_rows(a: Floats2D, b: Floats2D, low: int, high: int, table: Floats2D, progress: Ints) -> bool:
     """D for one pair, with low <= j - i <= high. Cell (i, j) is at [(i + 1) % len(table), j + 1]."""
     i, work = progress[0], 0
     while i < len(a) and work < STEPS_PER_CALL:

@@ -1,13 +1,12 @@
 """Compiled steps of the distances between sets."""
 
 import numpy as np
-from numpy import ndarray
 
-from nearkin._runtime import jit
+from nearkin._runtime import Floats2D, Ints, UInt32s, jit
 
 
 @jit()
-def count_shared(starts: ndarray, firsts: ndarray, lasts: ndarray, holders: ndarray, out: ndarray) -> None:
+def count_shared(starts: Ints, firsts: Ints, lasts: Ints, holders: UInt32s, out: Floats2D) -> None:
     """Row i's members start at `starts[i]`; member m is in the columns `holders[firsts[m]:lasts[m]]`."""
     for row in range(len(out)):
         counts = out[row]
@@ -19,13 +18,13 @@ def count_shared(starts: ndarray, firsts: ndarray, lasts: ndarray, holders: ndar
 
 @jit()
 def keep_nearest(
-    block: ndarray,
-    owners: ndarray,
+    block: Floats2D,
+    owners: Ints,
     first: int,
-    their_owners: ndarray,
+    their_owners: Ints,
     their_first: int,
-    forward: ndarray,
-    backward: ndarray,
+    forward: Floats2D,
+    backward: Floats2D,
 ) -> None:
     """Lower each member's distance to each set on the other side; both results have a row for each set.
 

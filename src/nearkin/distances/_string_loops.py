@@ -6,7 +6,12 @@ from numpy import ndarray
 from nearkin._runtime import (
     LANES,
     STEPS_PER_CALL,
+    Floats,
+    Floats2D,
+    Ints,
     Lanes,
+    UInt32s,
+    UInt64s2D,
     any_lane,
     as_floats,
     count_ones,
@@ -23,6 +28,9 @@ WORD, SHORT = 64, 31
 # A carry holds a rise in its low half and a fall in its high half, so that a sum counts both.
 _RISE, _HALF, _LOW_HALF = 1, 32, 0xFFFFFFFF
 _TWO_TO_52 = 0x4330000000000000
+
+# The characters of all strings end to end, and the start and length of each.
+PackedStrings = tuple[UInt32s, Ints, Ints]
 
 
 @jit(inline=True)
@@ -97,14 +105,14 @@ def _least_outcome(carries: ndarray, length: int, done: int, longest: int, sizes
 
 @jit()
 def edit_by_bits(
-    strings: tuple[ndarray, ...],
-    order: ndarray,
-    limits: ndarray,
-    texts: tuple[ndarray, ...],
+    strings: PackedStrings,
+    order: Ints,
+    limits: Floats,
+    texts: PackedStrings,
     swaps: bool,
-    scratch: tuple[ndarray, ...],
-    out: ndarray,
-    progress: ndarray,
+    scratch: tuple[UInt64s2D, UInt64s2D, UInt64s2D, Floats2D, Floats2D],
+    out: Floats2D,
+    progress: Ints,
 ) -> bool:
     """Distances with substitutions at cost 1, or with none. One beyond its string's limit may be infinity.
 
@@ -159,14 +167,14 @@ def edit_by_bits(
 
 @jit()
 def edit_by_table(
-    tile: ndarray,
-    sizes: ndarray,
-    texts: tuple[ndarray, ...],
+    tile: Floats2D,
+    sizes: Ints,
+    texts: PackedStrings,
     substitution: float,
     limit: float,
-    row: ndarray,
-    out: ndarray,
-    progress: ndarray,
+    row: Floats2D,
+    out: Floats2D,
+    progress: Ints,
 ) -> bool:
     """Any cost of substitution (Wagner and Fischer 1974). A distance beyond the limit may be infinity."""
     codes, starts, lengths = texts
@@ -197,12 +205,12 @@ def edit_by_table(
 
 @jit()
 def edit_short(
-    strings: tuple[ndarray, ...],
-    order: ndarray,
-    texts: tuple[ndarray, ...],
-    scratch: tuple[ndarray, ...],
-    out: ndarray,
-    progress: ndarray,
+    strings: PackedStrings,
+    order: Ints,
+    texts: PackedStrings,
+    scratch: tuple[UInt64s2D, UInt64s2D, UInt64s2D, Floats2D, Floats2D],
+    out: Floats2D,
+    progress: Ints,
 ) -> bool:
     """Distances with substitutions at cost 1, for strings of at most SHORT places: two share each word.
 

@@ -7,7 +7,10 @@ has the same distances. A keyroot is a root, or a node with a sibling on its lef
 import numpy as np
 from numpy import ndarray
 
-from nearkin._runtime import jit
+from nearkin._runtime import Floats, Floats2D, Int32s, Ints, Ints2D, UInt32s2D, jit
+
+# Starts, labels, sizes, the keyroots' starts, keyroots, and the work on each side.
+PackedTrees = tuple[Ints, Ints2D, UInt32s2D, Ints, Ints2D, Floats2D]
 
 
 @jit(inline=True)
@@ -61,15 +64,15 @@ def _are_equal(labels: ndarray, sizes: ndarray, their_labels: ndarray, their_siz
 
 @jit()
 def edit_distances(
-    ours: tuple[ndarray, ...],
-    rows: ndarray,
-    theirs: tuple[ndarray, ...],
-    columns: ndarray,
-    between: ndarray,
-    forests: ndarray,
-    progress: ndarray,
+    ours: PackedTrees,
+    rows: Ints,
+    theirs: PackedTrees,
+    columns: Ints,
+    between: Int32s,
+    forests: Int32s,
+    progress: Ints,
     steps_left: int,
-    out: ndarray,
+    out: Floats,
 ) -> None:
     """Fill `out` for the pairs (rows[p], columns[p]), until the steps run out.
 

@@ -2,18 +2,18 @@
 
 import numpy as np
 
-from nearkin._runtime import jit
+from nearkin._runtime import Floats, Floats2D, Ints, UInt32s, jit
 
 
 @jit()
 def add_products(
-    starts: np.ndarray,
-    features: np.ndarray,
-    values: np.ndarray,
-    their_starts: np.ndarray,
-    their_rows: np.ndarray,
-    their_values: np.ndarray,
-    block: np.ndarray,
+    starts: Ints,
+    features: UInt32s,
+    values: Floats,
+    their_starts: Ints,
+    their_rows: UInt32s,
+    their_values: Floats,
+    block: Floats2D,
 ) -> None:
     """One side is stored by row and the other by feature, so only shared features cost anything."""
     for row in range(len(block)):

@@ -3,9 +3,9 @@
 import numpy as np
 from numpy import ndarray
 
-from nearkin._runtime import jit
+from nearkin._runtime import Int32s, Ints, Ints2D, jit
 
-Dictionary = tuple[ndarray, ndarray, ndarray]
+Dictionary = tuple[Int32s, Ints, Ints]
 
 _MIX = np.uint64(0x9E3779B97F4A7C15)
 
@@ -50,13 +50,13 @@ def _slot_of(signature: ndarray, digest: np.uint64, dictionary: Dictionary) -> n
 
 @jit()
 def relabel(
-    starts: ndarray,
-    neighbours: ndarray,
-    edge_labels: ndarray,
-    colours: ndarray,
+    starts: Ints,
+    neighbours: Ints,
+    edge_labels: Ints,
+    colours: Ints,
     known: Dictionary,
     fresh: Dictionary,
-    out: ndarray,
+    out: Ints,
 ) -> int:
     """Give each node the number of its signature: its colour, then its sorted (edge label, colour) pairs.
 
@@ -89,14 +89,14 @@ def relabel(
 
 @jit()
 def count_paths(
-    starts: ndarray,
-    neighbours: ndarray,
-    labels: ndarray,
+    starts: Ints,
+    neighbours: Ints,
+    labels: Ints,
     node: int,
-    depths: ndarray,
-    queue: ndarray,
-    counts: ndarray,
-    found: ndarray,
+    depths: Ints,
+    queue: Ints,
+    counts: Ints,
+    found: Ints2D,
     steps_left: int,
 ) -> tuple[int, int]:
     """Search breadth first from each node from `node` on, while steps and room in `found` last.

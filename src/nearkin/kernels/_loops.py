@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from nearkin._runtime import jit
+from nearkin._runtime import Floats, Floats2D, Reals, Reals2D, Singles, Singles2D, jit
 
 _LOG2_E = 1 / math.log(2)
 # Taylor's series of 2^r, highest power first. On |r| <= 1/2 these lengths reach each type's own precision.
@@ -23,9 +23,7 @@ def power_of_two(power: float) -> float:
 
 
 @jit(reorder=True)
-def exp_double(
-    block: np.ndarray, rows: np.ndarray, columns: np.ndarray, rate: float, variance: float
-) -> None:
+def exp_double(block: Floats2D, rows: Floats, columns: Floats, rate: float, variance: float) -> None:
     """block = variance * exp(rate * min(block - rows - columns, 0))."""
     rate *= _LOG2_E
     for i in range(len(block)):
@@ -38,9 +36,7 @@ def exp_double(
 
 
 @jit(reorder=True)
-def exp_single(
-    block: np.ndarray, rows: np.ndarray, columns: np.ndarray, rate: float, variance: float
-) -> None:
+def exp_single(block: Singles2D, rows: Singles, columns: Singles, rate: float, variance: float) -> None:
     """`exp_double` for float32."""
     slope, height = np.float32(rate * _LOG2_E), np.float32(variance)
     zero, lowest = np.float32(0), np.float32(-100)
@@ -59,9 +55,7 @@ def exp_single(
 
 
 @jit()
-def add_by_match(
-    block: np.ndarray, codes: np.ndarray, lanes: np.ndarray, alike: np.ndarray, unlike: np.ndarray
-) -> None:
+def add_by_match(block: Reals2D, codes: Reals2D, lanes: Reals2D, alike: Reals, unlike: Reals) -> None:
     """For each column of categories, add `alike` where the two rows agree on it and `unlike` elsewhere."""
     count = len(lanes)
     for i in range(len(block)):

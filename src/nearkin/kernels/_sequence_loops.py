@@ -3,11 +3,13 @@
 import math
 
 import numpy as np
-from numpy import ndarray
 
 from nearkin._runtime import (
     STEPS_PER_CALL,
+    Floats2D,
+    Ints,
     Lanes,
+    UInt32s,
     as_bits,
     as_floats,
     jit,
@@ -31,14 +33,14 @@ _NOTHING, _LEAST_ALIKE = -1e200, -1e100
 
 @jit()
 def count_subsequences(
-    tile: ndarray,
-    sizes: ndarray,
-    texts: tuple[ndarray, ...],
+    tile: Floats2D,
+    sizes: Ints,
+    texts: tuple[UInt32s, Ints, Ints],
     k: int,
     decay: float,
-    partial: ndarray,
-    out: ndarray,
-    progress: ndarray,
+    partial: Floats2D,
+    out: Floats2D,
+    progress: Ints,
 ) -> bool:
     """The recursion of Lodhi et al. (2002), one character of the text at a time.
 
@@ -78,7 +80,12 @@ def _two_to(whole: Lanes) -> Lanes:
 
 @jit()
 def sum_alignments(
-    tile: ndarray, sizes: ndarray, series: tuple[ndarray, ...], row: ndarray, out: ndarray, progress: ndarray
+    tile: Floats2D,
+    sizes: Ints,
+    series: tuple[Floats2D, Ints, Ints],
+    row: Floats2D,
+    out: Floats2D,
+    progress: Ints,
 ) -> bool:
     """log2 M(n, m), where M(i, j) = s(i, j) (M(i - 1, j - 1) + M(i - 1, j) + M(i, j - 1)).
 

@@ -11,14 +11,15 @@ leaf. Its rank is its place among its siblings, or -1 for a root or leaf.
 
 import math
 
-from numpy import ndarray
+from nearkin._runtime import Floats, Floats2D, Ints, Ints2D, jit
 
-from nearkin._runtime import jit
+# Productions, parents, ranks, weights, firsts, children and factors.
+PackedTrees = tuple[Ints, Ints, Ints, Floats, Ints, Ints, Floats2D]
 
 
 @jit()
 def choose_scales(
-    firsts: ndarray, children: ndarray, decay: float, own: ndarray, exponents: ndarray, factors: ndarray
+    firsts: Ints, children: Ints, decay: float, own: Floats, exponents: Ints, factors: Floats2D
 ) -> None:
     """Work out each node's exponent, and its scaled D(n, n) as `own`.
 
@@ -40,20 +41,20 @@ def choose_scales(
 
 @jit()
 def add_fragments(
-    ours: tuple[ndarray, ...],
-    nodes: ndarray,
-    offsets: ndarray,
-    lows: ndarray,
-    highs: ndarray,
-    theirs: tuple[ndarray, ...],
-    partners: ndarray,
-    columns: ndarray,
+    ours: PackedTrees,
+    nodes: Ints,
+    offsets: Ints,
+    lows: Ints,
+    highs: Ints,
+    theirs: PackedTrees,
+    partners: Ints,
+    columns: Ints,
     decay: float,
-    stack: ndarray,
-    products: ndarray,
-    progress: ndarray,
+    stack: Ints2D,
+    products: Floats,
+    progress: Ints,
     steps_left: int,
-    out: ndarray,
+    out: Floats,
 ) -> None:
     """Add D for each of `nodes` with each of `partners[lows[i]:highs[i]]` to `out[offsets[i] + columns[k]]`.
 

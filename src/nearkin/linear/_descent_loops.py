@@ -4,7 +4,7 @@ import math
 
 from numpy import ndarray
 
-from nearkin._runtime import jit
+from nearkin._runtime import Floats, Floats2D, Ints, UInt32s, UInt64s, jit
 
 
 @jit(inline=True)
@@ -17,12 +17,12 @@ def _best_value(correlation: float, curvature: float, l1: float, floor: float) -
 
 @jit(reorder=True)
 def gram_epochs(
-    gram: ndarray,
-    descent: ndarray,
-    slopes: ndarray,
-    l1: ndarray,
-    ridge: ndarray,
-    floor: ndarray,
+    gram: Floats2D,
+    descent: Floats,
+    slopes: Floats,
+    l1: Floats,
+    ridge: Floats,
+    floor: Floats,
     epochs: int,
     tolerance: float,
 ) -> float:
@@ -48,7 +48,7 @@ def gram_epochs(
 
 
 @jit()
-def gather(gram: ndarray, chosen: ndarray, out: ndarray) -> None:
+def gather(gram: Floats2D, chosen: UInt64s, out: Floats2D) -> None:
     """The upper triangle of the chosen rows and columns."""
     for i in range(len(chosen)):
         line, later, target = gram[chosen[i]], chosen[i:], out[i, i:]
@@ -88,12 +88,12 @@ def _drop_column(factor: ndarray, size: int, column: int) -> None:
 
 @jit()
 def orthant_steps(
-    factor: ndarray,
-    correlation: ndarray,
-    slopes: ndarray,
-    signs: ndarray,
-    active: ndarray,
-    step: ndarray,
+    factor: Floats2D,
+    correlation: Floats,
+    slopes: Floats,
+    signs: Floats,
+    active: Ints,
+    step: Floats,
     most: int,
 ) -> int:
     """Head for the minimum with these signs. A slope that reaches zero stays there, and the rest go on.
@@ -125,13 +125,13 @@ def orthant_steps(
 
 @jit(reorder=True)
 def column_epoch(
-    matrix: tuple[ndarray, ndarray, ndarray],
-    coordinates: tuple[ndarray, ndarray],
-    curvature: tuple[ndarray, ndarray, ndarray],
-    penalty: tuple[ndarray, ndarray, ndarray],
-    descent: ndarray,
-    slopes: ndarray,
-    moved: ndarray,
+    matrix: tuple[Ints, UInt32s, Floats],
+    coordinates: tuple[Ints, Ints],
+    curvature: tuple[Floats2D, Floats2D, Floats],
+    penalty: tuple[Floats, Floats, Floats],
+    descent: Floats,
+    slopes: Floats,
+    moved: Floats2D,
 ) -> float:
     """Update each slope once, from the columns themselves. Gives the worst violation.
 

@@ -4,7 +4,7 @@ import math
 
 from numpy import ndarray
 
-from nearkin._runtime import jit
+from nearkin._runtime import Floats, Floats2D, Ints, Reals2D, jit
 from nearkin.kernels import power_of_two
 
 # Probabilities stop here, so that no product of them is subnormal and slow.
@@ -28,14 +28,14 @@ def _total(values: ndarray) -> float:
 
 @jit()
 def log_loss(
-    scores: ndarray,
-    change: ndarray,
+    scores: Floats2D,
+    change: Floats2D,
     step: float,
-    codes: ndarray,
-    weights: ndarray,
-    probabilities: ndarray,
-    residuals: ndarray,
-    curvature: ndarray,
+    codes: Ints,
+    weights: Floats,
+    probabilities: Floats2D,
+    residuals: Floats2D,
+    curvature: Floats2D,
 ) -> float:
     """The loss at scores + step * change, with its first and (diagonal) second derivative in each score.
 
@@ -80,7 +80,7 @@ def log_loss(
 
 
 @jit(reorder=True)
-def softmax_hessian_times(change: ndarray, probabilities: ndarray, codes: ndarray, weights: ndarray) -> None:
+def softmax_hessian_times(change: Reals2D, probabilities: Floats2D, codes: Ints, weights: Floats) -> None:
     """Overwrite each row's change of scores u with weight * (diag(p) - pp') u."""
     rows, classes = change.shape
     for i in range(rows):

@@ -1,12 +1,10 @@
 """Compiled passes over sparse rows."""
 
-from numpy import ndarray
-
-from nearkin._runtime import jit
+from nearkin._runtime import Floats, Floats2D, Int32s, Ints, UInt32s, jit
 
 
 @jit()
-def compress_rows(values: ndarray, starts: ndarray, columns: ndarray, data: ndarray) -> int:
+def compress_rows(values: Floats2D, starts: Ints, columns: Int32s, data: Floats) -> int:
     """Write the cells that are not zero as CSR and give their count, or -1 if they do not fit."""
     rows, width = values.shape
     count = 0
@@ -22,7 +20,7 @@ def compress_rows(values: ndarray, starts: ndarray, columns: ndarray, data: ndar
 
 
 @jit()
-def add_sparse_gram(starts: ndarray, columns: ndarray, data: ndarray, weights: ndarray, out: ndarray) -> None:
+def add_sparse_gram(starts: Ints, columns: UInt32s, data: Floats, weights: Floats, out: Floats2D) -> None:
     """Add X' diag(weights) X, with each pair of columns on one side of the diagonal only."""
     for i in range(len(weights)):
         if weights[i] == 0:

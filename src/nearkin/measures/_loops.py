@@ -7,7 +7,7 @@ very same number for the same pair.
 import numpy as np
 from numpy import ndarray
 
-from nearkin._runtime import jit
+from nearkin._runtime import Bools, Floats, Floats2D, jit
 
 TILE = 256
 
@@ -69,13 +69,13 @@ def accumulate(
 
 @jit()
 def dense_block(
-    rows: ndarray,
-    transposed: ndarray,
-    weights: ndarray,
-    is_category: ndarray,
+    rows: Floats2D,
+    transposed: Floats2D,
+    weights: Floats,
+    is_category: Bools,
     power: float,
-    scratch: ndarray,
-    out: ndarray,
+    scratch: Floats,
+    out: Floats2D,
 ) -> None:
     for start in range(0, out.shape[1], TILE):
         for i in range(len(rows)):
@@ -86,7 +86,7 @@ def dense_block(
 
 @jit()
 def gower_block(
-    rows: ndarray, transposed: ndarray, weights: ndarray, ranges: ndarray, shared: ndarray, out: ndarray
+    rows: Floats2D, transposed: Floats2D, weights: Floats, ranges: Floats, shared: Floats, out: Floats2D
 ) -> None:
     """A range of 0 marks a column that is compared for equality."""
     for start in range(0, out.shape[1], TILE):

@@ -7,11 +7,14 @@ f(a_j - b_j) - f(a_j) - f(b_j) in the columns that both rows use. An inverted in
 import numpy as np
 from numpy import ndarray
 
-from nearkin._runtime import jit
+from nearkin._runtime import Floats, Floats2D, Ints, jit
 from nearkin.measures._loops import power_norm
 
 # Below this share of F(a) + F(b), cancellation could reach the tolerance for ties.
 _TRUSTED_SHARE = 1e-3
+
+# The starts, columns and values of a CSR matrix.
+SparseRows = tuple[Ints, Ints, Floats]
 
 
 @jit(inline=True)
@@ -64,12 +67,12 @@ def position_of(ascending: ndarray, value: int) -> int:
 
 @jit()
 def sparse_block(
-    first: tuple[ndarray, ...],
-    second: tuple[ndarray, ...],
-    inverted: tuple[ndarray, ...],
-    form: tuple,
-    out: ndarray,
-    sizes: ndarray,
+    first: SparseRows,
+    second: SparseRows,
+    inverted: tuple[Ints, Ints, Ints, Floats],
+    form: tuple[Floats, bool, float, Floats, Floats],
+    out: Floats2D,
+    sizes: Floats,
 ) -> None:
     weights, counts_mismatches, power = form[:3]
     used, starts, rows, values = inverted

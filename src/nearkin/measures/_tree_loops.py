@@ -1,12 +1,10 @@
 """The size and depth of every subtree."""
 
-from numpy import ndarray
-
-from nearkin._runtime import jit
+from nearkin._runtime import Ints, jit
 
 
 @jit()
-def measure_subtrees(parents: ndarray, sizes: ndarray, depths: ndarray) -> None:
+def measure_subtrees(parents: Ints, sizes: Ints, depths: Ints) -> None:
     """For nodes in preorder, where a root's parent is -1. `sizes` starts as ones."""
     for node in range(len(parents)):
         depths[node] = depths[parents[node]] + 1 if parents[node] >= 0 else 0

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy import ndarray
 
-from nearkin._runtime import jit
+from nearkin._runtime import Floats, Floats2D, Ints, Ints2D, jit
 
 # Distances this close, relative to their size, are equal. Decimal inputs such as 1000.1 carry more than
 # one unit of rounding into a difference.
@@ -19,15 +19,15 @@ class Candidates(NamedTuple):
     Rows that find no room are only counted, and `overflow_min` keeps their smallest value.
     """
 
-    smallest: ndarray  # (queries, k), each row a max-heap
-    values: ndarray  # (queries, room)
-    rows: ndarray
-    held: ndarray
-    bound: ndarray
-    slack: ndarray
-    compacted_at: ndarray
-    overflow_min: ndarray
-    overflow_count: ndarray
+    smallest: Floats2D  # (queries, k), each row a max-heap
+    values: Floats2D  # (queries, room)
+    rows: Ints2D
+    held: Ints
+    bound: Floats
+    slack: Floats
+    compacted_at: Floats
+    overflow_min: Floats
+    overflow_count: Ints
     stretch: float
 
 
@@ -71,7 +71,7 @@ def offer(found: Candidates, q: int, value: float, row: int) -> float:
 
 
 @jit()
-def offer_block(found: Candidates, block: ndarray, queries: ndarray, rows: ndarray) -> None:
+def offer_block(found: Candidates, block: Floats2D, queries: Ints, rows: Ints2D) -> None:
     """`rows` numbers the block's cells, in one row if all queries share it."""
     for i in range(len(queries)):
         q, values, own = queries[i], block[i], rows[min(i, len(rows) - 1)]
@@ -82,7 +82,7 @@ def offer_block(found: Candidates, block: ndarray, queries: ndarray, rows: ndarr
 
 
 @jit()
-def gather(found: Candidates, queries: ndarray, starts: ndarray, rows: ndarray, values: ndarray) -> None:
+def gather(found: Candidates, queries: Ints, starts: Ints, rows: Ints, values: Floats) -> None:
     """Concatenate, query after query, the rows that are still within their bounds."""
     end = starts[0] = 0
     for i in range(len(queries)):
@@ -111,7 +111,7 @@ def sort_pairs(values: ndarray, rows: ndarray) -> None:
 
 
 @jit()
-def sort_and_trim(starts: ndarray, rows: ndarray, distances: ndarray, k: int, radius: float) -> None:
+def sort_and_trim(starts: Ints, rows: Ints, distances: Floats, k: int, radius: float) -> None:
     """Keep, in order, each query's rows within the radius and no farther than a tie with the k-th."""
     start = end = 0
     for q in range(len(starts) - 1):

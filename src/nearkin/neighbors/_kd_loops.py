@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy import ndarray
 
-from nearkin._runtime import jit
+from nearkin._runtime import Bools, Floats, Floats2D, Floats3D, Ints, Ints2D, UInt16s, UInt32s, jit
 from nearkin.measures import accumulate, power_norm
 from nearkin.neighbors._collect_loops import Candidates, offer
 
@@ -15,10 +15,10 @@ _SAMPLE = 32
 
 
 class KDArrays(NamedTuple):
-    columns: ndarray  # (columns, rows), rows in tree order
-    rows: ndarray  # their original numbers
-    nodes: ndarray  # (nodes, 3)
-    boxes: ndarray  # (nodes, 2, columns): lowest and highest
+    columns: Floats2D  # (columns, rows), rows in tree order
+    rows: Ints  # their original numbers
+    nodes: Ints2D  # (nodes, 3)
+    boxes: Floats3D  # (nodes, 2, columns): lowest and highest
 
 
 @jit(inline=True)
@@ -70,11 +70,11 @@ def _partition(
 @jit()
 def grow(
     tree: KDArrays,
-    progress: ndarray,
+    progress: Ints,
     leaf_size: int,
-    weights: ndarray,
-    is_category: ndarray,
-    misplaced: ndarray,
+    weights: Floats,
+    is_category: Bools,
+    misplaced: UInt32s,
     work: int,
 ) -> None:
     """Split nodes, breadth first, until done or out of nodes or work. `progress` is (next node, nodes)."""
@@ -154,13 +154,13 @@ def _box_distance(
 @jit()
 def search(
     tree: KDArrays,
-    queries: ndarray,
-    initial: ndarray,
+    queries: Floats2D,
+    initial: Floats,
     first: int,
-    weights: ndarray,
-    is_category: ndarray,
+    weights: Floats,
+    is_category: Bools,
     power: float,
-    scratch: tuple[ndarray, ndarray, ndarray, ndarray],
+    scratch: tuple[Ints, Floats, Floats, Floats],
     max_work: int,
     found: Candidates,
 ) -> tuple[int, int]:
@@ -202,7 +202,7 @@ def search(
 
 
 @jit()
-def locate(tree: KDArrays, queries: ndarray, levels: int, out: ndarray) -> None:
+def locate(tree: KDArrays, queries: Floats2D, levels: int, out: UInt16s) -> None:
     """The turns of each query's way down, as bits. Queries with like bits read the same rows."""
     for q in range(len(queries)):
         node = turns = 0

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy import ndarray
 
-from nearkin._runtime import jit
+from nearkin._runtime import Floats, Floats2D, Ints, Singles, Singles2D, jit
 from nearkin.neighbors._collect_loops import Candidates, offer
 
 _RUN = 32
@@ -21,7 +21,7 @@ def _sum_of_squares(values: ndarray) -> float:
 
 @jit()
 def to_single(
-    values: ndarray, centre: ndarray, stretch: ndarray, sign: float, out: ndarray, squares: ndarray
+    values: Floats2D, centre: Floats, stretch: Floats, sign: float, out: Singles2D, squares: Floats
 ) -> None:
     """Each row becomes [sign * x, |x|^2], with x centred and stretched."""
     d = values.shape[1]
@@ -99,13 +99,13 @@ def _scan(
 
 @jit(allocates=True)
 def screen(
-    queries: ndarray,
-    offsets: ndarray,
+    queries: Singles2D,
+    offsets: Floats,
     squared_unit: float,
-    rows: ndarray,
-    tiles: ndarray,
+    rows: Singles2D,
+    tiles: Ints,
     tile_size: int,
-    scratch: ndarray,
+    scratch: Singles,
     found: Candidates,
 ) -> None:
     """Offer score * squared_unit + offset, one cache-sized matrix product at a time."""
@@ -130,13 +130,13 @@ def _product(one: ndarray, other: ndarray) -> float:
 
 @jit(allocates=True)
 def screen_projected(
-    projected: tuple[ndarray, ndarray, ndarray],
-    queries: ndarray,
-    offsets: ndarray,
+    projected: tuple[Singles2D, Floats, Singles2D],
+    queries: Singles2D,
+    offsets: Floats,
     squared_unit: float,
-    rows: ndarray,
+    rows: Singles2D,
     first_row: int,
-    scratch: ndarray,
+    scratch: Singles,
     found: Candidates,
 ) -> bool:
     """`screen` for the pairs of one tile that their projections allow. If those are many, do nothing."""
@@ -182,13 +182,13 @@ def _offer_allowed(
 
 @jit()
 def recheck(
-    queries: ndarray,
-    initial: ndarray,
-    points: ndarray,
-    weights: ndarray,
-    starts: ndarray,
-    rows: ndarray,
-    out: ndarray,
+    queries: Floats2D,
+    initial: Floats,
+    points: Floats2D,
+    weights: Floats,
+    starts: Ints,
+    rows: Ints,
+    out: Floats,
 ) -> None:
     """Exact squared distances, summed in the same order as everywhere else."""
     for q in range(len(queries)):

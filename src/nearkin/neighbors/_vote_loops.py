@@ -3,7 +3,7 @@
 import numpy as np
 from numpy import ndarray
 
-from nearkin._runtime import jit
+from nearkin._runtime import Bools, Floats, Floats2D, Ints, Ints2D, jit
 from nearkin.neighbors._collect_loops import TIE, sort_pairs
 
 # By this much the winner of a tied vote leads.
@@ -12,14 +12,14 @@ TIE_BREAK = 1e-12
 
 @jit()
 def share_votes(
-    starts: ndarray,
-    rows: ndarray,
-    distances: ndarray,
+    starts: Ints,
+    rows: Ints,
+    distances: Floats,
     k: int,
     exponent: int,
-    slots: ndarray,
-    row_weights: ndarray,
-    votes: ndarray,
+    slots: Floats2D,
+    row_weights: Floats,
+    votes: Floats,
 ) -> None:
     """Each neighbour's share of its query's vote: they add up to 1, or are all 0 if none has weight.
 
@@ -62,7 +62,7 @@ def share_votes(
 
 @jit()
 def average(
-    starts: ndarray, rows: ndarray, votes: ndarray, targets: ndarray, fallback: ndarray, out: ndarray
+    starts: Ints, rows: Ints, votes: Floats, targets: Floats2D, fallback: Floats, out: Floats2D
 ) -> None:
     for q in range(len(out)):
         for j in range(out.shape[1]):
@@ -87,14 +87,14 @@ def _keep_leaders(scores: ndarray, running: ndarray) -> int:
 
 @jit()
 def tally(
-    starts: ndarray,
-    rows: ndarray,
-    distances: ndarray,
-    votes: ndarray,
-    codes: ndarray,
-    prior: ndarray,
-    scratch: tuple[ndarray, ndarray, ndarray, ndarray, ndarray],
-    out: ndarray,
+    starts: Ints,
+    rows: Ints,
+    distances: Floats,
+    votes: Floats,
+    codes: Ints,
+    prior: Floats,
+    scratch: tuple[Bools, Bools, Floats, Floats, Ints],
+    out: Floats2D,
 ) -> None:
     """Class probabilities. A tie goes to the class that leads first, counting outwards from the query, then
     to the class that is commoner in training."""
@@ -129,14 +129,14 @@ def tally(
 
 @jit()
 def clear_winners(
-    starts: ndarray,
-    rows: ndarray,
-    distances: ndarray,
-    codes: ndarray,
-    counts: ndarray,
+    starts: Ints,
+    rows: Ints,
+    distances: Floats,
+    codes: Ints,
+    counts: Ints,
     exponent: int,
-    scores: ndarray,
-    out: ndarray,
+    scores: Floats,
+    out: Ints2D,
 ) -> None:
     """For each of the ascending `counts` of neighbours, the class that wins a vote of unweighted rows.
 
@@ -167,15 +167,15 @@ def clear_winners(
 
 @jit()
 def resolve_close_votes(
-    starts: ndarray,
-    rows: ndarray,
-    distances: ndarray,
-    codes: ndarray,
-    counts: ndarray,
+    starts: Ints,
+    rows: Ints,
+    distances: Floats,
+    codes: Ints,
+    counts: Ints,
     exponent: int,
-    buffers: tuple[ndarray, ndarray, ndarray, ndarray, ndarray],
-    scratch: tuple[ndarray, ndarray, ndarray, ndarray, ndarray],
-    out: ndarray,
+    buffers: tuple[Floats2D, Floats, Floats, Floats, Floats2D],
+    scratch: tuple[Bools, Bools, Floats, Floats, Ints],
+    out: Ints2D,
 ) -> None:
     """Replace each -1 that `clear_winners` left by the winner of the vote in full."""
     no_slots, row_weights, prior, votes, shares = buffers

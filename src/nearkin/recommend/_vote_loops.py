@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy import ndarray
 
-from nearkin._runtime import jit
+from nearkin._runtime import Floats, Floats3D, Ints, jit
 from nearkin.recommend._weight_loops import RatingColumns, RatingLists, WeightBuffers, Weighting, weigh
 
 # Weights this close, relative to their size, are equal.
@@ -18,10 +18,10 @@ Count = int | np.int64
 class NeighborBuffers(NamedTuple):
     """Room for one query's neighbours."""
 
-    strengths: ndarray  # |weight|
-    votes: ndarray  # weight * deviation
-    pool: ndarray
-    spare: ndarray
+    strengths: Floats  # |weight|
+    votes: Floats  # weight * deviation
+    pool: Floats
+    spare: Floats
 
 
 @jit(inner=True)
@@ -106,17 +106,17 @@ def _count_votes(buffers: NeighborBuffers, count: Count, k: int, tally: ndarray)
 
 @jit()
 def tally_queries(
-    rows: ndarray,
-    targets: ndarray,
+    rows: Ints,
+    targets: Ints,
     profiles: RatingLists,
-    own_rows: ndarray,
+    own_rows: Ints,
     voters: RatingLists,
     columns: RatingColumns,
     weighting: Weighting,
-    ks: ndarray,
+    ks: Ints,
     scratch: WeightBuffers,
     buffers: NeighborBuffers,
-    tallies: ndarray,
+    tallies: Floats3D,
 ) -> None:
     """`tallies[query, j]` gets sum(weight * deviation), sum(|weight|) and the number of neighbours.
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy import ndarray
 
-from nearkin._runtime import jit
+from nearkin._runtime import Floats, Floats2D, Ints, UInt32s, jit
 
 # A correlation this small is a rounded 0; as a lone neighbour it would count in full.
 ZERO = 1e-9
@@ -20,17 +20,17 @@ TILE = 480
 class RatingLists(NamedTuple):
     """List j is `members[starts[j]:starts[j + 1]]`, with a value for each member."""
 
-    starts: ndarray
-    members: ndarray
-    values: ndarray
+    starts: Ints
+    members: UInt32s
+    values: Floats
 
 
 class RatingColumns(NamedTuple):
     """Each column's rows. A well-filled one is also `dense[slots[column]]`, with NaN where missing."""
 
     lists: RatingLists
-    slots: ndarray  # -1 for the others
-    dense: ndarray  # ends in a column of NaN
+    slots: Ints  # -1 for the others
+    dense: Floats2D  # ends in a column of NaN
 
 
 class Weighting(NamedTuple):
@@ -42,12 +42,12 @@ class Weighting(NamedTuple):
 
 
 class WeightBuffers(NamedTuple):
-    weights: ndarray  # (rows,), all 0 between uses
-    sums: ndarray  # (4 * rows,): each row's ab, aa, bb and n side by side, all 0 between uses
-    touched: ndarray  # (rows,)
-    tile: ndarray  # (4 * TILE,): all ab, then all aa, all bb, all n
-    dense_slots: ndarray  # (dense columns + 3,)
-    dense_values: ndarray
+    weights: Floats  # (rows,), all 0 between uses
+    sums: Floats  # (4 * rows,): each row's ab, aa, bb and n side by side, all 0 between uses
+    touched: UInt32s  # (rows,)
+    tile: Floats  # (4 * TILE,): all ab, then all aa, all bb, all n
+    dense_slots: Ints  # (dense columns + 3,)
+    dense_values: Floats
 
 
 @jit(inline=True)
@@ -124,7 +124,7 @@ def _weigh_touched(filled: ndarray, lists: RatingLists, weighting: Weighting, sc
 
 @jit()
 def weigh(
-    filled: ndarray, values: ndarray, columns: RatingColumns, weighting: Weighting, scratch: WeightBuffers
+    filled: UInt32s, values: Floats, columns: RatingColumns, weighting: Weighting, scratch: WeightBuffers
 ) -> int:
     """Set `scratch.weights` for the row that has `values` in the columns `filled`.
 

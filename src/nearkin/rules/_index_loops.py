@@ -3,23 +3,24 @@
 from typing import NamedTuple
 
 import numpy as np
-from numpy import ndarray
 
-from nearkin._runtime import jit
+from nearkin._runtime import Floats, Int32s, Ints, UInt32s, UInt64s, jit
 from nearkin.trees import ROW_MASK, Bins, splitmix64
 
 
 class BinIndex(NamedTuple):
     """Each row's bins and each bin's rows. Common bins are left out: they hold whatever the others do not."""
 
-    row_starts: ndarray
-    row_bins: ndarray
-    bin_starts: ndarray
-    bin_rows: ndarray
+    row_starts: Ints
+    row_bins: UInt32s
+    bin_starts: Ints
+    bin_rows: UInt32s
 
 
 @jit()
-def list_occupied(ranked: Bins, entries: ndarray, row_count: int, out: tuple) -> int:
+def list_occupied(
+    ranked: Bins, entries: Ints, row_count: int, out: tuple[Floats, Ints, Int32s, Ints, Ints]
+) -> int:
     """Renumber the bins that hold rows, leaving out the columns that hold only zeros. Returns their number.
 
     `out` takes each new bin's value and first place in `rows`; those rows; and each column's first bin and
@@ -47,7 +48,7 @@ def list_occupied(ranked: Bins, entries: ndarray, row_count: int, out: tuple) ->
 
 
 @jit()
-def hash_rows(bins: Bins, run_starts: ndarray, rows: ndarray, salt: np.uint64, keys: ndarray) -> None:
+def hash_rows(bins: Bins, run_starts: Ints, rows: Int32s, salt: np.uint64, keys: UInt64s) -> None:
     """Add to each key a hash of the row's bins, the same whichever bins are the common ones."""
     base = np.uint64(0)
     for column in range(len(bins.common)):
@@ -63,7 +64,7 @@ def hash_rows(bins: Bins, run_starts: ndarray, rows: ndarray, salt: np.uint64, k
 
 
 @jit()
-def fill_index(bins: Bins, run_starts: ndarray, rows: ndarray, places: ndarray, index: BinIndex) -> None:
+def fill_index(bins: Bins, run_starts: Ints, rows: Int32s, places: Int32s, index: BinIndex) -> None:
     """Index each row under its number in `places`, unless that is negative. `row_starts` comes as zeros."""
     row_starts, row_bins, bin_starts, bin_rows = index
     size = 0
@@ -87,7 +88,7 @@ def fill_index(bins: Bins, run_starts: ndarray, rows: ndarray, places: ndarray, 
 
 
 @jit()
-def fill_column(bins: Bins, index: BinIndex, column: int, cells: ndarray) -> None:
+def fill_column(bins: Bins, index: BinIndex, column: int, cells: UInt32s) -> None:
     """Each row's bin in one column."""
     for row in range(len(cells)):
         cells[row] = bins.common[column]

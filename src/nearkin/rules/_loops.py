@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy import ndarray
 
-from nearkin._runtime import jit
+from nearkin._runtime import Bools, Floats, Floats2D, Int32s, UInt8s, UInt32s, jit
 from nearkin.rules._index_loops import BinIndex
 from nearkin.trees import Bins, splitmix64
 
@@ -19,10 +19,10 @@ class BinWeights(NamedTuple):
     """The weight in each bin during one search. `totals` and `touched` are zero between searches."""
 
     # The negative and the positive weight in each bin, for a whole number of blocks.
-    totals: ndarray
+    totals: Floats2D
     # For each block of bins, whether it holds any weight.
-    touched: ndarray
-    occupied: ndarray
+    touched: Bools
+    occupied: UInt32s
 
 
 class BestCondition(NamedTuple):
@@ -45,7 +45,7 @@ def _held_before(position: float, seed: np.uint64) -> float:
 
 
 @jit()
-def split_weights(rows: ndarray, weights: ndarray, seed: np.uint64, growing: ndarray, held: ndarray) -> None:
+def split_weights(rows: UInt32s, weights: Floats, seed: np.uint64, growing: Floats, held: Floats) -> None:
     """Divide each row's weight between growing and pruning, so that a third of the total is held out.
 
     The cumulative weight is cut into intervals of three units, and a random unit of each is held out.
@@ -62,7 +62,7 @@ def split_weights(rows: ndarray, weights: ndarray, seed: np.uint64, growing: nda
 
 @jit()
 def apply_condition(
-    rows: ndarray, column: ndarray, low: int, high: int, depths: ndarray, chosen: ndarray
+    rows: UInt32s, column: UInt32s, low: int, high: int, depths: UInt32s, chosen: UInt32s
 ) -> int:
     """A row's depth is how many of a rule's first conditions it passes. Add one, on a `column` of bins.
 
@@ -78,7 +78,7 @@ def apply_condition(
 
 
 @jit()
-def select(rows: ndarray, depths: ndarray, level: int, weights: ndarray, chosen: ndarray) -> int:
+def select(rows: UInt32s, depths: UInt32s, level: int, weights: Floats, chosen: UInt32s) -> int:
     """Copy the rows with some weight that reach `level` to `chosen`, which may be `rows`, and count them."""
     count = 0
     for row in rows:
@@ -88,7 +88,7 @@ def select(rows: ndarray, depths: ndarray, level: int, weights: ndarray, chosen:
 
 
 @jit()
-def select_uncovered(rows: ndarray, times_covered: ndarray, chosen: ndarray) -> int:
+def select_uncovered(rows: UInt32s, times_covered: Int32s, chosen: UInt32s) -> int:
     count = 0
     for row in rows:
         chosen[np.uint64(count)] = row
@@ -97,7 +97,7 @@ def select_uncovered(rows: ndarray, times_covered: ndarray, chosen: ndarray) -> 
 
 
 @jit()
-def sum_weights(rows: ndarray, is_positive: ndarray, weights: ndarray, sums: ndarray) -> None:
+def sum_weights(rows: UInt32s, is_positive: UInt8s, weights: Floats, sums: Floats) -> None:
     """Put the rows' negative and positive weight in `sums`."""
     negative, positive = 0.0, 0.0
     for row in rows:
@@ -108,7 +108,7 @@ def sum_weights(rows: ndarray, is_positive: ndarray, weights: ndarray, sums: nda
 
 @jit()
 def sum_weights_by_depth(
-    rows: ndarray, depths: ndarray, is_positive: ndarray, weights: ndarray, totals: ndarray
+    rows: UInt32s, depths: UInt32s, is_positive: UInt8s, weights: Floats, totals: Floats2D
 ) -> None:
     """Add up the negative and the positive weight that reaches each depth."""
     for row in rows:
@@ -152,7 +152,7 @@ def foil_gain(positive: float, negative: float, prior: float, min_positive: floa
 
 
 @jit()
-def cut_between(values: ndarray, below: int, above: int) -> int:
+def cut_between(values: Floats, below: int, above: int) -> int:
     """The first bin past the midpoint of two bins' values."""
     middle = values[below] / 2 + values[above] / 2
     while above - below > 1:
@@ -168,9 +168,9 @@ def cut_between(values: ndarray, below: int, above: int) -> int:
 def best_condition(
     bins: Bins,
     index: BinIndex,
-    rows: ndarray,
-    is_positive: ndarray,
-    weights: ndarray,
+    rows: UInt32s,
+    is_positive: UInt8s,
+    weights: Floats,
     min_positive: float,
     counts: BinWeights,
 ) -> BestCondition:

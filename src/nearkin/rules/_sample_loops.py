@@ -3,7 +3,7 @@
 import numpy as np
 from numpy import ndarray
 
-from nearkin._runtime import jit
+from nearkin._runtime import Floats, UInt8s, UInt32s, jit
 from nearkin.rules._index_loops import BinIndex
 from nearkin.rules._loops import ROUNDING, BestCondition, cut_between, foil_gain
 from nearkin.trees import Bins
@@ -11,14 +11,14 @@ from nearkin.trees import Bins
 
 @jit()
 def sample_rows(
-    rows: ndarray,
-    is_positive: ndarray,
-    weights: ndarray,
-    sums: ndarray,
+    rows: UInt32s,
+    is_positive: UInt8s,
+    weights: Floats,
+    sums: Floats,
     size: int,
     phase: float,
-    sample: ndarray,
-    sample_weights: ndarray,
+    sample: UInt32s,
+    sample_weights: Floats,
 ) -> int:
     """Draw up to `size` positive and `size` negative rows, in proportion to weight. Returns their number.
 
@@ -44,13 +44,13 @@ def sample_rows(
 
 @jit()
 def has_gain(
-    rows: ndarray,
-    column: ndarray,
+    rows: UInt32s,
+    column: UInt32s,
     low: int,
     high: int,
-    is_positive: ndarray,
-    weights: ndarray,
-    sums: ndarray,
+    is_positive: UInt8s,
+    weights: Floats,
+    sums: Floats,
     min_positive: float,
 ) -> bool:
     """Whether a span of a `column` of bins gains on all the rows, and keeps `min_positive` positives."""
@@ -82,10 +82,10 @@ def refine_threshold(
     index: BinIndex,
     found: BestCondition,
     level: int,
-    depths: ndarray,
-    is_positive: ndarray,
-    weights: ndarray,
-    sums: ndarray,
+    depths: UInt32s,
+    is_positive: UInt8s,
+    weights: Floats,
+    sums: Floats,
     min_positive: float,
     reach: tuple[int, float],
 ) -> tuple[int, int]:

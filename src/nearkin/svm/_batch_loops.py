@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from nearkin._runtime import jit
+from nearkin._runtime import Bools2D, Floats, Floats2D, Ints, Ints2D, Reals, Reals2D, Singles, jit
 from nearkin.kernels import exp_single
 from nearkin.svm._rows_loops import gather
 from nearkin.svm._smo_loops import (
@@ -31,13 +31,13 @@ def _products(columns: np.ndarray, row: int, line: np.ndarray) -> None:
 
 @jit()
 def solve_each(
-    matrix: np.ndarray,
-    rbf: tuple | None,
-    chosen: np.ndarray,
-    problems: tuple,
-    settings: tuple,
-    scratch: tuple,
-    out: tuple,
+    matrix: Reals2D,
+    rbf: tuple[float, Ints, Singles] | None,
+    chosen: Ints,
+    problems: tuple[Ints, Ints, Floats, Floats, Floats, float],
+    settings: tuple[Floats, Floats, float, int],
+    scratch: tuple[Reals, Floats, Reals, Ints],
+    out: tuple[Floats2D, Floats2D, Floats2D, Ints2D, Bools2D],
 ) -> None:
     """Solve the `chosen` problems for each of the ascending costs, marking those that finish in their limit.
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from nearkin._runtime import jit, prefetch
+from nearkin._runtime import Floats, Floats2D, Ints, UInt32s, jit, prefetch
 from nearkin.svm._smo_loops import BETA, LOWER, UPPER
 
 # What `progress` keeps between calls.
@@ -43,13 +43,13 @@ def _add(
 
 @jit()
 def coordinate_descent(
-    features: tuple,
-    state: np.ndarray,
-    target: np.ndarray,
-    settings: tuple,
-    order: np.ndarray,
-    weights: np.ndarray,
-    progress: np.ndarray,
+    features: tuple[Ints, UInt32s, Floats, Floats],
+    state: Floats2D,
+    target: Floats,
+    settings: tuple[float, float, float, int],
+    order: Ints,
+    weights: Floats,
+    progress: Floats,
 ) -> tuple[int, bool]:
     """Sweep the active rows in random order, up to `limit` visits. Returns those, and whether it is done.
 

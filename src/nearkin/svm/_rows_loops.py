@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from nearkin._runtime import jit
+from nearkin._runtime import Floats, Ints, Reals2D, jit
 
 
 @jit()
-def gather(matrix: np.ndarray, rows: np.ndarray, columns: np.ndarray, out: np.ndarray) -> None:
+def gather(matrix: Reals2D, rows: Ints, columns: Ints, out: Reals2D) -> None:
     in_order = True
     for j in range(len(columns)):
         in_order &= columns[j] == j
@@ -21,9 +21,7 @@ def gather(matrix: np.ndarray, rows: np.ndarray, columns: np.ndarray, out: np.nd
 
 
 @jit(reorder=True)
-def subtract_rows(
-    matrix: np.ndarray, rows: np.ndarray, amounts: np.ndarray, first: int, gradient: np.ndarray
-) -> None:
+def subtract_rows(matrix: Reals2D, rows: Ints, amounts: Floats, first: int, gradient: Floats) -> None:
     """gradient -= amounts @ matrix[rows], over the columns from `first` on. Two rows a pass."""
     last = first + len(gradient)
     for k in range(0, len(rows), 2):
@@ -35,7 +33,7 @@ def subtract_rows(
 
 
 @jit()
-def extend_block(rows: np.ndarray, members: np.ndarray, old: int, block: np.ndarray) -> None:
+def extend_block(rows: Reals2D, members: Ints, old: int, block: Reals2D) -> None:
     """Give the symmetric `block` of the first `old` members the rows and columns of the others."""
     for i in range(old, len(members)):
         source, line = rows[i], block[i]

@@ -15,7 +15,7 @@ the largest key is then one vector instruction. The ranking is approximate; the 
 
 import numpy as np
 
-from nearkin._runtime import jit
+from nearkin._runtime import Bools, Floats, Floats2D, Ints, Reals, Reals2D, jit
 
 BETA, GRADIENT, LOWER, UPPER, RISE, FALL = range(6)
 
@@ -23,7 +23,7 @@ _LOWEST_KEY = -(1 << 31)
 
 
 @jit()
-def mark_bounds(state: np.ndarray, epsilon: float, first: int, last: int) -> None:
+def mark_bounds(state: Floats2D, epsilon: float, first: int, last: int) -> None:
     """Set RISE and FALL from the multipliers."""
     for t in range(first, last):
         beta = state[BETA, t]
@@ -32,7 +32,7 @@ def mark_bounds(state: np.ndarray, epsilon: float, first: int, last: int) -> Non
 
 
 @jit()
-def extreme_slopes(state: np.ndarray) -> tuple[int, float, float]:
+def extreme_slopes(state: Floats2D) -> tuple[int, float, float]:
     """The row with the highest slope above, that slope, and the lowest slope below."""
     gradient, rise, fall = state[GRADIENT], state[RISE], state[FALL]
     best, top, bottom = 0, -np.inf, np.inf
@@ -44,7 +44,7 @@ def extreme_slopes(state: np.ndarray) -> tuple[int, float, float]:
 
 
 @jit()
-def intercept_of(state: np.ndarray) -> float:
+def intercept_of(state: Floats2D) -> float:
     """The mean slope of the free multipliers; without any, the middle of the range that the others allow."""
     total, count = 0.0, 0
     for t in range(state.shape[1]):
@@ -115,11 +115,11 @@ def _update_pair(state: np.ndarray, i: int, j: int, unclipped: float, epsilon: f
 
 @jit()
 def smo_steps(
-    matrix: np.ndarray,
-    slots: np.ndarray,
-    half_diagonal: np.ndarray,
-    state: np.ndarray,
-    settings: tuple,
+    matrix: Reals2D,
+    slots: Ints,
+    half_diagonal: Reals,
+    state: Floats2D,
+    settings: tuple[float, float, float, int],
     i: int,
 ) -> tuple[int, int, int]:
     """Take at most `limit` steps of SMO.
@@ -167,7 +167,7 @@ def smo_steps(
 
 
 @jit()
-def scale_bounds(state: np.ndarray, target: np.ndarray, ratio: float) -> None:
+def scale_bounds(state: Floats2D, target: Floats, ratio: float) -> None:
     """Widen the bounds by `ratio`, and the multipliers with them if many are at a bound."""
     bounded = used = 0
     for t in range(len(target)):
@@ -183,7 +183,7 @@ def scale_bounds(state: np.ndarray, target: np.ndarray, ratio: float) -> None:
 
 
 @jit()
-def add_violators(state: np.ndarray, places: np.ndarray, members: np.ndarray, count: int, most: int) -> int:
+def add_violators(state: Floats2D, places: Ints, members: Ints, count: int, most: int) -> int:
     """Add up to `most` violators to `members[:count]`, and return the new count. Others have the place -1.
 
     The worst violators resemble each other, so each of several interleaved groups of rows gives its own
@@ -205,7 +205,7 @@ def add_violators(state: np.ndarray, places: np.ndarray, members: np.ndarray, co
 
 
 @jit()
-def find_violating(state: np.ndarray, rows: np.ndarray, out: np.ndarray) -> int:
+def find_violating(state: Floats2D, rows: Ints, out: Ints) -> int:
     """Write the places among `rows` of those that are in some violating pair, and return how many."""
     _, top, bottom = extreme_slopes(state)
     count = 0
@@ -219,13 +219,13 @@ def find_violating(state: np.ndarray, rows: np.ndarray, out: np.ndarray) -> int:
 
 @jit()
 def set_multipliers(
-    state: np.ndarray,
+    state: Floats2D,
     epsilon: float,
-    rows: np.ndarray,
-    beta: np.ndarray,
-    moved: np.ndarray,
-    changes: np.ndarray,
-    is_free: np.ndarray,
+    rows: Ints,
+    beta: Floats,
+    moved: Ints,
+    changes: Floats,
+    is_free: Bools,
 ) -> int:
     """Set the multipliers of `rows`. Describes those that changed, and returns how many."""
     count = 0

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy import ndarray
 
-from nearkin._runtime import jit
+from nearkin._runtime import Floats, Ints, jit
 from nearkin.trees._ranking_loops import sort_keys
 from nearkin.trees._score_loops import (
     ABSOLUTE,
@@ -24,12 +24,12 @@ _MAX_GROUPS_TRIED_IN_FULL = 10
 class CategoryGroups(NamedTuple):
     """The categories that a node has: where their entries start, their sums, and the branch of each."""
 
-    start: ndarray
-    weight: ndarray
-    sums: ndarray
-    branch: ndarray
-    keys: ndarray
-    order: ndarray
+    start: Ints
+    weight: Floats
+    sums: Floats
+    branch: Ints
+    keys: Floats
+    order: Ints
 
 
 @jit(inner=True)

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy import ndarray
 
-from nearkin._runtime import jit
+from nearkin._runtime import Bools, Floats, Floats2D, Int32s, Int32s2D, Ints, Ints2D, UInt32s, jit
 from nearkin.trees._category_loops import CategoryGroups
 from nearkin.trees._median_loops import rank_targets
 from nearkin.trees._random_loops import random_integer
@@ -41,33 +41,33 @@ _TIE_TOLERANCE = 1e-11
 class GrowthState(NamedTuple):
     """What all threads work on. Entries move between the two arrays of `entries` at each level."""
 
-    targets: ndarray
-    weights: ndarray
-    entries: tuple[ndarray, ndarray]
-    entries_of_row: ndarray
-    order: ndarray
-    node_at: ndarray
-    is_used: ndarray
-    links: ndarray
-    bounds: ndarray
+    targets: Floats2D
+    weights: Floats
+    entries: tuple[Ints, Ints]
+    entries_of_row: Int32s
+    order: UInt32s
+    node_at: Int32s
+    is_used: Bools
+    links: Int32s2D
+    bounds: Floats2D
 
 
 class ThreadBuffers(NamedTuple):
     """The working arrays of one thread."""
 
-    candidates: ndarray
-    scores: ndarray
-    slot_of_class: ndarray
-    destination: ndarray
-    spare_rows: ndarray
-    branch_sizes: ndarray
-    branch_weights: ndarray
+    candidates: Ints2D
+    scores: Floats2D
+    slot_of_class: Ints
+    destination: Ints
+    spare_rows: UInt32s
+    branch_sizes: Ints2D
+    branch_weights: Floats
     # (node, category, branch) for the splits on categories.
-    routes: ndarray
+    routes: Ints2D
 
 
 @jit()
-def can_split(rows: ndarray, depth: int, targets: ndarray, settings: GrowthSettings) -> bool:
+def can_split(rows: UInt32s, depth: int, targets: Floats2D, settings: GrowthSettings) -> bool:
     if depth < settings.max_depth and len(rows) >= settings.min_rows_to_split:
         for row in rows:
             for output in range(targets.shape[1]):
@@ -253,7 +253,7 @@ def _make_children(
 
 @jit()
 def grow(
-    stack: ndarray,
+    stack: Ints2D,
     top: int,
     budget: int,
     growth: GrowthState,

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from numpy import ndarray
 
-from nearkin._runtime import jit
+from nearkin._runtime import Floats, Floats3D, Ints, Ints2D, jit
 from nearkin.trees._ranking_loops import sort_keys
 
 # The fields of a rank: its target, then weight and amount for one side of a split and for the whole node.
@@ -18,10 +18,10 @@ _TARGET, _SIDE, _NODE = 0, 1, 3
 class FenwickTrees(NamedTuple):
     """`fenwick` is (outputs, rows, 5) and `rank` (outputs, rows). The others are for sorting."""
 
-    fenwick: ndarray
-    rank: ndarray
-    keys: ndarray
-    order: ndarray
+    fenwick: Floats3D
+    rank: Ints2D
+    keys: Floats
+    order: Ints
 
 
 @jit(inner=True)

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy import ndarray
 
-from nearkin._runtime import jit
+from nearkin._runtime import Bools, Floats, Floats2D, Ints, Ints2D, jit
 from nearkin.trees._walk_loops import RoutingArrays, TableArrays, branch_of, leaf_of
 
 # C4.5 prefers the smaller tree unless the larger is better by this many errors.
@@ -29,7 +29,7 @@ def _meld(first: int, second: int, alpha: ndarray, left: ndarray, right: ndarray
 
 
 @jit()
-def weakest_links(parent: ndarray, saved: ndarray, added: ndarray, alpha: ndarray, heaps: ndarray) -> None:
+def weakest_links(parent: Ints, saved: Floats, added: Ints, alpha: Floats, heaps: Ints2D) -> None:
     """The alpha at which cost-complexity pruning (Breiman et al. 1984) makes each node a leaf or removes it.
 
     A split saves `saved` impurity for `added` more leaves. From the bottom up, it absorbs the splits below
@@ -57,7 +57,7 @@ def weakest_links(parent: ndarray, saved: ndarray, added: ndarray, alpha: ndarra
 
 
 @jit()
-def reduce_error(parent: ndarray, is_leaf: ndarray, losses: ndarray, below: ndarray) -> None:
+def reduce_error(parent: Ints, is_leaf: Bools, losses: Floats, below: Floats) -> None:
     """From the bottom up, make a leaf of each node that then loses no more (Quinlan 1987)."""
     for node in range(len(parent) - 1, -1, -1):
         is_leaf[node] |= losses[node] <= below[node] * (1 + 1e-12)
@@ -75,7 +75,7 @@ def _upper_limit(weight: float, errors: float, z: float) -> float:
 
 
 @jit()
-def expected_errors(counts: ndarray, confidence: float, z: float) -> float:
+def expected_errors(counts: Floats, confidence: float, z: float) -> float:
     """C4.5's upper confidence limit on the errors of a leaf.
 
     Exact with no errors, Wilson's with a continuity correction from one error on, and linear in between.
@@ -112,11 +112,11 @@ def _partition(
 def prune_pessimistically(
     tree: RoutingArrays,
     cells: TableArrays,
-    labels: ndarray,
-    weights: ndarray,
+    labels: Ints,
+    weights: Floats,
     confidence: float,
     z: float,
-    state: tuple,
+    state: tuple[Ints2D, Ints, Ints2D, Ints, Floats2D, Floats2D, Floats, Floats, Bools],
     top: int,
     budget: int,
 ) -> int:
@@ -182,7 +182,7 @@ def prune_pessimistically(
 
 
 @jit()
-def find_parents(tree: RoutingArrays, parent: ndarray) -> None:
+def find_parents(tree: RoutingArrays, parent: Ints) -> None:
     """After pruning, the parent of each node that can be reached. The others keep -2."""
     parent[tree.children[-1]] = -1
     for node in range(len(parent)):

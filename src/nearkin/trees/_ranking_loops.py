@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy import ndarray
 
-from nearkin._runtime import jit
+from nearkin._runtime import Bools, Floats, Floats2D, Int32s, Ints, UInt32s, UInt64s, jit
 
 ROW_MASK = 0xFFFFFFFF
 
@@ -14,13 +14,13 @@ class Bins(NamedTuple):
     """The distinct values of a table's columns, numbered by column and then by value."""
 
     # For each bin: its value, which is infinity for missing values, and its column.
-    value: ndarray
-    column: ndarray
+    value: Floats
+    column: UInt32s
     # For each column, and one past the last: its first bin.
-    start: ndarray
+    start: Ints
     # For each column: the bin whose rows are not listed, or -1; and whether it holds categories.
-    common: ndarray
-    is_category: ndarray
+    common: Ints
+    is_category: Bools
 
 
 @jit(inline=True)
@@ -54,7 +54,7 @@ def sort_keys(keys: ndarray, order: ndarray, count: int) -> None:
 
 
 @jit()
-def copy_columns(values: ndarray, first: int, out: ndarray) -> None:
+def copy_columns(values: Floats2D, first: int, out: Floats2D) -> None:
     """Row j of `out` becomes column `first + j`, with infinity for a missing value and 0.0 for -0.0."""
     for start in range(0, len(values), 64):
         for j in range(len(out)):
@@ -93,14 +93,14 @@ def _number_values(
 
 @jit()
 def rank_cells(
-    cells: ndarray,
-    bits: ndarray,
-    starts: ndarray,
-    rows: ndarray,
+    cells: Floats,
+    bits: UInt64s,
+    starts: Ints,
+    rows: Ints,
     is_sparse: bool,
-    omits: ndarray,
-    scratch: tuple,
-    out: tuple,
+    omits: Bools,
+    scratch: tuple[Int32s, Int32s, Floats, Ints, Ints, Ints],
+    out: tuple[Ints, Floats, Ints, Ints],
 ) -> tuple[int, int]:
     """Rank the columns `cells[starts[j]:starts[j + 1]]`. Returns the numbers of entries and bins written.
 
@@ -138,6 +138,6 @@ def rank_cells(
 
 
 @jit()
-def count_entries(entries: ndarray, per_row: ndarray) -> None:
+def count_entries(entries: Ints, per_row: Int32s) -> None:
     for entry in entries:
         per_row[np.uintp(entry & ROW_MASK)] += 1

@@ -15,7 +15,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy import ndarray
 
-from nearkin._runtime import jit
+from nearkin._runtime import Floats, UInt32s, jit
 from nearkin.trees._median_loops import FenwickTrees, add_to_ranks, clear_ranks, distance_to_median
 from nearkin.trees._ranking_loops import ROW_MASK
 
@@ -42,13 +42,13 @@ class NodeSummary(NamedTuple):
 class NodeSums(NamedTuple):
     """A node's rows, numbered from 0, and the sums of all of them and of those moved to one `side`."""
 
-    slot: ndarray
-    amount: ndarray
-    weight: ndarray
-    total: ndarray
-    side: ndarray
+    slot: UInt32s
+    amount: Floats
+    weight: Floats
+    total: Floats
+    side: Floats
     # x log2 x of whole numbers; empty if some weight is not whole.
-    x_log_x: ndarray
+    x_log_x: Floats
     medians: FenwickTrees | None
 
 

@@ -5,30 +5,30 @@ from typing import NamedTuple
 import numpy as np
 from numpy import ndarray
 
-from nearkin._runtime import jit
+from nearkin._runtime import Bools, Floats, Floats2D, Ints, Ints2D, jit
 
 
 class TableArrays(NamedTuple):
     """A table's values: dense rows of `width` cells, or the arrays of a CSR matrix if that is 0."""
 
-    data: ndarray
+    data: Floats
     width: int
-    starts: ndarray
-    columns: ndarray
+    starts: Ints
+    columns: Ints
 
 
 class RoutingArrays(NamedTuple):
     """The arrays of a `TreeStructure` that lead a row to its leaf."""
 
-    column: ndarray
-    threshold: ndarray
-    missing_branch: ndarray
-    other_branch: ndarray
-    child_start: ndarray
-    children: ndarray
-    route_start: ndarray
-    route_code: ndarray
-    route_branch: ndarray
+    column: Ints
+    threshold: Floats
+    missing_branch: Ints
+    other_branch: Ints
+    child_start: Ints
+    children: Ints
+    route_start: Ints
+    route_code: Ints
+    route_branch: Ints
 
 
 @jit(inner=True)
@@ -65,20 +65,20 @@ def leaf_of(tree: RoutingArrays, cells: TableArrays, node: int, row: int) -> int
 
 
 @jit()
-def find_leaves(tree: RoutingArrays, cells: TableArrays, first: int, leaves: ndarray) -> None:
+def find_leaves(tree: RoutingArrays, cells: TableArrays, first: int, leaves: Ints) -> None:
     for i in range(len(leaves)):
         leaves[i] = leaf_of(tree, cells, np.int64(0), first + i)
 
 
 @jit()
-def find_depths(parent: ndarray, depth: ndarray) -> None:
+def find_depths(parent: Ints, depth: Ints) -> None:
     depth[0] = 0
     for node in range(1, len(parent)):
         depth[node] = depth[parent[node]] + 1
 
 
 @jit()
-def find_stops(parent: ndarray, is_end: ndarray, stop: ndarray) -> None:
+def find_stops(parent: Ints, is_end: Bools, stop: Ints) -> None:
     """For each node, the first on its path that `is_end`, or else itself."""
     stop[0] = 0
     for node in range(1, len(parent)):
@@ -87,15 +87,13 @@ def find_stops(parent: ndarray, is_end: ndarray, stop: ndarray) -> None:
 
 
 @jit()
-def add_upwards(parent: ndarray, sums: ndarray) -> None:
+def add_upwards(parent: Ints, sums: Floats) -> None:
     for node in range(len(parent) - 1, 0, -1):
         sums[parent[node]] += sums[node]
 
 
 @jit()
-def add_along_paths(
-    parent: ndarray, leaves: ndarray, slots: ndarray, amounts: ndarray, sums: ndarray
-) -> None:
+def add_along_paths(parent: Ints, leaves: Ints, slots: Ints2D, amounts: Floats2D, sums: Floats2D) -> None:
     """Row by row, so that a node's sums do not depend, even in rounding, on the splits below it."""
     for row in range(len(leaves)):
         for output in range(slots.shape[1]):
@@ -107,13 +105,13 @@ def add_along_paths(
 
 @jit()
 def add_losses(
-    parent: ndarray,
-    leaves: ndarray,
-    predictions: ndarray,
-    targets: ndarray,
-    weights: ndarray,
+    parent: Ints,
+    leaves: Ints,
+    predictions: Floats2D,
+    targets: Floats2D,
+    weights: Floats,
     power: int,
-    losses: ndarray,
+    losses: Floats,
 ) -> None:
     """What each node would lose on its rows as a leaf: |error| to the power of 0, 1 or 2."""
     for row in range(len(leaves)):
@@ -127,7 +125,7 @@ def add_losses(
 
 
 @jit()
-def list_paths(parent: ndarray, leaves: ndarray, ends: ndarray, nodes: ndarray) -> None:
+def list_paths(parent: Ints, leaves: Ints, ends: Ints, nodes: Ints) -> None:
     for row in range(len(leaves)):
         node, at = leaves[row], ends[row]
         while node >= 0:
