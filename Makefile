@@ -6,12 +6,15 @@ BIN := .venv/bin
 demo: .venv/has-nearkin
 	$(BIN)/nearkin compare sample:wine
 
+# Compiling first spares each of the workers from doing it.
 test: .venv/has-test
+	$(BIN)/nearkin prepare
 	$(BIN)/pytest -q -n 2
 
 # Every alteration of every kind of model file, with bounds checks in compiled code.
 test-altered: .venv/has-test
-	NUMBA_BOUNDSCHECK=1 NUMBA_CACHE_DIR=$(CURDIR)/.bounds_cache $(BIN)/pytest -q -n 2 tests/storage/test_altered_models.py
+	NUMBA_BOUNDSCHECK=1 $(BIN)/nearkin prepare
+	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest -q -n 2 tests/storage/test_altered_models.py
 
 check-wheel:
 	PYTHON=$(PYTHON) scripts/check-install wheel

@@ -5,13 +5,14 @@ import subprocess
 import sys
 import tempfile
 import time
-from pathlib import Path
 
-from benchmarks.harness import race, show, target
+from benchmarks.harness import BASELINE, baseline_environment, race, show, target
 
-NEARKIN = Path(sys.executable).with_name("nearkin")
-FIRST = ["evaluate", "sample:iris", "--learner", "knn"]
-IMPORTS = "import numba, polars, typer, sklearn.datasets, sklearn.model_selection"
+NEARKIN = (sys.executable, "-m", "nearkin")
+EVALUATE = ("evaluate", "sample:iris", "--learner", "knn")
+COMPARE = ("compare", "sample:wine")
+# What that evaluation cannot do without: the compiler, the table, the command line, and the base classes.
+IMPORTS = "import numba, polars, typer, sklearn.base"
 
 
 def seconds(*command, **environment):
@@ -20,24 +21,31 @@ def seconds(*command, **environment):
     return time.perf_counter() - start
 
 
+def cold_seconds(*arguments, **environment):
+    """With an empty compile cache. A first run that is not timed leaves Python's own bytecode on disk."""
+    seconds(*NEARKIN, "describe", "sample:wine", **environment)
+    with tempfile.TemporaryDirectory() as empty:
+        return seconds(*NEARKIN, *arguments, **environment | {"NUMBA_CACHE_DIR": empty})
+
+
 def startup():
     """whole commands, with an empty compile cache and then a warm one"""
-    for arguments, most in ((FIRST, 20), (["compare", "sample:wine"], 45)):
-        with tempfile.TemporaryDirectory() as empty:
-            target(
-                f"seconds for a first {arguments[0]}",
-                seconds(NEARKIN, *arguments, NUMBA_CACHE_DIR=empty),
-                most=most,
-            )
+    with baseline_environment() as earlier:
+        for arguments in (EVALUATE, COMPARE):
+            times = {"nearkin": cold_seconds(*arguments), BASELINE: cold_seconds(*arguments, **earlier)}
+            show(f"{arguments[0]}, cold", times)
+    target(f"a cold compare, as a share of {BASELINE}", times["nearkin"] / times[BASELINE], most=0.6)
+    print(f"  prepare, cold          nearkin {cold_seconds('prepare'):.3f} s", flush=True)
     times, _ = race(
         {
-            "nearkin": lambda: seconds(NEARKIN, *FIRST),
+            "nearkin": lambda: seconds(*NEARKIN, *EVALUATE),
             "imports alone": lambda: seconds(sys.executable, "-c", IMPORTS),
-        }
+        },
+        patience=30,
     )
     show("evaluate, warm", times)
-    target("times the imports", times["nearkin"] / times["imports alone"], most=1.5)
-    target("seconds for --help", min(seconds(NEARKIN, "--help") for _ in range(5)), most=0.5)
+    target("times the imports", times["nearkin"] / times["imports alone"], most=1.15)
+    target("seconds for --help", min(seconds(*NEARKIN, "--help") for _ in range(5)), most=0.5)
 
 
 BENCHMARKS = {"startup": startup}

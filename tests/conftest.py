@@ -4,6 +4,7 @@ from dataclasses import dataclass
 import pytest
 from hypothesis import HealthCheck, settings
 
+from nearkin._runtime.compiler import undeclared_calls
 from nearkin.cli import main
 
 # No deadline, because the first example pays for compilation.
@@ -16,6 +17,14 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("quick")
+
+
+@pytest.fixture(autouse=True)
+def only_declared_signatures():
+    """`nearkin prepare` cannot compile what no annotation declares."""
+    yield
+    found, undeclared_calls[:] = undeclared_calls[:], []
+    assert not found, "compiled code was called with types that its annotations do not declare"
 
 
 @pytest.fixture

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from nearkin._runtime import NearkinError as NearkinError
     from nearkin._runtime import NearkinWarning as NearkinWarning
     from nearkin._runtime import __version__ as __version__
+    from nearkin._runtime import prepare as prepare
     from nearkin.adapt import Transductive as Transductive
     from nearkin.adapt import Transfer as Transfer
     from nearkin.baseline import BaselineClassifier as BaselineClassifier

@@ -4,6 +4,7 @@ model files and the contract tests.
 Classes are named as text and imported on demand, so a command loads only the family that it uses.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
@@ -62,6 +63,15 @@ BY_CLASS_NAME = {entry.class_name: entry for entries in CATALOGUE.values() for e
 
 # Strong on most data, so it wins a comparison unless another is clearly ahead.
 FAVOURITES = {"classification": "svm", "regression": "ridge"}
+
+
+def packages_of(learners: Iterable[object] | None) -> list[str]:
+    """The packages that hold these names or estimators; None stands for those that `compare` tries."""
+    entries = [item for entries in CATALOGUE.values() for item in entries.items()]
+    if learners is None:
+        return [entry.package for _, entry in entries if entry.is_compared]
+    names = {each.lower() if isinstance(each, str) else type(each).__name__ for each in learners}
+    return [entry.package for name, entry in entries if names & {name, entry.class_name}]
 
 
 def _find_entry(name: str, task: str) -> Entry:

@@ -6,9 +6,9 @@ import threading
 from importlib import import_module
 
 import pytest
-from numba.extending import is_jitted
 
-from nearkin._runtime.compiler import PACKAGE, fingerprint
+from nearkin._runtime.cache import PACKAGE, fingerprint
+from nearkin._runtime.compiler import Loop
 from nearkin._runtime.errors import NearkinError
 from nearkin._runtime.files import atomic_write
 from nearkin._runtime.terminal import harmless, one_line
@@ -43,7 +43,7 @@ def test_compiled_code_lives_only_where_the_cache_key_sees_it():
         else:
             homes = [home_of(*each) for each in found]
             assert all(
-                home.endswith(("loops", ".arrays", ".compiler", ".lanes", ".memory")) for home in homes
+                home.endswith(("loops", ".arrays", ".blas", ".compiler", ".lanes", ".memory")) for home in homes
             ), path
 
 
@@ -59,8 +59,8 @@ def test_python_names_no_function_that_has_no_entry_from_python():
             elif name.endswith("loops"):
                 names = re.findall(rf"\b{name}\.(\w+)", path.read_text())
                 used = [getattr(import_module(f"{module}.{name}"), each, None) for each in names]
-            for function in filter(is_jitted, used):
-                assert not function.targetoptions["no_cpython_wrapper"], (path, function)
+            for function in (each for each in used if isinstance(each, Loop)):
+                assert function.is_entry, (path, function)
                 checked += 1
     assert checked > 50
 

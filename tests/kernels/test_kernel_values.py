@@ -138,7 +138,8 @@ def test_laws_diagonals_features_and_refits(kernel):
     options = FitOptions(fitted._fitted.learned)
     refitted = fitted_copy(kernel, fit_measure(kernel, table.take(np.array([3, 4])), options))
     np.testing.assert_allclose(refitted.pairwise(frame), matrix)
-    assert eval(repr(kernel), vars(K).copy()) == kernel == pickle.loads(pickle.dumps(fitted))
+    names = {name: getattr(K, name) for name in K.__all__}
+    assert eval(repr(kernel), names) == kernel == pickle.loads(pickle.dumps(fitted))
 
 
 def test_many_categories_take_no_room():

@@ -28,6 +28,8 @@ if TYPE_CHECKING:
         UInt64s,
         UInt64s2D,
     )
+    from nearkin._runtime.batch import compile_packages, compiling_ahead, prepare
+    from nearkin._runtime.blas import row_products
     from nearkin._runtime.compiler import jit
     from nearkin._runtime.errors import (
         ModelFileError,
@@ -67,7 +69,7 @@ if TYPE_CHECKING:
         store,
         where,
     )
-    from nearkin._runtime.memory import prefetch
+    from nearkin._runtime.memory import prefetch, reshaped
     from nearkin._runtime.progress import Advance, listening, track
     from nearkin._runtime.terminal import harmless, one_line
     from nearkin._runtime.threads import (

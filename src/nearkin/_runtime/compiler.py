@@ -1,72 +1,107 @@
 """The one decorator for compiled code."""
 
 import functools
-import hashlib
-import os
-import re
-import tempfile
-import threading
-import warnings
+import pickle
+import sys
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
+import llvmlite.binding as llvm
 import numba
-import platformdirs
-from numba.core import event
+from numba import _dynfunc, types
+from numba.core.compiler_lock import global_compiler_lock
+from numba.core.registry import CPUDispatcher
+from numba.core.runtime import rtsys
 
-from nearkin._runtime.errors import NearkinWarning, _command_line_wording
-from nearkin._runtime.version import __version__
+from nearkin._runtime import cache
+from nearkin._runtime.imports import import_module
+from nearkin._runtime.signatures import Signature, converts, declared_signatures
 
-PACKAGE = Path(__file__).parent.parent
-_OWN_FILES = ("compiler.py", "lanes.py", "memory.py")
-_decorating = threading.Lock()
+# The calls that no annotation declared. They work, but cannot be compiled ahead, so the tests forbid them.
+undeclared_calls: list[str] = []
 
 
-def fingerprint(package: Path) -> str:
-    """A hash of a package's compiled code, and of all that it may call.
+class Loop(CPUDispatcher):
+    """A compiled function.
 
-    Numba checks only a function's own file, so a callee edited elsewhere would stay stale. Compiled code
-    lives in files named `*loops.py`, which import only compiled code (a test holds them to it).
+    A compiled caller gets its LLVM IR, which is not yet optimised. Python gets machine code, which holds
+    all that the function calls and so is loaded without the compiler.
     """
-    paths = (
-        [package / name for name in _OWN_FILES] if package.name == "_runtime" else package.glob("*loops.py")
-    )
-    sources = b"".join(path.read_bytes() for path in sorted(paths))
-    used = {name.decode() for name in re.findall(rb"^from nearkin\.(\w+)", sources, re.MULTILINE)}
-    below = "".join(fingerprint(package.parent / name) for name in sorted(used - {package.name}))
-    return hashlib.sha256(sources + f"{below}{__version__}".encode()).hexdigest()[:16]
 
+    def __init__(self, function: Callable, options: dict[str, object], is_entry: bool, is_rare: bool) -> None:
+        super().__init__(function, targetoptions=options)
+        self.is_entry, self.is_rare = is_entry, is_rare
+        _, self.package, self.file = function.__module__.split(".")
+        self._machine_code: dict[Signature, bytes] = {}
+        self._loaded: dict[Signature, Callable] = {}
+        # A second entry for the same types would make a call ambiguous.
+        self._known_calls: set[Signature] = set()
 
-@functools.cache
-def _cache_folder(package: str) -> str:
-    """A writable folder for this package's exact code, or "" if there is none."""
-    root = os.environ.get("NUMBA_CACHE_DIR") or platformdirs.user_cache_dir("nearkin")
-    folder = Path(root, f"nearkin-{fingerprint(PACKAGE / package)}")
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=folder).close()
-    except OSError:
-        return ""
-    return str(folder)
+    @functools.cached_property
+    def declared(self) -> list[Signature]:
+        return declared_signatures(self.py_func) if self.is_entry else []
 
+    def cache_path(self, signature: Signature) -> Path:
+        return cache.path_of(self.package, f"{self.file}.{self.__name__}", signature)
 
-class _CompileNotice(event.Listener):
-    """Says why a command is slow. Numba sends this event only when its cache has missed."""
+    def is_ready(self, signature: Signature) -> bool:
+        if signature not in self._machine_code and (code := cache.read(self.cache_path(signature))):
+            self._machine_code[signature] = code
+        return signature in self._machine_code
 
-    def on_start(self, _: event.Event) -> None:
-        if _command_line_wording.get():
-            lasts = (
-                "once; later runs start faster"
-                if _cache_folder("_runtime")
-                else "on every run; set NUMBA_CACHE_DIR to a writable folder"
-            )
-            warnings.warn(f"compiling for this machine, {lasts}", NearkinWarning, stacklevel=1)
+    def get_call_template(self, args: Signature, kws: dict[str, types.Type]) -> tuple:
+        # Numba would compile the function again for each constant that it is called with.
+        return super().get_call_template(tuple(map(types.unliteral, args)), kws)
 
-    def on_end(self, _: event.Event) -> None:
-        pass
+    @global_compiler_lock
+    def compile(self, signature: Signature) -> object:
+        """Numba calls this for a compiled caller."""
+        if signature not in self.overloads:
+            with self._compiling_counter:
+                lowered = import_module("nearkin._runtime.pipeline").lower(self, signature)
+            self.overloads[signature] = lowered
+        return self.overloads[signature].entry_point
 
+    @global_compiler_lock
+    def machine_code(self, signature: Signature) -> bytes:
+        """The code for Python to call. If the cache lacks it, it is compiled and kept there."""
+        if not self.is_ready(signature):
+            self.compile(signature)
+            code = import_module("nearkin._runtime.pipeline").machine_code(self.overloads[signature])
+            cache.write(self.cache_path(signature), code)
+            self._machine_code[signature] = code
+        return self._machine_code[signature]
 
-event.register("numba:compile", _CompileNotice())
+    def _compile_for_args(self, *arguments: object) -> Callable:
+        """Numba calls this when Python passes types that it has not seen yet."""
+        if not self.is_entry:
+            raise TypeError(f"only compiled code may call {self.__name__}")
+        given = tuple(map(numba.typeof, arguments))
+        signature = next((each for each in self.declared if all(map(converts, given, each))), given)
+        if signature not in self.declared:
+            undeclared_calls.append(f"{self.__module__}.{self.__name__}{given}")
+        if not self.is_ready(signature):
+            import_module("nearkin._runtime.batch").compile_with_related(self, signature)
+        with global_compiler_lock:
+            if signature not in self._loaded:
+                self._loaded[signature] = self._load(self.machine_code(signature))
+            if given not in self._known_calls:
+                self._known_calls.add(given)
+                self._insert([each._code for each in given], self._loaded[signature], False)
+        return self._loaded[signature]
+
+    def _load(self, code: bytes) -> Callable:
+        object_code, symbol, environment_symbol, environment = pickle.loads(code)
+        if self.targetoptions["_nrt"]:
+            rtsys.initialize(self.targetctx)
+        codegen = self.targetctx.codegen()
+        engine = codegen._engine._ee
+        engine.add_object_file(llvm.ObjectFileRef.from_data(object_code))
+        engine.finalize_object()
+        codegen.set_env(environment_symbol, environment)
+        module, address = sys.modules[self.__module__], engine.get_function_address(symbol)
+        return _dynfunc.make_function(module, self.__name__, "", address, environment, codegen)
 
 
 def jit(
@@ -75,35 +110,31 @@ def jit(
     cached: bool = True,
     inner: bool = False,
     inline: bool = False,
+    rare: bool = False,
     reorder: bool = False,
 ) -> Callable[[Callable], Callable]:
-    """Compile on first call, without the GIL, and keep the result on disk.
+    """Compile a function, to run without the GIL. If Python calls it, its annotations declare its signatures.
 
     allocates: the function makes arrays. The others skip reference counting, which makes calls cheap.
     cached: False if it takes a user's function, which the cache would not know again.
-    inner: only compiled code may call it, so it needs no entry from Python, which is slow to compile.
-        Inline functions are inner too.
+    inner: only compiled code may call it, with any types. Inline functions are inner too.
     inline: for the small steps of inner loops.
+    rare: everyday work on a table does not call it, so it is not compiled with the rest of its package.
     reorder: sums may be regrouped and fused so that they vectorise. NaN and infinity keep their meaning.
     """
+    options: dict[str, Any] = {
+        "nopython": True,
+        "nogil": True,
+        "error_model": "numpy",
+        "fastmath": {"reassoc", "contract", "nsz"} if reorder else False,
+        "forceinline": inline,
+        "no_cfunc_wrapper": True,
+        "_nrt": allocates,
+    }
 
     def decorate(function: Callable) -> Callable:
-        folder = _cache_folder(Path(function.__code__.co_filename).parent.name)
-        # Numba reads the folder while decorating, so other users of Numba keep their own.
-        with _decorating:
-            theirs, numba.config.CACHE_DIR = numba.config.CACHE_DIR, folder
-            try:
-                return numba.njit(
-                    nogil=True,
-                    cache=cached and bool(folder),
-                    error_model="numpy",
-                    fastmath={"reassoc", "contract", "nsz"} if reorder else False,
-                    forceinline=inline,
-                    no_cfunc_wrapper=True,
-                    no_cpython_wrapper=inner or inline,
-                    _nrt=allocates,
-                )(function)
-            finally:
-                numba.config.CACHE_DIR = theirs
+        if not cached or numba.config.DISABLE_JIT:
+            return numba.jit(**options)(function)
+        return Loop(function, options, is_entry=not (inner or inline), is_rare=rare)
 
     return decorate

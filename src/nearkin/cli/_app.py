@@ -15,7 +15,10 @@ from nearkin._runtime import NearkinError, __version__, command_line_wording, ex
 from nearkin.cli._options import with_option_groups
 from nearkin.cli._output import command_arguments, print_notice
 
-COMMANDS = ("describe", "evaluate", "compare", "train", "predict", "show", "explain", "lab", "recommend")
+COMMANDS = (
+    *("describe", "evaluate", "compare", "train", "predict"),
+    *("show", "explain", "lab", "recommend", "prepare"),
+)
 
 _USER_ERROR, _USAGE_ERROR, _INTERRUPTED, _PIPE_CLOSED = 1, 2, 130, 141
 

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from typing import Any
 
 import nearkin as nk
-from nearkin import data, readers, workflow
+from nearkin import _runtime, data, readers, workflow
 from nearkin._runtime import NearkinError, notify, quoted, unknown
+from nearkin.catalogue import packages_of
 from nearkin.cli._options import FileOptions, LearnerOptions, TargetOptions, ValidationOptions
 from nearkin.cli._output import print_notice
 
@@ -15,6 +17,12 @@ _TRANSFER_SETTINGS = ("trust", "cv")
 
 # The keyword arguments of `evaluate`, `compare` or `train`.
 Arguments = dict[str, Any]
+
+
+def compiling_for(names: list[str]) -> AbstractContextManager[None]:
+    """Other processes compile what these learners lack, while this one imports and reads."""
+    is_choice = not names or "best" in map(str.lower, names)
+    return _runtime.compiling_ahead(packages_of(None if is_choice else names))
 
 
 def parse_settings(texts: list[str] | None) -> data.Params:

@@ -6,7 +6,7 @@ from typer import Option
 
 import nearkin as nk
 from nearkin import workflow
-from nearkin.cli._arguments import TrainingData, fold_count, warn_of_empty_lasso
+from nearkin.cli._arguments import TrainingData, compiling_for, fold_count, warn_of_empty_lasso
 from nearkin.cli._options import (
     DataArgument,
     FileOptions,
@@ -45,9 +45,10 @@ def compare(
     """Tune and rank the learners honestly, and say which to use."""
     check_output(output, path, validation.costs)
     check_output(report, path, validation.costs, output)
-    given = TrainingData.read(path, file, target, group=validation.group)
     names = [*dict.fromkeys(name.strip() for text in learners or () for name in text.split(","))]
-    result = nk.compare(**given.arguments(validation), learners=names or None, folds=fold_count(folds))
+    with compiling_for(names):
+        given = TrainingData.read(path, file, target, group=validation.group)
+        result = nk.compare(**given.arguments(validation), learners=names or None, folds=fold_count(folds))
     warn_of_empty_lasso(result.best_estimator_)
     print_answer(result.to_dict() if as_json else str(result))
     if output is not None:

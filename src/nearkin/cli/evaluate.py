@@ -7,7 +7,13 @@ from typer import Option
 
 import nearkin as nk
 from nearkin import workflow
-from nearkin.cli._arguments import TrainingData, fold_count, learner_arguments, warn_of_empty_lasso
+from nearkin.cli._arguments import (
+    TrainingData,
+    compiling_for,
+    fold_count,
+    learner_arguments,
+    warn_of_empty_lasso,
+)
 from nearkin.cli._options import (
     DataArgument,
     FileOptions,
@@ -36,11 +42,12 @@ def evaluate(
 ) -> None:
     """Test one learner on rows that it has not seen."""
     check_output(report, path, test, validation.costs)
-    given = TrainingData.read(path, file, target, group=validation.group)
-    arguments = learner_arguments(given, learner, validation)
-    held = workflow.read_like(test, given.dataset, given.options) if test else None
-    test_rows = (held.rows, held.y, held.weights) if held else test
-    result = nk.evaluate(**arguments, folds=fold_count(folds), holdout=holdout, test=test_rows)
+    with compiling_for([learner.learner]):
+        given = TrainingData.read(path, file, target, group=validation.group)
+        arguments = learner_arguments(given, learner, validation)
+        held = workflow.read_like(test, given.dataset, given.options) if test else None
+        test_rows = (held.rows, held.y, held.weights) if held else test
+        result = nk.evaluate(**arguments, folds=fold_count(folds), holdout=holdout, test=test_rows)
     result = replace(result, learner=" ".join([learner.learner.lower(), *(learner.settings or ())]))
     warn_of_empty_lasso(result.model)
     print_answer(result.to_dict() if as_json else str(result))

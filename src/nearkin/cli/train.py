@@ -1,12 +1,19 @@
 """nearkin train"""
 
+from contextlib import nullcontext
 from typing import Annotated
 
 from typer import Option
 
 import nearkin as nk
 from nearkin import report, workflow
-from nearkin.cli._arguments import TrainingData, learner_arguments, transfer_arguments, warn_of_empty_lasso
+from nearkin.cli._arguments import (
+    TrainingData,
+    compiling_for,
+    learner_arguments,
+    transfer_arguments,
+    warn_of_empty_lasso,
+)
 from nearkin.cli._options import (
     DataArgument,
     FileOptions,
@@ -36,15 +43,17 @@ def train(
 ) -> None:
     """Fit a learner on all rows and save it. --learner best picks as compare does."""
     check_output(output, path, validation.costs, unlabeled, source)
-    if source is None:
-        given = TrainingData.read(path, file, target, group=validation.group)
-        arguments = learner_arguments(given, learner, validation)
-    else:
-        given, arguments = transfer_arguments(source, path, learner, target, validation, file)
-    if unlabeled is not None:
-        extra = workflow.read_like(unlabeled, given.dataset, given.options, labelled=False)
-        arguments["unlabeled"] = extra.rows
-    model = nk.train(**arguments)
+    # A saved model brings its own learner.
+    with compiling_for([learner.learner]) if source is None else nullcontext():
+        if source is None:
+            given = TrainingData.read(path, file, target, group=validation.group)
+            arguments = learner_arguments(given, learner, validation)
+        else:
+            given, arguments = transfer_arguments(source, path, learner, target, validation, file)
+        if unlabeled is not None:
+            extra = workflow.read_like(unlabeled, given.dataset, given.options, labelled=False)
+            arguments["unlabeled"] = extra.rows
+        model = nk.train(**arguments)
     warn_of_empty_lasso(model)
     workflow.note_origin(model, given.dataset)
     nk.save(model, output)

@@ -4,7 +4,7 @@ import math
 
 from numpy import ndarray
 
-from nearkin._runtime import Floats, Floats2D, Ints, Reals2D, jit
+from nearkin._runtime import Floats, Floats2D, Ints, Reals2D, jit, reshaped
 from nearkin.kernels import power_of_two
 
 # Probabilities stop here, so that no product of them is subnormal and slow.
@@ -62,7 +62,7 @@ def log_loss(
         for k in range(classes):
             shares[k] -= highest
         curvature[i, 0] = top  # kept for the second pass
-    _exponentiate(probabilities.reshape(rows * classes))
+    _exponentiate(reshaped(probabilities, (rows * classes,)))
     for i in range(rows):
         shares, code, weight, top = probabilities[i], codes[i], weights[i], int(curvature[i, 0])
         shares[top] = 0.0

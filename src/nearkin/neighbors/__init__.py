@@ -1,8 +1,13 @@
 """Exact nearest neighbours under any distance."""
 
-from nearkin.neighbors._classifier import KNeighborsClassifier
-from nearkin.neighbors._nearest import NearestNeighbors
-from nearkin.neighbors._regressor import KNeighborsRegressor
-from nearkin.neighbors._voting import NeighborsPredictor
+from typing import TYPE_CHECKING
 
-__all__ = ["KNeighborsClassifier", "KNeighborsRegressor", "NearestNeighbors", "NeighborsPredictor"]
+from nearkin._runtime import lazy_exports
+
+if TYPE_CHECKING:
+    from nearkin.neighbors._classifier import KNeighborsClassifier
+    from nearkin.neighbors._nearest import NearestNeighbors
+    from nearkin.neighbors._regressor import KNeighborsRegressor
+    from nearkin.neighbors._voting import NeighborsPredictor
+else:
+    __getattr__, __all__ = lazy_exports(__name__)

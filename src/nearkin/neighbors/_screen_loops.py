@@ -3,7 +3,7 @@
 import numpy as np
 from numpy import ndarray
 
-from nearkin._runtime import Floats, Floats2D, Ints, Singles, Singles2D, jit
+from nearkin._runtime import Floats, Floats2D, Ints, Singles, Singles2D, jit, row_products
 from nearkin.neighbors._collect_loops import Candidates, offer
 
 _RUN = 32
@@ -97,8 +97,23 @@ def _scan(
                         )
 
 
-@jit(allocates=True)
 def screen(
+    queries: ndarray,
+    offsets: ndarray,
+    squared_unit: float,
+    rows: ndarray,
+    tiles: ndarray,
+    tile_size: int,
+    scratch: ndarray,
+    found: Candidates,
+) -> None:
+    """Offer score * squared_unit + offset, one cache-sized matrix product at a time."""
+    minima = np.empty((2 * found.smallest.shape[1] // _RUN + 1) * _RUN, np.float32)
+    _screen(queries, offsets, squared_unit, rows, tiles, tile_size, scratch, minima, found)
+
+
+@jit()
+def _screen(
     queries: Singles2D,
     offsets: Floats,
     squared_unit: float,
@@ -106,17 +121,16 @@ def screen(
     tiles: Ints,
     tile_size: int,
     scratch: Singles,
+    minima: Singles,
     found: Candidates,
 ) -> None:
-    """Offer score * squared_unit + offset, one cache-sized matrix product at a time."""
     most = len(scratch) // tile_size
-    minima = np.empty((2 * found.smallest.shape[1] // _RUN + 1) * _RUN, np.float32)
     for first_row in tiles:
         tile = rows[first_row : first_row + tile_size]
         for first_query in range(0, len(queries), most):
             some = queries[first_query : first_query + most]
             scores = scratch[: len(some) * len(tile)]
-            np.dot(some, tile.T, scores.reshape((len(some), len(tile))))
+            row_products(some, tile, scores)
             _scan(scores, len(tile), first_row, first_query, offsets, squared_unit, minima, found)
 
 
@@ -128,7 +142,7 @@ def _product(one: ndarray, other: ndarray) -> float:
     return total  # type: ignore[return-value]
 
 
-@jit(allocates=True)
+@jit()
 def screen_projected(
     projected: tuple[Singles2D, Floats, Singles2D],
     queries: Singles2D,
@@ -143,7 +157,7 @@ def screen_projected(
     short_queries, short_offsets, short_rows = projected
     width = len(short_rows)
     scores = scratch[: len(queries) * width]
-    np.dot(short_queries, short_rows.T, scores.reshape((len(queries), width)))
+    row_products(short_queries, short_rows, scores)
     allowed = sampled = 0
     for q in range(0, len(queries), 8):
         limit = _limit(found.bound[q], short_offsets[q], squared_unit)

@@ -1,5 +1,10 @@
 """Ordered lists of if-then rules."""
 
-from nearkin.rules._classifier import RuleClassifier
+from typing import TYPE_CHECKING
 
-__all__ = ["RuleClassifier"]
+from nearkin._runtime import lazy_exports
+
+if TYPE_CHECKING:
+    from nearkin.rules._classifier import RuleClassifier
+else:
+    __getattr__, __all__ = lazy_exports(__name__)

@@ -36,7 +36,9 @@ def find_class(name: str) -> Any:
         return getattr(import_module("sklearn.model_selection"), name)
     package, dot, _ = name.partition(".")
     if dot and package in _MEASURE_PACKAGES:
-        import_module(f"nearkin.{package}")
+        module = import_module(f"nearkin.{package}")
+        for public in module.__all__:  # a package may define its classes only on first use
+            getattr(module, public)
         ours = (cls for cls in _descendants(Measure) if cls.__module__.startswith("nearkin."))
         return next((cls for cls in ours if _measure_name(cls) == name), None)
     if name in BY_CLASS_NAME:

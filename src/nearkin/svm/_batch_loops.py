@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from nearkin._runtime import Bools2D, Floats, Floats2D, Ints, Ints2D, Reals, Reals2D, Singles, jit
+from nearkin._runtime import Bools2D, Floats, Floats2D, Ints, Ints2D, Reals, Reals2D, Singles, jit, reshaped
 from nearkin.kernels import exp_single
 from nearkin.svm._rows_loops import gather
 from nearkin.svm._smo_loops import (
@@ -52,10 +52,10 @@ def solve_each(
     for problem in chosen:
         first, size = starts[problem], starts[problem + 1] - starts[problem]
         members, wanted = rows[first : first + size], target[first : first + size]
-        block, state = cells[: size * size].reshape(size, size), numbers[: 6 * size].reshape(6, size)
+        block, state = reshaped(cells, (size, size)), reshaped(numbers, (6, size))
         half_diagonal, slots, limit = all_diagonals[:size], all_slots[:size], steps_per_row * (size + 50)
         if rbf is not None:
-            columns = rbf[2][: len(matrix) * size].reshape(len(matrix), size)
+            columns = reshaped(rbf[2], (len(matrix), size))
             gather(matrix, rbf[1], members, columns)
         used, largest = 0, 1e-300
         for t in range(size):
