@@ -71,6 +71,7 @@ if TYPE_CHECKING:
     )
     from nearkin._runtime.memory import prefetch, reshaped
     from nearkin._runtime.progress import Advance, listening, track
+    from nearkin._runtime.properties import cached_property
     from nearkin._runtime.terminal import harmless, one_line
     from nearkin._runtime.threads import (
         batches,

@@ -6,16 +6,17 @@ import os
 import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar, copy_context
 from typing import Any, TypeVar
 
 import joblib
 import scipy.linalg  # noqa: F401  (loads the BLAS that compiled code calls, so that the controller sees it)
-from threadpoolctl import ThreadpoolController
+from threadpoolctl import LibController, ThreadpoolController
 
 from nearkin._runtime.errors import NearkinError
 from nearkin._runtime.progress import track
+from nearkin._runtime.properties import cached_property
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -58,12 +59,12 @@ def checkpoint() -> None:
 
 
 class _BlasLimit:
-    """The limit is process-wide, so the first pool sets it and the last one lifts it."""
+    """The limit is process-wide, so the first to enter sets it and the last to leave lifts it."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._holders = 0
-        self._limit = ExitStack()
+        self._lowered: list[tuple[LibController, int]] = []
         if hasattr(os, "register_at_fork"):
             # Another thread may hold the lock, and would never release it in the child.
             lock = self._lock
@@ -71,26 +72,32 @@ class _BlasLimit:
                 before=lock.acquire, after_in_parent=lock.release, after_in_child=lock.release
             )
 
-    @functools.cached_property
-    def _libraries(self) -> ThreadpoolController:
-        return ThreadpoolController().select(user_api="blas")
+    @cached_property
+    def _libraries(self) -> list[LibController]:
+        return ThreadpoolController().select(user_api="blas").lib_controllers
 
-    @contextmanager
-    def held(self) -> Iterator[None]:
+    def __enter__(self) -> None:
         with self._lock:
             if self._holders == 0:
-                self._limit.enter_context(self._libraries.limit(limits=1))
+                # The controller's own `limit` describes every library first, which outlasts a small fit.
+                self._lowered = [(library, library.get_num_threads()) for library in self._libraries]
+                for library in self._libraries:
+                    library.set_num_threads(1)
             self._holders += 1
-        try:
-            yield
-        finally:
-            with self._lock:
-                self._holders -= 1
-                if self._holders == 0:
-                    self._limit.close()
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._holders -= 1
+            if self._holders == 0:
+                for library, threads in self._lowered:
+                    library.set_num_threads(threads)
 
 
-single_threaded_blas = _BlasLimit().held
+_blas_limit = _BlasLimit()
+
+
+def single_threaded_blas() -> AbstractContextManager[None]:
+    return _blas_limit
 
 
 def parallel_map(
@@ -98,7 +105,11 @@ def parallel_map(
 ) -> list[Result]:
     """`work` of each item, in order. A label shows progress."""
     threads = min(thread_count(n_jobs), len(items))
-    with single_threaded_blas(), track(label, len(items)) as advance:
+    if len(items) == 1:
+        checkpoint()
+        with _blas_limit:
+            return [work(items[0])]
+    with _blas_limit, track(label, len(items)) as advance:
 
         def step(item: Item) -> Result:
             checkpoint()
@@ -174,6 +185,8 @@ def _on_threads(step: Callable[[Item], Result], items: Sequence[Item], threads: 
 def batches(count: int, largest: int, n_jobs: int | None = None, smallest: int = 16) -> list[slice]:
     """Even slices of at most `largest` rows, with a few for each thread so that none is left waiting."""
     threads = thread_count(n_jobs)
+    if count <= largest and count < 2 * smallest:
+        return [slice(0, count)]
     pieces = max(-(-count // max(largest, 1)), min(2 * threads if threads > 1 else 1, count // smallest), 1)
     if pieces > 1:
         pieces = min(count, -(-pieces // threads) * threads)

@@ -11,6 +11,8 @@ from nearkin.data import ClassLabels, Data, KindOptions, Learner, Saved, Vector,
 
 
 class _Baseline(Learner):
+    is_light = True
+
     def __init__(self, *, kinds: KindOptions | None = None) -> None:
         self.kinds = kinds
 
@@ -65,8 +67,8 @@ class BaselineClassifier(ClassifierMixin, _Baseline):
 
     def predict(self, X: Data) -> np.ndarray:
         """The commonest class, once for each row."""
-        codes = self.predict_proba(X).argmax(axis=1)
-        return self.classes_[codes]
+        rows = len(self.encode_rows(X))
+        return self.classes_[self.class_prior_.argmax(axis=0, keepdims=True)].repeat(rows)
 
     def summary(self) -> str:
         commonest = self.classes_[self.class_prior_.argmax()]
@@ -107,7 +109,7 @@ class BaselineRegressor(RegressorMixin, _Baseline):
     def fit(self, X: Data, y: Vector, sample_weight: Vector | None = None) -> Self:
         """Take the mean of `y`."""
         table, target, weights = self._training_data(X, y, sample_weight, flat_only=False)
-        self.mean_ = float(np.average(target, weights=weights))
+        self.mean_ = float((target * weights).sum() / weights.sum())
         self._set_columns(table.schema, table.positions)
         return self
 

@@ -6,6 +6,7 @@ import os
 import sys
 import warnings
 from collections.abc import Sequence
+from contextlib import suppress
 from importlib import import_module
 from typing import Annotated
 
@@ -37,7 +38,8 @@ def _root(
     """Classical supervised learning on any kind of data. Start with: nearkin compare sample:wine"""
 
 
-def _app() -> typer.Typer:
+def _app(wanted: str | None = None) -> typer.Typer:
+    """With only the `wanted` command, if that is one: each takes time to import and to build."""
     app = typer.Typer(
         add_completion=False,
         rich_markup_mode=None,
@@ -45,7 +47,7 @@ def _app() -> typer.Typer:
         context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
     )
     app.callback()(_root)
-    for name in COMMANDS:
+    for name in [wanted] if wanted in COMMANDS else COMMANDS:
         app.command(name)(with_option_groups(getattr(import_module(f"nearkin.cli.{name}"), name)))
     return app
 
@@ -59,21 +61,32 @@ def main(arguments: Sequence[str] | None = None) -> int:
             shown.add(str(message))
             print_notice(f"note: {message}")
 
+    statuses: list[int] = []
     if arguments is None:  # the process is ours
         exit_on_signal()
         # The libraries' many objects live to the end, so searching them for garbage only costs time.
         gc.set_threshold(100_000)
-        atexit.register(gc.freeze)
+        atexit.register(_exit_without_teardown, statuses)  # first, so that it runs after the libraries' own
     with command_line_wording(), warnings.catch_warnings():
         warnings.simplefilter("always", UserWarning)
         warnings.showwarning = show_once
-        return _run([*(sys.argv[1:] if arguments is None else arguments)] or ["--help"])
+        statuses.append(_run([*(sys.argv[1:] if arguments is None else arguments)] or ["--help"]))
+    return statuses[0]
+
+
+def _exit_without_teardown(statuses: list[int]) -> None:
+    """Once a command has ended in order, spare it the freeing of two thousand modules."""
+    for status in statuses:
+        for stream in (sys.stdout, sys.stderr):
+            with suppress(OSError, ValueError, AttributeError):  # closed, or never open
+                stream.flush()
+        os._exit(status)
 
 
 def _run(arguments: list[str]) -> int:
     command_arguments.set(arguments)
     try:
-        status = _app()(arguments, prog_name="nearkin", standalone_mode=False)
+        status = _app(arguments[0])(arguments, prog_name="nearkin", standalone_mode=False)
         sys.stdout.flush()
         return status or 0
     except typer.TyperException as error:

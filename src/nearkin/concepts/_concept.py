@@ -1,11 +1,10 @@
 """The hypotheses that fit one class against the rest."""
 
 from collections.abc import Hashable, Iterator, Sequence
-from functools import cached_property
 
 import numpy as np
 
-from nearkin._runtime import checkpoint
+from nearkin._runtime import cached_property, checkpoint
 from nearkin.concepts._boxes import accepts, distance_outside, generalised, halfway_box
 from nearkin.concepts._examples import ExampleBatch, TrainingExamples
 from nearkin.concepts._general import general_boundary

@@ -41,7 +41,7 @@ if TYPE_CHECKING:
         parse_kind,
     )
     from nearkin.data._labels import as_text, check_unicode
-    from nearkin.data._learner import Learner, group_candidates
+    from nearkin.data._learner import PLAIN_TYPES, Learner, group_candidates
     from nearkin.data._left_out import (
         is_identifier,
         report_left_out,
@@ -90,6 +90,15 @@ if TYPE_CHECKING:
         require_two_classes,
     )
     from nearkin.data._tree import Tree
-    from nearkin.data._types import Data, Matrix, Params, SparseMatrix, Vector, is_sparse, to_dense
+    from nearkin.data._types import (
+        Data,
+        Matrix,
+        Params,
+        SparseMatrix,
+        Vector,
+        is_sparse,
+        to_dense,
+        writable_floats,
+    )
 else:
     __getattr__, __all__ = lazy_exports(__name__)

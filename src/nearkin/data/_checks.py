@@ -22,14 +22,16 @@ def check_flag(name: str, value: object) -> None:
 
 def check_number(name: str, value: Any, lowest: float, *, whole: bool = False, above: bool = False) -> None:
     """Require a number of at least `lowest`, or `above` it."""
-    is_number = isinstance(value, Integral if whole else Real) and not isinstance(value, bool)
+    # The abstract classes are slow to ask.
+    is_number = type(value) is int or (type(value) is float and not whole)
+    is_number = is_number or (isinstance(value, Integral if whole else Real) and not isinstance(value, bool))
     if not (is_number and (value > lowest if above else value >= lowest)):
         bound = f"above {lowest}" if above else f"of at least {lowest}"
         raise NearkinError(f"{name} must be a {'whole ' if whole else ''}number {bound}, not {value!r}")
 
 
 def check_finite(name: str, value: object, lowest: float = -math.inf, *, above: bool = False) -> None:
-    if not isinstance(value, Real) or not math.isfinite(value):
+    if not isinstance(value, (float, int, Real)) or not math.isfinite(value):
         raise NearkinError(f"{name} must be a finite number, not {value!r}")
     check_number(name, value, lowest, above=above)
 

@@ -1,12 +1,12 @@
 """A table as a matrix of numbers, for models that add up their columns."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Annotated, Any
 
 import numpy as np
 from scipy import sparse
 
+from nearkin._runtime import cached_property
 from nearkin.data._inputs import object_array
 from nearkin.data._schema import Schema
 from nearkin.data._sparse import scatter_columns
@@ -48,8 +48,12 @@ class Design:
             table, weights = table.take(np.flatnonzero(weights)), weights[weights > 0]
         even = weights is None or (weights == weights[0]).all()
         stats = table.statistics if even else column_statistics(table.values, weights)
-        numbers = np.flatnonzero(~table.is_category)
-        incomplete = np.flatnonzero(table.statistics.count < len(table))
+        numbers = (~table.is_category).nonzero()[0]
+        incomplete = (table.statistics.count < len(table)).nonzero()[0]
+        if len(numbers) == len(table.flat) and not len(incomplete):
+            return cls(
+                table.schema, table.flat, stats.mean.copy(), numbers, np.full(len(numbers), NUMBER_CODE)
+            )
         sources, codes = [numbers], [np.full(len(numbers), NUMBER_CODE)]
         for column in np.flatnonzero(table.is_category).tolist():
             cells = _column(table, column)
@@ -75,7 +79,8 @@ class Design:
     @cached_property
     def category_columns(self) -> np.ndarray:
         """The places in `positions` of the columns of categories."""
-        return np.flatnonzero(np.isin(self.positions, list(self.schema.categories)))
+        categories = list(self.schema.categories)
+        return np.flatnonzero(np.isin(self.positions, categories)) if categories else np.empty(0, np.int64)
 
     def position(self, output: int) -> int:
         """The schema's column that an output comes from."""

@@ -23,7 +23,7 @@ from nearkin._runtime import (
     row_label,
 )
 from nearkin.data._dates import parse_dates, two_digit_year_start
-from nearkin.data._inputs import Input, as_input, category_text, object_array
+from nearkin.data._inputs import Input, as_input, category_text, object_array, plain_matrix
 from nearkin.data._item_text import find_set_separator
 from nearkin.data._items import as_items
 from nearkin.data._kinds import (
@@ -52,6 +52,8 @@ def learn_table(X: Data, kinds: KindOptions | None = None, copy: bool = False) -
     """Training rows as a table with a schema of its own. A table passes through."""
     if isinstance(X, Table):
         return X.with_rest_listed()
+    if kinds is None and (values := plain_matrix(X, copy)) is not None:
+        return _of_numbers(Schema(values.shape[1]), np.arange(values.shape[1]), values)
     if not isinstance(kinds, Mapping | None):
         raise NearkinError(f"kinds must map columns to kinds, like {{'zip': 'category'}}, not {kinds!r}")
     source = as_input(X, copy)
@@ -87,6 +89,12 @@ def learn_table(X: Data, kinds: KindOptions | None = None, copy: bool = False) -
     if (positions := _columns_in_use(source, schema)) is not None:
         return _encode_compact(source, replace(schema, is_compact=True), positions, lambda *_: None)
     return _encode(source, schema, np.arange(width), np.arange(width), lambda *_: None)
+
+
+def _of_numbers(schema: Schema, positions: np.ndarray, values: np.ndarray) -> Table:
+    table = Table(schema, positions, values)
+    table.refuse_infinity()
+    return table
 
 
 def _columns_in_use(source: Input, schema: Schema) -> np.ndarray | None:
@@ -129,6 +137,10 @@ def encode_table(
     if isinstance(X, Table):
         table = X.select(positions, schema.is_compact)
         return table.with_rest_listed() if learning else table
+    reads_all_as_numbers = not schema.kinds and not schema.is_compact and len(positions) == schema.width
+    values = plain_matrix(X, learning) if reads_all_as_numbers else None
+    if values is not None and values.shape[1] == schema.width:
+        return _of_numbers(schema, positions, values)
     source = as_input(X, learning, rows_are_items=schema.width == 1 and _is_sequence_kind(schema.kind(0)))
     # Each format of series and graphs has its own name for the one column.
     is_lone_item = source.shape[1] == schema.width == 1 and schema.kind(0) in (Kind.SERIES, Kind.GRAPH)

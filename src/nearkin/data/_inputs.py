@@ -18,6 +18,7 @@ from nearkin._runtime import NearkinError, listing
 from nearkin.data._graph import is_networkx
 from nearkin.data._kinds import is_gap
 from nearkin.data._labels import as_text, check_unicode, text_column
+from nearkin.data._types import writable_floats
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,13 @@ class Input:
         return Input(self.names, matrix, [column[rows] for column in self.columns], self.is_list)
 
 
+def plain_matrix(X: object, copy: bool = False) -> np.ndarray | None:
+    """X as a table's values, if it is a bare 2-D array of real numbers, which needs no closer look."""
+    if type(X) is not np.ndarray or X.ndim != 2 or X.dtype.kind not in "fiub" or not X.size:
+        return None
+    return X.astype(np.float64, order="C") if copy else writable_floats(X)
+
+
 def as_input(X: Any, copy: bool = False, rows_are_items: bool = False) -> Input:
     """With `rows_are_items`, the rows of a 2-D array are series or sets that happen to be equally long."""
     if isinstance(X, Input):
@@ -56,9 +64,11 @@ def as_input(X: Any, copy: bool = False, rows_are_items: bool = False) -> Input:
     if isinstance(X, pl.LazyFrame):
         X = X.collect()
     _refuse_repeats(getattr(X, "column_names", getattr(X, "columns", ())))
+    if isinstance(X, pl.DataFrame):
+        return Input(_column_names(X.columns), columns=X.get_columns())
     frame = nw.from_native(X, eager_only=True, allow_series=True, pass_through=True)
     if isinstance(frame, nw.DataFrame):
-        return _from_frame(X, frame)
+        return Input(_column_names(frame.columns), columns=[*map(_from_series, frame.iter_columns())])
     if isinstance(frame, nw.Series):
         X = frame.to_numpy() if frame.dtype.is_numeric() else object_array(frame.to_list())
     if not sparse.issparse(X):
@@ -152,13 +162,9 @@ def _refuse_repeats(names: Iterable[object]) -> None:
         raise NearkinError(f"the column name {listing(repeated)} occurs twice; rename one")
 
 
-def _from_frame(native: object, frame: nw.DataFrame) -> Input:
-    labels = list(frame.columns)
+def _column_names(labels: Sequence[object]) -> tuple[str, ...] | None:
     check_unicode(labels, "column name")
-    names = tuple(map(str, labels)) if any(isinstance(label, str) for label in labels) else None
-    if isinstance(native, pl.DataFrame):
-        return Input(names, columns=native.get_columns())
-    return Input(names, columns=[_from_series(series) for series in frame.iter_columns()])
+    return tuple(map(str, labels)) if any(isinstance(label, str) for label in labels) else None
 
 
 def _from_series(series: nw.Series) -> pl.Series:

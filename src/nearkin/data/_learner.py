@@ -1,9 +1,14 @@
 """The base of every estimator."""
 
+import functools
 import html
+import inspect
+import sys
 from collections.abc import Callable, Mapping, Sequence
+from itertools import chain
 from numbers import Real
-from typing import Annotated, Any, ClassVar, Self
+from typing import Annotated, Any, ClassVar, Self, cast
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from sklearn.base import BaseEstimator, clone, is_classifier
@@ -22,6 +27,10 @@ from nearkin.data._state import Saved, State, export_state
 from nearkin.data._table import Table
 from nearkin.data._targets import checked_target, checked_weights, numeric_target
 from nearkin.data._types import Data, Params, Vector
+
+# Values of these types cannot change and hold no estimator, so copies of a learner may share them.
+PLAIN_TYPES = frozenset({type(None), bool, int, float, str})
+_parameter_names: WeakKeyDictionary[type, tuple[str, ...]] = WeakKeyDictionary()
 
 
 class Learner(BaseEstimator):
@@ -60,11 +69,38 @@ class Learner(BaseEstimator):
     origin_: State | None = None
     # Cross-validation encodes X once and passes Tables, unless a learner needs the rows as they came.
     takes_tables = True
+    # A fit on a small table is mostly Python, so cross-validation does not spread such fits over threads.
+    is_light: ClassVar[bool] = False
     # The parameters that trade fit against simplicity. The lab sweeps the first that has `values`.
     complexity_parameters: ClassVar[Mapping[str, ComplexityParameter]] = {}
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "schema_")
+
+    def _check_fitted(self) -> None:
+        """`check_is_fitted`, without building the tags each time."""
+        if not self.__sklearn_is_fitted__():
+            check_is_fitted(self)
+
+    def get_params(self, deep: bool = True) -> Params:
+        """Return the arguments of the constructor by name; with `deep`, those of inner estimators too."""
+        names = _parameter_names.get(type(self))
+        if names is None:  # scikit-learn reads the constructor's signature on every call
+            names = _parameter_names[type(self)] = tuple(super().get_params(deep=False))
+        params = {name: getattr(self, name) for name in names}
+        is_flat = not deep or PLAIN_TYPES.issuperset(map(type, params.values()))
+        return params if is_flat else super().get_params()
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether it is an unfitted learner of nearkin's own, which holds nothing but plain parameters."""
+        state = self.__dict__
+        return state.keys() == _own_parameters(cast(type, type(self))) and PLAIN_TYPES.issuperset(
+            map(type, state.values())
+        )
+
+    def __sklearn_clone__(self) -> Self:
+        return self.shallow_copy({}) if self.is_plain else super().__sklearn_clone__()
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -114,7 +150,7 @@ class Learner(BaseEstimator):
 
         With `learning`, as in `partial_fit`, unseen categories and sparse columns join without a notice.
         """
-        check_is_fitted(self)
+        self._check_fitted()
         return encode_table(X, self.schema_, self.positions_, type(self).__name__, learning=learning)
 
     @property
@@ -168,12 +204,15 @@ class Learner(BaseEstimator):
 
     def with_params(self, candidate: Params) -> Self:
         """An unfitted copy with these parameters changed."""
+        is_known = candidate.keys() <= self.__dict__.keys()
+        if is_known and self.is_plain and PLAIN_TYPES.issuperset(map(type, candidate.values())):
+            return self.shallow_copy(candidate)
         return clone(self).set_params(**clone(candidate, safe=False))
 
     def shallow_copy(self, candidate: Params) -> Self:
         """A quick, shallow copy with other values for some plain parameters."""
         variant = object.__new__(type(self))
-        variant.__dict__.update(self.__dict__ | candidate)
+        variant.__dict__ = self.__dict__ | candidate
         return variant
 
     @available_if(lambda self: hasattr(self, "predict"))
@@ -207,8 +246,18 @@ class Learner(BaseEstimator):
         self._set_columns(schema, positions)
 
 
+@functools.lru_cache(256)
+def _own_parameters(cls: type) -> frozenset[str] | None:
+    """The names of the parameters, unless the class is a user's, which may do what it likes with them."""
+    module = sys.modules.get(cls.__module__)
+    is_own = cls.__module__.startswith("nearkin.") and getattr(module, cls.__qualname__, None) is cls
+    return frozenset(inspect.signature(cls).parameters) if is_own else None
+
+
 def group_candidates(candidates: Sequence[Params], cheap: Sequence[str]) -> list[tuple[Params, list[int]]]:
     """The candidates, by number, that agree on all but the `cheap` parameters, with what they agree on."""
+    if candidates and set(cheap).issuperset(chain(*candidates)):
+        return [({}, list(range(len(candidates))))]
     groups: dict[str, tuple[Params, list[int]]] = {}
     for index, candidate in enumerate(candidates):
         shared = {name: value for name, value in sorted(candidate.items()) if name not in cheap}

@@ -62,6 +62,8 @@ def require_flat_columns(table: Table, who: str, advice: str = "use nearest neig
 
 def report_left_out(table: Table, used: np.ndarray) -> None:
     """Tell the user of the text, identifier and structured columns that a learner passed over."""
+    if not table.items:
+        return
     schema = table.schema
     for kind, what in _ITEM_NAMES.items():
         if positions := [p for p in table.items if p not in used and schema.kind(p) is kind]:

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import numpy as np
 
-from nearkin._runtime import NearkinError
+from nearkin._runtime import NearkinError, cached_property
 from nearkin.data._state import Saved
 from nearkin.data._statistics import ColumnStatistics
 from nearkin.data._table import Table
@@ -31,12 +31,22 @@ class Scaling:
             offset, unit = stats.lowest, stats.highest - stats.lowest
         else:
             offset, unit = stats.mean, stats.deviation
+        if not table.schema.categories and not table.is_sparse:
+            return cls(offset.copy(), np.where(unit == 0, 1, unit))
         fixed = table.is_category
         return cls(np.where(fixed | table.is_sparse, 0, offset), np.where(fixed | (unit == 0), 1, unit))
 
+    @cached_property
+    def _shifts(self) -> bool:
+        return bool(np.count_nonzero(self.offset))
+
+    @cached_property
+    def _stretches(self) -> bool:
+        return bool(np.count_nonzero(self.unit != 1))
+
     def apply(self, table: Table) -> Table:
-        shifts = self.offset.any()
-        if not shifts and (self.unit == 1).all():
+        shifts = self._shifts
+        if not shifts and not self._stretches:
             return table
         if table.is_sparse and not shifts:
             values = table.values.copy()

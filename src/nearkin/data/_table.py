@@ -3,14 +3,13 @@
 import datetime
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from operator import index
 from typing import Annotated, Any
 
 import numpy as np
 from scipy import sparse
 
-from nearkin._runtime import NearkinError, quoted, row_label
+from nearkin._runtime import NearkinError, cached_property, quoted, row_label
 from nearkin.data._inputs import object_array
 from nearkin.data._items import restored_items
 from nearkin.data._kinds import FLAT_KINDS, Kind
@@ -23,6 +22,7 @@ from nearkin.data._types import Matrix, SparseMatrix, is_sparse
 RowIndex = np.ndarray | slice
 
 _EPOCH = datetime.datetime(1970, 1, 1)
+_SMALL_ROWS, _SMALL_CELLS = 400, 10_000
 
 
 def _float_matrix(values: Matrix) -> Matrix:
@@ -67,11 +67,18 @@ class Table:
     times: np.ndarray | None = None
 
     def __len__(self) -> int:
-        return int(self.values.shape[0])
+        return self.values.shape[0]
+
+    @property
+    def is_small(self) -> bool:
+        """Whether a fit on it spends more time in Python than in arithmetic."""
+        values = self.values
+        is_plain = type(values) is np.ndarray and not self.items and not self.schema.is_compact
+        return is_plain and values.shape[0] <= _SMALL_ROWS and values.size <= _SMALL_CELLS
 
     @property
     def is_sparse(self) -> bool:
-        return is_sparse(self.values)
+        return not isinstance(self.values, np.ndarray)
 
     @property
     def is_compact(self) -> bool:
@@ -88,7 +95,8 @@ class Table:
 
     @cached_property
     def is_category(self) -> np.ndarray:
-        return np.isin(self.flat, list(self.schema.categories))
+        categories = self.schema.categories
+        return np.isin(self.flat, list(categories)) if categories else np.zeros(len(self.flat), bool)
 
     @cached_property
     def statistics(self) -> ColumnStatistics:
@@ -110,6 +118,8 @@ class Table:
 
     def select(self, positions: Iterable[int] | np.ndarray, compact: bool = False) -> "Table":
         """Only these columns; or, if `compact`, all columns with only these listed."""
+        if positions is self.flat and not self.items and compact == self.schema.is_compact:
+            return self
         wanted = positions if isinstance(positions, np.ndarray) else np.fromiter(positions, np.int64)
         if not self.items and compact == self.is_compact and np.array_equal(wanted, self.flat):
             return self
@@ -139,6 +149,8 @@ class Table:
 
     def like(self, other: "Table") -> "Table":
         """In the columns of `other`."""
+        if self.flat is other.flat and self.schema is other.schema and not (self.items or other.items):
+            return self
         is_alike = self.is_compact == other.is_compact and np.array_equal(self.positions, other.positions)
         return self if is_alike else self.select(other.positions, other.is_compact)
 
@@ -158,7 +170,8 @@ class Table:
         return replace(self, listed=positions)
 
     def with_values(self, values: Matrix) -> "Table":
-        return replace(self, values=values)
+        others = self.items, self.listed, self.rest, self.shared_values, self.groups, self.times
+        return Table(self.schema, self.flat, values, *others)
 
     def first_cell(self, is_wanted: Callable[[np.ndarray], np.ndarray]) -> str | None:
         """Where `is_wanted(values)` first holds, in words."""
@@ -173,9 +186,13 @@ class Table:
         return f"column {quoted(self.flat_name(columns[0]))}, {row_label(rows[0])}" if len(rows) else None
 
     def refuse_infinity(self) -> None:
-        stats = self.statistics
-        extremes = stats.lowest, stats.highest, () if self.rest is None else self.rest.data
-        if any(np.isinf(values).any() for values in extremes):
+        if self.is_small:
+            has_infinity = bool(np.count_nonzero(np.isinf(self.values)))
+        else:
+            stats = self.statistics
+            extremes = stats.lowest, stats.highest, () if self.rest is None else self.rest.data
+            has_infinity = any(np.isinf(values).any() for values in extremes)
+        if has_infinity:
             raise NearkinError(f"{self.first_cell(np.isinf)} holds infinity; make it a number or a gap")
 
     def cells(self, position: int) -> np.ndarray:

@@ -17,10 +17,14 @@ from nearkin.data._types import Vector, is_sparse
 
 CLASSIFICATION, REGRESSION = TASKS = ("classification", "regression")
 MOST_NUMERIC_CLASSES = 30
+# Up to this many, `np.unique` takes longer to set up than to sort.
+_FEW_LABELS = 1000
 
 
 def as_target(y: object) -> np.ndarray:
     """A vector or table of targets as an array."""
+    if type(y) is np.ndarray and y.ndim in (1, 2):
+        return _numbers_unboxed(y)
     if y is None:
         raise NearkinError("this learner requires y to be passed, but the target y is None")
     if is_sparse(y):
@@ -42,6 +46,8 @@ def _numbers_unboxed(target: np.ndarray) -> np.ndarray:
     if target.dtype != object:
         return target
     types = set(map(type, target.flat))
+    if types == {str}:
+        return target
     if Decimal in types and types <= {Decimal, int, float, type(None)}:
         return _numbers_unboxed(np.frompyfunc(_decimal_as_number, 1, 1)(target))
     is_numeric = all(issubclass(found, int | float | np.number) for found in types)
@@ -55,7 +61,9 @@ def _decimal_as_number(value: Decimal | float | None) -> float:
 
 
 def missing_targets(target: np.ndarray) -> np.ndarray:
-    if target.dtype == object:
+    if target.dtype == object and set(map(type, target.flat)) == {str}:
+        gaps = np.zeros(target.shape, bool)
+    elif target.dtype == object:
         gaps = np.array([is_gap(value) for value in target.flat], dtype=bool).reshape(target.shape)
     else:
         gaps = target != target
@@ -71,9 +79,11 @@ def checked_target(y: Vector | None, rows: int, several: bool = False) -> np.nda
         if target.shape[1] != 1:
             raise NearkinError(f"y should be a 1d array, but its shape is {target.shape}")
         target = ravel_target(target)
+    if target.dtype.kind in "iubU" or (target.dtype.kind == "f" and np.isfinite(target).all()):
+        return target
     if target.dtype.kind == "c":
         raise NearkinError("Complex data not supported: y must hold classes or real numbers")
-    for row in np.flatnonzero(missing_targets(target))[:1]:
+    for row in missing_targets(target).nonzero()[0][:1]:
         raise NearkinError(f"the target is missing (NaN) in {row_label(row)}; fill it or drop the row")
     if target.dtype.kind == "f" and np.isinf(target).any():
         raise NearkinError(f"the target is infinity in {row_label(np.nonzero(np.isinf(target))[0][0])}")
@@ -96,8 +106,13 @@ def encode_classes(target: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             "use a regressor, or give the classes as text"
         )
     if target.dtype != object:
-        distinct, codes = np.unique(target, return_inverse=True)
-        check_unicode(distinct.tolist(), "class")
+        if target.ndim == 1 and 0 < len(target) <= _FEW_LABELS:
+            ordered = np.sort(target)
+            distinct = np.concatenate([ordered[:1], ordered[1:][ordered[1:] != ordered[:-1]]])
+            codes = distinct.searchsorted(target)
+        else:
+            distinct, codes = np.unique(target, return_inverse=True)
+        check_unicode(distinct.tolist() if target.dtype.kind == "U" else (), "class")
         return distinct, codes
     labels = target.tolist()
     try:

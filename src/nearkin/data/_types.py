@@ -73,7 +73,14 @@ Params: TypeAlias = dict[str, Any]
 
 
 def is_sparse(matrix: object) -> "TypeIs[SparseMatrix]":
-    return bool(sparse.issparse(matrix))
+    return type(matrix) is not np.ndarray and bool(sparse.issparse(matrix))
+
+
+def writable_floats(values: np.ndarray) -> np.ndarray:
+    """As compiled code takes them: float64, C-ordered and writable. It copies only if it must."""
+    return (
+        values if values.dtype == np.float64 and values.flags.carray else values.astype(np.float64, order="C")
+    )
 
 
 def to_dense(matrix: Matrix) -> np.ndarray:

@@ -1,9 +1,8 @@
 """Multisets of labels, and how many labels two of them share."""
 
-from functools import cached_property
-
 import numpy as np
 
+from nearkin._runtime import cached_property
 from nearkin.distances._set_loops import count_shared
 from nearkin.measures import LabelCodes, Selection, owners_of, starts_of
 

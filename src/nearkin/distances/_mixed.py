@@ -79,12 +79,12 @@ class _FittedMixed(FittedNorm):
         flag_costs = gap_costs if self.is_sparse else gap_costs[self._has_gaps]
         formula = Norm(
             2.0,
-            np.append(weights / mismatch / mismatch, flag_costs),
-            np.append(table.is_category, np.full(len(flag_costs), not self.is_sparse)),
+            np.concatenate([weights / mismatch / mismatch, flag_costs]),
+            np.concatenate([table.is_category, np.full(len(flag_costs), not self.is_sparse)]),
             takes_root=True,
             factor=self._unit,
             gap_costs=gap_costs,
-            flagged=tuple(np.flatnonzero(self._has_gaps)),
+            flagged=tuple(self._has_gaps.nonzero()[0]),
             rest_weight=for_the_rest(distance.weights),
         )
         self.set_formula(formula)
@@ -94,7 +94,7 @@ class _FittedMixed(FittedNorm):
         if self.is_sparse:
             if np.isnan(matrix.data).any():
                 matrix = self._filled_and_flagged(matrix)
-        elif self._has_gaps.any() or np.isnan(matrix.min()):
+        elif self.formula.flagged or np.isnan(matrix.min()):
             gaps = np.isnan(matrix)
             values = np.hstack([np.where(gaps, self._filling, matrix) / self._unit, gaps[:, self._has_gaps]])
             gaps &= self._may_have_new_gaps

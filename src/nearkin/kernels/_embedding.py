@@ -4,6 +4,7 @@ A category is one axis for each value, of length sqrt(1/2); it is stored as a co
 A gap among numbers is the column's mean, plus the deviation from `learn_columns` along an axis of its own.
 """
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
@@ -18,6 +19,7 @@ GAP = -1
 
 # The rows and the columns of some cells.
 Cells = tuple[np.ndarray, ...]
+_NO_CELLS: Cells = (np.empty(0, np.int64),) * 2
 
 # Beyond this squared length, |a|^2 + |b|^2 - 2 a.b would lose more than 1e-10, so differences are taken.
 _LONGEST_FOR_PRODUCT = 1e6
@@ -178,22 +180,23 @@ class Embedding:
         mean, deviation, filled = (
             np.asarray(learned[name], dtype=np.float64) for name in ("mean", "deviation", "filled")
         )
-        if any(v.shape != table.flat.shape or not np.isfinite(v).all() for v in (mean, deviation, filled)):
+        is_aligned = mean.shape == deviation.shape == filled.shape == table.flat.shape
+        if not (is_aligned and np.isfinite([mean, deviation, filled]).all()):
             raise ValueError("the kernel's fitted values do not fit its columns")
         self.learned, self.is_sparse, self.rest_factor = learned, is_sparse, rest_factor
-        self.numbers, self.categories = np.flatnonzero(~table.is_category), np.flatnonzero(table.is_category)
+        self.numbers, self.categories = (~table.is_category).nonzero()[0], table.is_category.nonzero()[0]
         self.mean, self.deviation = mean[self.numbers], deviation[self.numbers]
         # A column that was empty in training says nothing about any training row.
         self.factors = np.where(filled == 0, 0, factors)[self.numbers]
         self.had_gaps = filled < 1
-        self.flagged = np.flatnonzero(self.had_gaps[self.numbers])
+        self.flagged = self.had_gaps[self.numbers].nonzero()[0]
         self.matches = factors[self.categories] ** 2 / 2
         # A sparse column whose mean exceeds its deviation is over half full, so shifting it costs little.
         self.centre = np.where(np.abs(self.mean) > self.deviation, self.mean, 0) if is_sparse else self.mean
 
     def apply(self, table: Table, centred: bool) -> Embedded:
         values = table.values[:, self.numbers] if len(self.categories) else table.values
-        centre = self.centre if centred else np.zeros_like(self.centre)
+        centre = self.centre if centred else np.zeros(len(self.centre))
         sparse_parts: list[FeatureRows | None] = [None, None, None]
         if (rest := rest_with(table, 0.0)) is not None:
             rest = rest * self.rest_factor
@@ -210,15 +213,19 @@ class Embedding:
             marks.data[np.isin(marks.indices, self.flagged)] = 0
             marks.eliminate_zeros()
             sparse_parts[1] = FeatureRows(marks, squared_norms(marks)) if marks.nnz else None
-        codes = table.dense()[:, self.categories] if len(self.categories) else np.empty((len(table), 0))
-        codes = np.ascontiguousarray(np.where(np.isnan(codes), GAP, codes))
+        codes = np.empty((len(dense), 0))
+        if len(self.categories):
+            codes = table.dense()[:, self.categories]
+            codes = np.ascontiguousarray(np.where(np.isnan(codes), GAP, codes))
         squares = squared_norms(dense) + sum(part.squares for part in sparse_parts if part is not None)
         return Embedded(np.ascontiguousarray(dense), sparse_parts, codes, self.matches, squares / 2)
 
     def _dense_numbers(self, values: np.ndarray, centre: np.ndarray) -> tuple[np.ndarray, Cells]:
         dense = values - centre
-        gaps = np.nonzero(np.isnan(dense if np.isnan(dense.min(initial=0)) else dense[:0]))
-        dense[gaps] = (self.mean - centre)[gaps[1]]
+        gaps = _NO_CELLS
+        if math.isnan(dense.min(initial=0)):
+            gaps = np.nonzero(np.isnan(dense))
+            dense[gaps] = (self.mean - centre)[gaps[1]]
         dense *= self.factors
         return dense, gaps
 

@@ -95,6 +95,8 @@ def gamma_for(table: Table, gamma: float | str | None) -> float:
 
 def column_spreads(table: Table) -> np.ndarray:
     """What each flat column adds, on average, to half the squared `Mixed` distance between two rows."""
+    if not table.schema.categories and (table.statistics.count == len(table)).all():
+        return table.statistics.deviation**2
     learned = learn_columns(table, FitOptions())
     filled = learned["filled"]
     spreads = table.statistics.deviation**2 * filled

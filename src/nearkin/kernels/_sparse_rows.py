@@ -1,10 +1,9 @@
 """Sparse rows and their inner products."""
 
-from functools import cached_property
-
 import numpy as np
 from scipy import sparse
 
+from nearkin._runtime import cached_property
 from nearkin.data import Matrix, RowIndex, SparseMatrix, drop_unused_columns
 from nearkin.kernels._feature_loops import add_products
 

@@ -7,7 +7,6 @@ from typing import Annotated, Any, ClassVar, Self
 
 import numpy as np
 import polars as pl
-from sklearn.utils.validation import check_is_fitted
 
 from nearkin._runtime import NearkinError, counted, listing, quietly, thread_count
 from nearkin.data import (
@@ -59,6 +58,7 @@ class LinearModel(Learner):
 
     # The parameter that sets the penalty's strength.
     _STRENGTH: ClassVar[str]
+    is_light = True
 
     fit_intercept: bool = True
     basis: Basis | None = None
@@ -145,7 +145,7 @@ class LinearModel(Learner):
         options = TermOptions(self.basis, self.scale, bool(self.fit_intercept), penalised)
         columns, rows = (
             StandardisedTerms.learn(table.without_items(), weights, options),
-            np.flatnonzero(weights),
+            weights.nonzero()[0],
         )
         return PreparedData(columns, targets[rows], rows, attributes)
 
@@ -185,15 +185,17 @@ class LinearModel(Learner):
                 data = model._prepare(table, y, weights, penalised)
                 solver = next(iter(alike.values())).shallow_copy(data.attributes)
                 solutions = solver._solve(data, list(alike.values()))
-                scores = data.columns.terms.scores(queries, np.hstack([s.coefficients for s in solutions]))
-                for member, part in zip(alike, np.hsplit(scores, len(alike))):
-                    answers[member] = solver._answer(part, method)
+                coefficients = np.concatenate([solution.coefficients for solution in solutions], axis=1)
+                scores = data.columns.terms.scores(queries, coefficients)
+                parts = scores.reshape(len(scores), len(alike), scores.shape[1] // len(alike))
+                for place, member in enumerate(alike):
+                    answers[member] = solver._answer(parts[:, place], method)
         return [answers[index] for index in range(len(candidates))]
 
     @property
     def _coefficients(self) -> np.ndarray:
         """In the user's units, the intercept first."""
-        check_is_fitted(self)
+        self._check_fitted()
         return self._terms.in_user_units(self._solution.coefficients)
 
     def _squeezed(self, values: np.ndarray) -> np.ndarray:
@@ -213,7 +215,7 @@ class LinearModel(Learner):
         return self._squeezed(self._terms.of_missing(slopes)).T
 
     def _detail(self, name: str) -> np.ndarray:
-        check_is_fitted(self)
+        self._check_fitted()
         if name not in self._solution.details:
             raise AttributeError(f"this fit has no {name}")
         return self._solution.details[name]
@@ -225,7 +227,7 @@ class LinearModel(Learner):
         Without categories or a basis there is one for each column, and `gap_coef_` has the coefficients of
         the indicators of missing values.
         """
-        check_is_fitted(self)
+        self._check_fitted()
         terms = self._terms
         return np.array(terms.names(), dtype=object) if terms.basis else terms.design.coef_names()
 

@@ -5,7 +5,6 @@ import math
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from numbers import Integral
 from typing import Annotated, Self
 
@@ -13,7 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from nearkin._runtime import NearkinError, counted, quoted, row_label, setting, unknown
+from nearkin._runtime import NearkinError, cached_property, counted, quoted, row_label, setting, unknown
 from nearkin.data import Saved, SparseMatrix
 
 MAX_TERMS = 50_000

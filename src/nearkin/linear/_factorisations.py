@@ -7,13 +7,12 @@ Problems, chapter 2).
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 from scipy import linalg
 from scipy.linalg import lapack
 
-from nearkin._runtime import single_threaded_blas
+from nearkin._runtime import cached_property, single_threaded_blas
 from nearkin.linear._matrix import CentredMatrix, row_chunks
 
 # Normal equations with this reciprocal condition number keep about nine digits.

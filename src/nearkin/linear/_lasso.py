@@ -6,11 +6,11 @@ gap, which bounds the distance to the minimum (Massias, Gramfort and Salmon 2018
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 from scipy import sparse
 
+from nearkin._runtime import cached_property
 from nearkin.data import Matrix, is_sparse, to_dense
 from nearkin.linear._descent import MAX_COLUMN_ROUNDS, ColumnQuadratic, Penalty, descend_gram, working_set
 from nearkin.linear._matrix import MAX_GRAM_SIZE, CentredMatrix

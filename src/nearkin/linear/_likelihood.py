@@ -1,11 +1,10 @@
 """The weighted log loss of scores X B + offset, and its derivatives in B, which is (columns, scores)."""
 
 from collections.abc import Callable
-from functools import cached_property
 
 import numpy as np
 
-from nearkin._runtime import checkpoint, parallel_map
+from nearkin._runtime import cached_property, checkpoint, parallel_map
 from nearkin.data import Matrix, is_sparse, to_dense
 from nearkin.linear._likelihood_loops import log_loss, softmax_hessian_times
 from nearkin.linear._matrix import gram, row_chunks

@@ -1,5 +1,6 @@
 """Classification by linear log odds."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Self
@@ -141,7 +142,7 @@ class LogisticRegression(ClassifierMixin, LinearModel):
 
     @property
     def _is_penalised(self) -> bool:
-        return self.penalty not in (None, "none") and bool(np.isfinite(self.C))
+        return self.penalty not in (None, "none") and math.isfinite(self.C)
 
     @property
     def _l1_share(self) -> float:
@@ -156,7 +157,7 @@ class LogisticRegression(ClassifierMixin, LinearModel):
         return codes, weights, {"classes_": classes}
 
     def _solve(self, data: PreparedData, variants: Sequence[Self]) -> list[Solution]:
-        present, codes = np.unique(data.targets, return_inverse=True)
+        present, codes = encode_classes(data.targets)
         scored = present if len(self.classes_) > 2 else np.zeros(1, np.int64)
         columns, offset = data.columns, data.offset
         offsets = np.zeros((len(codes), len(scored))) if offset is None else offset[data.rows][:, scored]
@@ -190,9 +191,9 @@ class LogisticRegression(ClassifierMixin, LinearModel):
     def _joined(self, fits: Sequence[LogisticFit], scored: np.ndarray) -> Solution:
         coefficients = np.zeros((len(fits[0].coefficients), len(self._scored_classes)))
         coefficients[0] = _ABSENT_CLASS_SCORE
-        found = np.hstack([fit.coefficients for fit in fits])
+        found = np.concatenate([fit.coefficients for fit in fits], axis=1)
         # A pair's log odds are shared between its classes.
-        share = np.array([-0.5, 0.5]) if found.shape[1] < len(scored) else np.ones(1)
+        share = np.array([-0.5, 0.5]) if found.shape[1] < len(scored) else 1.0
         coefficients[:, scored] = found * share
         known, errors = [fit.std_errors for fit in fits if fit.std_errors is not None], None
         if known:

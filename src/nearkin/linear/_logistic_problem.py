@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import linalg
 
+from nearkin.data import to_dense
 from nearkin.linear._descent import jittered_cholesky
 from nearkin.linear._factorisations import ridge_axes, safe_cholesky, thin_svd
 from nearkin.linear._least_squares import can_factorise
@@ -13,6 +14,7 @@ from nearkin.linear._likelihood import Likelihood
 from nearkin.linear._matrix import MAX_GRAM_SIZE, CentredMatrix, StandardisedTerms
 from nearkin.linear._newton import NewtonResult, NewtonSolver, definite_hessian
 from nearkin.linear._proximal import ProximalNewton
+from nearkin.linear._small_newton import is_small_problem, minimise_together
 from nearkin.linear._solution import standard_errors
 
 # With at least this penalty on each standardised column, the Hessian is well enough conditioned as it is.
@@ -41,10 +43,8 @@ class LogisticProblem:
         self._axes: np.ndarray | None = None
         self._is_smooth, weakest = not l1_ratio, min(strengths)
         self._has_errors = not weakest
-        if (
-            self._is_smooth
-            and weakest * self._ridge.min(initial=np.inf if weakest else 0) < _WELL_POSED_RIDGE
-        ):
+        self._is_well_posed = weakest * self._ridge.min(initial=np.inf if weakest else 0) >= _WELL_POSED_RIDGE
+        if self._is_smooth and not self._is_well_posed:
             self._whiten(weakest)
         if self._axes is None:
             self._matrix, self._remainder = columns.values(ones=columns.intercept, compress=True)
@@ -76,14 +76,21 @@ class LogisticProblem:
     def fit(self, codes: np.ndarray, offset: np.ndarray, n_jobs: int | None) -> list[LogisticFit]:
         """For each strength. `offset` has one column for two classes, and for softmax one for each class."""
         columns, scores = self._columns, offset.shape[1]
-        likelihood = Likelihood(self._matrix, codes, columns.shares, offset, n_jobs)
-        slopes = np.zeros((likelihood.width, scores))
-        if columns.intercept and not offset.any():
+        slopes = np.zeros((self._matrix.shape[1], scores))
+        has_offset, strengths = offset.any(), sorted(set(self._strengths), reverse=True)
+        if columns.intercept and not has_offset:
             priors = np.log(np.bincount(codes, columns.shares))
             slopes[-1] = priors[1] - priors[0] if scores == 1 else priors - priors.mean()
-        l1, ridge = (np.append(weights, [0.0] * columns.intercept) for weights in (self._l1, self._ridge))
+        l1, ridge = (np.concatenate([each, [0.0] * columns.intercept]) for each in (self._l1, self._ridge))
+        is_plain = self._is_smooth and self._is_well_posed and not has_offset
+        if is_plain and is_small_problem(self._matrix, codes, columns.shares, scores):
+            ridges = np.multiply.outer(strengths, ridge)
+            if results := minimise_together(to_dense(self._matrix), codes, columns.shares, slopes, ridges):
+                fits = dict(zip(strengths, self._as_fits(results)))
+                return [fits[strength] for strength in self._strengths]
+        likelihood = Likelihood(self._matrix, codes, columns.shares, offset, n_jobs)
         newton, proximal, fits = NewtonSolver(likelihood), ProximalNewton(likelihood), {}
-        for strength in sorted(set(self._strengths), reverse=True):
+        for strength in strengths:
             if not slopes.size:
                 result = NewtonResult(slopes, 1)
             elif self._is_smooth:
@@ -91,11 +98,17 @@ class LogisticProblem:
             else:
                 result = proximal.minimise(slopes, strength * l1, strength * ridge)
             slopes = result.slopes
-            coefficients = columns.coefficients(*self._standardised(slopes))
-            coefficients[0] -= coefficients[0].mean() if scores > 1 else 0
             errors = self._std_errors(likelihood, result) if self._has_errors else None
-            fits[strength] = LogisticFit(coefficients, result, errors)
+            [fits[strength]] = self._as_fits([result], errors)
         return [fits[strength] for strength in self._strengths]
+
+    def _as_fits(self, results: list[NewtonResult], errors: np.ndarray | None = None) -> list[LogisticFit]:
+        slopes = np.concatenate([result.slopes for result in results], axis=1)
+        coefficients = self._columns.coefficients(*self._standardised(slopes))
+        coefficients = coefficients.reshape(len(coefficients), len(results), -1)
+        if coefficients.shape[2] > 1:
+            coefficients[0] -= coefficients[0].mean(axis=1, keepdims=True)
+        return [LogisticFit(coefficients[:, k], result, errors) for k, result in enumerate(results)]
 
     def _standardised(self, slopes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The scores at the mean, and the slopes of the standardised columns."""

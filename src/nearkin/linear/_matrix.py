@@ -5,13 +5,12 @@ The penalty is rescaled to match, so this changes how fast a solver converges an
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Self
 
 import numpy as np
 from scipy import sparse
 
-from nearkin._runtime import checkpoint
+from nearkin._runtime import cached_property, checkpoint
 from nearkin.data import Matrix, SparseMatrix, Table, is_sparse
 from nearkin.linear._matrix_loops import add_sparse_gram, compress_rows
 from nearkin.linear._terms import TermOptions, Terms, learn_terms
@@ -49,9 +48,9 @@ class StandardisedTerms:
         spread = terms.deviation if intercept else np.hypot(terms.mean, terms.deviation)
         free = spread > 0
         free[[] if options.penalised else terms.references(intercept)] = False
-        kept = np.flatnonzero(free)
+        kept = free.nonzero()[0]
         # Beyond these bounds a term is as good as free or as good as left out, and squares would overflow.
-        penalty_factor = np.clip(unit[kept] / spread[kept], 1e-100, 1e100)
+        penalty_factor = np.minimum(np.maximum(unit[kept] / spread[kept], 1e-100), 1e100)
         return cls(terms, matrix, weights, intercept, kept, mean[kept], spread[kept], penalty_factor)
 
     @property

@@ -10,18 +10,17 @@ the classes, as they do at the penalised minimum.
 """
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 from scipy.linalg import lapack
 
-from nearkin._runtime import checkpoint
+from nearkin._runtime import cached_property, checkpoint
 from nearkin.linear._conjugate_gradients import conjugate_gradients
 from nearkin.linear._descent import jittered_cholesky
 from nearkin.linear._likelihood import Likelihood
 from nearkin.linear._matrix import MAX_GRAM_SIZE
 
-_RELATIVE_GAIN = 1e-9
+RELATIVE_GAIN = 1e-9
 _MAX_STEPS = 500
 _MAX_TRIALS = 60
 _MAX_PRODUCTS = 1_000
@@ -65,7 +64,7 @@ class NewtonSolver:
             gradient = self._centred(likelihood.gradient() + ridge * slopes)
             direction = self._direction(gradient, ridge, accuracy)
             decrement = -float(np.vdot(gradient, direction))
-            settled = decrement <= 2 * _RELATIVE_GAIN * objective
+            settled = decrement <= 2 * RELATIVE_GAIN * objective
             step, objective = self._line_search(slopes, direction, ridge, objective, decrement)
             slopes = slopes + step * direction
             if objective < (_SEPARABLE_LOSS if free else NEGLIGIBLE_OBJECTIVE):

@@ -4,10 +4,9 @@ Each step minimises the penalty plus the loss's quadratic model, then searches a
 (Yuan, Ho and Lin 2012).
 """
 
-from functools import cached_property
-
 import numpy as np
 
+from nearkin._runtime import cached_property
 from nearkin.data import Matrix, is_sparse
 from nearkin.linear._descent import MAX_COLUMN_ROUNDS, ColumnQuadratic, Penalty, descend_gram, working_set
 from nearkin.linear._likelihood import Likelihood

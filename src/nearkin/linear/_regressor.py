@@ -58,7 +58,7 @@ class LeastSquaresProblem:
         if freedom < 1e-9 * total:
             return replace(solution, std_errors=np.full(solution.coefficients.shape, np.nan))
         noise = np.linalg.norm(self.y - self.Z.dot(solved.slopes), axis=0) * self.unit / np.sqrt(freedom)
-        root = np.pad(svd.vectors / svd.values, ((0, 0), (1, 0)))
+        root = np.concatenate([np.zeros((len(svd.vectors), 1)), svd.vectors / svd.values], axis=1)
         errors = standard_errors(columns, np.eye(1, rank + 1)[0] * columns.intercept, root, svd.undetermined)
         return replace(solution, std_errors=np.outer(errors, noise), freedom=freedom)
 

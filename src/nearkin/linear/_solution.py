@@ -50,16 +50,16 @@ def standard_errors(
     terms = columns.terms
     root = columns.coefficients(at_mean, np.where(undetermined[:, None], np.nan, slopes))
     errors = np.hypot.reduce(terms.in_user_units(root), axis=1)
-    errors[np.setdiff1d(np.arange(len(errors)), np.append(1 + columns.kept, 0))] = np.nan
+    errors[1:][np.bincount(columns.kept, minlength=terms.width) == 0] = np.nan
     errors[0] = errors[0] if columns.intercept else np.nan
     return errors
 
 
 def report_undetermined(columns: StandardisedTerms, undetermined: np.ndarray, advice: str) -> None:
     terms = columns.terms
-    constant = np.setdiff1d(
-        np.arange(terms.width), np.append(columns.kept, terms.references(columns.intercept))
-    )
+    is_constant = np.ones(terms.width, bool)
+    is_constant[columns.kept] = is_constant[terms.references(columns.intercept)] = False
+    constant = is_constant.nonzero()[0]
     if undetermined.any():
         cause = "there are too few rows" if columns.width >= len(columns.shares) else "they are collinear"
         notify(

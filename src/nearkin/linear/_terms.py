@@ -2,13 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Annotated, NamedTuple, Self, TypeVar
 
 import numpy as np
 from scipy import sparse
 
-from nearkin._runtime import NearkinError, counted, listing
+from nearkin._runtime import NearkinError, cached_property, counted, listing
 from nearkin.data import (
     MISSING_CODE,
     ColumnStatistics,
@@ -68,7 +67,7 @@ class Terms:
     @cached_property
     def category_terms(self) -> dict[int, np.ndarray]:
         """The terms of each of the design's columns of categories."""
-        source = np.append(self.design.source, -1)[self.outputs]
+        source = np.concatenate([self.design.source, [-1]])[self.outputs]
         return {column: np.flatnonzero(source == column) for column in self.design.category_columns}
 
     @property
@@ -178,7 +177,7 @@ class TermOptions(NamedTuple):
 
 def learn_terms(table: Table, weights: np.ndarray, options: TermOptions) -> tuple[Terms, Matrix, np.ndarray]:
     """The terms, their values in the rows that have weight, and the unit in which each is penalised."""
-    rows = np.flatnonzero(weights)
+    rows = weights.nonzero()[0]
     if len(rows) < len(table):
         table, weights = table.take(rows), weights[rows]
     basis = None if options.basis == 1 else options.basis
@@ -193,9 +192,9 @@ def learn_terms(table: Table, weights: np.ndarray, options: TermOptions) -> tupl
     matrix = terms.matrix(table, rows)
     known = matrix is table.values and (weights == weights[0]).all()
     stats = table.statistics if known else column_statistics(matrix, weights)
-    scaled = np.append(design.is_number, isinstance(terms.basis, FunctionBasis))[terms.outputs]
+    scaled = np.concatenate([design.is_number, [isinstance(terms.basis, FunctionBasis)]])[terms.outputs]
     unit = np.where(scaled, _offset_and_unit(stats, options.scale)[1], 1)
-    return replace(terms, mean=stats.mean, deviation=stats.deviation), matrix, unit
+    return Terms(design, terms.basis, stats.mean, stats.deviation), matrix, unit
 
 
 def _check_size(basis: Basis, rows: int, numbers: int) -> None:
@@ -225,7 +224,7 @@ def _learn_basis(
 
 def _offset_and_unit(stats: ColumnStatistics, scale: str | None) -> tuple[np.ndarray, np.ndarray]:
     if scale is None:
-        return np.zeros_like(stats.mean), np.ones_like(stats.mean)
+        return np.zeros(len(stats.mean)), np.ones(len(stats.mean))
     offset = stats.lowest if scale == "range" else stats.mean
     unit = stats.highest - stats.lowest if scale == "range" else stats.deviation
     return offset, np.where(unit > 0, unit, 1)

@@ -73,7 +73,7 @@ def learn_table_for(
     if kinds is None and (kind := measure._traits.row_kind):
         X, kinds = _as_items(X, kind, copy)
     table = with_columns_listed(measure, learn_table(X, kinds, copy))
-    if table.is_category.any() and len(texts := _read_as_text(measure, table)):
+    if table.schema.categories and table.is_category.any() and len(texts := _read_as_text(measure, table)):
         return learn_table(X, {**(kinds or {}), **dict.fromkeys(texts.tolist(), Kind.TEXT)}, copy)
     return table
 
@@ -173,7 +173,7 @@ def bind(
     weights: np.ndarray | None = None,
 ) -> Binding:
     """Keep the rows that are present, and learn their scaling, with `weights` for all given rows if any."""
-    table, numbers, is_precomputed = given, np.flatnonzero(is_present), measure._traits.is_precomputed
+    table, numbers, is_precomputed = given, is_present.nonzero()[0], measure._traits.is_precomputed
     if len(numbers) < len(given):
         table = given.take(numbers)
         if is_precomputed:
@@ -184,9 +184,8 @@ def bind(
     statistics = None if weights is None else column_statistics(table.values, weights[numbers])
     scaling = Scaling.learn(table, scale, statistics)
     # Columns that are the steps of a series stay as they are.
-    is_step = np.zeros(len(table.flat), dtype=bool)
     for leaf, own in measure._leaves(table):
         if leaf._traits.row_kind is Kind.SERIES:
-            is_step |= np.isin(table.flat, leaf._columns(own))
-    scaling = Scaling(np.where(is_step, 0, scaling.offset), np.where(is_step, 1, scaling.unit))
+            is_step = np.isin(table.flat, leaf._columns(own))
+            scaling = Scaling(np.where(is_step, 0, scaling.offset), np.where(is_step, 1, scaling.unit))
     return Binding(given, numbers, table, scaling)

@@ -62,6 +62,8 @@ def refuse_categories(measure: object, table: Table) -> None:
 
 def per_column(name: str, given: PerColumn, table: Table) -> np.ndarray:
     """A number for each flat column, from one number, a list, or a mapping whose default is 1."""
+    if given is None or (type(given) is float and 0 <= given < np.inf):
+        return np.full(len(table.flat), 1.0 if given is None else given)
     values = np.ones(len(table.flat))
     try:
         if isinstance(given, Mapping):
@@ -88,4 +90,4 @@ def per_column(name: str, given: PerColumn, table: Table) -> np.ndarray:
 
 def for_the_rest(given: PerColumn) -> float:
     """What `per_column` gives the columns that a compact table leaves unlisted."""
-    return float(given) if isinstance(given, Real) else 1.0
+    return float(given) if given is not None and isinstance(given, (float, Real)) else 1.0

@@ -196,6 +196,8 @@ class Restriction(Wrapper[M], Generic[M, F]):
 
 def measure_for_columns(table: Table, for_flat: M, for_kind: Mapping[Kind, Callable[[], M]]) -> M:
     """The sum of a measure for the flat columns and one for each structured column; else, on the text."""
+    if not table.items:
+        return for_flat
     schema, parts = table.schema, [for_flat] if len(table.flat) else []
     items = {p: for_kind[schema.kind(p)]() for p in sorted(table.items) if schema.kind(p) in for_kind}
     structured = {p: measure for p, measure in items.items() if schema.kind(p) is not Kind.TEXT}

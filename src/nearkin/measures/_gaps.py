@@ -23,7 +23,7 @@ def gap_floors(table: Table, options: FitOptions) -> np.ndarray:
     more if those would else be nearer to a gap than to the common value.
     """
     stats, floors = table.statistics, np.zeros(len(table.flat))
-    gappy = np.flatnonzero((stats.count > 0) & (stats.count < len(table)))
+    gappy = ((stats.count > 0) & (stats.count < len(table))).nonzero()[0]
     if not len(gappy) or not options.marks_gaps:
         return floors
     is_steady = stats.deviation <= _JITTER * np.minimum(np.abs(stats.mean), 1)

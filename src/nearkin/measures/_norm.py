@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 from scipy import sparse
 
+from nearkin._runtime import cached_property
 from nearkin.data import RowIndex, SparseMatrix, drop_unused_columns
 from nearkin.measures import _loops, _sparse_loops
 

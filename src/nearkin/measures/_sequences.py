@@ -1,7 +1,6 @@
 """Strings and series, read from a table and laid end to end."""
 
 from collections.abc import Callable, Iterator
-from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -9,6 +8,7 @@ import numpy as np
 from nearkin._runtime import (
     LANES,
     NearkinError,
+    cached_property,
     checkpoint,
     counted,
     kind_option,

@@ -6,11 +6,11 @@ then read their blocks from one matrix, so nothing passes from a test row to a m
 
 import threading
 from dataclasses import replace
-from functools import cached_property
 from typing import Generic, Self
 
 import numpy as np
 
+from nearkin._runtime import cached_property
 from nearkin.data import RowIndex, Table
 from nearkin.measures._binding import fit_measure
 from nearkin.measures._fitted import FitOptions, FittedMeasure, Packed, PackedWith, SymmetricMatrix

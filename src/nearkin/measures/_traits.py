@@ -56,6 +56,8 @@ def combined_traits(parts: Sequence[Traits]) -> Traits:
 
 def columns_named_in(*parameters: object) -> tuple[Column, ...] | None:
     """The `listed_columns` of a measure with these per-column parameters. A list speaks of every column."""
+    if {type(None), int, float}.issuperset(map(type, parameters)):
+        return ()
     if not all(isinstance(parameter, Mapping | Real | None) for parameter in parameters):
         return None
     return tuple(column for parameter in parameters if isinstance(parameter, Mapping) for column in parameter)

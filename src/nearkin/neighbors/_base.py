@@ -10,7 +10,6 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
-from sklearn.utils.validation import check_is_fitted
 
 from nearkin._runtime import NearkinError, counted, notify, quoted, setting, thread_count
 from nearkin.data import (
@@ -59,6 +58,7 @@ class NeighborsBase(Learner):
     _training: TrainingRows = field(init=False)
     # The distance is fitted again at each load, so the model keeps how it treats missing values.
     _marks_gaps: Annotated[bool, Saved()] = field(init=False)
+    is_light = True
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -91,7 +91,7 @@ class NeighborsBase(Learner):
         return as_distance(self.metric, self.p, self.metric_params, table)
 
     def encode_rows(self, X: Data, learning: bool = False) -> Table:
-        check_is_fitted(self)
+        self._check_fitted()
         return super().encode_rows(as_learned(X, self.schema_), learning)
 
     def _start(self, rows: LabelledRows, marks_gaps: bool = True) -> None:
@@ -151,7 +151,7 @@ class NeighborsBase(Learner):
 
     @property
     def _search(self) -> Search:
-        check_is_fitted(self)
+        self._check_fitted()
         return self._training.current().search
 
     @property
@@ -160,7 +160,7 @@ class NeighborsBase(Learner):
         return fitted_copy(self._search.measure, self._search.distance)
 
     def _queries(self, X: Data | None) -> Table | None:
-        check_is_fitted(self)
+        self._check_fitted()
         return None if X is None else self.encode_rows(X)
 
     def _checked_k(self, k: int | None, excludes_self: bool = False) -> int:

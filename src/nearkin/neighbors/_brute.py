@@ -5,11 +5,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from nearkin._runtime import batches, checkpoint, parallel_map
+from nearkin._runtime import NearkinError, batches, checkpoint, parallel_map
 from nearkin.distances import FittedDistance
 from nearkin.measures import Norm, Packed, Points, SparsePoints
 from nearkin.neighbors._collect_loops import TIE, Candidates, offer_block
-from nearkin.neighbors._index import Index, Neighborhoods
+from nearkin.neighbors._index import OVERFLOW, Index, Neighborhoods
 from nearkin.neighbors._screen_loops import recheck, screen, to_single
 
 
@@ -29,6 +29,23 @@ class AllRowsIndex(Index):
         distances = self.distance.block(queries, self.packed).ravel()
         all_rows = np.tile(np.arange(rows), count)
         yield np.arange(count), Neighborhoods(np.arange(count + 1) * rows, all_rows, distances, False)
+
+
+class SmallIndex(Index):
+    """Selects from all the distances, for so few of them that keeping candidates would cost more."""
+
+    MOST_PAIRS = 6000
+
+    def search(self, queries: Packed, k: int, radius: float) -> Iterator[tuple[np.ndarray, Neighborhoods]]:
+        block = self.distance.block(queries, self.packed)
+        count = len(block)
+        if np.isnan(block.min()):
+            raise NearkinError(OVERFLOW)
+        # Only a tie with the k-th can lie beyond it.
+        kth = np.partition(block, k - 1, axis=1)[:, k - 1 : k]
+        owners, rows = (block <= kth * (1 + TIE)).nonzero()
+        starts, distances = owners.searchsorted(np.arange(count + 1)), block[owners, rows]
+        yield np.arange(count), Neighborhoods(starts, rows, distances, False).trimmed(k, radius)
 
 
 class BlockIndex(Index):

@@ -17,12 +17,12 @@ from nearkin.neighbors._voting import EXPONENTS, Decide, ExplainedTargets, Neigh
 
 def _scratch(found: Neighborhoods, classes: int) -> tuple[np.ndarray, ...]:
     """The scratch arrays that `tally` needs."""
-    longest = np.diff(found.starts).max()
+    longest = (found.starts[1:] - found.starts[:-1]).max()
     return *np.empty((2, classes), bool), np.empty(classes), np.empty(longest), np.empty(longest, np.int64)
 
 
 def _most_probable(tables: Sequence[np.ndarray]) -> np.ndarray:
-    return np.column_stack([table.argmax(axis=1) for table in tables])
+    return np.concatenate([table.argmax(axis=1, keepdims=True) for table in tables], axis=1)
 
 
 class KNeighborsClassifier(ClassifierMixin, NeighborsPredictor):
@@ -130,7 +130,7 @@ class KNeighborsClassifier(ClassifierMixin, NeighborsPredictor):
         present = self._training.current().present
         outputs = []
         for seen, kept in zip(self._seen_classes, present.targets.T):
-            codes = np.argsort(np.argsort(seen))[kept]
+            codes = seen.argsort().argsort()[kept]
             outputs.append((codes, np.bincount(codes, present.weights, len(seen)) / present.weights.sum()))
         return outputs
 
@@ -167,27 +167,30 @@ class KNeighborsClassifier(ClassifierMixin, NeighborsPredictor):
         )
 
     def _can_tally_once(self, settings: Sequence[NeighborsPredictor]) -> bool:
-        are_plain = all(
+        if len(settings) <= 2 or self.outputs_2d_:
+            return False
+        are_plain = [
             s.n_neighbors and isinstance(s.weights, str) and s.weights in EXPONENTS for s in settings
-        )
-        weights = self._training.current().present.weights
-        return len(settings) > 2 and are_plain and not self.outputs_2d_ and bool((weights == 1).all())
+        ]
+        return all(are_plain) and bool((self._training.current().present.weights == 1).all())
 
     def _winners(self, queries: Table | None, settings: Sequence[NeighborsPredictor]) -> list[np.ndarray]:
         """Each setting's predictions, from one running tally for each weighting."""
         (_, present, search, _), [(codes, prior)] = self._training.current(), self._outputs()
-        own_counts = [self._checked_k(setting.n_neighbors, queries is None) for setting in settings]
-        counts, places = np.unique(own_counts, return_inverse=True)
-        exponents, kinds = np.unique([EXPONENTS[str(s.weights)] for s in settings], return_inverse=True)
+        own_counts = self._checked_counts(settings, queries is None)
+        own_exponents = [EXPONENTS[str(setting.weights)] for setting in settings]
+        counts, exponents = np.array(sorted(set(own_counts))), np.array(sorted(set(own_exponents)))
+        places, kinds = counts.searchsorted(own_counts), exponents.searchsorted(own_exponents)
 
         def reducer(found: Neighborhoods) -> list[np.ndarray]:
             winners = np.empty((len(exponents), len(counts), len(found)), np.int64)
             shares = np.empty((1, len(prior)))
             buffers = np.empty((0, 0)), present.weights, prior, np.empty(len(found.rows)), shares
+            scratch = _scratch(found, len(prior))
             for exponent, out in zip(exponents.tolist(), winners):
                 vote = found.starts, found.rows, found.distances, codes, counts, exponent
                 clear_winners(*vote, shares[0], out)
-                resolve_close_votes(*vote, buffers, _scratch(found, len(prior)), out)
+                resolve_close_votes(*vote, buffers, scratch, out)
             return [winners[kinds, places].T]
 
         return list(self.classes_[search.run(queries, int(counts[-1]), reducer, self.n_jobs)[0].T])

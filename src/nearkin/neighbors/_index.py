@@ -13,6 +13,7 @@ from nearkin.neighbors._collect_loops import TIE, Candidates, gather, sort_and_t
 
 # The candidates that one thread holds at a time, at 16 bytes each.
 MAX_CANDIDATES = 1 << 21
+OVERFLOW = "the distances overflow; look for a huge value among the rows, or scale them"
 
 
 @dataclass(frozen=True)
@@ -131,5 +132,5 @@ class Index(Generic[P]):
         nearest = Neighborhoods(starts, rows, distances, False).trimmed(k, radius)
         # Compiled voting counts on k neighbours, and no bound admits a distance that is NaN.
         if (np.diff(nearest.starts) < k).any():
-            raise NearkinError("the distances overflow; look for a huge value among the rows, or scale them")
+            raise NearkinError(OVERFLOW)
         return nearest

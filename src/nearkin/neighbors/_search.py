@@ -10,7 +10,7 @@ from nearkin.data import Table, distinct_rows
 from nearkin.distances import Distance
 from nearkin.measures import FitOptions, Packed, bind, fit_measure
 from nearkin.neighbors._ball_tree import BallTree
-from nearkin.neighbors._brute import AllRowsIndex, BlockIndex, PruningIndex, ScreenIndex
+from nearkin.neighbors._brute import AllRowsIndex, BlockIndex, PruningIndex, ScreenIndex, SmallIndex
 from nearkin.neighbors._index import MAX_CANDIDATES, Index, Neighborhoods
 from nearkin.neighbors._kd_tree import KDTree
 from nearkin.neighbors._projected import ProjectedIndex
@@ -88,6 +88,13 @@ class Search:
         rows, norm = len(self.packed), self.distance.norm
         if self.distance.prunes:
             return "pruning"
+        if (
+            norm is not None
+            and 0 < k <= rows
+            and queries * rows <= SmallIndex.MOST_PAIRS
+            and self.table.is_small
+        ):
+            return "small"
         if self._queries_seen < _MIN_TREE_QUERIES or 20 * k > rows:
             return "brute"
         if norm is None:
@@ -105,6 +112,8 @@ class Search:
         return self._indexes[name]
 
     def _build(self, name: str, k: int, n_jobs: int | None) -> Index:
+        if name == "small":
+            return SmallIndex(self.distance, self.packed)
         distance, packed, screens = self.distance, self.packed, ScreenIndex.suits(self.distance.norm)
         if name == "pruning":
             return PruningIndex(distance, packed)
@@ -172,6 +181,9 @@ class Search:
 
         smallest = min(index.batch_size, self._min_batch_size())
         slices = batches(count, min(index.batch_size, MAX_CANDIDATES // index.room(wanted)), n_jobs, smallest)
+        if isinstance(index, SmallIndex) and len(slices) == 1:
+            [(_, arrays)] = answer(slices[0])
+            return list(arrays)
         parts = [part for done in parallel_map(answer, slices, n_jobs, "Finding neighbours") for part in done]
         results = [np.empty((count, *array.shape[1:]), array.dtype) for array in parts[0][1]]
         for which, arrays in parts:

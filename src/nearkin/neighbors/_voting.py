@@ -96,7 +96,7 @@ class NeighborsPredictor(MultiOutputMixin, NeighborsBase):
     ) -> list[np.ndarray]:
         """One search, and `decide` under each setting's number of neighbours and weighting."""
         _, present, search, _ = self._training.current()
-        counts = [self._checked_k(setting.n_neighbors, queries is None) for setting in settings]
+        counts = self._checked_counts(settings, queries is None)
         # If all rows vote and no function needs them in order, there is nothing to search for.
         takes_all = all(setting.n_neighbors is None and not callable(setting.weights) for setting in settings)
         counts = [0] * len(counts) if takes_all else counts
@@ -107,6 +107,12 @@ class NeighborsPredictor(MultiOutputMixin, NeighborsBase):
 
         n_jobs = 1 if any(callable(setting.weights) for setting in settings) else self.n_jobs
         return search.run(queries, max(counts), reducer, n_jobs)
+
+    def _checked_counts(self, settings: Sequence["NeighborsPredictor"], excludes_self: bool) -> list[int]:
+        """Each setting's number of neighbours. Plain ones that are in range need no check of their own."""
+        most = len(self._training.current().present.table) - excludes_self
+        wanted = [setting.n_neighbors for setting in settings]
+        return [k if type(k) is int and 0 < k <= most else self._checked_k(k, excludes_self) for k in wanted]
 
     def default_grid(self, table: Table, y: np.ndarray) -> list[Params]:
         counts = [k for k in _GRID_NEIGHBORS if k == 1 or 2 * k <= len(table)]

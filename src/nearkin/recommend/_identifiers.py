@@ -2,7 +2,6 @@
 
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from numbers import Real
 from typing import Annotated, Any
 
@@ -11,7 +10,7 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
-from nearkin._runtime import NearkinError, counted, notify, quoted, row_label
+from nearkin._runtime import NearkinError, cached_property, counted, notify, quoted, row_label
 from nearkin.data import Saved, as_text, is_gap, match_names, normalize_text, object_array
 
 _ROW_TYPES: Any = (tuple, list, np.ndarray, np.void)

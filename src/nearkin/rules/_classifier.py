@@ -93,6 +93,7 @@ class RuleClassifier(ClassifierMixin, Learner):
     # For each rule, the weight of each class among the training rows that it decides.
     _counts: _Counts = field(init=False)
 
+    is_light = True
     complexity_parameters: ClassVar = {
         "min_coverage": ComplexityParameter(
             "larger",
@@ -176,18 +177,18 @@ class RuleClassifier(ClassifierMixin, Learner):
     def apply(self, X: Data) -> np.ndarray:
         """Return, for each row, the index in `rules_` of the rule that decides it."""
         table = self.encode_rows(X)
-        tested = table.select({condition.position for rule in self.rules_ for condition in rule.conditions})
-        cells = tested.values.tocsc() if tested.is_sparse else np.asfortranarray(tested.values)
-        columns = {position: column for column, position in enumerate(tested.flat.tolist())}
+        tested, cells = table, table.values
+        if not table.is_small:
+            tested = table.select({test.position for rule in self.rules_ for test in rule.conditions})
+            cells = tested.values.tocsc() if tested.is_sparse else np.asfortranarray(tested.values)
         places = np.full(len(table), len(self.rules_) - 1)
         for place in reversed(range(len(self.rules_) - 1)):
             checkpoint()
             rows = None
             for condition in self.rules_[place].conditions:
-                values = cells[:, columns[condition.position]]
-                values = to_dense(values).ravel()
+                values = to_dense(cells[:, tested.flat.searchsorted(condition.position)]).ravel()
                 if rows is None:
-                    rows = np.flatnonzero(condition.passes(values))
+                    rows = condition.passes(values).nonzero()[0]
                 else:
                     rows = rows[condition.passes(values[rows])]
             places[rows] = place

@@ -1,5 +1,6 @@
 """How many bits it takes to state some rules and their mistakes (Quinlan 1995, as RIPPER uses it)."""
 
+from functools import lru_cache
 from math import log2
 
 # Many conditions say nearly the same, so a rule is charged half its bits.
@@ -13,11 +14,14 @@ def subset_bits(size: float, chosen: float, expected: float) -> float:
     return chosen * log2(size / expected) + (size - chosen) * log2(size / (size - expected))
 
 
+@lru_cache(256)
 def rule_bits(length: int, possible_conditions: int) -> float:
     count_bits = log2(length) + (2 * log2(log2(length)) if length > 1 else 0)
     return _REDUNDANCY * (count_bits + subset_bits(possible_conditions, length, length))
 
 
+# The passes of optimisation price the same few rule sets again and again.
+@lru_cache(256)
 def exception_bits(negative: float, positive: float, false_positive: float, true_positive: float) -> float:
     """To name the mistakes of rules that cover this much of the negative and the positive weight."""
     total, covered = negative + positive, false_positive + true_positive

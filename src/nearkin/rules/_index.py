@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from nearkin._runtime import cached_property
 from nearkin.data import Kind, Table
 from nearkin.rules._index_loops import BinIndex, fill_index, hash_rows, list_occupied
 from nearkin.trees import (
@@ -43,10 +44,10 @@ class IndexedRows:
     # The schema's position of each of the bins' columns.
     positions: np.ndarray
 
-    @property
+    @cached_property
     def possible_conditions(self) -> int:
         """One for each category and two for each number."""
-        return int(np.diff(self.bins.start) @ (2 - self.bins.is_category))
+        return int((self.bins.start[1:] - self.bins.start[:-1]) @ (2 - self.bins.is_category))
 
 
 def index_rows(table: Table, labels: np.ndarray, weights: np.ndarray, salt: int) -> IndexedRows:
@@ -57,7 +58,7 @@ def index_rows(table: Table, labels: np.ndarray, weights: np.ndarray, salt: int)
     hash_rows(bins, run_starts, rows, np.uint64(salt), keys)
     order = np.lexsort((keys, labels))
     keys, labels = keys[order], labels[order]
-    firsts = np.flatnonzero(np.append(True, (keys[1:] != keys[:-1]) | (labels[1:] != labels[:-1])))
+    firsts = np.concatenate([[True], (keys[1:] != keys[:-1]) | (labels[1:] != labels[:-1])]).nonzero()[0]
     places = np.full(len(table), -1, np.int32)
     places[order[firsts]] = np.arange(len(firsts))
 
@@ -69,7 +70,7 @@ def index_rows(table: Table, labels: np.ndarray, weights: np.ndarray, salt: int)
         np.empty(size, np.uint32),
     )
     fill_index(bins, run_starts, rows, places, index)
-    groups, group_starts = bins, np.flatnonzero(is_first)
+    groups, group_starts = bins, is_first.nonzero()[0]
     if not is_first.all():
         numbers, lowest = np.cumsum(is_first, dtype=np.uint32) - np.uint32(1), group_starts[:-1]
         start, common = numbers[bins.start].astype(np.int64), numbers[bins.common].astype(np.int64)
@@ -90,9 +91,9 @@ def _occupied_bins(table: Table) -> tuple[Bins, np.ndarray, np.ndarray, np.ndarr
     rows = np.empty(len(ranked.entries), np.int32)
     starts, common = np.empty(width + 1, np.int64), np.empty(width, np.int64)
     count = list_occupied(ranked.bins, ranked.entries, len(table), (values, run_starts, rows, starts, common))
-    columns = np.flatnonzero(np.diff(starts))
-    starts = np.append(starts[columns], count)
-    owners = np.repeat(np.arange(len(columns), dtype=np.uint32), np.diff(starts))
+    columns = (starts[1:] != starts[:-1]).nonzero()[0]
+    starts = np.concatenate([starts[columns], [count]])
+    owners = np.arange(len(columns), dtype=np.uint32).repeat(starts[1:] - starts[:-1])
     bins = Bins(values[:count], owners, starts, common[columns], table.is_category[columns])
     return bins, columns, run_starts[: count + 1], rows
 
@@ -104,6 +105,8 @@ def _first_in_group(bins: Bins, run_starts: np.ndarray) -> np.ndarray:
     groups must not. So only the lowest value, zero and missing values are alone, and one of them is common.
     """
     is_first = np.ones(len(bins.value) + 1, dtype=bool)
+    if len(bins.value) <= MAX_GROUPS:
+        return is_first
     for column in np.flatnonzero((np.diff(bins.start) > MAX_GROUPS) & ~bins.is_category):
         first, end = bins.start[column : column + 2]
         values = bins.value[first:end]

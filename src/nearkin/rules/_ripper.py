@@ -14,6 +14,8 @@ from nearkin.rules._loops import select_uncovered
 
 # Covering stops once the description is this many bits longer than the shortest so far.
 _MAX_SURPLUS_BITS = 64
+# The negative and the positive weight of some rows.
+_Weights = tuple[float, float]
 
 
 def learn_rules(
@@ -50,33 +52,41 @@ class _RuleSet:
         self._grower, self._rows, self._possible_conditions = grower, rows, possible_conditions
         self.rules: list[CandidateRule] = []
         self._times_covered = np.zeros(len(grower.weights), np.int32)
-        # Both are (negative weight, positive weight).
-        self._all, self._covered = grower.sum_weights(rows).tolist(), np.zeros(2)
+        self._all, self._covered = self._weights_of(rows), (0.0, 0.0)
 
     def uncovered(self, rows: np.ndarray) -> np.ndarray:
-        return _without(rows, self._times_covered)
+        return _without(rows, self._times_covered) if self.rules else rows
 
-    def _newly_covered(self, rule: CandidateRule) -> np.ndarray:
+    def _weights_of(self, rows: np.ndarray) -> _Weights:
+        negative, positive = self._grower.sum_weights(rows).tolist()
+        return negative, positive
+
+    def _newly_covered(self, rule: CandidateRule) -> _Weights:
         """The weight that a rule outside the set would add to what is covered."""
-        return self._grower.sum_weights(self.uncovered(rule.covered))
+        return self._weights_of(self.uncovered(rule.covered))
 
-    def _insert(self, place: int, rule: CandidateRule) -> None:
-        self._covered += self._newly_covered(rule)
+    def _insert(self, place: int, rule: CandidateRule, added: _Weights | None = None) -> None:
+        """`added` is what the rule newly covers, if that is known."""
+        added = added or self._newly_covered(rule)
+        self._covered = self._covered[0] + added[0], self._covered[1] + added[1]
         self._times_covered[rule.covered] += 1
         self.rules.insert(place, rule)
 
-    def _remove(self, place: int) -> CandidateRule:
+    def _remove(self, place: int) -> tuple[CandidateRule, _Weights]:
+        """The rule, and the weight that only it covered."""
         rule = self.rules.pop(place)
         self._times_covered[rule.covered] -= 1
-        self._covered -= self._newly_covered(rule)
-        return rule
+        lost = self._newly_covered(rule)
+        self._covered = self._covered[0] - lost[0], self._covered[1] - lost[1]
+        return rule, lost
 
-    def _cost(self, rule: CandidateRule, added: np.ndarray) -> float:
+    def _cost(self, rule: CandidateRule, added: _Weights) -> float:
         """The bits that a rule outside the set would add to the description; below zero if it saves some."""
+        negative, positive = self._covered
         return (
             rule_bits(len(rule.spans), self._possible_conditions)
-            + exception_bits(*self._all, *(self._covered + added).tolist())
-            - exception_bits(*self._all, *self._covered.tolist())
+            + exception_bits(*self._all, negative + added[0], positive + added[1])
+            - exception_bits(*self._all, negative, positive)
         )
 
     def cover(self, pruning: bool) -> None:
@@ -101,30 +111,32 @@ class _RuleSet:
             surplus = max(surplus + self._cost(rule, added), 0.0)
             if pruning and surplus > (_MAX_SURPLUS_BITS if may_retry else 0):
                 return
-            self._insert(len(self.rules), rule)
+            self._insert(len(self.rules), rule, added)
             rows = self.uncovered(rows)
 
     def optimise(self) -> None:
         """Keep the cheapest of each rule, a replacement grown from nothing, and a revision extending it."""
         grower, rows = self._grower, self._rows
-        is_decided = np.zeros_like(self._times_covered)
+        is_decided = np.zeros(len(self._times_covered), np.int32)
         for place in range(len(self.rules)):
-            variants = [self._remove(place)]
+            original, added = self._remove(place)
+            variants = {original.spans: (original, added)}
             grower.split(rows)
             decided_here = self.uncovered(rows)
-            for start in ((), variants[0].spans):
+            for start in ((), original.spans):
                 if spans := grower.grow(rows, start):
                     kept = grower.prune(spans, decided_here, for_rule_set=True)
-                    variants.append(grower.candidate(kept, self._rows))
-            best = min(variants, key=lambda rule: self._cost(rule, self._newly_covered(rule)))
-            self._insert(place, best)
+                    if kept not in variants:
+                        rule = grower.candidate(kept, self._rows)
+                        variants[kept] = rule, self._newly_covered(rule)
+            best, added = min(variants.values(), key=lambda variant: self._cost(*variant))
+            self._insert(place, best, added)
             is_decided[best.covered] = 1
             rows = _without(rows, is_decided)
 
     def drop_costly(self) -> None:
         """From the last rule to the first, delete those that lengthen the description."""
         for place in reversed(range(len(self.rules))):
-            rule = self._remove(place)
-            added = self._newly_covered(rule)
+            rule, added = self._remove(place)
             if added[1] > added[0] and self._cost(rule, added) < 0:
-                self._insert(place, rule)
+                self._insert(place, rule, added)

@@ -6,8 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import stdtrit
 
-from nearkin._runtime import NearkinError
+from nearkin._runtime import NearkinError, cached_property
 from nearkin.selection._metrics import Metric
+
+_MOST_CELLS_AT_ONCE = 1 << 18
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,11 +46,29 @@ class HeldOut:
         self.truth, self.blocks = truth, blocks
         self.weights = np.ones(len(truth)) if weights is None else weights
 
+    @cached_property
+    def _masks(self) -> np.ndarray:
+        return self.blocks == np.unique(self.blocks)[:, None]
+
+    def estimates(self, metric: Metric, responses: Sequence[np.ndarray | None]) -> list[Estimate | None]:
+        """The `estimate` of each response that there is, in one pass where the metric allows."""
+        given, blocks = [each for each in responses if each is not None], len(self._masks)
+        is_direct = metric.broadcasts and metric.prepare is None and not metric.within_folds
+        if not is_direct or not 0 < len(given) * self._masks.size <= _MOST_CELLS_AT_ONCE:
+            return [None if each is None else self.estimate(metric, each) for each in responses]
+        weights = np.concatenate([self.weights[None], self.weights * ~self._masks])
+        with np.errstate(all="ignore"):
+            scores = np.asarray(metric.function(self.truth, np.array(given)[:, None], weights))
+            values, without = scores[:, :1], scores[:, 1:]
+            by_block = blocks * values - (blocks - 1) * np.where(np.isnan(without), values, without)
+        found = map(Estimate, values[:, 0].tolist(), by_block)
+        return [None if each is None else next(found) for each in responses]
+
     def estimate(self, metric: Metric, response: np.ndarray) -> Estimate:
         truth, weights = self.truth, self.weights
         if metric.prepare is not None:
             response = metric.prepare(truth, response, weights)
-        masks = [self.blocks == block for block in np.unique(self.blocks)]
+        masks = self._masks
         if metric.within_folds:
             own = np.array([metric(truth[mask], response[mask], weights[mask]) for mask in masks])
             if np.isfinite(own).all():

@@ -1,17 +1,20 @@
 """Clone, fit and look inside any estimator, pipelines included."""
 
 import inspect
+import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Self, TypeVar
+from typing import TYPE_CHECKING, Self, TypeGuard, TypeVar
 
 import numpy as np
 from sklearn import get_config
 from sklearn.base import BaseEstimator, clone
-from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 
-from nearkin.data import Data, Params, Vector, group_candidates
+from nearkin.data import Data, Learner, Params, Vector, group_candidates
 from nearkin.selection._protocols import Estimator, EstimatorT
+
+if TYPE_CHECKING:
+    from sklearn.pipeline import Pipeline
 
 T = TypeVar("T")
 
@@ -27,12 +30,19 @@ def is_pairwise(estimator: Estimator) -> bool:
 
 def clone_with(estimator: EstimatorT, params: Params) -> EstimatorT:
     """An unfitted copy with some parameters changed."""
+    if isinstance(estimator, Learner) and estimator.is_plain:
+        return estimator.with_params(params)
     return clone(estimator).set_params(**clone(params, safe=False))
+
+
+def is_pipeline(estimator: object) -> "TypeGuard[Pipeline]":
+    """Whoever made a pipeline has imported its module, which is too slow to import only for asking."""
+    return isinstance(estimator, getattr(sys.modules.get("sklearn.pipeline"), "Pipeline", ()))
 
 
 def final_step(estimator: Estimator) -> tuple[str, Estimator]:
     """The prefix of the parameters of the estimator that predicts, and that estimator."""
-    if not isinstance(estimator, Pipeline):
+    if not is_pipeline(estimator):
         return "", estimator
     name, step = estimator.steps[-1]
     return f"{name}__", step
@@ -96,7 +106,7 @@ class _Recorder(BaseEstimator):
 
 
 def fit_transformers(
-    pipeline: Pipeline, X: Data, y: Vector | None
+    pipeline: "Pipeline", X: Data, y: Vector | None
 ) -> tuple[Data, Vector | None, Callable[[Data], Data]]:
     """Fit all steps but the last. Gives the X and y for that step, and a function that prepares new rows."""
     head = clone(pipeline).set_params(**{pipeline.steps[-1][0]: _Recorder()})

@@ -4,15 +4,21 @@ Sweeps, shared values and encoded tables were written for nearkin's own classes.
 it likes in `fit` and `predict`, so it is refitted, on the rows as the user gave them.
 """
 
+import functools
 import sys
 from collections.abc import Mapping, Sequence
 
 import numpy as np
-from sklearn.pipeline import Pipeline
 
-from nearkin.data import Data, Learner, Params
+from nearkin.data import PLAIN_TYPES, Data, Learner, Params
 from nearkin.measures import Measure, writes_block
-from nearkin.selection._estimators import final_step, is_pairwise, routing_is_enabled, weight_parameter
+from nearkin.selection._estimators import (
+    final_step,
+    is_pairwise,
+    is_pipeline,
+    routing_is_enabled,
+    weight_parameter,
+)
 from nearkin.selection._protocols import Estimator, Predictor
 
 # Parameters that bear on how X is encoded or on who sees it, which a sweep settles once for all candidates.
@@ -25,8 +31,13 @@ def is_built_in(instance: object) -> bool:
     return (
         cls.__module__.startswith("nearkin.")
         and getattr(sys.modules.get(cls.__module__), cls.__qualname__, None) is cls
-        and not any(callable(getattr(cls, name, None)) for name in vars(instance))
+        and _method_names(cls).isdisjoint(vars(instance))
     )
+
+
+@functools.cache
+def _method_names(cls: type) -> frozenset[str]:
+    return frozenset(name for name in dir(cls) if callable(getattr(cls, name, None)))
 
 
 def is_exact(value: object) -> bool:
@@ -34,10 +45,12 @@ def is_exact(value: object) -> bool:
 
     An estimator that shows its rows to a function or object of the user's says so with `_exposes_rows`.
     """
-    if value is None or type(value) in (bool, int, float, str):
+    if type(value) in PLAIN_TYPES:
         return True
+    if isinstance(value, Learner) and value.is_plain:
+        return not getattr(value, "_exposes_rows", False)
     if isinstance(value, Mapping):
-        return all(map(is_exact, value.values()))
+        return PLAIN_TYPES.issuperset(map(type, value.values())) or all(map(is_exact, value.values()))
     if isinstance(value, list | tuple) or (isinstance(value, np.ndarray) and value.dtype == object):
         return all(map(is_exact, value.flat if isinstance(value, np.ndarray) else value))
     if not hasattr(value, "get_params") and not hasattr(value, "fit"):
@@ -69,6 +82,10 @@ def predict_with_proba(model: Predictor, X: Data) -> tuple[np.ndarray, np.ndarra
 
 def is_plain_pipeline(estimator: Estimator) -> bool:
     """scikit-learn's own class, with nothing attached to the instance. Its steps may be anything."""
+    if not is_pipeline(estimator):
+        return False
+    from sklearn.pipeline import Pipeline
+
     return type(estimator) is Pipeline and vars(estimator).keys() <= estimator.get_params(deep=False).keys()
 
 
@@ -79,13 +96,14 @@ def has_sweep(estimator: Estimator, candidates: Sequence[Params] = ()) -> bool:
         return False
     if prefix and not is_plain_pipeline(estimator):
         return False
-    for candidate in candidates:
-        if candidate.keys() & {prefix.removesuffix("__"), "steps"}:
-            return False
-        own = {name: value for name, value in candidate.items() if name.startswith(prefix)}
-        if any(name.rpartition("__")[2] in _DECIDE_THE_INPUT for name in own) or not is_exact(own):
-            return False
-    return True
+    names = set().union(*candidates)
+    if names & {prefix.removesuffix("__"), "steps"}:
+        return False
+    own = {name for name in names if name.startswith(prefix)}
+    if any(name.rpartition("__")[2] in _DECIDE_THE_INPUT for name in own):
+        return False
+    values = [value for candidate in candidates for name, value in candidate.items() if name in own]
+    return PLAIN_TYPES.issuperset(map(type, values)) or is_exact(values)
 
 
 def sweeps_take(estimator: Estimator, fit_params: Params) -> bool:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from typing import TypeAlias, TypeVar
+from typing import TypeAlias, TypeVar, cast
 
 import numpy as np
 from sklearn.base import is_classifier
@@ -61,6 +61,7 @@ class CandidateSet:
         self.estimator, self.samples, self.params = estimator, samples, params
         self.fit_params, self.increments = fit_params or {}, increments
         self.is_exact = samples.has_truth and has_sweep(estimator, params)
+        self.takes_tables = takes_tables(estimator)
         self.uses_sweep = self.is_exact and len(params) > 1 and sweeps_take(estimator, self.fit_params)
 
     def __len__(self) -> int:
@@ -113,6 +114,20 @@ class Fold:
         method = method or responses.decision_method(self.candidates.unfitted(index))
         return responses.as_response(self.output(index, method), method, response, self.samples.classes)
 
+    def all_responses(self, response: responses.Response) -> Sequence[np.ndarray | Exception]:
+        """The `response` of each candidate, or why it has none."""
+        count = len(self.candidates)
+        if response == responses.PREDICTIONS and self.candidates.uses_sweep and not self.sees_one_class:
+            outputs = self._outputs_of_sweep("predict")
+            if {type(output) for output in outputs} == {np.ndarray}:
+                joined = np.concatenate(cast(list[np.ndarray], outputs))
+                found = result_or_error(
+                    responses.as_response, joined, "predict", response, self.samples.classes
+                )
+                if not isinstance(found, Exception):
+                    return list(found.reshape(count, -1))
+        return [result_or_error(self.response, index, response) for index in range(count)]
+
     def output(self, index: int, method: str) -> np.ndarray:
         """What the candidate's method returns, with a column for every class of the whole data."""
         if self.sees_one_class and (classes := self.samples.classes) is not None:
@@ -122,12 +137,15 @@ class Fold:
             return responses.single_class_output(self.seen, len(self.predicted_rows), method, classes)
         if not self.candidates.uses_sweep:
             return self._refitted(index, method)
-        if method not in self._swept:
-            self._swept[method] = self._swept_or_refitted(method)
-        output = self._swept[method][index]
+        output = self._outputs_of_sweep(method)[index]
         if isinstance(output, Exception):
             raise output
         return output
+
+    def _outputs_of_sweep(self, method: str) -> Sequence[np.ndarray | Exception]:
+        if method not in self._swept:
+            self._swept[method] = self._swept_or_refitted(method)
+        return self._swept[method]
 
     def _refitted(self, index: int, method: str) -> np.ndarray:
         model, samples = self.model(index), self.samples
@@ -143,6 +161,8 @@ class Fold:
         """One faulty candidate stops a sweep, and refits show which. If none does, the sweep is at fault."""
         try:
             swept = self._sweep(method)
+            if method == "predict":
+                return swept
             return [
                 responses.with_all_classes(each, method, self.seen, self.samples.classes) for each in swept
             ]
@@ -152,6 +172,12 @@ class Fold:
                 report_failed_sweep(final_step(self.candidates.estimator)[1], error)
             return outputs
 
+    def _features(self, rows: np.ndarray) -> Data:
+        samples, estimator = self.samples, self.candidates.estimator
+        if self.candidates.takes_tables:
+            return samples.table(estimator).take(rows)
+        return samples.as_given(estimator, rows, self.train)
+
     def _sweep(self, method: str) -> list[np.ndarray]:
         samples, estimator, train = self.samples, self.candidates.estimator, self.train
         given = samples.metadata_of(self.candidates.fit_params, train).get(weight_parameter(estimator))
@@ -159,7 +185,7 @@ class Fold:
         prefix, learner = final_step(estimator)
         assert isinstance(learner, Learner)
         if not prefix:
-            X, new = (samples.features(estimator, rows, train) for rows in (train, self.predicted_rows))
+            X, new = self._features(train), self._features(self.predicted_rows)
             return learner.sweep(self.candidates.params, X, samples.targets(train), weights, new, method)
         outputs: dict[int, np.ndarray] = {}
         for outer, members, inner in group_by_outer_params(self.candidates.params, prefix):

@@ -152,7 +152,10 @@ def _client(cluster: Cluster, n_jobs: int | None) -> Iterator["Client"]:
 def safe_jobs(estimators: Sequence[Estimator], n_jobs: int | None) -> int | None:
     """One thread if a learner calls a user's function, which need not be safe on several."""
     values = [
-        value for each in estimators if isinstance(each, Learner) for value in each.get_params().values()
+        value
+        for each in estimators
+        if isinstance(each, Learner) and not each.is_plain
+        for value in each.get_params().values()
     ]
     calls = (
         traits_of(value).calls_python if isinstance(value, Measure) else callable(value) for value in values

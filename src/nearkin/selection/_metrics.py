@@ -20,6 +20,7 @@ class Metric:
 
     `sign` is 1 if higher is better and -1 if lower is. A metric of rankings is computed `within_folds`, since
     different fits score on different scales. `prepare` turns all folds' responses into what `function` takes.
+    If it `broadcasts`, responses and weights may have more axes in front of the rows', and give many scores.
     """
 
     name: str
@@ -29,6 +30,7 @@ class Metric:
     response: Response = PREDICTIONS
     within_folds: bool = False
     prepare: Callable[[Array, Array, Array], Array] | None = None
+    broadcasts: bool = False
 
     def __call__(self, truth: Array, response: Array, weights: Array | None = None) -> float:
         """NaN where the rows do not define it."""
@@ -38,7 +40,7 @@ class Metric:
 
 
 def _mean(values: Array, weights: Array) -> float:
-    return (values * weights).sum() / weights.sum()
+    return (values * weights).sum(axis=-1) / weights.sum(axis=-1)
 
 
 def class_totals(
@@ -114,21 +116,21 @@ def _cost(matrix: Array, truth: Array, predicted: Array, weights: Array) -> floa
 
 def cost_metric(matrix: Array) -> Metric:
     """The mean of `matrix[actual, predicted]`."""
-    return Metric("cost", CLASSIFICATION, partial(_cost, matrix), sign=-1)
+    return Metric("cost", CLASSIFICATION, partial(_cost, matrix), sign=-1, broadcasts=True)
 
 
 METRICS = {
     metric.name: metric
     for metric in (
-        Metric("accuracy", CLASSIFICATION, _accuracy),
+        Metric("accuracy", CLASSIFICATION, _accuracy, broadcasts=True),
         Metric("balanced_accuracy", CLASSIFICATION, _balanced_accuracy),
         Metric("kappa", CLASSIFICATION, _kappa),
         Metric("f1_macro", CLASSIFICATION, _f1_macro),
         Metric("auc", CLASSIFICATION, _auc, response=DECISION_VALUES, within_folds=True),
         Metric("log_loss", CLASSIFICATION, _log_loss, sign=-1, response=PROBABILITIES),
-        Metric("rmse", REGRESSION, _rmse, sign=-1),
-        Metric("mse", REGRESSION, _mse, sign=-1),
-        Metric("mae", REGRESSION, _mae, sign=-1),
+        Metric("rmse", REGRESSION, _rmse, sign=-1, broadcasts=True),
+        Metric("mse", REGRESSION, _mse, sign=-1, broadcasts=True),
+        Metric("mae", REGRESSION, _mae, sign=-1, broadcasts=True),
         Metric("r2", REGRESSION, _r2),
     )
 }

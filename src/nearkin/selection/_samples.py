@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from copy import copy
 from dataclasses import replace
-from functools import cached_property
 from numbers import Integral
 from typing import Self
 
@@ -11,7 +10,7 @@ import numpy as np
 from sklearn.base import is_classifier
 from sklearn.utils import get_tags
 
-from nearkin._runtime import NearkinError
+from nearkin._runtime import NearkinError, cached_property
 from nearkin.data import (
     Data,
     Params,
@@ -96,12 +95,12 @@ class Samples:
 
     def table(self, estimator: Estimator) -> Table:
         kinds = getattr(estimator, "kinds", None)
-        if repr(kinds) not in self._tables:
+        if (key := repr(kinds)) not in self._tables:
             table = learn_table(self.X, kinds)
             if self._groups is not None or self._times is not None:
                 table = replace(table, groups=self._groups, times=self._times)
-            self._tables[repr(kinds)] = with_shared_values(table) if self._shares_values else table
-        return self._tables[repr(kinds)]
+            self._tables[key] = with_shared_values(table) if self._shares_values else table
+        return self._tables[key]
 
     @cached_property
     def sharing_values(self) -> Self:
@@ -147,7 +146,7 @@ class Samples:
 
     def classes_in(self, rows: np.ndarray) -> np.ndarray:
         """The indices of the classes that these rows have; none for regression."""
-        return np.arange(0) if self.classes is None else np.unique(self.truth[rows])
+        return np.arange(0) if self.classes is None else np.bincount(self.truth[rows]).nonzero()[0]
 
     def weights_of(self, rows: np.ndarray) -> np.ndarray | None:
         return None if self.weights is None else self.weights[rows]

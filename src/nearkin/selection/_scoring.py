@@ -3,7 +3,7 @@
 import operator
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 from numbers import Real
 from typing import TypeAlias
 
@@ -14,7 +14,7 @@ from sklearn.metrics import check_scoring
 from sklearn.model_selection import check_cv
 from sklearn.utils import Tags
 
-from nearkin._runtime import NearkinError, notify
+from nearkin._runtime import NearkinError, cached_property, notify
 from nearkin.data import CLASSIFICATION, Data, Params, Vector
 from nearkin.selection._engine import held_out_responses, score_candidates
 from nearkin.selection._estimators import call_with_target, final_step, routing_is_enabled

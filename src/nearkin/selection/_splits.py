@@ -4,7 +4,6 @@ from dataclasses import dataclass, replace
 from numbers import Integral, Real
 
 import numpy as np
-from sklearn.model_selection import check_cv
 
 from nearkin._runtime import NearkinError, counted, option, quoted
 from nearkin.selection._protocols import Folds, Split
@@ -50,6 +49,8 @@ class Splitting:
     def split(self, rows: np.ndarray) -> list[Split]:
         """There are never more folds than rows, groups or moments."""
         if self.holdout is None and not isinstance(self.folds, Integral | str):
+            from sklearn.model_selection import check_cv  # which loads all of scikit-learn's metrics
+
             y, groups = (None if v is None else v[rows] for v in (self.classes, self.groups))
             return [(rows[train], rows[test]) for train, test in check_cv(self.folds).split(rows, y, groups)]
         units = self._units(rows)

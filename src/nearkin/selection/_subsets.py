@@ -3,13 +3,13 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 from typing import TypeVar
 
 import numpy as np
 from sklearn.base import clone
 
-from nearkin._runtime import NearkinError, checkpoint
+from nearkin._runtime import NearkinError, cached_property, checkpoint
 from nearkin.data import Learner, Schema, Table
 from nearkin.selection import _responses as responses
 from nearkin.selection._estimate import Estimate

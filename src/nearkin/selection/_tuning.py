@@ -70,7 +70,7 @@ class Tuner:
         splits, candidates = self.splitting.split(rows), CandidateSet(estimator, self.samples, params)
         held_out = self.samples.held_out(splits, self.splitting.blocks(splits))
         responses = held_out_responses(candidates, splits, self.metric.response, self.n_jobs)
-        estimates = [None if each is None else held_out.estimate(self.metric, each) for each in responses]
+        estimates = held_out.estimates(self.metric, responses)
         chosen = best_or_default(estimates, 0, self.metric.sign)
         estimate = estimates[chosen]
         assert estimate is not None

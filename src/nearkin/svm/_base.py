@@ -2,16 +2,22 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import Annotated, ClassVar, Self
 
 import numpy as np
 from sklearn.base import MultiOutputMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted
 
-from nearkin._runtime import NearkinError, NearkinWarning, notify, quoted, setting, thread_count
+from nearkin._runtime import (
+    NearkinError,
+    NearkinWarning,
+    cached_property,
+    notify,
+    quoted,
+    setting,
+    thread_count,
+)
 from nearkin.data import (
     Data,
     Explanation,
@@ -75,6 +81,11 @@ class Training(Binding):
     def scaled(self) -> Table:
         return self.scale(self.table)
 
+    @cached_property
+    def usual_gamma(self) -> float:
+        """What the gamma "scale" stands for."""
+        return gamma_for(self.scaled, "scale")
+
 
 def rounded(value: float) -> float:
     """To two significant digits, for a grid that people read."""
@@ -101,6 +112,7 @@ class KernelLearner(Learner):
     _swept: ClassVar[tuple[str, ...]]
     # Whether the model has a free intercept, which lets it centre linear terms.
     _is_centred: ClassVar[bool]
+    is_light = True
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -123,7 +135,7 @@ class KernelLearner(Learner):
     @property
     def kernel_(self) -> Kernel:
         """The fitted kernel. It applies to rows as `scale` leaves them."""
-        check_is_fitted(self)
+        self._check_fitted()
         return fitted_copy(self._model.kernel, self._model.fitted_kernel)
 
     @property
@@ -143,7 +155,7 @@ class KernelLearner(Learner):
         return as_kernel(self.kernel, table, gamma, self.degree, self.coef0, params)
 
     def encode_rows(self, X: Data, learning: bool = False) -> Table:
-        check_is_fitted(self)
+        self._check_fitted()
         return super().encode_rows(as_learned(X, self.schema_), learning)
 
     def _training(self, X: Data, sample_weight: Vector | None) -> Training:
@@ -180,7 +192,7 @@ class KernelLearner(Learner):
         table, scaling = training.table, training.scaling
         if self._is_precomputed:
             table, scaling = table.select([]), Scaling(np.empty(0), np.empty(0))
-        rows, self._gamma = table.take(places), self._gamma_for(training.scaled)
+        rows, self._gamma = table.take(places), self._gamma_for(training)
         self._model = Expansion(
             self._new_kernel(training.scaled, self._gamma),
             kernel.learned,
@@ -206,9 +218,11 @@ class KernelLearner(Learner):
         rows = rows.in_full()
         return np.column_stack([rows.cells(position) for position in rows.positions.tolist()])
 
-    def _gamma_for(self, table: Table) -> float | None:
-        has_gamma = self._is_named(*WITH_GAMMA) and self.gamma is not None
-        return gamma_for(table, self.gamma) if has_gamma else None
+    def _gamma_for(self, training: Training) -> float | None:
+        if self.gamma is None or not self._is_named(*WITH_GAMMA):
+            return None
+        is_usual = isinstance(self.gamma, str) and self.gamma == "scale"
+        return training.usual_gamma if is_usual else gamma_for(training.scaled, self.gamma)
 
     def explain(self, X: Data, row: int = 0) -> Explanation:
         """Split one row's prediction among the columns or, as in `SVC.explain`, the training rows."""
@@ -232,7 +246,9 @@ class KernelLearner(Learner):
         for shared, members in group_candidates(candidates, self._swept):
             base = self.with_params(shared)
             getattr(base, method)  # as a refit would, refuse probabilities that were not asked for
-            own = ({name: candidates[k][name] for name in candidates[k].keys() - shared} for k in members)
+            own = [candidates[k] for k in members]
+            if shared:
+                own = [{name: each[name] for name in each.keys() - shared} for each in own]
             models = [*map(base.shallow_copy, own)]
             training = models[0]._training(train, weights)
             schema, positions = training.table.schema, training.table.positions
@@ -253,7 +269,7 @@ class KernelLearner(Learner):
         sample = training.scaled
         if not self._is_precomputed:
             sample = sample.take(np.arange(0, len(sample), max(len(sample) // 200, 1)))
-        usual = gamma_for(training.scaled, "scale") if self._is_named(*WITH_GAMMA) else None
+        usual = training.usual_gamma if self._is_named(*WITH_GAMMA) else None
         kernel = fit_measure(self._new_kernel(sample, usual), sample)
         size = np.abs(kernel.diagonal(self._pack(kernel, sample))).mean()
         size = float(10 ** np.round(np.log10(size))) if 0 < size < np.inf else 1.0

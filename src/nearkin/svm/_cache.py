@@ -1,11 +1,10 @@
 """Rows of a kernel matrix, computed when first needed and kept within a budget."""
 
 import math
-from functools import cached_property
 
 import numpy as np
 
-from nearkin._runtime import batches, checkpoint, parallel_map, thread_count
+from nearkin._runtime import batches, cached_property, checkpoint, parallel_map, thread_count
 from nearkin.measures import Packed
 from nearkin.svm._gram import Gram
 from nearkin.svm._rows_loops import gather, subtract_rows

@@ -12,7 +12,6 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils import check_random_state
 from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.metaestimators import available_if
-from sklearn.utils.validation import check_is_fitted
 
 from nearkin._runtime import NearkinError, listing, quoted, setting
 from nearkin.data import (
@@ -37,6 +36,8 @@ from nearkin.svm._probability import FOLDS, agreeing_with, couple, fit_slopes, s
 from nearkin.svm._problems import Problems, Solutions
 
 _MAX_CLASSES_IN_PAIRS = 1000
+# Up to this many, a dense product counts the votes sooner than a sparse one can start.
+_FEW_CLASSES = 8
 
 
 def _has_probabilities(model: "SVC") -> bool:
@@ -53,9 +54,14 @@ def _pair_sides(count: int) -> SparseMatrix:
     return sparse.csr_matrix((np.repeat([1.0, -1.0], len(first)), places))
 
 
+@lru_cache(maxsize=4)
+def _few_pair_sides(count: int) -> np.ndarray:
+    return _pair_sides(count).toarray()
+
+
 def _votes(values: np.ndarray, count: int, with_confidence: bool) -> np.ndarray:
     """From the pairs of `count` classes. Confidence adds under a third, so it decides only between equals."""
-    sides = _pair_sides(count)
+    sides = _few_pair_sides(count) if count <= _FEW_CLASSES else _pair_sides(count)
     # Class k is the second of k pairs, and wins those that the first does not.
     votes = (sides @ (values.T > 0)).T + np.arange(count)
     if with_confidence:
@@ -229,7 +235,7 @@ class SVC(ClassifierMixin, SupportVectorMachine):
         return weights
 
     def _use_solution(
-        self, variants: list[Problems], results: list[Solutions], c: int, weights: np.ndarray
+        self, variants: list[Problems], results: list[Solutions], c: int | slice, weights: np.ndarray
     ) -> np.ndarray:
         self._slopes = None
         if len(variants) > 1:
@@ -242,7 +248,7 @@ class SVC(ClassifierMixin, SupportVectorMachine):
     def _sorted_support(self, support: np.ndarray, target: np.ndarray) -> np.ndarray:
         codes = target[support]
         self.n_support_ = np.bincount(codes, minlength=len(self.classes_)).astype(np.int32)
-        return support[np.argsort(codes, kind="stable")]
+        return support[codes.argsort(kind="stable")]
 
     def _problem_name(self, problem: int) -> str:
         if self._in_pairs:
@@ -288,7 +294,7 @@ class SVC(ClassifierMixin, SupportVectorMachine):
     def _winners(self, values: np.ndarray) -> np.ndarray:
         if len(self.classes_) == 2:
             return (values[:, 0] > 0).astype(np.int64)
-        present, values = np.flatnonzero(self._has_rows), values[:, self._live_problems]
+        present, values = self._has_rows.nonzero()[0], values[:, self._live_problems]
         scores = _votes(values, len(present), self.break_ties) if self._in_pairs else values
         return present[scores.argmax(axis=1)]
 
@@ -317,7 +323,7 @@ class SVC(ClassifierMixin, SupportVectorMachine):
     @property
     def dual_coef_(self) -> np.ndarray:
         """The signed multipliers: in scikit-learn's layout for pairs, and a row for each class for "ovr"."""
-        check_is_fitted(self)
+        self._check_fitted()
         if not self._in_pairs:
             return self._model.coefficients.toarray()
         count, cells = len(self.classes_), self._model.coefficients.tocoo()
@@ -329,7 +335,7 @@ class SVC(ClassifierMixin, SupportVectorMachine):
     @property
     def n_iter_(self) -> np.ndarray:
         """The solver's steps for each problem."""
-        check_is_fitted(self)
+        self._check_fitted()
         return self._steps
 
     @property

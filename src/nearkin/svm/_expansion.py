@@ -2,13 +2,12 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Annotated, Any
 
 import numpy as np
 from scipy import sparse
 
-from nearkin._runtime import batches, checkpoint, parallel_map
+from nearkin._runtime import batches, cached_property, checkpoint, parallel_map
 from nearkin.data import Matrix, Saved, Scaling, SparseMatrix, Table, loaded_table, to_dense
 from nearkin.kernels import FittedKernel, Kernel, Precomputed
 from nearkin.measures import FitOptions, MatrixRows, Packed, fit_measure

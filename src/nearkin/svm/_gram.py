@@ -1,5 +1,6 @@
 """The kernel matrix of the training rows, known only as a way to compute its blocks."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
@@ -74,8 +75,11 @@ class Gram(Generic[P]):
         return matrix
 
     def stored(self, n_jobs: int | None) -> "Gram":
-        matrix = self.whole(n_jobs)
-        return Gram(np.arange(len(self)), self.diagonal, partial(gather, matrix), self.dtype, matrix=matrix)
+        return self if self.matrix is not None else _of_matrix(self.whole(n_jobs), self.diagonal)
+
+
+def _of_matrix(matrix: np.ndarray, diagonal: np.ndarray) -> Gram:
+    return Gram(np.arange(len(matrix)), diagonal, partial(gather, matrix), matrix.dtype, matrix=matrix)
 
 
 def refuse_overflow(kernel: FittedKernel, values: np.ndarray) -> np.ndarray:
@@ -93,7 +97,7 @@ def _is_single_safe(rounding: np.ndarray, bounds: np.ndarray, tolerance: float) 
     A slope sums multipliers times kernel values, whose rounding errors add in quadrature.
     """
     errors = np.minimum(bounds * np.minimum(rounding, 1e50), 1e50)
-    return bool(np.linalg.norm(errors) * _SINGLE_ROUNDING <= tolerance)
+    return bool(math.sqrt(errors @ errors) * _SINGLE_ROUNDING <= tolerance)
 
 
 def _single_rows(packed: Embedded, variance: float, bounds: np.ndarray, tolerance: float) -> Embedded:
@@ -138,6 +142,11 @@ def exponents_of(packed: Embedded, bounds: np.ndarray, tolerance: float) -> Gram
 def survives_rounding(beta: np.ndarray, tolerance: float) -> bool:
     """For kernel values of at most 1, which rounding moves by half a unit in the last place."""
     return _is_single_safe(np.full(len(beta), 0.5), np.abs(beta), tolerance)
+
+
+def stored_exponential(exponents: np.ndarray, rate: float) -> Gram:
+    """`exponential` of a whole matrix, at once."""
+    return _of_matrix(scaled_exp(exponents.copy(), rate), np.ones(len(exponents)))
 
 
 def exponential(exponents: Gram, rate: float) -> Gram:

@@ -4,14 +4,13 @@ from dataclasses import dataclass, field
 from typing import Annotated, Self
 
 import numpy as np
-from sklearn.utils.validation import check_is_fitted
 
 from nearkin._runtime import counted, row_label
 from nearkin.data import Data, Matrix, Saved, Table, Vector, check_finite, check_number, to_dense
 from nearkin.kernels import Linear
 from nearkin.svm._base import Training
 from nearkin.svm._complexity import SVM_PARAMETERS
-from nearkin.svm._path import solve_path, support_of
+from nearkin.svm._path import solve_path
 from nearkin.svm._primal import PrimalAttributes
 from nearkin.svm._problems import Problems, Solutions
 from nearkin.svm._sweep import sweep_costs_and_gammas
@@ -41,9 +40,12 @@ class SupportVectorMachine(PrimalAttributes):
         raise NotImplementedError
 
     def _use_solution(
-        self, variants: list[Problems], results: list[Solutions], c: int, weights: np.ndarray
+        self, variants: list[Problems], results: list[Solutions], c: int | slice, weights: np.ndarray
     ) -> np.ndarray:
-        """Take what the model needs from the solutions for cost number `c`, and return the intercepts."""
+        """Take what the model needs from the solutions for cost number `c`, and return the intercepts.
+
+        Without variants, `c` may be a slice of the costs.
+        """
         raise NotImplementedError
 
     def _answer(self, values: np.ndarray, method: str) -> np.ndarray:
@@ -76,13 +78,13 @@ class SupportVectorMachine(PrimalAttributes):
         variants = self._dual_problems(target, training.weights, calibrates=True)
         if offsets is not None:
             variants = [problems.shifted(offsets) for problems in variants]
-        kernel, packed = self._packed_training(training, self.gamma)
+        kernel, packed = self._packed_training(training, self._gamma_for(training))
         results = solve_path(self, variants, kernel, packed, [self.C], self._budget)
         intercept = self._use_solution(variants, results, 0, training.weights)
-        coefficients = variants[0].coefficients(results[0].beta[0], len(target))
-        support = self._sorted_support(support_of(coefficients), target)
+        beta = results[0].beta[0]
+        support = self._sorted_support(variants[0].support(beta), target)
         self._steps, self._converged = results[0].steps[0], bool(results[0].converged.all())
-        self._keep(training, kernel, support, coefficients[:, support].sorted_indices(), intercept)
+        self._keep(training, kernel, support, variants[0].coefficients(beta, support), intercept)
         return self
 
     def _problem_name(self, problem: int) -> str:
@@ -104,13 +106,13 @@ class SupportVectorMachine(PrimalAttributes):
     @property
     def support_(self) -> np.ndarray:
         """The row numbers of the support vectors in the training data."""
-        check_is_fitted(self)
+        self._check_fitted()
         return self._model.numbers.astype(np.int32)
 
     @property
     def support_vectors_(self) -> Matrix:
         """The support vectors, unscaled, in the columns that the kernel reads; objects unless numeric."""
-        check_is_fitted(self)
+        self._check_fitted()
         return self._as_matrix(self._model.rows)
 
     def model_size(self) -> tuple[int, str]:

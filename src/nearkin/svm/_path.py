@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from nearkin._runtime import NearkinError, notify, setting
-from nearkin.data import SparseMatrix
 from nearkin.kernels import FittedKernel
 from nearkin.measures import Packed
 from nearkin.svm._base import NotConverged
@@ -74,8 +73,3 @@ def multiplier_bounds(problems: Problems, count: int, cost: float) -> np.ndarray
     bounds = np.zeros(count)
     bounds[problems.rows] = np.maximum(problems.upper, -problems.lower)
     return bounds * min(cost, 1e50)
-
-
-def support_of(coefficients: SparseMatrix) -> np.ndarray:
-    """The training rows, ascending, that have a multiplier in some problem."""
-    return np.flatnonzero(np.bincount(coefficients.indices))

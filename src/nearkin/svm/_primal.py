@@ -4,7 +4,6 @@ from typing import cast
 
 import numpy as np
 from scipy import sparse
-from sklearn.utils.validation import check_is_fitted
 
 from nearkin.data import MISSING_CODE, NUMBER_CODE, Design, Matrix, to_dense
 from nearkin.kernels import Embedded, FittedLinear, Linear
@@ -17,7 +16,7 @@ class PrimalAttributes(KernelLearner):
     @property
     def intercept_(self) -> np.ndarray:
         """The constant of each problem. With a linear kernel it goes with `coef_`, in the data's units."""
-        check_is_fitted(self)
+        self._check_fitted()
         model = self._model
         intercept = model.intercept - model.coefficients @ model.fitted_kernel.centre_products(model.packed)
         if isinstance(model.kernel, Linear):
@@ -28,7 +27,7 @@ class PrimalAttributes(KernelLearner):
         return intercept
 
     def _linear_terms(self) -> tuple[Design, Matrix]:
-        check_is_fitted(self)
+        self._check_fitted()
         model, kernel = self._model, self._model.fitted_kernel
         if not isinstance(model.kernel, Linear) or not isinstance(kernel, FittedLinear):
             raise AttributeError("coef_, coef_names_ and margin_ are only available with a linear kernel")

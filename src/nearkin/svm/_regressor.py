@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 from sklearn.base import RegressorMixin
-from sklearn.utils.validation import check_is_fitted
 
 from nearkin.data import Params, Table, check_finite, numeric_target
 from nearkin.svm._base import rounded
@@ -111,7 +110,7 @@ class SVR(RegressorMixin, SupportVectorMachine):
         return self.tol * self._unit
 
     def _use_solution(
-        self, variants: list[Problems], results: list[Solutions], c: int, weights: np.ndarray
+        self, variants: list[Problems], results: list[Solutions], c: int | slice, weights: np.ndarray
     ) -> np.ndarray:
         return results[0].intercept[c] + self._median
 
@@ -121,7 +120,7 @@ class SVR(RegressorMixin, SupportVectorMachine):
     @property
     def dual_coef_(self) -> np.ndarray:
         """The signed multipliers, of shape (1, support vectors)."""
-        check_is_fitted(self)
+        self._check_fitted()
         return self._model.coefficients.toarray()
 
     @property
@@ -132,7 +131,7 @@ class SVR(RegressorMixin, SupportVectorMachine):
     @property
     def n_iter_(self) -> int:
         """The solver's steps."""
-        check_is_fitted(self)
+        self._check_fitted()
         return int(self._steps[0])
 
     def default_grid(self, table: Table, y: np.ndarray) -> list[Params]:

@@ -8,7 +8,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 from sklearn.base import MultiOutputMixin, RegressorMixin
-from sklearn.utils.validation import check_is_fitted
 
 from nearkin._runtime import NearkinError, counted
 from nearkin.data import (
@@ -106,7 +105,7 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, KernelLearner):
         kernel, _, found, weights = self._solve(training, target, [self.alpha])
         self._is_vector = target.ndim == 1
         self._keep(training, kernel, np.arange(len(target)), found, np.zeros(found.shape[0]), weights)
-        absent = np.delete(np.arange(len(training.given)), training.numbers)
+        absent = (np.bincount(training.numbers, minlength=len(training.given)) == 0).nonzero()[0]
         self._absent = training.given.take(absent).like(self._model.rows) if len(absent) else None
         return self
 
@@ -130,7 +129,7 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, KernelLearner):
             found = solve_by_cholesky(gram.whole(self.n_jobs), roots, target, alphas)
         else:
             found = solve_by_cg(kernel, gram, roots, target, alphas, self._budget, self.n_jobs)
-        return kernel, packed, sparse.csr_matrix(found.T), weights
+        return kernel, packed, _as_csr(found.T), weights
 
     def predict(self, X: Data) -> np.ndarray:
         """Return the predicted value, or values, for each row of X."""
@@ -141,7 +140,7 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, KernelLearner):
     @property
     def dual_coef_(self) -> np.ndarray:
         """A coefficient for each training row, in the shape of y."""
-        check_is_fitted(self)
+        self._check_fitted()
         coefficients = np.zeros((self._training_rows, len(self._model.intercept)))
         coefficients[self._model.numbers] = self._model.coefficients.toarray().T
         return coefficients[:, 0] if self._is_vector else coefficients
@@ -149,7 +148,7 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, KernelLearner):
     @property
     def X_fit_(self) -> Matrix:
         """The training rows, unscaled, in the columns that the kernel reads."""
-        check_is_fitted(self)
+        self._check_fitted()
         rows, numbers = self._model.rows, self._model.numbers
         if self._absent:
             order = np.argsort(np.append(numbers, np.delete(np.arange(self._training_rows), numbers)))
@@ -187,6 +186,13 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, KernelLearner):
             or (absent is not None and not np.array_equal(absent.positions, rows.positions))
         ):
             raise ValueError("the rows do not add up to the training rows")
+
+
+def _as_csr(matrix: np.ndarray) -> SparseMatrix:
+    """`csr_matrix(matrix)`, without its detour through coordinates."""
+    rows, columns = matrix.nonzero()
+    starts = rows.searchsorted(np.arange(len(matrix) + 1))
+    return sparse.csr_matrix((matrix[rows, columns], columns, starts), matrix.shape)
 
 
 def _penalties(alpha: ArrayLike, outputs: int) -> np.ndarray:

@@ -15,7 +15,7 @@ def typical_row(table: Table) -> np.ndarray:
     if table.is_sparse:
         return np.zeros(len(table.flat))
     typical = table.statistics.mean.copy()
-    for column in np.flatnonzero(table.is_category):
+    for column in table.is_category.nonzero()[0]:
         counts = np.bincount(np.nan_to_num(table.values[:, column] + 1).astype(np.int64))[1:]
         typical[column] = counts.argmax() if counts.any() else np.nan
     return typical

@@ -168,12 +168,17 @@ def _decompose(dual: Dual, cache: "KernelRows", criteria: StoppingCriteria) -> b
     return bool(gap < criteria.tolerance)
 
 
+def smo_allowance(rows: int) -> int:
+    """The steps of SMO on a block, after which Newton steps are considered."""
+    return 2 * rows + 2000
+
+
 def _solve_block(part: Dual, block: np.ndarray, goal: float, limit: int, effort: float) -> float:
     """Run SMO. Newton steps may take as long as SMO has spent without converging: the returned `effort`."""
     half_diagonal, slots = block.diagonal() / block.dtype.type(2), np.arange(len(block))
     largest = max(float(np.abs(half_diagonal).max()), 1e-300)
     for _ in range(4):
-        allowed = min(limit - part.steps, 2 * len(part) + 2000)
+        allowed = min(limit - part.steps, smo_allowance(len(part)))
         steps = smo_steps(
             block, slots, half_diagonal, part.state, (part.epsilon, goal, largest, allowed), -1
         )[0]

@@ -1,14 +1,13 @@
 """What classification and regression trees share."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from typing import Annotated, Any, Self
 
 import numpy as np
 from sklearn.base import MultiOutputMixin, is_classifier
 from sklearn.utils import Bunch, check_random_state
-from sklearn.utils.validation import check_is_fitted
 
 from nearkin._runtime import NearkinError, setting
 from nearkin.data import (
@@ -35,7 +34,14 @@ from nearkin.trees._fitted import FittedTree, TrainingSet, with_statistics
 from nearkin.trees._growth import grow_tree
 from nearkin.trees._nodes import TreeNode, TreeView
 from nearkin.trees._parameters import TreeParameters
-from nearkin.trees._pruning import WeakestLinks, held_out, pessimistic, reduced_error, with_seen_values
+from nearkin.trees._pruning import (
+    WeakestLinks,
+    held_out,
+    pessimistic,
+    reduced_error,
+    rerouted,
+    with_seen_values,
+)
 from nearkin.trees._structure import TreeStructure
 from nearkin.trees._text import graphviz_text, leaves_text, text_lines
 
@@ -70,6 +76,8 @@ class UnprunedTree:
     tree: FittedTree
     data: TrainingSet
     held_out: TrainingSet | None
+    # The results of pessimistic pruning so far, by their routing: many confidence levels give the same tree.
+    pruned: dict[tuple[int | None, bytes, bytes], FittedTree] = field(default_factory=dict)
 
 
 class DecisionTree(MultiOutputMixin, TreeParameters):
@@ -80,6 +88,7 @@ class DecisionTree(MultiOutputMixin, TreeParameters):
     _tree: Annotated[FittedTree, Saved("nodes")]
     # The sorted classes of each output; none in a regression tree.
     _classes: Annotated[list[np.ndarray], Saved(dtype=None, shape=(None, None))]
+    is_light = True
 
     def _training_set(
         self, table: Table, target: np.ndarray, weights: np.ndarray, classes: list[np.ndarray] | None = None
@@ -161,15 +170,21 @@ class DecisionTree(MultiOutputMixin, TreeParameters):
         tree, data = grown.tree, grown.data
         if self.max_depth is not None and tree.structure.depth.max() > self.max_depth:
             tree = tree.cut(tree.structure.depth == self.max_depth)
+
+        def recounted(structure: TreeStructure) -> FittedTree:
+            if for_printing:
+                structure = with_seen_values(structure, data.table)
+            return with_statistics(structure, structure.apply(data.table), data, self.criterion)
+
         if grown.held_out is not None:
-            structure = reduced_error(tree, grown.held_out, self._loss_power).structure
-        elif self.pruning == "pessimistic":
-            structure = pessimistic(tree.structure, data, self.confidence)
-        else:
+            return recounted(reduced_error(tree, grown.held_out, self._loss_power).structure)
+        if self.pruning != "pessimistic":
             return tree
-        if for_printing:
-            structure = with_seen_values(structure, data.table)
-        return with_statistics(structure, structure.apply(data.table), data, self.criterion)
+        routing = pessimistic(tree.structure, data, self.confidence)
+        key = self.max_depth, routing.column.tobytes(), routing.children.tobytes()
+        if key not in grown.pruned:
+            grown.pruned[key] = recounted(rerouted(tree.structure, routing))
+        return grown.pruned[key]
 
     @property
     def _loss_power(self) -> int:
@@ -240,7 +255,7 @@ class DecisionTree(MultiOutputMixin, TreeParameters):
 
     @property
     def _fitted(self) -> FittedTree:
-        check_is_fitted(self)
+        self._check_fitted()
         return self._tree
 
     def get_depth(self) -> int:
@@ -350,10 +365,15 @@ class DecisionTree(MultiOutputMixin, TreeParameters):
             data, classes = grower._checked_rows(train, y, weights)
             grown = grower._grow(data)
             table = encode_table(test, grown.data.table.schema, grown.data.table.flat, type(self).__name__)
-            for _, places in group_candidates([candidates[member] for member in members], ["ccp_alpha"]):
-                tree = variants[members[places[0]]]._pruned(grown)
+            trees: dict[tuple[int | None, float | None], FittedTree] = {}
+            users: dict[FittedTree, list[int]] = {}
+            for member, variant in variants.items():
+                if (key := (variant.max_depth, getattr(variant, "confidence", None))) not in trees:
+                    trees[key] = variant._pruned(grown)
+                users.setdefault(trees[key], []).append(member)
+            for tree, own in users.items():
                 leaves, links = tree.structure.apply(table), None
-                for member in (members[place] for place in places):
+                for member in own:
                     nodes = leaves
                     if alpha := variants[member].ccp_alpha:
                         links = links or WeakestLinks(tree)

@@ -74,6 +74,8 @@ class Condition:
 
     def passes(self, values: np.ndarray) -> np.ndarray:
         """The test on cells as a table holds them."""
+        if self.operator in (AT_MOST, ABOVE) and not self.gap_passes:  # NaN fails either comparison
+            return values <= self.threshold if self.operator == AT_MOST else values > self.threshold
         is_missing = np.isnan(values)
         if self.operator in (MISSING, PRESENT):
             return is_missing if self.operator == MISSING else ~is_missing
@@ -193,11 +195,11 @@ def thresholds_between(lows: ArrayLike, highs: ArrayLike, is_date: np.ndarray | 
     middle = low / 2 + high / 2
     result = np.where((low <= middle) & (middle < high), middle, low)
     is_open = result != 0
-    for unit in (86_400, 60, 1) if np.any(is_date) else ():
+    for unit in (86_400, 60, 1) if np.count_nonzero(is_date) else ():
         whole = np.floor(result / unit) * unit
         fits = is_open & is_date & (whole >= low)
         result[fits], is_open[fits] = whole[fits], False
-    places = np.flatnonzero(is_open)
+    places = is_open.nonzero()[0]
     for digits in range(_MIN_DIGITS, 16):
         if len(places) == 0:
             break
@@ -205,7 +207,7 @@ def thresholds_between(lows: ArrayLike, highs: ArrayLike, is_date: np.ndarray | 
         with np.errstate(all="ignore"):
             decimals = digits - 1 - np.floor(np.log10(np.abs(exact)))
             scale = 10.0 ** np.abs(decimals)
-            short = np.where(decimals > 0, np.round(exact * scale) / scale, np.round(exact / scale) * scale)
+            short = np.where(decimals > 0, np.rint(exact * scale) / scale, np.rint(exact / scale) * scale)
             fits = np.abs(short - exact) <= high[places] / 100 - low[places] / 100
         fits &= (low[places] <= short) & (short < high[places])
         result[places[fits]], places = short[fits], places[~fits]
@@ -250,6 +252,8 @@ def merge_conditions(conditions: Iterable[Condition]) -> tuple[Condition, ...]:
 
 
 def _merged_on_one_column(group: list[Condition]) -> list[Condition]:
+    if len(group) == 1 and group[0].operator in (AT_MOST, ABOVE):
+        return group
     tests = {operator: [c for c in group if c.operator == operator] for operator in OPERATORS}
     gap_passes = all(condition.passes(np.array([np.nan]))[0] for condition in group)
     if tests[MISSING]:

@@ -1,12 +1,12 @@
 """A tree with the statistics of its training rows at each node."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Annotated
 
 import numpy as np
 from scipy.special import xlogy
 
+from nearkin._runtime import cached_property
 from nearkin.data import Saved, Table
 from nearkin.trees._structure import TreeStructure
 from nearkin.trees._walk_loops import add_along_paths, add_losses
@@ -53,7 +53,9 @@ class FittedTree:
     @cached_property
     def decisions(self) -> np.ndarray:
         """What each node predicts for each output: a number, or the place of a class among the output's."""
-        return np.column_stack([part.argmax(axis=1) for part in self.counts]) if self.sizes else self.value
+        if not self.sizes:
+            return self.value
+        return np.concatenate([part.argmax(axis=1, keepdims=True) for part in self.counts], axis=1)
 
     @cached_property
     def saved_impurity(self) -> np.ndarray:
@@ -81,7 +83,7 @@ def with_statistics(tree: TreeStructure, leaves: np.ndarray, data: TrainingSet, 
     terms = [weights, weights * targets]
     if criterion == "poisson":
         terms.append(weights * xlogy(targets, targets).sum(axis=1, keepdims=True))
-    amounts = np.hstack(terms)
+    amounts = np.concatenate(terms, axis=1)
     sums = _path_sums(tree, leaves, np.indices(amounts.shape)[1], amounts, amounts.shape[1])
     weight, totals = sums[:, 0].copy(), sums[:, 1 : 1 + outputs]
     value = _medians(tree, leaves, data) if criterion == "absolute_error" else totals / weight[:, None]
@@ -95,7 +97,7 @@ def with_statistics(tree: TreeStructure, leaves: np.ndarray, data: TrainingSet, 
 
 def _count_classes(tree: TreeStructure, leaves: np.ndarray, data: TrainingSet, criterion: str) -> FittedTree:
     sizes, outputs = data.sizes, len(data.sizes)
-    amounts = np.repeat(data.weights[:, None], outputs, axis=1)
+    amounts = data.weights[:, None].repeat(outputs, axis=1)
     value = _path_sums(tree, leaves, data.targets.astype(np.int64), amounts, sum(sizes))
     counts = _by_output(value, sizes)
     weight = counts[0].sum(axis=1)
@@ -109,7 +111,7 @@ def _count_classes(tree: TreeStructure, leaves: np.ndarray, data: TrainingSet, c
 
 
 def _by_output(value: np.ndarray, sizes: tuple[int, ...]) -> list[np.ndarray]:
-    return np.split(value, np.cumsum(sizes[:-1], dtype=int), axis=1)
+    return [value] if len(sizes) < 2 else np.split(value, np.cumsum(sizes[:-1]), axis=1)
 
 
 def _path_sums(

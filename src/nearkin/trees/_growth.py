@@ -6,7 +6,7 @@ import threading
 import numpy as np
 
 from nearkin._runtime import checkpoint, parallel_map, thread_count
-from nearkin.data import Kind, Table
+from nearkin.data import Kind, Table, writable_floats
 from nearkin.trees import _grow_loops as loops
 from nearkin.trees._category_loops import CategoryGroups
 from nearkin.trees._conditions import thresholds_between
@@ -34,7 +34,7 @@ def grow_tree(
     ranked = rank_columns(table, n_jobs)
     bins, entries, rows = ranked.bins, ranked.entries, ranked.rows
     growth = loops.GrowthState(
-        np.require(data.targets, np.float64, ["C", "W"]),
+        writable_floats(data.targets),
         weights,
         (entries, np.empty_like(entries)),
         ranked.entries_per_row(),
@@ -56,10 +56,10 @@ def grow_tree(
         else:
             _grow_depth_first(workers, root, min(max(len(entries) // 4, _MIN_BUDGET), _MAX_BUDGET))
 
-    used = np.flatnonzero(growth.is_used)
+    used = growth.is_used.nonzero()[0]
     tree = _structure(table, growth, used, np.concatenate([part for w in workers for part in w.routes]))
     leaves = np.empty(rows, np.int64)
-    leaves[growth.order] = np.searchsorted(used, growth.node_at)
+    leaves[growth.order] = used.searchsorted(growth.node_at)
     if refused:
         is_end = np.isin(used, refused)
         smaller, kept = tree.cut(is_end)
@@ -83,7 +83,7 @@ class _Worker:
     ) -> None:
         (rows, outputs), width = growth.targets.shape, len(bins.common)
         slots = settings.classes or outputs
-        categories = int(np.diff(bins.start)[bins.is_category].max(initial=2))
+        categories = int((bins.start[1:] - bins.start[:-1])[bins.is_category].max(initial=2))
         medians = None
         if settings.criterion == ABSOLUTE:
             fenwick, rank = np.zeros((outputs, rows, 5)), np.empty((outputs, rows), np.int64)
@@ -199,9 +199,9 @@ def _structure(
     table: Table, growth: loops.GrowthState, used: np.ndarray, routes: np.ndarray
 ) -> TreeStructure:
     parent, column, missing_branch, other_branch, branches = growth.links[used].T.astype(np.int64, order="C")
-    parent = np.searchsorted(used, parent)
+    parent = used.searchsorted(parent)
     parent[0] = -1
-    routes[:, 0] = np.searchsorted(used, routes[:, 0])
+    routes[:, 0] = used.searchsorted(routes[:, 0])
     is_split, (low, high, _) = branches > 0, growth.bounds[used].T
     is_category = is_split & table.is_category[column]
     threshold = np.where(is_category, np.nan, np.where(high == np.inf, np.inf, 0))

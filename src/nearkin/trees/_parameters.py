@@ -130,7 +130,7 @@ def check_range(name: str, value: float, highest: float, above_zero: bool = Fals
 
 
 def _check_count_or_share(name: str, value: float, lowest: int, below_one: bool = False) -> None:
-    if isinstance(value, Integral) or not isinstance(value, Real):
+    if isinstance(value, (int, Integral)) or not isinstance(value, Real):
         check_number(name, value, lowest, whole=True)
     elif not 0 < float(value) <= 1 or (below_one and value == 1):
         raise NearkinError(
@@ -139,4 +139,4 @@ def _check_count_or_share(name: str, value: float, lowest: int, below_one: bool 
 
 
 def _count(value: float, rows: int) -> int:
-    return min(int(value), _NO_LIMIT) if isinstance(value, Integral) else math.ceil(value * rows)
+    return min(int(value), _NO_LIMIT) if isinstance(value, (int, Integral)) else math.ceil(value * rows)

@@ -11,6 +11,7 @@ from nearkin.trees._conditions import column_values
 from nearkin.trees._fitted import FittedTree, TrainingSet
 from nearkin.trees._prune_loops import find_parents, prune_pessimistically, reduce_error, weakest_links
 from nearkin.trees._structure import TreeStructure, sorted_routes, table_arrays
+from nearkin.trees._walk_loops import RoutingArrays
 
 _ROWS_PER_CALL = 1_000_000
 # An alpha copied from a pruning path, scikit-learn's too, must reach its step in spite of rounding.
@@ -45,8 +46,8 @@ def reduced_error(tree: FittedTree, data: TrainingSet, power: int) -> FittedTree
     return tree.cut(is_leaf)
 
 
-def pessimistic(tree: TreeStructure, data: TrainingSet, confidence: float) -> TreeStructure:
-    """C4.5's pruning, on the rows that the tree was grown from."""
+def pessimistic(tree: TreeStructure, data: TrainingSet, confidence: float) -> RoutingArrays:
+    """C4.5's pruning, on the rows that the tree was grown from. The nodes keep their numbers."""
     rows, nodes, [classes] = len(data.weights), len(tree), data.sizes
     routing = tree.routing._replace(column=tree.column.copy(), children=tree.routing.children.copy())
     stack = np.zeros((nodes + 1, 4), np.int64)
@@ -67,7 +68,12 @@ def pessimistic(tree: TreeStructure, data: TrainingSet, confidence: float) -> Tr
         top = prune_pessimistically(
             routing, cells, labels, data.weights, float(confidence), z, state, top, _ROWS_PER_CALL
         )
-    parent = np.full(nodes, -2)
+    return routing
+
+
+def rerouted(tree: TreeStructure, routing: RoutingArrays) -> TreeStructure:
+    """The nodes that a pruned `routing` still reaches."""
+    parent = np.full(len(tree), -2)
     find_parents(routing, parent)
     return replace(tree, parent=parent, column=routing.column).only(parent > -2)
 

@@ -13,12 +13,13 @@ So the work of a search follows the number of cells that differ from it, which i
 """
 
 from dataclasses import dataclass
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
 
 from nearkin._runtime import NearkinError, parallel_map, thread_count
-from nearkin.data import Matrix, Table, is_sparse
+from nearkin.data import Matrix, Table, is_sparse, writable_floats
 from nearkin.trees._ranking_loops import Bins, copy_columns, count_entries, rank_cells
 
 _CELLS_IN_BLOCK = 1 << 17
@@ -68,7 +69,7 @@ def rank_columns(table: Table, n_jobs: int | None = 1, *, omit_common: bool = Tr
     [(0, 4), (3, 0), (4, 2)]
     """
     rows, width = table.values.shape
-    values = table.values.tocsc() if table.is_sparse else np.require(table.values, np.float64, ["C", "W"])
+    values = table.values.tocsc() if table.is_sparse else writable_floats(table.values)
     starts = values.indptr.astype(np.int64) if is_sparse(values) else np.arange(width + 1) * rows
     if max(starts[-1] + 2 * width, 2 * rows) > _MAX_CELLS:
         raise NearkinError(
@@ -76,15 +77,16 @@ def rank_columns(table: Table, n_jobs: int | None = 1, *, omit_common: bool = Tr
         )
     blocks = _blocks(starts, thread_count(n_jobs))
     omits = (omit_common & ~table.is_category) | table.is_sparse
-    parts = parallel_map(lambda block: _rank_block(values, starts, omits, block), blocks, n_jobs)
+    rank = partial(_rank_block, values, starts, omits)
+    parts = [rank(blocks[0])] if len(blocks) == 1 else parallel_map(rank, blocks, n_jobs)
 
     bin_values, common, bin_counts = (np.concatenate([part[i] for part in parts]) for i in (1, 2, 3))
-    first_bins = np.append(0, np.cumsum(bin_counts))
+    first_bins = np.concatenate([[0], bin_counts.cumsum()])
     entries, done = np.empty(sum(len(part[0]) for part in parts), np.int64), 0
     for block, (part, *_) in zip(blocks, parts):
         np.add(part, first_bins[block.start] << 32, out=entries[done : done + len(part)])
         done += len(part)
-    columns = np.repeat(np.arange(width, dtype=np.uint32), bin_counts)
+    columns = np.arange(width, dtype=np.uint32).repeat(bin_counts)
     common = np.where(omits, first_bins[:-1] + common, -1)
     return RankedColumns(Bins(bin_values, columns, first_bins, common, table.is_category), entries, rows)
 
@@ -93,8 +95,9 @@ def _blocks(starts: np.ndarray, threads: int) -> list[slice]:
     """Ranges of columns with about equally many cells."""
     width, cells = len(starts) - 1, int(starts[-1])
     count = max(1, min(cells // _CELLS_IN_BLOCK, width // _COLUMNS_IN_CACHE_LINE))
-    if cells > _CELLS_IN_BLOCK // 2:
-        count = -(-count // threads) * threads
+    if cells <= _CELLS_IN_BLOCK // 2 and width:
+        return [slice(0, width)]
+    count = -(-count // threads) * threads
     edges = np.unique([0, *np.searchsorted(starts, np.arange(1, count) * cells // count), width]).tolist()
     return [slice(*pair) for pair in pairwise(edges)]
 
@@ -109,7 +112,7 @@ def _rank_block(values: Matrix, starts: np.ndarray, omits: np.ndarray, block: sl
     else:
         cells, rows = np.empty(width * len(values)), np.empty(0, np.int64)
         copy_columns(values, block.start, cells.reshape(width, -1))
-    room = int(np.diff(starts).max()) + 4
+    room = int((starts[1:] - starts[:-1]).max()) + 4
     scratch = (
         np.empty(4 * room, np.int32),
         np.empty(room, np.int32),

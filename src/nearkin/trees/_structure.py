@@ -1,14 +1,13 @@
 """The splits of a tree, as flat arrays."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Annotated
 
 import numpy as np
 from scipy import sparse
 
-from nearkin._runtime import batches, parallel_map
-from nearkin.data import Saved, SparseMatrix, Table
+from nearkin._runtime import batches, cached_property, parallel_map
+from nearkin.data import Saved, SparseMatrix, Table, writable_floats
 from nearkin.trees._walk_loops import (
     RoutingArrays,
     TableArrays,
@@ -66,16 +65,19 @@ class TreeStructure:
 
     @cached_property
     def routing(self) -> RoutingArrays:
-        children = np.append(np.argsort(self.parent[1:], kind="stable") + 1, 0)
+        children, starts = np.zeros(len(self.parent), np.int64), np.zeros((2, len(self.parent) + 1), np.int64)
+        children[:-1], starts[0, 1:] = self.parent[1:].argsort(kind="stable") + 1, self.branches.cumsum()
         nodes, codes, branches = self.routes.T.copy()
+        if len(nodes):
+            starts[1, 1:] = np.bincount(nodes, minlength=len(self)).cumsum()
         return RoutingArrays(
             self.column,
             self.threshold,
             self.missing_branch,
             self.other_branch,
-            np.append(0, np.cumsum(self.branches)),
+            starts[0],
             children,
-            np.append(0, np.cumsum(np.bincount(nodes, minlength=len(self)))),
+            starts[1],
             codes,
             branches,
         )
@@ -89,8 +91,9 @@ class TreeStructure:
     def apply(self, table: Table, n_jobs: int | None = 1) -> np.ndarray:
         """Each row's leaf."""
         routing, cells, leaves = self.routing, table_arrays(table), np.empty(len(table), np.int64)
-        largest = _STEPS_IN_BATCH // (int(self.depth.max()) + 1)
-        parts = batches(len(table), largest, n_jobs, _MIN_ROWS_FOR_THREAD)
+        # The number of nodes bounds the depth, and is known without a walk.
+        steps = len(self) if len(leaves) * len(self) < _MIN_ROWS_FOR_THREAD else int(self.depth.max()) + 1
+        parts = batches(len(leaves), _STEPS_IN_BATCH // steps, n_jobs, _MIN_ROWS_FOR_THREAD)
         if len(parts) == 1:
             find_leaves(routing, cells, 0, leaves)
         else:
@@ -127,14 +130,15 @@ class TreeStructure:
         return replace(self, column=np.where(is_end, -1, self.column)).only(kept), kept
 
     def only(self, kept: np.ndarray) -> "TreeStructure":
-        number = np.cumsum(kept) - 1
+        number = kept.cumsum() - 1
         parent = number[self.parent[kept]]
         parent[0] = -1
         routes = self.routes[(kept & ~self.is_leaf)[self.routes[:, 0]]]
         routes[:, 0] = number[routes[:, 0]]
         arrays = {name: getattr(self, name)[kept] for name in _NODE_FIELDS}
+        is_leaf = self.is_leaf[kept]
         for name in _NODE_FIELDS[1:]:
-            arrays[name][self.is_leaf[kept]] = 0
+            arrays[name][is_leaf] = 0
         return TreeStructure(parent=parent, routes=routes, **arrays)
 
     def check(self, category_counts: np.ndarray) -> None:
@@ -171,11 +175,11 @@ def _within(values: np.ndarray, stop: np.ndarray | int) -> bool:
 def table_arrays(table: Table) -> TableArrays:
     values, none = table.values, np.empty(0, np.int64)
     if not table.is_sparse:
-        return TableArrays(np.require(values, np.float64, ["C", "W"]).ravel(), values.shape[1], none, none)
+        return TableArrays(writable_floats(values).ravel(), values.shape[1], none, none)
     values = values if values.has_sorted_indices else values.sorted_indices()
-    data = np.require(values.data, np.float64, ["C", "W"])
+    data = writable_floats(values.data)
     return TableArrays(data, 0, values.indptr.astype(np.int64), values.indices.astype(np.int64))
 
 
 def sorted_routes(routes: np.ndarray) -> np.ndarray:
-    return routes[np.lexsort((routes[:, 1], routes[:, 0]))]
+    return routes[np.lexsort((routes[:, 1], routes[:, 0]))] if len(routes) else routes

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from nearkin import selection  # whose wrappers and searches are loaded only if they are used
 from nearkin._runtime import NearkinError, counted, listing, notify, option, quietly
 from nearkin.data import (
     CLASSIFICATION,
@@ -26,7 +27,6 @@ from nearkin.selection import (
     CandidateSet,
     Cluster,
     Costs,
-    CostSensitive,
     Folds,
     HeldOut,
     Metric,
@@ -36,7 +36,6 @@ from nearkin.selection import (
     Splitting,
     class_indices,
     class_totals,
-    cost_matrix,
     cost_metric,
     model_response,
     score_candidates,
@@ -244,7 +243,7 @@ def evaluate(
     elif holdout is not None:
         tested = _on_splits(experiment, splits, [_responses(experiment, model, splits[0])])
     else:
-        score = partial(experiment.tune_and_test, keep=keep) if tune else experiment.test
+        score = partial(experiment.tune_and_test, keep=keep, n_jobs=n_jobs) if tune else experiment.test
         tried = CandidateSet(estimator, samples) if tune else experiment.as_candidate(estimator, {}, samples)
         [results], _ = score_candidates([tried], splits, score, n_jobs, cluster, "Testing")
         tested = _on_splits(experiment, splits, [result.responses for result in results])
@@ -307,8 +306,8 @@ def _on_test_rows(experiment: Experiment, model: Predictor, test: Problem) -> _T
             notify(f"classes that training lacked count as errors in the test rows: {listing(unseen)}")
         classes = encode_classes(np.concatenate([known, target]))[0]
         truth = class_indices(target, classes)
-        if experiment.costs is not None and isinstance(model, CostSensitive):
-            metric = cost_metric(cost_matrix(model.costs, classes))
+        if experiment.costs is not None and isinstance(model, selection.CostSensitive):
+            metric = cost_metric(selection.cost_matrix(model.costs, classes))
     responses = {each: model_response(model, test.X, each, classes) for each in experiment.responses}
     rows = np.arange(len(truth))
     blocks = Splitting(classes=None if known is None else truth).blocks([(rows[:0], rows)])

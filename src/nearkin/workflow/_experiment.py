@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from sklearn.utils.metadata_routing import get_routing_for_object
 
+from nearkin import selection  # whose wrappers and searches are loaded only if they are used
 from nearkin._runtime import NearkinError, option
 from nearkin.data import Learner, Params, require_two_classes
 from nearkin.selection import (
@@ -13,14 +14,11 @@ from nearkin.selection import (
     PROBABILITIES,
     CandidateSet,
     Costs,
-    CostSensitive,
     Estimate,
     Estimator,
     EstimatorT,
-    FeatureSelector,
     Fold,
     Folds,
-    GridSearchCV,
     Predictor,
     Response,
     Samples,
@@ -28,9 +26,7 @@ from nearkin.selection import (
     Splitting,
     Tuner,
     TuningResult,
-    calibrated_cost,
     clone_with,
-    cost_matrix,
     cost_metric,
     find_metric,
     fit_weighted,
@@ -63,9 +59,9 @@ class FoldResult:
 
 
 def _splits_by_group(estimator: Estimator) -> bool:
-    if isinstance(estimator, GridSearchCV):
+    if isinstance(estimator, selection.GridSearchCV):
         return bool(get_routing_for_object(estimator.cv).consumes("split", ["groups"]))
-    return isinstance(estimator, FeatureSelector)
+    return isinstance(estimator, selection.FeatureSelector)
 
 
 class Experiment:
@@ -105,7 +101,7 @@ class Experiment:
             )
         if metric not in (None, "cost"):
             raise NearkinError(f"with costs the metric is the cost; leave out {option('metric', metric)}")
-        return cost_matrix(costs, self.samples.classes)
+        return selection.cost_matrix(costs, self.samples.classes)
 
     def for_metric(self, estimator: EstimatorT) -> EstimatorT:
         """The estimator, set to give probabilities if the metric needs them."""
@@ -118,12 +114,14 @@ class Experiment:
     def tune(
         self, estimator: Estimator, rows: np.ndarray, keep: Sequence[str] = (), n_jobs: int | None = None
     ) -> TuningResult:
-        metric = self.metric if self.costs is None else calibrated_cost(self.costs)
+        metric = self.metric if self.costs is None else selection.calibrated_cost(self.costs)
         inner = self.splitting.inner(self.effort.inner_folds)
         tuner = Tuner(self.samples.sharing_values, inner, metric, self.effort.tuning_rows, n_jobs)
         return tuner.tune(estimator, rows, keep)
 
-    def _final(self, estimator: EstimatorT, params: Params) -> tuple[EstimatorT | CostSensitive, Params]:
+    def _final(
+        self, estimator: EstimatorT, params: Params
+    ) -> "tuple[EstimatorT | selection.CostSensitive, Params]":
         """The estimator to fit, with these parameters and any costs, and what else its `fit` is given."""
         final, groups = clone_with(estimator, params), self.splitting.groups
         if self.costs is None or self.samples.classes is None:
@@ -131,7 +129,9 @@ class Experiment:
         labels = self.samples.classes.tolist()
         unusual = np.argwhere(self.costs != 1 - np.eye(len(labels)))
         costs = {(labels[row], labels[column]): float(self.costs[row, column]) for row, column in unusual}
-        wrapped = CostSensitive(final, costs, cv=self.effort.inner_folds, random_state=self.splitting.seed)
+        wrapped = selection.CostSensitive(
+            final, costs, cv=self.effort.inner_folds, random_state=self.splitting.seed
+        )
         return wrapped, {} if groups is None else {"groups": groups}
 
     def fit(self, estimator: Predictor, params: Params, rows: np.ndarray | None = None) -> Predictor:
@@ -155,10 +155,12 @@ class Experiment:
             return [FoldResult(responses)]
         return [FoldResult(responses, model.model_size())]
 
-    def tune_and_test(self, fold: Fold, keep: Sequence[str] = ()) -> list[FoldResult]:
+    def tune_and_test(
+        self, fold: Fold, keep: Sequence[str] = (), n_jobs: int | None = None
+    ) -> list[FoldResult]:
         """The same for nested cross-validation: tune on the training rows, and test the choice, if on any."""
         estimator = self.for_metric(fold.candidates.estimator)
-        tuning = self.tune(estimator, fold.train, keep)
+        tuning = self.tune(estimator, fold.train, keep, n_jobs)
         if not len(fold.predicted_rows):
             return [FoldResult({}, tuning=tuning)]
         candidate = self.as_candidate(estimator, tuning.params, self.samples.sharing_values)
@@ -172,10 +174,10 @@ class Experiment:
 
 def with_feature_selection(
     estimator: Estimator, method: str, task: str, metric: str | None, costs: Costs | None, seed: int
-) -> FeatureSelector:
+) -> "selection.FeatureSelector":
     """The estimator on the columns that do best by the metric or the costs."""
     if costs is None and metric not in (None, "cost"):
         needs_probabilities = find_metric(metric, task).response == PROBABILITIES
         if needs_probabilities and "probability" in estimator.get_params():
             estimator = clone_with(estimator, {"probability": True})
-    return FeatureSelector(estimator, method, metric=metric, costs=costs, random_state=seed)
+    return selection.FeatureSelector(estimator, method, metric=metric, costs=costs, random_state=seed)

@@ -45,9 +45,9 @@ def named_estimators(
     return problem, estimators
 
 
-def _result_or_reason(experiment: Experiment, fold: Fold) -> Sequence[FoldResult | str]:
+def _result_or_reason(experiment: Experiment, n_jobs: int | None, fold: Fold) -> Sequence[FoldResult | str]:
     try:
-        return experiment.tune_and_test(fold)
+        return experiment.tune_and_test(fold, n_jobs=n_jobs)
     except Exception as error:  # one learner's fault must not end the comparison
         reason = str(error).strip().partition("\n")[0]
         return [reason if isinstance(error, NearkinError) else f"{type(error).__name__}: {reason}"]
@@ -78,7 +78,10 @@ class LearnerChoice:
         self._experiment, self._estimators = experiment, estimators
         sets = [CandidateSet(estimator, experiment.samples) for estimator in estimators.values()]
         # The longest jobs, those on all rows, start first.
-        backwards, score = [(rows, rows[:0]), *reversed(splits)], partial(_result_or_reason, experiment)
+        backwards, score = (
+            [(rows, rows[:0]), *reversed(splits)],
+            partial(_result_or_reason, experiment, n_jobs),
+        )
         found, seconds = score_candidates(sets, backwards, score, n_jobs, cluster, "Tuning")
         self.seconds: dict[str, float] = dict(zip(estimators, seconds.sum(axis=1).tolist()))
         self.results, self.failed = dict[str, list[FoldResult]](), dict[str, str]()
