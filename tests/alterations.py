@@ -47,7 +47,7 @@ def _other_arrays(array):
         yield from (array[:0], array[:-1], array[::-1], np.concatenate([array, array]), array[..., :-1])
     if array.dtype.kind in "iuf" and array.size:
         extremes = [np.nan, np.inf, 1e300] if array.dtype.kind == "f" else [np.iinfo(array.dtype).max]
-        yield from (array + 1, array * 0, array + 0.5)
+        yield from (array + 1, np.zeros_like(array), array + 0.5)
         for place, value in [(0, -1), (-1, -99), (-1, 99), (array.size // 2, array.max() + 1)] + [
             (array.size // 2, extreme) for extreme in extremes
         ]:

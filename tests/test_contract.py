@@ -36,6 +36,8 @@ LABELS = np.array(["low", "middle", "high"])[np.digitize(VALUES, [-0.2, 0.8])]
 
 
 def build(cls):
+    if cls.__module__.startswith("nearkin.forests"):
+        return cls(10)
     first = next(iter(inspect.signature(cls).parameters.values()), None)
     if first is None or first.default is not first.empty:
         return cls()
@@ -60,9 +62,12 @@ def name_of(estimator):
 
 
 def excused(estimator):
-    if not isinstance(estimator, nk.KNeighborsClassifier | nk.KNeighborsRegressor | nk.SVC | nk.SVR):
+    if getattr(estimator, "bootstrap", False):
+        reason = "copies of a row make the bootstrap larger, as in scikit-learn's own forests"
+    elif isinstance(estimator, nk.KNeighborsClassifier | nk.KNeighborsRegressor | nk.SVC | nk.SVR):
+        reason = "a weight multiplies a vote or a bound, and does not copy the row"
+    else:
         return {}
-    reason = "a weight multiplies a vote or a bound, and does not copy the row"
     return {f"check_sample_weight_equivalence_on_{kind}_data": reason for kind in ("dense", "sparse")}
 
 
@@ -147,6 +152,9 @@ def test_a_notebook_shows_its_text_as_text(model):
 @pytest.mark.parametrize("learner", NAMED, ids=name_of)
 def test_its_sweep_gives_the_scores_of_refits(learner):
     y, (train, test) = target_for(learner), (slice(45), slice(45, None))
+    learner = clone(learner).set_params(
+        **{name: 0 for name in learner.get_params() if name == "random_state"}
+    )
     grid = nk.GridSearchCV(learner, cv=2, refit=False).fit(FRAME, y).cv_results_["params"]
     swept = learner.sweep(grid, FRAME[train], y[train], None, FRAME[test])
     for candidate, answer in zip(grid, swept, strict=True):

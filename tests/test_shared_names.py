@@ -8,14 +8,14 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn import kernel_ridge, linear_model, model_selection, neighbors, svm, tree
+from sklearn import ensemble, kernel_ridge, linear_model, model_selection, neighbors, svm, tree
 from sklearn.base import is_classifier
 from sklearn.decomposition import PCA
 
 import nearkin as nk
 
 PAGE = (Path(__file__).parents[1] / "docs" / "from-scikit-learn.md").read_text(encoding="utf-8")
-MODULES = (kernel_ridge, linear_model, model_selection, neighbors, svm, tree)
+MODULES = (ensemble, kernel_ridge, linear_model, model_selection, neighbors, svm, tree)
 PEERS = {name: getattr(module, name) for module in MODULES for name in nk.__all__ if hasattr(module, name)}
 
 RANDOM = np.random.default_rng(0)
@@ -26,6 +26,11 @@ VALUES = X["a"] + RANDOM.normal(0, 0.5, 40)
 SETTINGS = {
     "SVC": [{}, {"kernel": "linear", "probability": True}],
     "SVR": [{}, {"kernel": "linear"}],
+    **{
+        name: [{"n_estimators": 20, "bootstrap": True, "oob_score": True}]
+        for name in PEERS
+        if hasattr(ensemble, name)
+    },
     "Ridge": [{}, {"solver": "lsqr"}],
     "GridSearchCV": [
         {"estimator": linear_model.LogisticRegression(), "param_grid": {"C": [1, 2]}, "cv": 2},

@@ -61,6 +61,11 @@ LEARNERS = [
     *(nk.LinearRegression(), nk.Ridge(scale="zscore"), nk.Lasso(0.02), nk.LogisticRegression()),
     *(nk.DecisionTreeClassifier(max_features=share, random_state=0) for share in (None, "sqrt", 0.5)),
     *(nk.learner("tree"), nk.DecisionTreeRegressor(splitter="random", random_state=0), nk.RuleClassifier()),
+    *(
+        nk.RandomForestClassifier(3, random_state=0),
+        nk.ExtraTreesRegressor(3, random_state=0),
+        nk.NaiveBayes(),
+    ),
     *(nk.BaselineClassifier(), nk.VersionSpace(max_general=200)),
 ]
 WRAPPERS = [

@@ -17,11 +17,16 @@ if TYPE_CHECKING:
     from nearkin.adapt import Transfer as Transfer
     from nearkin.baseline import BaselineClassifier as BaselineClassifier
     from nearkin.baseline import BaselineRegressor as BaselineRegressor
+    from nearkin.bayes import NaiveBayes as NaiveBayes
     from nearkin.catalogue import learner as learner
     from nearkin.concepts import VersionSpace as VersionSpace
     from nearkin.data import Graph as Graph
     from nearkin.data import Tree as Tree
     from nearkin.distances import check_distance as check_distance
+    from nearkin.forests import ExtraTreesClassifier as ExtraTreesClassifier
+    from nearkin.forests import ExtraTreesRegressor as ExtraTreesRegressor
+    from nearkin.forests import RandomForestClassifier as RandomForestClassifier
+    from nearkin.forests import RandomForestRegressor as RandomForestRegressor
     from nearkin.kernels import check_kernel as check_kernel
     from nearkin.linear import ElasticNet as ElasticNet
     from nearkin.linear import Lasso as Lasso

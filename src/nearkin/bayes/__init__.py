@@ -1,0 +1,3 @@
+"""Naive Bayes."""
+
+from nearkin.bayes._classifier import NaiveBayes
