@@ -20,7 +20,9 @@ def race_forests(name):
     """nearkin gets the raw columns, and scikit-learn the categories as codes."""
     split = medium(name)
     (codes, test_codes), kind = split.as_codes(), "Regressor" if split.task == "regression" else "Classifier"
-    ours, theirs = (getattr(home, f"RandomForest{kind}")(n_jobs=THREADS, random_state=0) for home in (nk, ensemble))
+    ours, theirs = (
+        getattr(home, f"RandomForest{kind}")(n_jobs=THREADS, random_state=0) for home in (nk, ensemble)
+    )
     fits, _ = race(
         {"nearkin": lambda: ours.fit(split.X, split.y), "scikit-learn": lambda: theirs.fit(codes, split.y)},
         repeats=2,

@@ -64,6 +64,8 @@ def name_of(estimator):
 def excused(estimator):
     if getattr(estimator, "bootstrap", False):
         reason = "copies of a row make the bootstrap larger, as in scikit-learn's own forests"
+    elif isinstance(estimator, nk.BoostedTreesClassifier | nk.BoostedTreesRegressor):
+        reason = "copies of a row are drawn and held out one by one"
     elif isinstance(estimator, nk.KNeighborsClassifier | nk.KNeighborsRegressor | nk.SVC | nk.SVR):
         reason = "a weight multiplies a vote or a bound, and does not copy the row"
     else:

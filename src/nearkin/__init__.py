@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     from nearkin.baseline import BaselineClassifier as BaselineClassifier
     from nearkin.baseline import BaselineRegressor as BaselineRegressor
     from nearkin.bayes import NaiveBayes as NaiveBayes
+    from nearkin.boosting import BoostedTreesClassifier as BoostedTreesClassifier
+    from nearkin.boosting import BoostedTreesRegressor as BoostedTreesRegressor
     from nearkin.catalogue import learner as learner
     from nearkin.concepts import VersionSpace as VersionSpace
     from nearkin.data import Graph as Graph

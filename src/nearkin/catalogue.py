@@ -47,6 +47,7 @@ CATALOGUE = {
         "bayes": Entry("bayes", "NaiveBayes"),
         "logistic": Entry("linear", "LogisticRegression", {"scale": "zscore"}),
         "svm": Entry("svm", "SVC", {"scale": "zscore"}, needs_flat_columns=False),
+        "boosting": Entry("boosting", "BoostedTreesClassifier"),
         "version-space": Entry("concepts", "VersionSpace", is_compared=False),
     },
     "regression": {
@@ -58,6 +59,7 @@ CATALOGUE = {
         "ridge": Entry("linear", "Ridge", {"scale": "zscore"}),
         "lasso": Entry("linear", "Lasso", {"scale": "zscore"}),
         "svm": Entry("svm", "SVR", {"scale": "zscore", "scale_target": True}, needs_flat_columns=False),
+        "boosting": Entry("boosting", "BoostedTreesRegressor"),
     },
 }
 

@@ -84,5 +84,15 @@ if TYPE_CHECKING:
         thread_count,
     )
     from nearkin._runtime.version import __version__
+    from nearkin._runtime.words import (
+        WORD,
+        add_pair,
+        bits_within,
+        compare_and_swap,
+        fill_where,
+        list_bits,
+        poll,
+        publish,
+    )
 else:
     __getattr__, __all__ = lazy_exports(__name__)

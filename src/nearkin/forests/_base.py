@@ -8,7 +8,6 @@ import numpy as np
 from scipy import sparse
 from sklearn.base import MultiOutputMixin, is_classifier
 from sklearn.utils import check_random_state
-from sklearn.utils.validation import check_is_fitted
 
 from nearkin._runtime import NearkinError, counted, notify, setting
 from nearkin.data import (
@@ -152,7 +151,7 @@ class Forest(MultiOutputMixin, ForestParameters):
 
     @property
     def _fitted(self) -> Ensemble:
-        check_is_fitted(self)
+        self._check_fitted()
         return self._trees
 
     @property
@@ -161,7 +160,7 @@ class Forest(MultiOutputMixin, ForestParameters):
 
     @property
     def _out_of_bag_results(self) -> tuple[float, np.ndarray]:
-        check_is_fitted(self)
+        self._check_fitted()
         if self._oob_score is None or self._oob_values is None:
             raise AttributeError(f"there are no out-of-bag results; fit with {setting('oob_score', True)}")
         return self._oob_score, self._oob_values
@@ -184,7 +183,7 @@ class Forest(MultiOutputMixin, ForestParameters):
 
     @property
     def estimator_(self) -> DecisionTree:
-        check_is_fitted(self)
+        self._check_fitted()
         return self._template()
 
     @property
@@ -200,7 +199,7 @@ class Forest(MultiOutputMixin, ForestParameters):
     @property
     def estimators_samples_(self) -> list[np.ndarray]:
         """The rows that each tree drew. A model file does not keep them."""
-        check_is_fitted(self)
+        self._check_fitted()
         return [self._sample(seed) for seed in self._seeds]
 
     def explain(self, X: Data, row: int = 0) -> Explanation:
