@@ -7,7 +7,7 @@ from typing import Annotated, Any, Self
 import numpy as np
 from sklearn.base import is_classifier
 
-from nearkin._runtime import NearkinError, counted, one_line
+from nearkin._runtime import NearkinError, counted, one_line, single_threaded_blas
 from nearkin.boosting._ensemble import Ensemble
 from nearkin.boosting._grow_loops import MAX_ROWS
 from nearkin.boosting._losses import Loss
@@ -105,12 +105,14 @@ class BoostedTrees(BoostingParameters):
             kept = np.flatnonzero(weights >= _LIGHTEST_ROW)
             table, target, weights = table.take(kept), target[kept], weights[kept]
         weights /= weights.mean()
-        loss, settings = self._loss(target, weights), self._settings(len(table))
-        if directions and loss.outputs > 1:
-            raise NearkinError("monotonic_cst needs a target of numbers or of two classes; leave it out")
+        settings = self._settings(len(table))
         classes = target if is_classifier(self) else None
         splitting = Splitting(2, None, self._seed(), classes, table.groups, table.times)
-        trained = train(TrainingSet(table, loss, weights, splitting, directions), settings, self.n_jobs)
+        with single_threaded_blas():  # after even one product, its threads would spin on the other cores
+            loss = self._loss(target, weights)
+            if directions and loss.outputs > 1:
+                raise NearkinError("monotonic_cst needs a target of numbers or of two classes; leave it out")
+            trained = train(TrainingSet(table, loss, weights, splitting, directions), settings, self.n_jobs)
         self._ensemble, self._gains, self._losses = trained.ensemble, trained.gains, trained.losses
         self.learning_rate_, self._loss_unit = settings.learning_rate, loss.unit
         self._set_columns(table.schema, table.flat)

@@ -3,6 +3,9 @@
 The work is a series of short steps, too short to return to Python between them. Each step is cut into
 *shards*, by rows or by features. Thread 0 plans a step and offers its shards; any other thread spins until it
 can claim its own. Thread 0 does all that nobody has claimed, so it never waits for a thread that is asleep.
+
+For a large leaf, each shard adds its own rows to a histogram of all features, and the histograms are merged.
+For a small one that would cost more than the adding, so each shard adds all rows to its own features.
 """
 
 import math
@@ -42,6 +45,7 @@ from nearkin.boosting._split_loops import (
     accumulate,
     best_candidate,
     best_feature,
+    move_counts,
     range_of_bins,
     rank_candidates,
     subtract,
@@ -50,10 +54,11 @@ from nearkin.trees import splitmix64
 
 BEGIN, GRADIENTS, DIVIDE, SEARCH, UPDATE, END = range(6)
 # The fields of the plan. The newest leaf was split off from OLDER, and SMALLER is one of the two.
-STEP, TREE, SEED, NEWEST, OLDER, SMALLER, NEEDS_SEARCH = range(7)
-# The fields of a shard, which has two cache lines of its own. It finds a best split for two leaves.
+STEP, TREE, SEED, NEWEST, OLDER, SMALLER, NEEDS_SEARCH, IS_SMALL = range(8)
+# The fields of a shard, which has two cache lines of its own. It lists some rows, and finds a best split for
+# two leaves.
 SHARD_FIELDS = 16
-STATUS, FIRST_ROW, FIRST_FEATURE, BEST, BEST_CANDIDATE = 0, 1, 2, 3, 5
+STATUS, LISTED, LISTED_TOTAL, BEST, BEST_CANDIDATE, FIRST_ROW, FIRST_FEATURE = 0, 1, 2, 3, 5, 8, 9
 IDLE, OFFERED, CLAIMED, CLOSED = range(4)
 # The fields of a growing leaf: whole numbers, and others. TABLE is its row of the candidates' sums.
 TOTAL, COUNT, DEPTH, TABLE, BEST_FEATURE, CANDIDATE = range(6)
@@ -91,6 +96,8 @@ class Growth(NamedTuple):
     limits: Floats2D
     # What gradients and Hessians are multiplied by.
     scales: Floats
+    # The most rows of a small leaf, up to CHUNK.
+    small_leaf: int
     # For each shard.
     histograms: Ints2D
     listed: UInt32s2D
@@ -124,15 +131,32 @@ def _can_split(leaf: ndarray, settings: TreeSettings) -> bool:
 
 @jit(inner=True)
 def _search(
-    growth: Growth, features: ndarray, candidates: Candidates, settings: TreeSettings, shard: int
+    growth: Growth,
+    data: BinnedRows,
+    packed: ndarray,
+    candidates: Candidates,
+    settings: TreeSettings,
+    shard: int,
 ) -> None:
     """Find the best splits of the two newest leaves, or of the root, among a shard's features."""
-    plan, own = growth.plan, growth.shards[shard]
+    plan, own, features, histogram = (
+        growth.plan,
+        growth.shards[shard],
+        data.features,
+        growth.histograms[shard],
+    )
     first, last = own[FIRST_FEATURE], growth.shards[shard + 1, FIRST_FEATURE]
     start, stop = features[first, FIRST_CANDIDATE], features[last, FIRST_CANDIDATE]
     smaller, table = growth.leaves[plan[SMALLER]], plan[NEWEST]
     sums, counts = candidates.sums[table], candidates.counts[table]
-    accumulate(features[first : last + 1], growth.histograms, smaller[TOTAL], smaller[COUNT], sums, counts)
+    low, high = 2 * features[first, FIRST_SLOT], 2 * features[last, FIRST_SLOT]
+    for other in range(len(growth.histograms)):
+        if plan[IS_SMALL]:
+            listed = growth.listed[other, : growth.shards[other, LISTED]]
+            add_to_histogram(data, packed, listed, histogram, first, last)
+        elif other != shard:
+            move_counts(growth.histograms[other, low:high], histogram[low:])
+    accumulate(features[first : last + 1], histogram, smaller[TOTAL], smaller[COUNT], sums, counts)
     if table:
         subtract(
             candidates, growth.leaves[plan[NEWEST] + plan[OLDER] - plan[SMALLER], TABLE], table, start, stop
@@ -192,6 +216,7 @@ def _split(
     smaller, larger = (older, newest) if left[COUNT] < right[COUNT] else (newest, older)
     plan[SMALLER], growth.leaves[smaller, TABLE], growth.leaves[larger, TABLE] = smaller, newest, table
     plan[NEEDS_SEARCH] = (newest + 1 < len(limits)) & _can_split(growth.leaves[larger], settings)
+    plan[IS_SMALL] = growth.leaves[smaller, COUNT] <= growth.small_leaf
     limits[older, BEST_GAIN] = limits[newest, BEST_GAIN] = 0.0
     limits[newest, LOWER], limits[newest, UPPER] = limits[older, LOWER], limits[older, UPPER]
     direction = candidates.directions[candidate]
@@ -213,8 +238,8 @@ def _start_tree(
             total += block_sums[block, 2 * output + index]
         growth.scales[index] = math.ldexp(1.0, math.floor(math.log2(_LARGEST_SUM / total)))
     plan[SEED] = splitmix64(uint64(settings.seed + number)) >> uint64(2)
-    plan[NEWEST] = plan[OLDER] = plan[SMALLER] = root[DEPTH] = root[TABLE] = 0
-    plan[NEEDS_SEARCH] = 1
+    plan[NEWEST] = plan[OLDER] = plan[SMALLER] = root[TOTAL] = root[COUNT] = root[DEPTH] = root[TABLE] = 0
+    plan[NEEDS_SEARCH], plan[IS_SMALL] = 1, 0
     limits[BEST_GAIN], limits[LOWER], limits[UPPER] = 0.0, -settings.max_step, settings.max_step
 
 
@@ -244,11 +269,9 @@ def _next_step(
         _start_tree(growth, block_sums, settings, tree % outputs, trees.first + tree)
         return DIVIDE
     if step == DIVIDE and plan[NEEDS_SEARCH]:
-        last, total, count = 2 * features[-1, FIRST_SLOT], 0, 0
-        for histogram in growth.histograms:
-            total, count = total + histogram[last], count + histogram[last + 1]
-            histogram[last] = histogram[last + 1] = 0
-        growth.leaves[plan[SMALLER], TOTAL], growth.leaves[plan[SMALLER], COUNT] = total, count
+        for shard in range(0 if plan[NEWEST] else len(growth.histograms)):
+            growth.leaves[0, TOTAL] += growth.shards[shard, LISTED_TOTAL]
+            growth.leaves[0, COUNT] += growth.shards[shard, LISTED]
         return SEARCH
     size, best = plan[NEWEST] + 1, 0
     for child in range(min(size, 2) * (step == SEARCH)):
@@ -301,7 +324,7 @@ def boost(
             if plan[STEP] == GRADIENTS:
                 differentiate(objective, start, stop, growth.scratch[shard])
             elif plan[STEP] == SEARCH:
-                _search(growth, data.features, candidates, settings, shard)
+                _search(growth, data, rows.packed, candidates, settings, shard)
             elif plan[STEP] == UPDATE:
                 add_leaf_values(rows.leaves[start:], trees.values[tree], objective.scores[output, start:stop])
             else:
@@ -313,17 +336,17 @@ def boost(
                     bins = data.by_feature[record[FEATURE]]
                 else:
                     expand(data, record[FEATURE], bins, start, stop)
-                split = (
-                    plan[OLDER],
-                    newest,
-                    np.int64(record[LOW]),
-                    record[SPAN] if newest else 255,
-                    plan[SMALLER],
-                )
-                for first in range(start, stop, CHUNK):
-                    found = divide_rows(rows, bins, split, first, min(first + CHUNK, stop), listed)
-                    if plan[NEEDS_SEARCH]:
-                        add_to_histogram(data, rows.packed, listed[:found], growth.histograms[shard])
+                low, span = np.int64(record[LOW]), record[SPAN] if newest else 255
+                split, histogram = (plan[OLDER], newest, low, span, plan[SMALLER]), growth.histograms[shard]
+                step, total, listed_rows = stop if plan[IS_SMALL] else CHUNK, 0, 0
+                for first in range(start, stop, step):
+                    found = divide_rows(rows, bins, split, first, min(first + step, stop), listed)
+                    listed_rows += found
+                    if plan[NEEDS_SEARCH] > plan[IS_SMALL]:
+                        total += add_to_histogram(
+                            data, rows.packed, listed[:found], histogram, 0, len(data.offsets)
+                        )
+                shards[shard, LISTED], shards[shard, LISTED_TOTAL] = listed_rows, total
             publish(shards, shard * SHARD_FIELDS, IDLE)
         for shard in range(1, 0 if thread else count):
             while poll(shards, shard * SHARD_FIELDS) != IDLE:

@@ -26,12 +26,14 @@ from nearkin._runtime import (
     fill_where,
     jit,
     list_bits,
+    prefetch,
 )
 from nearkin.trees import splitmix64
 
 # The rows whose numbers are listed at once, few enough to stay in the cache.
 CHUNK = 8192
 SUBSAMPLE_BITS = 10
+_ROWS_AHEAD = 16
 # The fields of a feature. Its bins have the histogram's slots from FIRST_SLOT on.
 FIRST_SLOT, FIRST_CANDIDATE, SECOND_TEST, ZERO_BIN, FIRST_ENTRY = range(5)
 
@@ -119,20 +121,28 @@ def divide_rows(
 
 
 @jit(inner=True)
-def add_to_histogram(data: BinnedRows, packed: ndarray, listed: ndarray, histogram: ndarray) -> None:
-    """A slot of the histogram is a packed sum and a count. The last slot is for all the rows."""
-    by_row, offsets, total = data.by_row, data.offsets, 0
-    for row in listed:
-        value, bins = packed[row], by_row[row]
+def add_to_histogram(
+    data: BinnedRows, packed: ndarray, listed: ndarray, histogram: ndarray, first: int, last: int
+) -> int:
+    """Add rows to some dense features and all sparse ones. A slot is a packed sum and a count.
+
+    Returns the packed sum of the rows.
+    """
+    by_row, offsets, total = data.by_row, data.offsets[first:last], 0
+    for place in range(len(listed)):
+        row, later = listed[place], listed[uint64(min(place + _ROWS_AHEAD, len(listed) - 1))]
+        prefetch(by_row, later * by_row.shape[1] + first)
+        prefetch(packed, later)
+        value = packed[row]
         total += value
         for feature in range(len(offsets)):
-            add_pair(histogram, offsets[feature] + 2 * bins[feature], value, 1)
+            add_pair(histogram, offsets[feature] + 2 * by_row[row, uint64(first + feature)], value, 1)
     if len(data.row_slots):
         for row in listed:
             value = packed[row]
             for slot in data.row_slots[data.row_starts[row] : data.row_starts[row + 1]]:
                 add_pair(histogram, slot, value, 1)
-    add_pair(histogram, 2 * data.features[-1, FIRST_SLOT], total, len(listed))
+    return total
 
 
 @jit(inner=True)

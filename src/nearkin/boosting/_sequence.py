@@ -32,6 +32,10 @@ from nearkin.boosting._trees import Trees
 # A further thread pays only if it gets this many cells.
 _CELLS_PER_THREAD = 20_000
 _CACHE_LINE = 64
+# A leaf is small up to this many rows for each slot of its histogram.
+_ROWS_PER_SLOT = 2
+# A feature's share of a histogram takes about as long as the search of this many candidates.
+_CANDIDATES_PER_FEATURE = 200
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,21 +105,24 @@ class BoostingSequence:
         noise = np.ones(width + NOISE_SHIFTS, np.float32)
         if recipe.noise:
             noise = np.exp(recipe.noise * np.random.default_rng(seed).standard_normal(len(noise), np.float32))
-        tables = np.empty((leaves, width), np.int64), np.empty((leaves, width), np.int32)
+        sums = np.empty((leaves, width), np.int64)
+        tables = sums, sums.view(np.int32), np.empty((leaves, width), np.int32)
         self._candidates = Candidates(*tables, recipe.directions, noise, np.empty(width, np.int32))
 
         cells = data.by_row.size + len(data.row_slots)
         self._threads = count = max(1, min(threads, cells // _CELLS_PER_THREAD, rows // BLOCK))
         shards, shares = _aligned_zeros(count + 1, SHARD_FIELDS), np.arange(count + 1)
         shards[:, FIRST_ROW] = rows // BLOCK * shares // count * BLOCK
-        shards[:, FIRST_FEATURE] = np.searchsorted(fields[:, FIRST_CANDIDATE], width * shares // count)
+        work = fields[:, FIRST_CANDIDATE] + _CANDIDATES_PER_FEATURE * np.arange(len(fields))
+        shards[:, FIRST_FEATURE] = np.searchsorted(work, work[-1] * shares // count)
         self._growth = Growth(
             _aligned_zeros(1, 8)[0],
             shards,
             np.zeros((leaves, 6), np.int64),
             np.zeros((leaves, 3)),
             np.ones(2),
-            _aligned_zeros(count, 2 * fields[-1, FIRST_SLOT] + 2),
+            0 if len(data.row_slots) else min(_ROWS_PER_SLOT * int(fields[-1, FIRST_SLOT]), CHUNK),
+            _aligned_zeros(count, 2 * fields[-1, FIRST_SLOT]),
             np.empty((count, CHUNK + WORD), np.uint32),
             np.empty((count, 2, BLOCK), np.float32),
         )

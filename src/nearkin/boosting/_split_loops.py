@@ -28,6 +28,8 @@ _ZERO = float32(0)
 class Candidates(NamedTuple):
     # (leaves, candidates)
     sums: Ints2D
+    # The same memory as each Hessian followed by its gradient, of which a vector holds twice as many.
+    halves: Int32s2D
     counts: Int32s2D
     # 1 where the left may not be above the right, -1 for the reverse, and otherwise 0.
     directions: Singles
@@ -38,22 +40,23 @@ class Candidates(NamedTuple):
 
 
 @jit(inner=True)
+def move_counts(source: ndarray, target: ndarray) -> None:
+    """Add one histogram to another, and clear it."""
+    for index in range(len(source)):
+        target[index] += source[index]
+        source[index] = 0
+
+
+@jit(inner=True)
 def accumulate(
-    features: ndarray, histograms: ndarray, total: int, count: int, sums: ndarray, counts: ndarray
+    features: ndarray, histogram: ndarray, total: int, count: int, sums: ndarray, counts: ndarray
 ) -> None:
-    """Turn the threads' histograms into the candidates' sums and counts, and clear them.
+    """Turn a histogram into the candidates' sums and counts, and clear it.
 
     `features` has one row more than those to do. `total` and `count` are of the whole leaf.
     """
-    start, stop = 2 * features[0, FIRST_SLOT], 2 * features[-1, FIRST_SLOT]
-    merged = histograms[0, start:stop]
-    for thread in range(1, len(histograms)):
-        other = histograms[thread, start:stop]
-        for index in range(len(merged)):
-            merged[index] += other[index]
-            other[index] = 0
     for feature in range(len(features) - 1):
-        slots = histograms[0, 2 * features[feature, FIRST_SLOT] : 2 * features[feature + 1, FIRST_SLOT]]
+        slots = histogram[2 * features[feature, FIRST_SLOT] : 2 * features[feature + 1, FIRST_SLOT]]
         size, first = len(slots) >> 1, features[feature, FIRST_CANDIDATE]
         own_sums, own_counts, left, rows = sums[first:], counts[first:], 0, 0
         for bin_ in range(size):
@@ -71,8 +74,9 @@ def accumulate(
         elif features[feature, SECOND_TEST] == EQUALITY:
             for bin_ in range(size):
                 more_sums[bin_], more_counts[bin_] = slots[uint64(2 * bin_)], slots[uint64(2 * bin_ + 1)]
-    for index in range(len(merged)):
-        merged[index] = 0
+    used = histogram[2 * features[0, FIRST_SLOT] : 2 * features[-1, FIRST_SLOT]]
+    for index in range(len(used)):
+        used[index] = 0
 
 
 @jit(inner=True)
@@ -101,18 +105,18 @@ def rank_candidates(
     fewest, lightest, l2 = int32(limits[0]), int32(limits[1]), float32(limits[2])
     gradient, hessian, most = int32(total >> 32), int32(total & HESSIAN_MASK), int32(count - fewest)
     heaviest, unit = int32(hessian - lightest), float32(1 / (hessian + 2 * limits[2]))
-    sums, counts = candidates.sums[table, start:stop], candidates.counts[table, start:stop]
+    halves, counts = candidates.halves[table, 2 * start :], candidates.counts[table, start:stop]
     directions, ranks = candidates.directions[start:], candidates.ranks[start:]
     noise = candidates.noise[start + (seed & NOISE_SHIFTS - 1) :]
-    for index in range(len(sums)):
-        left_gradient, left_hessian, rows = int32(sums[index] >> 32), int32(sums[index]), counts[index]
+    for index in range(len(counts)):
+        left_hessian, left_gradient = halves[uint64(2 * index)], halves[uint64(2 * index + 1)]
+        rows = counts[index]
         a, b = (float32(left_hessian) + l2) * unit, (float32(int32(hessian - left_hessian)) + l2) * unit
         difference = float32(left_gradient) * b - float32(int32(gradient - left_gradient)) * a
         gain = difference * difference / (a * b) * noise[index]
         is_valid = (rows >= fewest) & (rows <= most) & (left_hessian >= lightest) & (left_hessian <= heaviest)
-        ranks[index] = float32(gain if is_valid & (difference * directions[index] >= _ZERO) else _ZERO).view(
-            int32
-        )
+        is_valid &= difference * directions[index] >= _ZERO
+        ranks[index] = float32(gain if is_valid else _ZERO).view(int32)
 
 
 @jit(inner=True)

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from nearkin._runtime import parallel_map, thread_count, track
+from nearkin._runtime import checkpoint, parallel_map, thread_count, track
 from nearkin.boosting._categories import Ordering
 from nearkin.boosting._defaults import Settings
 from nearkin.boosting._ensemble import Ensemble
@@ -140,9 +140,8 @@ class _Trainer:
         starts = range(0, rounds or 1, self._rounds_per_call)
         with track("Boosting", len(starts)) as advance:
             for start in starts:
-                parallel_map(
-                    sequence.grow, [max(min(self._rounds_per_call, rounds - start), 1)], self._n_jobs
-                )
+                checkpoint()
+                sequence.grow(max(min(self._rounds_per_call, rounds - start), 1))
                 advance()
         return [sequence]
 
