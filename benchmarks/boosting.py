@@ -130,7 +130,9 @@ def boosting_large():
             )
         fewer, more = runs.values()
         target("megabytes beyond the data", more[1], most=1500)
-        target("growth of the time for ten times the rows", more[0] / fewer[0], most=13)
+        target(
+            "growth of a tree's time for ten times the rows", more[0] / more[2] * fewer[2] / fewer[0], most=13
+        )
 
 
 BENCHMARKS = {

@@ -7,7 +7,7 @@ import sys
 import timeit
 
 import numpy as np
-from sklearn import dummy, kernel_ridge, linear_model, neighbors, svm, tree
+from sklearn import dummy, ensemble, kernel_ridge, linear_model, naive_bayes, neighbors, svm, tree
 from sklearn.datasets import load_wine
 
 import nearkin as nk
@@ -30,9 +30,12 @@ CLASSIFIERS = [
     (nk.BaselineClassifier, dummy.DummyClassifier, 0),
     (nk.KNeighborsClassifier, neighbors.KNeighborsClassifier, 0.1),  # tied votes go to the nearer class
     (nk.DecisionTreeClassifier, tree.DecisionTreeClassifier, 0),
-    (nk.RuleClassifier, tree.DecisionTreeClassifier, 0.1),
+    (nk.RuleClassifier, tree.DecisionTreeClassifier, 0.1),  # scikit-learn has no rule lists
     (nk.LogisticRegression, linear_model.LogisticRegression, 0.05),  # the peer stops before it converges
     (nk.SVC, svm.SVC, 0),
+    (nk.NaiveBayes, naive_bayes.GaussianNB, 0.01),
+    (nk.RandomForestClassifier, ensemble.RandomForestClassifier, 0.01),
+    (nk.BoostedTreesClassifier, ensemble.HistGradientBoostingClassifier, 0.02),
 ]
 REGRESSORS = [
     (nk.BaselineRegressor, dummy.DummyRegressor, 1e-9),
@@ -43,6 +46,8 @@ REGRESSORS = [
     (nk.Lasso, linear_model.Lasso, 1e-3),
     (nk.SVR, svm.SVR, 1e-2),
     (nk.KernelRidge, kernel_ridge.KernelRidge, 1e-6),
+    (nk.RandomForestRegressor, ensemble.RandomForestRegressor, 0.1),
+    (nk.BoostedTreesRegressor, ensemble.HistGradientBoostingRegressor, 0.4),  # the peer fits the noise too
 ]
 
 
@@ -65,9 +70,11 @@ def small_compare():
     target(f"share of the time at {BASELINE}", times["nearkin"] / times[BASELINE], most=0.333)
 
 
-def race_calls(work, ours, theirs, calls):
-    best = np.min([[timeit.timeit(run, number=calls) for run in (ours, theirs)] for _ in range(9)], axis=0)
-    own, peer = best / calls * 1e6
+def race_calls(work, ours, theirs):
+    """The best of nine turns, each of about 20 ms."""
+    calls = {run: int(0.02 / timeit.timeit(run, number=1)) + 1 for run in (ours, theirs)}
+    turns = [[timeit.timeit(run, number=count) / count for run, count in calls.items()] for _ in range(9)]
+    own, peer = np.min(turns, axis=0) * 1e6
     target(f"{work}, {own:,.0f} and {peer:,.0f} microseconds; times as fast", peer / own, least=1)
 
 
@@ -78,8 +85,8 @@ def race_learner(ours, theirs, slack, X, y):
     else:
         difference = np.mean(model.predict(X) != peer.predict(X))
     agree(f"{ours.__name__}: predictions", difference <= slack)
-    race_calls(f"{ours.__name__}, fit", lambda: ours().fit(X, y), lambda: theirs().fit(X, y), 20)
-    race_calls(f"{ours.__name__}, one row", lambda: model.predict(row), lambda: peer.predict(row), 200)
+    race_calls(f"{ours.__name__}, fit", lambda: ours().fit(X, y), lambda: theirs().fit(X, y))
+    race_calls(f"{ours.__name__}, one row", lambda: model.predict(row), lambda: peer.predict(row))
 
 
 def small_fits():

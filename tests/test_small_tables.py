@@ -166,13 +166,13 @@ def test_the_small_index_finds_what_brute_force_does(seed, k, metric):
 
 @settings(max_examples=25)
 @given(seeds, st.integers(2, 4), st.booleans(), st.sampled_from(["softmax", "ovr"]))
-def test_newton_for_all_strengths_at_once_finds_the_same_minima(seed, classes, intercept, multiclass):
+def test_newton_in_one_compiled_call_finds_the_same_minima(seed, classes, intercept, multiclass):
     X, y, weights, kinds = data(seed, classes)
     model = nk.LogisticRegression(fit_intercept=intercept, multiclass=multiclass, kinds=kinds)
     arguments = [{"C": C} for C in (10, 0.001, 1000, 1)], X, y, weights, X, "predict_proba"
     with mock.patch.object(_logistic_problem, "NewtonSolver", side_effect=AssertionError):
         together = model.sweep(*arguments)
-    with mock.patch.object(_logistic_problem, "minimise_together", return_value=None):
+    with mock.patch.object(_logistic_problem, "minimise_along_path", return_value=None):
         np.testing.assert_allclose(together, model.sweep(*arguments), atol=1e-6)
 
 

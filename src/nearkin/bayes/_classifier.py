@@ -88,6 +88,7 @@ class NaiveBayes(ClassifierMixin, Learner):
     # For each column of categories, the (classes, categories) weights.
     _counts: Annotated[list[np.ndarray], Saved(shape=(None, "classes", None), low=0, high=_MAX_COUNT)]
 
+    is_light = True
     complexity_parameters: ClassVar[Mapping[str, ComplexityParameter]] = {
         "variance_floor": ComplexityParameter(
             "larger", "least variance", lambda *_: log_spaced(100, 1e-4), only_if_tuned=True

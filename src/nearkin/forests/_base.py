@@ -37,6 +37,7 @@ class Forest(MultiOutputMixin, ForestParameters):
     """The mean of many randomised trees."""
 
     _title: ClassVar[str] = "Random forest"
+    is_light = True
 
     _trees: Annotated[Ensemble, Saved(inline=True)]
     _seeds: Annotated[np.ndarray, Saved(dtype=np.int64, shape=("trees",), low=0, high=2**31)]
@@ -128,7 +129,7 @@ class Forest(MultiOutputMixin, ForestParameters):
         ), values
 
     def _sample(self, seed: int) -> np.ndarray:
-        return self._sampler.kept[self._sampler.rows(np.random.default_rng(seed))]
+        return self._sampler.kept[self._sampler.rows(int(seed))]
 
     def _means(self, X: Data) -> np.ndarray:
         table = self.encode_rows(X)

@@ -79,8 +79,7 @@ class _ForestClassifier(ClassifierMixin, Forest):
 
     def default_grid(self, table: Table, y: np.ndarray) -> list[Params]:
         """The usual number of columns in a node, and twice that."""
-        usual = math.isqrt(table.width)
-        return [{"max_features": count} for count in dict.fromkeys((usual, min(2 * usual, table.width)))]
+        return [{"max_features": "sqrt"}, {"max_features": min(2 * math.isqrt(table.width), table.width)}]
 
 
 @dataclass(eq=False, repr=False, kw_only=True)

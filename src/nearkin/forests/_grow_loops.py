@@ -58,6 +58,13 @@ def _uniform(state: ndarray) -> float:
     return np.int64(splitmix64(state[0]) >> np.uint64(11)) / 2.0**53
 
 
+@jit()
+def fill_uniform(state: UInt64s, chances: Floats) -> None:
+    """Draw from [0, 1). Starting one of NumPy's generators takes longer than growing a small tree."""
+    for index in range(len(chances)):
+        chances[index] = _uniform(state)
+
+
 @jit(inline=True)
 def _lowest_bit(word: np.uint64) -> int:
     return _EXPONENTS[(word & -word) * _DE_BRUIJN >> np.uint64(58)]

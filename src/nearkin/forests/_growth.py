@@ -46,9 +46,9 @@ def grow_trees(
     def grow_batch(batch: slice) -> list[Nodes]:
         grower, trees = new_grower(), []
         for seed in seeds[batch]:
-            random = np.random.default_rng(seed)
-            weights = sampler.weights(random)
-            trees.append(grower(weights, keys.draw(weights, random) if keys else np.zeros(1), seed))
+            weights = sampler.weights(seed)
+            drawn = keys.draw(weights, np.random.default_rng(seed)) if keys else np.zeros(1)
+            trees.append(grower(weights, drawn, seed))
         return trees
 
     threads = n_jobs if rows >= _MIN_ROWS_FOR_THREADS else 1
@@ -135,7 +135,7 @@ class _BinnedGrower:
     def __call__(self, weights: np.ndarray, keys: np.ndarray, seed: int) -> Nodes:
         if len(self._table.slots):
             self._order_categories(keys[self._table.slots])
-        order, state = np.flatnonzero(weights > 0).astype(np.uint32), np.array([seed << 32], np.uint64)
+        order, state = weights.nonzero()[0].astype(np.uint32), np.array([seed << 32], np.uint64)
         self._stack[0] = 0, len(order), 0, -1, 0
         tree = self._stack, state, order, self._table.varying.copy(), self._targets, weights, self._cells
         top, count = 1, 0

@@ -33,9 +33,8 @@ class _ForestRegressor(RegressorMixin, Forest):
         return 0, "predicted value"
 
     def default_grid(self, table: Table, y: np.ndarray) -> list[Params]:
-        """A third of the columns in a node, and two thirds."""
-        counts = (-(-thirds * table.width // 3) for thirds in (1, 2))
-        return [{"max_features": count} for count in dict.fromkeys(counts)]
+        """A third of the columns in a node, as Breiman advised, and all of them."""
+        return [{"max_features": -(-table.width // 3)}, {"max_features": 1.0}]
 
 
 @dataclass(eq=False, repr=False, kw_only=True)

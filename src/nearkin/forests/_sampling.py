@@ -5,9 +5,12 @@ from numbers import Integral
 import numpy as np
 
 from nearkin._runtime import NearkinError
+from nearkin.forests._grow_loops import fill_uniform
 from nearkin.trees import TrainingSet
 
 _MAX_DRAWS = 10**8
+# A seed has 31 bits, so this one sets the draws of rows apart from those of the tree's columns.
+_OWN_STREAM = 1 << 63
 
 
 class RowSampler:
@@ -31,18 +34,20 @@ class RowSampler:
                 f"max_samples asks for {self._draws:,} rows a tree; give a smaller whole number"
             )
 
-    def rows(self, random: np.random.Generator) -> np.ndarray:
+    def rows(self, seed: int) -> np.ndarray:
         """The drawn rows, by their places among those that are kept."""
         if not self._bootstrap:
             return np.arange(len(self.kept))
+        chances = np.empty(self._draws)
+        fill_uniform(np.array([_OWN_STREAM | seed << 32], np.uint64), chances)
         if self._reached is None:
-            return random.integers(len(self.kept), size=self._draws)
-        return np.searchsorted(self._reached, np.sort(random.random(self._draws)), "right")
+            return (chances * len(self.kept)).astype(np.intp)
+        return np.searchsorted(self._reached, np.sort(chances), "right")
 
-    def weights(self, random: np.random.Generator) -> np.ndarray:
+    def weights(self, seed: int) -> np.ndarray:
         if not self._bootstrap:
             return self._weights
-        weights = counts = np.bincount(self.rows(random), minlength=len(self.kept)).astype(float)
+        weights = counts = np.bincount(self.rows(seed), minlength=len(self.kept)).astype(float)
         for codes in self._classes:
             sizes = np.bincount(codes, counts)
             weights = weights * (self._draws / (np.count_nonzero(sizes) * sizes.clip(min=1)))[codes]

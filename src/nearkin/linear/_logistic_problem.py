@@ -14,7 +14,7 @@ from nearkin.linear._likelihood import Likelihood
 from nearkin.linear._matrix import MAX_GRAM_SIZE, CentredMatrix, StandardisedTerms
 from nearkin.linear._newton import NewtonResult, NewtonSolver, definite_hessian
 from nearkin.linear._proximal import ProximalNewton
-from nearkin.linear._small_newton import is_small_problem, minimise_together
+from nearkin.linear._small_newton import is_small_problem, minimise_along_path
 from nearkin.linear._solution import standard_errors
 
 # With at least this penalty on each standardised column, the Hessian is well enough conditioned as it is.
@@ -85,7 +85,7 @@ class LogisticProblem:
         is_plain = self._is_smooth and self._is_well_posed and not has_offset
         if is_plain and is_small_problem(self._matrix, codes, columns.shares, scores):
             ridges = np.multiply.outer(strengths, ridge)
-            if results := minimise_together(to_dense(self._matrix), codes, columns.shares, slopes, ridges):
+            if results := minimise_along_path(to_dense(self._matrix), codes, columns.shares, slopes, ridges):
                 fits = dict(zip(strengths, self._as_fits(results)))
                 return [fits[strength] for strength in self._strengths]
         likelihood = Likelihood(self._matrix, codes, columns.shares, offset, n_jobs)
