@@ -97,7 +97,7 @@ def test_workers_import_no_library_that_the_learners_loops_do_not_need(tmp_path)
 import sys
 from nearkin._runtime import batch
 from nearkin.catalogue import packages_of
-assert batch._everyday_jobs(packages_of(None))
+assert batch._everyday_jobs(packages_of(None), is_large=True)
 print(*{"sklearn", "polars", "scipy.sparse"} & sys.modules.keys())
 """
     assert output_of(start(code, tmp_path)) == ""

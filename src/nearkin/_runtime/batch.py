@@ -21,6 +21,7 @@ from nearkin._runtime.signatures import Signature
 # Every learner reads a table.
 _ALWAYS_NEEDED = "data"
 _BYTES_PER_STEP = 500
+_FEW_ROWS = 400
 
 
 class Job(NamedTuple):
@@ -57,16 +58,13 @@ def entry_points(package: str) -> list[Loop]:
     return [loop for loop, module in loops if loop.is_entry and loop.__module__ == module.__name__]
 
 
-def _everyday(loop: Loop) -> list[Signature]:
-    return [] if loop.is_rare else loop.declared[:1]
-
-
-def _everyday_jobs(packages: Iterable[str]) -> list[Job]:
-    """Of these packages and of those whose loops they call."""
+def _everyday_jobs(packages: Iterable[str], is_large: bool) -> list[Job]:
+    """The first signatures that a table needs of these packages, and of those whose loops they call."""
     jobs: list[Job] = []
+    wanted = ("always", "on large tables") if is_large else ("always",)
     for package in dict.fromkeys(packages):
-        jobs += [Job(loop, each) for loop in entry_points(package) for each in _everyday(loop)]
-        jobs += _everyday_jobs(cache.packages_used(cache.PACKAGE / package) - {"_runtime"})
+        jobs += [Job(loop, loop.declared[0]) for loop in entry_points(package) if loop.needed in wanted]
+        jobs += _everyday_jobs(cache.packages_used(cache.PACKAGE / package) - {"_runtime"}, is_large)
     return jobs
 
 
@@ -89,6 +87,13 @@ class _Batch:
         except BaseException:
             self.stop()
             raise
+
+    def extend(self, jobs: Iterable[Job]) -> None:
+        """Take on more jobs, unless the workers have begun to leave."""
+        with self._lock:
+            added = [job for job in dict.fromkeys(jobs) if self._waiting and job not in self.jobs]
+            self.jobs += added
+            self._waiting += added
 
     def _worker_count(self) -> int:
         # The executable of a frozen program is that program, and not Python.
@@ -197,19 +202,20 @@ def _worth_keeping(jobs: list[Job]) -> list[Job]:
 def _compile(jobs: list[Job]) -> None:
     with _one_batch:
         while _started_ahead:
+            _started_ahead[-1].extend(_worth_keeping(jobs))
             _finish(_started_ahead.pop())
         _finish(_Batch(_worth_keeping(jobs)))
 
 
-def compile_packages(packages: Iterable[str]) -> None:
-    """Compile what everyday work with these packages of learners needs, unless the cache has it."""
-    _compile(_everyday_jobs([*packages, _ALWAYS_NEEDED]))
+def compile_packages(packages: Iterable[str], rows: int) -> None:
+    """Compile what these packages of learners need for so many rows, unless the cache has it."""
+    _compile(_everyday_jobs([*packages, _ALWAYS_NEEDED], rows > _FEW_ROWS))
 
 
 @contextmanager
 def compiling_ahead(packages: Iterable[str]) -> Iterator[None]:
     """Start `compile_packages` in the background. The block waits for it when it first needs any of it."""
-    batch = _Batch(_worth_keeping(_everyday_jobs([*packages, _ALWAYS_NEEDED])))
+    batch = _Batch(_worth_keeping(_everyday_jobs([*packages, _ALWAYS_NEEDED], is_large=False)))
     _started_ahead.append(batch)
     try:
         yield
@@ -221,11 +227,11 @@ def compiling_ahead(packages: Iterable[str]) -> Iterator[None]:
 def compile_with_related(loop: Loop, signature: Signature) -> None:
     """For a call that finds its code missing. It is likely to be followed by calls to its neighbours."""
     jobs = [Job(loop, signature)] if signature in loop.declared else []
-    if signature in _everyday(loop):
-        jobs += _everyday_jobs([loop.package, _ALWAYS_NEEDED])
-    elif loop.is_rare:
+    if loop.needed == "rarely":
         same_file = (each for each in entry_points(loop.package) if each.file == loop.file)
-        jobs += [Job(each, each.declared[0]) for each in same_file if each.is_rare]
+        jobs += [Job(each, each.declared[0]) for each in same_file if each.needed == "rarely"]
+    elif signature == loop.declared[0]:
+        jobs += _everyday_jobs([loop.package, _ALWAYS_NEEDED], loop.needed == "on large tables")
     _compile(jobs)
     if not loop.is_ready(signature):
         _announce()

@@ -5,7 +5,7 @@ import pickle
 import sys
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import llvmlite.binding as llvm
 import numba
@@ -21,6 +21,8 @@ from nearkin._runtime.signatures import Signature, converts, declared_signatures
 # The calls that no annotation declared. They work, but cannot be compiled ahead, so the tests forbid them.
 undeclared_calls: list[str] = []
 
+Need = Literal["always", "on large tables", "rarely"]
+
 
 class Loop(CPUDispatcher):
     """A compiled function.
@@ -29,9 +31,9 @@ class Loop(CPUDispatcher):
     all that the function calls and so is loaded without the compiler.
     """
 
-    def __init__(self, function: Callable, options: dict[str, object], is_entry: bool, is_rare: bool) -> None:
+    def __init__(self, function: Callable, options: dict[str, object], is_entry: bool, needed: Need) -> None:
         super().__init__(function, targetoptions=options)
-        self.is_entry, self.is_rare = is_entry, is_rare
+        self.is_entry, self.needed = is_entry, needed
         _, self.package, self.file = function.__module__.split(".")
         self._machine_code: dict[Signature, bytes] = {}
         self._loaded: dict[Signature, Callable] = {}
@@ -110,7 +112,7 @@ def jit(
     cached: bool = True,
     inner: bool = False,
     inline: bool = False,
-    rare: bool = False,
+    needed: Need = "always",
     reorder: bool = False,
 ) -> Callable[[Callable], Callable]:
     """Compile a function, to run without the GIL. If Python calls it, its annotations declare its signatures.
@@ -119,7 +121,7 @@ def jit(
     cached: False if it takes a user's function, which the cache would not know again.
     inner: only compiled code may call it, with any types. Inline functions are inner too.
     inline: for the small steps of inner loops.
-    rare: everyday work on a table does not call it, so it is not compiled with the rest of its package.
+    needed: when work on a table calls it, and so whether it is compiled with the rest of its package.
     reorder: sums may be regrouped and fused so that they vectorise. NaN and infinity keep their meaning.
     """
     options: dict[str, Any] = {
@@ -135,6 +137,6 @@ def jit(
     def decorate(function: Callable) -> Callable:
         if not cached or numba.config.DISABLE_JIT:
             return numba.jit(**options)(function)
-        return Loop(function, options, is_entry=not (inner or inline), is_rare=rare)
+        return Loop(function, options, is_entry=not (inner or inline), needed=needed)
 
     return decorate

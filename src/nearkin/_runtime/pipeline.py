@@ -87,6 +87,7 @@ class _Library(JITCodeLibrary):
     """The IR of one function, and the libraries that it calls."""
 
     def _optimize_functions(self, module: llvm.ModuleRef) -> None:
+        # Leaving this to the final optimisation saves a tenth of the compile, but slows some loops by half.
         module.data_layout = self._codegen._data_layout
         for function in module.functions:
             if not function.is_declaration:

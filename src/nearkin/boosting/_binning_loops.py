@@ -78,7 +78,7 @@ def bin_columns(
                 found[row] += cells[row] == cells[row]
 
 
-@jit(rare=True)
+@jit(needed="rarely")
 def bin_entries(values: Floats, features: Ints, thresholds: Floats, starts: Ints, bins: UInt8s) -> None:
     """The same for single values, each of its own feature."""
     for index in range(len(values)):

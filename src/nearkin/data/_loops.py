@@ -45,7 +45,7 @@ def dense_statistics(
         deviation[j] = np.sqrt(deviation[j] / count[j]) / per_span[j] if per_span[j] > 0 else 0.0
 
 
-@jit(rare=True)
+@jit(needed="rarely")
 def sparse_statistics(
     starts: Ints, columns: Ints, values: Floats, weights: Floats, results: Floats2D, scratch: Floats2D
 ) -> None:

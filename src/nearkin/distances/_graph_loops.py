@@ -32,7 +32,7 @@ def _label_between(graph: GraphArrays, u: int, v: int) -> int:
     return NO_EDGE
 
 
-@jit(rare=True)
+@jit(needed="rarely")
 def node_savings(small: GraphArrays, large: GraphArrays, loops: Ints, savings: Int32s2D) -> None:
     """What mapping u to v saves by itself: its label and its loop."""
     for v in range(len(large[0])):
@@ -43,7 +43,7 @@ def node_savings(small: GraphArrays, large: GraphArrays, loops: Ints, savings: I
             savings[u, v] = (label == large[0][v]) + _edge_saving(loop, loops[v])
 
 
-@jit(rare=True)
+@jit(needed="rarely")
 def most_saved(
     small: GraphArrays, large: GraphArrays, savings: Int32s2D, table: Ints2D, stack: Ints2D
 ) -> int:
@@ -87,7 +87,7 @@ def most_saved(
     return best
 
 
-@jit(rare=True)
+@jit(needed="rarely")
 def assignment_values(
     small: GraphArrays, large: GraphArrays, savings: Int32s2D, counts: Ints, out: Floats2D
 ) -> None:
@@ -127,7 +127,7 @@ def _place(small: GraphArrays, large: GraphArrays, u: int, v: int, sign: int, sa
                 savings[neighbours[edge], their_neighbours[theirs]] += sign * saving
 
 
-@jit(rare=True)
+@jit(needed="rarely")
 def start_map(small: GraphArrays, large: GraphArrays, image: Ints, source: Ints, savings: Int32s2D) -> int:
     """What the map `image` saves.
 
@@ -146,7 +146,7 @@ def start_map(small: GraphArrays, large: GraphArrays, image: Ints, source: Ints,
     return twice // 2
 
 
-@jit(rare=True)
+@jit(needed="rarely")
 def improve_map(small: GraphArrays, large: GraphArrays, image: Ints, source: Ints, savings: Int32s2D) -> int:
     """One pass that moves or swaps each node wherever that saves more. Returns how much more."""
     total = 0

@@ -121,7 +121,7 @@ def _two_rows(query: ndarray, i: int, start: int, end: int, scratch: Scratch) ->
     return j
 
 
-@jit(rare=True)
+@jit(needed="rarely")
 def warp(
     queries: PackedSeries,
     envelope: tuple[Floats2D, Floats2D],
@@ -176,7 +176,7 @@ def warp(
     return q == len(out)
 
 
-@jit(rare=True, reorder=True)
+@jit(needed="rarely", reorder=True)
 def envelope_bounds(
     lowest: Floats, highest: Floats, series: Floats, starts: Ints, sizes: Ints, out: Floats
 ) -> None:
@@ -190,7 +190,7 @@ def envelope_bounds(
         out[s] = total
 
 
-@jit(rare=True)
+@jit(needed="rarely")
 def fill_rows(a: Floats2D, b: Floats2D, low: int, high: int, table: Floats2D, progress: Ints) -> bool:
     """D for one pair, with low <= j - i <= high. Cell (i, j) is at [(i + 1) % len(table), j + 1]."""
     i, work = progress[0], 0

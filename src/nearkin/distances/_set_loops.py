@@ -5,7 +5,7 @@ import numpy as np
 from nearkin._runtime import Floats2D, Ints, UInt32s, jit
 
 
-@jit(rare=True)
+@jit(needed="rarely")
 def count_shared(starts: Ints, firsts: Ints, lasts: Ints, holders: UInt32s, out: Floats2D) -> None:
     """Row i's members start at `starts[i]`; member m is in the columns `holders[firsts[m]:lasts[m]]`."""
     for row in range(len(out)):
@@ -16,7 +16,7 @@ def count_shared(starts: Ints, firsts: Ints, lasts: Ints, holders: UInt32s, out:
                 counts[columns[k]] += 1
 
 
-@jit(rare=True)
+@jit(needed="rarely")
 def keep_nearest(
     block: Floats2D,
     owners: Ints,

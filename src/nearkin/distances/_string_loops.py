@@ -103,7 +103,7 @@ def _least_outcome(carries: ndarray, length: int, done: int, longest: int, sizes
     return done + _difference(counts & _LOW_HALF, counts >> _HALF) - most(apart, 0.0 - apart)
 
 
-@jit(rare=True)
+@jit(needed="rarely")
 def edit_by_bits(
     strings: PackedStrings,
     order: Ints,
@@ -165,7 +165,7 @@ def edit_by_bits(
     return first >= len(order)
 
 
-@jit(rare=True)
+@jit(needed="rarely")
 def edit_by_table(
     tile: Floats2D,
     sizes: Ints,
@@ -203,7 +203,7 @@ def edit_by_table(
     return text == len(starts)
 
 
-@jit(rare=True)
+@jit(needed="rarely")
 def edit_short(
     strings: PackedStrings,
     order: Ints,

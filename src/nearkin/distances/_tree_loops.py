@@ -62,7 +62,7 @@ def _are_equal(labels: ndarray, sizes: ndarray, their_labels: ndarray, their_siz
     return same == len(labels)
 
 
-@jit(rare=True)
+@jit(needed="rarely")
 def edit_distances(
     ours: PackedTrees,
     rows: Ints,

@@ -5,7 +5,7 @@ import numpy as np
 from nearkin._runtime import Floats, Floats2D, Ints, UInt32s, jit
 
 
-@jit(rare=True)
+@jit(needed="rarely")
 def add_products(
     starts: Ints,
     features: UInt32s,

@@ -48,7 +48,7 @@ def _slot_of(signature: ndarray, digest: np.uint64, dictionary: Dictionary) -> n
     return slot
 
 
-@jit(rare=True)
+@jit(needed="rarely")
 def relabel(
     starts: Ints,
     neighbours: Ints,
@@ -87,7 +87,7 @@ def relabel(
     return count
 
 
-@jit(rare=True)
+@jit(needed="rarely")
 def count_paths(
     starts: Ints,
     neighbours: Ints,

@@ -31,7 +31,7 @@ _BITS_OF_TWO_TO_52, _BITS_OF_ONE, _FRACTION = 0x4330000000000000, 0x3FF000000000
 _NOTHING, _LEAST_ALIKE = -1e200, -1e100
 
 
-@jit(rare=True)
+@jit(needed="rarely")
 def count_subsequences(
     tile: Floats2D,
     sizes: Ints,
@@ -78,7 +78,7 @@ def _two_to(whole: Lanes) -> Lanes:
     return as_floats(as_bits(most(whole, -500.0) + (_TWO_TO_52 + _BIAS)) << 52)
 
 
-@jit(rare=True)
+@jit(needed="rarely")
 def sum_alignments(
     tile: Floats2D,
     sizes: Ints,

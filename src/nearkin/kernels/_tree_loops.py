@@ -17,7 +17,7 @@ from nearkin._runtime import Floats, Floats2D, Ints, Ints2D, jit
 PackedTrees = tuple[Ints, Ints, Ints, Floats, Ints, Ints, Floats2D]
 
 
-@jit(rare=True)
+@jit(needed="rarely")
 def choose_scales(
     firsts: Ints, children: Ints, decay: float, own: Floats, exponents: Ints, factors: Floats2D
 ) -> None:
@@ -39,7 +39,7 @@ def choose_scales(
         own[node], exponents[node] = product, exponent
 
 
-@jit(rare=True)
+@jit(needed="rarely")
 def add_fragments(
     ours: PackedTrees,
     nodes: Ints,

@@ -123,7 +123,7 @@ def orthant_steps(
     return size
 
 
-@jit(reorder=True)
+@jit(reorder=True, needed="on large tables")
 def column_epoch(
     matrix: tuple[Ints, UInt32s, Floats],
     coordinates: tuple[Ints, Ints],

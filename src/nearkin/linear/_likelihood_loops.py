@@ -26,7 +26,7 @@ def _total(values: ndarray) -> float:
     return total
 
 
-@jit()
+@jit(needed="on large tables")
 def log_loss(
     scores: Floats2D,
     change: Floats2D,
@@ -79,7 +79,7 @@ def log_loss(
     return loss
 
 
-@jit(reorder=True)
+@jit(reorder=True, needed="on large tables")
 def softmax_hessian_times(change: Reals2D, probabilities: Floats2D, codes: Ints, weights: Floats) -> None:
     """Overwrite each row's change of scores u with weight * (diag(p) - pp') u."""
     rows, classes = change.shape

@@ -3,7 +3,7 @@
 from nearkin._runtime import Floats, Floats2D, Int32s, Ints, UInt32s, jit
 
 
-@jit()
+@jit(needed="on large tables")
 def compress_rows(values: Floats2D, starts: Ints, columns: Int32s, data: Floats) -> int:
     """Write the cells that are not zero as CSR and give their count, or -1 if they do not fit."""
     rows, width = values.shape
@@ -19,7 +19,7 @@ def compress_rows(values: Floats2D, starts: Ints, columns: Int32s, data: Floats)
     return count
 
 
-@jit()
+@jit(needed="on large tables")
 def add_sparse_gram(starts: Ints, columns: UInt32s, data: Floats, weights: Floats, out: Floats2D) -> None:
     """Add X' diag(weights) X, with each pair of columns on one side of the diagonal only."""
     for i in range(len(weights)):

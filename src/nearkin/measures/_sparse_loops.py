@@ -65,7 +65,7 @@ def position_of(ascending: ndarray, value: int) -> int:
     return low if low < len(ascending) and ascending[low] == value else -1
 
 
-@jit(rare=True)
+@jit(needed="rarely")
 def sparse_block(
     first: SparseRows,
     second: SparseRows,

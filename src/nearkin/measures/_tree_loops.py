@@ -3,7 +3,7 @@
 from nearkin._runtime import Ints, jit
 
 
-@jit(rare=True)
+@jit(needed="rarely")
 def measure_subtrees(parents: Ints, sizes: Ints, depths: Ints) -> None:
     """For nodes in preorder, where a root's parent is -1. `sizes` starts as ones."""
     for node in range(len(parents)):

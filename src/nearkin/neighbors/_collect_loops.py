@@ -70,7 +70,7 @@ def offer(found: Candidates, q: int, value: float, row: int) -> float:
     return found.bound[q]
 
 
-@jit()
+@jit(needed="on large tables")
 def offer_block(found: Candidates, block: Floats2D, queries: Ints, rows: Ints2D) -> None:
     """`rows` numbers the block's cells, in one row if all queries share it."""
     for i in range(len(queries)):

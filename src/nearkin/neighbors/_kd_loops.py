@@ -67,7 +67,7 @@ def _partition(
     return start + below
 
 
-@jit()
+@jit(needed="on large tables")
 def grow(
     tree: KDArrays,
     progress: Ints,
@@ -96,7 +96,7 @@ def grow(
         work -= (stop - start) * len(tree.columns)
 
 
-@jit()
+@jit(needed="on large tables")
 def fit_boxes(tree: KDArrays) -> int:
     """Fill in the tight box of each node, and return the tree's depth."""
     nodes, boxes = tree.nodes, tree.boxes
@@ -151,7 +151,7 @@ def _box_distance(
     return power_norm(steps, weights, len(query), power) * (1 - 1e-12)
 
 
-@jit()
+@jit(needed="on large tables")
 def search(
     tree: KDArrays,
     queries: Floats2D,
@@ -201,7 +201,7 @@ def search(
     return len(queries), work
 
 
-@jit()
+@jit(needed="on large tables")
 def locate(tree: KDArrays, queries: Floats2D, levels: int, out: UInt16s) -> None:
     """The turns of each query's way down, as bits. Queries with like bits read the same rows."""
     for q in range(len(queries)):

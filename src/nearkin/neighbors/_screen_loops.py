@@ -142,7 +142,7 @@ def _product(one: ndarray, other: ndarray) -> float:
     return total  # type: ignore[return-value]
 
 
-@jit()
+@jit(needed="on large tables")
 def screen_projected(
     projected: tuple[Singles2D, Floats, Singles2D],
     queries: Singles2D,

@@ -9,7 +9,7 @@ from nearkin.rules._loops import ROUNDING, BestCondition, cut_between, foil_gain
 from nearkin.trees import Bins
 
 
-@jit()
+@jit(needed="on large tables")
 def sample_rows(
     rows: UInt32s,
     is_positive: UInt8s,
@@ -42,7 +42,7 @@ def sample_rows(
     return count
 
 
-@jit()
+@jit(needed="on large tables")
 def has_gain(
     rows: UInt32s,
     column: UInt32s,
@@ -76,7 +76,7 @@ def _weights_in_bin(
     return positive, negative
 
 
-@jit()
+@jit(needed="on large tables")
 def refine_threshold(
     bins: Bins,
     index: BinIndex,

@@ -41,7 +41,7 @@ def _add(
             weights[j] += amount * row[j]
 
 
-@jit()
+@jit(needed="on large tables")
 def coordinate_descent(
     features: tuple[Ints, UInt32s, Floats, Floats],
     state: Floats2D,

@@ -32,7 +32,7 @@ def subtract_rows(matrix: Reals2D, rows: Ints, amounts: Floats, first: int, grad
             gradient[j] -= a * one[j] + b * two[j]
 
 
-@jit()
+@jit(needed="on large tables")
 def extend_block(rows: Reals2D, members: Ints, old: int, block: Reals2D) -> None:
     """Give the symmetric `block` of the first `old` members the rows and columns of the others."""
     for i in range(old, len(members)):

@@ -182,7 +182,7 @@ def scale_bounds(state: Floats2D, target: Floats, ratio: float) -> None:
         state[GRADIENT, t] = target[t] - factor * (target[t] - state[GRADIENT, t])
 
 
-@jit()
+@jit(needed="on large tables")
 def add_violators(state: Floats2D, places: Ints, members: Ints, count: int, most: int) -> int:
     """Add up to `most` violators to `members[:count]`, and return the new count. Others have the place -1.
 

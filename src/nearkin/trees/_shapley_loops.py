@@ -3,7 +3,7 @@
 from nearkin._runtime import Floats, Floats2D, Ints, Ints2D, jit
 
 
-@jit(rare=True)
+@jit(needed="rarely")
 def merge_tests(
     parents: Ints,
     columns: Ints,
@@ -105,7 +105,7 @@ def _add_paired_parts(
             parts[bit] += part
 
 
-@jit(rare=True, reorder=True)
+@jit(needed="rarely", reorder=True)
 def add_parts(
     tests: tuple[Ints, Ints, Floats, Floats],
     columns: Ints,

@@ -7,7 +7,8 @@ import numpy as np
 from sklearn.utils.metadata_routing import get_routing_for_object
 
 from nearkin import selection  # whose wrappers and searches are loaded only if they are used
-from nearkin._runtime import NearkinError, option
+from nearkin._runtime import NearkinError, compile_packages, option
+from nearkin.catalogue import packages_of
 from nearkin.data import Learner, Params, require_two_classes
 from nearkin.selection import (
     PREDICTIONS,
@@ -77,6 +78,7 @@ class Experiment:
         folds: Folds = 10,
         holdout: float | None = None,
     ) -> None:
+        compile_packages(packages_of(estimators), len(problem.y))
         self.problem = problem
         self.samples = samples = Samples(
             estimators[0], problem.X, problem.y, problem.weights, groups=problem.groups, times=problem.times

@@ -7,8 +7,8 @@ from typing import TypeAlias
 
 import numpy as np
 
-from nearkin._runtime import NearkinError, compile_packages, listing
-from nearkin.catalogue import CATALOGUE, FAVOURITES, packages_of
+from nearkin._runtime import NearkinError, listing
+from nearkin.catalogue import CATALOGUE, FAVOURITES
 from nearkin.data import KindOptions, Params, learn_table
 from nearkin.selection import CandidateSet, Cluster, Fold, Predictor, Split, best_or_default, score_candidates
 from nearkin.workflow._experiment import Experiment, FoldResult
@@ -38,7 +38,6 @@ def named_estimators(
         learners = dict(zip(numbered, listed))
     for learner in learners.values():
         task_of(learner, problem.task)
-    compile_packages(packages_of(learners.values()))
     estimators = {name: as_estimator(each, problem.task, kinds, seed) for name, each in learners.items()}
     if BASELINE not in estimators:
         estimators[BASELINE] = as_estimator(BASELINE, problem.task, kinds, seed)

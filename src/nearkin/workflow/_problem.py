@@ -7,9 +7,8 @@ import narwhals as nw
 import numpy as np
 from sklearn.base import clone, is_classifier
 
-from nearkin._runtime import NearkinError, compile_packages, counted, option, quoted
+from nearkin._runtime import NearkinError, counted, option, quoted
 from nearkin.catalogue import learner as named_learner
-from nearkin.catalogue import packages_of
 from nearkin.data import (
     CLASSIFICATION,
     MOST_NUMERIC_CLASSES,
@@ -103,7 +102,6 @@ def task_of(learner: NameOrEstimator, task: str | None) -> str | None:
 def as_estimator(learner: NameOrEstimator, task: str, kinds: KindOptions | None, seed: int) -> Predictor:
     """An unfitted copy, told the columns' kinds, and seeded if it was not."""
     estimator = named_learner(learner, task) if isinstance(learner, str) else clone(learner)
-    compile_packages(packages_of([estimator]))
     for name, value in estimator.get_params().items():
         own = name.rpartition("__")[2]
         if own == "kinds" and kinds:
