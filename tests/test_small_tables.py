@@ -181,7 +181,8 @@ def test_newton_in_one_compiled_call_finds_the_same_minima(seed, classes, interc
 def test_the_dense_sweep_of_an_svm_equals_the_general_one(seed, classes):
     X, y, weights, kinds = data(seed, classes)
     model = (nk.SVC if classes else nk.SVR)(scale="zscore", kinds=kinds)
-    grid = [{}, *model.default_grid(learn_table(X, kinds), y)]
+    grid = model.default_grid(learn_table(X, kinds), y)
+    grid.append(grid[0] | {"gamma": "scale"})
     arguments = grid, X, y, weights, X[:20] + SHIFT, "decision_function" if classes else "predict"
     with mock.patch.object(_sweep, "KernelSums", side_effect=AssertionError):
         dense = model.sweep(*arguments)

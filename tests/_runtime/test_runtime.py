@@ -43,7 +43,7 @@ def test_compiled_code_lives_only_where_the_cache_key_sees_it():
         else:
             homes = [home_of(*each) for each in found]
             assert all(
-                home.endswith(("loops", ".arrays", ".blas", ".compiler", ".lanes", ".memory"))
+                home.endswith(("loops", ".arrays", ".blas", ".compiler", ".lanes", ".memory", ".words"))
                 for home in homes
             ), path
 

@@ -39,7 +39,7 @@ def test_the_textbooks_day_with_and_without_its_outlook():
     )
     assert model.predict_proba(days)[:, 0] == pytest.approx([0.795, 0.590, 0.590], abs=5e-4)
     why = model.explain(days)
-    assert why.meaning == "log-odds of 'no' against 'yes'"
+    assert why.meaning == "log odds of 'no' against 'yes'"
     assert np.exp([why.base, *why.parts.values()]) == pytest.approx([5 / 9, 2.7, 0.6, 2.4, 1.8])
 
 

@@ -32,7 +32,7 @@ KNN = {"distances", "measures", "neighbors"}
         ("evaluate sample:iris --learner knn", {"readers", "workflow", "selection", *KNN}),
         ("train sample:iris --learner knn -o new.nk", {"readers", "workflow", "selection", "storage", *KNN}),
         ("predict iris.nk sample:iris", {"readers", "workflow", "selection", "storage", *KNN}),
-        ("show iris.nk", {"storage", *KNN}),
+        ("show iris.nk", {"storage", "workflow", *KNN}),
     ],
 )
 def test_a_command_loads_only_its_own_packages(command, packages, tmp_path):

@@ -153,10 +153,15 @@ def test_balanced_subsamples_give_each_class_the_same_weight():
 
 
 def test_its_text_ranks_the_columns():
-    lines = str(fit(nk.RandomForestClassifier(30, oob_score=True, random_state=0))).splitlines()
+    forest = fit(nk.RandomForestClassifier(30, oob_score=True, random_state=0))
+    lines, ranked = (
+        str(forest).splitlines(),
+        forest.feature_names_in_[np.argsort(-forest.feature_importances_)],
+    )
     assert lines[0].startswith("Random forest: 30 trees of about ")
     assert lines[1].startswith("Out-of-bag accuracy: 0.")
-    assert [line.split()[0] for line in lines[3:]] == ["size", "colour", "age"]
+    assert [line.split()[0] for line in lines[4:]] == ranked.tolist()
+    assert ranked[0] == "size"
 
 
 @pytest.mark.parametrize(

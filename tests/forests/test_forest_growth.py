@@ -85,11 +85,16 @@ def test_every_node_has_its_rows_statistics_and_their_best_split(seed, classes, 
 )
 def test_one_tree_on_all_rows_and_columns_is_a_decision_tree(classes, limit):
     (X, y), weights = problem(0, classes, 300), np.random.default_rng(0).uniform(0.1, 3, 300)
-    forest = FORESTS[not classes](1, bootstrap=False, max_features=None, **limit).fit(X, y, weights)
+    forest = FORESTS[not classes](1, bootstrap=False, max_features=None, random_state=0, **limit).fit(
+        X, y, weights
+    )
     tree = clone(forest.estimator_).fit(X, y, weights)
     assert forest.apply(X)[:, 0].tolist() == tree.apply(X).tolist()
     assert forest.predict(X) == pytest.approx(tree.predict(X), rel=1e-12)
-    assert forest.feature_importances_ == pytest.approx(tree.feature_importances_)
+    # Several columns may divide a small node alike, so the two need not credit the same one.
+    [own] = forest.estimators_
+    assert own._tree.impurity == pytest.approx(tree._tree.impurity)
+    assert forest.feature_importances_ == pytest.approx(own.feature_importances_)
 
 
 @pytest.mark.parametrize("forest", FORESTS)

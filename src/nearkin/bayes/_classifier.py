@@ -177,7 +177,7 @@ class NaiveBayes(ClassifierMixin, Learner):
         return self.classes_[shares.argmax(axis=1)], shares
 
     def explain(self, X: Data, row: int = 0) -> Explanation:
-        """Explain one row of X by the log-odds of its class against the next most probable one.
+        """Explain one row of X by the log odds of its class against the next most probable one.
 
         The base comes from the priors, and each column's part is the logarithm of its likelihood ratio.
         """
@@ -200,7 +200,7 @@ class NaiveBayes(ClassifierMixin, Learner):
             parts[name], details[name] = float(ratios[column]), {"value": to_jsonable(value)}
         base = float(np.log(self.class_prior_[first]) - np.log(self.class_prior_[second]))
         chosen, other = self.classes_[[first, second]].tolist()
-        meaning = f"log-odds of {quoted(chosen)} against {quoted(other)}"
+        meaning = f"log odds of {quoted(chosen)} against {quoted(other)}"
         return Explanation(chosen, base + float(ratios.sum()), meaning, base, parts, details)
 
     def default_grid(self, table: Table, y: np.ndarray) -> list[Params]:

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Self
 import numpy as np
 from sklearn.base import is_classifier
 
-from nearkin._runtime import NearkinError, counted, one_line, single_threaded_blas
+from nearkin._runtime import NearkinError, counted, single_threaded_blas
 from nearkin.boosting._ensemble import Ensemble
 from nearkin.boosting._grow_loops import MAX_ROWS
 from nearkin.boosting._losses import Loss
@@ -23,11 +23,10 @@ from nearkin.data import (
     group_candidates,
     group_numbers,
     time_ranks,
-    to_jsonable,
 )
 from nearkin.selection import Splitting
+from nearkin.trees import explained_parts, importance_lines
 
-_SHOWN_COLUMNS, _BAR_WIDTH = 15, 30
 # Single precision has no room for a row that weighs less than this share of the mean.
 _LIGHTEST_ROW = 1e-30
 
@@ -154,12 +153,7 @@ class BoostedTrees(BoostingParameters):
         scores = self._ensemble.scores(query, 1)
         output, sign, meaning = self._explained(scores[0])
         base, shares = self._ensemble.shapley_values(query, output)
-        columns = sorted(np.flatnonzero(shares).tolist(), key=lambda column: -abs(shares[column]))
-        parts = {query.flat_name(column): sign * float(shares[column]) for column in columns}
-        details = {
-            query.flat_name(column): {"value": to_jsonable(query.cells(int(query.flat[column]))[0])}
-            for column in ([] if query.is_sparse else columns)
-        }
+        parts, details = explained_parts(query, sign * shares)
         prediction = self._answer(scores, "predict").tolist()[0]
         return Explanation(prediction, sign * float(scores[0, output]), meaning, sign * base, parts, details)
 
@@ -205,18 +199,8 @@ class BoostedTrees(BoostingParameters):
             lines.append(
                 f"On held-out rows, the {self._loss_name} fell from {losses[0]:.4g} to {losses.min():.4g}."
             )
-        shares = self._gains / (self._gains.sum() or 1)
-        used = np.argsort(-shares, kind="stable")[: np.count_nonzero(shares)]
-        names = [
-            one_line(self.schema_.name(int(self.positions_[column]))) for column in used[:_SHOWN_COLUMNS]
-        ]
-        if names:
-            lines += ["", "Each column's share of what the trees learned:"]
-        for name, share in zip(names, shares[used]):
-            bar = "#" * round(_BAR_WIDTH * share / shares.max())
-            lines.append(f"  {name:<{max(map(len, names))}}  {share:6.1%}  {bar}".rstrip())
-        if len(used) > _SHOWN_COLUMNS:
-            lines.append(f"  and {counted(len(used) - _SHOWN_COLUMNS, 'more column')}")
+        title, total = "Each column's share of the loss that the splits remove:", self._gains.sum() or 1
+        lines += importance_lines(title, self.schema_, self.positions_, self._gains / total)
         return "\n".join(lines)
 
     def _after_load(self) -> None:

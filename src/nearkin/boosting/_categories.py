@@ -21,7 +21,8 @@ from nearkin.data import Saved, Table, to_dense
 # The overall mean counts as this many rows in each cell's.
 _PRIOR_ROWS = 1.0
 _MEAN_BINS, _COUNT_BINS = 32, 16
-_MEANS_FROM = 3
+# Of two cells, the mean would tell no more than the rank.
+_FEWEST_CELLS_FOR_MEANS = 3
 # A category has a bin of its own if it has this many rows, or is among this many most frequent ones.
 _RANKED_ROWS, _ALWAYS_RANKED = 10, 16
 # Pairs are sought among the strongest columns, and need a z-score that chance would hardly give.
@@ -122,7 +123,7 @@ class CategoryFeatures:
     def __init__(self, cells: Cells, targets: np.ndarray, ordering: Ordering, max_bins: int) -> None:
         self._cells, counts = cells, cells.counts
         self.has_rank = len(cells.columns) == 1
-        self.has_means = len(counts) >= _MEANS_FROM
+        self.has_means = len(counts) >= _FEWEST_CELLS_FOR_MEANS
         self._targets = targets
         fixed, for_new_rows, sizes = [], [], []
         if self.has_rank:

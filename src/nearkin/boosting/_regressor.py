@@ -126,11 +126,8 @@ class BoostedTreesRegressor(RegressorMixin, BoostedTrees):
         return np.exp(scores[:, 0]) if self._fitted_loss == "poisson" else scores[:, 0]
 
     def _explained(self, scores: np.ndarray) -> tuple[int, float, str]:
-        return (
-            0,
-            1.0,
-            "logarithm of the predicted value" if self._fitted_loss == "poisson" else "predicted value",
-        )
+        meaning = "logarithm of the predicted value" if self._fitted_loss == "poisson" else "predicted value"
+        return 0, 1.0, meaning
 
     def _after_load(self) -> None:
         super()._after_load()

@@ -21,16 +21,13 @@ from nearkin.data import (
     Vector,
     check_number,
     group_candidates,
-    to_jsonable,
 )
 from nearkin.forests._categories import CategorySlots
 from nearkin.forests._ensemble import Ensemble
 from nearkin.forests._growth import grow_trees
 from nearkin.forests._parameters import ForestParameters
 from nearkin.forests._sampling import RowSampler
-from nearkin.trees import DecisionTree, TrainingSet, leaves_text, printable
-
-_COLUMNS_SHOWN = 12
+from nearkin.trees import DecisionTree, TrainingSet, explained_parts, importance_lines, leaves_text
 
 
 class Forest(MultiOutputMixin, ForestParameters):
@@ -214,11 +211,7 @@ class Forest(MultiOutputMixin, ForestParameters):
         values = self._means(query)
         output, meaning = self._explained_value(values[0])
         base, shares = self._trees.shapley_values(query, output)
-        names = {column: query.flat_name(column) for column in np.flatnonzero(shares).tolist()}
-        parts = {name: float(shares[column]) for column, name in names.items()}
-        details = {
-            name: {"value": to_jsonable(query.cells(int(query.flat[j]))[0])} for j, name in names.items()
-        }
+        parts, details = explained_parts(query, shares)
         return Explanation(
             self._answer(values).tolist()[0], float(values[0, output]), meaning, base, parts, details
         )
@@ -254,17 +247,8 @@ class Forest(MultiOutputMixin, ForestParameters):
         if self._oob_score is not None:
             name = "score" if callable(self.oob_score) else "accuracy" if self._classes else "R²"
             lines.append(f"Out-of-bag {name}: {self._oob_score:.4g}")
-        used = np.argsort(-shares, kind="stable")[: np.count_nonzero(shares)]
-        names = [
-            printable(self.schema_.name(position)) for position in self.positions_[used[:_COLUMNS_SHOWN]]
-        ]
-        if names:
-            lines.append("Share of the impurity that each column's splits remove:")
-        lines += [
-            f"  {name:<{max(map(len, names))}}  {share:6.1%}" for name, share in zip(names, shares[used])
-        ]
-        if len(used) > len(names):
-            lines.append(f"  ... and {counted(len(used) - len(names), 'more column')}")
+        title = "Each column's share of the impurity that the splits remove:"
+        lines += importance_lines(title, self.schema_, self.positions_, shares)
         return "\n".join(lines)
 
     def _after_load(self) -> None:

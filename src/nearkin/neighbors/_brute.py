@@ -37,7 +37,9 @@ class SmallIndex(Index):
     MOST_PAIRS = 6000
 
     def search(self, queries: Packed, k: int, radius: float) -> Iterator[tuple[np.ndarray, Neighborhoods]]:
-        block = self.distance.block(queries, self.packed)
+        checkpoint()
+        with np.errstate(invalid="ignore"):
+            block = self.distance.block(queries, self.packed)
         count = len(block)
         if np.isnan(block.min()):
             raise NearkinError(OVERFLOW)
