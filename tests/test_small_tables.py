@@ -212,3 +212,11 @@ def test_rules_apply_alike_to_small_and_large_tables(seed):
     small = model.apply(X)
     with as_large():
         np.testing.assert_array_equal(small, model.apply(X))
+
+
+@pytest.mark.parametrize("unit", [1e20, 1e150])
+def test_a_sweep_over_gammas_that_lie_far_apart_equals_refits(unit):
+    X, y, *_ = data(0, 2)
+    X, grid = X * unit, [{"gamma": gamma} for gamma in (0.1, "scale")]
+    for swept, params in zip(nk.SVC().sweep(grid, X[:40], y[:40], None, X[40:]), grid, strict=True):
+        assert swept.tolist() == nk.SVC(**params).fit(X[:40], y[:40]).predict(X[40:]).tolist()

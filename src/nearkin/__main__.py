@@ -1,4 +1,7 @@
-from nearkin.cli import main
+import sys
+
+from nearkin.cli import main, run_as_program
 
 if __name__ == "__main__":
-    raise SystemExit(main())
+    # Another program may run this module through runpy, and then go on.
+    raise SystemExit(run_as_program() if sys.orig_argv[1:3] == ["-m", "nearkin"] else main())

@@ -149,7 +149,7 @@ def test_two_programs_compile_at_once_and_a_copy_of_their_cache_serves_a_copy_of
     shutil.copytree(cache.PACKAGE, tmp_path / "source" / "nearkin", copy_function=shutil.copy)
     before = files_in(copy)
     # Root may write to any folder, so the refusal is made here.
-    read_only = "from nearkin._runtime import cache; cache.is_writable = lambda: False"
+    read_only = "from nearkin._runtime import cache; cache.is_writable = lambda _: False"
     assert output_of(start(read_only + PROGRAM, copy, PYTHONPATH=str(tmp_path / "source"))) == "loaded"
     assert files_in(copy) == before
 
@@ -172,10 +172,42 @@ def test_without_a_writable_folder_calls_work_and_prepare_says_so(tmp_path, monk
 
 def test_nothing_is_missing_after_prepare(nearkin):
     assert nearkin("prepare").status == 0
-    before = files_in(cache.root())
+    before = files_in(cache.cache_folder())
     nk.prepare()
     loops = [loop for package in PACKAGES for loop in batch.entry_points(package)]
     assert all(loop.cache_path(signature) in before for loop in loops for signature in loop.declared)
+
+
+def test_prepare_fills_a_new_folder_with_the_code_in_memory(tmp_path, monkeypatch):
+    nk.prepare()
+    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path))
+    nk.prepare()
+    assert unloaded(cut_between).is_ready(cut_between.declared[0])
+
+
+FORKED = f"""
+import os, sys, threading
+from nearkin._runtime import batch
+next_job, started = batch._Batch._next_job, threading.Event()
+batch._Batch._next_job = lambda *arguments: started.set() or next_job(*arguments)
+compiling = threading.Thread(target=exec, args=({PROGRAM!r}, {{}}))
+compiling.start()
+started.wait()
+reader, writer = os.pipe()
+if not os.fork():
+    os.close(writer)
+    os.read(reader, 1)  # it outlasts the parent's compile
+    batch.compile_packages([], 1)
+    os._exit(0)
+compiling.join()
+os.close(writer)
+sys.exit(os.waitstatus_to_exitcode(os.wait()[1]))
+"""
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="it forks")
+def test_a_fork_during_a_compile_stops_neither_process(tmp_path):
+    assert output_of(start(FORKED, tmp_path, PYTHONWARNINGS="ignore::DeprecationWarning")) == "loaded"
 
 
 # Workers inherit the writing end of a pipe, so that its reader can tell when the last of them has gone.

@@ -12,6 +12,8 @@ from hypothesis import strategies as st
 from scipy import sparse
 from sklearn import metrics
 from sklearn.base import clone
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 from support import shared
 
 import nearkin as nk
@@ -113,9 +115,37 @@ def test_groups_reach_the_fits_inside_a_cross_validation():
 
 def test_the_latest_rows_stop_it_and_then_all_rows_train_it():
     model, time = nk.BoostedTreesRegressor(n_estimators=9), RANDOM.permutation(ROWS) // 3
-    (rows, tested), (again, none) = held_out_rows(lambda: model.fit(SIZES[:, None], Y, time=time))
-    assert time[rows].max() < time[tested].min()
-    assert (len(tested), len(again), len(none), model.model_size()) == (600, ROWS, 0, (9, "trees"))
+    *periods, (again, none) = held_out_rows(lambda: model.fit(SIZES[:, None], Y, time=time))
+    assert all(time[rows].max() + 1 == time[tested].min() for rows, tested in periods)
+    assert (len(periods), sum(map(len, periods[-1]))) == (3, ROWS)
+    assert (len(again), len(none), model.model_size()) == (ROWS, 0, (9, "trees"))
+
+
+@pytest.mark.parametrize("shifted", [(2600, ROWS), (2200, 2570)])
+def test_a_shift_in_one_period_does_not_stop_it(shifted):
+    X = np.column_stack([SIZES, np.arange(ROWS)])
+    y = SIZES + 10 * np.isin(np.arange(ROWS), range(*shifted))
+    assert nk.BoostedTreesRegressor(n_estimators=100).fit(X, y, time=True).score(X, y) > 0.9
+
+
+@pytest.mark.parametrize("name", ["groups", "time"])
+def test_groups_and_times_reach_the_end_of_a_pipeline(name):
+    pipeline = make_pipeline(StandardScaler(), nk.BoostedTreesRegressor(n_estimators=2))
+    units = CODES[:, 2]
+    found = held_out_rows(lambda: nk.train(pipeline, SIZES[:, None], Y, **{name: units}))
+    assert len(found) > 1
+    assert not any(np.isin(units[tested], units[rows]).any() for rows, tested in found)
+
+
+def test_it_says_when_it_keeps_no_tree():
+    with pytest.warns(nk.NearkinWarning, match="predicts the same for every row"):
+        nk.BoostedTreesRegressor().fit(np.ones((50, 1)), SIZES[:50])
+
+
+def test_a_fill_value_in_the_target_does_not_move_the_median():
+    model = nk.BoostedTreesRegressor(loss="absolute_error", n_estimators=100)
+    model.fit(SIZES[:500, None], np.append(9.97e36, SIZES[1:500]))
+    assert np.median(np.abs(model.predict(SIZES[500:, None]) - SIZES[500:])) < 0.05
 
 
 @pytest.mark.parametrize(
@@ -135,7 +165,8 @@ def test_the_held_out_loss_is_the_metric_of_its_name(params, measure):
         model, method = nk.BoostedTreesRegressor(**params), "predict"
     else:
         model, method, y = nk.BoostedTreesClassifier(), "predict_proba", np.minimum(y // 1, params - 1)
-    model.set_params(n_estimators=30, learning_rate=0.1, max_leaf_nodes=2).fit(X, y)
+    # Stumps with large leaves fit the training rows hardly better than the held-out ones.
+    model.set_params(n_estimators=30, learning_rate=0.1, max_leaf_nodes=2, min_samples_leaf=200).fit(X, y)
     actual = measure(y, getattr(model, method)(X))
     assert model.validation_loss_[model.n_estimators_] == pytest.approx(actual, rel=0.015)
     assert actual < 0.96 * model.validation_loss_[0]

@@ -46,6 +46,17 @@ def test_a_command_loads_only_its_own_packages(command, packages, tmp_path):
 
 @pytest.mark.parametrize(("command", "status"), [("--version", 0), ("evalute", 2)])
 def test_a_command_flushes_its_output_and_runs_exit_handlers(command, status):
-    code = "import atexit, nearkin.cli as c; status = c.main(); atexit.register(print, 'bye'); exit(status)"
+    code = "import atexit, nearkin.cli as c; s = c.run_as_program(); atexit.register(print, 'bye'); exit(s)"
     ran = subprocess.run([sys.executable, "-c", code, command], capture_output=True, text=True)
     assert (ran.returncode, ran.stdout.split()[-1]) == (status, "bye")
+
+
+def test_a_script_that_calls_main_keeps_its_own_ending(tmp_path):
+    code = "from nearkin.cli import main; log = open('log', 'w'); log.write('kept'); main(); exit(7)"
+    ran = subprocess.run([sys.executable, "-c", code, "--version"], capture_output=True, cwd=tmp_path)
+    assert (ran.returncode, (tmp_path / "log").read_text()) == (7, "kept")
+
+
+def test_a_package_lists_the_names_that_it_has_not_loaded_yet():
+    code = "import nearkin.concepts as c; assert {'Hypothesis', 'VersionSpace'} <= set(dir(c))"
+    subprocess.run([sys.executable, "-c", code], check=True)

@@ -179,3 +179,9 @@ def test_its_text_ranks_the_columns():
 def test_a_bad_parameter_is_named(params, message):
     with pytest.raises(nk.NearkinError, match=message):
         fit(nk.RandomForestClassifier(**params))
+
+
+def test_it_says_when_small_weights_leave_a_share_of_them_hardly_any_rows():
+    X = np.arange(400.0)[:, None]
+    with pytest.warns(nk.NearkinWarning, match="draws only 1 row"):
+        nk.RandomForestRegressor(2, max_samples=0.5).fit(X, X[:, 0], np.full(400, 1 / 400))

@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     )
     from nearkin._runtime.batch import compile_packages, compiling_ahead, prepare
     from nearkin._runtime.blas import row_products
+    from nearkin._runtime.cache import cache_folder
     from nearkin._runtime.compiler import jit
     from nearkin._runtime.errors import (
         ModelFileError,

@@ -9,6 +9,7 @@ import threading
 import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from pathlib import Path
 from typing import NamedTuple
 
 from nearkin._runtime import cache
@@ -32,6 +33,10 @@ class Job(NamedTuple):
     def request(self) -> bytes:
         number = self.loop.declared.index(self.signature)
         return f"{self.loop.__module__} {self.loop.__name__} {number}\n".encode()
+
+    @property
+    def path(self) -> Path:
+        return self.loop.cache_path(self.signature)
 
     @property
     def size(self) -> int:
@@ -126,6 +131,7 @@ class _Batch:
                     if not worker.stdout.readline():
                         break
                     self._reports.put(job)
+                worker.kill()  # closing its input would not do, if a forked child holds the pipe too
         finally:
             self._reports.put(None)
 
@@ -177,9 +183,24 @@ _one_batch = threading.RLock()
 _started_ahead: list[_Batch] = []
 
 
-def _announce() -> None:
+def _forget_batches() -> None:
+    """A forked child has neither the thread that held the lock nor the workers."""
+    global _one_batch
+    _one_batch = threading.RLock()
+    _started_ahead.clear()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_forget_batches)
+
+
+def _announce(job: Job) -> None:
     once = "once; later runs start faster"
-    lasts = once if cache.is_writable() else "on every run; set NUMBA_CACHE_DIR to a writable folder"
+    lasts = (
+        once
+        if cache.is_writable(job.path.parent)
+        else "on every run; set NUMBA_CACHE_DIR to a writable folder"
+    )
     if note := worded(command=f"compiling for this machine, {lasts}", python=""):
         warnings.warn(note, NearkinWarning, stacklevel=1)
 
@@ -187,7 +208,7 @@ def _announce() -> None:
 def _finish(batch: _Batch) -> None:
     try:
         if batch.jobs:
-            _announce()
+            _announce(batch.jobs[0])
         batch.finish()
     finally:
         batch.stop()
@@ -196,7 +217,8 @@ def _finish(batch: _Batch) -> None:
 def _worth_keeping(jobs: list[Job]) -> list[Job]:
     """Without a cache to keep it in, code is compiled only when it is called."""
     missing = [job for job in jobs if not job.loop.is_ready(job.signature)]
-    return missing if missing and cache.is_writable() else []
+    writable = set(filter(cache.is_writable, {job.path.parent for job in missing}))
+    return [job for job in missing if job.path.parent in writable]
 
 
 def _compile(jobs: list[Job]) -> None:
@@ -234,7 +256,7 @@ def compile_with_related(loop: Loop, signature: Signature) -> None:
         jobs += _everyday_jobs([loop.package, _ALWAYS_NEEDED], loop.needed == "on large tables")
     _compile(jobs)
     if not loop.is_ready(signature):
-        _announce()
+        _announce(Job(loop, signature))
 
 
 def prepare() -> None:
@@ -257,7 +279,12 @@ def prepare() -> None:
     packages = sorted({path.parent.name for path in cache.PACKAGE.glob("*/*loops.py")})
     jobs = [Job(loop, each) for name in packages for loop in entry_points(name) for each in loop.declared]
     _compile(jobs)
-    if any(cache.read(job.loop.cache_path(job.signature)) is None for job in jobs):
-        raise NearkinError(
-            f"compiled code cannot be written to {cache.root()}; set NUMBA_CACHE_DIR to a writable folder"
-        )
+    for job in jobs:
+        # This process may hold code that it read from another folder, or from a file that has gone.
+        if cache.read(job.path) is None and job.loop.is_ready(job.signature):
+            cache.write(job.path, job.loop.machine_code(job.signature))
+        if cache.read(job.path) is None:
+            raise NearkinError(
+                f"compiled code cannot be written to {cache.cache_folder()}; "
+                "set NUMBA_CACHE_DIR to a writable folder"
+            )

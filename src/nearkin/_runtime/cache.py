@@ -61,19 +61,19 @@ def _toolchain() -> str:
     return repr((sys.implementation.cache_tag, numba.__version__, llvmlite.__version__, processor, settings))
 
 
-def root() -> Path:
+def cache_folder() -> Path:
     return Path(os.environ.get("NUMBA_CACHE_DIR") or platformdirs.user_cache_dir("nearkin"))
 
 
 def path_of(package: str, name: str, signature: object) -> Path:
     variant = _short_hash(f"{signature}{_toolchain()}".encode())
-    return root() / f"nearkin-{package}-{fingerprint(PACKAGE / package)}" / f"{name}-{variant}"
+    return cache_folder() / f"nearkin-{package}-{fingerprint(PACKAGE / package)}" / f"{name}-{variant}"
 
 
-def is_writable() -> bool:
+def is_writable(folder: Path) -> bool:
     try:
-        root().mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=root()).close()
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
     except OSError:
         return False
     return True

@@ -43,4 +43,5 @@ def lazy_exports(
         setattr(module, name, value)
         return value
 
+    vars(module).setdefault("__dir__", lambda: sorted({*vars(module), *homes}))
     return find, [*homes]

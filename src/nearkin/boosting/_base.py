@@ -7,7 +7,7 @@ from typing import Annotated, Any, Self
 import numpy as np
 from sklearn.base import is_classifier
 
-from nearkin._runtime import NearkinError, counted, single_threaded_blas
+from nearkin._runtime import NearkinError, counted, notify, single_threaded_blas
 from nearkin.boosting._ensemble import Ensemble
 from nearkin.boosting._grow_loops import MAX_ROWS
 from nearkin.boosting._losses import Loss
@@ -115,6 +115,8 @@ class BoostedTrees(BoostingParameters):
         self._ensemble, self._gains, self._losses = trained.ensemble, trained.gains, trained.losses
         self.learning_rate_, self._loss_unit = settings.learning_rate, loss.unit
         self._set_columns(table.schema, table.flat)
+        if not self._ensemble.rounds and np.ptp(target):
+            notify("no tree did better on held-out rows, so the model predicts the same for every row")
         return self
 
     def _scores(self, X: Data) -> np.ndarray:
@@ -195,7 +197,7 @@ class BoostedTrees(BoostingParameters):
             if ensemble.sequences > 1
             else f"It has {rounds}.",
         ]
-        if len(losses):
+        if len(losses) and ensemble.rounds:
             lines.append(
                 f"On held-out rows, the {self._loss_name} fell from {losses[0]:.4g} to {losses.min():.4g}."
             )

@@ -40,9 +40,9 @@ class BoostedTreesClassifier(ClassifierMixin, BoostedTrees):
         The penalty on the squares of the leaves' values.
     subsample : float or "auto", default="auto"
         The chance that each row is used for a tree.
-    max_features : float, int or "auto", default="auto"
-        How many features each leaf draws at random and searches. A float is a share of them. A column of
-        numbers is one feature, and a column of categories gives several.
+    max_features : float, int, None or "auto", default="auto"
+        How many features each leaf draws at random and searches. A float is a share of them, and None
+        means all. A column of numbers is one feature, and a column of categories gives several.
     max_bins : int, default=255
         The most bins that the values of a column are sorted into, from 2 to 255. Splits fall between bins.
     early_stopping : bool, default=True

@@ -1,7 +1,7 @@
 """The settings of a fit, and their defaults. docs/figures.md says on which tables these were chosen."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -57,4 +57,17 @@ def default_settings(rows: int, stops_early: bool) -> Settings:
         noise=by_rows({200: 1.5, 5000: 0.7, 50_000: 0.4}),
         folds=folds,
         sequences=sequences,
+    )
+
+
+def for_counts(settings: Settings) -> Settings:
+    """Rates can differ a thousandfold, so a split that is nearly the best may be far worse."""
+    return replace(settings, noise=0.0, max_features=1.0)
+
+
+def for_quantile(settings: Settings, rows: int, quantile: float) -> Settings:
+    """A leaf should have about two rows beyond its quantile. The signs of errors are noisy enough already."""
+    enough = min(round(2 / min(quantile, 1 - quantile)), rows // 8)
+    return replace(
+        settings, min_rows=max(settings.min_rows, enough), noise=settings.noise / 3, max_features=0.8
     )

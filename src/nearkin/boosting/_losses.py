@@ -9,6 +9,9 @@ from nearkin.boosting._gradient_loops import LOG_LOSS, POISSON, QUANTILE, SQUARE
 
 # Where the Hessian is nearly zero, Newton's step on a logarithmic scale would be absurdly long.
 _MAX_LOG_STEP = 10.0
+# Only a target's side matters to a quantile, so one this many ranges away, such as a fill value of 1e37, is
+# moved in before it can swamp the held-out loss.
+_FARTHEST = 1e9
 # Each category gets a mean for at most this many classes, the most frequent ones.
 _MAX_CLASS_MEANS = 8
 
@@ -75,6 +78,8 @@ def regression_loss(name: str, quantile: float, y: np.ndarray, weights: np.ndarr
         centre = y[0] + (weights / weights.sum()) @ (y - y[0])
     else:
         centre = group_quantiles(y, weights, np.zeros(len(y), np.uint16), 1, quantile)[0]
+        if reach := _FARTHEST * float(np.ptp(np.quantile(y, [0.01, 0.99], method="nearest"))):
+            y = y.clip(centre - reach, centre + reach)
     scale = float(np.abs(y - centre).max()) or 1.0
     unit = scale * {"squared_error": scale, "absolute_error": 2, "quantile": 1}[name]
     return Loss(code, (y - centre) / scale, np.zeros(1), float(centre), scale, quantile, unit)

@@ -64,7 +64,7 @@ class BoostingParameters(Learner):
     min_samples_leaf: int | str = "auto"
     l2_regularization: float | str = "auto"
     subsample: float | str = "auto"
-    max_features: float | str = "auto"
+    max_features: float | str | None = "auto"
     max_bins: int = 255
     early_stopping: bool = True
     monotonic_cst: Mapping[str | int, int] | Sequence[int] | np.ndarray | None = None
@@ -96,7 +96,8 @@ class BoostingParameters(Learner):
     def _given(self) -> dict[str, Any]:
         """Those of the parameters that follow the data which were set to a number."""
         given = {name: value for name in _AUTOMATIC if not _is_auto(value := getattr(self, name))}
-        return given | {"max_leaf_nodes": MAX_LEAVES} if self.max_leaf_nodes is None else given
+        unlimited = {"max_leaf_nodes": MAX_LEAVES, "max_features": 1.0}
+        return {name: unlimited.get(name) if value is None else value for name, value in given.items()}
 
     def _check_params(self) -> None:
         for name, value in self._given().items():
@@ -110,13 +111,16 @@ class BoostingParameters(Learner):
         check_flag("early_stopping", self.early_stopping)
         thread_count(self.n_jobs)
 
+    def _default_settings(self, rows: int) -> Settings:
+        return default_settings(rows, self.early_stopping)
+
     def _settings(self, rows: int) -> Settings:
         given: dict[str, Any] = {
             _AUTOMATIC[name][0]: type(_AUTOMATIC[name][1])(value) for name, value in self._given().items()
         }
         if isinstance(self.max_features, Integral):
             given["max_features"] = int(self.max_features)
-        settings = replace(default_settings(rows, self.early_stopping), **given)
+        settings = replace(self._default_settings(rows), **given)
         depth = min(int(self.max_depth or MAX_LEAVES), MAX_LEAVES)
         leaves = min(settings.max_leaves, 2**depth, max(rows // settings.min_rows, 2))
         return replace(settings, max_leaves=leaves, max_depth=depth, max_bins=int(self.max_bins))
@@ -135,7 +139,7 @@ class BoostingParameters(Learner):
             return {}
         if isinstance(wanted, Mapping):
             by_position = {schema.locate(column): sign for column, sign in wanted.items()}
-        elif np.shape(wanted) == (schema.width,):
+        elif np.array(wanted, object).shape == (schema.width,):
             by_position = dict(enumerate(wanted))
         else:
             raise NearkinError(

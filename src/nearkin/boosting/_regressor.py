@@ -7,8 +7,9 @@ import numpy as np
 from sklearn.base import RegressorMixin
 from sklearn.utils import Tags
 
-from nearkin._runtime import NearkinError
+from nearkin._runtime import NearkinError, notify, setting
 from nearkin.boosting._base import BoostedTrees
+from nearkin.boosting._defaults import Settings, for_counts, for_quantile
 from nearkin.boosting._losses import Loss, check_counts, regression_loss
 from nearkin.data import Saved, check_choice, check_number
 
@@ -43,9 +44,9 @@ class BoostedTreesRegressor(RegressorMixin, BoostedTrees):
         The penalty on the squares of the leaves' values.
     subsample : float or "auto", default="auto"
         The chance that each row is used for a tree.
-    max_features : float, int or "auto", default="auto"
-        How many features each leaf draws at random and searches. A float is a share of them. A column of
-        numbers is one feature, and a column of categories gives several.
+    max_features : float, int, None or "auto", default="auto"
+        How many features each leaf draws at random and searches. A float is a share of them, and None
+        means all. A column of numbers is one feature, and a column of categories gives several.
     max_bins : int, default=255
         The most bins that the values of a column are sorted into, from 2 to 255. Splits fall between bins.
     early_stopping : bool, default=True
@@ -109,12 +110,22 @@ class BoostedTreesRegressor(RegressorMixin, BoostedTrees):
         if self.quantile >= 1:
             raise NearkinError(f"quantile must be below 1, not {self.quantile!r}")
 
+    def _default_settings(self, rows: int) -> Settings:
+        settings = super()._default_settings(rows)
+        if not self.early_stopping or self.loss == "squared_error":
+            return settings
+        if self.loss == "poisson":
+            return for_counts(settings)
+        return for_quantile(settings, rows, float(self.quantile) if self.loss == "quantile" else 0.5)
+
     def _weighted(self, y: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         if self.loss == "poisson":
             check_counts(y, weights)
         return y, weights
 
     def _loss(self, y: np.ndarray, weights: np.ndarray) -> Loss:
+        if self.quantile != 0.5 and self.loss != "quantile":
+            notify(f"quantile has no effect without {setting('loss', 'quantile')}")
         self._fitted_loss = self.loss
         return regression_loss(self.loss, float(self.quantile), y, weights)
 

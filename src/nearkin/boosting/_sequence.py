@@ -1,6 +1,8 @@
 """One sequence of boosted trees, which can be grown further."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -48,6 +50,18 @@ class Recipe:
     # For each candidate split, as in `Candidates`.
     directions: np.ndarray
     noise: float
+    _spare_tables: list[tuple[np.ndarray, ...]] = field(default_factory=list)
+
+    @contextmanager
+    def tables(self) -> Iterator[tuple[np.ndarray, ...]]:
+        """Lend the first three fields of `Candidates`. They are large, and only a growing tree needs them."""
+        try:
+            tables = self._spare_tables.pop()
+        except IndexError:
+            sums = np.empty((self.max_leaves, len(self.directions)), np.int64)
+            tables = sums, sums.view(np.int32), np.empty(sums.shape, np.int32)
+        yield tables
+        self._spare_tables.append(tables)
 
 
 def _aligned_zeros(rows: int, width: int) -> np.ndarray:
@@ -105,9 +119,7 @@ class BoostingSequence:
         noise = np.ones(width + NOISE_SHIFTS, np.float32)
         if recipe.noise:
             noise = np.exp(recipe.noise * np.random.default_rng(seed).standard_normal(len(noise), np.float32))
-        sums = np.empty((leaves, width), np.int64)
-        tables = sums, sums.view(np.int32), np.empty((leaves, width), np.int32)
-        self._candidates = Candidates(*tables, recipe.directions, noise, np.empty(width, np.int32))
+        self._by_candidate = recipe.directions, noise, np.empty(width, np.int32)
 
         cells = data.by_row.size + len(data.row_slots)
         self._threads = count = max(1, min(threads, cells // _CELLS_PER_THREAD, rows // BLOCK))
@@ -151,11 +163,13 @@ class BoostingSequence:
             np.zeros(max(rounds, 1)),
         )
         growth.plan[STEP], growth.plan[TREE], growth.shards[:, STATUS] = BEGIN, 0, IDLE
-        state = self._data, self._objective, self._rows, self._candidates, growth, self._settings, grown
-        if self._threads == 1 or not rounds:
-            boost(0, *state)
-        else:
-            parallel_map(lambda thread: boost(thread, *state), range(self._threads), self._threads)
+        with self._recipe.tables() as (sums, halves, counts):
+            candidates = Candidates(sums, halves, counts, *self._by_candidate)
+            state = self._data, self._objective, self._rows, candidates, growth, self._settings, grown
+            if self._threads == 1 or not rounds:
+                boost(0, *state)
+            else:
+                parallel_map(lambda thread: boost(thread, *state), range(self._threads), self._threads)
         return grown
 
     def _keep(self, grown: GrownTrees) -> None:

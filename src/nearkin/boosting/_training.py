@@ -1,8 +1,8 @@
 """Train an ensemble: one plain sequence of trees, or several that stop together on their held-out rows.
 
 Each of the several leaves out a different fold, and the model is their mean. So every row is trained on, and
-the noise of single sequences averages out. Rows in time order are instead stopped on the latest ones, and
-then trained on whole.
+the noise of single sequences averages out. Rows in time order are instead stopped on the last few periods,
+each predicted from the rows before it, and then trained on whole.
 """
 
 from collections.abc import Mapping, Sequence
@@ -25,7 +25,7 @@ from nearkin.selection import Splitting
 
 # About a tenth of a second, after which Ctrl-C and the progress bar get their turn.
 _CELLS_PER_CALL = 5e7
-_LATEST_SHARE = 0.2
+_PERIODS = 3
 # From here on, the threads of one sequence keep each other busy.
 _ROWS_TO_SHARE = 100_000
 # The least that the held-out loss must fall, as a share of its fall so far, to be worth waiting for.
@@ -125,9 +125,8 @@ class _Trainer:
         units = next(each for each in (splitting.times, splitting.groups, self._all_rows) if each is not None)
         if units.min() == units.max():
             return []
-        holdout = None if splitting.times is None else _LATEST_SHARE
-        splitting = replace(splitting, folds=self._settings.folds, holdout=holdout)
-        return splitting.split(self._all_rows)[: self._settings.sequences]
+        splits = replace(splitting, folds=self._settings.folds).split(self._all_rows)
+        return splits[: self._settings.sequences] if splitting.times is None else splits[-_PERIODS:]
 
     def _seed(self) -> int:
         return int(self._random.integers(1 << 62))
@@ -151,26 +150,35 @@ class _Trainer:
         """The sequences, and their mean held-out loss up to the round where they stopped."""
         settings, threads = self._settings, thread_count(self._n_jobs)
         takes_turns = len(splits) == 1 or (len(splits) < threads and len(self._all_rows) >= _ROWS_TO_SHARE)
-        sequences, held_out = [], np.zeros(len(self._all_rows))
+        sequences, held_out = [], []
         for rows, tested in splits:
-            weights = self._data.weights.copy()
-            held_out[tested], weights[tested] = weights[tested], 0.0
-            ordering = self._ordering(rows, weights, tested) if self._features.has_means else None
-            binned, left_out = self._features.rows(ordering), self._data.weights - weights
-            own = threads if takes_turns else 1
+            weights, left_out = np.zeros((2, len(self._all_rows)))
+            weights[rows], left_out[tested] = self._data.weights[rows], self._data.weights[tested]
+            held_out.append((self._data.loss.least(left_out), left_out.sum()))
+            others = np.flatnonzero(weights == 0)
+            ordering = self._ordering(rows, weights, others) if self._features.has_means else None
+            binned, own = self._features.rows(ordering), threads if takes_turns else 1
             sequences.append(BoostingSequence(self._recipe, binned, weights, left_out, self._seed(), own))
-        step, least = min(self._rounds_per_call, settings.patience), self._data.loss.least(held_out)
+        step, (least, totals) = min(self._rounds_per_call, settings.patience), np.array(held_out).T[..., None]
         starts = range(0, settings.rounds, step)
         with track("Boosting", len(starts)) as advance:
             for start in starts:
                 rounds = min(step, settings.rounds - start)
                 parallel_map(lambda each, n=rounds: each.grow(n), sequences, 1 if takes_turns else threads)  # type: ignore[misc]
-                losses = (np.sum([each.losses for each in sequences], axis=0) - least) / held_out.sum()
+                losses = self._pooled(np.array([each.losses for each in sequences]) - least, totals)
                 if (stop := _stopping_round(losses, settings.patience)) is not None:
                     losses = losses[: stop + 1]
                     break
                 advance()
         return sequences, losses
+
+    def _pooled(self, sums: np.ndarray, totals: np.ndarray) -> np.ndarray:
+        """Periods count by their relative change, and the worst is left out: the target may have shifted."""
+        if self._data.splitting.times is None:
+            return sums.sum(axis=0) / totals.sum()
+        logs = np.log(np.maximum(sums / totals, 1e-100))
+        changes = np.sort(logs - logs[:, :1], axis=0)[: max(len(logs) - 1, 1)]
+        return np.exp(logs[:, 0].mean() + changes.mean(axis=0))
 
     def averaged(self, sequences: Sequence[BoostingSequence], rounds: int, losses: np.ndarray) -> Trained:
         """The first rounds of all sequences as one list, round by round, over the features that they use."""

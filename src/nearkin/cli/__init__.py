@@ -4,6 +4,6 @@ The commands import the library's packages and not their names (`workflow.train`
 on its first use, so `--help` answers at once.
 """
 
-from nearkin.cli._app import main
+from nearkin.cli._app import main, run_as_program
 
 __all__ = ["main"]

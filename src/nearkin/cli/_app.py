@@ -61,21 +61,27 @@ def main(arguments: Sequence[str] | None = None) -> int:
             shown.add(str(message))
             print_notice(f"note: {message}")
 
-    statuses: list[int] = []
     if arguments is None:  # the process is ours
         exit_on_signal()
         # The libraries' many objects live to the end, so searching them for garbage only costs time.
         gc.set_threshold(100_000)
-        atexit.register(_exit_without_teardown, statuses)  # first, so that it runs after the libraries' own
+        atexit.register(gc.freeze)
     with command_line_wording(), warnings.catch_warnings():
         warnings.simplefilter("always", UserWarning)
         warnings.showwarning = show_once
-        statuses.append(_run([*(sys.argv[1:] if arguments is None else arguments)] or ["--help"]))
+        return _run([*(sys.argv[1:] if arguments is None else arguments)] or ["--help"])
+
+
+def run_as_program() -> int:
+    """`main`, for a process that does nothing else. It is spared the freeing of two thousand modules."""
+    statuses: list[int] = []
+    atexit.register(_exit_without_teardown, statuses)  # first, so that it runs after the libraries' own
+    statuses.append(main())
     return statuses[0]
 
 
 def _exit_without_teardown(statuses: list[int]) -> None:
-    """Once a command has ended in order, spare it the freeing of two thousand modules."""
+    """There is a status only if the command has ended in order."""
     for status in statuses:
         for stream in (sys.stdout, sys.stderr):
             with suppress(OSError, ValueError, AttributeError):  # closed, or never open

@@ -198,6 +198,8 @@ class Forest(MultiOutputMixin, ForestParameters):
     def estimators_samples_(self) -> list[np.ndarray]:
         """The rows that each tree drew. A model file does not keep them."""
         self._check_fitted()
+        if not hasattr(self, "_sampler"):
+            raise AttributeError("a model file does not keep estimators_samples_; fit the forest again")
         return [self._sample(seed) for seed in self._seeds]
 
     def explain(self, X: Data, row: int = 0) -> Explanation:

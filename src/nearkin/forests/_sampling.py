@@ -4,7 +4,7 @@ from numbers import Integral
 
 import numpy as np
 
-from nearkin._runtime import NearkinError
+from nearkin._runtime import NearkinError, counted, notify
 from nearkin.forests._grow_loops import fill_uniform
 from nearkin.trees import TrainingSet
 
@@ -29,6 +29,11 @@ class RowSampler:
             self._draws = int(max_samples or len(weights))
         else:
             self._draws = max(int(max_samples * weights.sum()), 1)
+            if self._draws < min(max_samples * len(weights), 100) / 10:
+                notify(
+                    f"each tree draws only {counted(self._draws, 'row')}, since max_samples is a share of "
+                    "the total weight; give it as a whole number of rows"
+                )
         if self._draws > max(_MAX_DRAWS, len(weights)):
             raise NearkinError(
                 f"max_samples asks for {self._draws:,} rows a tree; give a smaller whole number"

@@ -11,7 +11,13 @@ if TYPE_CHECKING:
     from nearkin.selection._engine import score_candidates
     from nearkin.selection._estimate import Estimate, HeldOut, best_or_default, standard_error
     from nearkin.selection._estimators import clone_with, fit_weighted, is_pairwise
-    from nearkin.selection._exact import is_built_in, is_exact, predict_with_proba, takes_tables
+    from nearkin.selection._exact import (
+        is_built_in,
+        is_exact,
+        last_step_metadata,
+        predict_with_proba,
+        takes_tables,
+    )
     from nearkin.selection._feature_selector import FeatureSelector
     from nearkin.selection._fold import CandidateSet, Fold, FoldRows
     from nearkin.selection._meta import MetaLearner, delegate, inner_estimator, inner_model

@@ -5,6 +5,7 @@ it likes in `fit` and `predict`, so it is refitted, on the rows as the user gave
 """
 
 import functools
+import inspect
 import sys
 from collections.abc import Mapping, Sequence
 
@@ -87,6 +88,15 @@ def is_plain_pipeline(estimator: Estimator) -> bool:
     from sklearn.pipeline import Pipeline
 
     return type(estimator) is Pipeline and vars(estimator).keys() <= estimator.get_params(deep=False).keys()
+
+
+def last_step_metadata(estimator: Estimator, metadata: Params) -> Params:
+    """The arguments of a pipeline's `fit` that hand a learner at its end what a table would have carried."""
+    prefix, step = final_step(estimator)
+    if not is_plain_pipeline(estimator) or not isinstance(step, Learner) or routing_is_enabled():
+        return {}
+    taken = inspect.signature(step.fit).parameters.keys() >= metadata.keys()
+    return {prefix + name: value for name, value in metadata.items() if taken and value is not None}
 
 
 def has_sweep(estimator: Estimator, candidates: Sequence[Params] = ()) -> bool:

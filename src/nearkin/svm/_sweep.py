@@ -27,6 +27,8 @@ if TYPE_CHECKING:
     from nearkin.svm._machine import SupportVectorMachine
 
 _MAX_DENSE_PROBLEMS = 50
+# Beyond this ratio, the largest gamma's exponents may overflow where the smallest one's still matter.
+_WIDEST_GAMMAS = 1e12
 
 
 class _Exponents(NamedTuple):
@@ -136,7 +138,7 @@ def _shared_exponents(
     svm: "SupportVectorMachine", training: Training, problems: Problems, gammas: set[float], cost: float
 ) -> _Exponents | None:
     """For several values of the RBF kernel's gamma, if the matrix leaves room for a cache."""
-    if len(gammas) < 2 or not svm._is_named("rbf") or not max(gammas):
+    if len(gammas) < 2 or not svm._is_named("rbf") or max(gammas) > _WIDEST_GAMMAS * min(gammas - {0}):
         return None
     kernel, packed = svm._packed_training(training, max(gammas))
     if not isinstance(kernel.measure, RBF) or not isinstance(packed, Embedded):

@@ -31,6 +31,7 @@ from nearkin.selection import (
     cost_metric,
     find_metric,
     fit_weighted,
+    last_step_metadata,
     takes_tables,
 )
 from nearkin.workflow._problem import Problem
@@ -127,7 +128,9 @@ class Experiment:
         """The estimator to fit, with these parameters and any costs, and what else its `fit` is given."""
         final, groups = clone_with(estimator, params), self.splitting.groups
         if self.costs is None or self.samples.classes is None:
-            return final, {"groups": groups} if groups is not None and _splits_by_group(final) else {}
+            if groups is not None and _splits_by_group(final):
+                return final, {"groups": groups}
+            return final, last_step_metadata(final, {"groups": groups, "time": self.splitting.times})
         labels = self.samples.classes.tolist()
         unusual = np.argwhere(self.costs != 1 - np.eye(len(labels)))
         costs = {(labels[row], labels[column]): float(self.costs[row, column]) for row, column in unusual}
