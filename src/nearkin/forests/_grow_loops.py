@@ -20,6 +20,9 @@ from nearkin.trees import splitmix64
 # COLUMN is -1 in a leaf. MISSING_BRANCH is -1 if the node saw no missing values.
 COLUMN, JUMP, MISSING_BRANCH = range(3)
 
+# The sums of a column of up to COPIED_BINS bins need room for so many copies.
+COPIES, COPIED_BINS = 4, 256
+
 _TIE_TOLERANCE = 1e-11
 # Multiplying a power of two by a de Bruijn sequence gives each exponent its own top six bits.
 _DE_BRUIJN = np.uint64(0x03F79D71B4CB0A89)
@@ -178,6 +181,32 @@ def _draw_threshold(bins: ndarray, count: int, values: ndarray, chance: float) -
 
 
 @jit(inline=True)
+def _sum_into_all_bins(
+    bins: ndarray, slots: ndarray, terms: ndarray, count: int, stride: int, sums: ndarray, found: ndarray
+) -> int:
+    """Sum a node's rows into a column of only `count` bins. List those that occur in `found[1:]`, and count them.
+
+    An addition waits for the last one to the same bin, so many rows take turns among copies of the sums.
+    """
+    span, distinct, counts, amounts = count * stride, 0, sums[1:], sums[2:]
+    last_copy = COPIES - 1 if count <= COPIED_BINS and len(bins) >= 2 * COPIES * count else 0
+    for i in range(len(bins)):
+        at = np.uintp(bins[i] * stride + (i & last_copy) * span)
+        sums[at] += terms[i, 0]
+        counts[at] += 1.0
+        amounts[at + slots[i]] += terms[i, 1]
+    for copy in range(last_copy):
+        other = sums[(copy + 1) * span :]
+        for index in range(span):
+            sums[index] += other[index]
+            other[index] = 0.0
+    for own in range(count):
+        found[np.uintp(distinct + 1)] = own
+        distinct += counts[np.uintp(own * stride)] > 0
+    return distinct
+
+
+@jit(inline=True)
 def _scan(
     found: ndarray,
     sums: ndarray,
@@ -267,7 +296,10 @@ def grow(
             bins[listed], chosen, distinct = cells.columns[column, 2], np.inf, 0
             if limits.is_random:
                 chosen = _draw_threshold(bins, listed + (listed < size), values, _uniform(state))
-            for k in range(listed):
+            has_few_bins = len(values) <= 2 * size and not len(cells.rows)
+            if has_few_bins:
+                distinct = _sum_into_all_bins(bins[:size], slot_of, terms, len(values), stride, sums, found)
+            for k in range(0 if has_few_bins else listed):
                 i, at = places[k], np.uintp(bins[k] * stride)
                 found[np.uintp(distinct)], distinct = bins[k], distinct + (counts[at] == 0)
                 sums[at] += terms[i, 0]
@@ -283,8 +315,8 @@ def grow(
                 found[distinct], distinct = bins[listed], distinct + (counts[zero] == size - listed)
             if distinct == 1:
                 columns[tried - 1], columns[skipped], skipped = columns[skipped], column, skipped + 1
-                found[1] = found[0]
-            else:
+                found[1] = found[int(has_few_bins)]
+            elif not has_few_bins:
                 _sort_bins(found, distinct, words, groups, len(values) - 1)
             # Missing values lie in the last bin. A second scan starts with them, and so sends them left.
             found[0] = found[distinct]

@@ -10,7 +10,7 @@ from nearkin._runtime import batches, checkpoint, parallel_map
 from nearkin.data import Table
 from nearkin.forests._categories import CategorySlots, KeySampler
 from nearkin.forests._ensemble import Nodes
-from nearkin.forests._grow_loops import BinnedCells, Limits, grow
+from nearkin.forests._grow_loops import COPIED_BINS, COPIES, BinnedCells, Limits, grow
 from nearkin.forests._sampling import RowSampler
 from nearkin.trees import ROW_MASK, DecisionTree, TrainingSet, rank_columns
 
@@ -127,7 +127,7 @@ class _BinnedGrower:
         marks = np.zeros(bins // 64 + 1, np.uint64), np.zeros(bins // 4096 + 1, np.uint64)
         self._scratch = (
             (place_of, np.arange(rows, dtype=np.uint32), cell_bins, slots, np.empty((rows, 2))),
-            (np.zeros(bins + 2, np.uint32), np.zeros(bins * (width + 2)), *marks),
+            (np.zeros(bins + 2, np.uint32), np.zeros(max(bins, COPIES * COPIED_BINS) * (width + 2)), *marks),
             # Padded, so that two threads' busiest sums never share a cache line.
             (np.empty(2 * width + 32)[16:], np.empty(width + 32)[16:]),
         )
