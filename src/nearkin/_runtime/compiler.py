@@ -31,9 +31,11 @@ class Loop(CPUDispatcher):
     all that the function calls and so is loaded without the compiler.
     """
 
-    def __init__(self, function: Callable, options: dict[str, object], is_entry: bool, needed: Need) -> None:
+    def __init__(
+        self, function: Callable, options: dict[str, object], is_entry: bool, needed: Need, unroll: bool
+    ) -> None:
         super().__init__(function, targetoptions=options)
-        self.is_entry, self.needed = is_entry, needed
+        self.is_entry, self.needed, self._unroll = is_entry, needed, unroll
         _, self.package, self.file = function.__module__.split(".")
         self._machine_code: dict[Signature, bytes] = {}
         self._loaded: dict[Signature, Callable] = {}
@@ -70,7 +72,9 @@ class Loop(CPUDispatcher):
         """The code for Python to call. If the cache lacks it, it is compiled and kept there."""
         if not self.is_ready(signature):
             self.compile(signature)
-            code = import_module("nearkin._runtime.pipeline").machine_code(self.overloads[signature])
+            code = import_module("nearkin._runtime.pipeline").machine_code(
+                self.overloads[signature], self._unroll
+            )
             cache.write(self.cache_path(signature), code)
             self._machine_code[signature] = code
         return self._machine_code[signature]
@@ -114,6 +118,7 @@ def jit(
     inline: bool = False,
     needed: Need = "always",
     reorder: bool = False,
+    unroll: bool = True,
 ) -> Callable[[Callable], Callable]:
     """Compile a function, to run without the GIL. If Python calls it, its annotations declare its signatures.
 
@@ -123,6 +128,7 @@ def jit(
     inline: for the small steps of inner loops.
     needed: when work on a table calls it, and so whether it is compiled with the rest of its package.
     reorder: sums may be regrouped and fused so that they vectorise. NaN and infinity keep their meaning.
+    unroll: False for a long entry point whose loops gain nothing from it. It then compiles a fifth sooner.
     """
     options: dict[str, Any] = {
         "nopython": True,
@@ -137,6 +143,6 @@ def jit(
     def decorate(function: Callable) -> Callable:
         if not cached or numba.config.DISABLE_JIT:
             return numba.jit(**options)(function)
-        return Loop(function, options, is_entry=not (inner or inline), needed=needed)
+        return Loop(function, options, is_entry=not (inner or inline), needed=needed, unroll=unroll)
 
     return decorate

@@ -11,8 +11,9 @@ import pickle
 from typing import Any
 
 import llvmlite.binding as llvm
+from llvmlite import ir
 from numba import types
-from numba.core import compiler, typed_passes, typing, untyped_passes
+from numba.core import compiler, config, typed_passes, typing, untyped_passes
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import CompileResult
 from numba.core.registry import CPUDispatcher, cpu_target
@@ -105,6 +106,24 @@ class _Library(JITCodeLibrary):
         return list(dict.fromkeys(reversed(found)))[::-1]
 
 
+class _EntryLibrary(_Library):
+    """Starts with the wrapper that unpacks Python's arguments, which is long and not worth optimising."""
+
+    def add_ir_module(self, module: ir.Module) -> None:
+        for function in module.functions:
+            if not function.is_declaration:
+                function.attributes.add("noinline")
+                function.attributes.add("optnone")
+        super().add_ir_module(module)
+
+    def optimise_without_unrolling(self) -> None:
+        options = llvm.create_pipeline_tuning_options(speed_level=config.OPT)
+        options.loop_unrolling = options.loop_interleaving = False
+        options.loop_vectorization, options.slp_vectorization = config.LOOP_VECTORIZE, config.SLP_VECTORIZE
+        builder = llvm.create_pass_builder(self._codegen._tm, options)
+        builder.getModulePassManager().run(self._final_module, builder)
+
+
 def lower(function: CPUDispatcher, signature: Signature) -> CompileResult:
     """Lower a function to LLVM IR, and make it known to compiled callers."""
     flags, context = _Flags(), function.targetctx
@@ -119,18 +138,21 @@ def lower(function: CPUDispatcher, signature: Signature) -> CompileResult:
     return result._replace(entry_point=result.fndesc)
 
 
-def machine_code(lowered: CompileResult) -> bytes:
+def machine_code(lowered: CompileResult, unroll: bool) -> bytes:
     """Pickled object code, the symbols of its entry and its environment, and that environment."""
     description, environment = lowered.fndesc, lowered.environment
     context = lowered.target_context.subtarget(environment=environment, fndesc=description)
-    whole = _Library(context.codegen(), description.qualname)
+    whole = _EntryLibrary(context.codegen(), description.qualname)
     with context.push_code_library(whole):
         context.create_cpython_wrapper(whole, description, environment, lowered.call_helper, release_gil=True)
     whole.add_linking_library(lowered.library)
     module = whole._final_module
     for library in whole.with_callees()[1:]:
         module.link_in(library._get_module_for_linking(), preserve=True)
-    whole._optimize_final_module()
+    if unroll:
+        whole._optimize_final_module()
+    else:
+        whole.optimise_without_unrolling()
     # Other processes number their functions differently, so no other name may be seen from outside.
     exported = description.llvm_cpython_wrapper_name, context.get_env_name(description)
     for symbol in (*module.functions, *module.global_variables):

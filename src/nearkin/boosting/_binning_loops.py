@@ -6,7 +6,7 @@ from numpy import uint64
 from nearkin._runtime import Floats, Floats2D, Ints, UInt8s, UInt8s2D, jit
 
 
-@jit()
+@jit(unroll=False)
 def choose_thresholds(
     ordered: Floats, starts: Ints, zeros: Ints, max_bins: int, counts: Ints, thresholds: Floats, ends: Ints
 ) -> None:

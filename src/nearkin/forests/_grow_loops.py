@@ -184,7 +184,7 @@ def _draw_threshold(bins: ndarray, count: int, values: ndarray, chance: float) -
 def _sum_into_all_bins(
     bins: ndarray, slots: ndarray, terms: ndarray, count: int, stride: int, sums: ndarray, found: ndarray
 ) -> int:
-    """Sum a node's rows into a column of only `count` bins. List those that occur in `found[1:]`, and count them.
+    """Sum a node's rows into a column's `count` bins. List those that occur in `found[1:]`, and count them.
 
     An addition waits for the last one to the same bin, so many rows take turns among copies of the sums.
     """

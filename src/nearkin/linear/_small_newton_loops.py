@@ -114,7 +114,7 @@ def _solve(system: ndarray) -> float:
     return decrement
 
 
-@jit()
+@jit(unroll=False)
 def follow_path(
     problem: SmallProblem,
     ridges: Floats2D,

@@ -34,7 +34,7 @@ class AllRowsIndex(Index):
 class SmallIndex(Index):
     """Selects from all the distances, for so few of them that keeping candidates would cost more."""
 
-    MOST_PAIRS = 6000
+    MOST_PAIRS = 40_000
 
     def search(self, queries: Packed, k: int, radius: float) -> Iterator[tuple[np.ndarray, Neighborhoods]]:
         checkpoint()

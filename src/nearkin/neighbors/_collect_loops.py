@@ -81,7 +81,7 @@ def offer_block(found: Candidates, block: Floats2D, queries: Ints, rows: Ints2D)
                 bound = offer(found, q, values[j], own[j])
 
 
-@jit()
+@jit(unroll=False)
 def gather(found: Candidates, queries: Ints, starts: Ints, rows: Ints, values: Floats) -> None:
     """Concatenate, query after query, the rows that are still within their bounds."""
     end = starts[0] = 0
@@ -110,7 +110,7 @@ def sort_pairs(values: ndarray, rows: ndarray) -> None:
             values[j], rows[j] = value, row
 
 
-@jit()
+@jit(unroll=False)
 def sort_and_trim(starts: Ints, rows: Ints, distances: Floats, k: int, radius: float) -> None:
     """Keep, in order, each query's rows within the radius and no farther than a tie with the k-th."""
     start = end = 0

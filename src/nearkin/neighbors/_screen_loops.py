@@ -19,7 +19,7 @@ def _sum_of_squares(values: ndarray) -> float:
     return total
 
 
-@jit()
+@jit(needed="on large tables")
 def to_single(
     values: Floats2D, centre: Floats, stretch: Floats, sign: float, out: Singles2D, squares: Floats
 ) -> None:
@@ -112,7 +112,7 @@ def screen(
     _screen(queries, offsets, squared_unit, rows, tiles, tile_size, scratch, minima, found)
 
 
-@jit()
+@jit(needed="on large tables")
 def _screen(
     queries: Singles2D,
     offsets: Floats,
@@ -194,7 +194,7 @@ def _offer_allowed(
                             limit = _limit(bound, short_offsets[q], squared_unit)
 
 
-@jit()
+@jit(needed="on large tables")
 def recheck(
     queries: Floats2D,
     initial: Floats,

@@ -10,7 +10,7 @@ from nearkin.neighbors._collect_loops import TIE, sort_pairs
 TIE_BREAK = 1e-12
 
 
-@jit()
+@jit(unroll=False)
 def share_votes(
     starts: Ints,
     rows: Ints,
@@ -60,7 +60,7 @@ def share_votes(
             votes[i] = votes[i] / total if i < tied and total > 0 else 0.0
 
 
-@jit()
+@jit(unroll=False)
 def average(
     starts: Ints, rows: Ints, votes: Floats, targets: Floats2D, fallback: Floats, out: Floats2D
 ) -> None:
@@ -85,7 +85,7 @@ def _keep_leaders(scores: ndarray, running: ndarray) -> int:
     return count
 
 
-@jit()
+@jit(unroll=False)
 def tally(
     starts: Ints,
     rows: Ints,
@@ -127,7 +127,7 @@ def tally(
                 shares[c] = mean + TIE_BREAK * (level * running[c] / contenders - 1)
 
 
-@jit()
+@jit(unroll=False)
 def clear_winners(
     starts: Ints,
     rows: Ints,
@@ -165,7 +165,7 @@ def clear_winners(
             out[place, q] = leader if scores[leader] - runner_up > uncertainty else -1
 
 
-@jit()
+@jit(unroll=False)
 def resolve_close_votes(
     starts: Ints,
     rows: Ints,

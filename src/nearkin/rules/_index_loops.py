@@ -17,7 +17,7 @@ class BinIndex(NamedTuple):
     bin_rows: UInt32s
 
 
-@jit()
+@jit(unroll=False)
 def list_occupied(
     ranked: Bins, entries: Ints, row_count: int, out: tuple[Floats, Ints, Int32s, Ints, Ints]
 ) -> int:
@@ -63,7 +63,7 @@ def hash_rows(bins: Bins, run_starts: Ints, rows: Int32s, salt: np.uint64, keys:
         keys[row] += base
 
 
-@jit()
+@jit(unroll=False)
 def fill_index(bins: Bins, run_starts: Ints, rows: Int32s, places: Int32s, index: BinIndex) -> None:
     """Index each row under its number in `places`, unless that is negative. `row_starts` comes as zeros."""
     row_starts, row_bins, bin_starts, bin_rows = index

@@ -164,7 +164,7 @@ def cut_between(values: Floats, below: int, above: int) -> int:
     return above
 
 
-@jit()
+@jit(unroll=False)
 def best_condition(
     bins: Bins,
     index: BinIndex,

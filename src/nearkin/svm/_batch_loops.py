@@ -29,7 +29,7 @@ def _products(columns: np.ndarray, row: int, line: np.ndarray) -> None:
             line[t] += a * first[t] + b * second[t] + c * third[t] + d * fourth[t]
 
 
-@jit()
+@jit(unroll=False)
 def solve_each(
     matrix: Reals2D,
     rbf: tuple[float, Ints, Singles] | None,

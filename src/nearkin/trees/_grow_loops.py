@@ -251,7 +251,7 @@ def _make_children(
     return top
 
 
-@jit()
+@jit(unroll=False)
 def grow(
     stack: Ints2D,
     top: int,

@@ -28,7 +28,7 @@ def _meld(first: int, second: int, alpha: ndarray, left: ndarray, right: ndarray
     return top
 
 
-@jit()
+@jit(unroll=False)
 def weakest_links(parent: Ints, saved: Floats, added: Ints, alpha: Floats, heaps: Ints2D) -> None:
     """The alpha at which cost-complexity pruning (Breiman et al. 1984) makes each node a leaf or removes it.
 
@@ -108,7 +108,7 @@ def _partition(
         ends[spare[1, i]] += 1
 
 
-@jit()
+@jit(unroll=False)
 def prune_pessimistically(
     tree: RoutingArrays,
     cells: TableArrays,

@@ -91,7 +91,7 @@ def _number_values(
     return found
 
 
-@jit()
+@jit(unroll=False)
 def rank_cells(
     cells: Floats,
     bits: UInt64s,

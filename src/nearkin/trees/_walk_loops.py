@@ -103,7 +103,7 @@ def add_along_paths(parent: Ints, leaves: Ints, slots: Ints2D, amounts: Floats2D
                 node = parent[np.uintp(node)]
 
 
-@jit()
+@jit(unroll=False)
 def add_losses(
     parent: Ints,
     leaves: Ints,
