@@ -32,7 +32,8 @@ def startup():
     """whole commands, with an empty compile cache and then a warm one"""
     with baseline_environment() as earlier:
         for arguments in (EVALUATE, COMPARE):
-            times = {"nearkin": cold_seconds(*arguments), BASELINE: cold_seconds(*arguments, **earlier)}
+            turns = [(cold_seconds(*arguments), cold_seconds(*arguments, **earlier)) for _ in range(2)]
+            times = dict(zip(("nearkin", BASELINE), map(min, zip(*turns))))
             show(f"{arguments[0]}, cold", times)
     target(f"a cold compare, as a share of {BASELINE}", times["nearkin"] / times[BASELINE], most=0.6)
     print(f"  prepare, cold          nearkin {cold_seconds('prepare'):.3f} s", flush=True)

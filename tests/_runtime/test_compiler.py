@@ -1,5 +1,6 @@
 """Declared signatures, the cache, and compiling in other processes."""
 
+import itertools
 import os
 import select
 import shutil
@@ -15,7 +16,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import nearkin as nk
-from nearkin._runtime import Floats, Ints2D, Reals, batch, cache, jit, reshaped, row_products
+from nearkin._runtime import Floats, Floats3D, Ints2D, Reals, batch, cache, jit, reshaped, row_products
 from nearkin._runtime.compiler import undeclared_calls
 from nearkin._runtime.signatures import declared_signatures
 from nearkin.rules._loops import cut_between
@@ -282,3 +283,30 @@ def test_the_compiled_product_and_view_do_what_their_python_says(rows, columns, 
         for function in (compiled_products.py_func, compiled_products)
     )
     assert compiled.tolist() == plain.tolist() == (first @ second.T).tolist()
+
+
+def indexing(cube: Floats3D, first: int, start: int, stop: int, step: int, out: Floats) -> int:
+    done = 0
+    for part in (cube[first], cube[first, start:stop], cube[first][start:], cube[first, :stop]):
+        for row in range(len(part)):
+            for value in part[row]:
+                out[done], done = value, done + 1
+            for value in part[row, start:stop]:
+                out[done], done = value, done + 1
+    for plane in cube[start:stop]:
+        out[done], done = plane[-1, first], done + 1
+    for index in range(start, stop):
+        out[done], done = index, done + 1
+    for index in range(start, stop, step):
+        out[done], done = index, done + 1
+    return done
+
+
+def test_views_and_ranges_are_lowered_to_what_python_does(empty_cache):
+    indexing.__module__, cube = cut_between.__module__, np.arange(60.0).reshape(3, 4, 5)
+    compiled = jit()(indexing)
+    compiled.machine_code(compiled.declared[0])
+    for numbers in itertools.product([-3, 0, 2], range(-7, 8), range(-7, 8), [-2, 1, 3]):
+        ours, plain = np.zeros((2, 300))
+        assert compiled(cube, *numbers, ours) == indexing(cube, *numbers, plain)
+        assert ours.tolist() == plain.tolist()

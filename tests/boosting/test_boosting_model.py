@@ -1,6 +1,7 @@
 """Categories, early stopping, explanations and parameters."""
 
 import math
+from dataclasses import replace
 from itertools import combinations
 from unittest import mock
 
@@ -165,10 +166,13 @@ def test_the_held_out_loss_is_the_metric_of_its_name(params, measure):
         model, method = nk.BoostedTreesRegressor(**params), "predict"
     else:
         model, method, y = nk.BoostedTreesClassifier(), "predict_proba", np.minimum(y // 1, params - 1)
-    # Stumps with large leaves fit the training rows hardly better than the held-out ones.
-    model.set_params(n_estimators=30, learning_rate=0.1, max_leaf_nodes=2, min_samples_leaf=200).fit(X, y)
-    actual = measure(y, getattr(model, method)(X))
-    assert model.validation_loss_[model.n_estimators_] == pytest.approx(actual, rel=0.015)
+    model.set_params(n_estimators=30, learning_rate=0.1, max_leaf_nodes=2)
+    # With one sequence of trees, the model is the very one that the held-out rows tested.
+    settings = replace(model._settings(ROWS), sequences=1)
+    with mock.patch.object(type(model), "_settings", return_value=settings):
+        [(_, tested)] = held_out_rows(lambda: model.fit(X, y))
+    actual = measure(y[tested], getattr(model, method)(X[tested]))
+    assert model.validation_loss_[model.n_estimators_] == pytest.approx(actual, rel=1e-4)
     assert actual < 0.96 * model.validation_loss_[0]
 
 

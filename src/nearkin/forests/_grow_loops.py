@@ -119,7 +119,7 @@ def _summarise(
         # Targets are measured from one of the node's, so that an offset costs no precision.
         offset = target - origin if classes == 1 else np.float64(target != origin)
         slots[i] = np.int64(means[np.uintp(classes + target)]) if present > 2 else 0
-        terms[i, 0], terms[i, 1] = own, own if present > 2 else own * offset
+        terms[np.uintp(2 * i)], terms[np.uintp(2 * i + 1)] = own, own if present > 2 else own * offset
         weight, total, squares = weight + own, total + own * offset, squares + own * offset * offset
     mean = total / weight
     impurity = max(squares / weight - mean * mean, 1e-300) if squares else 0.0
@@ -181,6 +181,14 @@ def _draw_threshold(bins: ndarray, count: int, values: ndarray, chance: float) -
 
 
 @jit(inline=True)
+def _add_row(sums: ndarray, at: int, slot: int, terms: ndarray, row: int) -> None:
+    """A bin's sums are its weight, its count and an amount for each slot."""
+    sums[np.uintp(at)] += terms[np.uintp(2 * row)]
+    sums[np.uintp(at + 1)] += 1.0
+    sums[np.uintp(at + 2 + slot)] += terms[np.uintp(2 * row + 1)]
+
+
+@jit(inline=True)
 def _sum_into_all_bins(
     bins: ndarray, slots: ndarray, terms: ndarray, count: int, stride: int, sums: ndarray, found: ndarray
 ) -> int:
@@ -188,13 +196,14 @@ def _sum_into_all_bins(
 
     An addition waits for the last one to the same bin, so many rows take turns among copies of the sums.
     """
-    span, distinct, counts, amounts = count * stride, 0, sums[1:], sums[2:]
+    span, distinct = count * stride, 0
     last_copy = COPIES - 1 if count <= COPIED_BINS and len(bins) >= 2 * COPIES * count else 0
-    for i in range(len(bins)):
-        at = np.uintp(bins[i] * stride + (i & last_copy) * span)
-        sums[at] += terms[i, 0]
-        counts[at] += 1.0
-        amounts[at + slots[i]] += terms[i, 1]
+    if stride == 3:  # most nodes have one slot, and then this loop's variables fit the registers
+        for i in range(len(bins)):
+            _add_row(sums, 3 * bins[i] + (i & last_copy) * span, 0, terms, i)
+    else:
+        for i in range(len(bins)):
+            _add_row(sums, stride * bins[i] + (i & last_copy) * span, slots[i], terms, i)
     for copy in range(last_copy):
         other = sums[(copy + 1) * span :]
         for index in range(span):
@@ -202,7 +211,7 @@ def _sum_into_all_bins(
             other[index] = 0.0
     for own in range(count):
         found[np.uintp(distinct + 1)] = own
-        distinct += counts[np.uintp(own * stride)] > 0
+        distinct += sums[np.uintp(own * stride + 1)] > 0
     return distinct
 
 
@@ -252,7 +261,7 @@ def grow(
     cells: BinnedCells,
     limits: Limits,
     nodes: tuple[Int32s2D, Floats2D, Floats2D],
-    by_row: tuple[UInt32s, UInt32s, UInt32s, UInt32s, Floats2D],
+    by_row: tuple[UInt32s, UInt32s, UInt32s, UInt32s, Floats],
     by_bin: tuple[UInt32s, Floats, UInt64s, UInt64s],
     by_slot: tuple[Floats, Floats],
 ) -> tuple[int, int]:
@@ -300,11 +309,9 @@ def grow(
             if has_few_bins:
                 distinct = _sum_into_all_bins(bins[:size], slot_of, terms, len(values), stride, sums, found)
             for k in range(0 if has_few_bins else listed):
-                i, at = places[k], np.uintp(bins[k] * stride)
-                found[np.uintp(distinct)], distinct = bins[k], distinct + (counts[at] == 0)
-                sums[at] += terms[i, 0]
-                counts[at] += 1.0
-                amounts[at + slot_of[i]] += terms[i, 1]
+                i, cell = places[k], bins[k] * stride
+                found[np.uintp(distinct)], distinct = bins[k], distinct + (sums[np.uintp(cell + 1)] == 0)
+                _add_row(sums, cell, slot_of[i], terms, i)
             if listed < size:  # the zeros of a sparse column are whatever the other cells leave over
                 zero = bins[listed] * stride
                 for slot in range(stride):

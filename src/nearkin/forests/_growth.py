@@ -126,7 +126,7 @@ class _BinnedGrower:
         place_of, cell_bins, slots = np.zeros((3, rows + 1), np.uint32)
         marks = np.zeros(bins // 64 + 1, np.uint64), np.zeros(bins // 4096 + 1, np.uint64)
         self._scratch = (
-            (place_of, np.arange(rows, dtype=np.uint32), cell_bins, slots, np.empty((rows, 2))),
+            (place_of, np.arange(rows, dtype=np.uint32), cell_bins, slots, np.empty(2 * rows)),
             (np.zeros(bins + 2, np.uint32), np.zeros(max(bins, COPIES * COPIED_BINS) * (width + 2)), *marks),
             # Padded, so that two threads' busiest sums never share a cache line.
             (np.empty(2 * width + 32)[16:], np.empty(width + 32)[16:]),

@@ -251,7 +251,7 @@ def _make_children(
     return top
 
 
-@jit(unroll=False)
+@jit()
 def grow(
     stack: Ints2D,
     top: int,
