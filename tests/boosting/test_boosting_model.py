@@ -70,6 +70,12 @@ def test_ordered_means_come_from_earlier_units(seed):
     assert Cells.of({0: codes}, (0,)).ordered_means(target, ordering) == pytest.approx(expected)
 
 
+def test_many_classes_add_no_features_to_columns_of_few_categories():
+    X, y = FRAME["shop", "day"], (CODES[:, 0] + 2 * CODES[:, 1]) % 9
+    model = nk.BoostedTreesClassifier(n_estimators=30, early_stopping=False).fit(X, y)
+    assert (len(model._ensemble.features), model.score(X, y)) == (2, 1)
+
+
 def test_a_missing_category_can_tell_the_class():
     X = pl.DataFrame({"note": ["a", "b", None] * 40})
     assert nk.BoostedTreesClassifier().fit(X, [0, 0, 1] * 40).predict(X[:3]).tolist() == [0, 0, 1]

@@ -21,8 +21,8 @@ from nearkin.data import Saved, Table, to_dense
 # The overall mean counts as this many rows in each cell's.
 _PRIOR_ROWS = 1.0
 _MEAN_BINS, _COUNT_BINS = 32, 16
-# Of two cells, the mean would tell no more than the rank.
-_FEWEST_CELLS_FOR_MEANS = 3
+# Each pair adds a feature for every class, and each class has trees of its own to search it.
+_MAX_TARGETS_FOR_PAIRS = 4
 # A category has a bin of its own if it has this many rows, or is among this many most frequent ones.
 _RANKED_ROWS, _ALWAYS_RANKED = 10, 16
 # Pairs are sought among the strongest columns, and need a z-score that chance would hardly give.
@@ -123,7 +123,8 @@ class CategoryFeatures:
     def __init__(self, cells: Cells, targets: np.ndarray, ordering: Ordering, max_bins: int) -> None:
         self._cells, counts = cells, cells.counts
         self.has_rank = len(cells.columns) == 1
-        self.has_means = len(counts) >= _FEWEST_CELLS_FOR_MEANS
+        # Splits on the rank can single out so few categories as cheaply as the means would.
+        self.has_means = len(counts) > (max(len(targets), 2) if self.has_rank else 2)
         self._targets = targets
         fixed, for_new_rows, sizes = [], [], []
         if self.has_rank:
@@ -173,7 +174,7 @@ def useful_pairs(
     codes: dict[int, np.ndarray], singles: Sequence[Cells], targets: np.ndarray, ordering: Ordering
 ) -> list[Cells]:
     """The pairs of columns whose ordered means predict what those of the single columns leave unexplained."""
-    if len(singles) < 2:
+    if len(singles) < 2 or len(targets) > _MAX_TARGETS_FOR_PAIRS:
         return []
     roots = np.sqrt(ordering.weights)
     means = np.array([[cells.ordered_means(target, ordering) for cells in singles] for target in targets])
