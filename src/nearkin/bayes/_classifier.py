@@ -190,7 +190,9 @@ class NaiveBayes(ClassifierMixin, Learner):
         evidence[~query.is_category] = self._normals.log_densities(to_dense(numbers), self.variance_floor)[
             0
         ].T
-        for column, counts, cells in zip(np.flatnonzero(query.is_category), self._counts, categories):
+        for column, counts, cells in zip(
+            np.flatnonzero(query.is_category).tolist(), self._counts, categories
+        ):
             evidence[column] = log_probabilities(counts, self.alpha, cells)[0]
         ratios, values = evidence[:, first] - evidence[:, second], query.dense()[0]
         parts, details = {}, {}
