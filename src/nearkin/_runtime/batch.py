@@ -74,10 +74,10 @@ def _everyday_jobs(packages: Iterable[str], is_large: bool) -> list[Job]:
 
 
 class _Batch:
-    """Starts workers on the jobs that are not in the cache. Each has a thread here that hands it its jobs."""
+    """Starts workers on jobs that the cache lacks. Each has a thread here that hands it its jobs."""
 
     def __init__(self, jobs: Iterable[Job]) -> None:
-        self.jobs = [job for job in dict.fromkeys(jobs) if not job.loop.is_ready(job.signature)]
+        self.jobs = list(dict.fromkeys(jobs))
         self._waiting, self._lock = list(self.jobs), threading.Lock()
         # The functions that each worker has lowered, and need not lower again.
         self._lowered: dict[subprocess.Popen, set[Loop]] = {}

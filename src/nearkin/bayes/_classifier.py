@@ -11,7 +11,6 @@ from nearkin.bayes._counts import count_categories, log_probabilities
 from nearkin.bayes._normal import Normals
 from nearkin.bayes._text import category_rows, count_cells, number_rows, table_lines
 from nearkin.data import (
-    FLAT_KINDS,
     ClassLabels,
     ComplexityParameter,
     Data,
@@ -271,7 +270,7 @@ class NaiveBayes(ClassifierMixin, Learner):
         schema, listed = self.schema_, self.positions_[np.isin(self.positions_, list(self.schema_.kinds))]
         sizes = [len(schema.categories[position]) for position in listed if position in schema.categories]
         if (
-            any(schema.kind(position) not in FLAT_KINDS for position in listed)
+            not self._reads_only_flat_columns
             or sizes != [counts.shape[1] for counts in self._counts]
             or not 0 < len(sizes) + len(self._normals.spread) == len(self.positions_)
             or not self.class_count_.any()

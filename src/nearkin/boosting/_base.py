@@ -13,17 +13,7 @@ from nearkin.boosting._grow_loops import MAX_ROWS
 from nearkin.boosting._losses import Loss
 from nearkin.boosting._parameters import BoostingParameters
 from nearkin.boosting._training import TrainingSet, best_rounds, train
-from nearkin.data import (
-    FLAT_KINDS,
-    Data,
-    Explanation,
-    Params,
-    Saved,
-    Vector,
-    group_candidates,
-    group_numbers,
-    time_ranks,
-)
+from nearkin.data import Data, Explanation, Params, Saved, Vector, group_candidates, group_numbers, time_ranks
 from nearkin.selection import Splitting
 from nearkin.trees import explained_parts, importance_lines
 
@@ -207,8 +197,7 @@ class BoostedTrees(BoostingParameters):
 
     def _after_load(self) -> None:
         super()._after_load()
-        unusual = self.positions_[np.isin(self.positions_, list(self.schema_.kinds))].tolist()
-        if any(self.schema_.kind(position) not in FLAT_KINDS for position in unusual):
+        if not self._reads_only_flat_columns:
             raise ValueError("the trees read a column of a kind that they cannot use")
         for each in self._ensemble.features.categories:
             if not all(self.positions_[column] in self.schema_.categories for column in each.columns):

@@ -41,7 +41,7 @@ if TYPE_CHECKING:
         parse_kind,
     )
     from nearkin.data._labels import as_text, check_unicode
-    from nearkin.data._learner import PLAIN_TYPES, Learner, group_candidates
+    from nearkin.data._learner import PLAIN_TYPES, Learner, group_candidates, is_own_class
     from nearkin.data._left_out import (
         is_identifier,
         report_left_out,

@@ -21,6 +21,7 @@ from nearkin.data._checks import check_row
 from nearkin.data._complexity import ComplexityParameter
 from nearkin.data._encoding import encode_table, learn_table
 from nearkin.data._explanation import Explanation
+from nearkin.data._kinds import FLAT_KINDS
 from nearkin.data._left_out import report_left_out, require_flat_columns
 from nearkin.data._schema import Schema
 from nearkin.data._state import Saved, State, export_state
@@ -202,6 +203,12 @@ class Learner(BaseEstimator):
         """
         return None
 
+    @property
+    def _reads_only_flat_columns(self) -> bool:
+        """For `_after_load`. A column that the schema does not list holds numbers."""
+        listed = self.positions_[np.isin(self.positions_, list(self.schema_.kinds))]
+        return all(self.schema_.kind(position) in FLAT_KINDS for position in listed.tolist())
+
     def with_params(self, candidate: Params) -> Self:
         """An unfitted copy with these parameters changed."""
         is_known = candidate.keys() <= self.__dict__.keys()
@@ -246,12 +253,16 @@ class Learner(BaseEstimator):
         self._set_columns(schema, positions)
 
 
+def is_own_class(cls: type) -> bool:
+    """Whether nearkin defines it. A user's subclass may only claim one of its modules."""
+    module = sys.modules.get(cls.__module__)
+    return cls.__module__.startswith("nearkin.") and getattr(module, cls.__qualname__, None) is cls
+
+
 @functools.lru_cache(256)
 def _own_parameters(cls: type) -> frozenset[str] | None:
     """The names of the parameters, unless the class is a user's, which may do what it likes with them."""
-    module = sys.modules.get(cls.__module__)
-    is_own = cls.__module__.startswith("nearkin.") and getattr(module, cls.__qualname__, None) is cls
-    return frozenset(inspect.signature(cls).parameters) if is_own else None
+    return frozenset(inspect.signature(cls).parameters) if is_own_class(cls) else None
 
 
 def group_candidates(candidates: Sequence[Params], cheap: Sequence[str]) -> list[tuple[Params, list[int]]]:

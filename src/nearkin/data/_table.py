@@ -170,8 +170,7 @@ class Table:
         return replace(self, listed=positions)
 
     def with_values(self, values: Matrix) -> "Table":
-        others = self.items, self.listed, self.rest, self.shared_values, self.groups, self.times
-        return Table(self.schema, self.flat, values, *others)
+        return replace(self, values=values)
 
     def first_cell(self, is_wanted: Callable[[np.ndarray], np.ndarray]) -> str | None:
         """Where `is_wanted(values)` first holds, in words."""

@@ -11,7 +11,6 @@ from sklearn.utils import check_random_state
 
 from nearkin._runtime import NearkinError, counted, notify, setting
 from nearkin.data import (
-    FLAT_KINDS,
     Data,
     Explanation,
     Params,
@@ -256,8 +255,7 @@ class Forest(MultiOutputMixin, ForestParameters):
     def _after_load(self) -> None:
         super()._after_load()
         schema, values, sizes = self.schema_, self._trees.values, self._sizes
-        listed = self.positions_[np.isin(self.positions_, list(schema.kinds))]
-        if any(schema.kind(position) not in FLAT_KINDS for position in listed):
+        if not self._reads_only_flat_columns:
             raise ValueError("the forest reads a column of a kind that it cannot use")
         if not np.array_equal(
             CategorySlots.of_columns(schema, self.positions_).sizes, self._trees.slots.sizes

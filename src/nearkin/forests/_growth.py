@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from nearkin._runtime import batches, checkpoint, parallel_map
-from nearkin.data import Table
+from nearkin.data import Table, writable_floats
 from nearkin.forests._categories import CategorySlots, KeySampler
 from nearkin.forests._ensemble import Nodes
 from nearkin.forests._grow_loops import COPIED_BINS, COPIES, BinnedCells, Limits, grow
@@ -120,7 +120,7 @@ class _BinnedGrower:
         if len(table.slots):
             values = table.cells.values.copy()
             self._cells = table.cells._replace(values=values, new_bins=np.zeros(len(values), np.uint32))
-        self._targets = np.require(data.targets[:, 0], np.float64, ["C", "W"])
+        self._targets = writable_floats(data.targets[:, 0])
         self._stack = np.empty((rows + 1, 5), np.int64)
         self._nodes = np.empty((2 * rows, 3), np.int32), np.empty((2 * rows, 3)), np.empty((2 * rows, width))
         place_of, cell_bins, slots = np.zeros((3, rows + 1), np.uint32)

@@ -6,12 +6,11 @@ it likes in `fit` and `predict`, so it is refitted, on the rows as the user gave
 
 import functools
 import inspect
-import sys
 from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from nearkin.data import PLAIN_TYPES, Data, Learner, Params
+from nearkin.data import PLAIN_TYPES, Data, Learner, Params, is_own_class
 from nearkin.measures import Measure, writes_block
 from nearkin.selection._estimators import (
     final_step,
@@ -28,12 +27,8 @@ _DECIDE_THE_INPUT = {"kinds", "learner", "source", "estimator", "param_grid", "s
 
 def is_built_in(instance: object) -> bool:
     """Its class is nearkin's own, not a subclass, and none of its methods was replaced on the instance."""
-    cls = type(instance)
-    return (
-        cls.__module__.startswith("nearkin.")
-        and getattr(sys.modules.get(cls.__module__), cls.__qualname__, None) is cls
-        and _method_names(cls).isdisjoint(vars(instance))
-    )
+    cls: type = type(instance)
+    return is_own_class(cls) and _method_names(cls).isdisjoint(vars(instance))
 
 
 @functools.cache

@@ -11,7 +11,6 @@ from sklearn.utils import Bunch, check_random_state
 
 from nearkin._runtime import NearkinError, setting
 from nearkin.data import (
-    FLAT_KINDS,
     Data,
     Explanation,
     Params,
@@ -22,8 +21,6 @@ from nearkin.data import (
     check_number,
     checked_target,
     checked_weights,
-    encode_table,
-    group_candidates,
     learn_table,
     report_left_out,
     require_flat_columns,
@@ -43,30 +40,11 @@ from nearkin.trees._pruning import (
     with_seen_values,
 )
 from nearkin.trees._structure import TreeStructure
+from nearkin.trees._sweep import grid_alphas, sweep_cut_backs
 from nearkin.trees._text import graphviz_text, leaves_text, text_lines
 
 _MAX_LINES = 200
 _MIN_WEIGHT, _MAX_WEIGHT = 1e-50, 1e30
-# As shares of the root's impurity.
-_GRID_ALPHAS = (
-    0.2,
-    0.1,
-    0.05,
-    0.03,
-    0.02,
-    0.014,
-    0.01,
-    0.007,
-    0.005,
-    0.003,
-    0.002,
-    1e-3,
-    5e-4,
-    2e-4,
-    1e-4,
-    3e-5,
-    0,
-)
 
 
 @dataclass(frozen=True)
@@ -334,12 +312,8 @@ class DecisionTree(MultiOutputMixin, TreeParameters):
     def default_grid(self, table: Table, y: np.ndarray) -> list[Params]:
         """Cross-validation does the work of a held-out share, so the candidates do without one."""
         data, _ = self._training_set(table, _targets_of(table, y), np.ones(len(table)))
-        root = with_statistics(
-            TreeStructure.single_leaf(), np.zeros(len(table), np.int64), data, self.criterion
-        )
         shared = {"pruning": None} if self.pruning == "validation" else {}
-        alphas = (float(f"{share * root.impurity[0]:.2g}") for share in _GRID_ALPHAS)
-        return [shared | {"ccp_alpha": alpha} for alpha in dict.fromkeys(alphas)]
+        return [shared | {"ccp_alpha": alpha} for alpha in grid_alphas(data, self.criterion)]
 
     def sweep(
         self,
@@ -351,35 +325,7 @@ class DecisionTree(MultiOutputMixin, TreeParameters):
         method: str = "predict",
     ) -> list[np.ndarray]:
         """One tree serves all candidates that differ only in how it is cut back."""
-        answers: dict[int, np.ndarray] = {}
-        # With a limit on leaves, those that a lower depth saves are spent elsewhere.
-        limits_leaves = any(c.get("max_leaf_nodes", self.max_leaf_nodes) is not None for c in candidates)
-        cheap = ("ccp_alpha", "confidence", *([] if limits_leaves else ["max_depth"]))
-        for shared, members in group_candidates(candidates, cheap):
-            model = self.with_params(shared)
-            variants = {member: model.shallow_copy(candidates[member]) for member in members}
-            for variant in variants.values():
-                variant._check_params()
-            depths = [variant.max_depth or 0 for variant in variants.values()]
-            grower = variants[members[0]].shallow_copy({"max_depth": max(depths) if all(depths) else None})
-            data, classes = grower._checked_rows(train, y, weights)
-            grown = grower._grow(data)
-            table = encode_table(test, grown.data.table.schema, grown.data.table.flat, type(self).__name__)
-            trees: dict[tuple[int | None, float | None], FittedTree] = {}
-            users: dict[FittedTree, list[int]] = {}
-            for member, variant in variants.items():
-                if (key := (variant.max_depth, getattr(variant, "confidence", None))) not in trees:
-                    trees[key] = variant._pruned(grown)
-                users.setdefault(trees[key], []).append(member)
-            for tree, own in users.items():
-                leaves, links = tree.structure.apply(table), None
-                for member in own:
-                    nodes = leaves
-                    if alpha := variants[member].ccp_alpha:
-                        links = links or WeakestLinks(tree)
-                        nodes = tree.structure.stops(links.ends(alpha))[leaves]
-                    answers[member] = model._predictions_at(tree, classes, nodes, method)
-        return [answers[index] for index in range(len(candidates))]
+        return sweep_cut_backs(self, candidates, train, y, weights, test, method)
 
     def model_size(self) -> tuple[int, str]:
         return self.get_n_leaves(), "leaves"
@@ -398,11 +344,11 @@ class DecisionTree(MultiOutputMixin, TreeParameters):
 
     def _after_load(self) -> None:
         super()._after_load()
+        if not self._reads_only_flat_columns:
+            raise ValueError("the tree reads a column of a kind that it cannot use")
         category_counts = np.full(len(self.positions_), -1)
         for column in np.flatnonzero(np.isin(self.positions_, list(self.schema_.kinds))):
             position = self.positions_[column]
-            if self.schema_.kind(position) not in FLAT_KINDS:
-                raise ValueError("the tree reads a column of a kind that it cannot use")
             if position in self.schema_.categories:
                 category_counts[column] = len(self.schema_.categories[position])
         sizes, width = tuple(map(len, self._classes)), self._tree.value.shape[1]

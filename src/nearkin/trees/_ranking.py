@@ -77,8 +77,7 @@ def rank_columns(table: Table, n_jobs: int | None = 1, *, omit_common: bool = Tr
         )
     blocks = _blocks(starts, thread_count(n_jobs))
     omits = (omit_common & ~table.is_category) | table.is_sparse
-    rank = partial(_rank_block, values, starts, omits)
-    parts = [rank(blocks[0])] if len(blocks) == 1 else parallel_map(rank, blocks, n_jobs)
+    parts = parallel_map(partial(_rank_block, values, starts, omits), blocks, n_jobs)
 
     bin_values, common, bin_counts = (np.concatenate([part[i] for part in parts]) for i in (1, 2, 3))
     first_bins = np.concatenate([[0], bin_counts.cumsum()])
