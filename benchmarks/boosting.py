@@ -73,12 +73,11 @@ def timed_loss(split, model, X, X_test):
     return time.perf_counter() - start, split.loss(model, X_test)
 
 
-def race_defaults(name):
+def catboost_defaults(split):
+    """Its seconds and its loss."""
     import catboost
 
-    split = medium(name)
-    ours = getattr(nk, f"BoostedTrees{kind_of(split)}")(n_jobs=THREADS)
-    theirs = getattr(catboost, f"CatBoost{kind_of(split)}")(
+    model = getattr(catboost, f"CatBoost{kind_of(split)}")(
         cat_features=[column.name for column in split.X if column.dtype == pl.Enum],
         thread_count=THREADS,
         verbose=False,
@@ -86,11 +85,16 @@ def race_defaults(name):
     )
     # CatBoost takes no missing categories.
     filled = pl.selectors.enum().cast(pl.String).fill_null("?")
-    frames = (frame.with_columns(filled).to_pandas() for frame in (split.X, split.X_test))
-    (seconds, loss), (peer_seconds, peer_loss) = (
-        timed_loss(split, ours, split.X, split.X_test),
-        timed_loss(split, theirs, *frames),
+    return timed_loss(
+        split, model, *(frame.with_columns(filled).to_pandas() for frame in (split.X, split.X_test))
     )
+
+
+def race_defaults(name):
+    split = medium(name)
+    ours = getattr(nk, f"BoostedTrees{kind_of(split)}")(n_jobs=THREADS)
+    seconds, loss = timed_loss(split, ours, split.X, split.X_test)
+    peer_seconds, peer_loss = catboost_defaults(split)
     note = f"loss {loss:.5g}, {loss / peer_loss:.3f} of CatBoost's"
     show(name, {"nearkin": seconds, "CatBoost": peer_seconds}, note)
     return loss / peer_loss, seconds / peer_seconds, seconds, peer_seconds

@@ -27,8 +27,11 @@ LEARNERS = {
     "linear": (nk.LinearRegression, 10),
     "ridge": (nk.Ridge, 10),
     "lasso": (lambda: nk.Lasso(0.001), 10),
-    "svm": (lambda: nk.learner("svm"), 100),
-    "svr": (lambda: nk.learner("svm", "regression"), 100),
+    "svm": (lambda: nk.learner("svm", landmarks=None), 100),
+    "svr": (lambda: nk.learner("svm", "regression", landmarks=None), 100),
+    "svm on landmarks": (lambda: nk.learner("svm", landmarks=4000), 10),
+    "svr on landmarks": (lambda: nk.learner("svm", "regression", landmarks=4000), 10),
+    "kernel": (lambda: nk.learner("kernel"), 10),
 }
 
 

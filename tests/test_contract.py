@@ -16,6 +16,7 @@ from nearkin.catalogue import BY_CLASS_NAME, CATALOGUE
 from nearkin.data._learner import Learner
 from nearkin.neighbors._search import Search
 from nearkin.svm._expansion import KernelSums
+from nearkin.svm._learned_base import LearnedKernelRidge
 
 pytestmark = pytest.mark.filterwarnings("ignore::nearkin.NearkinWarning")
 
@@ -64,7 +65,7 @@ def name_of(estimator):
 def excused(estimator):
     if getattr(estimator, "bootstrap", False):
         reason = "copies of a row make the bootstrap larger, as in scikit-learn's own forests"
-    elif isinstance(estimator, nk.BoostedTreesClassifier | nk.BoostedTreesRegressor):
+    elif isinstance(estimator, nk.BoostedTreesClassifier | nk.BoostedTreesRegressor | LearnedKernelRidge):
         reason = "copies of a row are drawn and held out one by one"
     elif isinstance(estimator, nk.KNeighborsClassifier | nk.KNeighborsRegressor | nk.SVC | nk.SVR):
         reason = "a weight multiplies a vote or a bound, and does not copy the row"

@@ -55,6 +55,8 @@ if TYPE_CHECKING:
     from nearkin.svm import SVC as SVC
     from nearkin.svm import SVR as SVR
     from nearkin.svm import KernelRidge as KernelRidge
+    from nearkin.svm import LearnedKernelClassifier as LearnedKernelClassifier
+    from nearkin.svm import LearnedKernelRegressor as LearnedKernelRegressor
     from nearkin.trees import DecisionTreeClassifier as DecisionTreeClassifier
     from nearkin.trees import DecisionTreeRegressor as DecisionTreeRegressor
     from nearkin.workflow import compare as compare

@@ -36,6 +36,7 @@ _LIKE_C45: dict[str, object] = {
     "min_samples_leaf": 2,
     "pruning": "pessimistic",
 }
+_SCALED_SVM: dict[str, object] = {"scale": "zscore", "landmarks": "auto"}
 
 CATALOGUE = {
     "classification": {
@@ -46,7 +47,8 @@ CATALOGUE = {
         "forest": Entry("forests", "RandomForestClassifier"),
         "bayes": Entry("bayes", "NaiveBayes"),
         "logistic": Entry("linear", "LogisticRegression", {"scale": "zscore"}),
-        "svm": Entry("svm", "SVC", {"scale": "zscore"}, needs_flat_columns=False),
+        "svm": Entry("svm", "SVC", _SCALED_SVM, needs_flat_columns=False),
+        "kernel": Entry("svm", "LearnedKernelClassifier"),
         "boosting": Entry("boosting", "BoostedTreesClassifier"),
         "version-space": Entry("concepts", "VersionSpace", is_compared=False),
     },
@@ -58,7 +60,8 @@ CATALOGUE = {
         "linear": Entry("linear", "LinearRegression"),
         "ridge": Entry("linear", "Ridge", {"scale": "zscore"}),
         "lasso": Entry("linear", "Lasso", {"scale": "zscore"}),
-        "svm": Entry("svm", "SVR", {"scale": "zscore", "scale_target": True}, needs_flat_columns=False),
+        "svm": Entry("svm", "SVR", _SCALED_SVM | {"scale_target": True}, needs_flat_columns=False),
+        "kernel": Entry("svm", "LearnedKernelRegressor"),
         "boosting": Entry("boosting", "BoostedTreesRegressor"),
     },
 }

@@ -30,8 +30,8 @@ from nearkin.data import (
     ravel_target,
 )
 from nearkin.distances import as_distance
-from nearkin.measures import Measure, learn_table_for
-from nearkin.neighbors import NeighborsPredictor
+from nearkin.measures import Measure, learn_table_for, traits_of
+from nearkin.neighbors import NearestNeighbors, NeighborsPredictor
 from nearkin.selection import (
     DECISION_VALUES,
     PROBABILITIES,
@@ -215,11 +215,21 @@ class Transductive(MetaLearner):
                 raise NearkinError(f"in the unlabelled rows: {error}") from None
         return joined_rows([X, unlabeled])
 
+    def _finder(self, rows: _PartlyLabelled) -> NeighborsPredictor | NearestNeighbors:
+        """A search among all rows. A learned distance must not see the fillers of the unlabelled ones."""
+        learner = self.learner
+        if not traits_of(as_distance(learner.metric, learner.p, learner.metric_params)).is_supervised:
+            return rows.fit(clone(learner), rows.truth, np.arange(len(rows.truth)))
+        shared = NearestNeighbors().get_params().keys() & learner.get_params().keys()
+        finder = NearestNeighbors(**{name: getattr(learner, name) for name in shared})
+        truth = (rows.truth if rows.classes is None else rows.truth.astype(str)).astype(object)
+        truth[~rows.is_known | (rows.weights == 0)] = None
+        return finder.fit(rows.X, truth)
+
     def _spread(self, rows: _PartlyLabelled) -> np.ndarray:
         count, mass = len(rows.truth), rows.weights * rows.is_known
         with quietly():
-            finder = rows.fit(clone(self.learner), rows.truth, np.arange(count))
-        distances, neighbors = finder.kneighbors(None, min(self.n_neighbors, count - 1))
+            distances, neighbors = self._finder(rows).kneighbors(None, min(self.n_neighbors, count - 1))
         if rows.classes is None:
             middle = rows.truth[rows.is_known].mean()
             truth = middle + spread(distances, neighbors, rows.truth[:, None] - middle, mass)[:, 0]

@@ -13,9 +13,19 @@ from nearkin.boosting._grow_loops import MAX_ROWS
 from nearkin.boosting._losses import Loss
 from nearkin.boosting._parameters import BoostingParameters
 from nearkin.boosting._training import TrainingSet, best_rounds, train
-from nearkin.data import Data, Explanation, Params, Saved, Vector, group_candidates, group_numbers, time_ranks
+from nearkin.data import (
+    Data,
+    Explanation,
+    Params,
+    Saved,
+    Vector,
+    group_candidates,
+    group_numbers,
+    importance_lines,
+    time_ranks,
+)
 from nearkin.selection import Splitting
-from nearkin.trees import explained_parts, importance_lines
+from nearkin.trees import explained_parts
 
 # Single precision has no room for a row that weighs less than this share of the mean.
 _LIGHTEST_ROW = 1e-30

@@ -67,6 +67,7 @@ if TYPE_CHECKING:
     from nearkin.data._repeats import distinct_rows
     from nearkin.data._scaling import Scaling, check_scale, dominant_column
     from nearkin.data._schema import Schema
+    from nearkin.data._shares import importance_lines, largest_first
     from nearkin.data._sparse import MAX_NARROW_WIDTH, drop_unused_columns, scatter_columns
     from nearkin.data._state import NOT_SAVED, Saved, State, export_state, from_state, restore_state
     from nearkin.data._statistics import ColumnStatistics, column_statistics

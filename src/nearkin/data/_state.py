@@ -69,6 +69,8 @@ class Saved:
     inline : bool, default=False
         Whether a nested object's keys go among those of its owner. Of a union of such classes, the one
         whose keys are in the file is loaded.
+    optional : bool, default=False
+        Whether None is left out of the file. A key that is added later is optional, so that older files load.
     write, read : callable, optional
         Replace the conversion to and from the file's value. `read` must do its own checking.
 
@@ -95,6 +97,7 @@ class Saved:
     increasing: bool = False
     check: Callable[..., object] | None = None
     inline: bool = False
+    optional: bool = False
     write: Callable[..., object] | None = None
     read: Callable[..., object] | None = None
 
@@ -118,6 +121,8 @@ def export_state(owner: object) -> State:
     state: State = {}
     for name, (annotation, saved) in _declarations(cls).items():
         value = getattr(owner, name)
+        if saved.optional and value is None:
+            continue
         if not saved.inline:
             state[str(saved.key)] = saved.write(value) if saved.write else _written(value, annotation)
         elif value is not None:
@@ -225,7 +230,7 @@ def _restore(owner: object, state: State, context: _Context) -> None:
         if saved.inline:
             value = _read_inline(state, annotation, context)
         else:
-            stored = state[str(saved.key)]
+            stored = state.get(str(saved.key)) if saved.optional else state[str(saved.key)]
             value = saved.read(stored) if saved.read else _read(stored, annotation, saved, context)
         if saved.check and value is not None:
             saved.check(value)

@@ -11,6 +11,7 @@ from nearkin.distances._custom import Function, Precomputed
 from nearkin.distances._distance import Distance
 from nearkin.distances._fitted import FittedDistance
 from nearkin.distances._graphs import GraphEdit
+from nearkin.distances._learned import Learned
 from nearkin.distances._mixed import Gower, Hamming, Mixed
 from nearkin.distances._names import Metric, as_distance
 from nearkin.distances._series import DTW, Symbolic
@@ -32,6 +33,7 @@ __all__ = [
     "Hamming",
     "Hausdorff",
     "Jaccard",
+    "Learned",
     "Levenshtein",
     "Manhattan",
     "Minkowski",

@@ -61,6 +61,9 @@ class ScaledDistance(FittedDistance[Packed]):
             self.norm = base.norm and replace(base.norm, factor=base.norm.factor * factor)
             self.prunes = base.prunes
 
+    def describe(self) -> list[str]:
+        return self._base.describe()
+
     def _pack(self, table: Table) -> Packed:
         return self._base.pack(table)
 

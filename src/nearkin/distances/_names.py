@@ -12,6 +12,7 @@ from nearkin.data import Kind, Params, Table
 from nearkin.distances._custom import Function, Precomputed
 from nearkin.distances._distance import Distance
 from nearkin.distances._graphs import GraphEdit
+from nearkin.distances._learned import Learned
 from nearkin.distances._mixed import FittedHamming, Gower, Hamming, Mixed
 from nearkin.distances._series import DTW
 from nearkin.distances._sets import Jaccard
@@ -56,6 +57,7 @@ _UNWEIGHTED: dict[str, Callable[[], Distance]] = {
     "precomputed": Precomputed,
     "levenshtein": Levenshtein,
     "dtw": DTW,
+    "learned": Learned,
 }
 _OTHERS = ["minkowski", "p", "seuclidean", *_UNWEIGHTED]
 _FOR_KIND: dict[Kind, Callable[[], Distance]] = {

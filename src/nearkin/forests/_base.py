@@ -20,13 +20,14 @@ from nearkin.data import (
     Vector,
     check_number,
     group_candidates,
+    importance_lines,
 )
 from nearkin.forests._categories import CategorySlots
 from nearkin.forests._ensemble import Ensemble
 from nearkin.forests._growth import grow_trees
 from nearkin.forests._parameters import ForestParameters
 from nearkin.forests._sampling import RowSampler
-from nearkin.trees import DecisionTree, TrainingSet, explained_parts, importance_lines, leaves_text
+from nearkin.trees import DecisionTree, TrainingSet, explained_parts, leaves_text
 
 
 class Forest(MultiOutputMixin, ForestParameters):

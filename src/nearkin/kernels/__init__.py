@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from nearkin.kernels._fitted import FittedKernel
     from nearkin.kernels._graphs import ShortestPath, WeisfeilerLehman
     from nearkin.kernels._kernel import Kernel
+    from nearkin.kernels._learned import Learned, learn_kernel
     from nearkin.kernels._loops import exp_single, power_of_two
     from nearkin.kernels._names import WITH_GAMMA, KernelChoice, as_kernel, column_spreads, gamma_for
     from nearkin.kernels._products import FittedLinear, Linear, Polynomial
@@ -37,6 +38,7 @@ __all__ = [
     "GlobalAlignment",
     "Intersection",
     "Kernel",
+    "Learned",
     "Linear",
     "LocalPeriodic",
     "Periodic",

@@ -70,6 +70,9 @@ class _OnBase(FittedKernel[P]):
         super().__init__(measure, table, base.learned)
         self._base = base
 
+    def describe(self) -> list[str]:
+        return self._base.describe()
+
     def _pack(self, table: Table) -> P:
         return self._base.pack(table)
 
@@ -182,6 +185,9 @@ class FittedKernelDistance(FittedDistance[Packed]):
     def __init__(self, measure: Measure, table: Table, kernel: FittedKernel) -> None:
         super().__init__(measure, table, kernel.learned)
         self._kernel = kernel
+
+    def describe(self) -> list[str]:
+        return self._kernel.describe()
 
     def _pack(self, table: Table) -> Packed:
         return self._kernel.pack_for_distances(table)

@@ -112,6 +112,12 @@ class Embedded:
         _exp_for(block)(block, own, theirs, 1.0, variance)
         return block
 
+    def laplace(self, columns: "Embedded") -> np.ndarray:
+        """exp(-distance)."""
+        block, own, theirs = self._exponent_terms(columns, None)
+        _loops.exp_of_root(block, own, theirs)
+        return block
+
     def squared_distances(self, columns: "Embedded") -> np.ndarray:
         """From differences, so that the smallest keep their precision too."""
         return self._add_codes(columns, self._summed_differences(columns), 0, 2)

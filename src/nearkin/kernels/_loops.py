@@ -54,6 +54,18 @@ def exp_single(block: Singles2D, rows: Singles, columns: Singles, rate: float, v
             line[j] = height * value if power > lowest else zero
 
 
+@jit(reorder=True)
+def exp_of_root(block: Floats2D, rows: Floats, columns: Floats) -> None:
+    """block = exp(-sqrt(2 (rows + columns - block))). Rounding noise is cut before the root."""
+    for i in range(len(block)):
+        line, own = block[i], rows[i]
+        for j in range(len(line)):
+            both = own + columns[j]
+            half_square = both - line[j]
+            power = -_LOG2_E * math.sqrt(2 * half_square if half_square > 1e-14 * both else 0.0)
+            line[j] = power_of_two(power if power > -1000 else -1000.0)
+
+
 @jit()
 def add_by_match(block: Reals2D, codes: Reals2D, lanes: Reals2D, alike: Reals, unlike: Reals) -> None:
     """For each column of categories, add `alike` where the two rows agree on it and `unlike` elsewhere."""

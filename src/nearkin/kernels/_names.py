@@ -13,6 +13,7 @@ from nearkin.data import Kind, Params, Table, check_finite
 from nearkin.kernels._custom import Precomputed, RowOrMatrixFunction
 from nearkin.kernels._graphs import WeisfeilerLehman
 from nearkin.kernels._kernel import Kernel
+from nearkin.kernels._learned import Learned
 from nearkin.kernels._named import ChiSquared, Laplacian
 from nearkin.kernels._products import Linear, Polynomial, Sigmoid
 from nearkin.kernels._series import GlobalAlignment
@@ -26,7 +27,7 @@ from nearkin.measures import FitOptions, Measure, PairFunction, learn_columns, m
 KernelChoice = str | Kernel | PairFunction
 
 WITH_GAMMA = ("rbf", "poly", "polynomial", "sigmoid", "laplacian", "chi2")
-NAMES = ("linear", *WITH_GAMMA, "cosine", "additive_chi2", "precomputed")
+NAMES = ("linear", *WITH_GAMMA, "cosine", "additive_chi2", "precomputed", "learned")
 
 
 # Any two series or graphs share much, so their kernels vary little until a Gaussian spreads them out.
@@ -73,6 +74,7 @@ def as_kernel(
         "chi2": lambda: ChiSquared(gamma),
         "additive_chi2": ChiSquared,
         "precomputed": Precomputed,
+        "learned": Learned,
     }
     return makers[kernel]()
 

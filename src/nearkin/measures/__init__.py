@@ -61,6 +61,8 @@ if TYPE_CHECKING:
         SymmetricMatrix,
     )
     from nearkin.measures._gaps import gap_floors, learn_columns
+    from nearkin.measures._learned import FittedLearned, LearnedMeasure
+    from nearkin.measures._learned_map import Coordinates, LearnedMap
     from nearkin.measures._loops import TILE, accumulate, gower_block, power_norm
     from nearkin.measures._measure import Measure, literal, writes_block
     from nearkin.measures._members import (
@@ -71,7 +73,9 @@ if TYPE_CHECKING:
         groups_of,
         member_blocks,
     )
+    from nearkin.measures._metric_learning import Learning, learn_map
     from nearkin.measures._norm import AnyPoints, Norm, Points, SparsePoints
+    from nearkin.measures._objective import Labels
     from nearkin.measures._sequences import (
         Sequences,
         SeriesMeasure,
@@ -100,6 +104,7 @@ if TYPE_CHECKING:
         owners_of,
         starts_of,
     )
+    from nearkin.measures._target import Target
     from nearkin.measures._traits import Traits, columns_named_in
 else:
     __getattr__, __all__ = lazy_exports(__name__)

@@ -3,8 +3,8 @@
 import numpy as np
 
 from nearkin._runtime import NearkinError
-from nearkin.data import Data, Kind
-from nearkin.measures._binding import fit_measure, learn_table_for
+from nearkin.data import Data, Kind, encode_table
+from nearkin.measures._binding import as_learned, fit_measure, learn_table_for
 from nearkin.measures._measure import Measure
 
 _MOST_ROWS = 200
@@ -15,9 +15,13 @@ def sample_matrix(measure: Measure, X: Data | None, seed: int) -> tuple[np.ndarr
     random = np.random.default_rng(seed)
     if X is None and measure._traits.row_kind is Kind.TEXT:
         X = ["".join(random.choice(list("abc"), length)) for length in random.integers(12, size=40)]
-    table = learn_table_for(measure, random.normal(size=(40, 3)) if X is None else X)
+    trained = measure._fitted if measure._traits.is_supervised else None
+    if trained is None or X is None:
+        table, trained = learn_table_for(measure, random.normal(size=(40, 3)) if X is None else X), None
+    else:
+        table = encode_table(as_learned(X, trained.schema), trained.schema, trained.positions, repr(measure))
     rows = np.sort(random.permutation(len(table))[:_MOST_ROWS])
-    fitted = fit_measure(measure, table)
+    fitted = trained or fit_measure(measure, table)
     packed = fitted.pack(table)[rows]
     return rows, fitted.matrix(packed, packed)
 

@@ -90,6 +90,9 @@ class FittedCombination(FittedMeasure[PackedParts], Generic[F]):
         ]
         super().__init__(measure, table, [part.learned for part in self.parts])
 
+    def describe(self) -> list[str]:
+        return [line for part in self.parts for line in part.describe()]
+
     def _pack(self, table: Table) -> PackedParts:
         return PackedParts([part.pack(table) for part in self.parts])
 

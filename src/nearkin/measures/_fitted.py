@@ -15,6 +15,7 @@ from nearkin.data import RowIndex, Table
 if TYPE_CHECKING:
     from nearkin.measures._measure import Measure
     from nearkin.measures._shared import SharedValues
+    from nearkin.measures._target import Target
 
 BLOCK_CELLS = 1 << 20
 
@@ -39,6 +40,8 @@ class FitOptions:
     # False for models of file format 1, which priced every missing value by its column's deviation.
     marks_gaps: bool = True
     shared: "SharedValues | None" = None
+    # For a supervised measure that has not `learned` yet.
+    target: "Target | None" = None
 
 
 class FittedMeasure(Generic[P]):
@@ -56,6 +59,10 @@ class FittedMeasure(Generic[P]):
 
     def __repr__(self) -> str:
         return repr(self.measure)
+
+    def describe(self) -> list[str]:
+        """Lines that tell a reader what it learned from a target, if anything."""
+        return []
 
     def select(self, table: Table) -> Table:
         return table.select(self.positions, self.schema.is_compact)

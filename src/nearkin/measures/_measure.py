@@ -12,9 +12,19 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from nearkin._runtime import NearkinError, listing, unknown
-from nearkin.data import Data, Kind, Params, Table, concatenate_tables, encode_table, require_flat_columns
+from nearkin.data import (
+    Data,
+    Kind,
+    Params,
+    Table,
+    Vector,
+    concatenate_tables,
+    encode_table,
+    require_flat_columns,
+)
 from nearkin.measures._binding import as_learned, fit_measure, learn_table_for, used_columns
 from nearkin.measures._fitted import FitOptions, FittedMeasure, SymmetricMatrix
+from nearkin.measures._target import Target
 from nearkin.measures._traits import Traits
 
 F = TypeVar("F", bound=FittedMeasure)
@@ -126,9 +136,14 @@ class Measure(Generic[F]):
     def __hash__(self) -> int:
         return hash(type(self))
 
-    def fit(self, X: Data, y: object = None) -> Self:
-        """Learn what depends on the data, such as ranges, from the rows of X. `y` is ignored."""
-        self.__dict__["_fitted"] = fit_measure(self, used_columns(self, learn_table_for(self, X)))
+    def __str__(self) -> str:
+        return "\n".join([repr(self), *(self._fitted.describe() if self._fitted else ())])
+
+    def fit(self, X: Data, y: Vector | None = None) -> Self:
+        """Learn what depends on the data, such as ranges, from the rows of X. Only `Learned` reads `y`."""
+        table = used_columns(self, learn_table_for(self, X))
+        target = Target.inferred(y, len(table)) if y is not None and self._traits.is_supervised else None
+        self.__dict__["_fitted"] = fit_measure(self, table, FitOptions(target=target))
         return self
 
     def __call__(self, a: Any, b: Any) -> float:

@@ -34,6 +34,8 @@ class Traits:
     listed_columns: tuple[Column, ...] | None = None
     # It reads the columns that a compact table leaves unlisted.
     reads_rest: bool = True
+    # It learns from `FitOptions.target`.
+    is_supervised: bool = False
 
 
 def combined_traits(parts: Sequence[Traits]) -> Traits:
@@ -51,6 +53,7 @@ def combined_traits(parts: Sequence[Traits]) -> Traits:
         names_columns=any(part.names_columns for part in parts),
         listed_columns=tuple(chain(*listed)) if len(listed) == len(parts) else None,
         reads_rest=any(part.reads_rest for part in parts),
+        is_supervised=any(part.is_supervised for part in parts),
     )
 
 

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Annotated
+from typing import Annotated, Any
 
 import numpy as np
 from scipy import sparse
@@ -25,8 +25,18 @@ from nearkin.data import (
     check_scale,
     dominant_column,
 )
-from nearkin.distances import Cosine, Distance, Gower, Hamming, Metric, Mixed, Precomputed, as_distance
-from nearkin.measures import as_learned, fitted_copy, learn_table_for, used_columns
+from nearkin.distances import (
+    Cosine,
+    Distance,
+    Gower,
+    Hamming,
+    Learned,
+    Metric,
+    Mixed,
+    Precomputed,
+    as_distance,
+)
+from nearkin.measures import FitOptions, as_learned, fitted_copy, learn_table_for, used_columns
 from nearkin.neighbors._index import Neighborhoods
 from nearkin.neighbors._search import ALGORITHMS, Search
 from nearkin.neighbors._training import LabelledRows, TrainingRows
@@ -58,6 +68,8 @@ class NeighborsBase(Learner):
     _training: TrainingRows = field(init=False)
     # The distance is fitted again at each load, so the model keeps how it treats missing values.
     _marks_gaps: Annotated[bool, Saved()] = field(init=False)
+    # What a supervised distance has learned. It is current only while the model is saved or loaded.
+    _learned: Annotated[Any, Saved(optional=True)] = field(init=False)
     is_light = True
 
     def __sklearn_tags__(self) -> Tags:
@@ -66,8 +78,8 @@ class NeighborsBase(Learner):
             tags.input_tags.pairwise = tags.input_tags.positive_only = True
             tags.input_tags.sparse = False
         tags.input_tags.allow_nan = (
-            isinstance(self.metric, Mixed | Gower | Hamming)
-            or self.metric in ("mixed", "gower", "hamming")
+            isinstance(self.metric, Mixed | Gower | Hamming | Learned)
+            or self.metric in ("mixed", "gower", "hamming", "learned")
             or (self.metric == "minkowski" and self.p == 2)
         )
         return tags
@@ -94,9 +106,9 @@ class NeighborsBase(Learner):
         self._check_fitted()
         return super().encode_rows(as_learned(X, self.schema_), learning)
 
-    def _start(self, rows: LabelledRows, marks_gaps: bool = True) -> None:
-        settings = (self._new_distance(rows.table), self.scale, self.algorithm, self.leaf_size, marks_gaps)
-        self._training = TrainingRows(rows, partial(Search, *settings))
+    def _start(self, rows: LabelledRows, marks_gaps: bool = True, learned: object = None) -> None:
+        settings = (self._new_distance(rows.table), self.scale, self.algorithm, self.leaf_size)
+        self._training = TrainingRows(rows, partial(Search, *settings), FitOptions(learned, marks_gaps))
         self.n_samples_fit_, self._marks_gaps = len(rows.table), marks_gaps
         present = self._training.current().present.table
         self.effective_metric_, self.effective_metric_params_ = self._effective_metric(present)
@@ -117,7 +129,7 @@ class NeighborsBase(Learner):
             self._set_columns(rows.table.schema, rows.table.positions)
             return
         self._start(rows)
-        if self.scale is None:
+        if self.scale is None and not self._search.distance.traits.is_supervised:
             self._warn_if_swamped(self._search.table)
 
     def _effective_metric(self, table: Table) -> tuple[Metric, Params]:
@@ -224,7 +236,11 @@ class NeighborsBase(Learner):
         distance = "Euclidean()" if self.effective_metric_ == "euclidean" else repr(self._search.measure)
         scaling = f"{self.scale} scaling" if self.scale and len(self._search.table.flat) else "unscaled"
         title = f"Nearest neighbours: {self.n_neighbors or 'all'} of {counted(self.model_size()[0], 'row')}"
-        return f"{title}\ndistance: {distance}, {scaling}\n{self._columns_text()}"
+        lines = [title, f"distance: {distance}, {scaling}", self._columns_text(), *self._settings_lines()]
+        return "\n".join([*lines, *self._search.distance.describe()])
+
+    def _settings_lines(self) -> list[str]:
+        return []
 
     @property
     def _given(self) -> Annotated[LabelledRows, Saved(inline=True)]:
@@ -234,7 +250,13 @@ class NeighborsBase(Learner):
     def _given(self, rows: LabelledRows) -> None:
         if not len(rows.table) or not np.array_equal(rows.table.positions, self.positions_):
             raise ValueError("the rows do not fit the model's columns")
-        self._start(replace(rows, targets=self._loaded_targets(rows.targets)), self._marks_gaps)
+        self._start(
+            replace(rows, targets=self._loaded_targets(rows.targets)), self._marks_gaps, self._learned
+        )
+
+    def _before_save(self) -> None:
+        distance = self._search.distance
+        self._learned = distance.learned if distance.traits.is_supervised else None
 
     def _loaded_targets(self, targets: np.ndarray) -> np.ndarray:
         """Check the targets from a model file, and give them the type that compiled code takes."""

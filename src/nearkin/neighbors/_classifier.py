@@ -47,7 +47,8 @@ class KNeighborsClassifier(ClassifierMixin, NeighborsPredictor):
     metric : str, Distance or callable, default="minkowski"
         A `nearkin.distances` object, a function of two rows, or a name as in scikit-learn. The default
         follows the columns: Euclidean distance on numbers, `Mixed` where there are categories or missing
-        values, edit distance on strings, `DTW` on series, and so on.
+        values, edit distance on strings, `DTW` on series, and so on. "learned" learns from the targets which
+        columns count.
     metric_params : dict or None, default=None
         Further keyword arguments for the metric.
     scale : {None, "range", "zscore"}, default=None
@@ -206,10 +207,9 @@ class KNeighborsClassifier(ClassifierMixin, NeighborsPredictor):
         meaning = f"probability of {quoted(prediction)}"
         return prediction, float(shares.max()), meaning, targets, targets == prediction
 
-    def summary(self) -> str:
-        return super().summary() + "".join(
-            f"\nclasses: {listing(np.sort(a), 12)}" for a in self._seen_classes
-        )
+    def _settings_lines(self) -> list[str]:
+        classes = (f"classes: {listing(np.sort(seen), 12)}" for seen in self._seen_classes)
+        return [*super()._settings_lines(), *classes]
 
     def _loaded_targets(self, targets: np.ndarray) -> np.ndarray:
         sizes = [len(encode_classes(classes)[0]) for classes in self._seen_classes]

@@ -7,7 +7,9 @@ from typing import Self
 
 import numpy as np
 
+from nearkin._runtime import NearkinError
 from nearkin.data import Data, SparseMatrix, Vector, check_number, object_array
+from nearkin.measures import Target, traits_of
 from nearkin.neighbors._base import NeighborsBase, unless_precomputed
 from nearkin.neighbors._index import Neighborhoods
 from nearkin.neighbors._training import LabelledRows
@@ -30,7 +32,8 @@ class NearestNeighbors(NeighborsBase):
     metric : str, Distance or callable, default="minkowski"
         A `nearkin.distances` object, a function of two rows, or a name as in scikit-learn. The default
         follows the columns: Euclidean distance on numbers, `Mixed` where there are categories or missing
-        values, edit distance on strings, `DTW` on series, and so on.
+        values, edit distance on strings, `DTW` on series, and so on. "learned" learns from the targets which
+        columns count.
     p : float, default=2
         The power of the "minkowski" metric: 1 is Manhattan distance, and 2 is Euclidean.
     metric_params : dict or None, default=None
@@ -68,18 +71,24 @@ class NearestNeighbors(NeighborsBase):
     radius: float = 1.0
 
     def fit(self, X: Data, y: Vector | None = None) -> Self:
-        """Keep the rows of X. `y` is ignored."""
-        return self._learn_rows(X, adding=False)
+        """Keep the rows of X. Only a learned metric reads `y`, from the rows where it is not missing."""
+        return self._learn_rows(X, y, adding=False)
 
     @unless_precomputed
     def partial_fit(self, X: Data, y: Vector | None = None) -> Self:
         """Add rows. The model is then the one that `fit` gives on all rows so far."""
-        return self._learn_rows(X, adding=True) if self.__sklearn_is_fitted__() else self.fit(X)
+        return self._learn_rows(X, y, adding=self.__sklearn_is_fitted__())
 
-    def _learn_rows(self, X: Data, adding: bool) -> Self:
+    def _learn_rows(self, X: Data, y: Vector | None, adding: bool) -> Self:
         table = self._read_rows(X, adding)
-        weights = np.ones(len(table))
-        self._keep_rows(LabelledRows(table, np.empty((len(table), 0)), weights, weights > 0), adding)
+        weights, targets = np.ones(len(table)), np.empty((len(table), 0))
+        if traits_of(distance := self._new_distance(table)).is_supervised:
+            if adding:
+                raise NearkinError(
+                    f"rows cannot be added to a search under {distance!r}; fit on all the rows"
+                )
+            targets = targets if y is None else Target.inferred(y, len(table)).values
+        self._keep_rows(LabelledRows(table, targets, weights, weights > 0), adding)
         return self
 
     def radius_neighbors(

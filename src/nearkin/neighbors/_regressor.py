@@ -35,7 +35,8 @@ class KNeighborsRegressor(RegressorMixin, NeighborsPredictor):
     metric : str, Distance or callable, default="minkowski"
         A `nearkin.distances` object, a function of two rows, or a name as in scikit-learn. The default
         follows the columns: Euclidean distance on numbers, `Mixed` where there are categories or missing
-        values, edit distance on strings, `DTW` on series, and so on.
+        values, edit distance on strings, `DTW` on series, and so on. "learned" learns from the targets which
+        columns count.
     metric_params : dict or None, default=None
         Further keyword arguments for the metric.
     scale : {None, "range", "zscore"}, default=None

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -37,16 +38,16 @@ class Search:
         scale: str | None,
         algorithm: str,
         leaf_size: int,
-        marks_gaps: bool,
         table: Table,
         is_present: np.ndarray,
+        options: FitOptions,
     ) -> None:
         self._binding = binding = bind(measure, table, is_present, scale)
         self.table, self.numbers = binding.table, binding.numbers
         self.measure, self.leaf_size = measure, leaf_size
         self._absent = None if is_present.all() else table.take(np.flatnonzero(~is_present))
         scaled, shared = binding.scale(binding.table), table.shared_values if algorithm == "auto" else None
-        self.distance = fit_measure(measure, scaled, FitOptions(None, marks_gaps, shared))
+        self.distance = fit_measure(measure, scaled, replace(options, shared=shared))
         self.packed = self.distance.pack(scaled)
         self.algorithm = self._usable(algorithm)
         self._indexes: dict[str, Index] = {}

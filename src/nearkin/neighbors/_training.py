@@ -1,12 +1,13 @@
 """The rows that a neighbour model keeps, which can be added to."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, NamedTuple
 
 import numpy as np
 
 from nearkin.data import Saved, Table, checked_weights, concatenate_tables
+from nearkin.measures import FitOptions, Target
 from nearkin.neighbors._search import Search
 
 
@@ -39,15 +40,23 @@ class Snapshot(NamedTuple):
 class TrainingRows:
     """Added rows wait until the next query, so that adding n rows one by one costs O(n)."""
 
-    def __init__(self, first: LabelledRows, make_search: Callable[[Table, np.ndarray], Search]) -> None:
-        self._make_search = make_search
+    def __init__(
+        self,
+        first: LabelledRows,
+        make_search: Callable[[Table, np.ndarray, FitOptions], Search],
+        options: FitOptions,
+    ) -> None:
+        # What a measure learned from the first rows does not hold once there are more.
+        self._make_search, self._options = make_search, replace(options, learned=None)
         # One attribute, so that a query on another thread never sees half an update.
-        self._state = self._snapshot(first)
+        self._state = self._snapshot(first, options)
 
-    def _snapshot(self, given: LabelledRows) -> Snapshot:
-        search, present = self._make_search(given.table, given.is_present), given
-        if not given.is_present.all():
-            present = LabelledRows(search.table, *(values[search.numbers] for values in given.arrays))
+    def _snapshot(self, given: LabelledRows, options: FitOptions) -> Snapshot:
+        is_whole = given.is_present.all()
+        arrays = given.arrays if is_whole else [values[given.is_present] for values in given.arrays]
+        options = replace(options, target=Target(arrays[0], arrays[1]))
+        search = self._make_search(given.table, given.is_present, options)
+        present = given if is_whole else LabelledRows(search.table, *arrays)
         return Snapshot(given, present, search, [])
 
     def add(self, rows: LabelledRows) -> None:
@@ -62,5 +71,5 @@ class TrainingRows:
             parts = [state.given, *state.waiting]
             arrays = map(np.concatenate, zip(*(part.arrays for part in parts)))
             table = concatenate_tables([part.table for part in parts])
-            state = self._state = self._snapshot(LabelledRows(table, *arrays))
+            state = self._state = self._snapshot(LabelledRows(table, *arrays), self._options)
         return state

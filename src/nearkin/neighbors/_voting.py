@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.base import MultiOutputMixin
+from sklearn.base import MultiOutputMixin, is_classifier
 
 from nearkin._runtime import NearkinError, row_label
 from nearkin.data import (
@@ -25,6 +25,7 @@ from nearkin.data import (
 from nearkin.neighbors._base import NeighborsBase
 from nearkin.neighbors._explain import column_details
 from nearkin.neighbors._index import Neighborhoods
+from nearkin.neighbors._relevance import learning_may_pay
 from nearkin.neighbors._subsets import SubsetVotes
 from nearkin.neighbors._training import LabelledRows
 from nearkin.neighbors._vote_loops import share_votes
@@ -117,7 +118,11 @@ class NeighborsPredictor(MultiOutputMixin, NeighborsBase):
     def default_grid(self, table: Table, y: np.ndarray) -> list[Params]:
         counts = [k for k in _GRID_NEIGHBORS if k == 1 or 2 * k <= len(table)]
         weightings = {k: ("uniform", "distance") if k > 1 else ("uniform",) for k in counts}
-        return [{"n_neighbors": k, "weights": weights} for k in counts for weights in weightings[k]]
+        grid: list[Params] = [{"n_neighbors": k, "weights": w} for k in counts for w in weightings[k]]
+        is_default = self.metric == "minkowski" and self.p == 2 and not self.metric_params
+        if is_default and learning_may_pay(table, y, is_classifier(self)):
+            grid += [candidate | {"metric": "learned"} for candidate in grid]
+        return grid
 
     def sweep(
         self,
@@ -192,9 +197,8 @@ class NeighborsPredictor(MultiOutputMixin, NeighborsBase):
     def _explain_targets(self, query: Table, kept: np.ndarray) -> ExplainedTargets:
         raise NotImplementedError
 
-    def summary(self) -> str:
-        weights = getattr(self.weights, "__name__", self.weights or "uniform")
-        return f"{super().summary()}\nweights: {weights}"
+    def _settings_lines(self) -> list[str]:
+        return [f"weights: {getattr(self.weights, '__name__', self.weights or 'uniform')}"]
 
 
 def _votes(found: Neighborhoods, k: int, weights: Weighting, row_weights: np.ndarray) -> np.ndarray:

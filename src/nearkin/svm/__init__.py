@@ -6,6 +6,8 @@ from nearkin._runtime import lazy_exports
 
 if TYPE_CHECKING:
     from nearkin.svm._classifier import SVC
+    from nearkin.svm._learned_classifier import LearnedKernelClassifier
+    from nearkin.svm._learned_regressor import LearnedKernelRegressor
     from nearkin.svm._machine import support_table
     from nearkin.svm._regressor import SVR
     from nearkin.svm._ridge import KernelRidge

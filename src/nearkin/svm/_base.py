@@ -53,15 +53,24 @@ from nearkin.measures import (
     Binding,
     FitOptions,
     Packed,
+    Target,
     as_learned,
     bind,
     fit_measure,
     fitted_copy,
     learn_table_for,
+    traits_of,
     used_columns,
 )
 from nearkin.svm._expansion import Expansion
 from nearkin.svm._explain import explain_output
+from nearkin.svm._landmarks import (
+    Landmarks,
+    automatic_landmarks,
+    check_landmarks,
+    landmark_count,
+    most_exact_rows,
+)
 from nearkin.svm._shapley import typical_row
 
 _GAMMA_FACTORS = (0.25, 1, 4)
@@ -76,6 +85,8 @@ class Training(Binding):
     """The rows that have weight, with those weights."""
 
     weights: np.ndarray
+    # What a supervised kernel learns from.
+    target: Target | None = None
 
     @cached_property
     def scaled(self) -> Table:
@@ -101,6 +112,7 @@ class KernelLearner(Learner):
     gamma: float | str | None = "scale"
     coef0: float = 0.0
     cache_size: float = 200
+    landmarks: Landmarks = None
     scale: str | None = None
     kinds: KindOptions | None = None
     n_jobs: int | None = None
@@ -108,10 +120,14 @@ class KernelLearner(Learner):
     _model: Annotated[Expansion, Saved(inline=True)] = field(init=False)
     _gamma: Annotated[float | None, Saved()] = field(init=False)
     _training_rows: Annotated[int, Saved()] = field(init=False)
+    # How many landmarks the model was built on, or None if it is exact.
+    _landmark_count: Annotated[int | None, Saved(optional=True, above=0)] = field(init=False)
     # The parameters whose values can share a sweep's work.
     _swept: ClassVar[tuple[str, ...]]
     # Whether the model has a free intercept, which lets it centre linear terms.
     _is_centred: ClassVar[bool]
+    # Beyond this many rows, an exact fit with a quick kernel takes minutes.
+    _exact_rows: ClassVar[int]
     is_light = True
 
     def __sklearn_tags__(self) -> Tags:
@@ -147,6 +163,7 @@ class KernelLearner(Learner):
         check_finite("cache_size", self.cache_size, 0, above=True)
         check_finite("degree", self.degree, 0)
         check_finite("coef0", self.coef0)
+        check_landmarks(self.landmarks)
         check_scale(self.scale)
         thread_count(self.n_jobs)
 
@@ -158,13 +175,17 @@ class KernelLearner(Learner):
         self._check_fitted()
         return super().encode_rows(as_learned(X, self.schema_), learning)
 
-    def _training(self, X: Data, sample_weight: Vector | None) -> Training:
+    def _training(self, X: Data, y: Vector, sample_weight: Vector | None) -> Training:
         self._check_params()
         table = learn_table_for(self.kernel if isinstance(self.kernel, Kernel) else None, X, self.kinds)
         kernel = self._new_kernel(table, 1.0)
         given, weights = used_columns(kernel, table), checked_weights(sample_weight, len(table))
         binding = bind(kernel, given, weights > 0, self.scale, None if sample_weight is None else weights)
-        return Training(**vars(binding), weights=weights[binding.numbers])
+        training = Training(**vars(binding), weights=weights[binding.numbers])
+        if not traits_of(kernel).is_supervised:
+            return training
+        values = self.shallow_copy({})._read_target(y, training)
+        return replace(training, target=Target(values.reshape(len(values), -1), training.weights))
 
     def _read_target(self, y: Vector, training: Training) -> np.ndarray:
         """The target of the rows of `training.table`, as the solver takes it."""
@@ -172,9 +193,23 @@ class KernelLearner(Learner):
         return numeric_target(target[training.numbers])
 
     def _packed_training(self, training: Training, gamma: float | str | None) -> tuple[FittedKernel, Packed]:
-        options = FitOptions(shared=training.table.shared_values)
+        options = FitOptions(shared=training.table.shared_values, target=training.target)
         kernel = fit_measure(self._new_kernel(training.scaled, gamma), training.scaled, options)
         return kernel, self._pack(kernel, training.scaled)
+
+    def _may_use_landmarks(self, training: Training) -> bool:
+        most = self.landmarks
+        if isinstance(most, str):
+            most = most_exact_rows(traits_of(self._new_kernel(training.table, 1.0)), self._exact_rows)
+        return most is not None and len(training.table) > most
+
+    def _count_landmarks(self, kernel: FittedKernel, packed: Packed, largest: int) -> int | None:
+        """None for an exact fit. `largest` is the number of rows in the largest problem."""
+        is_large = isinstance(self.landmarks, str) and largest > most_exact_rows(
+            kernel.traits, self._exact_rows
+        )
+        automatic = automatic_landmarks(kernel, packed, self._budget) if is_large else None
+        return landmark_count(self.landmarks, len(packed), automatic)
 
     def _pack(self, kernel: FittedKernel, table: Table) -> Packed:
         return kernel.pack_centred(table) if self._is_centred else kernel.pack(table)
@@ -250,11 +285,15 @@ class KernelLearner(Learner):
             if shared:
                 own = [{name: each[name] for name in each.keys() - shared} for each in own]
             models = [*map(base.shallow_copy, own)]
-            training = models[0]._training(train, weights)
+            training = models[0]._training(train, y, weights)
             schema, positions = training.table.schema, training.table.positions
             table = encode_table(as_learned(test, schema), schema, positions, type(self).__name__)
             queries = training.scaling.apply(table)
-            answers.update(zip(members, models[0]._sweep_group(models, training, y, queries, method)))
+            if models[0]._may_use_landmarks(training):
+                found = Learner.sweep(self, [candidates[k] for k in members], train, y, weights, test, method)
+            else:
+                found = models[0]._sweep_group(models, training, y, queries, method)
+            answers.update(zip(members, found))
         return [answers[k] for k in range(len(candidates))]
 
     def _sweep_group(
@@ -263,14 +302,15 @@ class KernelLearner(Learner):
         """The answers of `models`, which differ from this one only in `_swept`, for scaled queries."""
         raise NotImplementedError
 
-    def _kernel_grid(self, table: Table) -> tuple[list[Params], float]:
+    def _kernel_grid(self, table: Table, y: np.ndarray) -> tuple[list[Params], float]:
         """Values of gamma to try, smoothest first, and the kernel's usual value on a row with itself."""
-        training = self._training(table, None)
-        sample = training.scaled
+        training = self._training(table, y, None)
+        sample, target = training.scaled, training.target
         if not self._is_precomputed:
-            sample = sample.take(np.arange(0, len(sample), max(len(sample) // 200, 1)))
+            rows = np.arange(0, len(sample), max(len(sample) // 200, 1))
+            sample, target = sample.take(rows), target and target.take(rows)
         usual = training.usual_gamma if self._is_named(*WITH_GAMMA) else None
-        kernel = fit_measure(self._new_kernel(sample, usual), sample)
+        kernel = fit_measure(self._new_kernel(sample, usual), sample, FitOptions(target=target))
         size = np.abs(kernel.diagonal(self._pack(kernel, sample))).mean()
         size = float(10 ** np.round(np.log10(size))) if 0 < size < np.inf else 1.0
         if usual is None or not len(sample.flat) or self._is_named("poly", "polynomial"):
@@ -285,6 +325,9 @@ class KernelLearner(Learner):
         if self._gamma is not None and not has_other_parameters:
             kernel = f"{self.kernel}, gamma = {self._gamma:.4g}"
         return [f"kernel: {kernel}, {scaling}", self._columns_text()]
+
+    def _learned_lines(self) -> list[str]:
+        return self._model.fitted_kernel.describe()
 
     def _after_load(self) -> None:
         super()._after_load()

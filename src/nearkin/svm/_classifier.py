@@ -115,6 +115,9 @@ class SVC(ClassifierMixin, SupportVectorMachine):
         The seed of the folds that calibrate the probabilities. None is the same as 0.
     multiclass : {"ovo", "ovr"}, default="ovo"
         "ovo" fits each pair of classes and lets the pairs vote. "ovr" fits each class against the rest.
+    landmarks : int, "auto" or None, default=None
+        The number of rows to build the model on. The time of a fit then grows only in step with the rows.
+        None gives the exact model, and so does "auto" unless that would take minutes.
     scale : {None, "range", "zscore"}, default=None
         How numeric columns are scaled: not at all, by their range, or by their standard deviation. The
         scaling is learned on the training rows.
@@ -168,6 +171,7 @@ class SVC(ClassifierMixin, SupportVectorMachine):
     random_state: int | np.random.RandomState | None = None
     multiclass: str = "ovo"
 
+    _exact_rows = 100_000
     classes_: ClassLabels = field(init=False)
     class_weight_: Annotated[np.ndarray, Saved("class_weights", shape=("classes",))] = field(init=False)
     n_support_: Annotated[np.ndarray, Saved("support_counts", np.int32, shape=("classes",), low=0)] = field(
@@ -322,9 +326,12 @@ class SVC(ClassifierMixin, SupportVectorMachine):
 
     @property
     def dual_coef_(self) -> np.ndarray:
-        """The signed multipliers: in scikit-learn's layout for pairs, and a row for each class for "ovr"."""
+        """The signed multipliers: in scikit-learn's layout for pairs, and a row for each class for "ovr".
+
+        With landmarks, it has their coefficients in a row for each problem.
+        """
         self._check_fitted()
-        if not self._in_pairs:
+        if not self._in_pairs or self._landmark_count:
             return self._model.coefficients.toarray()
         count, cells = len(self.classes_), self._model.coefficients.tocoo()
         first, second = (side[cells.row] for side in np.triu_indices(count, 1))
@@ -369,7 +376,7 @@ class SVC(ClassifierMixin, SupportVectorMachine):
         return explain_output(self._model, query, contrast, self.classes_[winner], meaning)
 
     def default_grid(self, table: Table, y: np.ndarray) -> list[Params]:
-        gammas, size = self._kernel_grid(table)
+        gammas, size = self._kernel_grid(table, y)
         return [{"C": rounded(cost / size)} | gamma for cost in COSTS for gamma in gammas]
 
     def _support_name(self, place: int) -> str:

@@ -100,6 +100,13 @@ def _is_single_safe(rounding: np.ndarray, bounds: np.ndarray, tolerance: float) 
     return bool(math.sqrt(errors @ errors) * _SINGLE_ROUNDING <= tolerance)
 
 
+def rounding_sizes(gram: Gram) -> np.ndarray:
+    """For each row, about how many units of rounding its kernel values are off by."""
+    if gram.rbf_variance is None:
+        return np.abs(gram.diagonal)
+    return gram.rbf_variance * (1 + 2 * gram.packed.half_squares)
+
+
 def _single_rows(packed: Embedded, variance: float, bounds: np.ndarray, tolerance: float) -> Embedded:
     """An exponent is off by the rounding of the squared lengths that cancel in it."""
     is_safe = packed.allows_single and _is_single_safe(

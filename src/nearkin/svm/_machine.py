@@ -4,12 +4,15 @@ from dataclasses import dataclass, field
 from typing import Annotated, Self
 
 import numpy as np
+from sklearn.base import is_classifier
 
 from nearkin._runtime import counted, row_label
 from nearkin.data import Data, Matrix, Saved, Table, Vector, check_finite, check_number, to_dense
 from nearkin.kernels import Linear
 from nearkin.svm._base import Training
 from nearkin.svm._complexity import SVM_PARAMETERS
+from nearkin.svm._landmark_fit import fit_on_landmarks
+from nearkin.svm._landmarks import choose_landmarks
 from nearkin.svm._path import solve_path
 from nearkin.svm._primal import PrimalAttributes
 from nearkin.svm._problems import Problems, Solutions
@@ -73,18 +76,25 @@ class SupportVectorMachine(PrimalAttributes):
         self, X: Data, y: Vector, sample_weight: Vector | None, offsets: np.ndarray | None = None
     ) -> Self:
         self.__dict__.pop("schema_", None)
-        training = self._training(X, sample_weight)
+        training = self._training(X, y, sample_weight)
         target = self._read_target(y, training)
         variants = self._dual_problems(target, training.weights, calibrates=True)
         if offsets is not None:
             variants = [problems.shifted(offsets) for problems in variants]
         kernel, packed = self._packed_training(training, self._gamma_for(training))
-        results = solve_path(self, variants, kernel, packed, [self.C], self._budget)
+        self._landmark_count = self._count_landmarks(kernel, packed, variants[0].sizes.max())
+        if self._landmark_count is None:
+            results = solve_path(self, variants, kernel, packed, [self.C], self._budget)
+            support = self._sorted_support(variants[0].support(results[0].beta[0]), target)
+            coefficients = variants[0].coefficients(results[0].beta[0], support)
+        else:
+            chosen = choose_landmarks(self._landmark_count, target if is_classifier(self) else 0 * target)
+            results, coefficients = fit_on_landmarks(self, variants, kernel, packed, chosen)
+            support = self._sorted_support(chosen, target)
+            coefficients = coefficients[:, chosen.searchsorted(support)].sorted_indices()
         intercept = self._use_solution(variants, results, 0, training.weights)
-        beta = results[0].beta[0]
-        support = self._sorted_support(variants[0].support(beta), target)
         self._steps, self._converged = results[0].steps[0], bool(results[0].converged.all())
-        self._keep(training, kernel, support, variants[0].coefficients(beta, support), intercept)
+        self._keep(training, kernel, support, coefficients, intercept)
         return self
 
     def _problem_name(self, problem: int) -> str:
@@ -116,11 +126,11 @@ class SupportVectorMachine(PrimalAttributes):
         return self._as_matrix(self._model.rows)
 
     def model_size(self) -> tuple[int, str]:
-        return len(self._model.numbers), "support vectors"
+        return len(self._model.numbers), "landmarks" if self._landmark_count else "support vectors"
 
     def _headline(self) -> str:
-        support, rows = counted(self.model_size()[0], "support vector"), counted(self.shape_fit_[0], "row")
-        return f"{support} of {rows}, C = {self.C:g}"
+        count, unit = self.model_size()
+        return f"{counted(count, unit[:-1])} of {counted(self.shape_fit_[0], 'row')}, C = {self.C:g}"
 
     def _listing(self) -> list[str]:
         """The weights of a single linear problem, or else the largest multipliers."""
@@ -134,10 +144,11 @@ class SupportVectorMachine(PrimalAttributes):
         else:
             values = abs(model.coefficients).max(axis=0).toarray()[0] if len(model.numbers) else np.empty(0)
             order = np.argsort(-values, kind="stable")
-            title, count = "support vectors with the largest multipliers:", len(order)
+            kind = "landmarks with the largest coefficients" if self._landmark_count else None
+            title, count = f"{kind or 'support vectors with the largest multipliers'}:", len(order)
             lines = [f"{values[k]:>12.4g}  {self._support_name(k)}" for k in order[:_LINES_SHOWN]]
         more = [f"{'':>12}  and {count - len(lines):,} more"] if count > len(lines) else []
-        return [title, *lines, *more] if lines else []
+        return [*([title, *lines, *more] if lines else []), *self._learned_lines()]
 
     def _support_name(self, place: int) -> str:
         return row_label(int(self._model.numbers[place]))

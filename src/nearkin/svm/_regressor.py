@@ -51,6 +51,9 @@ class SVR(RegressorMixin, SupportVectorMachine):
         Accepted for compatibility with scikit-learn, and ignored.
     max_iter : int, default=-1
         The most steps that the solver may take. With -1, the limit follows the size of the problem.
+    landmarks : int, "auto" or None, default=None
+        The number of rows to build the model on. The time of a fit then grows only in step with the rows.
+        None gives the exact model, and so does "auto" unless that would take minutes.
     scale : {None, "range", "zscore"}, default=None
         How numeric columns are scaled: not at all, by their range, or by their standard deviation. The
         scaling is learned on the training rows.
@@ -95,6 +98,8 @@ class SVR(RegressorMixin, SupportVectorMachine):
     epsilon: float = 0.1
     scale_target: bool = False
 
+    _exact_rows = 80_000
+
     def _check_params(self) -> None:
         super()._check_params()
         check_finite("C", self.C)
@@ -136,7 +141,7 @@ class SVR(RegressorMixin, SupportVectorMachine):
 
     def default_grid(self, table: Table, y: np.ndarray) -> list[Params]:
         """C, epsilon and tol follow the target's spread, so that its unit does not matter."""
-        gammas, size = self._kernel_grid(table)
+        gammas, size = self._kernel_grid(table, y)
         spread = 1.0 if self.scale_target else _standard_deviation(numeric_target(y))
         fixed = {} if self.scale_target else {"epsilon": rounded(spread / 10), "tol": rounded(spread / 1000)}
         return [

@@ -27,9 +27,13 @@ from nearkin.svm._base import KernelLearner, Training, rounded
 from nearkin.svm._complexity import RIDGE_PARAMETERS
 from nearkin.svm._expansion import KernelSums
 from nearkin.svm._gram import gram_of
+from nearkin.svm._landmark_ridge import RidgeProblem, ridge_on_landmarks
+from nearkin.svm._landmarks import choose_landmarks
 from nearkin.svm._ridge_solver import solve_by_cg, solve_by_cholesky, solve_by_svd
 
 _ALPHAS = (10, 1, 0.1, 0.01)
+# With landmarks, the fitted values are exact to about this share of the residuals.
+_TOLERANCE = 1e-5
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -58,6 +62,9 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, KernelLearner):
     cache_size : float, default=2000
         The memory for the kernel matrix, in megabytes. A larger problem is solved by conjugate gradients,
         without storing the matrix.
+    landmarks : int, "auto" or None, default=None
+        The number of rows to build the model on. The time of a fit then grows only in step with the rows.
+        None gives the exact model, and so does "auto" unless that would take minutes.
     scale : {None, "range", "zscore"}, default=None
         How numeric columns are scaled: not at all, by their range, or by their standard deviation. The
         scaling is learned on the training rows.
@@ -69,9 +76,9 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, KernelLearner):
     Attributes
     ----------
     dual_coef_ : ndarray of shape (n_rows,) or (n_rows, n_targets)
-        The coefficient of each training row.
+        The coefficient of each row of `X_fit_`.
     X_fit_ : ndarray or sparse matrix
-        The training rows, unscaled.
+        The training rows, or only the landmarks, unscaled.
     kernel_ : Kernel
         The fitted kernel.
     n_features_in_ : int
@@ -94,42 +101,64 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, KernelLearner):
 
     complexity_parameters = RIDGE_PARAMETERS
     _is_centred, _swept = False, ("alpha",)
+    _exact_rows = 25_000
     _is_vector: Annotated[bool, Saved()] = field(init=False)
     # The rows of weight 0, which are kept only for `X_fit_`.
     _absent: Annotated[Table | None, Saved()] = field(init=False)
 
     def fit(self, X: Data, y: Vector, sample_weight: Vector | None = None) -> Self:
         """Fit the model. `sample_weight` multiplies a row's squared error, and 0 leaves the row out."""
-        training = self._training(X, sample_weight)
+        training = self._training(X, y, sample_weight)
         target = self._read_target(y, training)
-        kernel, _, found, weights = self._solve(training, target, [self.alpha])
-        self._is_vector = target.ndim == 1
-        self._keep(training, kernel, np.arange(len(target)), found, np.zeros(found.shape[0]), weights)
-        absent = (np.bincount(training.numbers, minlength=len(training.given)) == 0).nonzero()[0]
+        kernel, packed = self._packed_training(training, self.gamma)
+        self._landmark_count, self._is_vector = (
+            self._count_landmarks(kernel, packed, len(packed)),
+            target.ndim == 1,
+        )
+        if self._landmark_count is None:
+            places = np.arange(len(target))
+            found, weights = self._solve(kernel, packed, training.weights, target, [self.alpha])
+            absent = (np.bincount(training.numbers, minlength=len(training.given)) == 0).nonzero()[0]
+        else:
+            places, weights = choose_landmarks(self._landmark_count, np.zeros(len(target))), None
+            columns, absent = target.reshape(len(target), -1), places[:0]
+            problem = RidgeProblem(
+                training.weights[:, None], columns, _penalties(self.alpha, columns.shape[1])
+            )
+            found = _as_csr(
+                ridge_on_landmarks(
+                    kernel, packed, places, problem, _TOLERANCE, self._budget // 4, self.n_jobs
+                ).T
+            )
+        self._keep(training, kernel, places, found, np.zeros(found.shape[0]), weights)
         self._absent = training.given.take(absent).like(self._model.rows) if len(absent) else None
         return self
 
     def _solve(
-        self, training: Training, target: np.ndarray, penalties: Sequence[ArrayLike]
-    ) -> tuple[FittedKernel, Packed, SparseMatrix, np.ndarray | None]:
+        self,
+        kernel: FittedKernel,
+        packed: Packed,
+        row_weights: np.ndarray,
+        target: np.ndarray,
+        penalties: Sequence[ArrayLike],
+    ) -> tuple[SparseMatrix, np.ndarray | None]:
         """Solve for each penalty and each column of `target`. They share the kernel matrix.
 
-        Returns the kernel, its packed rows, the coefficients, and the features' weights if those came first.
+        Returns the coefficients, and the features' weights if those came first.
         """
         columns = target.reshape(len(target), -1)
         alphas = np.hstack([_penalties(alpha, columns.shape[1]) for alpha in penalties])
-        kernel, packed = self._packed_training(training, self.gamma)
-        target, roots, weights = np.tile(columns, len(penalties)), np.sqrt(training.weights), None
+        target, roots, weights = np.tile(columns, len(penalties)), np.sqrt(row_weights), None
         gram = gram_of(kernel, packed, np.ones(len(packed)), tolerance=0)
         is_linear = isinstance(self.kernel, Linear) or self._is_named("linear")
         features = kernel.features(packed) if is_linear else None
         if features is not None and features.shape[1] <= min(len(gram), self._budget // (24 * len(gram))):
             found, weights = solve_by_svd(to_dense(features), roots, target, alphas)
         elif gram.whole_bytes <= self._budget:
-            found = solve_by_cholesky(gram.whole(self.n_jobs), roots, target, alphas)
+            found = solve_by_cholesky(gram.whole(self.n_jobs), roots, target, alphas, self.n_jobs)
         else:
             found = solve_by_cg(kernel, gram, roots, target, alphas, self._budget, self.n_jobs)
-        return kernel, packed, _as_csr(found.T), weights
+        return _as_csr(found.T), weights
 
     def predict(self, X: Data) -> np.ndarray:
         """Return the predicted value, or values, for each row of X."""
@@ -139,15 +168,17 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, KernelLearner):
 
     @property
     def dual_coef_(self) -> np.ndarray:
-        """A coefficient for each training row, in the shape of y."""
+        """A coefficient for each row of `X_fit_`, and for each target."""
         self._check_fitted()
-        coefficients = np.zeros((self._training_rows, len(self._model.intercept)))
-        coefficients[self._model.numbers] = self._model.coefficients.toarray().T
+        coefficients = self._model.coefficients.toarray().T
+        if not self._landmark_count:
+            own, coefficients = coefficients, np.zeros((self._training_rows, coefficients.shape[1]))
+            coefficients[self._model.numbers] = own
         return coefficients[:, 0] if self._is_vector else coefficients
 
     @property
     def X_fit_(self) -> Matrix:
-        """The training rows, unscaled, in the columns that the kernel reads."""
+        """The training rows or the landmarks, unscaled, in the columns that the kernel reads."""
         self._check_fitted()
         rows, numbers = self._model.rows, self._model.numbers
         if self._absent:
@@ -156,24 +187,26 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, KernelLearner):
         return self._as_matrix(rows)
 
     def default_grid(self, table: Table, y: np.ndarray) -> list[Params]:
-        gammas, size = self._kernel_grid(table)
+        gammas, size = self._kernel_grid(table, y)
         return [{"alpha": rounded(alpha * size)} | gamma for alpha in _ALPHAS for gamma in gammas]
 
     def _sweep_group(
         self, models: list[Self], training: Training, y: np.ndarray, queries: Table, method: str
     ) -> list[np.ndarray]:
         target = self._read_target(y, training)
-        kernel, packed, found, primal = self._solve(training, target, [model.alpha for model in models])
+        kernel, packed = self._packed_training(training, self.gamma)
+        found, primal = self._solve(kernel, packed, training.weights, target, [each.alpha for each in models])
         sums = KernelSums(kernel, packed, found, np.zeros(found.shape[0]), primal)
         [values] = sums(kernel.pack(queries), self.n_jobs)
         return [part.reshape(-1, *target.shape[1:]) for part in np.split(values, len(models), axis=1)]
 
     def model_size(self) -> tuple[int, str]:
-        return len(self._model.numbers), "rows"
+        return len(self._model.numbers), "landmarks" if self._landmark_count else "rows"
 
     def summary(self) -> str:
-        title = f"Kernel ridge regression: {counted(self.model_size()[0], 'row')}, alpha = {self.alpha!s}"
-        return "\n".join([title, *self._describe()])
+        count, unit = self.model_size()
+        title = f"Kernel ridge regression: {counted(count, unit[:-1])}, alpha = {self.alpha!s}"
+        return "\n".join([title, *self._describe(), *self._learned_lines()])
 
     def _after_load(self) -> None:
         super()._after_load()
@@ -181,7 +214,7 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, KernelLearner):
             raise ValueError("a model of one target has one output")
         rows, absent, count = self._model.rows, self._absent, self._training_rows
         if (
-            len(rows) + len(absent or ()) != count
+            len(rows) + len(absent or ()) != (self._landmark_count or count)
             or (np.diff(self._model.numbers, prepend=-1, append=count) <= 0).any()
             or (absent is not None and not np.array_equal(absent.positions, rows.positions))
         ):

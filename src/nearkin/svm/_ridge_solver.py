@@ -9,9 +9,10 @@ import numpy as np
 from scipy import linalg, sparse
 from scipy.sparse.linalg import LinearOperator, cg
 
-from nearkin._runtime import NearkinError, checkpoint, notify, setting
+from nearkin._runtime import NearkinError, notify, setting
 from nearkin.kernels import FittedKernel
 from nearkin.svm._base import NotConverged
+from nearkin.svm._cholesky import factorise, solve_factorised
 from nearkin.svm._expansion import KernelSums
 from nearkin.svm._gram import Gram
 
@@ -34,7 +35,7 @@ def solve_by_svd(
 
 
 def solve_by_cholesky(
-    matrix: np.ndarray, roots: np.ndarray, target: np.ndarray, alphas: np.ndarray
+    matrix: np.ndarray, roots: np.ndarray, target: np.ndarray, alphas: np.ndarray, n_jobs: int | None
 ) -> np.ndarray:
     """Overwrites `matrix`. The factor takes one triangle, so the other serves each further alpha."""
     if (roots != 1).any():
@@ -44,8 +45,8 @@ def solve_by_cholesky(
     for turn, alpha in enumerate(np.unique(alphas)):
         chosen = alphas == alpha
         _reset(matrix, diagonal + alpha, bool(turn))
-        if _cholesky(matrix):
-            found[:, chosen] = linalg.cho_solve((matrix.T, False), wanted[:, chosen], check_finite=False)
+        if factorise(matrix, n_jobs):
+            found[:, chosen] = solve_factorised(matrix, wanted[:, chosen])
         else:
             notify(
                 f"the kernel matrix is not definite at {setting('alpha', float(alpha))}; used least squares"
@@ -62,25 +63,6 @@ def _reset(matrix: np.ndarray, diagonal: np.ndarray, mirrors: bool) -> None:
         matrix[panel, :first] = matrix[:first, panel].T
         matrix[panel, panel] = np.triu(matrix[panel, panel]) + np.triu(matrix[panel, panel], 1).T
     np.fill_diagonal(matrix, diagonal)
-
-
-def _cholesky(matrix: np.ndarray) -> bool:
-    """Cholesky's factor in the lower triangle, by panels so that Ctrl-C is heard. False if there is none."""
-    for first in range(0, len(matrix), _PANEL):
-        panel = slice(first, first + _PANEL)
-        done = matrix[panel, :first]
-        corner, failed = linalg.lapack.dpotrf(
-            matrix[panel, panel] - done @ done.T if first else matrix[panel, panel], lower=True
-        )
-        if failed or corner.diagonal().min() ** 2 <= 1e-15 * matrix[panel, panel].diagonal().max():
-            return False
-        np.copyto(matrix[panel, panel], corner, where=np.tri(len(corner), dtype=bool))
-        for start in range(first + _PANEL, len(matrix), _PANEL):
-            checkpoint()
-            rows = matrix[start : start + _PANEL]
-            rest = rows[:, panel] - rows[:, :first] @ done.T
-            rows[:, panel] = linalg.solve_triangular(corner, rest.T, lower=True, check_finite=False).T
-    return True
 
 
 def solve_by_cg(

@@ -7,7 +7,7 @@ from nearkin._runtime import lazy_exports
 if TYPE_CHECKING:
     from nearkin.trees._base import DecisionTree, nodes_of
     from nearkin.trees._classifier import DecisionTreeClassifier
-    from nearkin.trees._column_shares import explained_parts, importance_lines
+    from nearkin.trees._column_shares import explained_parts
     from nearkin.trees._conditions import (
         ABOVE,
         AMONG,
