@@ -72,6 +72,10 @@ def test_it_is_the_model_without_those_rows(learner, seed, form, lost_class):
     learner = clone(learner).set_params(
         **{name: 0 for name in learner.get_params() if name == "random_state"}
     )
+    if isinstance(
+        learner, nk.SVC
+    ):  # without a class the solver takes another path, so it must go all the way
+        learner.set_params(tol=1e-9)
     y, kept = (
         codes if is_classifier(learner) else codes + np.sin(np.arange(len(codes))),
         np.flatnonzero(weights),

@@ -25,6 +25,8 @@ class Entry:
     needs_flat_columns: bool = True
     # `compare` includes it unless told which learners to try.
     is_compared: bool = True
+    # It reads only some columns of wide sparse rows, so `compare` leaves it out there.
+    needs_few_sparse_columns: bool = False
 
     def import_class(self) -> "type[Learner]":
         return getattr(import_module(f"nearkin.{self.package}"), self.class_name)
@@ -48,7 +50,7 @@ CATALOGUE = {
         "bayes": Entry("bayes", "NaiveBayes"),
         "logistic": Entry("linear", "LogisticRegression", {"scale": "zscore"}),
         "svm": Entry("svm", "SVC", _SCALED_SVM, needs_flat_columns=False),
-        "kernel": Entry("svm", "LearnedKernelClassifier"),
+        "kernel": Entry("svm", "LearnedKernelClassifier", needs_few_sparse_columns=True),
         "boosting": Entry("boosting", "BoostedTreesClassifier"),
         "version-space": Entry("concepts", "VersionSpace", is_compared=False),
     },
@@ -61,7 +63,7 @@ CATALOGUE = {
         "ridge": Entry("linear", "Ridge", {"scale": "zscore"}),
         "lasso": Entry("linear", "Lasso", {"scale": "zscore"}),
         "svm": Entry("svm", "SVR", _SCALED_SVM | {"scale_target": True}, needs_flat_columns=False),
-        "kernel": Entry("svm", "LearnedKernelRegressor"),
+        "kernel": Entry("svm", "LearnedKernelRegressor", needs_few_sparse_columns=True),
         "boosting": Entry("boosting", "BoostedTreesRegressor"),
     },
 }

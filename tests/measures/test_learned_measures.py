@@ -10,6 +10,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import sparse
+from scipy.special import pseudo_huber
 
 import nearkin as nk
 from nearkin import distances as D
@@ -77,7 +78,7 @@ def test_the_ridge_loss_is_that_of_refitting_without_each_row():
         others = np.delete(np.arange(25), row)
         system = matrix[np.ix_(others, others)] + np.diag(0.3001 / labels.weights[others])
         guess = matrix[row, others] @ np.linalg.solve(system, labels.values[others, 0])
-        wanted += labels.weights[row] * (guess - labels.values[row, 0]) ** 2
+        wanted += labels.weights[row] * 2 * pseudo_huber(0.3, guess - labels.values[row, 0])
     assert LeaveOneOutRidge().gradients(distances, labels, np.log([0.3]))[0] == pytest.approx(wanted)
 
 
@@ -174,12 +175,18 @@ def test_learners_see_through_noise_and_keep_the_measure(learner, tmp_path):
 
 @pytest.mark.parametrize("measure", MEASURES)
 @pytest.mark.parametrize("wild", [1e12, -1e300])
-def test_one_extreme_value_changes_little(measure, wild):
-    X = noisy(300, 6)[0]
-    y = X[:, 0] + X[:, 1]
-    clean = measure().fit(X, y).pairwise(X[10:])
-    X[7, 0] = X[8, 4] = y[9] = wild
-    assert np.corrcoef(measure().fit(X, y).pairwise(X[10:]).ravel(), clean.ravel())[0, 1] > 0.95
+def test_an_extreme_value_does_not_throw_it(measure, wild):
+    X = noisy(800, 7)[0]
+    X, y = X[:, :6], X[:, 0] + X[:, 1] + 0.3 * X[:, 6]
+
+    def error_of_neighbours(X_fit, y_fit):
+        values = measure().fit(X_fit, y_fit).pairwise(X[300:], X[10:300])
+        nearest = np.argsort(values if measure is D.Learned else -values, axis=1)[:, :7]
+        return np.std(y[10:300][nearest].mean(axis=1) - y[300:])
+
+    spoilt, wrong = X[:300].copy(), y[:300].copy()
+    spoilt[7, 0] = spoilt[8, 4] = wrong[9] = wild
+    assert error_of_neighbours(spoilt, wrong) < 1.1 * error_of_neighbours(X[:300], y[:300])
 
 
 @pytest.mark.parametrize("measure", MEASURES)

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from nearkin.measures._columns import (
         PerColumn,
         for_the_rest,
+        has_many_sparse_columns,
         is_wide,
         per_column,
         refuse_categories,

@@ -12,6 +12,7 @@ from nearkin.data import MAX_NARROW_WIDTH, Matrix, SparseMatrix, Table
 # One number for all columns, a list with one for each, or a mapping from some columns to numbers.
 PerColumn = float | Sequence[float] | np.ndarray | Mapping | None
 
+FEW_SPARSE_COLUMNS = 256
 _MOST_DENSIFIED_CELLS = 1 << 25
 
 
@@ -20,12 +21,19 @@ def stays_sparse(table: Table) -> bool:
     if not table.is_sparse or table.is_compact:
         return table.is_sparse
     rows, width = table.values.shape
-    return rows * width > _MOST_DENSIFIED_CELLS or (width > 256 and table.values.nnz < 0.05 * rows * width)
+    return rows * width > _MOST_DENSIFIED_CELLS or (
+        width > FEW_SPARSE_COLUMNS and table.values.nnz < 0.05 * rows * width
+    )
 
 
 def is_wide(table: Table) -> bool:
     """Whether even a measure that only works on dense rows should make just a few dense at a time."""
     return table.is_compact or (stays_sparse(table) and table.width > MAX_NARROW_WIDTH)
+
+
+def has_many_sparse_columns(table: Table) -> bool:
+    """Whether a learned measure reads only some of them."""
+    return (table.is_sparse or table.is_compact) and len(table.flat) > FEW_SPARSE_COLUMNS
 
 
 def with_rest_appended(matrix: Matrix, rest: SparseMatrix | None) -> SparseMatrix:

@@ -14,14 +14,15 @@ import numpy as np
 
 from nearkin._runtime import batches, counted, notify
 from nearkin.data import RowIndex, Saved, Schema, Table, importance_lines
+from nearkin.measures._columns import FEW_SPARSE_COLUMNS, has_many_sparse_columns
 
 _CLIP = 3.0
-_INNER_SEGMENTS = 6
+# Segments multiply the work, so a table with more columns of numbers than this has none.
+_INNER_SEGMENTS, _MOST_SEGMENTED_COLUMNS = 6, 200
 # The segments start halfway between the values' own spacing and that of their ranks.
 _RANK_SHARE = 0.5
 # A column with more categories than the first number gets axes only for as many as the second.
 _FEW_CATEGORIES, _FREQUENT_CATEGORIES = 32, 12
-_MOST_SPARSE_COLUMNS = 256
 _CELLS_AT_ONCE = 1 << 20
 # Stands for a gap among values that are compared for equality. No cell holds infinity.
 _GAP = -np.inf
@@ -71,7 +72,7 @@ class LearnedMap:
     numbers: Annotated[np.ndarray, Saved(dtype=np.int64, shape=("numbers",), low=0, below="read")]
     centres: Annotated[np.ndarray, Saved(shape=("numbers",), finite=True)]
     spreads: Annotated[np.ndarray, Saved(shape=("numbers",), finite=True, above=0)]
-    knots: Annotated[np.ndarray, Saved(shape=(_INNER_SEGMENTS + 3, "numbers"), low=-_CLIP, high=_CLIP)]
+    knots: Annotated[np.ndarray, Saved(shape=(None, "numbers"), low=-_CLIP, high=_CLIP)]
     indicated: Annotated[np.ndarray, Saved(dtype=np.int64, shape=("indicators",), low=0, below="read")]
     indicated_values: Annotated[np.ndarray, Saved(shape=("indicators",))]
     coded: Annotated[np.ndarray, Saved(dtype=np.int64, shape=(None,), low=0, below="read")]
@@ -131,7 +132,11 @@ class LearnedMap:
 
     def _after_load(self) -> None:
         has_factors = len(self.factors) == self.segment_count + len(self.indicated) + len(self.coded)
-        if not has_factors or (self.mixing is not None and self.mixing.shape != (self.axis_count,) * 2):
+        if (
+            len(self.knots) < 2
+            or not has_factors
+            or (self.mixing is not None and self.mixing.shape != (self.axis_count,) * 2)
+        ):
             raise ValueError("the learned factors do not fit their columns")
 
 
@@ -197,24 +202,25 @@ def equal_map(table: Table) -> LearnedMap:
 
 def _columns_to_read(table: Table) -> np.ndarray:
     """Sparse rows are mapped to dense ones, so only their fullest columns are read."""
-    if not (table.is_sparse or table.is_compact) or len(table.flat) <= _MOST_SPARSE_COLUMNS:
+    if not has_many_sparse_columns(table):
         return np.arange(len(table.flat))
     entries = np.asarray((table.values != 0).sum(axis=0)).ravel()
     notify(
-        f"the learned measure reads only the {_MOST_SPARSE_COLUMNS} fullest of "
+        f"the learned measure reads only the {FEW_SPARSE_COLUMNS} fullest of "
         f"{counted(table.width, 'sparse column')}; a linear model or the cosine distance reads them all"
     )
-    return np.sort(np.argsort(-entries, kind="stable")[:_MOST_SPARSE_COLUMNS])
+    return np.sort(np.argsort(-entries, kind="stable")[:FEW_SPARSE_COLUMNS])
 
 
 def _segments(scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Knots at each column's quantiles and at the clipping's bounds, and the first slopes between them."""
-    counts = (~np.isnan(scores)).sum(axis=0)
+    counts, bound = (~np.isnan(scores)).sum(axis=0), np.full((1, scores.shape[1]), _CLIP)
+    if scores.shape[1] > _MOST_SEGMENTED_COLUMNS:
+        return np.vstack([-bound, bound]), np.ones(bound.shape)
     places = np.rint(np.linspace(0, 1, _INNER_SEGMENTS + 1)[:, None] * (counts - 1)).astype(np.int64)
     inner = np.take_along_axis(np.sort(scores, axis=0), places, axis=0)
     ranks = np.array([(scores < knot).sum(axis=0) + (scores <= knot).sum(axis=0) for knot in inner])
     # Uniform ranks from 0 to 1 have a variance of 1 / 12.
     rises, lengths = np.diff(ranks / (2 * counts), axis=0) * np.sqrt(12), np.diff(inner, axis=0)
-    bound = np.full((1, scores.shape[1]), _CLIP)
     by_rank = np.vstack([0 * bound, rises / np.maximum(lengths, 1e-9), 0 * bound])
     return np.vstack([-bound, inner, bound]).clip(-_CLIP, _CLIP), 1 - _RANK_SHARE + _RANK_SHARE * by_rank

@@ -8,6 +8,9 @@ from nearkin.data import RowIndex
 from nearkin.measures._learned_map import Coordinates, centres_and_spreads, winsorised
 from nearkin.measures._target import Target
 
+# In standard deviations of the target. Without it, one wrong row could outweigh all errors on clean data.
+_HUBER_WIDTH = 0.3
+
 
 class Labels(NamedTuple):
     """Standardised targets or, for classes, centred indicators. The weights have a mean of 1."""
@@ -38,10 +41,13 @@ class Labels(NamedTuple):
         return Labels(self.values[rows], self.weights[rows], self.is_classes)
 
     def error(self, scores: np.ndarray) -> tuple[float, np.ndarray]:
-        """The summed squared error, and its gradient."""
+        """The summed error and its gradient. It is squared, but for a large error in a number only linear."""
         errors = scores - self.values
         weighted = errors * self.weights[:, None]
-        return float(np.vdot(weighted, errors)), 2 * weighted
+        if self.is_classes:
+            return float(np.vdot(weighted, errors)), 2 * weighted
+        roots = np.sqrt(1 + np.square(errors / _HUBER_WIDTH))
+        return 2 * float(np.vdot(weighted, errors / (1 + roots))), 2 * weighted / roots
 
 
 class Objective(Protocol):

@@ -8,8 +8,9 @@ from typing import TypeAlias
 import numpy as np
 
 from nearkin._runtime import NearkinError, listing
-from nearkin.catalogue import CATALOGUE, FAVOURITES
-from nearkin.data import KindOptions, Params, learn_table
+from nearkin.catalogue import CATALOGUE, FAVOURITES, Entry
+from nearkin.data import KindOptions, Params, Table, learn_table
+from nearkin.measures import has_many_sparse_columns
 from nearkin.selection import CandidateSet, Cluster, Fold, Predictor, Split, best_or_default, score_candidates
 from nearkin.workflow._experiment import Experiment, FoldResult
 from nearkin.workflow._problem import NameOrEstimator, Problem, as_estimator, task_of
@@ -26,7 +27,7 @@ def named_estimators(
     if learners is None:
         table = learn_table(problem.X, kinds, copy=True)
         problem, entries = replace(problem, X=table), CATALOGUE[problem.task].items()
-        learners = [n for n, e in entries if e.is_compared and (len(table.flat) or not e.needs_flat_columns)]
+        learners = [name for name, entry in entries if entry.is_compared and _suits(entry, table)]
     if not isinstance(learners, Mapping):
         is_one = isinstance(learners, str) or hasattr(learners, "fit")
         listed: list = [learners] if is_one else list(learners)  # type: ignore[arg-type]
@@ -42,6 +43,12 @@ def named_estimators(
     if BASELINE not in estimators:
         estimators[BASELINE] = as_estimator(BASELINE, problem.task, kinds, seed)
     return problem, estimators
+
+
+def _suits(entry: Entry, table: Table) -> bool:
+    if entry.needs_few_sparse_columns and has_many_sparse_columns(table):
+        return False
+    return len(table.flat) > 0 or not entry.needs_flat_columns
 
 
 def _result_or_reason(experiment: Experiment, n_jobs: int | None, fold: Fold) -> Sequence[FoldResult | str]:
