@@ -57,8 +57,10 @@ def landmarks_flights():
     X, X_test = (np.nan_to_num((each - means) / np.where(spreads > 0, spreads, 1)) for each in (X, X_test))
     gamma, results = 1 / (X.shape[1] * X.var()), {}
 
-    seconds, model = timed(nk.SVC(landmarks=LANDMARKS, n_jobs=THREADS).fit, X, split.y)
-    results["SVC"] = seconds, 100 * model.score(X_test, split.y_test)
+    # At its minimum for C = 1, the SVM is less accurate than the peers, which stop early. It is shown too.
+    for name, cost in (("SVC, C = 1", 1), ("SVC", 10)):
+        seconds, model = timed(nk.SVC(C=cost, landmarks=LANDMARKS, n_jobs=THREADS).fit, X, split.y)
+        results[name] = seconds, 100 * model.score(X_test, split.y_test)
     ridge = nk.KernelRidge(kernel="rbf", gamma=gamma, landmarks=LANDMARKS, n_jobs=THREADS)
     seconds, model = timed(ridge.fit, X, split.y - split.y.mean())
     results["KernelRidge"] = (

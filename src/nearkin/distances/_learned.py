@@ -79,7 +79,8 @@ class SoftNeighbors:
     This is metric learning for kernel regression (Weinberger and Tesauro 2007).
     """
 
-    first_width, least_width = 10.0, 0.0
+    first_width = 10.0
+    width_bounds: tuple[float, float] | None = None
     last_width: float | None = 1.0
 
     def first_parameters(self, labels: Labels) -> np.ndarray:

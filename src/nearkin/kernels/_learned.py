@@ -71,9 +71,11 @@ class _FittedLearned(FittedLearned[Embedded], FittedKernel[Embedded]):
         return np.ones(len(packed))
 
 
-def learn_kernel(table: Table, target: Target, seed: int) -> tuple[Learning, float]:
+def learn_kernel(
+    table: Table, target: Target, seed: int, for_landmarks: bool = False
+) -> tuple[Learning, float]:
     """What `Learned` learns, and the penalty that suits it for weights with a mean of 1."""
-    learning = learn_map(table, target, LeaveOneOutRidge(), seed)
+    learning = learn_map(table, target, LeaveOneOutRidge(for_landmarks), seed)
     return learning, _penalty(learning.parameters)
 
 
@@ -89,8 +91,13 @@ class LeaveOneOutRidge:
     logarithm of a slope, and an offset for each output.
     """
 
-    first_width, least_width = 0.5, 0.3
+    first_width = 0.5
     last_width: float | None = None
+
+    def __init__(self, for_landmarks: bool = False) -> None:
+        # A kernel that is nearly constant would suit no other learner's penalty. One that fades quickly would
+        # not reach from the landmarks to the rows between them.
+        self.width_bounds: tuple[float, float] | None = 0.3, 0.5 if for_landmarks else np.inf
 
     def first_parameters(self, labels: Labels) -> np.ndarray:
         if not labels.is_classes:

@@ -142,8 +142,10 @@ class MapProblem:
                 change = mixing_adam.step(slope, np.square(slope).mean())
                 mixing = mixing - fading * stride * _MIXING_RATE / np.sqrt(len(mixing)) * change
             state = State(vector[: len(state.logs)], mixing, vector[len(state.logs) :])
-            if self.objective.least_width and step % 4 == 3:
-                vector[0] += np.log(max(self.objective.least_width / self._width(state), 1))
+            if self.objective.width_bounds and step % 4 == 3:
+                vector[0] += np.log(
+                    np.clip(width := self._width(state), *self.objective.width_bounds) / width
+                )
         return state
 
     def _local_batches(self, state: State, rows: np.ndarray, random: np.random.Generator) -> list[np.ndarray]:

@@ -53,10 +53,10 @@ class Labels(NamedTuple):
 class Objective(Protocol):
     """The loss of a way to predict from distances. It may have `parameters` of its own, learned alongside."""
 
-    # The root mean square distance between rows to start from, the least that is allowed on the way, and
-    # any that is set at the end.
+    # The root mean square distance between rows to start from, any bounds on it along the way, and any
+    # value that it is given at the end.
     first_width: float
-    least_width: float
+    width_bounds: tuple[float, float] | None
     last_width: float | None
 
     def first_parameters(self, labels: Labels) -> np.ndarray: ...

@@ -117,7 +117,14 @@ class LearnedKernelRidge(Learner):
         )
         values, outputs = self._read_target(y, numbers)
         target = Target(values[:, None], weights / weights.mean())
-        return Examples(table, numbers, target, outputs), *learn_kernel(table, target, self._seed())
+        has_landmarks = self._count_landmarks(len(table)) is not None
+        return Examples(table, numbers, target, outputs), *learn_kernel(
+            table, target, self._seed(), has_landmarks
+        )
+
+    def _count_landmarks(self, rows: int) -> int | None:
+        usual = USUAL_LANDMARKS if rows > _MANY_ROWS else _FEWER_LANDMARKS
+        return landmark_count(self.landmarks, rows, usual if rows > _EXACT_ROWS else None)
 
     def _seed(self) -> int:
         state = 0 if self.random_state is None else self.random_state
@@ -127,8 +134,7 @@ class LearnedKernelRidge(Learner):
         table, weights = examples.table, examples.target.weights
         self.alpha_ = usual_alpha if self.alpha is None else float(self.alpha)
         folds = learning.folds if self._calibrates else []
-        usual = USUAL_LANDMARKS if len(table) > _MANY_ROWS else _FEWER_LANDMARKS
-        count = landmark_count(self.landmarks, len(table), usual if len(table) > _EXACT_ROWS else None)
+        count = self._count_landmarks(len(table))
         mean, kernel = np.average(examples.outputs, axis=0, weights=weights), _kernel_of(learning.map, table)
         if count is None:
             kept = np.arange(len(table))
@@ -201,9 +207,9 @@ class LearnedKernelRidge(Learner):
         test: Data,
         method: str = "predict",
     ) -> list[np.ndarray]:
-        """The kernel is learned once for all values of `alpha` and `landmarks`."""
+        """The kernel is learned once for all values of `alpha`."""
         answers: dict[int, np.ndarray] = {}
-        for shared, members in group_candidates(candidates, ("alpha", "landmarks")):
+        for shared, members in group_candidates(candidates, ("alpha",)):
             base = self.with_params(shared)
             learned = base._learn(train, y, weights)
             for member in members:
