@@ -21,6 +21,7 @@ from nearkin.kernels._learned import LeaveOneOutRidge
 from nearkin.measures import Labels, Target, learn_map
 from nearkin.measures._learned_map import equal_map
 from nearkin.measures._map_descent import MapProblem
+from nearkin.workflow._expressions import parse_setting
 
 MEASURES = [D.Learned, K.Learned]
 
@@ -202,6 +203,7 @@ def test_columns_and_targets_that_do_not_vary(measure):
     flat = np.c_[np.ones(30), np.full(30, np.nan)]
     assert len(np.unique(measure().fit(flat, y).pairwise(X))) == 1
     assert list(measure().fit(X, np.full(30, 0.1)).shares_.values()) == pytest.approx([0.5, 0.5], abs=0.1)
+    assert "equal weights" in str(measure().fit(X, np.full(30, 0.1)))
 
 
 def test_wide_sparse_rows_are_read_in_their_fullest_columns():
@@ -262,3 +264,9 @@ def test_tuning_tries_it_unless_a_small_table_needs_all_its_columns():
 def test_a_shuffled_target_scores_chance(learner):
     X, y = noisy(200, 60)[0], np.arange(200) % 2
     assert nk.evaluate(learner, X, y, folds=5).accuracy < 0.5 + 2.5 * 0.5 / np.sqrt(200)
+
+
+def test_a_setting_reads_the_name_as_the_kind_of_measure_that_it_needs():
+    assert parse_setting("kernel=2 * Learned().on(0) + RBF()")[1].is_psd
+    assert isinstance(parse_setting("metric=Learned()")[1], D.Learned)
+    assert parse_setting("metric=Learned().distance()")[1].is_metric

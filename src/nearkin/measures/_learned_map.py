@@ -79,6 +79,8 @@ class LearnedMap:
     factors: Annotated[np.ndarray, Saved(shape=(None,), low=0, below=1e50)]
     # Each column's part of the mean squared distance between training rows.
     shares: Annotated[np.ndarray, Saved(shape=("read",), low=0, high=1)]
+    # Whether no learned weights predicted better than equal ones.
+    is_equal: Annotated[bool, Saved()] = True
     mixing: Annotated[np.ndarray | None, Saved(shape=(None, None), above=-1e50, below=1e50)] = None
 
     @property
@@ -127,6 +129,7 @@ class LearnedMap:
     def describe(self, schema: Schema, flat: np.ndarray) -> list[str]:
         """Which of the `flat` columns count, and how much."""
         form = "a weight for each column" if self.mixing is None else "a linear map of the columns"
+        form = "equal weights, as no others did better" if self.is_equal else form
         title = f"Share of the learned distance ({form}):"
         return importance_lines(title, schema, flat[self.columns], self.shares)
 

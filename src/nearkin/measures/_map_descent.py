@@ -86,7 +86,9 @@ class MapProblem:
 
     def map_of(self, state: State, freedom: Freedom) -> LearnedMap:
         mixing = state.mixing if freedom is Freedom.MIXING else None
-        return replace(self._start, factors=self._factors(state), mixing=mixing)
+        return replace(
+            self._start, factors=self._factors(state), is_equal=freedom is Freedom.WIDTH, mixing=mixing
+        )
 
     def finished_map(self, state: State, freedom: Freedom) -> LearnedMap:
         """With the columns' shares, and the width that the objective asks for."""

@@ -30,11 +30,11 @@ def parse_setting(text: str) -> tuple[str, Any]:
     name, equals, value = text.partition("=")
     if not equals or not name.strip() or not value.strip():
         raise NearkinError(f"a setting is NAME=VALUE, as in n_neighbors=3, not {quoted(text)}")
-    return name.strip(), parse_value(value)
+    return name.strip(), parse_value(value, "kernel" in name)
 
 
-def parse_value(text: str) -> object:
-    """Read a number, a word, a list or a measure.
+def parse_value(text: str, wants_kernel: bool = False) -> object:
+    """Read a number, a word, a list or a measure. `wants_kernel` settles a name that a distance has too.
 
     >>> parse_value("Euclidean().on('age', 'height') + 0.5 * Hamming().on(2)")
     Euclidean().on('age', 'height') + 0.5 * Hamming().on(2)
@@ -51,7 +51,7 @@ def parse_value(text: str) -> object:
             return int(text) if text.lstrip("+-").isdigit() else float(text)
         with warnings.catch_warnings(action="ignore"):
             tree = ast.parse(text, mode="eval")
-        return _value(tree.body, 0)
+        return _value(tree.body, 0, wants_kernel)
     except NearkinError:
         raise
     except (SyntaxError, TypeError, ValueError, ArithmeticError, RecursionError, MemoryError) as error:
@@ -59,11 +59,11 @@ def parse_value(text: str) -> object:
         raise NearkinError(f"cannot read {quoted(text, 80)}: {reason}") from None
 
 
-def _value(node: ast.expr | None, depth: int) -> Any:
+def _value(node: ast.expr | None, depth: int, wants_kernel: bool) -> Any:
     if depth > MOST_DEPTH:
         raise ValueError(f"it is nested more than {MOST_DEPTH} levels deep")
 
-    inner = partial(_value, depth=depth + 1)
+    inner = partial(_value, depth=depth + 1, wants_kernel=wants_kernel)
     match node:
         case ast.Constant(value=str() | int() | float() | None as constant):
             return constant
@@ -80,7 +80,7 @@ def _value(node: ast.expr | None, depth: int) -> Any:
         case ast.BinOp(left=left, op=op, right=right) if isinstance(op, (*_OPERATORS, ast.Pow)):
             return _combined(inner(left), op, inner(right))
         case ast.Call(func=function, args=args, keywords=keywords) if all(key.arg for key in keywords):
-            return _callee(function, depth)(
+            return _callee(function, depth, wants_kernel)(
                 *map(inner, args), **{str(key.arg): inner(key.value) for key in keywords}
             )
     raise ValueError("use only numbers, words, lists, measures and their algebra")
@@ -98,14 +98,14 @@ def _combined(left: Any, op: ast.operator, right: Any) -> Any:
     return left**right if isinstance(left, Measure) else math.pow(left, right)
 
 
-def _callee(node: ast.expr, depth: int) -> Callable[..., object]:
+def _callee(node: ast.expr, depth: int, wants_kernel: bool) -> Callable[..., object]:
     match node:
         case ast.Name(id=name):
-            return _measure_class(name, list(_PACKAGES.values()))
+            return _measure_class(name, sorted(_PACKAGES.values(), reverse=wants_kernel))
         case ast.Attribute(value=ast.Name(id=package), attr=name) if package in _PACKAGES:
             return _measure_class(name, [_PACKAGES[package]])
         case ast.Attribute(value=owner, attr=method):
-            measure = _value(owner, depth + 1)
+            measure = _value(owner, depth + 1, wants_kernel or method != "on")
             if not isinstance(measure, Measure):
                 raise ValueError(f"{quoted(measure)} is not a measure, which has brackets: RBF()")
             if method not in _METHODS or not hasattr(measure, method):
