@@ -18,7 +18,7 @@ from nearkin import kernels as K
 from nearkin.data import learn_table
 from nearkin.distances._learned import SoftNeighbors
 from nearkin.kernels._learned import LeaveOneOutRidge
-from nearkin.measures import Labels, Target, learn_map
+from nearkin.measures import Labels, Target, learn_map, truncated_weights
 from nearkin.measures._learned_map import equal_map
 from nearkin.measures._map_descent import MapProblem
 from nearkin.workflow._expressions import parse_setting
@@ -270,3 +270,13 @@ def test_a_setting_reads_the_name_as_the_kind_of_measure_that_it_needs():
     assert parse_setting("kernel=2 * Learned().on(0) + RBF()")[1].is_psd
     assert isinstance(parse_setting("metric=Learned()")[1], D.Learned)
     assert parse_setting("metric=Learned().distance()")[1].is_metric
+
+
+@settings(max_examples=40)
+@given(st.integers(1, 400), st.floats(0, 8))
+def test_truncated_weights_keep_their_ratios_up_to_the_limit(count, spread):
+    given_weights = np.random.default_rng(count).lognormal(0, spread, count)
+    weights, most = truncated_weights(given_weights), max(count**0.5, 10)
+    unit = weights.min() / given_weights.min()
+    assert weights.mean() == pytest.approx(1)
+    assert weights == pytest.approx(np.minimum(unit * given_weights, most))

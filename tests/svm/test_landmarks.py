@@ -195,6 +195,7 @@ def test_the_named_svm_turns_to_landmarks_on_many_rows_and_says_so(monkeypatch):
     [
         *(({"landmarks": bad}, "landmarks must be None, 'auto' or a whole") for bad in (0, 2.5, True, "all")),
         ({"landmarks": 5, "C": np.inf}, "hard margin needs the exact model"),
+        ({"landmarks": 5, "class_weight": {True: 1e300}}, "a huge C or row weight"),
         ({"landmarks": 20_001}, "at most 20,000"),
     ],
 )

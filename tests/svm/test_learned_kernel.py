@@ -96,3 +96,37 @@ def test_a_sweep_equals_refits():
         assert np.array_equal(
             found, learner.with_params(candidate).fit(X[:100], LABELS[:100]).predict_proba(X[100:200])
         )
+
+
+@pytest.mark.parametrize("late_rows", [60, 150, 200, 300])
+def test_a_class_that_only_the_latest_rows_have_is_learned(late_rows):
+    classes = np.append(np.arange(1000 - late_rows) % 2, np.full(late_rows, 2))
+    rows = X[:1000, :3] + 6 * np.eye(3)[classes]
+    model = nk.train("kernel", rows, classes, time=True)
+    assert model.predict_proba(rows)[np.arange(1000), classes].mean() > 0.95
+
+
+@pytest.mark.parametrize("per_class", [1, 40])
+def test_classes_that_cannot_be_held_out_are_learned(per_class):
+    classes = np.arange(12).repeat(per_class)
+    rows = 8 * np.eye(12)[classes] + X[: len(classes), :1]
+    with nk._runtime.quietly():
+        assert np.array_equal(nk.train("kernel", rows, classes, groups=classes).predict(rows), classes)
+
+
+@pytest.mark.parametrize("weight", [1e6, 1e300])
+def test_one_heavy_row_does_not_silence_the_others(weight):
+    weights = np.append(weight, np.ones(399))
+    assert nk.LearnedKernelRegressor().fit(X[:400], VALUES[:400], weights).score(X[400:], VALUES[400:]) > 0.9
+    chances = nk.LearnedKernelClassifier().fit(X[:400], LABELS[:400], weights).predict_proba(X[400:])
+    assert np.abs(chances[:, 1] - CHANCES[400:]).mean() < 0.1
+
+
+@pytest.mark.parametrize("landmarks", [None, 80])
+@pytest.mark.parametrize("unit", [1e-200, 1e160])
+def test_the_unit_of_the_target_does_not_matter(unit, landmarks):
+    plain, scaled = (
+        nk.LearnedKernelRegressor(landmarks=landmarks).fit(X[:300], VALUES[:300] * u).predict(X) / u
+        for u in (1, unit)
+    )
+    assert scaled == pytest.approx(plain, abs=1e-4)

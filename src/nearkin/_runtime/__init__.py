@@ -43,6 +43,7 @@ if TYPE_CHECKING:
         listing,
         notify,
         option,
+        printable,
         quietly,
         quoted,
         row_label,

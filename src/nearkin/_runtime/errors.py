@@ -92,6 +92,12 @@ def row_label(index: int) -> str:
     return f"row {index + _command_line_wording.get()}"
 
 
+def printable(value: object) -> str:
+    """A user's text, quoted if it is empty or holds what a terminal would act on."""
+    text = str(value)
+    return text if text and text.isprintable() else repr(text)
+
+
 def quoted(value: object, width: int = 40) -> str:
     """A user's value, short and on one line."""
     text = str(value)

@@ -6,7 +6,7 @@ from typing import Annotated, ClassVar, Self
 import numpy as np
 from sklearn.base import ClassifierMixin
 
-from nearkin._runtime import NearkinError, counted, quoted
+from nearkin._runtime import NearkinError, counted, printable, quoted
 from nearkin.bayes._counts import count_categories, log_probabilities
 from nearkin.bayes._normal import Normals
 from nearkin.bayes._text import category_rows, count_cells, number_rows, table_lines
@@ -29,7 +29,7 @@ from nearkin.data import (
     to_dense,
     to_jsonable,
 )
-from nearkin.trees import printable, rows_text
+from nearkin.trees import rows_text
 
 _MAX_LINES = 200
 _MAX_COUNT = 1e100

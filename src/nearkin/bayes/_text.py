@@ -2,9 +2,10 @@
 
 import numpy as np
 
+from nearkin._runtime import printable
 from nearkin.bayes._counts import probabilities
 from nearkin.data import Kind
-from nearkin.trees import estimate_text, printable, value_text, weight_text
+from nearkin.trees import estimate_text, value_text, weight_text
 
 _MAX_CATEGORIES = 12
 _SECONDS_IN_DAY = 86_400

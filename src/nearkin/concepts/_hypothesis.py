@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nearkin._runtime import NearkinError, quoted
+from nearkin._runtime import NearkinError, printable, quoted
 from nearkin.concepts._boxes import LARGEST, is_free
 from nearkin.data import Kind, Schema
 
@@ -131,11 +131,6 @@ def as_hypothesis(
     return Hypothesis(
         conditions, schema, set(positions.tolist()) if is_specific and schema.is_compact else None
     )
-
-
-def printable(value: object) -> str:
-    text = str(value)
-    return text if text and text.isprintable() else repr(text)
 
 
 def _number_text(value: float, is_date: bool) -> str:

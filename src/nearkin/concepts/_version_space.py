@@ -11,12 +11,22 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from nearkin._runtime import NearkinError, counted, listing, notify, quoted, row_label, setting, unknown
+from nearkin._runtime import (
+    NearkinError,
+    counted,
+    listing,
+    notify,
+    printable,
+    quoted,
+    row_label,
+    setting,
+    unknown,
+)
 from nearkin.concepts._boxes import meets
 from nearkin.concepts._concept import ConceptSpace
 from nearkin.concepts._examples import ExampleBatch, TrainingExamples
 from nearkin.concepts._general import TooManyHypotheses
-from nearkin.concepts._hypothesis import Hypothesis, as_hypothesis, printable
+from nearkin.concepts._hypothesis import Hypothesis, as_hypothesis
 from nearkin.data import (
     ClassLabels,
     Data,

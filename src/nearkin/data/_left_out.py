@@ -72,6 +72,7 @@ def report_left_out(table: Table, used: np.ndarray) -> None:
                 advice = f"; to use it, give {use}"
             elif kind is Kind.TEXT:
                 advice = (
-                    "; nearest neighbours and SVMs can learn from one such column if you ignore the others"
+                    "; nearest neighbours and SVMs can learn from one such column if you ignore the others "
+                    "and keep their default measure"
                 )
             notify(f"left out {listing(map(schema.name, positions))}: this learner cannot use {what}{advice}")

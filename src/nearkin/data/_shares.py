@@ -2,16 +2,10 @@
 
 import numpy as np
 
-from nearkin._runtime import counted
+from nearkin._runtime import counted, printable
 from nearkin.data._schema import Schema
 
 _SHOWN_COLUMNS, _BAR_WIDTH = 15, 30
-
-
-def printable(value: object) -> str:
-    """A user's text, quoted if it is empty or holds what a terminal would act on."""
-    text = str(value)
-    return text if text and text.isprintable() else repr(text)
 
 
 def largest_first(shares: np.ndarray) -> list[int]:

@@ -105,7 +105,7 @@ if TYPE_CHECKING:
         owners_of,
         starts_of,
     )
-    from nearkin.measures._target import Target
+    from nearkin.measures._target import Target, truncated_weights
     from nearkin.measures._traits import Traits, columns_named_in
 else:
     __getattr__, __all__ = lazy_exports(__name__)

@@ -43,10 +43,10 @@ def learn_map(table: Table, target: Target, objective: Objective, seed: int) -> 
     table, labels = table.take(rows), Labels.of(target.take(rows))
     with single_threaded_blas():
         problem = MapProblem(start, table, labels, objective)
-        if len(rows) < _FEWEST_ROWS or not labels.values.any() or not len(start.factors):
+        can_learn = len(rows) >= _FEWEST_ROWS and labels.values.any() and len(start.factors)
+        if not (folds := _held_out_rows(table, labels, random) if can_learn else []):
             state = problem.first_state()
             return Learning(problem.finished_map(state, Freedom.WIDTH), state.parameters, [])
-        folds = _held_out_rows(table, labels, random)
         states, losses = _run_rounds(problem, folds, random)
         best = Freedom(int(losses.sum(axis=0).argmin()))
         chosen = [by_round[best] for by_round in states]
@@ -57,22 +57,36 @@ def learn_map(table: Table, target: Target, objective: Objective, seed: int) -> 
 
 
 def _held_out_rows(table: Table, labels: Labels, random: np.random.Generator) -> list[np.ndarray]:
-    """One set of rows, or on a small table several: the latest rows, whole groups, or a stratified sample."""
-    count = len(table)
+    """One set of rows, or on a small table several: the latest rows, whole groups, or a stratified sample.
+
+    There is none if most classes have a single row.
+    """
+    count, values = len(table), labels.values > 0 if labels.is_classes else labels.values
+    strata = values @ np.arange(1, values.shape[1] + 1)
     folds, parts = (3, 3) if count < _ROWS_FOR_ONE_FOLD else (1, max(5, count // _TESTED_ROWS))
     if table.times is not None:
         folds, fold_of = 1, (table.times <= np.quantile(table.times, 1 - 1 / parts)).astype(np.int64)
     elif table.groups is not None:
-        groups = np.unique(table.groups, return_inverse=True)[1]
-        fold_of = random.permutation(groups.max() + 1)[groups] % parts
+        firsts, groups = np.unique(table.groups, return_index=True, return_inverse=True)[1:]
+        fold_of = _stratified_parts(strata[firsts], parts, random)[groups]
     else:
-        strata = labels.values @ np.arange(1, labels.values.shape[1] + 1)
-        fold_of = np.lexsort((random.random(count), strata)).argsort() % parts
-    found = [
-        rows for fold in range(folds) if 0 < len(rows := np.flatnonzero(fold_of == fold)) <= 2 * count / 3
-    ]
-    # One period or group may hold nearly all the rows.
-    return found or _held_out_rows(replace(table, groups=None, times=None), labels, random)
+        fold_of = _stratified_parts(strata, parts, random)
+    found = []
+    for fold in range(folds):
+        is_held_out = fold_of == fold
+        # No model could predict a class that it never saw, so such rows would say nothing of the measure.
+        is_fair = np.isin(strata, strata[~is_held_out]) if labels.is_classes else True
+        rows = np.flatnonzero(is_held_out & is_fair)
+        if is_held_out.sum() / 2 < len(rows) <= 2 * count / 3:
+            found.append(rows)
+    if found or (table.groups is None and table.times is None):
+        return found
+    # One period or group holds nearly all the rows, or has classes of its own.
+    return _held_out_rows(replace(table, groups=None, times=None), labels, random)
+
+
+def _stratified_parts(strata: np.ndarray, parts: int, random: np.random.Generator) -> np.ndarray:
+    return np.lexsort((random.random(len(strata)), strata)).argsort() % parts
 
 
 def _run_rounds(

@@ -6,7 +6,7 @@ import numpy as np
 
 from nearkin.data import RowIndex
 from nearkin.measures._learned_map import Coordinates, centres_and_spreads, winsorised
-from nearkin.measures._target import Target
+from nearkin.measures._target import Target, truncated_weights
 
 # In standard deviations of the target. Without it, one wrong row could outweigh all errors on clean data.
 _HUBER_WIDTH = 0.3
@@ -21,8 +21,7 @@ class Labels(NamedTuple):
 
     @classmethod
     def of(cls, target: Target) -> "Labels":
-        weights = target.weights / target.weights.max()
-        weights /= weights.mean()
+        weights = truncated_weights(target.weights)
         if not target.is_classes:
             values = winsorised(target.values)
             centres, spreads = centres_and_spreads(values)

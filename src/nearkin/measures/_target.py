@@ -53,6 +53,20 @@ class Target:
         return np.flatnonzero(is_known.all(axis=1) & (self.weights > 0))
 
 
+def truncated_weights(weights: np.ndarray) -> np.ndarray:
+    """With a mean of 1 and none above the root of their number (Ionides 2008), though 10 is always allowed.
+
+    Otherwise, one heavy row would be all that is learned from.
+    """
+    count, most = len(weights), max(np.sqrt(len(weights)), 10)
+    weights = weights / weights.max()
+    # The limit that results if just the k heaviest rows are cut to it. The true one is the least of these.
+    cut = np.arange(np.ceil(count / most), dtype=np.int64)
+    limits = most * np.cumsum(np.sort(weights))[count - 1 - cut] / (count - most * cut)
+    weights = np.minimum(weights, limits.min())
+    return weights / weights.mean()
+
+
 def require_target(measure: object, target: Target | None) -> Target:
     if target is None or not target.values.size:
         raise NearkinError(

@@ -26,6 +26,8 @@ _SINGLE_JITTER, _DOUBLE_JITTER = 1e-6, 1e-10
 _SINGLE_ROUNDING = 2.0**-24
 # Up to this many kernel values, a pass over them is too short to be worth single precision.
 _SMALL_CELLS = 1 << 22
+# The solver squares C times a row's weight.
+_HARD_MARGIN = 1e100
 
 
 def fit_on_landmarks(
@@ -39,9 +41,10 @@ def fit_on_landmarks(
 
     Returns the solutions, without multipliers, and the landmarks' coefficients in each problem.
     """
-    if math.inf == svm.C:
+    if svm.C * float((variants[0].upper - variants[0].lower).max()) > _HARD_MARGIN:
         raise NearkinError(
-            f"a hard margin needs the exact model; with landmarks, give {setting('C', 100)} or so"
+            f"a hard margin needs the exact model, as does a huge C or row weight; with landmarks, give "
+            f"{setting('C', 100)} or so"
         )
     problems, results = variants[0], [Solutions(variants[0], 1) for _ in variants]
     coefficients = np.zeros((len(problems), len(chosen)))

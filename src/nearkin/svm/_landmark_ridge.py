@@ -52,12 +52,13 @@ def ridge_on_landmarks(
     size = int(max(2 * count, _STEPS_FOR_SAMPLE * 2 * kernel.pass_cost / count**2))
     products = np.zeros((count, count))
     kernel.add_products(products, kernel.sample(weights.mean(axis=1), size, 0))
-    weights = np.broadcast_to(weights, target.shape)
+    # The solver squares the target, which could overflow.
+    weights, units = np.broadcast_to(weights, target.shape), np.abs(target).max(axis=0, initial=1e-300)
     with single_threaded_blas():
         for alpha in np.unique(alphas):
             own, factor = alphas == alpha, kernel.factorised(products + alpha * kernel.penalty)
-            found[:, own] = _conjugate_gradients(
-                kernel, factor, weights[:, own], target[:, own], alpha, tolerance
+            found[:, own] = units[own] * _conjugate_gradients(
+                kernel, factor, weights[:, own], target[:, own] / units[own], alpha, tolerance
             )
     return found
 

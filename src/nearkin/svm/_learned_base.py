@@ -27,7 +27,15 @@ from nearkin.data import (
     to_jsonable,
 )
 from nearkin.kernels import FittedKernel, Kernel, Learned, learn_kernel
-from nearkin.measures import FitOptions, LearnedMap, Learning, Target, fit_measure, fitted_copy
+from nearkin.measures import (
+    FitOptions,
+    LearnedMap,
+    Learning,
+    Target,
+    fit_measure,
+    fitted_copy,
+    truncated_weights,
+)
 from nearkin.svm._expansion import Expansion, KernelSums
 from nearkin.svm._gram import gram_of
 from nearkin.svm._landmark_ridge import RidgeProblem, ridge_on_landmarks
@@ -111,12 +119,9 @@ class LearnedKernelRidge(Learner):
         self.__dict__.pop("schema_", None)
         table, y, weights = self._training_data(X, y, sample_weight)
         numbers = np.flatnonzero(weights)
-        table, weights = (
-            table if len(numbers) == len(table) else table.take(numbers),
-            weights[numbers] / weights.max(),
-        )
+        table = table if len(numbers) == len(table) else table.take(numbers)
         values, outputs = self._read_target(y, numbers)
-        target = Target(values[:, None], weights / weights.mean())
+        target = Target(values[:, None], truncated_weights(weights[numbers]))
         has_landmarks = self._count_landmarks(len(table)) is not None
         return Examples(table, numbers, target, outputs), *learn_kernel(
             table, target, self._seed(), has_landmarks
@@ -275,6 +280,8 @@ class LearnedKernelRidge(Learner):
             raise ValueError("the rows do not have the model's columns")
         if not isinstance(self._model.learned, dict):
             raise ValueError("the kernel has learned nothing")
+        if self._training_rows < len(self._model.numbers):
+            raise ValueError("the model keeps more rows than it was trained on")
         self._model.check()
 
 

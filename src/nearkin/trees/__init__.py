@@ -18,7 +18,6 @@ if TYPE_CHECKING:
         Rule,
         estimate_text,
         merge_conditions,
-        printable,
         rows_text,
         thresholds_between,
         value_text,

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from nearkin._runtime import counted
+from nearkin._runtime import counted, printable
 from nearkin.data import Kind, Saved, Schema, Table
 
 AT_MOST, ABOVE, AMONG, MISSING, PRESENT = OPERATORS = ("<=", ">", "in", "is missing", "is not missing")
@@ -235,12 +235,6 @@ def weight_text(weight: float) -> str:
 
 def rows_text(weight: float) -> str:
     return counted(1, "row") if weight == 1 else f"{weight_text(weight)} rows"
-
-
-def printable(value: object) -> str:
-    """A user's text, quoted if it is empty or holds what a terminal would act on."""
-    text = str(value)
-    return text if text and text.isprintable() else repr(text)
 
 
 def merge_conditions(conditions: Iterable[Condition]) -> tuple[Condition, ...]:

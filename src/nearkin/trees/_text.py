@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable
 
-from nearkin.trees._conditions import estimate_text, printable, rows_text, weight_text
+from nearkin._runtime import printable
+from nearkin.trees._conditions import estimate_text, rows_text, weight_text
 from nearkin.trees._nodes import TreeNode
 
 # Past this depth a line gives its depth as a number, or a long chain's text would grow with its square.
