@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from nearkin.data._design import MISSING_CODE, NUMBER_CODE, Design
     from nearkin.data._encoding import encode_table, learn_table
     from nearkin.data._explanation import Explanation, to_jsonable
+    from nearkin.data._folds import stratified_folds
     from nearkin.data._graph import Graph
     from nearkin.data._grouping import group_numbers, time_ranks
     from nearkin.data._inputs import Input, as_input, category_text, object_array, object_column

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from nearkin._runtime import single_threaded_blas, track
-from nearkin.data import Table
+from nearkin.data import Table, stratified_folds
 from nearkin.measures._learned_map import LearnedMap, equal_map
 from nearkin.measures._map_descent import Freedom, MapProblem, State
 from nearkin.measures._objective import Labels, Objective
@@ -44,7 +44,8 @@ def learn_map(table: Table, target: Target, objective: Objective, seed: int) -> 
     with single_threaded_blas():
         problem = MapProblem(start, table, labels, objective)
         can_learn = len(rows) >= _FEWEST_ROWS and labels.values.any() and len(start.factors)
-        if not (folds := _held_out_rows(table, labels, random) if can_learn else []):
+        folds = _held_out_rows(table, labels, random) if can_learn else []
+        if not folds:
             state = problem.first_state()
             return Learning(problem.finished_map(state, Freedom.WIDTH), state.parameters, [])
         states, losses = _run_rounds(problem, folds, random)
@@ -61,16 +62,16 @@ def _held_out_rows(table: Table, labels: Labels, random: np.random.Generator) ->
 
     There is none if most classes have a single row.
     """
-    count, values = len(table), labels.values > 0 if labels.is_classes else labels.values
-    strata = values @ np.arange(1, values.shape[1] + 1)
+    values = labels.values > 0 if labels.is_classes else labels.values
+    count, strata = len(table), values @ np.arange(1, values.shape[1] + 1)
     folds, parts = (3, 3) if count < _ROWS_FOR_ONE_FOLD else (1, max(5, count // _TESTED_ROWS))
     if table.times is not None:
         folds, fold_of = 1, (table.times <= np.quantile(table.times, 1 - 1 / parts)).astype(np.int64)
     elif table.groups is not None:
         firsts, groups = np.unique(table.groups, return_index=True, return_inverse=True)[1:]
-        fold_of = _stratified_parts(strata[firsts], parts, random)[groups]
+        fold_of = stratified_folds(strata[firsts], parts, random)[groups]
     else:
-        fold_of = _stratified_parts(strata, parts, random)
+        fold_of = stratified_folds(strata, parts, random)
     found = []
     for fold in range(folds):
         is_held_out = fold_of == fold
@@ -83,10 +84,6 @@ def _held_out_rows(table: Table, labels: Labels, random: np.random.Generator) ->
         return found
     # One period or group holds nearly all the rows, or has classes of its own.
     return _held_out_rows(replace(table, groups=None, times=None), labels, random)
-
-
-def _stratified_parts(strata: np.ndarray, parts: int, random: np.random.Generator) -> np.ndarray:
-    return np.lexsort((random.random(len(strata)), strata)).argsort() % parts
 
 
 def _run_rounds(

@@ -27,12 +27,13 @@ from nearkin.data import (
     checked_target,
     encode_classes,
     require_two_classes,
+    stratified_folds,
 )
 from nearkin.kernels import squared_norms
 from nearkin.svm._base import Training, rounded
 from nearkin.svm._explain import explain_output
 from nearkin.svm._machine import COSTS, SupportVectorMachine
-from nearkin.svm._probability import FOLDS, agreeing_with, couple, fit_slopes, stratified_folds
+from nearkin.svm._probability import FOLDS, agreeing_with, couple, fit_slopes
 from nearkin.svm._problems import Problems, Solutions
 
 _MAX_CLASSES_IN_PAIRS = 1000
@@ -216,9 +217,8 @@ class SVC(ClassifierMixin, SupportVectorMachine):
         problems = Problems.of_classes(target, len(self.classes_), weights, self.multiclass)
         if not (calibrates and self._wants_probabilities):
             return [problems]
-        folds = stratified_folds(
-            target, check_random_state(0 if self.random_state is None else self.random_state)
-        )
+        random = check_random_state(0 if self.random_state is None else self.random_state)
+        folds = stratified_folds(target, FOLDS, random)
         return [problems, *(problems.without(folds[problems.rows] == fold) for fold in range(FOLDS))]
 
     def _class_weights(self, codes: np.ndarray) -> np.ndarray:

@@ -43,7 +43,7 @@ def fit_on_landmarks(
     """
     if svm.C * float((variants[0].upper - variants[0].lower).max()) > _HARD_MARGIN:
         raise NearkinError(
-            f"a hard margin needs the exact model, as does a huge C or row weight; with landmarks, give "
+            "a hard margin needs the exact model, as does a huge C or row weight; with landmarks, give "
             f"{setting('C', 100)} or so"
         )
     problems, results = variants[0], [Solutions(variants[0], 1) for _ in variants]

@@ -299,5 +299,5 @@ def _is_apart(table: Table, held_out: np.ndarray) -> np.ndarray:
         is_fair = ~np.isin(table.groups, table.groups[held_out])
     else:
         return is_apart
-    # With too few periods or groups, the rows were held out at random.
+    # Where no period or group could be held out, the rows were drawn at random.
     return is_fair if 2 * is_fair.sum() >= is_apart.sum() else is_apart

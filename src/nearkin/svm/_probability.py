@@ -11,13 +11,6 @@ _MIN_SLOPE, _MAX_SLOPE = 1e-3, 1e6
 _LEAD = 1e-9
 
 
-def stratified_folds(codes: np.ndarray, random: np.random.RandomState) -> np.ndarray:
-    """A fold for each row, with each class spread evenly."""
-    folds = np.empty(len(codes), dtype=np.int64)
-    folds[np.lexsort((random.random_sample(len(codes)), codes))] = np.arange(len(codes)) % FOLDS
-    return folds
-
-
 def fit_slopes(problems: Problems, held_out: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """For each problem, the a > 0 that makes sigmoid(a f) fit held-out decision values best.
 
