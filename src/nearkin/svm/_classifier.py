@@ -2,11 +2,9 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import lru_cache
 from typing import Annotated, Any
 
 import numpy as np
-from scipy import sparse
 from scipy.special import expit
 from sklearn.base import ClassifierMixin
 from sklearn.utils import check_random_state
@@ -20,7 +18,6 @@ from nearkin.data import (
     Explanation,
     Params,
     Saved,
-    SparseMatrix,
     Table,
     Vector,
     check_choice,
@@ -35,40 +32,15 @@ from nearkin.svm._explain import explain_output
 from nearkin.svm._machine import COSTS, SupportVectorMachine
 from nearkin.svm._probability import FOLDS, agreeing_with, couple, fit_slopes
 from nearkin.svm._problems import Problems, Solutions
+from nearkin.svm._voting import count_votes, pair_sides
 
 _MAX_CLASSES_IN_PAIRS = 1000
-# Up to this many, a dense product counts the votes sooner than a sparse one can start.
-_FEW_CLASSES = 8
 
 
 def _has_probabilities(model: "SVC") -> bool:
     if not model._wants_probabilities:
         raise AttributeError(f"probabilities need a model fitted with {setting('probability', True)}")
     return True
-
-
-@lru_cache(maxsize=4)
-def _pair_sides(count: int) -> SparseMatrix:
-    """A matrix of classes by pairs, with 1 for a pair's first class and -1 for its second."""
-    first, second = np.triu_indices(count, 1)
-    places = np.concatenate([first, second]), np.tile(np.arange(len(first)), 2)
-    return sparse.csr_matrix((np.repeat([1.0, -1.0], len(first)), places))
-
-
-@lru_cache(maxsize=4)
-def _few_pair_sides(count: int) -> np.ndarray:
-    return _pair_sides(count).toarray()
-
-
-def _votes(values: np.ndarray, count: int, with_confidence: bool) -> np.ndarray:
-    """From the pairs of `count` classes. Confidence adds under a third, so it decides only between equals."""
-    sides = _few_pair_sides(count) if count <= _FEW_CLASSES else _pair_sides(count)
-    # Class k is the second of k pairs, and wins those that the first does not.
-    votes = (sides @ (values.T > 0)).T + np.arange(count)
-    if with_confidence:
-        confidence = (sides @ values.T).T
-        votes += confidence / (3 * (np.abs(confidence) + 1))
-    return votes
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -293,13 +265,13 @@ class SVC(ClassifierMixin, SupportVectorMachine):
         if len(self.classes_) == 2:
             return values[:, 0]
         by_class = self._in_pairs and self.decision_function_shape == "ovr"
-        return _votes(values, len(self.classes_), True) if by_class else values
+        return count_votes(values, len(self.classes_), True) if by_class else values
 
     def _winners(self, values: np.ndarray) -> np.ndarray:
         if len(self.classes_) == 2:
             return (values[:, 0] > 0).astype(np.int64)
         present, values = self._has_rows.nonzero()[0], values[:, self._live_problems]
-        scores = _votes(values, len(present), self.break_ties) if self._in_pairs else values
+        scores = count_votes(values, len(present), self.break_ties) if self._in_pairs else values
         return present[scores.argmax(axis=1)]
 
     @property
@@ -362,7 +334,7 @@ class SVC(ClassifierMixin, SupportVectorMachine):
         values = self._model.answer(query, 1)
         winner, contrast = int(self._winners(values)[0]), np.zeros(values.shape[1])
         if self._in_pairs:
-            sides = _pair_sides(len(self.classes_))
+            sides = pair_sides(len(self.classes_))
             signs = np.zeros(len(contrast))
             signs[self._live_problems] = sides[winner].toarray()[0, self._live_problems]
             pair = np.where(signs != 0, signs * values[0], np.inf).argmin()
