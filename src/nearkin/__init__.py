@@ -45,6 +45,7 @@ if TYPE_CHECKING:
     from nearkin.report import plot as plot
     from nearkin.report import show_progress as show_progress
     from nearkin.rules import RuleClassifier as RuleClassifier
+    from nearkin.selection import Blend as Blend
     from nearkin.selection import CostSensitive as CostSensitive
     from nearkin.selection import FeatureSelector as FeatureSelector
     from nearkin.selection import GridSearchCV as GridSearchCV

@@ -6,6 +6,7 @@ Classes are named as text and imported on demand, so a command loads only the fa
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import partial
 from typing import TYPE_CHECKING
 
 from nearkin._runtime import NearkinError, import_module, listing, unknown
@@ -27,52 +28,67 @@ class Entry:
     is_compared: bool = True
     # It reads only some columns of wide sparse rows, so `compare` leaves it out there.
     needs_few_sparse_columns: bool = False
+    # A comparison runs the learners in this order, cheapest first.
+    turn: int = 9
+    # Its time grows about as this power of the rows.
+    growth: float = 1.1
+    # Up to this `model_size`, a person can read the printed model.
+    readable_size: int = 0
 
     def import_class(self) -> "type[Learner]":
         return getattr(import_module(f"nearkin.{self.package}"), self.class_name)
 
 
-_LIKE_C45: dict[str, object] = {
+_RAW: dict[str, object] = {"preprocess": True}
+_SCALED = _RAW | {"scale": "zscore"}
+_LIKE_C45 = _RAW | {
     "criterion": "gain_ratio",
     "categorical_split": "multiway",
     "min_samples_leaf": 2,
     "pruning": "pessimistic",
 }
-_SCALED_SVM: dict[str, object] = {"scale": "zscore", "landmarks": "auto"}
+_PRUNED = _RAW | {"min_samples_leaf": 4, "pruning": "validation"}
+_SVM = _SCALED | {"landmarks": "auto"}
+
+_baseline = partial(Entry, "baseline", needs_flat_columns=False, turn=0)
+_linear = partial(Entry, "linear", turn=1, readable_size=300)
+_tree = partial(Entry, "trees", turn=2, readable_size=100)
+_boosting = partial(Entry, "boosting", params=_RAW, turn=4)
+_forest = partial(Entry, "forests", params=_RAW, turn=5)
+_kernel = partial(Entry, "svm", params=_RAW, needs_few_sparse_columns=True, turn=6, growth=1.0)
+_knn = partial(Entry, "neighbors", params=_RAW | {"scale": "range"}, needs_flat_columns=False, turn=7)
+_svm = partial(Entry, "svm", needs_flat_columns=False, turn=8, growth=1.7)
 
 CATALOGUE = {
     "classification": {
-        "baseline": Entry("baseline", "BaselineClassifier", needs_flat_columns=False),
-        "knn": Entry("neighbors", "KNeighborsClassifier", {"scale": "range"}, needs_flat_columns=False),
-        "tree": Entry("trees", "DecisionTreeClassifier", _LIKE_C45),
-        "rules": Entry("rules", "RuleClassifier"),
-        "forest": Entry("forests", "RandomForestClassifier"),
-        "bayes": Entry("bayes", "NaiveBayes"),
-        "logistic": Entry("linear", "LogisticRegression", {"scale": "zscore"}),
-        "svm": Entry("svm", "SVC", _SCALED_SVM, needs_flat_columns=False),
-        "kernel": Entry("svm", "LearnedKernelClassifier", needs_few_sparse_columns=True),
-        "boosting": Entry("boosting", "BoostedTreesClassifier"),
+        "baseline": _baseline("BaselineClassifier"),
+        "knn": _knn("KNeighborsClassifier"),
+        "tree": _tree("DecisionTreeClassifier", _LIKE_C45),
+        "rules": Entry("rules", "RuleClassifier", _RAW, turn=3, readable_size=50),
+        "forest": _forest("RandomForestClassifier"),
+        "bayes": Entry("bayes", "NaiveBayes", _RAW, turn=1),
+        "logistic": _linear("LogisticRegression", _SCALED),
+        "svm": _svm("SVC", _SVM),
+        "kernel": _kernel("LearnedKernelClassifier"),
+        "boosting": _boosting("BoostedTreesClassifier"),
         "version-space": Entry("concepts", "VersionSpace", is_compared=False),
     },
     "regression": {
-        "baseline": Entry("baseline", "BaselineRegressor", needs_flat_columns=False),
-        "knn": Entry("neighbors", "KNeighborsRegressor", {"scale": "range"}, needs_flat_columns=False),
-        "tree": Entry("trees", "DecisionTreeRegressor", {"min_samples_leaf": 4, "pruning": "validation"}),
-        "forest": Entry("forests", "RandomForestRegressor"),
-        "linear": Entry("linear", "LinearRegression"),
-        "ridge": Entry("linear", "Ridge", {"scale": "zscore"}),
-        "lasso": Entry("linear", "Lasso", {"scale": "zscore"}),
-        "svm": Entry("svm", "SVR", _SCALED_SVM | {"scale_target": True}, needs_flat_columns=False),
-        "kernel": Entry("svm", "LearnedKernelRegressor", needs_few_sparse_columns=True),
-        "boosting": Entry("boosting", "BoostedTreesRegressor"),
+        "baseline": _baseline("BaselineRegressor"),
+        "knn": _knn("KNeighborsRegressor"),
+        "tree": _tree("DecisionTreeRegressor", _PRUNED),
+        "forest": _forest("RandomForestRegressor"),
+        "linear": _linear("LinearRegression", _RAW),
+        "ridge": _linear("Ridge", _SCALED),
+        "lasso": _linear("Lasso", _SCALED),
+        "svm": _svm("SVR", _SVM | {"scale_target": True}),
+        "kernel": _kernel("LearnedKernelRegressor"),
+        "boosting": _boosting("BoostedTreesRegressor"),
     },
 }
 
 NAMES = list(dict.fromkeys(name for entries in CATALOGUE.values() for name in entries))
 BY_CLASS_NAME = {entry.class_name: entry for entries in CATALOGUE.values() for entry in entries.values()}
-
-# Strong on most data, so it wins a comparison unless another is clearly ahead.
-FAVOURITES = {"classification": "svm", "regression": "ridge"}
 
 
 def packages_of(learners: Iterable[object] | None) -> list[str]:
@@ -108,7 +124,8 @@ def learner(name: str, task: str = "classification", **params: object) -> "Learn
     task : {"classification", "regression"}, default="classification"
         What the estimator is to predict.
     **params
-        Parameters to set, on top of those that the name stands for.
+        Parameters to set, on top of those that the name stands for. For regression, `log_target=True` makes
+        the learner fit the logarithm of the target, and `smearing` is then a factor on its predictions.
 
     Returns
     -------
@@ -118,13 +135,20 @@ def learner(name: str, task: str = "classification", **params: object) -> "Learn
     Examples
     --------
     >>> learner("knn", n_neighbors=3)
-    KNeighborsClassifier(n_neighbors=3, scale='range')
+    KNeighborsClassifier(n_neighbors=3, preprocess=True, scale='range')
     """
     entry = _find_entry(name, task)
     estimator = entry.import_class()(**entry.params)
+    logs = {
+        key: params.pop(key) for key in ("log_target", "smearing") if key in params and task == "regression"
+    }
     # Whole parameters first, so that `kernel__length_scale` finds the kernel that is given with it.
     for key in sorted(params, key=lambda key: key.count("__")):
         if key not in estimator.get_params():
             raise unknown(f"parameter of {name}:", key, estimator.get_params())
         estimator.set_params(**{key: params[key]})
+    if logs.pop("log_target", False):
+        return import_module("nearkin.selection").LogTarget(estimator, **logs)
+    if logs:
+        raise NearkinError("smearing corrects a model of the logarithm; set log_target too")
     return estimator

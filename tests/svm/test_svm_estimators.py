@@ -13,10 +13,10 @@ from sklearn.multiclass import OneVsRestClassifier
 
 import nearkin as nk
 from nearkin import kernels as K
-from nearkin.data import export_state, restore_state
+from nearkin.data import agreeing_with, export_state, restore_state
 from nearkin.data._encoding import learn_table
 from nearkin.data._learner import Learner
-from nearkin.svm._probability import agreeing_with, couple
+from nearkin.svm._probability import couple
 
 IRIS, SPECIES = load_iris(return_X_y=True)
 PATIENTS, PROGRESS = load_diabetes(return_X_y=True)

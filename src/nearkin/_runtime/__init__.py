@@ -32,6 +32,7 @@ if TYPE_CHECKING:
     from nearkin._runtime.blas import row_products
     from nearkin._runtime.cache import cache_folder
     from nearkin._runtime.compiler import jit
+    from nearkin._runtime.deadline import OutOfTime, is_overdue, time_limit
     from nearkin._runtime.errors import (
         ModelFileError,
         NearkinError,
@@ -52,7 +53,7 @@ if TYPE_CHECKING:
         worded,
     )
     from nearkin._runtime.files import PathLike, atomic_write
-    from nearkin._runtime.interrupt import exit_on_signal
+    from nearkin._runtime.interrupt import exit_on_signal, printed_on_interrupt
     from nearkin._runtime.lanes import (
         LANES,
         STEPS_PER_CALL,
@@ -72,7 +73,7 @@ if TYPE_CHECKING:
         where,
     )
     from nearkin._runtime.memory import prefetch, reshaped
-    from nearkin._runtime.progress import Advance, listening, track
+    from nearkin._runtime.progress import Advance, announce, announcing, listening, track
     from nearkin._runtime.properties import cached_property
     from nearkin._runtime.terminal import harmless, one_line
     from nearkin._runtime.threads import (

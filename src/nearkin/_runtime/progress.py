@@ -8,6 +8,7 @@ Advance = Callable[[], None]
 Listener = Callable[[str, int], AbstractContextManager[Advance]]
 
 _listener: ContextVar[Listener | None] = ContextVar("listener", default=None)
+_announcer: ContextVar[Callable[[str], None] | None] = ContextVar("announcer", default=None)
 
 
 @contextmanager
@@ -28,3 +29,18 @@ def track(label: str, steps: int) -> Iterator[Advance]:
     else:
         with listener(label, steps) as advance, listening(None):
             yield advance
+
+
+@contextmanager
+def announcing(announcer: Callable[[str], None] | None) -> Iterator[None]:
+    token = _announcer.set(announcer)
+    try:
+        yield
+    finally:
+        _announcer.reset(token)
+
+
+def announce(message: str) -> None:
+    """Tell of the work ahead, if anyone listens. Unlike a notice, it says nothing of the result."""
+    if (announcer := _announcer.get()) is not None:
+        announcer(message)

@@ -14,6 +14,7 @@ import joblib
 import scipy.linalg  # noqa: F401  (loads the BLAS that compiled code calls, so that the controller sees it)
 from threadpoolctl import LibController, ThreadpoolController
 
+from nearkin._runtime.deadline import stop_if_overdue
 from nearkin._runtime.errors import NearkinError
 from nearkin._runtime.progress import track
 from nearkin._runtime.properties import cached_property
@@ -56,6 +57,7 @@ def checkpoint() -> None:
     is_stopped = _is_stopped.get()
     if is_stopped is not None and is_stopped():
         raise _Stopped
+    stop_if_overdue()
 
 
 class _BlasLimit:

@@ -36,9 +36,12 @@ from nearkin.data import (
     to_jsonable,
 )
 from nearkin.selection import (
+    Blend,
     CostSensitive,
+    Encoded,
     FeatureSelector,
     Folds,
+    LogTarget,
     MetaLearner,
     inner_model,
     is_built_in,
@@ -46,6 +49,7 @@ from nearkin.selection import (
     is_pairwise,
     row_count,
     take_rows,
+    unwrapped,
 )
 from nearkin.svm import shapley_values, typical_row
 
@@ -55,6 +59,8 @@ def _is_plain_wrapper(model: object) -> bool:
     if not (isinstance(model, MetaLearner) and is_built_in(model) and model.__sklearn_is_fitted__()):
         return False
     inner = inner_model(model)
+    if isinstance(model, LogTarget | Encoded):
+        return False
     return not (isinstance(model, FeatureSelector) and isinstance(inner, Learner) and not is_exact(inner))
 
 
@@ -174,6 +180,9 @@ class Transfer(Learner):
         origin = source
         while isinstance(origin, Transfer):
             origin = origin._source
+        # The new rows are too few for several models, and a logarithm cannot take the source's errors.
+        while isinstance(origin := unwrapped(origin), Blend):
+            origin = origin.learners_[int(origin.weights_.argmax())]
         correction, all_rows = correction_for(origin, is_exact(source)), np.arange(len(task.y))
         learner = correction.template(origin)
         if self.trust is None and classes is not None and (task.places < 0).any():

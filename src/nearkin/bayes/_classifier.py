@@ -11,14 +11,15 @@ from nearkin.bayes._counts import count_categories, log_probabilities
 from nearkin.bayes._normal import Normals
 from nearkin.bayes._text import category_rows, count_cells, number_rows, table_lines
 from nearkin.data import (
+    FOR_SUMS,
     ClassLabels,
     ComplexityParameter,
     Data,
     Explanation,
     KindOptions,
-    Learner,
     Matrix,
     Params,
+    PreprocessingLearner,
     Saved,
     Table,
     Vector,
@@ -36,7 +37,7 @@ _MAX_COUNT = 1e100
 _GRID_ALPHAS, _GRID_FLOORS = (10.0, 1.0, 0.1), (1.0, 0.1, 0.001)
 
 
-class NaiveBayes(ClassifierMixin, Learner):
+class NaiveBayes(ClassifierMixin, PreprocessingLearner):
     """Predict the most probable class, as if the columns were independent within each class.
 
     Each class has a normal distribution for each column of numbers or dates, and counts for each column of
@@ -52,6 +53,8 @@ class NaiveBayes(ClassifierMixin, Learner):
         whose values are all alike from ruling out every other value.
     kinds : dict or None, default=None
         The kinds of the columns whose values do not show them, such as ``{"zip": "category"}``.
+    preprocess : bool, default=False
+        Whether to derive columns from text and dates, and to limit wild numbers, as the named learners do.
 
     Attributes
     ----------
@@ -88,6 +91,7 @@ class NaiveBayes(ClassifierMixin, Learner):
     _counts: Annotated[list[np.ndarray], Saved(shape=(None, "classes", None), low=0, high=_MAX_COUNT)]
 
     is_light = True
+    _form = FOR_SUMS
     complexity_parameters: ClassVar[Mapping[str, ComplexityParameter]] = {
         "variance_floor": ComplexityParameter(
             "larger", "least variance", lambda *_: log_spaced(100, 1e-4), only_if_tuned=True
@@ -98,11 +102,17 @@ class NaiveBayes(ClassifierMixin, Learner):
     }
 
     def __init__(
-        self, *, alpha: float = 1.0, variance_floor: float = 0.001, kinds: KindOptions | None = None
+        self,
+        *,
+        alpha: float = 1.0,
+        variance_floor: float = 0.001,
+        kinds: KindOptions | None = None,
+        preprocess: bool = False,
     ) -> None:
         self.alpha = alpha
         self.variance_floor = variance_floor
         self.kinds = kinds
+        self.preprocess = preprocess
 
     def _check_params(self) -> None:
         check_finite("alpha", self.alpha, 0)

@@ -142,9 +142,7 @@ class BoostedTrees(BoostingParameters):
     def feature_importances_(self) -> np.ndarray:
         """For each column of X, its share of the training loss that the splits remove."""
         self._check_fitted()
-        shares = np.zeros(self.n_features_in_)
-        shares[self.positions_] = self._gains / (self._gains.sum() or 1)
-        return shares
+        return self._input_shares(self._gains / (self._gains.sum() or 1))
 
     def explain(self, X: Data, row: int = 0) -> Explanation:
         """Explain the score of one row of X by each column's Shapley value.

@@ -55,6 +55,8 @@ class BoostedTreesClassifier(ClassifierMixin, BoostedTrees):
         it, such as ``{"price": -1}``. An array has 1, 0 or -1 for every column.
     kinds : dict or None, default=None
         The kinds of the columns whose values do not show them, such as ``{"zip": "category"}``.
+    preprocess : bool, default=False
+        Whether to derive columns from text and dates, as the named learners do.
     n_jobs : int or None, default=None
         The number of threads, or None for every core. The model does not depend on it.
     random_state : int, RandomState or None, default=None

@@ -12,10 +12,11 @@ from nearkin._runtime import NearkinError, quoted, thread_count
 from nearkin.boosting._defaults import Settings, default_settings
 from nearkin.boosting._trees import MAX_LEAVES
 from nearkin.data import (
+    FOR_TREES,
     ComplexityParameter,
     Kind,
     KindOptions,
-    Learner,
+    PreprocessingLearner,
     Table,
     check_flag,
     check_number,
@@ -54,7 +55,7 @@ def _check_between(name: str, value: Any, lowest: float, highest: float) -> None
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class BoostingParameters(Learner):
+class BoostingParameters(PreprocessingLearner):
     """Each field is an argument of the constructor, which only stores it."""
 
     n_estimators: int | str = "auto"
@@ -69,9 +70,11 @@ class BoostingParameters(Learner):
     early_stopping: bool = True
     monotonic_cst: Mapping[str | int, int] | Sequence[int] | np.ndarray | None = None
     kinds: KindOptions | None = None
+    preprocess: bool = False
     n_jobs: int | None = None
     random_state: int | np.random.RandomState | None = None
 
+    _form = FOR_TREES
     # Stopping would hide the very overfitting that the lab is to show.
     complexity_parameters: ClassVar[Mapping[str, ComplexityParameter]] = {
         "n_estimators": ComplexityParameter(
@@ -139,12 +142,12 @@ class BoostingParameters(Learner):
             return {}
         if isinstance(wanted, Mapping):
             by_position = {schema.locate(column): sign for column, sign in wanted.items()}
-        elif np.array(wanted, object).shape == (schema.width,):
+        elif np.array(wanted, object).shape == (schema.input_width,):
             by_position = dict(enumerate(wanted))
         else:
             raise NearkinError(
                 "monotonic_cst must map columns to 1 or -1, like {'price': -1}, or have one entry for each "
-                f"of the {schema.width} columns, not {quoted(wanted)}"
+                f"of the {schema.input_width} columns, not {quoted(wanted)}"
             )
         for position, sign in by_position.items():
             name = quoted(schema.name(position))

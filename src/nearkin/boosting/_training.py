@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from nearkin._runtime import checkpoint, parallel_map, thread_count, track
+from nearkin._runtime import checkpoint, is_overdue, parallel_map, thread_count, track
 from nearkin.boosting._categories import Ordering
 from nearkin.boosting._defaults import Settings
 from nearkin.boosting._ensemble import Ensemble
@@ -141,6 +141,8 @@ class _Trainer:
             for start in starts:
                 checkpoint()
                 sequence.grow(max(min(self._rounds_per_call, rounds - start), 1))
+                if is_overdue():
+                    break
                 advance()
         return [sequence]
 
@@ -168,6 +170,8 @@ class _Trainer:
                 losses = self._pooled(np.array([each.losses for each in sequences]) - least, totals)
                 if (stop := _stopping_round(losses, settings.patience)) is not None:
                     losses = losses[: stop + 1]
+                    break
+                if is_overdue():
                     break
                 advance()
         return sequences, losses

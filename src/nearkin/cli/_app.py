@@ -4,6 +4,7 @@ import atexit
 import gc
 import os
 import sys
+import time
 import warnings
 from collections.abc import Sequence
 from contextlib import suppress
@@ -14,7 +15,7 @@ import typer
 
 from nearkin._runtime import NearkinError, __version__, command_line_wording, exit_on_signal
 from nearkin.cli._options import with_option_groups
-from nearkin.cli._output import command_arguments, print_notice
+from nearkin.cli._output import command_arguments, command_start, print_notice
 
 COMMANDS = (
     *("describe", "evaluate", "compare", "train", "predict"),
@@ -91,6 +92,7 @@ def _exit_without_teardown(statuses: list[int]) -> None:
 
 def _run(arguments: list[str]) -> int:
     command_arguments.set(arguments)
+    command_start.set(time.perf_counter())
     try:
         status = _app(arguments[0])(arguments, prog_name="nearkin", standalone_mode=False)
         sys.stdout.flush()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from typing import Any
@@ -11,7 +12,7 @@ from nearkin import _runtime, data, readers, workflow
 from nearkin._runtime import NearkinError, notify, quoted, unknown
 from nearkin.catalogue import packages_of
 from nearkin.cli._options import FileOptions, LearnerOptions, TargetOptions, ValidationOptions
-from nearkin.cli._output import print_notice
+from nearkin.cli._output import command_start, print_notice
 
 _TRANSFER_SETTINGS = ("trust", "cv")
 
@@ -23,6 +24,13 @@ def compiling_for(names: list[str]) -> AbstractContextManager[None]:
     """Other processes compile what these learners lack, while this one imports and reads."""
     is_choice = not names or "best" in map(str.lower, names)
     return _runtime.compiling_ahead(packages_of(None if is_choice else names))
+
+
+def remaining(budget: float | None) -> float | None:
+    """What reading the file has left of a budget. The library refuses one that is not valid."""
+    if budget is None or not budget > 0:
+        return budget
+    return max(budget - (time.perf_counter() - command_start.get()), budget / 10)
 
 
 def parse_settings(texts: list[str] | None) -> data.Params:
@@ -87,7 +95,7 @@ class TrainingData:
         dataset = self.dataset
         if validation.time and validation.time_ordered:
             raise NearkinError("give --time COLUMN or --time-ordered, not both")
-        group, time = (name and self._feature(name) for name in (validation.group, validation.time))
+        group, moment = (name and self._feature(name) for name in (validation.group, validation.time))
         return {
             "X": dataset.rows,
             "y": dataset.y,
@@ -97,7 +105,7 @@ class TrainingData:
             "metric": validation.metric,
             "costs": validation.costs and self._costs(validation.costs),
             "groups": group,
-            "time": time or validation.time_ordered,
+            "time": moment or validation.time_ordered,
             "seed": validation.seed,
             "cluster": validation.cluster,
         }
@@ -143,7 +151,8 @@ def learner_arguments(
     if is_best and settings:
         raise NearkinError("--set needs one learner; name it in place of best")
     chosen = nk.learner(learner.learner, task, **settings) if settings else learner.learner
-    keep = list(settings)
+    # A wrapper's tuning names the learner's parameters with a prefix.
+    keep = [*settings, *(f"learner__{name}" for name in settings if settings.get("log_target"))]
     if learner.select or learner.select_by is not None:
         if is_best:
             raise NearkinError("--select needs one learner; name it in place of best")

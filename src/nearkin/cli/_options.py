@@ -9,7 +9,9 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from nearkin import report
+from nearkin._runtime import announcing
 from nearkin.catalogue import NAMES
+from nearkin.cli._output import print_notice
 
 DataArgument = Annotated[
     str,
@@ -26,6 +28,9 @@ Seed = Annotated[
 ]
 Folds = Annotated[
     str | None, Option("--folds", "-x", metavar="N", help="How many, or loo for leave-one-out. [default: 10]")
+]
+Budget = Annotated[
+    float | None, Option("--budget", metavar="SECONDS", help="Finish within this time, compiling aside.")
 ]
 
 
@@ -84,7 +89,8 @@ class ValidationOptions:
     """How the rows are split into folds, and how learners are scored on them."""
 
     metric: str | None = option(
-        "NAME", "accuracy, balanced_accuracy, kappa, f1_macro, auc, log_loss; rmse, mse, mae, r2."
+        "NAME",
+        "accuracy, balanced_accuracy, kappa, f1_macro, auc, average_precision, log_loss; rmse, mse, mae, r2.",
     )
     costs: str | None = option("FILE", "Decide by cost: a CSV matrix or Weka's cost file.", "--costs", "-m")
     group: str | None = option("COLUMN", "Rows with one value stay in one fold.")
@@ -113,7 +119,7 @@ def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:
             name: group(**{member.name: options.pop(member.name) for member in fields(group)})
             for name, group in groups.items()
         }
-        with report.show_progress():
+        with report.show_progress(), announcing(print_notice):
             command(**options, **built)
 
     run.__signature__ = Signature([p.replace(kind=Parameter.KEYWORD_ONLY) for p in parameters])  # type: ignore[attr-defined]

@@ -12,6 +12,8 @@ from nearkin._runtime import NearkinError, harmless, one_line
 
 # The arguments as they were given, for a page to quote.
 command_arguments: ContextVar[list[str]] = ContextVar("command_arguments")
+# When the command began, by `time.perf_counter`.
+command_start: ContextVar[float] = ContextVar("command_start")
 
 
 def print_notice(message: str) -> None:

@@ -6,8 +6,9 @@ from typer import Option
 
 import nearkin as nk
 from nearkin import workflow
-from nearkin.cli._arguments import TrainingData, compiling_for, fold_count, warn_of_empty_lasso
+from nearkin.cli._arguments import TrainingData, compiling_for, fold_count, remaining, warn_of_empty_lasso
 from nearkin.cli._options import (
+    Budget,
     DataArgument,
     FileOptions,
     Folds,
@@ -36,19 +37,30 @@ def compare(
         ),
     ] = None,
     folds: Folds = None,
+    budget: Budget = None,
+    nested: Annotated[
+        bool,
+        Option("--nested", help="Test the whole procedure on outer folds, which is several times slower."),
+    ] = False,
     target: TargetOptions,
     validation: ValidationOptions,
     report: Report = None,
     as_json: Json = False,
     file: FileOptions,
 ) -> None:
-    """Tune and rank the learners honestly, and say which to use."""
+    """Tune, blend and rank the learners honestly, and say which to use."""
     check_output(output, path, validation.costs)
     check_output(report, path, validation.costs, output)
     names = [*dict.fromkeys(name.strip() for text in learners or () for name in text.split(","))]
     with compiling_for(names):
         given = TrainingData.read(path, file, target, group=validation.group)
-        result = nk.compare(**given.arguments(validation), learners=names or None, folds=fold_count(folds))
+        result = nk.compare(
+            **given.arguments(validation),
+            learners=names or None,
+            folds=fold_count(folds),
+            budget=remaining(budget),
+            nested=nested,
+        )
     warn_of_empty_lasso(result.best_estimator_)
     print_answer(result.to_dict() if as_json else str(result))
     if output is not None:

@@ -11,10 +11,12 @@ from nearkin.cli._arguments import (
     TrainingData,
     compiling_for,
     learner_arguments,
+    remaining,
     transfer_arguments,
     warn_of_empty_lasso,
 )
 from nearkin.cli._options import (
+    Budget,
     DataArgument,
     FileOptions,
     Json,
@@ -36,6 +38,7 @@ def train(
     source: Annotated[
         str | None, Option("--from", metavar="MODEL", help="Adapt this saved model to the rows of DATA.")
     ] = None,
+    budget: Budget = None,
     target: TargetOptions,
     validation: ValidationOptions,
     as_json: Json = False,
@@ -53,7 +56,7 @@ def train(
         if unlabeled is not None:
             extra = workflow.read_like(unlabeled, given.dataset, given.options, labelled=False)
             arguments["unlabeled"] = extra.rows
-        model = nk.train(**arguments)
+        model = nk.train(**arguments, budget=remaining(budget))
     warn_of_empty_lasso(model)
     workflow.note_origin(model, given.dataset)
     nk.save(model, output)

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 from nearkin._runtime import lazy_exports
 
 if TYPE_CHECKING:
+    from nearkin.data._agreement import agreeing_with
     from nearkin.data._checks import check_choice, check_finite, check_flag, check_number, check_row
     from nearkin.data._class_weights import class_weights
     from nearkin.data._complexity import ComplexityParameter, log_spaced, log_spaced_integers
@@ -16,6 +17,15 @@ if TYPE_CHECKING:
         parse_iso_dates,
         report_short_years,
         two_digit_year_start,
+    )
+    from nearkin.data._deriving import (
+        FOR_DISTANCES,
+        FOR_LEARNED_DISTANCES,
+        FOR_OTHER_LIBRARIES,
+        FOR_SUMS,
+        FOR_TREES,
+        learn_bounds,
+        preprocess_training,
     )
     from nearkin.data._design import MISSING_CODE, NUMBER_CODE, Design
     from nearkin.data._encoding import encode_table, learn_table
@@ -48,6 +58,7 @@ if TYPE_CHECKING:
         report_left_out,
         require_flat_columns,
         suggest_kind_option,
+        text_positions,
     )
     from nearkin.data._numbers import (
         GAP_MARKS,
@@ -65,6 +76,7 @@ if TYPE_CHECKING:
         without_gaps,
         without_number_gaps,
     )
+    from nearkin.data._preprocessing_learner import PreprocessingLearner
     from nearkin.data._repeats import distinct_rows
     from nearkin.data._scaling import Scaling, check_scale, dominant_column
     from nearkin.data._schema import Schema
@@ -91,6 +103,7 @@ if TYPE_CHECKING:
         ravel_target,
         require_two_classes,
     )
+    from nearkin.data._telling_words import telling_words
     from nearkin.data._tree import Tree
     from nearkin.data._types import (
         Data,

@@ -23,6 +23,7 @@ from nearkin._runtime import (
     row_label,
 )
 from nearkin.data._dates import parse_dates, two_digit_year_start
+from nearkin.data._deriving import preprocess
 from nearkin.data._inputs import Input, as_input, category_text, object_array, plain_matrix
 from nearkin.data._item_text import find_set_separator
 from nearkin.data._items import as_items
@@ -132,8 +133,11 @@ def encode_table(
     """The columns at `positions` of new rows, matched by name where both sides have names.
 
     Unseen categories join the result's schema, with a warning unless the caller is `learning` them. Such
-    a caller also gets the unseen columns of a compact schema listed.
+    a caller also gets the unseen columns of a compact schema listed, and its numbers without limits.
     """
+    if (steps := schema.preprocessing) and not (isinstance(X, Table) and X.schema.preprocessing):
+        given = encode_table(X, schema.inputs, schema.input_positions(positions), owner, learning=learning)
+        return preprocess(given, replace(steps, bounds=None) if learning else steps).select(positions)
     if isinstance(X, Table):
         table = X.select(positions, schema.is_compact)
         return table.with_rest_listed() if learning else table

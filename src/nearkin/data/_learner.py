@@ -140,7 +140,7 @@ class Learner(BaseEstimator):
     def _set_columns(self, schema: Schema, positions: np.ndarray) -> None:
         """End a fit: keep the training columns, of which the model reads those at `positions`."""
         self.schema_, self.positions_ = schema, positions
-        self.n_features_in_ = schema.width
+        self.n_features_in_ = schema.input_width
         self.__dict__.pop("feature_names_in_", None)
         self.__dict__.pop("origin_", None)
         if schema.names is not None:

@@ -21,6 +21,8 @@ _ITEM_NAMES = {
     Kind.OTHER: "nested values",
 }
 _NUMBER = re.compile(r"[+-]?[0-9]+(\.[0-9]+)?")
+# A serial number, a date or a long number: its characters tell only how the rows were numbered.
+_CODE = re.compile(r"(?=.*\d)(\S{1,40}|[\d\W]+|[\d-]+T[\d:.+Z-]+)")
 
 
 def suggest_kind_option(table: Table, positions: list[int]) -> str | None:
@@ -48,6 +50,20 @@ def is_identifier(table: Table, position: int) -> bool:
     return kind is Kind.IDENTIFIER or (kind is Kind.TEXT and is_identifier_name(table.schema.name(position)))
 
 
+def text_positions(table: Table) -> list[int]:
+    """The columns of free text that are neither identifiers nor codes."""
+
+    def is_prose(cells: np.ndarray) -> bool:
+        sample = [cell for cell in cells[:: len(cells) // 500 + 1] if cell is not None]
+        return sum(not _CODE.fullmatch(cell) for cell in sample) > 0.1 * len(sample)
+
+    return [
+        position
+        for position, cells in table.items.items()
+        if table.schema.kind(position) is Kind.TEXT and not is_identifier(table, position) and is_prose(cells)
+    ]
+
+
 def require_flat_columns(table: Table, who: str, advice: str = "use nearest neighbours or an SVM") -> None:
     if len(table.flat):
         return
@@ -70,9 +86,8 @@ def report_left_out(table: Table, used: np.ndarray) -> None:
             advice = ""
             if use := suggest_kind_option(table, positions):
                 advice = f"; to use it, give {use}"
-            elif kind is Kind.TEXT:
-                advice = (
-                    "; nearest neighbours and SVMs can learn from one such column if you ignore the others "
-                    "and keep their default measure"
-                )
+            elif (
+                kind is Kind.TEXT and not schema.preprocessing and set(positions) & set(text_positions(table))
+            ):
+                advice = " as it is set up; with their default measures, the learners that go by name can"
             notify(f"left out {listing(map(schema.name, positions))}: this learner cannot use {what}{advice}")

@@ -1,12 +1,16 @@
 """The columns that a model was trained on."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import chain
 from typing import Annotated
 
+import numpy as np
+
+from nearkin._runtime import cached_property
 from nearkin.data._kinds import FLAT_KINDS, Kind, format_kind, locate_column, parse_kind
 from nearkin.data._labels import check_unicode
+from nearkin.data._preprocessing import Preprocessing
 from nearkin.data._state import Saved
 
 
@@ -28,9 +32,55 @@ class Schema:
     is_compact: Annotated[bool, Saved()] = False
     # A two-digit year is one of the hundred from this one on. None without dates, and in format 1.
     first_year: Annotated[int | None, Saved(low=1, high=9900)] = None
+    # The columns that it derives follow the user's. They count in `width`, but are not among the `names`.
+    preprocessing: Annotated[Preprocessing | None, Saved(optional=True)] = None
+
+    @property
+    def input_width(self) -> int:
+        """The number of the user's own columns."""
+        return self.width if self.preprocessing is None else self.width - len(self.preprocessing.columns)
 
     def name(self, position: int) -> str:
+        if self.preprocessing is not None and position >= self.input_width:
+            return self.derived_name(*self.preprocessing.columns[position - self.input_width][:2])
         return f"x{position}" if self.names is None else self.names[position]
+
+    def derived_name(self, source: int, label: str) -> str:
+        name = f"{self.name(source)} ({label})"
+        while name in (self.names or ()):
+            name += "*"
+        return name
+
+    def with_preprocessing(self, steps: Preprocessing) -> "Schema":
+        derived = dict(enumerate(steps.columns, self.width))
+        added = {position: each.categories for position, each in derived.items() if each.categories}
+        kinds, categories = (
+            {**self.kinds, **dict.fromkeys(added, Kind.CATEGORY)},
+            {**self.categories, **added},
+        )
+        width = self.width + len(derived)
+        return Schema(width, self.names, kinds, categories, self.layouts, False, self.first_year, steps)
+
+    @cached_property
+    def inputs(self) -> "Schema":
+        """The schema of the user's own columns."""
+        width = self.input_width
+        kinds = {position: kind for position, kind in self.kinds.items() if position < width}
+        categories = {position: each for position, each in self.categories.items() if position < width}
+        return replace(self, width=width, kinds=kinds, categories=categories, preprocessing=None)
+
+    def sources(self, positions: np.ndarray) -> np.ndarray:
+        """For each of these columns, the user's column that it is or that it is derived from."""
+        if self.preprocessing is None or not self.preprocessing.columns:
+            return positions
+        derived = [each.source for each in self.preprocessing.columns]
+        return np.append(np.arange(self.input_width), derived)[positions]
+
+    def input_positions(self, positions: np.ndarray) -> np.ndarray:
+        """The user's columns that it takes to compute these."""
+        if self.input_width == self.width:
+            return positions
+        return np.unique(self.sources(np.append(positions, np.arange(self.input_width, self.width))))
 
     def kind(self, position: int) -> Kind:
         return self.kinds.get(position, Kind.NUMBER)
@@ -40,7 +90,7 @@ class Schema:
         return format_kind(self.kind(position), self.layouts.get(position))
 
     def locate(self, column: object) -> int:
-        return locate_column(column, self.names, self.width)
+        return locate_column(column, self.names, self.input_width)
 
     def _after_load(self) -> None:
         check_unicode(chain(self.names or (), self.layouts.values(), *self.categories.values()), "name")
@@ -49,8 +99,21 @@ class Schema:
         with_categories = {position for position, kind in self.kinds.items() if kind is Kind.CATEGORY}
         if (
             with_categories != set(self.categories)
-            or (self.names is not None and not len(set(self.names)) == len(self.names) == self.width)
+            or (self.names is not None and not len(set(self.names)) == len(self.names) == self.input_width)
             or (self.is_compact and (self.names or not set(self.kinds.values()) <= set(FLAT_KINDS)))
             or not all(0 <= position < self.width for position in self.kinds)
         ):
             raise ValueError("the schema contradicts itself")
+        if (steps := self.preprocessing) is not None:
+            inputs, again = self.inputs, self.inputs.with_preprocessing(steps)
+            wanted = [
+                *((each, Kind.DATE) for each in steps.calendar),
+                *((each, Kind.TEXT) for each in steps.texts),
+            ]
+            if (
+                self.is_compact
+                or inputs.width < 1
+                or (again.kinds, again.categories) != (self.kinds, self.categories)
+                or any(inputs.kind(each.source) is not kind for each, kind in wanted)
+            ):
+                raise ValueError("the derived columns do not fit the schema")

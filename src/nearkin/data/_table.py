@@ -65,6 +65,8 @@ class Table:
     # Each row's group or rank in time, for a learner that holds rows out inside a cross-validation.
     groups: np.ndarray | None = None
     times: np.ndarray | None = None
+    # The models of text columns that the learners of a comparison share, by the rows that they were fitted on.
+    text_fits: dict[Any, Any] | None = None
 
     def __len__(self) -> int:
         return self.values.shape[0]
@@ -114,7 +116,9 @@ class Table:
         groups = None if self.groups is None else self.groups[rows]
         times = None if self.times is None else self.times[rows]
         values = self.values[rows]
-        return Table(self.schema, self.flat, values, items, (), rest, self.shared_values, groups, times)
+        return Table(
+            self.schema, self.flat, values, items, (), rest, self.shared_values, groups, times, self.text_fits
+        )
 
     def select(self, positions: Iterable[int] | np.ndarray, compact: bool = False) -> "Table":
         """Only these columns; or, if `compact`, all columns with only these listed."""

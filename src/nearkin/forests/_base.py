@@ -175,9 +175,7 @@ class Forest(MultiOutputMixin, ForestParameters):
     @property
     def feature_importances_(self) -> np.ndarray:
         """For each column of X, its mean share of the impurity that a tree's splits remove."""
-        listed, shares = self._fitted.importances(), np.zeros(self.n_features_in_)
-        shares[self.positions_] = listed
-        return shares
+        return self._input_shares(self._fitted.importances())
 
     @property
     def estimator_(self) -> DecisionTree:

@@ -133,6 +133,8 @@ class RandomForestClassifier(_ForestClassifier):
         Accepted for compatibility with scikit-learn. Monotonic constraints are not supported.
     kinds : dict or None, default=None
         The kinds of the columns whose values do not show them, such as ``{"zip": "category"}``.
+    preprocess : bool, default=False
+        Whether to derive columns from text and dates, as the named learners do.
     class_weight : dict, list of dict, "balanced", "balanced_subsample" or None, default=None
         A factor for the weight of each class's rows, with one dict for each target. "balanced" makes the
         factors inversely proportional to the classes' numbers of rows, and "balanced_subsample" to their
@@ -223,6 +225,8 @@ class ExtraTreesClassifier(_ForestClassifier):
         Accepted for compatibility with scikit-learn. Monotonic constraints are not supported.
     kinds : dict or None, default=None
         The kinds of the columns whose values do not show them, such as ``{"zip": "category"}``.
+    preprocess : bool, default=False
+        Whether to derive columns from text and dates, as the named learners do.
     class_weight : dict, list of dict, "balanced", "balanced_subsample" or None, default=None
         A factor for the weight of each class's rows, with one dict for each target. "balanced" makes the
         factors inversely proportional to the classes' numbers of rows, and "balanced_subsample" to their

@@ -9,9 +9,10 @@ from numpy.typing import ArrayLike
 
 from nearkin._runtime import NearkinError, setting
 from nearkin.data import (
+    FOR_TREES,
     ComplexityParameter,
     KindOptions,
-    Learner,
+    PreprocessingLearner,
     check_finite,
     check_flag,
     check_number,
@@ -21,7 +22,7 @@ from nearkin.trees import DecisionTree
 
 
 @dataclass(eq=False, repr=False)
-class ForestParameters(Learner):
+class ForestParameters(PreprocessingLearner):
     """The parameters of every forest. Each field is an argument of the constructor, which only stores it."""
 
     n_estimators: int = 100
@@ -44,7 +45,9 @@ class ForestParameters(Learner):
     max_samples: float | None = None
     monotonic_cst: ArrayLike | None = None
     kinds: KindOptions | None = None
+    preprocess: bool = False
 
+    _form = FOR_TREES
     _tree_class: ClassVar[type[DecisionTree]]
     _splitter: ClassVar[str] = "best"
 

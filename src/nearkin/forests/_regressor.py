@@ -88,6 +88,8 @@ class RandomForestRegressor(_ForestRegressor):
         Accepted for compatibility with scikit-learn. Monotonic constraints are not supported.
     kinds : dict or None, default=None
         The kinds of the columns whose values do not show them, such as ``{"zip": "category"}``.
+    preprocess : bool, default=False
+        Whether to derive columns from text and dates, as the named learners do.
 
     Attributes
     ----------
@@ -170,6 +172,8 @@ class ExtraTreesRegressor(_ForestRegressor):
         Accepted for compatibility with scikit-learn. Monotonic constraints are not supported.
     kinds : dict or None, default=None
         The kinds of the columns whose values do not show them, such as ``{"zip": "category"}``.
+    preprocess : bool, default=False
+        Whether to derive columns from text and dates, as the named learners do.
 
     Attributes
     ----------

@@ -10,11 +10,12 @@ import polars as pl
 
 from nearkin._runtime import NearkinError, counted, listing, quietly, thread_count
 from nearkin.data import (
+    FOR_SUMS,
     Data,
     Explanation,
     KindOptions,
-    Learner,
     Params,
+    PreprocessingLearner,
     Saved,
     Table,
     Vector,
@@ -50,7 +51,7 @@ class PreparedData:
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class LinearModel(Learner):
+class LinearModel(PreprocessingLearner):
     """A subclass reads its targets, solves for several penalties, and turns scores into answers.
 
     Here and in the subclasses, each public field is an argument of the constructor, which only stores it.
@@ -59,11 +60,13 @@ class LinearModel(Learner):
     # The parameter that sets the penalty's strength.
     _STRENGTH: ClassVar[str]
     is_light = True
+    _form = FOR_SUMS
 
     fit_intercept: bool = True
     basis: Basis | None = None
     scale: str | None = None
     kinds: KindOptions | None = None
+    preprocess: bool = False
     n_jobs: int | None = None
 
     _terms: Annotated[Terms, Saved()] = field(init=False)

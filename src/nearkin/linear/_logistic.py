@@ -54,6 +54,8 @@ class LogisticRegression(ClassifierMixin, LinearModel):
         How the columns are scaled before the penalty applies. `coef_` is still in the original units.
     kinds : dict or None, default=None
         The kinds of the columns whose values do not show them, such as ``{"zip": "category"}``.
+    preprocess : bool, default=False
+        Whether to derive columns from text and dates, and to limit wild numbers, as the named learners do.
     n_jobs : int or None, default=None
         The number of threads, or None for every core.
     C : float, default=1.0

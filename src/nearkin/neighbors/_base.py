@@ -13,10 +13,11 @@ from sklearn.utils.metaestimators import available_if
 
 from nearkin._runtime import NearkinError, counted, notify, quoted, setting, thread_count
 from nearkin.data import (
+    FOR_DISTANCES,
     Data,
     KindOptions,
-    Learner,
     Params,
+    PreprocessingLearner,
     Saved,
     SparseMatrix,
     Table,
@@ -41,6 +42,8 @@ from nearkin.neighbors._index import Neighborhoods
 from nearkin.neighbors._search import ALGORITHMS, Search
 from nearkin.neighbors._training import LabelledRows, TrainingRows
 
+_FLAT_METRICS = ("minkowski", "euclidean", "manhattan", "chebyshev", "mixed", "gower", "learned")
+
 
 def _can_grow(model: "NeighborsBase") -> bool:
     if model._is_precomputed:
@@ -52,7 +55,7 @@ unless_precomputed = available_if(_can_grow)
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class NeighborsBase(Learner):
+class NeighborsBase(PreprocessingLearner):
     """An estimator that keeps its training rows, and searches among them."""
 
     n_neighbors: int | None = 5
@@ -71,6 +74,7 @@ class NeighborsBase(Learner):
     # What a supervised distance has learned. It is current only while the model is saved or loaded.
     _learned: Annotated[Any, Saved(optional=True)] = field(init=False)
     is_light = True
+    _form = FOR_DISTANCES
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -98,6 +102,10 @@ class NeighborsBase(Learner):
         thread_count(self.n_jobs)
         if not isinstance(self.metric_params, dict | None):
             raise NearkinError(f"metric_params must be a dict or None, not {self.metric_params!r}")
+
+    @property
+    def _names_columns(self) -> bool:
+        return bool(self.metric_params) or not (isinstance(self.metric, str) and self.metric in _FLAT_METRICS)
 
     def _new_distance(self, table: Table | None = None) -> Distance:
         return as_distance(self.metric, self.p, self.metric_params, table)

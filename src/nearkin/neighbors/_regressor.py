@@ -44,6 +44,8 @@ class KNeighborsRegressor(RegressorMixin, NeighborsPredictor):
         scaling is learned on the training rows.
     kinds : dict or None, default=None
         The kinds of columns that the data does not reveal, such as `{"zip": "category"}`.
+    preprocess : bool, default=False
+        Whether to derive columns from text and dates, and to limit wild numbers, as the named learners do.
     n_jobs : int or None, default=None
         The number of threads. None uses every core.
 

@@ -52,6 +52,7 @@ class NeighborsPredictor(MultiOutputMixin, NeighborsBase):
 
     n_neighbors: int | None = field(default=5, kw_only=False)
     weights: Weighting = "uniform"
+    preprocess: bool = False
 
     complexity_parameters: ClassVar = {
         "n_neighbors": ComplexityParameter(

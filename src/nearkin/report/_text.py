@@ -72,6 +72,11 @@ def _comparison(result: workflow.Comparison) -> str:
     )
 
 
+def _standings(result: workflow.Standings) -> str:
+    heading = f"Interrupted, and nothing was saved. The ranking so far, from {result.method}:"
+    return paragraphs(heading, aligned(words.ranking_rows(result), "<>><<><"))
+
+
 def _lab(result: workflow.Lab) -> str:
     table = aligned(lab_words.curve_rows(result), ">>>><")
     return paragraphs(lab_words.heading(result), table, lab_words.answer(result))
@@ -81,6 +86,7 @@ _TEXTS: dict[str, Callable[..., str]] = {
     "description": _description,
     "evaluation": _evaluation,
     "comparison": _comparison,
+    "standings": _standings,
     "lab": _lab,
     "ratings": ratings_evaluation_text,
 }

@@ -7,7 +7,7 @@ import re
 from collections.abc import Mapping
 
 from nearkin import workflow
-from nearkin._runtime import counted
+from nearkin._runtime import counted, option, quoted, row_label
 from nearkin.data import as_text
 
 Rows = list[list[str]]
@@ -111,10 +111,28 @@ def class_rows(result: workflow.Evaluation) -> Rows:
 
 def evaluation_answer(result: workflow.Evaluation) -> str:
     estimate = with_error(result.metric, result.scores[result.metric], result.std_error)
-    return f"Expect {title(result.metric)} {estimate} on new rows (± one standard error)."
+    answer = f"Expect {title(result.metric)} {estimate} on new rows (± one standard error)."
+    return " ".join([answer, *dominant_row_lines(result)])
 
 
-def ranking_rows(result: workflow.Comparison) -> Rows:
+def dominant_row_lines(result: workflow.Evaluation | workflow.Comparison) -> list[str]:
+    if (found := result.dominant_row) is None:
+        return []
+    share = "nearly all" if found.share > 0.99 else f"{found.share:.0%}"
+    return [
+        f"But {row_label(found.row)} makes up {share} of the error: its target is {number(found.actual)}, and "
+        f"{number(found.predicted)} was predicted. The other rows have {title(result.metric)} "
+        f"{score(result.metric, found.score_without)}. Check that row."
+    ]
+
+
+def _settings_of(entry: workflow.RankedLearner) -> str:
+    if entry.size_unit == "models" and entry.learner == "blend":
+        return " + ".join(f"{weight:.0%} {name}" for name, weight in entry.params.items())
+    return settings(entry.params)
+
+
+def ranking_rows(result: workflow.Comparison | workflow.Standings) -> Rows:
     rows = [
         ["learner", title(result.metric), "std error", "against the first", "size", "seconds", "settings"]
     ]
@@ -123,27 +141,66 @@ def ranking_rows(result: workflow.Comparison) -> Rows:
         size = f"{entry.size:,.0f} {entry.size_unit}" if has_size else ""
         scores = score(result.metric, entry.score), score(result.metric, entry.std_error)
         verdict = "" if place == 0 else "within noise" if entry.within_noise else "worse"
-        rows.append([entry.learner, *scores, verdict, size, f"{entry.seconds:.1f}", settings(entry.params)])
+        verdict = f"dropped {entry.dropped}" if entry.dropped else verdict
+        rows.append([entry.learner, *scores, verdict, size, f"{entry.seconds:.1f}", _settings_of(entry)])
     return rows
+
+
+def winner_settings(result: workflow.Comparison) -> str:
+    return next((_settings_of(entry) for entry in result.ranking if entry.learner == result.winner), "")
 
 
 def comparison_answer(result: workflow.Comparison) -> list[str]:
     """Which model, how good, how sure."""
     entries, first = {entry.learner: entry for entry in result.ranking}, result.ranking[0]
-    winner, chosen = entries[result.winner], settings(entries[result.winner].params)
+    winner, chosen = entries.get(result.winner, first), winner_settings(result)
     lines = [f"Best choice: {result.winner}{f' ({chosen})' if chosen else ''}."]
     estimate = with_error(result.metric, result.score, result.std_error)
-    folds = ", ".join(f"{name} in {count}" for name, count in result.picks.items())
+    picks = ", ".join(f"{name} for {count}" for name, count in result.picks.items())
     lines.append(
-        f"Expect {title(result.metric)} {estimate} on new rows. This counts the choosing too: "
-        f"each of {counted(sum(result.picks.values()), 'fold')} chose for itself ({folds})."
+        f"Expect {title(result.metric)} {estimate} on new rows. This counts the choosing too: each of "
+        f"{counted(sum(result.picks.values()), 'set')} of test rows had its model picked without it ({picks})."
     )
+    lines += dominant_row_lines(result)
     if winner is not first and winner.within_noise:
         lines.append(f"{first.learner} heads the table, but its lead over {result.winner} is within noise.")
     elif winner is not first:
-        lines.append(
-            f"{first.learner} did better on the outer folds than tuning on all rows suggested; try it too."
-        )
+        lines.append(f"{first.learner} did better on the test rows than the choice suggested; try it too.")
     if not result.beats_baseline:
         lines.append("That is not clearly better than the baseline, which ignores the columns.")
+    elif result.readable is not None:
+        lines.append(_readable_line(result.metric, entries[result.readable], winner))
+    return lines + _rare_class_lines(result)
+
+
+def _readable_line(metric: str, readable: workflow.RankedLearner, winner: workflow.RankedLearner) -> str:
+    if readable is winner:
+        return "It is also the best model that a person can read."
+    gap = abs(readable.score - winner.score)
+    amount = f"{100 * gap:.2f} points" if metric in PERCENTAGES else score(metric, gap)
+    noise = ", which is within noise" if readable.within_noise else ""
+    return (
+        f"The best model that a person can read is {readable.learner} ({readable.size:,.0f} "
+        f"{readable.size_unit}). It gives up {amount} of {title(metric)}{noise}."
+    )
+
+
+def _rare_class_lines(result: workflow.Comparison) -> list[str]:
+    if (rare := result.rare_class) is None:
+        return []
+
+    def fared(recall: float, precision: float) -> str:
+        if math.isnan(precision):
+            return "never predicts it (recall 0%)"
+        return f"finds {recall:.0%} of those rows (recall), and is right {precision:.0%} of the times that it predicts it (precision)"
+
+    lines = [
+        f"The class {quoted(rare.label)} is rare: {rare.share:.1%} of the rows. The model "
+        f"{fared(rare.recall, rare.precision)}. The baseline {fared(rare.baseline_recall, rare.baseline_precision)}."
+    ]
+    if result.metric == "accuracy":
+        lines.append(
+            f"Accuracy hardly counts such a class. To rank rows by how likely it is, use "
+            f"{option('metric', 'average_precision')}; to count all classes alike, {option('metric', 'balanced_accuracy')}."
+        )
     return lines

@@ -10,12 +10,13 @@ from sklearn.utils import check_random_state
 
 from nearkin._runtime import NearkinError, checkpoint, counted, notify, quoted
 from nearkin.data import (
+    FOR_TREES,
     ClassLabels,
     ComplexityParameter,
     Data,
     Explanation,
     KindOptions,
-    Learner,
+    PreprocessingLearner,
     Saved,
     Vector,
     check_flag,
@@ -42,7 +43,7 @@ _Counts = Annotated[np.ndarray, Saved(shape=("rules", "classes"), low=0, high=MA
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class RuleClassifier(ClassifierMixin, Learner):
+class RuleClassifier(ClassifierMixin, PreprocessingLearner):
     """Predict a class with an ordered list of if-then rules, of which the first that applies decides.
 
     The rules are learned by RIPPER (Cohen 1995), from numbers, dates, categories and missing values as they
@@ -59,6 +60,8 @@ class RuleClassifier(ClassifierMixin, Learner):
         The fewest rows of its own class, by weight, that a rule must keep as it grows.
     kinds : dict or None, default=None
         The kinds of the columns whose values do not show them, such as ``{"zip": "category"}``.
+    preprocess : bool, default=False
+        Whether to derive columns from text and dates, as the named learners do.
     random_state : int, RandomState, Generator or None, default=0
         The seed that decides which rows are held out. None holds out other rows in each fit.
 
@@ -86,6 +89,7 @@ class RuleClassifier(ClassifierMixin, Learner):
     optimization_passes: int = 2
     min_coverage: float = 2
     kinds: KindOptions | None = None
+    preprocess: bool = False
     random_state: int | np.random.RandomState | np.random.Generator | None = 0
 
     classes_: ClassLabels = field(init=False)
@@ -94,6 +98,7 @@ class RuleClassifier(ClassifierMixin, Learner):
     _counts: _Counts = field(init=False)
 
     is_light = True
+    _form = FOR_TREES
     complexity_parameters: ClassVar = {
         "min_coverage": ComplexityParameter(
             "larger",

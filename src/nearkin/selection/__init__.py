@@ -5,12 +5,17 @@ from typing import TYPE_CHECKING
 from nearkin._runtime import lazy_exports
 
 if TYPE_CHECKING:
-    from nearkin.selection._cost_sensitive import CostSensitive
-    from nearkin.selection._costs import calibrated_cost, cost_matrix
+    from nearkin.selection._blend import Blend, blend_of
+    from nearkin.selection._blend_weights import blend_loss, greedy_weights
+    from nearkin.selection._calibrated import Calibrated, can_agree, with_calibration
+    from nearkin.selection._calibration import Calibration, find_calibration, scoring_response
+    from nearkin.selection._cost_sensitive import CostSensitive, with_costs
+    from nearkin.selection._costs import calibrated_cost, cheapest, cost_matrix
     from nearkin.selection._curves import learning_curve, validation_curve
+    from nearkin.selection._encoded import Encoded
     from nearkin.selection._engine import score_candidates
     from nearkin.selection._estimate import Estimate, HeldOut, best_or_default, standard_error
-    from nearkin.selection._estimators import clone_with, fit_weighted, is_pairwise
+    from nearkin.selection._estimators import clone_with, fit_weighted, is_pairwise, prefixed
     from nearkin.selection._exact import (
         is_built_in,
         is_exact,
@@ -20,8 +25,18 @@ if TYPE_CHECKING:
     )
     from nearkin.selection._feature_selector import FeatureSelector
     from nearkin.selection._fold import CandidateSet, Fold, FoldRows
-    from nearkin.selection._meta import MetaLearner, delegate, inner_estimator, inner_model
-    from nearkin.selection._metrics import METRICS, Metric, class_totals, cost_metric, find_metric
+    from nearkin.selection._jobs import cluster_client
+    from nearkin.selection._log_target import LogTarget, is_skewed
+    from nearkin.selection._meta import MetaLearner, delegate, inner_estimator, inner_model, unwrapped
+    from nearkin.selection._metrics import (
+        METRICS,
+        Metric,
+        average_precision_metric,
+        class_totals,
+        cost_metric,
+        find_metric,
+        rarest_class,
+    )
     from nearkin.selection._protocols import (
         Classifier,
         Cluster,
@@ -49,6 +64,6 @@ if TYPE_CHECKING:
     from nearkin.selection._search import GridSearchCV
     from nearkin.selection._splits import Splitting, tested_rows
     from nearkin.selection._subsets import clone_for_columns
-    from nearkin.selection._tuning import Tuner, TuningResult
+    from nearkin.selection._tuning import Tuner, TuningResult, settings_to_try
 else:
     __getattr__, __all__ = lazy_exports(__name__)

@@ -10,32 +10,22 @@ from sklearn.utils import Tags
 
 from nearkin._runtime import NearkinError, quoted
 from nearkin.data import Data, Explanation, Learner, Params, Saved, Table, Vector
-from nearkin.selection._costs import Calibration, cheapest, cost_matrix
-from nearkin.selection._engine import held_out_responses
+from nearkin.selection._calibration import (
+    Calibration,
+    calibrated_output,
+    calibrated_probabilities,
+    cross_validated_calibrations,
+    scoring_method,
+)
+from nearkin.selection._costs import cheapest, cost_matrix
 from nearkin.selection._estimators import fit_weighted, group_by_outer_params
-from nearkin.selection._fold import CandidateSet
 from nearkin.selection._jobs import in_job
 from nearkin.selection._meta import MetaLearner, inner_grid
-from nearkin.selection._metrics import METRICS
 from nearkin.selection._protocols import Costs, Estimator, Folds
-from nearkin.selection._responses import DECISION_VALUES, PROBABILITIES, as_decision_values, decision_method
 from nearkin.selection._rows import row_count, take_rows
 from nearkin.selection._samples import Samples, single_target
 
 _MOST_COSTS_SHOWN = 12
-
-
-def _scoring_method(learner: Estimator) -> str:
-    return "predict_proba" if hasattr(learner, "predict_proba") else decision_method(learner)
-
-
-def _probabilities(
-    output: np.ndarray, method: str, classes: np.ndarray, calibration: Calibration | None
-) -> np.ndarray:
-    if calibration is None:
-        return output
-    scores = output if method == "predict_proba" else as_decision_values(output, method, classes)
-    return calibration.probabilities(scores)
 
 
 def is_fold(X: Data) -> bool:
@@ -147,25 +137,14 @@ class CostSensitive(ClassifierMixin, MetaLearner):
         if has_own and (not self.calibrate or count == 1):
             return [None] * len(params)
         splits = samples.splitting(self.cv, self.random_state, groups).split(np.arange(samples.count))
-        held_out = samples.held_out(splits)
-        truth, weights = held_out.truth, held_out.weights
+        always = self.calibrate != "auto"
+        return cross_validated_calibrations(self.learner, samples, params, splits, always, self.n_jobs)
 
-        def calibration(output: np.ndarray | None) -> Calibration | None:
-            if output is None:
-                raise NearkinError("a candidate could not be fitted on the folds for calibration")
-            if not has_own:
-                return Calibration.learn(truth, output, weights)
-            found, loss = Calibration.of_probabilities(truth, output, weights), METRICS["log_loss"]
-            gain = loss(truth, output, weights) - loss(truth, found.probabilities(output), weights)
-            # Schwarz's criterion: the `count` new parameters have to pay for themselves.
-            pays = 2 * gain * weights.sum() > count * np.log(max(weights.sum(), 2))
-            return found if pays or self.calibrate != "auto" else None
-
-        candidates = CandidateSet(self.learner, samples, params)
-        found = held_out_responses(
-            candidates, splits, PROBABILITIES if has_own else DECISION_VALUES, self.n_jobs
-        )
-        return [*map(calibration, found)]
+    def _around(self, model: Estimator, calibration: Calibration | None, classes: np.ndarray) -> Self:
+        self.cost_matrix_, self._calibration = cost_matrix(self.costs, classes), calibration
+        self._adopt(model)
+        self.classes_ = classes
+        return self
 
     @property
     def calibrated_(self) -> bool:
@@ -174,9 +153,7 @@ class CostSensitive(ClassifierMixin, MetaLearner):
 
     def predict_proba(self, X: Data) -> np.ndarray:
         """Return the probabilities that decisions rest on. The cheapest class need not be the likeliest."""
-        method = _scoring_method(self._model)
-        output = np.asarray(getattr(self._model, method)(X))
-        return _probabilities(output, method, self.classes_, self._calibration)
+        return calibrated_probabilities(self._model, X, self.classes_, self._calibration)
 
     def expected_costs(self, X: Data) -> np.ndarray:
         """Return the expected cost of predicting each class, as an array of shape (n_rows, n_classes)."""
@@ -212,8 +189,8 @@ class CostSensitive(ClassifierMixin, MetaLearner):
         method: str = "predict",
     ) -> list[np.ndarray]:
         """The learner's sweeps serve the calibration and the outputs of all its candidates."""
-        asked = _scoring_method(self.learner)
-        if any(_scoring_method(self.with_params(each).learner) != asked for each in candidates):
+        asked = scoring_method(self.learner)
+        if any(scoring_method(self.with_params(each).learner) != asked for each in candidates):
             return super().sweep(candidates, train, y, weights, test, method)
         outputs = {}
         for outer, members, inner in group_by_outer_params(candidates, "learner__"):
@@ -223,7 +200,7 @@ class CostSensitive(ClassifierMixin, MetaLearner):
             matrix = cost_matrix(setting.costs, classes, strict=False)
             swept = setting.learner.sweep(inner, train, y, weights, test, asked)
             for member, output, calibration in zip(members, swept, setting._calibrations(samples, inner)):
-                found = _probabilities(output, asked, classes, calibration)
+                found = calibrated_output(output, asked, classes, calibration)
                 outputs[member] = classes[cheapest(found, matrix)] if method == "predict" else found
         return [outputs[index] for index in range(len(candidates))]
 
@@ -241,3 +218,10 @@ class CostSensitive(ClassifierMixin, MetaLearner):
         super()._after_load()
         if self.cost_matrix_.shape[:1] != self.classes_.shape:
             raise ValueError("the costs do not fit the classes")
+
+
+def with_costs(
+    wrapper: CostSensitive, model: Estimator, calibration: Calibration | None, classes: np.ndarray
+) -> CostSensitive:
+    """The wrapper as if it had fitted this model, and found this calibration."""
+    return wrapper._around(model, calibration, classes)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import stdtrit
+from scipy.special import stdtr
 
 from nearkin._runtime import NearkinError, cached_property
 from nearkin.selection._metrics import Metric
@@ -30,13 +30,21 @@ class Estimate:
         """The standard error of the difference from an estimate on the same blocks."""
         return standard_error(self.by_block - other.by_block)
 
-    def differs_from(self, other: "Estimate", overlap: float) -> bool:
-        """The corrected paired t-test at 5% (Nadeau and Bengio 2003), on the same blocks.
+    def p_value(self, other: "Estimate", overlap: float) -> float:
+        """Of the corrected paired t-test (Nadeau and Bengio 2003), on the same blocks.
 
         `overlap` is all tested rows over the rows of one training part: shared rows make folds alike.
         """
-        noise = self.paired_error(other) * np.sqrt(1 + overlap)
-        return bool(abs(self.value - other.value) > stdtrit(len(self.by_block) - 1, 0.975) * noise + 1e-12)
+        noise, difference = self.paired_error(other) * np.sqrt(1 + overlap), abs(self.value - other.value)
+        if not difference > 1e-12 or np.isnan(noise):
+            return 1.0
+        return float(2 * stdtr(len(self.by_block) - 1, -difference / noise)) if noise else 0.0
+
+    def without(self, is_left_out: np.ndarray) -> "Estimate":
+        """The estimate from the other blocks. It is exact for one block, and for blocks of equal weight."""
+        kept = self.by_block[~is_left_out]
+        total = len(self.by_block) * self.value - self.by_block[is_left_out].sum()
+        return Estimate(float(total / len(kept)), kept) if len(kept) else self
 
 
 class HeldOut:

@@ -91,7 +91,7 @@ def run_jobs(
 def _on_cluster(
     work: Callable[[Job], Result], jobs: Sequence[Job], n_jobs: int | None, cluster: Cluster, label: str
 ) -> list[tuple[Result, list[str]]]:
-    with _client(cluster, n_jobs) as client, track(label, len(jobs)) as advance:
+    with cluster_client(cluster, n_jobs) as client, track(label, len(jobs)) as advance:
         import cloudpickle
         from distributed import as_completed
 
@@ -128,7 +128,7 @@ def _on_worker(work: Callable[[Job], Result], wrapped: _Opaque[Job]) -> tuple[Re
 
 
 @contextmanager
-def _client(cluster: Cluster, n_jobs: int | None) -> Iterator["Client"]:
+def cluster_client(cluster: Cluster, n_jobs: int | None) -> Iterator["Client"]:
     try:
         from distributed import Client, LocalCluster
     except ImportError:

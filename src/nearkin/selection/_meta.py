@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from copy import deepcopy
-from typing import Annotated
+from typing import Annotated, Any, ClassVar, TypeVar, cast
 
 import numpy as np
 from sklearn.base import MetaEstimatorMixin
@@ -15,6 +15,8 @@ from nearkin.data import NOT_SAVED, Data, Explanation, KindOptions, Learner, Par
 from nearkin.selection._estimators import prefixed
 from nearkin.selection._exact import predict_with_proba
 from nearkin.selection._protocols import Estimator
+
+T = TypeVar("T")
 
 
 class MetaLearner(MetaEstimatorMixin, Learner):
@@ -102,6 +104,34 @@ class MetaLearner(MetaEstimatorMixin, Learner):
     def _after_load(self) -> None:
         if not hasattr(self._template, "fit"):
             raise ValueError("it is not built around a learner")
+
+
+class TransparentWrapper(MetaLearner):
+    """A wrapper that the user did not ask for, so it offers the inner model's attributes and methods too."""
+
+    # Those that would bypass the wrapper.
+    _hidden: ClassVar[tuple[str, ...]] = (
+        "partial_fit",
+        "predict_log_proba",
+        "predict_proba",
+        "decision_function",
+    )
+
+    def __getattr__(self, name: str) -> Any:
+        model = self.__dict__.get(self._model_name)
+        if model is None or name.startswith("_") or name in self._hidden:
+            raise AttributeError(f"{type(self).__name__} has no attribute {name!r}")
+        return getattr(model, name)
+
+    def default_grid(self, table: Table, y: np.ndarray) -> list[Params]:
+        return inner_grid(self._template, table, y)
+
+
+def unwrapped(model: T) -> T:
+    """The model inside any wrappers that the user did not ask for."""
+    while isinstance(model, TransparentWrapper):
+        model = cast(T, model._model if model.__sklearn_is_fitted__() else model._template)
+    return model
 
 
 def delegate(method: str) -> Callable[..., np.ndarray]:

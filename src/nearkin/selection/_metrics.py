@@ -86,6 +86,32 @@ def _auc(truth: Array, scores: Array, weights: Array) -> float:
     return float(np.mean([_area(truth == c, shares[:, c], weights) for c in np.unique(truth[weights > 0])]))
 
 
+def _precision_area(is_positive: Array, scores: Array, weights: Array) -> float:
+    _, ranks = np.unique(-scores, return_inverse=True)
+    found, called = np.bincount(ranks, weights * is_positive), np.bincount(ranks, weights).cumsum()
+    return found @ (found.cumsum() / np.where(called > 0, called, 1)) / found.sum()
+
+
+def _average_precision(positive: int | None, truth: Array, scores: Array, weights: Array) -> float:
+    if scores.shape[1] == 2:
+        positive = rarest_class(truth) if positive is None else positive
+        return _precision_area(truth == positive, scores[:, positive] - scores[:, 1 - positive], weights)
+    shares, present = scores - logsumexp(scores, axis=1, keepdims=True), np.unique(truth[weights > 0])
+    return float(np.mean([_precision_area(truth == c, shares[:, c], weights) for c in present]))
+
+
+def rarest_class(truth: Array, weights: Array | None = None) -> int:
+    """Of equally rare classes, the last."""
+    sizes = np.bincount(truth, weights)
+    return len(sizes) - 1 - int(np.where(sizes > 0, sizes, np.inf)[::-1].argmin())
+
+
+def average_precision_metric(positive: int | None = None) -> Metric:
+    """Of two classes, that of `positive` or else of the rarer one. Of more, the mean over the classes."""
+    function = partial(_average_precision, positive)
+    return Metric("average_precision", CLASSIFICATION, function, response=DECISION_VALUES)
+
+
 def _log_loss(truth: Array, probabilities: Array, weights: Array) -> float:
     least = np.finfo(np.float64).eps
     return -_mean(np.log(np.clip(probabilities[np.arange(len(truth)), truth], least, 1 - least)), weights)
@@ -127,6 +153,7 @@ METRICS = {
         Metric("kappa", CLASSIFICATION, _kappa),
         Metric("f1_macro", CLASSIFICATION, _f1_macro),
         Metric("auc", CLASSIFICATION, _auc, response=DECISION_VALUES, within_folds=True),
+        average_precision_metric(),
         Metric("log_loss", CLASSIFICATION, _log_loss, sign=-1, response=PROBABILITIES),
         Metric("rmse", REGRESSION, _rmse, sign=-1, broadcasts=True),
         Metric("mse", REGRESSION, _mse, sign=-1, broadcasts=True),

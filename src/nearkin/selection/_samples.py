@@ -99,14 +99,14 @@ class Samples:
             table = learn_table(self.X, kinds)
             if self._groups is not None or self._times is not None:
                 table = replace(table, groups=self._groups, times=self._times)
-            self._tables[key] = with_shared_values(table) if self._shares_values else table
+            self._tables[key] = _sharing(table) if self._shares_values else table
         return self._tables[key]
 
     @cached_property
     def sharing_values(self) -> Self:
         """The same rows for much work: each pair of items is compared once. Keep no model of them."""
         shared = copy(self)
-        shared._tables = {kinds: with_shared_values(table) for kinds, table in self._tables.items()}
+        shared._tables = {kinds: _sharing(table) for kinds, table in self._tables.items()}
         shared._shares_values = True
         return shared
 
@@ -168,6 +168,10 @@ class Samples:
             name: take_rows(value, rows) if is_per_row(value, self.count) else value
             for name, value in metadata.items()
         }
+
+
+def _sharing(table: Table) -> Table:
+    return replace(with_shared_values(table), text_fits={}) if table.items else table
 
 
 def _read_target(estimator: Estimator, y: Vector | None, count: int) -> tuple[np.ndarray | None, ...]:

@@ -35,6 +35,20 @@ def default_candidates(estimator: Estimator, samples: Samples, rows: np.ndarray)
     return prefixed(prefix, learner.default_grid(X, y))
 
 
+def settings_to_try(
+    estimator: Estimator, samples: Samples, rows: np.ndarray, fixed: Sequence[str] = ()
+) -> list[Params]:
+    """The estimator's own settings and then its default grid, without the parameters named in `fixed`."""
+    grid = [
+        {name: value for name, value in candidate.items() if name not in fixed}
+        for candidate in default_candidates(estimator, samples, rows)
+    ]
+    own = estimator.get_params()
+    as_given = {name: own[name] for candidate in grid for name in candidate}
+    complete = [as_given | candidate for candidate in [{}, *grid]]
+    return list({repr(each): each for each in complete}.values())
+
+
 @dataclass(frozen=True, eq=False)
 class TuningResult:
     params: Params
@@ -54,14 +68,7 @@ class Tuner:
     def tune(self, estimator: Estimator, rows: np.ndarray, fixed: Sequence[str] = ()) -> TuningResult:
         """The parameters named in `fixed` are left as they are."""
         sample = self.splitting.sample(rows, self.most_rows)
-        grid = [
-            {name: value for name, value in candidate.items() if name not in fixed}
-            for candidate in default_candidates(estimator, self.samples, sample)
-        ]
-        own = estimator.get_params()
-        as_given = {name: own[name] for candidate in grid for name in candidate}
-        complete = [as_given | candidate for candidate in [{}, *grid]]
-        candidates = list({repr(each): each for each in complete}.values())
+        candidates = settings_to_try(estimator, self.samples, sample, fixed)
         if len(sample) < len(rows) and len(candidates) > 1:
             candidates = [self._choose(estimator, candidates, sample).params]
         return self._choose(estimator, candidates, rows)

@@ -12,6 +12,8 @@ _MEASURE_PACKAGES = ("distances", "kernels")
 # Comes before the name of a measure that a user wrote.
 CUSTOM = "custom."
 _ITEMS = ("Tree", "Graph")
+# What a comparison may put around the learner that it chooses.
+_WRAPPERS = ("Calibrated", "LogTarget")
 # scikit-learn's, for the `cv` of a search. Each is made of plain parameters.
 SPLITTERS = (
     *("KFold", "StratifiedKFold", "GroupKFold", "StratifiedGroupKFold", "TimeSeriesSplit"),
@@ -41,6 +43,8 @@ def find_class(name: str) -> Any:
             getattr(module, public)
         ours = (cls for cls in _descendants(Measure) if cls.__module__.startswith("nearkin."))
         return next((cls for cls in ours if _measure_name(cls) == name), None)
+    if name in _WRAPPERS:
+        return getattr(import_module("nearkin.selection"), name)
     if name in BY_CLASS_NAME:
         return BY_CLASS_NAME[name].import_class()
     root = import_module("nearkin")

@@ -19,12 +19,14 @@ from nearkin._runtime import (
     thread_count,
 )
 from nearkin.data import (
+    FOR_DISTANCES,
     Data,
     Explanation,
     KindOptions,
     Learner,
     Matrix,
     Params,
+    PreprocessingLearner,
     Saved,
     Scaling,
     SparseMatrix,
@@ -104,7 +106,7 @@ def rounded(value: float) -> float:
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class KernelLearner(Learner):
+class KernelLearner(PreprocessingLearner):
     """A learner whose model is a weighted sum of kernel values with some of its training rows."""
 
     kernel: KernelChoice = "rbf"
@@ -115,6 +117,7 @@ class KernelLearner(Learner):
     landmarks: Landmarks = None
     scale: str | None = None
     kinds: KindOptions | None = None
+    preprocess: bool = False
     n_jobs: int | None = None
 
     _model: Annotated[Expansion, Saved(inline=True)] = field(init=False)
@@ -129,6 +132,7 @@ class KernelLearner(Learner):
     # Beyond this many rows, an exact fit with a quick kernel takes minutes.
     _exact_rows: ClassVar[int]
     is_light = True
+    _form = FOR_DISTANCES
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -140,6 +144,10 @@ class KernelLearner(Learner):
     @property
     def _is_precomputed(self) -> bool:
         return isinstance(self.kernel, Precomputed) or self._is_named("precomputed")
+
+    @property
+    def _names_columns(self) -> bool:
+        return not self._is_named("rbf", "linear", "poly", "polynomial", "sigmoid", "laplacian", "learned")
 
     def _is_named(self, *names: str) -> bool:
         return isinstance(self.kernel, str) and self.kernel in names
@@ -157,7 +165,7 @@ class KernelLearner(Learner):
     @property
     def shape_fit_(self) -> tuple[int, int]:
         """The shape of the training data."""
-        return self._training_rows, self.schema_.width
+        return self._training_rows, self.n_features_in_
 
     def _check_params(self) -> None:
         check_finite("cache_size", self.cache_size, 0, above=True)

@@ -20,6 +20,7 @@ from nearkin.data import (
     Saved,
     Table,
     Vector,
+    agreeing_with,
     check_choice,
     checked_target,
     encode_classes,
@@ -30,7 +31,7 @@ from nearkin.kernels import squared_norms
 from nearkin.svm._base import Training, rounded
 from nearkin.svm._explain import explain_output
 from nearkin.svm._machine import COSTS, SupportVectorMachine
-from nearkin.svm._probability import FOLDS, agreeing_with, couple, fit_slopes
+from nearkin.svm._probability import FOLDS, couple, fit_slopes
 from nearkin.svm._problems import Problems, Solutions
 from nearkin.svm._voting import count_votes, pair_sides
 
@@ -96,6 +97,8 @@ class SVC(ClassifierMixin, SupportVectorMachine):
         scaling is learned on the training rows.
     kinds : dict or None, default=None
         The kinds of columns that the data does not reveal, such as `{"zip": "category"}`.
+    preprocess : bool, default=False
+        Whether to derive columns from text and dates, and to limit wild numbers, as the named learners do.
     n_jobs : int or None, default=None
         The number of threads. None uses every core.
 

@@ -10,12 +10,13 @@ from sklearn.utils import check_random_state
 
 from nearkin._runtime import counted, row_label, thread_count
 from nearkin.data import (
+    FOR_LEARNED_DISTANCES,
     ComplexityParameter,
     Data,
     Explanation,
     KindOptions,
-    Learner,
     Params,
+    PreprocessingLearner,
     Saved,
     Scaling,
     Table,
@@ -74,13 +75,14 @@ class HeldOut(NamedTuple):
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class LearnedKernelRidge(Learner):
+class LearnedKernelRidge(PreprocessingLearner):
     """The base of the classifier and the regressor, which turn targets into outputs and back."""
 
     alpha: float | None = None
     landmarks: Landmarks = "auto"
     random_state: int | np.random.RandomState | None = None
     kinds: KindOptions | None = None
+    preprocess: bool = False
     n_jobs: int | None = None
 
     complexity_parameters: ClassVar = {
@@ -89,6 +91,7 @@ class LearnedKernelRidge(Learner):
         )
     }
     is_light = True
+    _form = FOR_LEARNED_DISTANCES
     # Whether `_finish` needs held-out outputs.
     _calibrates: ClassVar[bool]
 
@@ -237,9 +240,9 @@ class LearnedKernelRidge(Learner):
     def feature_importances_(self) -> np.ndarray:
         """Each training column's share of the learned squared distance."""
         self._check_fitted()
-        shares, learned = np.zeros(self.schema_.width), self._model.learned
-        shares[self.positions_[learned["columns"]]] = learned["shares"]
-        return shares
+        shares, learned = np.zeros(len(self.positions_)), self._model.learned
+        shares[learned["columns"]] = learned["shares"]
+        return self._input_shares(shares)
 
     def _explain(
         self,

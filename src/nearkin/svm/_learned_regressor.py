@@ -24,6 +24,8 @@ class LearnedKernelRegressor(RegressorMixin, LearnedKernelRidge):
         The seed for the rows that are held out, sampled and chosen as landmarks. None is the same as 0.
     kinds : dict or None, default=None
         The kinds of columns that the data does not reveal, such as `{"zip": "category"}`.
+    preprocess : bool, default=False
+        Whether to derive columns from text and dates, and to limit wild numbers, as the named learners do.
     n_jobs : int or None, default=None
         The number of threads. None uses every core.
 

@@ -8,7 +8,6 @@ from nearkin.svm._problems import Problems
 FOLDS = 5
 
 _MIN_SLOPE, _MAX_SLOPE = 1e-3, 1e6
-_LEAD = 1e-9
 
 
 def fit_slopes(problems: Problems, held_out: np.ndarray, weights: np.ndarray) -> np.ndarray:
@@ -49,18 +48,3 @@ def couple(pairwise: np.ndarray, count: int) -> np.ndarray:
         system[:, np.arange(count), np.arange(count)], system[:, count, count] = (wins**2).sum(axis=1), 0
         found.append(np.linalg.solve(system, np.eye(count + 1)[count])[:, :count])
     return np.concatenate(found).clip(min=1e-300)
-
-
-def agreeing_with(scores: np.ndarray, winners: np.ndarray) -> np.ndarray:
-    """Scores as probabilities. A winner that trails is pooled with those above it, and put just ahead."""
-    shares = scores / scores.sum(axis=1, keepdims=True)
-    own = shares[np.arange(len(shares)), winners]
-    behind = np.flatnonzero((shares >= own[:, None]).sum(axis=1) > 1)
-    rivals, places = shares[behind], (np.arange(len(behind)), winners[behind])
-    rivals[places] = 0
-    pools = own[behind, None] + np.cumsum(-np.sort(-rivals, axis=1), axis=1)
-    level = (pools / np.arange(2, shares.shape[1] + 2)).max(axis=1)
-    rivals = np.minimum(rivals, level[:, None])
-    rivals[places] = level * (1 + _LEAD)
-    shares[behind] = rivals / rivals.sum(axis=1, keepdims=True)
-    return shares

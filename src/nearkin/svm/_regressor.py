@@ -61,6 +61,8 @@ class SVR(RegressorMixin, SupportVectorMachine):
         Whether `C`, `epsilon` and `tol` count in standard deviations of the target, and not in its own units.
     kinds : dict or None, default=None
         The kinds of columns that the data does not reveal, such as `{"zip": "category"}`.
+    preprocess : bool, default=False
+        Whether to derive columns from text and dates, and to limit wild numbers, as the named learners do.
     n_jobs : int or None, default=None
         The number of threads. None uses every core.
 

@@ -257,9 +257,7 @@ class DecisionTree(MultiOutputMixin, TreeParameters):
         """For each column of X, its share of the impurity that the splits remove."""
         tree = self._fitted
         saved = np.bincount(tree.structure.column.clip(min=0), tree.saved_impurity, len(self.positions_))
-        shares = np.zeros(self.n_features_in_)
-        shares[self.positions_] = saved / (saved.sum() or 1)
-        return shares
+        return self._input_shares(saved / (saved.sum() or 1))
 
     @property
     def _view(self) -> TreeView:

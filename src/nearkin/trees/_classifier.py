@@ -63,6 +63,8 @@ class DecisionTreeClassifier(ClassifierMixin, DecisionTree):
         The share of the rows that `pruning="validation"` holds out, at most 0.9.
     kinds : dict or None, default=None
         The kinds of the columns whose values do not show them, such as ``{"zip": "category"}``.
+    preprocess : bool, default=False
+        Whether to derive columns from text and dates, as the named learners do.
     n_jobs : int or None, default=None
         The number of threads, or None for every core. The tree does not depend on it.
     class_weight : dict, list of dict, "balanced" or None, default=None

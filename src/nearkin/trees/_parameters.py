@@ -11,9 +11,10 @@ from numpy.typing import ArrayLike
 
 from nearkin._runtime import NearkinError, setting, thread_count
 from nearkin.data import (
+    FOR_TREES,
     ComplexityParameter,
     KindOptions,
-    Learner,
+    PreprocessingLearner,
     check_choice,
     check_number,
     log_spaced_integers,
@@ -27,7 +28,7 @@ _UNPRUNED = {"pruning": None, "min_samples_leaf": 1, "categorical_split": "subse
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class TreeParameters(Learner):
+class TreeParameters(PreprocessingLearner):
     """The parameters of every tree. Each field is an argument of the constructor, which only stores it."""
 
     criterion: str
@@ -46,8 +47,10 @@ class TreeParameters(Learner):
     pruning: str | None = None
     validation_fraction: float = 0.25
     kinds: KindOptions | None = None
+    preprocess: bool = False
     n_jobs: int | None = None
 
+    _form = FOR_TREES
     # The names of the criteria, each with its number in compiled code.
     _criteria: ClassVar[dict[str, int]]
     _prunings: ClassVar[tuple[str, ...]]

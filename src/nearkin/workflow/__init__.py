@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING
 from nearkin._runtime import lazy_exports
 
 if TYPE_CHECKING:
-    from nearkin.workflow._compare import Comparison, compare
+    from nearkin.workflow._compare import compare
+    from nearkin.workflow._comparison import Comparison, RankedLearner, Standings
     from nearkin.workflow._curves import (
         coefficient_path,
         cost_curve,

@@ -1,117 +1,32 @@
-"""Which learner predicts best, and how well, by nested cross-validation."""
+"""Which model predicts best, and how well."""
 
 from collections import Counter
-from dataclasses import asdict, dataclass
-from typing import Any
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from copy import copy
+from dataclasses import replace
 
 import numpy as np
 
-from nearkin.data import Data, KindOptions, Params, Vector, to_jsonable
-from nearkin.selection import Cluster, Costs, Estimate, Folds
+from nearkin import selection
+from nearkin._runtime import counted, printed_on_interrupt
+from nearkin.data import Data, KindOptions, Vector, check_flag
+from nearkin.selection import Cluster, Costs, Folds, Split
+from nearkin.workflow._budget import Budget
+from nearkin.workflow._cautions import dominant_row, rare_class
+from nearkin.workflow._comparison import Comparison, Standings
+from nearkin.workflow._contenders import BASELINE, Learners, named_estimators
 from nearkin.workflow._experiment import Effort, Experiment
-from nearkin.workflow._learner_choice import BASELINE, LearnerChoice, Learners, named_estimators
+from nearkin.workflow._final_model import affordable_rows, fit_winner
+from nearkin.workflow._nested import NestedTest, inner_race
 from nearkin.workflow._problem import Problem
-from nearkin.workflow._result import Result
+from nearkin.workflow._race import Race
+from nearkin.workflow._ranking import SIGNIFICANCE, best_readable, measure_sizes, ranking
+from nearkin.workflow._stages import FOLDS, Plan
+from nearkin.workflow._trials import Trials
 
-
-@dataclass(frozen=True)
-class RankedLearner:
-    """One learner's place in a `Comparison`.
-
-    Attributes
-    ----------
-    learner : str
-        The learner's name.
-    score, std_error : float
-        Its score on the held-out rows, and the standard error of that score.
-    params : dict
-        The settings that tuning on all rows chose.
-    size : float or None
-        The mean size of the folds' models, or None for an estimator from another library.
-    size_unit : str or None
-        What `size` counts, such as "leaves".
-    seconds : float
-        The time of all its tuning, fitting and predicting.
-    within_noise : bool
-        Whether its difference from the first in the ranking is too small to be significant.
-    """
-
-    learner: str
-    score: float
-    std_error: float
-    params: Params
-    size: float | None
-    size_unit: str | None
-    seconds: float
-    within_noise: bool
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Comparison(Result):
-    """The result of `compare`: how the learners rank, and the chosen model. Print it to read it.
-
-    Attributes
-    ----------
-    task : str
-        "classification" or "regression".
-    metric : str
-        The name of the score.
-    higher_is_better : bool
-        The direction of the score.
-    n_rows : int
-        The number of rows that have a target.
-    method : str
-        How the rows were split, in words.
-    effort : str
-        How time was saved on large data, or an empty string.
-    ranking : list
-        The learners, best first. Each has `learner`, `score`, `std_error`, `params`, `size`, `size_unit`,
-        `seconds`, and `within_noise`, which says that it is not significantly behind the first.
-    winner : str
-        The learner that is picked by tuning on all rows.
-    best_estimator_ : estimator
-        That learner, with its tuned settings, fitted on all rows.
-    score, std_error : float
-        The score to expect of the winner on new rows, and its standard error. It tests the whole procedure:
-        in each fold a learner was picked from the training rows alone.
-    picks : dict
-        The number of folds in which each learner was picked.
-    beats_baseline : bool
-        Whether `score` is significantly better than that of a model that ignores the columns.
-    failed : dict
-        The reason for each learner that could not be fitted, and so is not in the ranking.
-    seed : int
-        The seed that was used.
-
-    Examples
-    --------
-    >>> import nearkin as nk
-    >>> X, y = nk.read("sample:iris")
-    >>> [entry.learner for entry in nk.compare(X, y, learners=["knn"], folds=3).ranking]
-    ['knn', 'baseline']
-    """
-
-    task: str
-    metric: str
-    higher_is_better: bool
-    n_rows: int
-    method: str
-    effort: str
-    ranking: list[RankedLearner]
-    winner: str
-    best_estimator_: Any
-    score: float
-    std_error: float
-    picks: dict[str, int]
-    beats_baseline: bool
-    failed: dict[str, str]
-    seed: int
-
-    _shown_as = "comparison"
-
-    def to_dict(self) -> Params:
-        fields = {name: value for name, value in vars(self).items() if name != "best_estimator_"}
-        return to_jsonable(fields | {"ranking": [asdict(entry) for entry in self.ranking]})
+# The share of a budget that choosing and fitting the model may take, where outer folds are to follow.
+_BEFORE_NESTING = 0.3
 
 
 def compare(
@@ -130,11 +45,13 @@ def compare(
     seed: int = 0,
     n_jobs: int | None = None,
     cluster: Cluster = None,
+    budget: float | None = None,
+    nested: bool = False,
 ) -> Comparison:
-    """Find the learner that predicts best, and estimate how well, by nested cross-validation.
+    """Find the model that predicts best, and estimate how well.
 
-    Every learner is tuned on the training rows of each fold and tested on the rest. The winner is then
-    refitted on all rows.
+    Every learner is cross-validated with each of its settings, and hopeless ones are dropped on the way. The
+    best learner, or a blend of a few, is then fitted on all rows.
 
     Parameters
     ----------
@@ -146,11 +63,11 @@ def compare(
         Names or estimators, or a dict from labels to them. The default is every learner that suits the data.
         A baseline is always added.
     folds : int, "loo" or splitter, optional
-        The outer folds. The default is 10, or fewer on large data.
+        The folds. The default is 10, of which large data runs only as many as it needs.
     metric : str, optional
         The score to tune and judge by. For classification it is "accuracy" (the default),
-        "balanced_accuracy", "kappa", "f1_macro", "auc" or "log_loss". For regression it is "rmse" (the
-        default), "mse", "mae" or "r2".
+        "balanced_accuracy", "kappa", "f1_macro", "auc", "average_precision" or "log_loss". For regression
+        it is "rmse" (the default), "mse", "mae" or "r2".
     costs : dict or array-like, optional
         Error costs, as in `CostSensitive`. Learners then predict, and are tuned and judged, by cost.
     groups : array-like or str, optional
@@ -171,6 +88,11 @@ def compare(
         The number of threads. The default is one for each core.
     cluster : str or Dask client, optional
         Run the folds on a Dask cluster: a scheduler's address, a client, or "local".
+    budget : float, optional
+        The seconds that the whole run may take, with the last fit but without compiling. The result then
+        depends on the machine's speed.
+    nested : bool, default=False
+        Whether to test the whole procedure on outer folds, which takes several times as long.
 
     Returns
     -------
@@ -184,63 +106,123 @@ def compare(
     >>> compare(X, y, learners=["knn"], folds=3).winner
     'knn'
     """
+    limit = Budget(budget)
+    check_flag("nested", nested)
     problem = Problem.of(X, y, task, sample_weight, groups, time)
     problem, estimators = named_estimators(problem, learners, kinds, seed)
-    effort = Effort.for_rows(len(problem.y))
-    folds = effort.outer_folds if folds is None else folds
-    experiment = Experiment(problem, [*estimators.values()], metric, costs, seed, folds)
-    rows, sign = experiment.all_rows, experiment.metric.sign
-    if np.isscalar(folds):  # a user's own splits are of all rows
-        rows = experiment.splitting.sample(rows, effort.comparing_rows)
-    splits = experiment.splitting.split(rows)
-    choice = LearnerChoice(experiment, estimators, rows, splits, n_jobs, cluster)
-    estimates = {name: experiment.estimate(own[:-1], splits) for name, own in choice.results.items()}
-    ranked = sorted(estimates, key=lambda name: np.nan_to_num(-sign * estimates[name].value, nan=np.inf))
-    *picks, winner = map(choice.pick, range(len(splits) + 1))
-    picked = experiment.estimate([choice.results[name][index] for index, name in enumerate(picks)], splits)
-    overlap = float(sum(len(test) for _, test in splits) / np.mean([len(train) for train, _ in splits]))
-    baseline = estimates.get(BASELINE, picked)
+    usual = Effort.for_rows(len(problem.y)).outer_folds if nested else FOLDS
+    experiment = Experiment(
+        problem, [*estimators.values()], metric, costs, seed, usual if folds is None else folds
+    )
+    limit.excuse(experiment.compile_seconds)
+    rows, splitting, test = experiment.all_rows, experiment.splitting, None
+    with running(Trials(experiment, kinds, n_jobs, cluster)) as trials, ExitStack() as stack:
+        if nested:
+            # A user's own splits are of all rows.
+            outer = (
+                splitting.sample(rows, experiment.effort.comparing_rows)
+                if np.isscalar(splitting.folds)
+                else rows
+            )
+            outer_splits = splitting.split(outer)
+            race = inner_race(trials, estimators, rows, limit.part(_BEFORE_NESTING))
+        else:
+            race = Race(
+                trials, estimators, Plan.of(splitting, rows, folds is not None, True, limit.is_limited), limit
+            )
+        stack.enter_context(printed_on_interrupt(lambda: standings(race)))
+        race.run(announces=not nested)
+        judge = race.judge()
+        verdict = race.verdict(judge)
+        fitted_rows = affordable_rows(race, verdict.members)
+        model = fit_winner(race, verdict, fitted_rows)
+        if nested:
+            test = NestedTest(race)
+            test.run(outer_splits, limit)
+    savings, method = _savings(race, judge.splits, fitted_rows), _method(race, judge.splits)
+    if test is not None and test.splits:
+        judge, verdict = test.verdict(verdict)
+        method = f"{splitting.describe(outer_splits)}, tuned on {experiment.effort.inner_folds} inner folds"
+        savings += [f"outer folds made of {len(outer):,} rows"] * (len(outer) < len(rows))
+        savings += [f"{len(test.splits)} of the outer folds tested"] * (len(test.splits) < len(outer_splits))
+    elif nested:
+        savings, test = [*savings, "no outer folds, so the scores are those of one pass"], None
+    entries = ranking(race, judge, verdict, test, {} if test else measure_sizes(race, verdict))
+    purpose = (
+        "To keep to the budget" if race.is_cut_short or (nested and limit.is_limited) else "To save time"
+    )
+    picked, baseline = verdict.picked.estimate, verdict.scored.get(BASELINE, verdict.picked)
+    is_ahead, classes = (
+        judge.metric.sign * (picked.value - baseline.estimate.value) > 0,
+        experiment.samples.classes,
+    )
+    predicted, numbers = verdict.picked.predicted, problem.rows[judge.rows]
     return Comparison(
         task=problem.task,
-        metric=experiment.metric.name,
-        higher_is_better=sign > 0,
+        metric=judge.metric.name,
+        higher_is_better=judge.metric.sign > 0,
         n_rows=len(problem.y),
-        method=f"{experiment.splitting.describe(splits)}, tuned on {effort.inner_folds} inner folds",
-        effort=_savings(effort, len(problem.y), len(rows)),
-        ranking=[_ranked(choice, name, estimates[name], estimates[ranked[0]], overlap) for name in ranked],
-        winner=winner,
-        best_estimator_=choice.fit(winner),
+        method=method,
+        effort=f"{purpose}: {'; '.join(savings)}." if savings else "",
+        ranking=entries,
+        winner=verdict.winner,
+        best_estimator_=model,
         score=picked.value,
         std_error=picked.std_error,
-        picks=dict(Counter(picks).most_common()),
-        beats_baseline=sign * (picked.value - baseline.value) > 0 and picked.differs_from(baseline, overlap),
-        failed=choice.failed,
+        picks=dict(Counter(verdict.picks).most_common()),
+        beats_baseline=bool(is_ahead and picked.p_value(baseline.estimate, judge.overlap) < SIGNIFICANCE),
+        failed=race.failed | (test.failed if test else {}),
         seed=seed,
+        nested=test is not None,
+        readable=best_readable(race, entries),
+        rare_class=None
+        if classes is None
+        else rare_class(classes, judge.held_out, predicted, baseline.predicted),
+        dominant_row=dominant_row(judge.metric, judge.held_out, predicted, numbers)
+        if classes is None
+        else None,
     )
 
 
-def _ranked(
-    choice: LearnerChoice, name: str, estimate: Estimate, leader: Estimate, overlap: float
-) -> RankedLearner:
-    sizes = [result.size for result in choice.results[name] if result.size]
-    return RankedLearner(
-        learner=name,
-        score=estimate.value,
-        std_error=estimate.std_error,
-        params=choice.params(name),
-        size=float(np.mean([count for count, _ in sizes])) if sizes else None,
-        size_unit=sizes[0][1] if sizes else None,
-        seconds=choice.seconds[name],
-        within_noise=not estimate.differs_from(leader, overlap),
-    )
+@contextmanager
+def running(trials: Trials) -> Iterator[Trials]:
+    """All stages use one connection to a cluster."""
+    if trials.cluster is None:
+        yield trials
+    else:
+        with selection.cluster_client(trials.cluster, trials.n_jobs) as client:
+            yield replace(trials, cluster=client)
 
 
-def _savings(effort: Effort, given: int, compared: int) -> str:
-    if effort == Effort.for_rows(0):
+def standings(race: Race) -> str:
+    """The ranking from what has finished, while the race goes on in another thread."""
+    race = copy(race)
+    if not race.contenders:
         return ""
-    savings = ["fewer folds"]
-    if compared > effort.tuning_rows:
-        savings.append(f"settings searched on samples of {effort.tuning_rows:,} rows")
-    if compared < given:
-        savings.append(f"learners compared on {compared:,} rows and the winner refitted on all")
-    return f"To save time on {given:,} rows: {'; '.join(savings)}."
+    judge = race.judge()
+    entries = ranking(race, judge, judge.verdict([*race.contenders.values()], []), None, {})
+    return str(Standings(judge.metric.name, _method(race, judge.splits), entries))
+
+
+def _method(race: Race, splits: Sequence[Split]) -> str:
+    splitting, planned = race.experiment.splitting, race.plan.splits
+    if race.stage.is_sample:
+        held_out = replace(splitting, holdout=0.5).describe(list(splits))
+        return f"a sample of {len(race.stage.rows):,} with {held_out}"
+    whole = splitting.describe(planned)
+    return whole if len(splits) == len(planned) else f"{counted(len(splits), 'fold')} of a {whole}"
+
+
+def _savings(race: Race, splits: Sequence[Split], fitted_rows: np.ndarray | None) -> list[str]:
+    savings, first = [], race.plan.stages[0]
+    if first.is_sample:
+        savings.append(f"settings chosen on {counted(len(first.splits[0][0]), 'training row')}")
+    if race.stage.is_sample:
+        savings.append(f"learners compared on {counted(len(splits[0][0]), 'training row')}")
+    elif len(splits) < len(race.plan.splits):
+        savings.append(f"{counted(sum(len(test) for _, test in splits), 'row')} tested")
+    if fitted_rows is not None:
+        savings.append(f"the winner fitted on {counted(len(fitted_rows), 'row')}")
+    elif race.stage.is_sample:
+        savings.append("the winner fitted on all rows, so it should do better than its score")
+    return savings

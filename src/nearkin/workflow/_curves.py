@@ -31,6 +31,7 @@ from nearkin.selection import (
     fit_weighted,
     is_exact,
     model_response,
+    unwrapped,
 )
 from nearkin.workflow._problem import NameOrEstimator, Problem, as_estimator, task_of
 
@@ -148,6 +149,7 @@ def coefficient_path(learner: NameOrEstimator, X: Data, y: Vector, label: Hashab
     from nearkin.linear import penalty_parameter, standardised_coefficients  # other plots need not load it
 
     estimator, problem = estimator_and_problem(learner, X, y)
+    estimator = unwrapped(estimator)
     if not isinstance(estimator, Learner) or (parameter := penalty_parameter(estimator)) is None:
         raise NearkinError("a coefficient path needs a linear model with a penalty: ridge, lasso or logistic")
     table = learn_table(problem.X, estimator.kinds)

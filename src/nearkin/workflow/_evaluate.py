@@ -41,6 +41,7 @@ from nearkin.selection import (
     score_candidates,
     tested_rows,
 )
+from nearkin.workflow._cautions import DominantRow, caution_fields, dominant_row
 from nearkin.workflow._experiment import Experiment
 from nearkin.workflow._problem import NameOrEstimator, Problem, as_estimator, label_of, task_of
 from nearkin.workflow._result import Result
@@ -87,6 +88,8 @@ class Evaluation(Result):
         The confusion matrix, indexed as `[actual, predicted]`. It is None beyond 1,000 classes.
     per_class : dict or None
         For each class, its "precision", "recall", "f1" and number of "rows".
+    dominant_row : object or None
+        For regression, a row that makes up most of the error, as in `Comparison`.
 
     Examples
     --------
@@ -114,6 +117,7 @@ class Evaluation(Result):
     classes: np.ndarray | None = None
     confusion: np.ndarray | None = None
     per_class: dict[Hashable, dict[str, float]] | None = None
+    dominant_row: DominantRow | None = None
 
     _shown_as = "evaluation"
 
@@ -128,6 +132,8 @@ class Evaluation(Result):
         fields |= {"std_error": self.std_error, "train": self.train_scores}
         if self.task == CLASSIFICATION:
             fields |= {"classes": self.classes, "per_class": self.per_class, "confusion": self.confusion}
+        if self.dominant_row is not None:
+            fields["dominant_row"] = caution_fields(self.dominant_row)
         return to_jsonable(fields)
 
 
@@ -189,8 +195,8 @@ def evaluate(
         The parameters that tuning must leave as they are.
     metric : str, optional
         The score to tune and judge by. For classification it is "accuracy" (the default),
-        "balanced_accuracy", "kappa", "f1_macro", "auc" or "log_loss". For regression it is "rmse" (the
-        default), "mse", "mae" or "r2".
+        "balanced_accuracy", "kappa", "f1_macro", "auc", "average_precision" or "log_loss". For regression
+        it is "rmse" (the default), "mse", "mae" or "r2".
     costs : dict or array-like, optional
         Error costs, as in `CostSensitive`. Learners then predict, and are tuned and judged, by cost.
     groups : array-like or str, optional
@@ -246,7 +252,7 @@ def evaluate(
         score = partial(experiment.tune_and_test, keep=keep, n_jobs=n_jobs) if tune else experiment.test
         tried = CandidateSet(estimator, samples) if tune else experiment.as_candidate(estimator, {}, samples)
         [results], _ = score_candidates([tried], splits, score, n_jobs, cluster, "Testing")
-        tested = _on_splits(experiment, splits, [result.responses for result in results])
+        tested = _on_splits(experiment, splits, results)
     on_training, weights = _responses(experiment, model, (train, train)), samples.weights_of(train)
     train_scores = _scores(experiment.metric, samples.truth[train], on_training, weights)
     held_out, classes, main = tested.held_out, tested.classes, tested.metric
@@ -269,6 +275,7 @@ def evaluate(
         actual=(truth if classes is None else classes[truth])[order],
         weights=held_out.weights[order],
         predicted=(predicted if classes is None else classes[predicted])[order],
+        dominant_row=dominant_row(main, held_out, predicted, tested.rows) if classes is None else None,
         **({} if classes is None else _by_class(classes, held_out, predicted, tested.is_weighted)),
     )
 

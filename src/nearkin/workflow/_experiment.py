@@ -1,7 +1,8 @@
 """The steps that evaluating, comparing and training share: tune on some rows, fit, and test on others."""
 
+import time
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from sklearn.utils.metadata_routing import get_routing_for_object
@@ -9,13 +10,12 @@ from sklearn.utils.metadata_routing import get_routing_for_object
 from nearkin import selection  # whose wrappers and searches are loaded only if they are used
 from nearkin._runtime import NearkinError, compile_packages, option
 from nearkin.catalogue import packages_of
-from nearkin.data import Learner, Params, require_two_classes
+from nearkin.data import Params, require_two_classes
 from nearkin.selection import (
     PREDICTIONS,
     PROBABILITIES,
     CandidateSet,
     Costs,
-    Estimate,
     Estimator,
     EstimatorT,
     Fold,
@@ -23,7 +23,6 @@ from nearkin.selection import (
     Predictor,
     Response,
     Samples,
-    Split,
     Splitting,
     Tuner,
     TuningResult,
@@ -34,6 +33,7 @@ from nearkin.selection import (
     last_step_metadata,
     takes_tables,
 )
+from nearkin.workflow._cautions import report_wild_cells
 from nearkin.workflow._problem import Problem
 
 
@@ -51,13 +51,8 @@ class Effort:
         return cls(10, 5) if rows <= 2_500 else cls(5, 3) if rows <= 10_000 else cls(3, 3)
 
 
-@dataclass(frozen=True, eq=False)
-class FoldResult:
-    """One learner on one split: its predictions and whatever else the metric reads, and its model's size."""
-
-    responses: dict[Response, np.ndarray]
-    size: tuple[int, str] | None = None
-    tuning: TuningResult | None = None
+# One learner on one split: its predictions, and whatever else the metric reads.
+Responses = dict[Response, np.ndarray]
 
 
 def _splits_by_group(estimator: Estimator) -> bool:
@@ -79,8 +74,9 @@ class Experiment:
         folds: Folds = 10,
         holdout: float | None = None,
     ) -> None:
+        start = time.perf_counter()
         compile_packages(packages_of(estimators), len(problem.y))
-        self.problem = problem
+        self.problem, self.compile_seconds = problem, time.perf_counter() - start
         self.samples = samples = Samples(
             estimators[0], problem.X, problem.y, problem.weights, groups=problem.groups, times=problem.times
         )
@@ -95,7 +91,17 @@ class Experiment:
         if self.costs is None and metric == "cost":
             raise NearkinError(f"the metric cost needs the costs, as in {option('costs', 'costs.csv')}")
         self.metric = find_metric(metric, problem.task) if self.costs is None else cost_metric(self.costs)
+        if self.metric.name == "average_precision":
+            self.metric = selection.average_precision_metric(
+                selection.rarest_class(samples.truth, samples.weights)
+            )
         self.responses: set[Response] = {PREDICTIONS, self.metric.response}
+        # Otherwise the score rests on probabilities, and predictions follow from those.
+        self.scores_own_predictions = self.costs is None and self.metric.response == PREDICTIONS
+        for estimator in estimators:
+            if getattr(estimator, "preprocess", False) and takes_tables(estimator):
+                report_wild_cells(samples.table(estimator), problem.rows)
+                break
 
     def _checked_costs(self, costs: Costs, metric: str | None) -> np.ndarray:
         if self.samples.classes is None:
@@ -122,26 +128,37 @@ class Experiment:
         tuner = Tuner(self.samples.sharing_values, inner, metric, self.effort.tuning_rows, n_jobs)
         return tuner.tune(estimator, rows, keep)
 
+    def metadata(self, estimator: Estimator) -> Params:
+        """The groups and times for an estimator's `fit`, where a table does not carry them to it."""
+        groups = self.splitting.groups
+        if groups is not None and _splits_by_group(estimator):
+            return {"groups": groups}
+        return last_step_metadata(estimator, {"groups": groups, "time": self.splitting.times})
+
+    def cost_sensitive(self, estimator: Estimator) -> "selection.CostSensitive":
+        assert self.costs is not None
+        assert self.samples.classes is not None
+        labels = self.samples.classes.tolist()
+        unusual = np.argwhere(self.costs != 1 - np.eye(len(labels)))
+        costs = {(labels[row], labels[column]): float(self.costs[row, column]) for row, column in unusual}
+        return selection.CostSensitive(
+            estimator, costs, cv=self.effort.inner_folds, random_state=self.splitting.seed
+        )
+
     def _final(
         self, estimator: EstimatorT, params: Params
     ) -> "tuple[EstimatorT | selection.CostSensitive, Params]":
         """The estimator to fit, with these parameters and any costs, and what else its `fit` is given."""
         final, groups = clone_with(estimator, params), self.splitting.groups
-        if self.costs is None or self.samples.classes is None:
-            if groups is not None and _splits_by_group(final):
-                return final, {"groups": groups}
-            return final, last_step_metadata(final, {"groups": groups, "time": self.splitting.times})
-        labels = self.samples.classes.tolist()
-        unusual = np.argwhere(self.costs != 1 - np.eye(len(labels)))
-        costs = {(labels[row], labels[column]): float(self.costs[row, column]) for row, column in unusual}
-        wrapped = selection.CostSensitive(
-            final, costs, cv=self.effort.inner_folds, random_state=self.splitting.seed
-        )
-        return wrapped, {} if groups is None else {"groups": groups}
+        if self.costs is None:
+            return final, self.metadata(final)
+        return self.cost_sensitive(final), {} if groups is None else {"groups": groups}
 
     def fit(self, estimator: Predictor, params: Params, rows: np.ndarray | None = None) -> Predictor:
         """The model for the user, with its notices: of all rows, or of some."""
-        final, fit_params = self._final(estimator, params)
+        return self.fit_as_given(*self._final(estimator, params), rows)
+
+    def fit_as_given(self, final: Predictor, fit_params: Params, rows: np.ndarray | None) -> Predictor:
         if rows is not None:
             return self.samples.fit(final, rows, fit_params)
         is_at_random = self.splitting.groups is None and self.splitting.times is None
@@ -153,28 +170,17 @@ class Experiment:
         final, fit_params = self._final(estimator, params)
         return CandidateSet(final, samples, fit_params=fit_params)
 
-    def test(self, fold: Fold) -> list[FoldResult]:
+    def test(self, fold: Fold) -> list[Responses]:
         """For `score_candidates`: fit the fold's one candidate, and predict its test rows."""
-        responses = {response: fold.response(0, response) for response in self.responses}
-        if fold.sees_one_class or not isinstance(model := fold.model(0), Learner):
-            return [FoldResult(responses)]
-        return [FoldResult(responses, model.model_size())]
+        return [{response: fold.response(0, response) for response in self.responses}]
 
     def tune_and_test(
         self, fold: Fold, keep: Sequence[str] = (), n_jobs: int | None = None
-    ) -> list[FoldResult]:
-        """The same for nested cross-validation: tune on the training rows, and test the choice, if on any."""
+    ) -> list[Responses]:
+        """The same for nested cross-validation: tune on the training rows, and test the choice."""
         estimator = self.for_metric(fold.candidates.estimator)
-        tuning = self.tune(estimator, fold.train, keep, n_jobs)
-        if not len(fold.predicted_rows):
-            return [FoldResult({}, tuning=tuning)]
-        candidate = self.as_candidate(estimator, tuning.params, self.samples.sharing_values)
-        [result] = self.test(Fold(candidate, fold.rows))
-        return [replace(result, tuning=tuning)]
-
-    def estimate(self, results: Sequence[FoldResult], splits: list[Split]) -> Estimate:
-        response = np.concatenate([result.responses[self.metric.response] for result in results])
-        return self.samples.held_out(splits, self.splitting.blocks(splits)).estimate(self.metric, response)
+        params = self.tune(estimator, fold.train, keep, n_jobs).params
+        return self.test(Fold(self.as_candidate(estimator, params, self.samples.sharing_values), fold.rows))
 
 
 def with_feature_selection(

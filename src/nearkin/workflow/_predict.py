@@ -68,6 +68,7 @@ def read_like(path: PathLike, training: Dataset, options: ReadOptions, labelled:
 
 
 def _options_like(schema: Schema, positions: np.ndarray, origin: Params, options: ReadOptions) -> ReadOptions:
+    schema, positions = schema.inputs, schema.input_positions(positions)
     kept: Params = {
         name: origin.get(name) for name in ("zero_based", "gaps") if getattr(options, name) is None
     }

@@ -2,17 +2,24 @@
 
 from collections.abc import Sequence
 from contextlib import nullcontext
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from sklearn.base import clone
 
-from nearkin._runtime import quietly
-from nearkin.data import Data, KindOptions, Vector
+from nearkin._runtime import NearkinError, notify, printed_on_interrupt, quietly, time_limit
+from nearkin.data import Data, KindOptions, Params, Vector
 from nearkin.selection import Cluster, Costs, Predictor, as_frame, row_count
+from nearkin.workflow._budget import Budget
+from nearkin.workflow._compare import running, standings
+from nearkin.workflow._contenders import named_estimators
 from nearkin.workflow._experiment import Experiment
-from nearkin.workflow._learner_choice import LearnerChoice, named_estimators
-from nearkin.workflow._problem import NameOrEstimator, Problem, as_estimator, task_of
+from nearkin.workflow._final_model import affordable_rows, fit_winner
+from nearkin.workflow._problem import NameOrEstimator, Problem, as_estimator, label_of, task_of
+from nearkin.workflow._race import Race
+from nearkin.workflow._stages import Plan
+from nearkin.workflow._trials import Trials
 
 BEST = "best"
 
@@ -35,6 +42,7 @@ def train(
     seed: int = 0,
     n_jobs: int | None = None,
     cluster: Cluster = None,
+    budget: float | None = None,
 ) -> Any:
     """Fit a learner on all rows that have a target, after tuning it if asked.
 
@@ -42,8 +50,7 @@ def train(
     ----------
     learner : str or estimator
         The name of a learner, such as "knn" or "tree", or any scikit-learn classifier or regressor.
-        The name "best" gives the model that `compare` would pick, without the outer folds that estimate how
-        good it is.
+        The name "best" gives the model that `compare` would pick.
     X : table or list of items
         The rows: a data frame, an array, a sparse matrix, or a list of texts, series, trees or graphs.
     y : array-like of shape (n_rows,)
@@ -54,8 +61,8 @@ def train(
         The parameters that tuning must leave as they are.
     metric : str, optional
         The score to tune and judge by. For classification it is "accuracy" (the default),
-        "balanced_accuracy", "kappa", "f1_macro", "auc" or "log_loss". For regression it is "rmse" (the
-        default), "mse", "mae" or "r2".
+        "balanced_accuracy", "kappa", "f1_macro", "auc", "average_precision" or "log_loss". For regression
+        it is "rmse" (the default), "mse", "mae" or "r2".
     costs : dict or array-like, optional
         Error costs, as in `CostSensitive`. Learners then predict, and are tuned and judged, by cost.
     groups : array-like or str, optional
@@ -79,6 +86,9 @@ def train(
         The number of threads. The default is one for each core.
     cluster : str or Dask client, optional
         Run the folds on a Dask cluster: a scheduler's address, a client, or "local".
+    budget : float, optional
+        The seconds that choosing, tuning and fitting may take, without compiling. If there is no time to fit
+        all rows, the model is fitted on a sample, with a notice.
 
     Returns
     -------
@@ -92,22 +102,77 @@ def train(
     >>> train("knn", X, y).predict(X[:1]).tolist()
     ['setosa']
     """
+    limit, is_best = Budget(budget), isinstance(learner, str) and learner.lower() == BEST
+    if budget is not None and unlabeled is not None:
+        raise NearkinError("a budget cannot limit learning from unlabelled rows; give only one of them")
     # With unlabelled rows none is left out, and the last fit gives the notices.
     with nullcontext() if unlabeled is None else quietly():
         problem = Problem.of(X, y, task_of(learner, task), sample_weight, groups, time)
-        if isinstance(learner, str) and learner.lower() == BEST:
+        if is_best:
             encoded, estimators = named_estimators(problem, None, kinds, seed)
-            experiment = Experiment(encoded, [*estimators.values()], metric, costs, seed)
-            rows = experiment.splitting.sample(experiment.all_rows, experiment.effort.comparing_rows)
-            choice = LearnerChoice(experiment, estimators, rows, [], n_jobs, cluster)
-            model = choice.fit(choice.pick())
         else:
-            estimator = as_estimator(learner, problem.task, kinds, seed)
-            experiment = Experiment(problem, [estimator], metric, costs, seed)
-            estimator = experiment.for_metric(estimator)
+            encoded, estimators = (
+                problem,
+                {label_of(learner): as_estimator(learner, problem.task, kinds, seed)},
+            )
+        experiment = Experiment(encoded, [*estimators.values()], metric, costs, seed)
+        limit.excuse(experiment.compile_seconds)
+        trials = Trials(
+            experiment, kinds, n_jobs, cluster, tune or is_best, keep, is_best and unlabeled is None
+        )
+        if is_best:
+            model = _best(trials, estimators, limit, is_plain=unlabeled is not None)
+        elif limit.is_limited:
+            model = _within_budget(trials, estimators, limit)
+        else:
+            [estimator] = map(experiment.for_metric, estimators.values())
             params = experiment.tune(estimator, experiment.all_rows, keep, n_jobs).params if tune else {}
             model = experiment.fit(estimator, params)
     return model if unlabeled is None else _with_unlabelled(model, problem, X, sample_weight, unlabeled)
+
+
+def _best(trials: Trials, estimators: dict[str, Predictor], budget: Budget, is_plain: bool) -> Predictor:
+    """A plain model is one learner, without a blend or a calibration around it."""
+    experiment = trials.experiment
+    plan = Plan.of(experiment.splitting, experiment.all_rows, False, True, budget.is_limited)
+    with running(trials) as connected:
+        race = Race(connected, estimators, plan, budget)
+        with printed_on_interrupt(lambda: standings(race)):
+            race.run(announces=True)
+            verdict = race.verdict(race.judge(), blends=not is_plain)
+            if is_plain:
+                estimator = experiment.for_metric(estimators[verdict.winner])
+                return experiment.fit(estimator, verdict.choices[verdict.winner].params)
+            return fit_winner(race, verdict, _noted(affordable_rows(race, verdict.members), experiment))
+
+
+def _within_budget(trials: Trials, estimators: dict[str, Predictor], budget: Budget) -> Predictor:
+    """Fits on growing samples show how many rows there is time for."""
+    experiment, [(name, estimator)] = trials.experiment, estimators.items()
+    estimator = experiment.for_metric(estimator)
+    plan = Plan.of(experiment.splitting, experiment.all_rows, False, True, hurries=True)
+    # The folds of a large table would only estimate the score.
+    stages = [stage for stage in plan.stages if stage.is_sample] or (plan.stages if trials.tunes else [])
+    params, rows = Params(), None
+    if stages:
+        with running(trials) as connected:
+            race = Race(connected, {name: estimator}, replace(plan, stages=stages), budget)
+            race.run()
+        contender = race.contenders[name]
+        params = contender.settings[race.judge().best_setting(contender)]
+        # Costs take a fit for each fold of their calibration.
+        fits = 1 if experiment.costs is None else 1 + experiment.effort.inner_folds
+        rows = _noted(affordable_rows(race, {name: 1.0}, fits), experiment)
+    with time_limit(budget.left(), gives_up=False):
+        return experiment.fit(estimator, params, rows)
+
+
+def _noted(rows: np.ndarray | None, experiment: Experiment) -> np.ndarray | None:
+    if rows is not None:
+        notify(
+            f"to keep to the budget, the model is fitted on {len(rows):,} of {experiment.samples.count:,} rows"
+        )
+    return rows
 
 
 def _with_unlabelled(

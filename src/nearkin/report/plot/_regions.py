@@ -13,7 +13,7 @@ from nearkin.concepts import VersionSpace
 from nearkin.data import Data, Vector
 from nearkin.report._palette import BLUE, GREY, INK, RED, colour
 from nearkin.report.plot import _style as style
-from nearkin.selection import Predictor
+from nearkin.selection import Predictor, unwrapped
 from nearkin.svm import SVC, support_table
 from nearkin.workflow import PredictionGrid, dense_columns
 
@@ -92,6 +92,7 @@ def _title(plane: PredictionGrid, what: str, columns: str) -> str:
 
 def _margins(ax: Axes, plane: PredictionGrid, rows: np.ndarray, size: float) -> dict[str, Artist]:
     model, found = plane.model, dict[str, Artist]()
+    model = unwrapped(model)
     if not isinstance(model, SVC):
         return found
     points = dense_columns(support_table(model), plane.positions)

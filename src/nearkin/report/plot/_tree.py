@@ -12,7 +12,7 @@ from matplotlib.textpath import text_to_path
 from nearkin._runtime import NearkinError
 from nearkin.report._palette import BLUE, FAINT, GREY, INK, colour
 from nearkin.report.plot import _style as style
-from nearkin.selection import Predictor
+from nearkin.selection import Predictor, unwrapped
 from nearkin.trees import DecisionTree, TreeNode, evidence_text, leaves_text, nodes_of, prediction_text
 
 # The inches of a node's cell, and the shares of it that its box fills.
@@ -50,6 +50,7 @@ def tree(model: Predictor, max_depth: int | None = None, *, ax: Axes | None = No
     >>> plt.close(ax.figure)
     """
     model = getattr(model, "best_estimator_", model)
+    model = unwrapped(model)
     if not isinstance(model, DecisionTree) or not model.__sklearn_is_fitted__():
         raise NearkinError("this plot needs a fitted decision tree")
     nodes = nodes_of(model, _DEFAULT_DEPTH if max_depth is None else max_depth)

@@ -1,0 +1,127 @@
+"""Learn a skewed, positive target through its logarithm."""
+
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass, field, replace
+from typing import Annotated, Self
+
+import numpy as np
+from sklearn.base import RegressorMixin, clone
+from sklearn.utils import Tags
+
+from nearkin._runtime import NearkinError
+from nearkin.data import (
+    Data,
+    Explanation,
+    Learner,
+    Params,
+    Saved,
+    Table,
+    Vector,
+    check_finite,
+    checked_target,
+    numeric_target,
+)
+from nearkin.selection._estimators import fit_weighted, group_by_outer_params
+from nearkin.selection._meta import TransparentWrapper
+from nearkin.selection._protocols import Estimator
+from nearkin.selection._rows import row_count
+
+_LEAST_SKEW = 0.75
+
+
+@dataclass(eq=False, repr=False)
+class LogTarget(RegressorMixin, TransparentWrapper):
+    """A regressor that is fitted on the logarithm of the target. It has the inner regressor's attributes.
+
+    Its predictions stay between half the least and twice the greatest training target, before `smearing`.
+
+    Parameters
+    ----------
+    learner : regressor
+        A copy is fitted.
+    smearing : float, default=1.0
+        A factor on the predictions, which otherwise aim at the geometric mean and not at the mean (Duan 1983).
+    """
+
+    learner: Estimator
+    _: KW_ONLY
+    smearing: float = 1.0
+
+    _limits: Annotated[np.ndarray, Saved(shape=(2,), finite=True, increasing=True)] = field(init=False)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output, tags.target_tags.positive_only = False, True
+        return tags
+
+    def _check_params(self) -> None:
+        check_finite("smearing", self.smearing, 0, above=True)
+
+    def fit(self, X: Data, y: Vector, sample_weight: Vector | None = None) -> Self:
+        """Fit the learner on the logarithm of y, which must be above zero."""
+        self._check_params()
+        logs = _logarithm(y, row_count(X))
+        self._limits = _limits_of(logs)
+        self._adopt(fit_weighted(clone(self.learner), X, logs, sample_weight))  # type: ignore[arg-type]
+        return self
+
+    def predict(self, X: Data) -> np.ndarray:
+        """Return the prediction for each row, in the target's own unit."""
+        return self._restored(self._model.predict(X), self._limits)
+
+    def _restored(self, logs: np.ndarray, limits: np.ndarray) -> np.ndarray:
+        return self.smearing * np.exp(np.clip(logs, *limits))
+
+    def explain(self, X: Data, row: int = 0) -> Explanation:
+        """Explain the logarithm that the learner predicts for one row."""
+        own = super().explain(X, row)
+        prediction = float(self._restored(np.array(own.prediction), self._limits))
+        return replace(own, prediction=prediction, meaning=f"{own.meaning}, as a natural logarithm")
+
+    def default_grid(self, table: Table, y: np.ndarray) -> list[Params]:
+        return super().default_grid(table, _logarithm(y, len(table)))
+
+    def sweep(
+        self,
+        candidates: Sequence[Params],
+        train: Data,
+        y: np.ndarray,
+        weights: np.ndarray | None,
+        test: Data,
+        method: str = "predict",
+    ) -> list[np.ndarray]:
+        logs, outputs = _logarithm(y, len(y)), {}
+        for outer, members, inner in group_by_outer_params(candidates, "learner__"):
+            setting = self.with_params(outer)
+            setting._check_params()
+            assert isinstance(setting.learner, Learner)
+            for member, output in zip(members, setting.learner.sweep(inner, train, logs, weights, test)):
+                outputs[member] = setting._restored(output, _limits_of(logs))
+        return [outputs[index] for index in range(len(candidates))]
+
+    def summary(self) -> str:
+        factor = "" if self.smearing == 1 else f"{self.smearing:g} * "
+        return f"The prediction is {factor}exp(y), where y is what this model gives:\n{self._model}"
+
+
+def _logarithm(y: Vector, count: int) -> np.ndarray:
+    values = numeric_target(checked_target(y, count))
+    if values.min() <= 0:
+        raise NearkinError(f"log_target needs a target above zero, and it goes down to {values.min():g}")
+    return np.log(values)
+
+
+def _limits_of(logs: np.ndarray) -> np.ndarray:
+    return np.array([logs.min() - np.log(2), logs.max() + np.log(2)])
+
+
+def is_skewed(y: np.ndarray) -> bool:
+    """Whether the target is positive, and has a long tail that the logarithm would shorten."""
+    if y.min() <= 0 or y.min() == y.max():
+        return False
+    own, of_logs = _skewness(y / y.max()), _skewness(np.log(y))
+    return own > max(_LEAST_SKEW, abs(of_logs))
+
+
+def _skewness(values: np.ndarray) -> float:
+    return float(np.mean(((values - values.mean()) / (values.std() or 1)) ** 3))

@@ -1,0 +1,92 @@
+"""What a single score can hide: a rare class, or one row that makes up most of the error."""
+
+from collections.abc import Hashable
+from dataclasses import asdict, dataclass
+
+import numpy as np
+
+from nearkin._runtime import counted, notify, quoted, row_label
+from nearkin.data import Params, Table, learn_bounds
+from nearkin.selection import HeldOut, Metric, class_totals, rarest_class
+
+# A class is rare below this share of an even split: a fifth of the rows, if there are two classes.
+_RARE = 0.4
+_FEWEST_ROWS, _DOMINANT_SHARE = 30, 0.5
+
+
+@dataclass(frozen=True)
+class RareClass:
+    """How the held-out rows of the rarest class fared. A precision is NaN if the class was never predicted."""
+
+    label: Hashable
+    share: float
+    recall: float
+    precision: float
+    baseline_recall: float
+    baseline_precision: float
+
+
+@dataclass(frozen=True)
+class DominantRow:
+    """A row, by its index in X, that makes up this `share` of the held-out error."""
+
+    row: int
+    share: float
+    actual: float
+    predicted: float
+    score_without: float
+
+
+def caution_fields(caution: RareClass | DominantRow | None) -> Params | None:
+    return None if caution is None else asdict(caution)
+
+
+def rare_class(
+    classes: np.ndarray, held_out: HeldOut, predicted: np.ndarray, baseline: np.ndarray
+) -> RareClass | None:
+    truth, weights = held_out.truth, held_out.weights
+    if not weights.any():
+        return None
+    rare, figures = rarest_class(truth, weights), []
+    for each in (predicted, baseline):
+        actual, given, right = (totals[rare] for totals in class_totals(truth, each, weights))
+        figures += [float(right / actual), float(right / given) if given else np.nan]
+    share = float(actual / weights.sum())
+    return RareClass(classes.tolist()[rare], share, *figures) if share < _RARE / len(classes) else None
+
+
+def dominant_row(
+    metric: Metric, held_out: HeldOut, predicted: np.ndarray, rows: np.ndarray
+) -> DominantRow | None:
+    """For regression. `rows` has the index in X of each held-out row."""
+    truth, weights, errors = held_out.truth, held_out.weights, np.abs(predicted - held_out.truth)
+    # An exact fit leaves only rounding.
+    if np.count_nonzero(weights) < _FEWEST_ROWS or not errors.max() > 1e-9 * np.abs(truth).max():
+        return None
+    losses = weights * (errors / errors.max()) ** (1 if metric.name == "mae" else 2)
+    worst = int(losses.argmax())
+    if losses[worst] <= _DOMINANT_SHARE * losses.sum():
+        return None
+    others = rows != rows[worst]
+    without, share = metric(truth[others], predicted[others], weights[others]), losses[worst] / losses.sum()
+    return DominantRow(int(rows[worst]), float(share), float(truth[worst]), float(predicted[worst]), without)
+
+
+def report_wild_cells(table: Table, rows: np.ndarray) -> None:
+    """`rows` has the index in X of each row of the table."""
+    if table.is_sparse or not len(table.flat):
+        return
+    found, columns = learn_bounds(table).outside(table.values)
+    if len(found):
+        value, name = table.values[found[0], columns[0]], quoted(table.flat_name(columns[0]))
+        more = (
+            f" (so is {counted(len(found) - 1, 'other cell')})"
+            if len(found) == 2
+            else f" (so are {len(found) - 1:,} other cells)"
+            if len(found) > 2
+            else ""
+        )
+        notify(
+            f"{row_label(int(rows[found[0]]))} has {value:g} in column {name}, which is far from the column's "
+            f"other values{more}; the named learners limit its effect, but check it"
+        )

@@ -1,0 +1,322 @@
+"""Choose settings, a blend and a winner from held-out predictions, and estimate how good the choice is.
+
+Whatever is chosen is also chosen for each fold from the other folds alone, and scored on that fold. So the
+estimates count the choosing, without any further fit.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from nearkin import selection  # whose calibration and blending are loaded only if they are used
+from nearkin._runtime import NearkinError
+from nearkin.data import Params
+from nearkin.selection import (
+    PREDICTIONS,
+    PROBABILITIES,
+    Estimate,
+    Split,
+    best_or_default,
+    is_exact,
+    scoring_response,
+    tested_rows,
+)
+from nearkin.workflow._contenders import BASELINE, LOG_TARGET, Contender
+from nearkin.workflow._experiment import Experiment
+
+BLEND = "blend"
+_MOST_BLOCKS, _FEWEST_BLOCKS = 20, 5
+# How many standard errors a blend must be ahead of the best single learner.
+_BLEND_LEAD = 1.0
+# Keeps the log loss of a vote finite, where settings are compared without calibration.
+_SMOOTHING = 1e-3
+
+
+@dataclass(frozen=True, eq=False)
+class Scored:
+    """Held-out predictions and their score. `values` are probabilities, or for regression the predictions."""
+
+    predicted: np.ndarray
+    values: np.ndarray
+    estimate: Estimate
+
+
+class Choice(NamedTuple):
+    """How to make a learner's model. With `agrees`, its calibrated probabilities favour its own predictions."""
+
+    params: Params
+    calibration: "selection.Calibration | None" = None
+    agrees: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Verdict:
+    """`scored` has each learner and any blend. `picked` joins what was picked for each fold."""
+
+    scored: dict[str, Scored]
+    choices: dict[str, Choice]
+    blend: dict[str, float]
+    winner: str
+    picks: list[str]
+    picked: Scored
+
+    @property
+    def members(self) -> dict[str, float]:
+        """The learners of the winning model, with their weights."""
+        return self.blend if self.winner == BLEND and self.blend else {self.winner: 1.0}
+
+
+@dataclass(frozen=True, eq=False)
+class _Setting:
+    choice: Choice
+    scored: Scored
+
+
+@dataclass(eq=False)
+class Judge:
+    """Scores predictions for the test rows of `splits`."""
+
+    experiment: Experiment
+    splits: Sequence[Split]
+    _estimates: dict[str, list[Estimate]] = field(default_factory=dict)
+    _settings: dict[tuple[str, int], _Setting] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        splits, self.metric = list(self.splits), self.experiment.metric
+        self.rows, (blocks, self._parts) = tested_rows(splits), self._blocks_and_parts(splits)
+        self.held_out = self.experiment.samples.held_out(splits, blocks)
+        self._part_of_block = self._parts[np.unique(blocks, return_index=True)[1]]
+        self._is_classes = self.experiment.samples.classes is not None
+        self.overlap = float(len(self.rows) / np.mean([len(train) for train, _ in splits]))
+
+    def _blocks_and_parts(self, splits: list[Split]) -> tuple[np.ndarray, np.ndarray]:
+        """For each tested row its block, for standard errors, and its part, for which a choice is made apart.
+
+        A part is a fold, or a fifth of the only fold. A block lies within one part.
+        """
+        splitting = self.experiment.splitting
+        if len(splits) >= _FEWEST_BLOCKS:
+            return (splitting.blocks(splits),) * 2
+        within = np.concatenate([splitting.blocks([split]) for split in splits])
+        if len(splits) == 1:
+            return within, within * _FEWEST_BLOCKS // _MOST_BLOCKS
+        each, folds = (
+            _MOST_BLOCKS // len(splits),
+            np.repeat(np.arange(len(splits)), [len(t) for _, t in splits]),
+        )
+        within = within % each if splitting.times is None else within * each // _MOST_BLOCKS
+        return folds * each + within, folds
+
+    def _each_part(self) -> list[tuple[np.ndarray, np.ndarray]]:
+        """Which rows, and which blocks, each part has."""
+        return [(self._parts == part, self._part_of_block == part) for part in np.unique(self._parts)]
+
+    def _response(self, predicted: np.ndarray, values: np.ndarray) -> np.ndarray:
+        if self.metric.response == PREDICTIONS:
+            return predicted
+        return values if self.metric.response == PROBABILITIES else np.log(np.maximum(values, 1e-300))
+
+    def score(self, predicted: np.ndarray, values: np.ndarray) -> Scored:
+        [estimate] = self.held_out.estimates(self.metric, [self._response(predicted, values)])
+        assert estimate is not None
+        return Scored(predicted, values, estimate)
+
+    def decide(self, values: np.ndarray) -> np.ndarray:
+        """The predictions that follow from probabilities, or from the values of a regression."""
+        if not self._is_classes:
+            return values
+        costs = self.experiment.costs
+        return values.argmax(axis=1) if costs is None else selection.cheapest(values, costs)
+
+    def setting_estimates(self, contender: Contender) -> list[Estimate]:
+        """To compare one learner's settings. Only decision values are calibrated for this."""
+        if contender.name not in self._estimates:
+            responses = [self._rough_response(contender, index) for index in range(len(contender.settings))]
+            found = self.held_out.estimates(self.metric, responses)
+            self._estimates[contender.name] = [each for each in found if each is not None]
+        return self._estimates[contender.name]
+
+    def _rough_response(self, contender: Contender, index: int) -> np.ndarray:
+        predicted, scores = contender.outputs[index]
+        if scores is None:
+            return predicted * self._smearing(contender, index)
+        if self.experiment.scores_own_predictions:
+            return predicted
+        if scoring_response(contender.estimator) == PROBABILITIES:
+            values = (1 - _SMOOTHING) * scores + _SMOOTHING / scores.shape[1]
+        elif self.metric.response == selection.DECISION_VALUES:
+            return scores
+        else:
+            values = self.setting(contender, index).scored.values
+        return self._response(self.decide(values), values)
+
+    def _smearing(self, contender: Contender, index: int) -> float:
+        """The factor that gives a model of the logarithm the right mean. The least absolute error needs none."""
+        if LOG_TARGET not in contender.settings[index] or self.metric.name == "mae":
+            return 1.0
+        truth, weights = self.held_out.truth, self.held_out.weights
+        total = weights @ contender.outputs[index].predicted
+        return float(f"{weights @ truth / total:.3g}") if total > 0 else 1.0
+
+    def best_setting(self, contender: Contender, left_out: np.ndarray | None = None) -> int:
+        """The first setting, unless another is ahead by a standard error on the blocks that are not left out."""
+        if len(contender.settings) == 1:
+            return 0
+        estimates = self.setting_estimates(contender)
+        if left_out is not None:
+            estimates = [each.without(left_out) for each in estimates]
+        is_defined = any(not np.isnan(each.value) for each in estimates)
+        return best_or_default(estimates, 0, self.metric.sign) if is_defined else 0
+
+    def setting(self, contender: Contender, index: int) -> _Setting:
+        """One setting, with the calibration or the smearing that its model would have."""
+        if (contender.name, index) not in self._settings:
+            self._settings[contender.name, index] = self._adjusted(contender, index)
+        return self._settings[contender.name, index]
+
+    def _adjusted(self, contender: Contender, index: int) -> _Setting:
+        (predicted, scores), params = contender.outputs[index], contender.settings[index]
+        if scores is None:
+            factor = self._smearing(contender, index)
+            params = params if factor == 1 else params | {"smearing": factor}
+            return _Setting(Choice(params), self.score(predicted * factor, predicted * factor))
+        truth, weights, response = (
+            self.held_out.truth,
+            self.held_out.weights,
+            scoring_response(contender.estimator),
+        )
+        has_costs = self.experiment.costs is not None
+        # An estimator from elsewhere is handed back as it is, if it can be.
+        may_calibrate = response != PROBABILITIES or has_costs or is_exact(contender.estimator)
+        calibration = (
+            selection.find_calibration(truth, scores, weights, response)
+            if may_calibrate and weights.any()
+            else None
+        )
+        predicted, values = self.calibrated(predicted, scores, calibration)
+        agrees = calibration is not None and self.experiment.scores_own_predictions
+        agrees = agrees and selection.can_agree(truth, values, predicted, weights)
+        return _Setting(Choice(params, calibration, agrees), self.score(predicted, values))
+
+    def calibrated(
+        self, predicted: np.ndarray, scores: np.ndarray, calibration: "selection.Calibration | None"
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The predictions and the probabilities of the model that would be saved."""
+        values = scores if calibration is None else calibration.probabilities(scores)
+        is_recalibrated = calibration is not None and not self.experiment.scores_own_predictions
+        return self.decide(
+            values
+        ) if is_recalibrated or self.experiment.costs is not None else predicted, values
+
+    def tuned(self, contender: Contender) -> Scored:
+        """Each part's predictions are those of the setting that the other parts chose."""
+        chosen = [self.best_setting(contender, blocks) for _, blocks in self._each_part()]
+        return self._joined([self.setting(contender, index).scored for index in chosen])
+
+    def _joined(self, by_part: Sequence[Scored]) -> Scored:
+        if all(each is by_part[0] for each in by_part):
+            return by_part[0]
+        predicted, values = by_part[0].predicted.copy(), by_part[0].values.copy()
+        for (rows, _), each in zip(self._each_part(), by_part):
+            predicted[rows], values[rows] = each.predicted[rows], each.values[rows]
+        return self.score(predicted, values)
+
+    @property
+    def _loss(self) -> str:
+        """A smooth loss that stands in for the metric where weights are chosen."""
+        return "log" if self._is_classes else "absolute" if self.metric.name == "mae" else "squared"
+
+    def _averageable(self, scored: Sequence[Scored]) -> np.ndarray:
+        truth = self.held_out.truth
+        if self._is_classes:
+            return np.array([each.values[np.arange(len(truth)), truth] for each in scored])
+        return np.array([each.values - truth for each in scored]) / (np.abs(truth).max() or 1)
+
+    def blend_gains(self, scored: Mapping[str, Scored]) -> dict[str, float]:
+        """For each member of the best blend, by what share its loss would rise without that member."""
+        values, weights = self._averageable([*scored.values()]), self.held_out.weights
+
+        def best(some: np.ndarray) -> tuple[float, np.ndarray]:
+            shares = selection.greedy_weights(some, weights, self._loss)
+            loss = float(selection.blend_loss(np.einsum("m,mi->i", shares, some), weights, self._loss))
+            return np.sqrt(loss) if self._loss == "squared" else loss, shares
+
+        if len(scored) < 2 or not weights.any():
+            return {}
+        loss, shares = best(values)
+        return {
+            name: best(np.delete(values, place, axis=0))[0] / max(loss, 1e-300) - 1
+            for place, name in enumerate(scored)
+            if shares[place]
+        }
+
+    def _blend(self, scored: Mapping[str, Scored]) -> tuple[dict[str, float], Scored | None]:
+        """The weights from all rows, and the predictions with weights from the other parts."""
+        if len(scored) < 2 or len(parts := self._each_part()) < 2:
+            return {}, None
+        own, weights = [*scored.values()], self.held_out.weights
+        averageable, values = self._averageable(own), np.zeros_like(own[0].values)
+        if not all((weights * ~rows).any() for rows, _ in parts):
+            return {}, None
+        shares = selection.greedy_weights(averageable, weights, self._loss)
+        if np.count_nonzero(shares) < 2:
+            return {}, None
+        for rows, _ in parts:
+            found = selection.greedy_weights(averageable, weights * ~rows, self._loss)
+            values[rows] = sum(share * each.values[rows] for share, each in zip(found, own) if share)
+        members = sorted(
+            ((name, share) for name, share in zip(scored, shares.tolist()) if share),
+            key=lambda each: -each[1],
+        )
+        return dict(members), self.score(self.decide(values), values)
+
+    def ranked(
+        self, scored: Mapping[str, Scored], left_out: tuple[np.ndarray, np.ndarray] | None = None
+    ) -> list[str]:
+        """Best first, without the rows and blocks that are left out. The smooth loss breaks ties."""
+        estimates = [
+            each.estimate if left_out is None else each.estimate.without(left_out[1])
+            for each in scored.values()
+        ]
+        weights = self.held_out.weights if left_out is None else self.held_out.weights * ~left_out[0]
+        with np.errstate(all="ignore"):
+            losses = selection.blend_loss(self._averageable([*scored.values()]), weights, self._loss)
+        worse = [
+            np.inf if np.isnan(each.value) else float(f"{-self.metric.sign * each.value:.11g}")
+            for each in estimates
+        ]
+        return [list(scored)[place] for place in np.lexsort((losses, worse))]
+
+    def _pick(
+        self,
+        scored: Mapping[str, Scored],
+        blend: Scored | None,
+        left_out: tuple[np.ndarray, np.ndarray] | None = None,
+    ) -> str:
+        best = self.ranked(scored, left_out)[0]
+        if blend is None:
+            return best
+        own, other = (
+            each.estimate if left_out is None else each.estimate.without(left_out[1])
+            for each in (blend, scored[best])
+        )
+        lead = self.metric.sign * (own.value - other.value)
+        return BLEND if lead > _BLEND_LEAD * own.paired_error(other) + 1e-12 * abs(other.value) else best
+
+    def verdict(self, contenders: Sequence[Contender], may_blend: Sequence[str]) -> Verdict:
+        """Only the learners named in `may_blend` can be members of the blend."""
+        scored = {each.name: self.tuned(each) for each in contenders}
+        if all(np.isnan(each.estimate.value) for each in scored.values()):
+            raise NearkinError("the metric is not defined on these rows; choose another, or add rows")
+        members = {name: scored[name] for name in may_blend if name != BASELINE and BLEND not in scored}
+        weights, blend = self._blend(members)
+        picks = [self._pick(scored, blend, part) for part in self._each_part()]
+        winner, scored = self._pick(scored, blend), scored | ({BLEND: blend} if blend else {})
+        choices = {each.name: self.setting(each, self.best_setting(each)).choice for each in contenders}
+        verdict = Verdict(
+            scored, choices, weights, winner, picks, self._joined([scored[name] for name in picks])
+        )
+        by_fold = [picks[index % len(picks)] for index in range(len(self.splits))]
+        return verdict if len(self.splits) == 1 else replace(verdict, picks=by_fold)
