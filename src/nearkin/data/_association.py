@@ -5,7 +5,7 @@ from scipy.special import fdtrc
 
 
 def p_values(explained: np.ndarray, centred: np.ndarray, freedom: int) -> np.ndarray:
-    """The F-test of a one-way analysis of variance, for whichever output shows most (with Bonferroni's bound).
+    """The F-test of a one-way analysis of variance, for the strongest output, by Bonferroni's bound.
 
     The last axis of `explained` has the sum of squares between the groups, for each column of `centred`.
     """

@@ -127,7 +127,7 @@ def _subset_sweep(
     weights: np.ndarray | None,
     test: Table,
 ) -> Any:
-    """Limits hold column by column. Derived columns would come and go with their source, so they are refitted."""
+    """Limits hold column by column. Derived columns come and go with their source, which takes refits."""
     found = self._preprocessed(train, y, weights)
     if not isinstance(found, Table) or found.schema.width > train.schema.width:
         return None

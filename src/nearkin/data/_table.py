@@ -65,7 +65,7 @@ class Table:
     # Each row's group or rank in time, for a learner that holds rows out inside a cross-validation.
     groups: np.ndarray | None = None
     times: np.ndarray | None = None
-    # The models of text columns that the learners of a comparison share, by the rows that they were fitted on.
+    # The models of text columns that the learners of a comparison share, by their training rows.
     text_fits: dict[Any, Any] | None = None
 
     def __len__(self) -> int:

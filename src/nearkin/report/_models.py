@@ -1,5 +1,6 @@
 """What the command line says of a model, around the model's own text."""
 
+from nearkin import selection
 from nearkin._runtime import quoted
 from nearkin.data import Learner, to_jsonable
 
@@ -15,10 +16,11 @@ def model_text(model: Learner) -> str:
 
 
 def model_fields(model: Learner) -> dict[str, object]:
-    count, unit = model.model_size()
+    (count, unit), inner = model.model_size(), selection.unwrapped(model)
     fields = {
-        "learner": type(model).__name__,
-        "params": model.get_params(deep=False),
+        "learner": type(inner).__name__,
+        "params": inner.get_params(deep=False),
+        "wrapper": None if inner is model else type(model).__name__,
         "size": count,
         "size_unit": unit,
         "target": (model.origin_ or {}).get("target"),

@@ -7,7 +7,7 @@ import re
 from collections.abc import Mapping
 
 from nearkin import workflow
-from nearkin._runtime import counted, option, quoted, row_label
+from nearkin._runtime import option, quoted, row_label
 from nearkin.data import as_text
 
 Rows = list[list[str]]
@@ -120,8 +120,8 @@ def dominant_row_lines(result: workflow.Evaluation | workflow.Comparison) -> lis
         return []
     share = "nearly all" if found.share > 0.99 else f"{found.share:.0%}"
     return [
-        f"But {row_label(found.row)} makes up {share} of the error: its target is {number(found.actual)}, and "
-        f"{number(found.predicted)} was predicted. The other rows have {title(result.metric)} "
+        f"But {row_label(found.row)} makes up {share} of the error: its target is {number(found.actual)}, "
+        f"and {number(found.predicted)} was predicted. The other rows have {title(result.metric)} "
         f"{score(result.metric, found.score_without)}. Check that row."
     ]
 
@@ -158,14 +158,14 @@ def comparison_answer(result: workflow.Comparison) -> list[str]:
     estimate = with_error(result.metric, result.score, result.std_error)
     picks = ", ".join(f"{name} for {count}" for name, count in result.picks.items())
     lines.append(
-        f"Expect {title(result.metric)} {estimate} on new rows. This counts the choosing too: each of "
-        f"{counted(sum(result.picks.values()), 'set')} of test rows had its model picked without it ({picks})."
+        f"Expect {title(result.metric)} {estimate} on new rows. This counts the choosing too: the model for "
+        f"each set of test rows was picked without them ({picks})."
     )
     lines += dominant_row_lines(result)
     if winner is not first and winner.within_noise:
         lines.append(f"{first.learner} heads the table, but its lead over {result.winner} is within noise.")
     elif winner is not first:
-        lines.append(f"{first.learner} did better on the test rows than the choice suggested; try it too.")
+        lines.append(f"{first.learner} did better on the test rows; try it too.")
     if not result.beats_baseline:
         lines.append("That is not clearly better than the baseline, which ignores the columns.")
     elif result.readable is not None:
@@ -191,16 +191,18 @@ def _rare_class_lines(result: workflow.Comparison) -> list[str]:
 
     def fared(recall: float, precision: float) -> str:
         if math.isnan(precision):
-            return "never predicts it (recall 0%)"
-        return f"finds {recall:.0%} of those rows (recall), and is right {precision:.0%} of the times that it predicts it (precision)"
+            return "finds none of them (recall 0%)"
+        return f"finds {recall:.0%} of them (recall), and {precision:.0%} of its calls are right (precision)"
 
+    own, baseline = fared(rare.recall, rare.precision), fared(rare.baseline_recall, rare.baseline_precision)
     lines = [
-        f"The class {quoted(rare.label)} is rare: {rare.share:.1%} of the rows. The model "
-        f"{fared(rare.recall, rare.precision)}. The baseline {fared(rare.baseline_recall, rare.baseline_precision)}."
+        f"Only {rare.share:.1%} of the rows are {quoted(rare.label)}. The model {own}. "
+        f"The baseline {baseline}."
     ]
     if result.metric == "accuracy":
+        ranking, alike = option("metric", "average_precision"), option("metric", "balanced_accuracy")
         lines.append(
-            f"Accuracy hardly counts such a class. To rank rows by how likely it is, use "
-            f"{option('metric', 'average_precision')}; to count all classes alike, {option('metric', 'balanced_accuracy')}."
+            f"Accuracy hardly counts so rare a class. To find its rows, use {ranking}; "
+            f"to count all classes alike, use {alike}."
         )
     return lines

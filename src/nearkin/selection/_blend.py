@@ -303,7 +303,7 @@ class Blend(Learner):
         return replace(why, details=why.details | {"each model gives": dict(zip(names, outputs.tolist()))})
 
     def _by_column(self, why: Explanation, query: Table, typical: np.ndarray, column: Any) -> Explanation:
-        """Shapley values of the flat columns, after the texts have been added to a typical row without any."""
+        """Shapley values of the flat columns, after the texts are added to a typical row without any."""
         from nearkin.svm import shapley_values
 
         def scores(rows: Table, items: Mapping[int, np.ndarray] = query.items) -> np.ndarray:

@@ -40,7 +40,7 @@ class LogTarget(RegressorMixin, TransparentWrapper):
     learner : regressor
         A copy is fitted.
     smearing : float, default=1.0
-        A factor on the predictions, which otherwise aim at the geometric mean and not at the mean (Duan 1983).
+        A factor on the predictions, which otherwise aim at the geometric mean (Duan 1983).
     """
 
     learner: Estimator

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from copy import deepcopy
-from typing import Annotated, Any, ClassVar, TypeVar, cast
+from typing import Annotated, Any, ClassVar, Self, TypeVar, cast
 
 import numpy as np
 from sklearn.base import MetaEstimatorMixin
@@ -122,6 +122,18 @@ class TransparentWrapper(MetaLearner):
         if model is None or name.startswith("_") or name in self._hidden:
             raise AttributeError(f"{type(self).__name__} has no attribute {name!r}")
         return getattr(model, name)
+
+    def get_params(self, deep: bool = True) -> Params:
+        """With `deep`, the inner estimator's parameters also go by their own names."""
+        params = super().get_params(deep)
+        prefix = f"{self._template_name}__"
+        return {name.removeprefix(prefix): value for name, value in params.items()} | params
+
+    def set_params(self, **params: object) -> Self:
+        own = self.get_params(deep=False)
+        is_own = {name: name.partition("__")[0] in own for name in params}
+        prefix = f"{self._template_name}__"
+        return super().set_params(**{prefix * (not is_own[name]) + name: params[name] for name in params})
 
     def default_grid(self, table: Table, y: np.ndarray) -> list[Params]:
         return inner_grid(self._template, table, y)

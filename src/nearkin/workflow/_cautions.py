@@ -16,7 +16,7 @@ _FEWEST_ROWS, _DOMINANT_SHARE = 30, 0.5
 
 @dataclass(frozen=True)
 class RareClass:
-    """How the held-out rows of the rarest class fared. A precision is NaN if the class was never predicted."""
+    """How the held-out rows of the rarest class fared. A precision is NaN if it was never predicted."""
 
     label: Hashable
     share: float
@@ -79,14 +79,8 @@ def report_wild_cells(table: Table, rows: np.ndarray) -> None:
     found, columns = learn_bounds(table).outside(table.values)
     if len(found):
         value, name = table.values[found[0], columns[0]], quoted(table.flat_name(columns[0]))
-        more = (
-            f" (so is {counted(len(found) - 1, 'other cell')})"
-            if len(found) == 2
-            else f" (so are {len(found) - 1:,} other cells)"
-            if len(found) > 2
-            else ""
-        )
+        more = f", as {'is' if len(found) == 2 else 'are'} {counted(len(found) - 1, 'other cell')}"
         notify(
-            f"{row_label(int(rows[found[0]]))} has {value:g} in column {name}, which is far from the column's "
-            f"other values{more}; the named learners limit its effect, but check it"
+            f"{row_label(int(rows[found[0]]))} has {value:g} in column {name}, which is far out of line"
+            f"{more * (len(found) > 1)}; the named learners limit its effect, but check it"
         )

@@ -36,7 +36,7 @@ class Outputs(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Contender:
-    """One learner in a comparison. The first of its `settings` is the one to keep unless another is better."""
+    """One learner in a comparison. The first of its `settings` is kept unless another is better."""
 
     name: str
     estimator: Predictor

@@ -28,8 +28,6 @@ from nearkin.workflow._experiment import Experiment
 
 BLEND = "blend"
 _MOST_BLOCKS, _FEWEST_BLOCKS = 20, 5
-# How many standard errors a blend must be ahead of the best single learner.
-_BLEND_LEAD = 1.0
 # Keeps the log loss of a vote finite, where settings are compared without calibration.
 _SMOOTHING = 1e-3
 
@@ -44,7 +42,7 @@ class Scored:
 
 
 class Choice(NamedTuple):
-    """How to make a learner's model. With `agrees`, its calibrated probabilities favour its own predictions."""
+    """How to make a learner's model. With `agrees`, its probabilities are to favour its own predictions."""
 
     params: Params
     calibration: "selection.Calibration | None" = None
@@ -66,6 +64,13 @@ class Verdict:
     def members(self) -> dict[str, float]:
         """The learners of the winning model, with their weights."""
         return self.blend if self.winner == BLEND and self.blend else {self.winner: 1.0}
+
+
+class _Part(NamedTuple):
+    """Which of the tested rows it has, and which of the blocks."""
+
+    rows: np.ndarray
+    blocks: np.ndarray
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,9 +114,8 @@ class Judge:
         within = within % each if splitting.times is None else within * each // _MOST_BLOCKS
         return folds * each + within, folds
 
-    def _each_part(self) -> list[tuple[np.ndarray, np.ndarray]]:
-        """Which rows, and which blocks, each part has."""
-        return [(self._parts == part, self._part_of_block == part) for part in np.unique(self._parts)]
+    def _each_part(self) -> list[_Part]:
+        return [_Part(self._parts == part, self._part_of_block == part) for part in np.unique(self._parts)]
 
     def _response(self, predicted: np.ndarray, values: np.ndarray) -> np.ndarray:
         if self.metric.response == PREDICTIONS:
@@ -119,9 +123,9 @@ class Judge:
         return values if self.metric.response == PROBABILITIES else np.log(np.maximum(values, 1e-300))
 
     def score(self, predicted: np.ndarray, values: np.ndarray) -> Scored:
-        [estimate] = self.held_out.estimates(self.metric, [self._response(predicted, values)])
-        assert estimate is not None
-        return Scored(predicted, values, estimate)
+        return Scored(
+            predicted, values, self.held_out.estimate(self.metric, self._response(predicted, values))
+        )
 
     def decide(self, values: np.ndarray) -> np.ndarray:
         """The predictions that follow from probabilities, or from the values of a regression."""
@@ -153,7 +157,7 @@ class Judge:
         return self._response(self.decide(values), values)
 
     def _smearing(self, contender: Contender, index: int) -> float:
-        """The factor that gives a model of the logarithm the right mean. The least absolute error needs none."""
+        """The factor that gives a model of the logarithm the right mean. An absolute error needs none."""
         if LOG_TARGET not in contender.settings[index] or self.metric.name == "mae":
             return 1.0
         truth, weights = self.held_out.truth, self.held_out.weights
@@ -161,7 +165,7 @@ class Judge:
         return float(f"{weights @ truth / total:.3g}") if total > 0 else 1.0
 
     def best_setting(self, contender: Contender, left_out: np.ndarray | None = None) -> int:
-        """The first setting, unless another is ahead by a standard error on the blocks that are not left out."""
+        """The first setting, unless another is ahead by a standard error on the blocks not left out."""
         if len(contender.settings) == 1:
             return 0
         estimates = self.setting_estimates(contender)
@@ -272,38 +276,37 @@ class Judge:
         )
         return dict(members), self.score(self.decide(values), values)
 
-    def ranked(
-        self, scored: Mapping[str, Scored], left_out: tuple[np.ndarray, np.ndarray] | None = None
-    ) -> list[str]:
-        """Best first, without the rows and blocks that are left out. The smooth loss breaks ties."""
-        estimates = [
-            each.estimate if left_out is None else each.estimate.without(left_out[1])
-            for each in scored.values()
-        ]
-        weights = self.held_out.weights if left_out is None else self.held_out.weights * ~left_out[0]
-        with np.errstate(all="ignore"):
-            losses = selection.blend_loss(self._averageable([*scored.values()]), weights, self._loss)
-        worse = [
-            np.inf if np.isnan(each.value) else float(f"{-self.metric.sign * each.value:.11g}")
-            for each in estimates
-        ]
-        return [list(scored)[place] for place in np.lexsort((losses, worse))]
+    def _estimate(self, scored: Scored, left_out: _Part | None) -> Estimate:
+        return scored.estimate if left_out is None else scored.estimate.without(left_out.blocks)
 
-    def _pick(
-        self,
-        scored: Mapping[str, Scored],
-        blend: Scored | None,
-        left_out: tuple[np.ndarray, np.ndarray] | None = None,
-    ) -> str:
+    def _smooth_losses(self, scored: Mapping[str, Scored], left_out: _Part | None) -> np.ndarray:
+        weights = self.held_out.weights if left_out is None else self.held_out.weights * ~left_out.rows
+        with np.errstate(all="ignore"):
+            return selection.blend_loss(self._averageable([*scored.values()]), weights, self._loss)
+
+    def ranked(self, scored: Mapping[str, Scored], left_out: _Part | None = None) -> list[str]:
+        """Best first. The smooth loss breaks ties."""
+        values = [-self.metric.sign * self._estimate(each, left_out).value for each in scored.values()]
+        worse = [np.inf if np.isnan(value) else float(f"{value:.11g}") for value in values]
+        return [list(scored)[place] for place in np.lexsort((self._smooth_losses(scored, left_out), worse))]
+
+    def _is_ahead(self, scored: Scored, other: Scored, left_out: _Part | None) -> bool:
+        """By more than a standard error of the difference."""
+        first, second = self._estimate(scored, left_out), self._estimate(other, left_out)
+        lead = self.metric.sign * (first.value - second.value)
+        return bool(lead > first.paired_error(second) + 1e-12 * abs(second.value))
+
+    def _pick(self, scored: Mapping[str, Scored], blend: Scored | None, left_out: _Part | None = None) -> str:
         best = self.ranked(scored, left_out)[0]
-        if blend is None:
+        if blend is not None and self._is_ahead(blend, scored[best], left_out):
+            return BLEND
+        if not self._is_classes or self.metric.response != PREDICTIONS:
             return best
-        own, other = (
-            each.estimate if left_out is None else each.estimate.without(left_out[1])
-            for each in (blend, scored[best])
-        )
-        lead = self.metric.sign * (own.value - other.value)
-        return BLEND if lead > _BLEND_LEAD * own.paired_error(other) + 1e-12 * abs(other.value) else best
+        # A count of errors is noisy, so between close learners the log loss is the better guide to it.
+        rivals = {
+            name: each for name, each in scored.items() if not self._is_ahead(scored[best], each, left_out)
+        }
+        return list(rivals)[int(np.nan_to_num(self._smooth_losses(rivals, left_out), nan=np.inf).argmin())]
 
     def verdict(self, contenders: Sequence[Contender], may_blend: Sequence[str]) -> Verdict:
         """Only the learners named in `may_blend` can be members of the blend."""

@@ -1,4 +1,4 @@
-"""Nested cross-validation: the whole procedure is run on each fold's training rows, and tested on the rest."""
+"""Nested cross-validation: run the whole procedure on each fold's training rows, and test on the rest."""
 
 from collections.abc import Mapping, Sequence
 from contextlib import nullcontext, suppress

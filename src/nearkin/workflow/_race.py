@@ -155,7 +155,7 @@ class Race:
     ) -> None:
         leader = next((name for name in judge.ranked(scored) if name in found), None)
         when = f"after {counted(len(judge.splits), 'fold')}"
-        when = f"on {len(self.stage.rows):,} rows" if self.stage.is_sample else when
+        when = "on a sample" if self.stage.is_sample else when
         dropped = {
             name: Dropped(
                 each,
@@ -177,8 +177,8 @@ class Race:
         ranked = judge.ranked(scored)
         gains = judge.blend_gains({name: each for name, each in scored.items() if name != BASELINE})
         learners, leader = [name for name in ranked if name != BASELINE], scored[ranked[0]].estimate
-        # A sample may rank the first two otherwise than all rows would.
-        kept = {BASELINE, *learners[: 1 + self.stage.is_sample]}
+        # A sample may rank the first few otherwise than all rows would.
+        kept = {BASELINE, *learners[: _CLOSE_RIVALS if self.stage.is_sample else 1]}
         kept |= {name for name, gain in gains.items() if gain > _USEFUL_GAIN}
         kept |= {max(gains, key=gains.__getitem__)} if gains else set()
         kept |= set([name for name in learners if self.contenders[name].entry.readable_size][:_READABLE_KEPT])
@@ -215,7 +215,7 @@ class Race:
     def _affordable(
         self, going_on: list[Contender], stage: Stage, spare: float
     ) -> tuple[list[Contender], Stage | None]:
-        """What fits the time: fewer folds of the same learners, or else the same stage with fewer learners."""
+        """What there is time for: fewer folds of the same learners, or else fewer learners."""
         if math.isinf(spare):
             return going_on, stage
         # The leader is to have time for its last fit, and so are the others, if they are to be of any use.

@@ -9,11 +9,11 @@ import numpy as np
 from nearkin.selection import Split, Splitting
 
 FOLDS = 10
-# Up to the first number of rows nothing is worth dropping. Beyond the second, settings are chosen on a sample.
+# Up to the first number of rows nothing is worth dropping. Beyond the second, a sample comes first.
 _FEW_ROWS, _MANY_ROWS = 400, 2000
 _FIRST_SAMPLE, _HURRIED_SAMPLE, _GROWTH = 6000, 1200, 5
 _MOST_TESTED_IN_SAMPLE = 10_000
-# The folds of a large table stop when they have tested this many rows, and have a look after a third of that.
+# A large table's folds stop at this many tested rows. Learners are dropped after a third of them.
 _ENOUGH_TESTED = 4500
 
 

@@ -2,24 +2,18 @@
 
 from collections.abc import Sequence
 from contextlib import nullcontext
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from sklearn.base import clone
 
-from nearkin._runtime import NearkinError, notify, printed_on_interrupt, quietly, time_limit
-from nearkin.data import Data, KindOptions, Params, Vector
+from nearkin._runtime import NearkinError, quietly
+from nearkin.data import Data, KindOptions, Vector
 from nearkin.selection import Cluster, Costs, Predictor, as_frame, row_count
 from nearkin.workflow._budget import Budget
-from nearkin.workflow._compare import running, standings
 from nearkin.workflow._contenders import named_estimators
 from nearkin.workflow._experiment import Experiment
-from nearkin.workflow._final_model import affordable_rows, fit_winner
 from nearkin.workflow._problem import NameOrEstimator, Problem, as_estimator, label_of, task_of
-from nearkin.workflow._race import Race
-from nearkin.workflow._stages import Plan
-from nearkin.workflow._trials import Trials
 
 BEST = "best"
 
@@ -117,62 +111,22 @@ def train(
             )
         experiment = Experiment(encoded, [*estimators.values()], metric, costs, seed)
         limit.excuse(experiment.compile_seconds)
-        trials = Trials(
-            experiment, kinds, n_jobs, cluster, tune or is_best, keep, is_best and unlabeled is None
-        )
-        if is_best:
-            model = _best(trials, estimators, limit, is_plain=unlabeled is not None)
-        elif limit.is_limited:
-            model = _within_budget(trials, estimators, limit)
+        if is_best or limit.is_limited:
+            # Plain training need not load all this.
+            from nearkin.workflow._raced_training import train_best, train_within_budget
+            from nearkin.workflow._trials import Trials
+
+            is_plain = not is_best or unlabeled is not None
+            trials = Trials(experiment, kinds, n_jobs, cluster, tune or is_best, keep, not is_plain)
+            if is_best:
+                model = train_best(trials, estimators, limit, is_plain)
+            else:
+                model = train_within_budget(trials, estimators, limit)
         else:
             [estimator] = map(experiment.for_metric, estimators.values())
             params = experiment.tune(estimator, experiment.all_rows, keep, n_jobs).params if tune else {}
             model = experiment.fit(estimator, params)
     return model if unlabeled is None else _with_unlabelled(model, problem, X, sample_weight, unlabeled)
-
-
-def _best(trials: Trials, estimators: dict[str, Predictor], budget: Budget, is_plain: bool) -> Predictor:
-    """A plain model is one learner, without a blend or a calibration around it."""
-    experiment = trials.experiment
-    plan = Plan.of(experiment.splitting, experiment.all_rows, False, True, budget.is_limited)
-    with running(trials) as connected:
-        race = Race(connected, estimators, plan, budget)
-        with printed_on_interrupt(lambda: standings(race)):
-            race.run(announces=True)
-            verdict = race.verdict(race.judge(), blends=not is_plain)
-            if is_plain:
-                estimator = experiment.for_metric(estimators[verdict.winner])
-                return experiment.fit(estimator, verdict.choices[verdict.winner].params)
-            return fit_winner(race, verdict, _noted(affordable_rows(race, verdict.members), experiment))
-
-
-def _within_budget(trials: Trials, estimators: dict[str, Predictor], budget: Budget) -> Predictor:
-    """Fits on growing samples show how many rows there is time for."""
-    experiment, [(name, estimator)] = trials.experiment, estimators.items()
-    estimator = experiment.for_metric(estimator)
-    plan = Plan.of(experiment.splitting, experiment.all_rows, False, True, hurries=True)
-    # The folds of a large table would only estimate the score.
-    stages = [stage for stage in plan.stages if stage.is_sample] or (plan.stages if trials.tunes else [])
-    params, rows = Params(), None
-    if stages:
-        with running(trials) as connected:
-            race = Race(connected, {name: estimator}, replace(plan, stages=stages), budget)
-            race.run()
-        contender = race.contenders[name]
-        params = contender.settings[race.judge().best_setting(contender)]
-        # Costs take a fit for each fold of their calibration.
-        fits = 1 if experiment.costs is None else 1 + experiment.effort.inner_folds
-        rows = _noted(affordable_rows(race, {name: 1.0}, fits), experiment)
-    with time_limit(budget.left(), gives_up=False):
-        return experiment.fit(estimator, params, rows)
-
-
-def _noted(rows: np.ndarray | None, experiment: Experiment) -> np.ndarray | None:
-    if rows is not None:
-        notify(
-            f"to keep to the budget, the model is fitted on {len(rows):,} of {experiment.samples.count:,} rows"
-        )
-    return rows
 
 
 def _with_unlabelled(

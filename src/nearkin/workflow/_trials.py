@@ -34,7 +34,7 @@ class _Trial(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Trials:
-    """Without `tunes`, a learner has only its own settings. Parameters named in `fixed` always keep theirs."""
+    """Without `tunes`, a learner has only its own settings. The `fixed` parameters always keep theirs."""
 
     experiment: Experiment
     kinds: KindOptions | None = None
