@@ -75,9 +75,7 @@ def compare_shuffled():
             for each in randoms
         ]
         scores, tops = 100 * np.array([[each.score, each.ranking[0].score] for each in results]).T
-        print(
-            f"  {rows:,} rows, {runs} runs: estimate {scores.mean():.1f}%, top of the table {tops.mean():.1f}%"
-        )
+        print(f"  {rows:,} rows, {runs} runs: estimate {scores.mean():.1f}%, first row {tops.mean():.1f}%")
         noise = max(scores.std(ddof=1), 50 / np.sqrt(rows)) / np.sqrt(runs)
         target("standard errors from 50%", abs(scores.mean() - 50) / noise, most=2)
         target(

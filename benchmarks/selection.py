@@ -1,6 +1,5 @@
 """Tuning."""
 
-
 import numpy as np
 from sklearn import model_selection, neighbors, svm, tree
 

@@ -32,6 +32,8 @@ class Entry:
     turn: int = 9
     # Its time grows about as this power of the rows.
     growth: float = 1.1
+    # It gains more than others from further rows, so its place on a sample tells little.
+    needs_many_rows: bool = False
     # Up to this `model_size`, a person can read the printed model.
     readable_size: int = 0
 
@@ -53,7 +55,7 @@ _SVM = _SCALED | {"landmarks": "auto"}
 _baseline = partial(Entry, "baseline", needs_flat_columns=False, turn=0)
 _linear = partial(Entry, "linear", turn=1, readable_size=300)
 _tree = partial(Entry, "trees", turn=2, readable_size=100)
-_boosting = partial(Entry, "boosting", params=_RAW, turn=4)
+_boosting = partial(Entry, "boosting", params=_RAW, turn=4, needs_many_rows=True)
 _forest = partial(Entry, "forests", params=_RAW, turn=5)
 _kernel = partial(Entry, "svm", params=_RAW, needs_few_sparse_columns=True, turn=6, growth=1.0)
 _knn = partial(Entry, "neighbors", params=_RAW | {"scale": "range"}, needs_flat_columns=False, turn=7)

@@ -23,6 +23,7 @@ from nearkin.workflow._problem import Problem
 from nearkin.workflow._race import Race
 from nearkin.workflow._ranking import SIGNIFICANCE, best_readable, measure_sizes, ranking
 from nearkin.workflow._stages import FOLDS, Plan
+from nearkin.workflow._strict_picks import may_flatter, with_strict_picks
 from nearkin.workflow._trials import Trials
 
 # The share of a budget that choosing and fitting the model may take, where outer folds are to follow.
@@ -139,6 +140,8 @@ def compare(
         if nested:
             test = NestedTest(race)
             test.run(outer_splits, limit)
+        elif may_flatter(race, judge, verdict):
+            verdict = with_strict_picks(race, judge, verdict)
     savings, method = _savings(race, judge.splits, fitted_rows), _method(race, judge.splits)
     if test is not None and test.splits:
         judge, verdict = test.verdict(verdict)
@@ -214,9 +217,7 @@ def _method(race: Race, splits: Sequence[Split]) -> str:
 
 
 def _savings(race: Race, splits: Sequence[Split], fitted_rows: np.ndarray | None) -> list[str]:
-    savings, first = [], race.plan.stages[0]
-    if first.is_sample:
-        savings.append(f"settings chosen on {counted(len(first.splits[0][0]), 'training row')}")
+    savings = ["settings chosen on a sample"] if race.plan.stages[0].is_sample else []
     if race.stage.is_sample:
         savings.append(f"learners compared on {counted(len(splits[0][0]), 'training row')}")
     elif len(splits) < len(race.plan.splits):

@@ -290,33 +290,48 @@ class Judge:
         worse = [np.inf if np.isnan(value) else float(f"{value:.11g}") for value in values]
         return [list(scored)[place] for place in np.lexsort((self._smooth_losses(scored, left_out), worse))]
 
-    def _is_ahead(self, scored: Scored, other: Scored, left_out: _Part | None) -> bool:
-        """By more than a standard error of the difference."""
+    def _is_ahead(self, scored: Scored, other: Scored, left_out: _Part | None, errors: float = 1) -> bool:
+        """By more than so many standard errors of the difference."""
         first, second = self._estimate(scored, left_out), self._estimate(other, left_out)
         lead = self.metric.sign * (first.value - second.value)
-        return bool(lead > first.paired_error(second) + 1e-12 * abs(second.value))
+        return bool(lead > errors * first.paired_error(second) + 1e-12 * abs(second.value))
 
-    def _pick(self, scored: Mapping[str, Scored], blend: Scored | None, left_out: _Part | None = None) -> str:
+    def _pick(
+        self,
+        scored: Mapping[str, Scored],
+        blend: Scored | None,
+        favoured: Sequence[str],
+        left_out: _Part | None = None,
+    ) -> str:
         best = self.ranked(scored, left_out)[0]
         if blend is not None and self._is_ahead(blend, scored[best], left_out):
             return BLEND
+        for name in favoured:
+            if not self._is_ahead(scored[best], scored[name], left_out, 2):
+                return name
         if not self._is_classes or self.metric.response != PREDICTIONS:
             return best
         # A count of errors is noisy, so between close learners the log loss is the better guide to it.
-        rivals = {
-            name: each for name, each in scored.items() if not self._is_ahead(scored[best], each, left_out)
+        rivals, errors = dict(scored), 1
+        if self.experiment.costs is not None:
+            # A few costly errors are noisier still, and the decisions rest wholly on the probabilities.
+            rivals, errors = rivals | ({BLEND: blend} if blend else {}), 2
+        close = {
+            n: each for n, each in rivals.items() if not self._is_ahead(scored[best], each, left_out, errors)
         }
-        return list(rivals)[int(np.nan_to_num(self._smooth_losses(rivals, left_out), nan=np.inf).argmin())]
+        return list(close)[int(np.nan_to_num(self._smooth_losses(close, left_out), nan=np.inf).argmin())]
 
-    def verdict(self, contenders: Sequence[Contender], may_blend: Sequence[str]) -> Verdict:
-        """Only the learners named in `may_blend` can be members of the blend."""
+    def verdict(
+        self, contenders: Sequence[Contender], may_blend: Sequence[str], favoured: Sequence[str] = ()
+    ) -> Verdict:
+        """Only those in `may_blend` can join a blend. A `favoured` learner wins unless it is clearly behind."""
         scored = {each.name: self.tuned(each) for each in contenders}
         if all(np.isnan(each.estimate.value) for each in scored.values()):
             raise NearkinError("the metric is not defined on these rows; choose another, or add rows")
         members = {name: scored[name] for name in may_blend if name != BASELINE and BLEND not in scored}
         weights, blend = self._blend(members)
-        picks = [self._pick(scored, blend, part) for part in self._each_part()]
-        winner, scored = self._pick(scored, blend), scored | ({BLEND: blend} if blend else {})
+        picks = [self._pick(scored, blend, favoured, part) for part in self._each_part()]
+        winner, scored = self._pick(scored, blend, favoured), scored | ({BLEND: blend} if blend else {})
         choices = {each.name: self.setting(each, self.best_setting(each)).choice for each in contenders}
         verdict = Verdict(
             scored, choices, weights, winner, picks, self._joined([scored[name] for name in picks])

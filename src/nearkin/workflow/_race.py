@@ -22,9 +22,9 @@ from nearkin.workflow._trials import Trials
 _CLEARLY = 2.5
 # A learner that is behind goes on if the blend's loss would rise by this share without it.
 _USEFUL_GAIN = 0.001
-_CLOSE_RIVALS, _READABLE_KEPT, _CHEAP_SETTINGS_KEPT = 3, 2, 3
+_CLOSE_RIVALS, _CHEAP_SETTINGS_KEPT = 3, 3
 # Of a budget: the first stage may take the first share, and the comparing is always allowed the second.
-_FIRST_STAGE_SHARE, _COMPARING_SHARE = 0.5, 0.35
+_FIRST_STAGE_SHARE, _COMPARING_SHARE = 0.5, 0.45
 # Forecasts of time are rough.
 MARGIN = 1.25
 _WORTH_ANNOUNCING = 5
@@ -77,7 +77,11 @@ class Race:
             scored = {
                 name: judge.setting(e, judge.best_setting(e)).scored for name, e in self.contenders.items()
             }
-            going_on = [self._pruned(judge, self.contenders[name]) for name in self._promising(judge, scored)]
+            going_on = [self.contenders[name] for name in judge.ranked(scored)]
+            if not self._has_time_for_all(stage):
+                going_on = [
+                    self._pruned(judge, self.contenders[name]) for name in self._promising(judge, scored)
+                ]
             spare = self._spare_seconds(going_on)
             going_on, affordable = self._affordable(going_on, stage, spare)
             if announces and place == 1 and not self.budget.is_limited:
@@ -172,8 +176,13 @@ class Race:
         self.contenders, self.dropped, self.stage = found, self.dropped | dropped, stage
         self._require_a_learner()
 
+    def _has_time_for_all(self, stage: Stage) -> bool:
+        """A budget's first sample is too small to judge by, unless time is short."""
+        seconds = sum(each.expected_seconds(stage.training_rows) for each in self.contenders.values())
+        return self.stage.is_hurried and seconds < self.budget.left(_COMPARING_SHARE / 2)
+
     def _promising(self, judge: Judge, scored: dict[str, Scored]) -> list[str]:
-        """The learners that may yet win or help a blend, and the best readable ones, best first."""
+        """The learners that may yet win or help a blend, and the best of each readable family."""
         ranked = judge.ranked(scored)
         gains = judge.blend_gains({name: each for name, each in scored.items() if name != BASELINE})
         learners, leader = [name for name in ranked if name != BASELINE], scored[ranked[0]].estimate
@@ -181,10 +190,16 @@ class Race:
         kept = {BASELINE, *learners[: _CLOSE_RIVALS if self.stage.is_sample else 1]}
         kept |= {name for name, gain in gains.items() if gain > _USEFUL_GAIN}
         kept |= {max(gains, key=gains.__getitem__)} if gains else set()
-        kept |= set([name for name in learners if self.contenders[name].entry.readable_size][:_READABLE_KEPT])
+        entries = {name: self.contenders[name].entry for name in reversed(learners)}
+        kept |= set({entry.package: name for name, entry in entries.items() if entry.readable_size}.values())
+        rising = [name for name, entry in entries.items() if entry.needs_many_rows and self.stage.is_sample]
         rivals = learners[:_CLOSE_RIVALS] if self.plan.is_large else learners
         kept |= {name for name in rivals if not self._is_behind(scored[name].estimate, leader)}
-        return [name for name in ranked if name in kept]
+        # If time is short, only the first few of these go on.
+        first = [name for name in rising if not self._is_behind(scored[name].estimate, leader)]
+        return list(
+            dict.fromkeys([*first, *learners[:1], *rising, *(name for name in ranked if name in kept)])
+        )
 
     def _is_behind(self, estimate: Estimate, leader: Estimate) -> bool:
         lead = self.experiment.metric.sign * (leader.value - estimate.value)
@@ -226,7 +241,8 @@ class Race:
                 self.is_cut_short |= count < len(stage.splits)
                 return going_on, replace(stage, splits=stage.splits[:count])
         # Folds are worth less than the rivals that they would cost.
-        if stage.continues or costs[0] > spare:
+        leader = next((cost for each, cost in zip(going_on, costs) if each.name != BASELINE), 0)
+        if stage.continues or leader > spare:
             return going_on, None
         kept, self.is_cut_short = list[Contender](), True
         for contender, cost in zip(going_on, costs):
@@ -258,4 +274,6 @@ class Race:
             for name in ranked:
                 cost = MARGIN * self.final_seconds(self.contenders[name])
                 names, left = ([*names, name], left - cost) if cost <= left else (names, left if names else 0)
-        return judge.verdict([*self.contenders.values()], names if blends else [])
+        rising = [name for name, each in self.contenders.items() if each.entry.needs_many_rows]
+        favoured = rising if len(self.stage.rows) < self.plan.rows / 2 else []
+        return judge.verdict([*self.contenders.values()], names if blends else [], favoured)

@@ -27,6 +27,10 @@ class Stage:
     continues: bool = False
 
     @property
+    def is_hurried(self) -> bool:
+        return self.is_sample and len(self.rows) <= _HURRIED_SAMPLE
+
+    @property
     def training_rows(self) -> float:
         return float(np.mean([len(train) for train, _ in self.splits]))
 
