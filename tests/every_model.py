@@ -48,6 +48,12 @@ WIDE = sparse.hstack([NUMBERS, sparse.eye(ROWS, 2100, 1000) * 0.5], format="csr"
 TICKS = np.c_[np.where(_GROUPS == 0, np.nan, 1.0), NUMBERS[:, 2]]
 WEIGHTS = np.array([0, 1, 2, 0, 1.5])[np.arange(TRAINING) % 5]
 BIRTHS = pl.DataFrame({"born": [f"23/04/{(13 * row + 21) % 100:02}" for row in range(ROWS)]})
+NOTES = TABLE.with_columns(
+    note=pl.Series([f"{word} {'yes' if g else 'no'}" for word, g in zip(WORDS, _GROUPS)])
+)
+MOMENTS = pl.DataFrame(
+    {"at": [datetime.datetime(2024, 1, 1) + datetime.timedelta(hours=8 * r) for r in range(ROWS)]}
+)
 _SOURCE = nk.LogisticRegression().fit(NUMBERS[:TRAINING] + 0.1, LABELS[:TRAINING])
 
 
@@ -127,6 +133,9 @@ CASES = {
         np.where(np.arange(ROWS) % 4, LABELS, None),
     ),
     "transfer": Case(nk.Transfer(_SOURCE, cv=2), NUMBERS),
+    "blend": Case(nk.Blend([nk.learner("bayes"), nk.learner("svm")], [2, 1], cv=2), NOTES),
+    "log-target": Case(nk.learner("tree", "regression", log_target=True, pruning=None), NOTES, VALUES + 1),
+    "calendar": Case(nk.learner("ridge", "regression"), MOMENTS, _GROUPS * 1.0),
     "kernel": Case(nk.LearnedKernelClassifier(), TABLE),
     "kernel-landmarks": Case(nk.LearnedKernelRegressor(landmarks=6), NUMBERS, VALUES),
     "svc-landmarks": Case(nk.SVC(landmarks=9, probability=True, scale="zscore"), TABLE),

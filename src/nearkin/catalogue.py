@@ -55,7 +55,7 @@ _SVM = _SCALED | {"landmarks": "auto"}
 _baseline = partial(Entry, "baseline", needs_flat_columns=False, turn=0)
 _linear = partial(Entry, "linear", turn=1, readable_size=300)
 _tree = partial(Entry, "trees", turn=2, readable_size=100)
-_boosting = partial(Entry, "boosting", params=_RAW, turn=4, needs_many_rows=True)
+_boosting = partial(Entry, "boosting", params=_RAW, turn=4, growth=1.0, needs_many_rows=True)
 _forest = partial(Entry, "forests", params=_RAW, turn=5)
 _kernel = partial(Entry, "svm", params=_RAW, needs_few_sparse_columns=True, turn=6, growth=1.0)
 _knn = partial(Entry, "neighbors", params=_RAW | {"scale": "range"}, needs_flat_columns=False, turn=7)

@@ -43,19 +43,22 @@ NOISE = [row * 7 // 3 % 5 for row in ROWS]
 @pytest.mark.parametrize("learner", ["tree", "rules", "logistic"])
 @pytest.mark.parametrize(
     "column",
-    [{"text": MESSAGES}, {"customer_id": [f"C{row:06}" for row in ROWS]}],
-    ids=["text", "identifier"],
+    [{"ticket": [f"T-{row}" for row in ROWS]}, {"customer_id": [f"C{row:06}" for row in ROWS]}],
+    ids=["code", "identifier"],
 )
 def test_no_kind_is_offered_that_cannot_work(evaluate, column, learner):
     assert not advice(line_with("left out", evaluate(column | {"x": NOISE}, learner=learner).err))
     assert not advice(evaluate(column, learner=learner).error)
 
 
-@pytest.mark.parametrize("learner", ["knn", "svm"])
-def test_text_is_learned_once_the_other_columns_are_ignored(evaluate, learner):
+@pytest.mark.parametrize("learner", ["knn", "svm", "tree"])
+def test_text_is_learned_beside_other_columns_and_alone(evaluate, learner):
     columns = {"text": MESSAGES, "x": NOISE}
-    assert "if you ignore the others" in line_with("left out", evaluate(columns, learner=learner).err)
-    assert evaluate(columns, "--ignore", "x", learner=learner).json["accuracy"] > 0.9
+    for result in (evaluate(columns, learner=learner), evaluate(columns, "--ignore", "x", learner=learner)):
+        assert ("left out" in result.err, result.json["accuracy"] > 0.9) == (False, True)
+    assert "preprocess=True" in line_with(
+        "left out", evaluate(columns, "--set", "preprocess=False", learner=learner).err
+    )
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,9 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy import stats
 from sklearn import metrics as sk
+from sklearn.metrics import average_precision_score
 
 from nearkin import NearkinError
 from nearkin.selection._estimate import Estimate, HeldOut
@@ -49,9 +51,28 @@ def test_the_standard_error_of_a_mean_is_that_of_its_folds():
 def test_the_corrected_t_test():
     # Differences of ±1 around 1 have t = 3 on 9 degrees of freedom; the correction makes it 2.06.
     ahead, level = Estimate(1.0, 1 + np.tile([1.0, -1.0], 5)), Estimate(0.0, np.zeros(10))
-    assert ahead.differs_from(level, overlap=0)
-    assert not ahead.differs_from(level, overlap=10 / 9)
-    assert not level.differs_from(level, overlap=1)
+    assert ahead.p_value(level, overlap=0) == pytest.approx(stats.ttest_1samp(ahead.by_block, 0).pvalue)
+    assert ahead.p_value(level, overlap=10 / 9) == pytest.approx(2 * stats.t.sf(3 / np.sqrt(19 / 9), 9))
+    assert level.p_value(level, overlap=1) == 1
+
+
+def test_an_estimate_without_a_block_is_that_of_the_other_rows():
+    random = np.random.default_rng(0)
+    truth, predicted, blocks = random.normal(size=50), random.normal(size=50), random.integers(5, size=50)
+    estimate, others = HeldOut(truth, None, blocks).estimate(METRICS["rmse"], predicted), blocks != 2
+    assert estimate.without(np.arange(5) == 2).value == pytest.approx(
+        METRICS["rmse"](truth[others], predicted[others])
+    )
+
+
+@pytest.mark.parametrize("rare", [0, 1])
+def test_average_precision_is_scikit_learns_for_the_rarer_class(rare):
+    random = np.random.default_rng(0)
+    is_rare, weights = random.random(200) < 0.2, random.integers(3, size=200) * 1.0
+    score = np.round(is_rare + random.normal(size=200), 1)
+    truth, scores = np.where(is_rare, rare, 1 - rare), score[:, None] * (np.arange(2) == rare)
+    wanted = average_precision_score(is_rare, score, sample_weight=weights)
+    assert METRICS["average_precision"](truth, scores, weights) == pytest.approx(wanted)
 
 
 def test_metrics_by_name():

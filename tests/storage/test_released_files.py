@@ -52,7 +52,7 @@ def test_every_public_learner_and_measure_has_a_file():
             text = archive.read("model.json").decode()
         outermost.add(json.loads(text)["model"]["class"])
         named.update(re.findall(r'"class": "([\w.]+)"', text))
-    assert public(nk, Learner) == outermost - (BY_CLASS_NAME.keys() - nk.__all__), MEND
+    assert public(nk, Learner) == outermost - {"LogTarget"} - (BY_CLASS_NAME.keys() - nk.__all__), MEND
     # The two bases are abstract, and a function cannot be saved.
     measures = {
         f"{package}.{name}"

@@ -11,7 +11,7 @@ from nearkin.bayes._counts import count_categories, log_probabilities
 from nearkin.bayes._normal import Normals
 from nearkin.bayes._text import category_rows, count_cells, number_rows, table_lines
 from nearkin.data import (
-    FOR_SUMS,
+    FOR_NAIVE_BAYES,
     ClassLabels,
     ComplexityParameter,
     Data,
@@ -91,7 +91,7 @@ class NaiveBayes(ClassifierMixin, PreprocessingLearner):
     _counts: Annotated[list[np.ndarray], Saved(shape=(None, "classes", None), low=0, high=_MAX_COUNT)]
 
     is_light = True
-    _form = FOR_SUMS
+    _form = FOR_NAIVE_BAYES
     complexity_parameters: ClassVar[Mapping[str, ComplexityParameter]] = {
         "variance_floor": ComplexityParameter(
             "larger", "least variance", lambda *_: log_spaced(100, 1e-4), only_if_tuned=True

@@ -21,8 +21,9 @@ if TYPE_CHECKING:
     from nearkin.data._deriving import (
         FOR_DISTANCES,
         FOR_LEARNED_DISTANCES,
+        FOR_LINEAR_MODELS,
+        FOR_NAIVE_BAYES,
         FOR_OTHER_LIBRARIES,
-        FOR_SUMS,
         FOR_TREES,
         learn_bounds,
         preprocess_training,

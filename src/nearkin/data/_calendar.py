@@ -96,6 +96,6 @@ def useful_parts(seconds: np.ndarray, outputs: np.ndarray, needs_evidence: bool)
         sums = np.column_stack([np.bincount(places, column) for column in centred.T])
         explained = (sums**2 / np.maximum(sizes, 1)[:, None]).sum(axis=0)
         is_harmless = cycle.is_usual and not needs_evidence and len(whole) >= _ROWS_PER_VALUE * count
-        if is_harmless or p_values(explained, centred, count - 1) < _SIGNIFICANCE:
+        if is_harmless or p_values(explained, centred, int(count) - 1) < _SIGNIFICANCE:
             parts.append(name)
     return parts

@@ -24,17 +24,23 @@ class Form:
     """The form in which a family of learners can use dates, text and wild numbers."""
 
     calendar: Literal["number", "category", "cycle"]
-    # Trees read only the order of numbers, and like a column for each telling word.
-    is_tree: bool = False
+    # Trees read only the order of numbers, so they need no bounds.
+    has_bounds: bool = True
+    # Whether it gets a column for each telling word, beside a text's scores.
+    has_words: bool = False
     # An idle column harms a fixed distance, however many rows there are.
     needs_evidence: bool = False
     # The learner has a measure of its own for a table without flat columns.
     compares_items: bool = False
 
 
-FOR_TREES, FOR_SUMS = Form("number", is_tree=True), Form("category")
+FOR_TREES = Form("number", has_bounds=False, has_words=True)
+FOR_LINEAR_MODELS = Form("category", has_words=True)
+# It would count a word again that the score has counted.
+FOR_NAIVE_BAYES = Form("category")
 FOR_DISTANCES = Form("cycle", needs_evidence=True, compares_items=True)
-FOR_LEARNED_DISTANCES, FOR_OTHER_LIBRARIES = Form("cycle"), Form("category", is_tree=True)
+FOR_LEARNED_DISTANCES = Form("cycle")
+FOR_OTHER_LIBRARIES = Form("category", has_bounds=False, has_words=True)
 
 
 def learn_bounds(table: Table) -> Bounds:
@@ -55,7 +61,7 @@ def preprocess_training(
         texts = texts if len(texts) > 1 and not has_structures else []
     is_present = weights > 0
     present = table if is_present.all() else table.take(np.flatnonzero(is_present))
-    bounds = None if form.is_tree or not len(table.flat) else learn_bounds(present)
+    bounds = learn_bounds(present) if form.has_bounds and len(table.flat) else None
     kinds = table.schema.kinds
     dates = [position for position, kind in kinds.items() if kind is Kind.DATE and position in table.flat]
     if not dates and not texts:
@@ -65,7 +71,7 @@ def preprocess_training(
     models, scores = [], []
     for position in texts:
         model, held_out = _text_scores(present, position, outputs, labels, weights[is_present])
-        if not form.is_tree:
+        if not form.has_words:
             model, held_out = replace(model, words=()), held_out[:, : len(labels)]
         models.append(model)
         scores.append(held_out if present is table else model.columns(table.items[position]))

@@ -6,7 +6,7 @@ from numbers import Real
 
 import numpy as np
 
-from nearkin._runtime import NearkinError, kind_option, listing, notify
+from nearkin._runtime import NearkinError, kind_option, listing, notify, setting
 from nearkin.data._dates import DATE_SHAPE
 from nearkin.data._kinds import Kind, is_identifier_name
 from nearkin.data._table import Table
@@ -89,5 +89,5 @@ def report_left_out(table: Table, used: np.ndarray) -> None:
             elif (
                 kind is Kind.TEXT and not schema.preprocessing and set(positions) & set(text_positions(table))
             ):
-                advice = " as it is set up; with their default measures, the learners that go by name can"
+                advice = f" unless you give {setting('preprocess', True)} and keep its default measure"
             notify(f"left out {listing(map(schema.name, positions))}: this learner cannot use {what}{advice}")

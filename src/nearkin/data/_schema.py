@@ -106,14 +106,12 @@ class Schema:
             raise ValueError("the schema contradicts itself")
         if (steps := self.preprocessing) is not None:
             inputs, again = self.inputs, self.inputs.with_preprocessing(steps)
-            wanted = [
-                *((each, Kind.DATE) for each in steps.calendar),
-                *((each, Kind.TEXT) for each in steps.texts),
-            ]
+            wanted = [(each.source, Kind.DATE) for each in steps.calendar]
+            wanted += [(each.source, Kind.TEXT) for each in steps.texts]
             if (
                 self.is_compact
                 or inputs.width < 1
                 or (again.kinds, again.categories) != (self.kinds, self.categories)
-                or any(inputs.kind(each.source) is not kind for each, kind in wanted)
+                or any(inputs.kind(source) is not kind for source, kind in wanted)
             ):
                 raise ValueError("the derived columns do not fit the schema")

@@ -25,8 +25,8 @@ class TellingWords(NamedTuple):
 def _by_label(schema: Schema, position: int, text: str | None) -> dict[str, TellingWords]:
     found = {}
     for scores in schema.preprocessing.texts if schema.preprocessing else ():
-        words, parts = scores.word_parts(text) if scores.source == position else ([], np.empty(0))
-        for label, own in zip(scores.labels, parts.T) if words else ():
+        words, parts = scores.word_parts(text) if scores.source == position else ([], np.empty((0, 0)))
+        for label, own in zip(scores.labels, list[np.ndarray](parts.T)) if words else ():
             pushing = np.argsort(-own * np.sign(own.sum()), kind="stable")[:_WORDS_IN_NAME]
             largest = np.argsort(-np.abs(own), kind="stable")[:_WORDS_IN_DETAILS].tolist()
             found[label] = TellingWords(

@@ -52,7 +52,9 @@ class TextScores:
         """
         tokens = Tokens.of(texts)
         terms, parts = all_terms(tokens.names)
-        frequency = parts.sign().T @ tokens.text_counts
+        frequency = np.bincount(
+            parts.indices, np.repeat(tokens.text_counts, np.diff(parts.indptr)), len(terms)
+        )
         kept = np.sort(np.argsort(-frequency, kind="stable")[: min(np.sum(frequency > 1), _MOST_TERMS)])
         terms = [terms[term] for term in kept.tolist()]
         rarity = 1 + np.log((1 + len(texts)) / (1 + np.minimum(frequency[kept], len(texts))))
@@ -149,7 +151,7 @@ def _telling_words(tokens: Tokens, centred: np.ndarray) -> tuple[str, ...]:
     is_word = np.array([" " not in name for name in tokens.names], dtype=bool)
     [tried] = np.nonzero(is_word & (np.minimum(sizes, rows - sizes) >= _FEWEST_TEXTS_OF_WORD))
     centred = centred - centred.mean(axis=0)
-    sums = tokens.counts[:, tried].sign().T @ centred
+    sums = (tokens.counts[:, tried] > 0).T @ centred
     explained = sums**2 * (rows / (sizes[tried] * (rows - sizes[tried])))[:, None]
     best = np.argsort(-explained.sum(axis=1), kind="stable")[:_MOST_WORDS]
     is_telling = p_values(explained[best], centred, 1) * len(tried) < 0.05

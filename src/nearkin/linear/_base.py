@@ -10,7 +10,7 @@ import polars as pl
 
 from nearkin._runtime import NearkinError, counted, listing, quietly, thread_count
 from nearkin.data import (
-    FOR_SUMS,
+    FOR_LINEAR_MODELS,
     Data,
     Explanation,
     KindOptions,
@@ -60,7 +60,7 @@ class LinearModel(PreprocessingLearner):
     # The parameter that sets the penalty's strength.
     _STRENGTH: ClassVar[str]
     is_light = True
-    _form = FOR_SUMS
+    _form = FOR_LINEAR_MODELS
 
     fit_intercept: bool = True
     basis: Basis | None = None

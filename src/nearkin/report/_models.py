@@ -1,6 +1,5 @@
 """What the command line says of a model, around the model's own text."""
 
-from nearkin import selection
 from nearkin._runtime import quoted
 from nearkin.data import Learner, to_jsonable
 
@@ -16,7 +15,9 @@ def model_text(model: Learner) -> str:
 
 
 def model_fields(model: Learner) -> dict[str, object]:
-    (count, unit), inner = model.model_size(), selection.unwrapped(model)
+    from nearkin.selection import unwrapped  # which a printed model does not need
+
+    (count, unit), inner = model.model_size(), unwrapped(model)
     fields = {
         "learner": type(inner).__name__,
         "params": inner.get_params(deep=False),

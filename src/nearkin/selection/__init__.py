@@ -8,7 +8,7 @@ if TYPE_CHECKING:
     from nearkin.selection._blend import Blend, blend_of
     from nearkin.selection._blend_weights import blend_loss, greedy_weights
     from nearkin.selection._calibrated import Calibrated, can_agree, with_calibration
-    from nearkin.selection._calibration import Calibration, find_calibration, scoring_response
+    from nearkin.selection._calibration import Calibration, find_flexible_calibration, scoring_response
     from nearkin.selection._cost_sensitive import CostSensitive, with_costs
     from nearkin.selection._costs import calibrated_cost, cheapest, cost_matrix
     from nearkin.selection._curves import learning_curve, validation_curve

@@ -177,7 +177,7 @@ class Blend(Learner):
         self._check_params()
         samples = Samples(self._templates[0], X, single_target(y, row_count(X)), sample_weight)
         calibrated = partial(
-            Calibrated, cv=self.cv if np.isscalar(self.cv) else 5, random_state=self.random_state
+            Calibrated, cv=self.cv if isinstance(self.cv, int | str) else 5, random_state=self.random_state
         )
         learners = [
             each if samples.classes is None or hasattr(each, "predict_proba") else calibrated(each)
@@ -283,10 +283,10 @@ class Blend(Learner):
             else take_rows(X, np.array([row % row_count(X)]))
         )
         outputs, meaning = np.array(self._outputs(query))[:, 0], "predicted value"
-        prediction, column = self.weights_ @ outputs, np.s_[...]
+        prediction, winner = self.weights_ @ outputs, None
         if is_classifier(self):
             winner = int(prediction.argmax())
-            prediction, column, outputs = self.classes_[winner], np.s_[:, winner], outputs[:, winner]
+            prediction, outputs = self.classes_[winner], outputs[:, winner]
             meaning = f"probability of {quoted(prediction)}"
         names = [f"{name} ({weight:.0%})" for name, weight in zip(self.names_, self.weights_)]
         names = [
@@ -299,16 +299,19 @@ class Blend(Learner):
         if any(query.schema.kind(position) is not Kind.TEXT for position in query.items):
             return why
         with quietly():
-            why = self._by_column(replace(why, parts={}), query, self._typical, column)
+            why = self._by_column(replace(why, parts={}), query, self._typical, winner)
         return replace(why, details=why.details | {"each model gives": dict(zip(names, outputs.tolist()))})
 
-    def _by_column(self, why: Explanation, query: Table, typical: np.ndarray, column: Any) -> Explanation:
+    def _by_column(
+        self, why: Explanation, query: Table, typical: np.ndarray, winner: int | None
+    ) -> Explanation:
         """Shapley values of the flat columns, after the texts are added to a typical row without any."""
         from nearkin.svm import shapley_values
 
         def scores(rows: Table, items: Mapping[int, np.ndarray] = query.items) -> np.ndarray:
             repeated = {position: cells.repeat(len(rows)) for position, cells in items.items()}
-            return self._mean(replace(rows, items=repeated))[column]
+            mean = self._mean(replace(rows, items=repeated))
+            return mean if winner is None else mean[:, winner]
 
         base, parts, details = shapley_values(scores, query, typical, False)
         items, schemas = dict(query.items), [each.schema_ for each in self.learners_]

@@ -12,6 +12,7 @@ from nearkin.selection._calibration import (
     Calibration,
     calibrated_probabilities,
     cross_validated_calibrations,
+    find_flexible_calibration,
     is_clearly_better,
 )
 from nearkin.selection._estimators import fit_weighted
@@ -68,7 +69,9 @@ class Calibrated(ClassifierMixin, TransparentWrapper):
         samples = Samples(self.learner, X, single_target(y, row_count(X)), sample_weight)
         model = fit_weighted(clone(self.learner), X, samples.given_y, samples.weights)
         splits = samples.splitting(self.cv, self.random_state, groups).split(np.arange(samples.count))
-        [self._calibration] = cross_validated_calibrations(self.learner, samples, [{}], splits, False, None)
+        [self._calibration] = cross_validated_calibrations(
+            self.learner, samples, [{}], splits, find_flexible_calibration, None
+        )
         self._adopt(model)
         return self
 

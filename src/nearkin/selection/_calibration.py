@@ -1,12 +1,12 @@
 """Probabilities that match how often each class occurs, from any classifier's held-out scores."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Annotated
 
 import numpy as np
 from scipy.optimize import minimize
-from scipy.special import softmax
+from scipy.special import expit, softmax
 
 from nearkin._runtime import NearkinError
 from nearkin.data import Data, Params, Saved
@@ -25,25 +25,30 @@ from nearkin.selection._samples import Samples
 
 # Above zero, so that the probabilities still rank the rows.
 _LEAST_SLOPE = 1e-6
+_FLOORS = (1e-3, 1e-15)
+# The quantiles of the scores at which a curve may bend, and the rows that it takes.
+_KNOTS, _ROWS_FOR_CURVE = (0, 0.03, 0.1, 0.2, 0.35, 0.5, 0.65, 0.8, 0.9, 0.97, 1), 300
+# What each of a curve's parameters must add to the log likelihood.
+_GAIN_PER_PARAMETER = 1.5
 
 
 @dataclass(frozen=True, eq=False)
 class Calibration:
     """p = softmax(slope * scores + offsets): Platt's (1999) scaling, for any number of classes.
 
-    It has a `floor` if it is given probabilities p, and the scores are then log(p + floor).
+    It has a `floor` if it is given probabilities p, and the scores are then log(p + floor). For two classes,
+    the log odds may then go through a rising, piecewise linear `curve`: a row of knots over a row of heights.
     """
 
     slope: Annotated[float, Saved()]
     offsets: Annotated[np.ndarray, Saved(shape=("classes",), finite=True)]
     floor: Annotated[float | None, Saved()] = None
+    curve: Annotated[np.ndarray | None, Saved(shape=(2, None), finite=True, optional=True)] = None
 
     @classmethod
     def of_probabilities(cls, truth: np.ndarray, given: np.ndarray, weights: np.ndarray) -> "Calibration":
         """A count of votes needs a high floor under its zeros; a smooth model's tails need a low one."""
-        found = [
-            replace(cls.learn(truth, np.log(given + floor), weights), floor=floor) for floor in (1e-3, 1e-15)
-        ]
+        found = [replace(cls.learn(truth, np.log(given + floor), weights), floor=floor) for floor in _FLOORS]
         return min(found, key=lambda each: METRICS["log_loss"](truth, each.probabilities(given), weights))
 
     @classmethod
@@ -76,9 +81,40 @@ class Calibration:
         slope = float(found[0] / unit)
         return cls(slope, found[1:] - slope * means)
 
+    def _logits(self, scores: np.ndarray) -> np.ndarray:
+        return self.slope * (scores if self.floor is None else np.log(scores + self.floor)) + self.offsets
+
     def probabilities(self, scores: np.ndarray) -> np.ndarray:
-        scores = scores if self.floor is None else np.log(scores + self.floor)
-        return softmax(self.slope * scores + self.offsets, axis=1)
+        logits = self._logits(scores)
+        if self.curve is None:
+            return softmax(logits, axis=1)
+        odds = logits[:, 1] - logits[:, 0]
+        odds = np.interp(odds, *self.curve) + _LEAST_SLOPE * odds
+        return expit(np.column_stack([-odds, odds]))
+
+    def with_curve(self, truth: np.ndarray, scores: np.ndarray, weights: np.ndarray) -> "Calibration":
+        """The curve of greatest likelihood. A sigmoid misfits an SVM, whose scores crowd at its margin."""
+        odds = np.diff(self._logits(scores), axis=1)[:, 0]
+        knots = np.unique(np.quantile(odds, _KNOTS))
+        ramps = np.vstack(
+            [np.ones(len(odds)), ((odds - knots[:-1, None]) / np.diff(knots)[:, None]).clip(0, 1)]
+        )
+        weights = weights / weights.mean()
+        smoothing = 1 / (np.bincount(truth, weights, 2)[truth] + 2)
+        targets, weights = np.where(truth, 1 - smoothing, smoothing), weights / len(weights)
+
+        def loss(rises: np.ndarray) -> tuple[float, np.ndarray]:
+            found = np.einsum("k,ki->i", rises, ramps)
+            value = np.sum((np.logaddexp(0, found) - targets * found) * weights)
+            return value, np.einsum("ki,i->k", ramps, (expit(found) - targets) * weights)
+
+        bounds = [(None, None), *[(0, None)] * (len(knots) - 1)]
+        rises = minimize(loss, np.diff(knots, prepend=0), jac=True, method="L-BFGS-B", bounds=bounds).x
+        return replace(self, curve=np.array([knots, rises.cumsum()]))
+
+    def _after_load(self) -> None:
+        if self.curve is not None and (len(self.offsets) != 2 or not self.curve.size):
+            raise ValueError("the calibration's curve does not fit its classes")
 
 
 def scoring_response(learner: Estimator) -> Response:
@@ -123,18 +159,33 @@ def find_calibration(
     return found if always or is_clearly_better(truth, found.probabilities(scores), scores, weights) else None
 
 
+def find_flexible_calibration(
+    truth: np.ndarray, scores: np.ndarray, weights: np.ndarray, response: Response
+) -> Calibration | None:
+    """`find_calibration`, or one with a curve where there are rows enough to show that it is better."""
+    plain, rows = find_calibration(truth, scores, weights, response), np.count_nonzero(weights)
+    if scores.shape[1] != 2 or rows < _ROWS_FOR_CURVE:
+        return plain
+    start = Calibration(1.0, np.zeros(2), _FLOORS[-1]) if plain is None else plain
+    curved, loss = start.with_curve(truth, scores, weights), METRICS["log_loss"]
+    gain = loss(truth, start.probabilities(scores), weights) - loss(
+        truth, curved.probabilities(scores), weights
+    )
+    return curved if gain * rows > _GAIN_PER_PARAMETER * len(_KNOTS) else plain
+
+
 def cross_validated_calibrations(
     learner: Estimator,
     samples: Samples,
     params: Sequence[Params],
     splits: list[Split],
-    always: bool,
+    find: Callable[[np.ndarray, np.ndarray, np.ndarray, Response], Calibration | None],
     n_jobs: int | None,
 ) -> list[Calibration | None]:
-    """`find_calibration` for each candidate."""
+    """What `find` makes of each candidate's held-out scores."""
     held_out, response, found = samples.held_out(splits), scoring_response(learner), []
     for scores in held_out_responses(CandidateSet(learner, samples, params), splits, response, n_jobs):
         if scores is None:
             raise NearkinError("a candidate could not be fitted on the folds for calibration")
-        found.append(find_calibration(held_out.truth, scores, held_out.weights, response, always))
+        found.append(find(held_out.truth, scores, held_out.weights, response))
     return found

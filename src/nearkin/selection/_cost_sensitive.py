@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
+from functools import partial
 from typing import Annotated, Literal, Self
 
 import numpy as np
@@ -15,6 +16,7 @@ from nearkin.selection._calibration import (
     calibrated_output,
     calibrated_probabilities,
     cross_validated_calibrations,
+    find_calibration,
     scoring_method,
 )
 from nearkin.selection._costs import cheapest, cost_matrix
@@ -137,8 +139,8 @@ class CostSensitive(ClassifierMixin, MetaLearner):
         if has_own and (not self.calibrate or count == 1):
             return [None] * len(params)
         splits = samples.splitting(self.cv, self.random_state, groups).split(np.arange(samples.count))
-        always = self.calibrate != "auto"
-        return cross_validated_calibrations(self.learner, samples, params, splits, always, self.n_jobs)
+        find = partial(find_calibration, always=self.calibrate != "auto")
+        return cross_validated_calibrations(self.learner, samples, params, splits, find, self.n_jobs)
 
     def _around(self, model: Estimator, calibration: Calibration | None, classes: np.ndarray) -> Self:
         self.cost_matrix_, self._calibration = cost_matrix(self.costs, classes), calibration

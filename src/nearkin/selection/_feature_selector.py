@@ -302,9 +302,9 @@ class FeatureSelector(MetaLearner):
 
     @_kept.setter
     def _kept(self, positions: np.ndarray) -> None:
-        if not np.isin(self.positions_, positions).all():
+        if not np.isin(self.schema_.input_positions(self.positions_), positions).all():
             raise ValueError("the learner reads columns that were not selected")
-        self.positions_ = positions
+        self.schema_, self.positions_ = self.schema_.inputs, positions
 
     def _after_load(self) -> None:
         super()._after_load()

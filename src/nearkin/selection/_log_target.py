@@ -33,7 +33,8 @@ _LEAST_SKEW = 0.75
 class LogTarget(RegressorMixin, TransparentWrapper):
     """A regressor that is fitted on the logarithm of the target. It has the inner regressor's attributes.
 
-    Its predictions stay between half the least and twice the greatest training target, before `smearing`.
+    Before `smearing`, its predictions stay within the range of the training targets, since the exponential
+    would turn a small extrapolation into a large error.
 
     Parameters
     ----------
@@ -47,7 +48,7 @@ class LogTarget(RegressorMixin, TransparentWrapper):
     _: KW_ONLY
     smearing: float = 1.0
 
-    _limits: Annotated[np.ndarray, Saved(shape=(2,), finite=True, increasing=True)] = field(init=False)
+    _limits: Annotated[np.ndarray, Saved(shape=(2,), finite=True)] = field(init=False)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -112,7 +113,7 @@ def _logarithm(y: Vector, count: int) -> np.ndarray:
 
 
 def _limits_of(logs: np.ndarray) -> np.ndarray:
-    return np.array([logs.min() - np.log(2), logs.max() + np.log(2)])
+    return np.array([logs.min(), logs.max()])
 
 
 def is_skewed(y: np.ndarray) -> bool:

@@ -12,7 +12,7 @@ class Budget:
     """It starts when it is made. None is no limit."""
 
     seconds: float | None = None
-    _start: float = field(default_factory=time.perf_counter)
+    _start: float = field(default_factory=lambda: time.perf_counter())
 
     def __post_init__(self) -> None:
         if self.seconds is not None:

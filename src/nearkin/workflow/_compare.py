@@ -17,6 +17,7 @@ from nearkin.workflow._cautions import dominant_row, rare_class
 from nearkin.workflow._comparison import Comparison, Standings
 from nearkin.workflow._contenders import BASELINE, Learners, named_estimators
 from nearkin.workflow._experiment import Effort, Experiment
+from nearkin.workflow._extrapolation import expected_score
 from nearkin.workflow._final_model import affordable_rows, fit_winner
 from nearkin.workflow._nested import NestedTest, inner_race
 from nearkin.workflow._problem import Problem
@@ -170,7 +171,7 @@ def compare(
         ranking=entries,
         winner=verdict.winner,
         best_estimator_=model,
-        score=picked.value,
+        score=picked.value if test or fitted_rows is not None else expected_score(race, judge, verdict),
         std_error=picked.std_error,
         picks=dict(Counter(verdict.picks).most_common()),
         beats_baseline=bool(is_ahead and picked.p_value(baseline.estimate, judge.overlap) < SIGNIFICANCE),

@@ -195,7 +195,7 @@ class Judge:
         # An estimator from elsewhere is handed back as it is, if it can be.
         may_calibrate = response != PROBABILITIES or has_costs or is_exact(contender.estimator)
         calibration = (
-            selection.find_calibration(truth, scores, weights, response)
+            selection.find_flexible_calibration(truth, scores, weights, response)
             if may_calibrate and weights.any()
             else None
         )
@@ -288,7 +288,10 @@ class Judge:
         """Best first. The smooth loss breaks ties."""
         values = [-self.metric.sign * self._estimate(each, left_out).value for each in scored.values()]
         worse = [np.inf if np.isnan(value) else float(f"{value:.11g}") for value in values]
-        return [list(scored)[place] for place in np.lexsort((self._smooth_losses(scored, left_out), worse))]
+        return [
+            list(scored)[place]
+            for place in np.lexsort((self._smooth_losses(scored, left_out), np.array(worse)))
+        ]
 
     def _is_ahead(self, scored: Scored, other: Scored, left_out: _Part | None, errors: float = 1) -> bool:
         """By more than so many standard errors of the difference."""
@@ -324,7 +327,7 @@ class Judge:
     def verdict(
         self, contenders: Sequence[Contender], may_blend: Sequence[str], favoured: Sequence[str] = ()
     ) -> Verdict:
-        """Only those in `may_blend` can join a blend. A `favoured` learner wins unless it is clearly behind."""
+        """Only those in `may_blend` can join a blend. A `favoured` one wins unless it is clearly behind."""
         scored = {each.name: self.tuned(each) for each in contenders}
         if all(np.isnan(each.estimate.value) for each in scored.values()):
             raise NearkinError("the metric is not defined on these rows; choose another, or add rows")

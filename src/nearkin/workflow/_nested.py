@@ -12,7 +12,7 @@ from nearkin.workflow._budget import Budget
 from nearkin.workflow._contenders import Contender
 from nearkin.workflow._final_model import fit_choice
 from nearkin.workflow._judge import BLEND, Choice, Judge, Verdict
-from nearkin.workflow._race import Race
+from nearkin.workflow._race import MARGIN, Race
 from nearkin.workflow._stages import Plan
 from nearkin.workflow._trials import Trials, failure_reason, size_of
 
@@ -40,8 +40,22 @@ class NestedTest:
             quietly(),
         ):
             for split in splits:
+                if budget.is_limited and MARGIN * self._expected_seconds(split[0]) > budget.left():
+                    break
                 self._test(split)
                 advance()
+
+    def _expected_seconds(self, train: np.ndarray) -> float:
+        """For one outer fold, if the same learners are dropped as on all rows."""
+        stages = inner_race(self.race.trials, {}, train, Budget()).plan.stages
+        return sum(
+            each.expected_seconds(len(train))
+            + sum(
+                each.expected_seconds(stage.training_rows, len(stage.splits))
+                for stage in (stages if name in self.race.contenders else stages[:1])
+            )
+            for name, each in all_contenders(self.race).items()
+        )
 
     def _test(self, split: Split) -> None:
         entrants = {name: each.estimator for name, each in all_contenders(self.race).items()}

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from nearkin._runtime import NearkinError, OutOfTime, announce, counted, listing, option, time_limit, track
+from nearkin._runtime import NearkinError, OutOfTime, announce, counted, listing, time_limit, track, worded
 from nearkin.selection import Estimate, Predictor
 from nearkin.workflow._budget import Budget
 from nearkin.workflow._contenders import BASELINE, Contender
@@ -54,6 +54,8 @@ class Race:
         The last stage that they finished.
     dropped, failed : dict
         The learners that were given up, and why each other one has no result.
+    sample_estimates : dict
+        For each learner, the training rows of its last sample and its score there.
     is_cut_short : bool
         Whether the budget changed what was tried.
     """
@@ -68,6 +70,7 @@ class Race:
             dict[str, Dropped](),
             dict[str, str](),
         )
+        self.sample_estimates: dict[str, tuple[float, Estimate]] = {}
         self.stage, self.is_cut_short, self._rows = plan.stages[0], False, plan.rows
 
     def run(self, announces: bool = False) -> None:
@@ -173,6 +176,10 @@ class Race:
             for name, each in self.contenders.items()
             if leader is not None and name not in found and name not in self.failed
         }
+        if self.stage.is_sample:
+            self.sample_estimates = {
+                name: (self.stage.training_rows, e.estimate) for name, e in scored.items()
+            }
         self.contenders, self.dropped, self.stage = found, self.dropped | dropped, stage
         self._require_a_learner()
 
@@ -260,7 +267,8 @@ class Race:
         if seconds >= _WORTH_ANNOUNCING:
             rough = float(f"{seconds:.1g}")
             amount = counted(round(rough), "second") if rough < 120 else counted(round(rough / 60), "minute")
-            announce(f"Expect this to take about {amount} more; {option('budget', 'SECONDS')} sets a limit.")
+            limit = worded(command="--budget SECONDS", python="budget=")
+            announce(f"Expect this to take about {amount} more; {limit} sets a limit.")
 
     def verdict(self, judge: Judge, blends: bool = True) -> Verdict:
         """A blend may have only as many learners as there is time to fit, best first."""

@@ -45,7 +45,7 @@ def ranking(
     # A blend has to be ahead to come first.
     if verdict.blend and BLEND in order[:-1]:
         place = order.index(BLEND)
-        if np.isclose(*(verdict.scored[name].estimate.value for name in order[place : place + 2]), 1e-11, 0):
+        if verdict.scored[BLEND].estimate.value == verdict.scored[order[place + 1]].estimate.value:
             order[place : place + 2] = order[place + 1], BLEND
     leader, entries = verdict.scored[order[0]].estimate, dict[str, RankedLearner]()
 

@@ -69,7 +69,7 @@ class Trials:
             table = learn_table(self.experiment.samples.X, self.kinds)
         except NearkinError:
             return False
-        return bool(table.schema.kinds) or table.is_sparse or (table.statistics.count < len(table)).any()
+        return bool(table.schema.kinds or table.is_sparse or (table.statistics.count < len(table)).any())
 
     def _with_settings(self, contender: Contender, rows: np.ndarray) -> Contender | str:
         samples, estimator = self.experiment.samples.sharing_values, contender.estimator
