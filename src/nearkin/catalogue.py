@@ -89,6 +89,8 @@ CATALOGUE = {
     },
 }
 
+# What a named regressor takes on top of its own parameters.
+TARGET_PARAMS = ("log_target", "smearing", "extrapolate")
 NAMES = list(dict.fromkeys(name for entries in CATALOGUE.values() for name in entries))
 BY_CLASS_NAME = {entry.class_name: entry for entries in CATALOGUE.values() for entry in entries.values()}
 
@@ -127,7 +129,7 @@ def learner(name: str, task: str = "classification", **params: object) -> "Learn
         What the estimator is to predict.
     **params
         Parameters to set, on top of those that the name stands for. For regression, `log_target=True` makes
-        the learner fit the logarithm of the target, and `smearing` is then a factor on its predictions.
+        the learner fit the logarithm of the target, with `smearing` and `extrapolate` as in the manual.
 
     Returns
     -------
@@ -141,9 +143,7 @@ def learner(name: str, task: str = "classification", **params: object) -> "Learn
     """
     entry = _find_entry(name, task)
     estimator = entry.import_class()(**entry.params)
-    logs = {
-        key: params.pop(key) for key in ("log_target", "smearing") if key in params and task == "regression"
-    }
+    logs = {key: params.pop(key) for key in TARGET_PARAMS if key in params and task == "regression"}
     # Whole parameters first, so that `kernel__length_scale` finds the kernel that is given with it.
     for key in sorted(params, key=lambda key: key.count("__")):
         if key not in estimator.get_params():
@@ -152,5 +152,5 @@ def learner(name: str, task: str = "classification", **params: object) -> "Learn
     if logs.pop("log_target", False):
         return import_module("nearkin.selection").LogTarget(estimator, **logs)
     if logs:
-        raise NearkinError("smearing corrects a model of the logarithm; set log_target too")
+        raise NearkinError(f"{listing(logs)} applies to a model of the logarithm; set log_target too")
     return estimator

@@ -81,7 +81,7 @@ def test_a_model_of_text_and_dates_reads_a_new_file_in_another_order(nearkin, tm
     old, new, model = tmp_path / "old.csv", tmp_path / "new.csv", tmp_path / "m.nk"
     frame[:250].write_csv(old)
     frame[250:].select("subject", "sent").write_csv(new, separator=";")
-    assert nearkin("compare", old, "-l", "ridge", "-o", model, "--json").json["ranking"][0]["params"][
+    assert nearkin("compare", old, "-l", "ridge", "-o", model, "--json").json["ranking"][0]["target_params"][
         "log_target"
     ]
     predicted = np.array(nearkin("predict", model, new).out.split()[1:], float)

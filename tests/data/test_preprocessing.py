@@ -117,7 +117,7 @@ def test_a_wild_cell_ruins_neither_a_fit_nor_a_prediction(name, wild):
         assert (
             rmse(model.fit(X[:150], VALUES[:150]), X[150:], VALUES[150:]) < (2 if is_tree else 1.35) * clean
         )
-    assert notice.call_count == (not is_tree)
+    assert notice.call_count == 2 * (not is_tree)
 
 
 def test_extrapolation_is_exact_up_to_a_limit_and_then_bounded_with_a_notice():
@@ -131,6 +131,30 @@ def test_extrapolation_is_exact_up_to_a_limit_and_then_bounded_with_a_notice():
     ) == pytest.approx(100)
 
 
+@pytest.mark.parametrize("name", ["logistic", "svm", "bayes", "knn"])
+def test_rare_large_values_that_mark_a_class_keep_their_signal(name):
+    random = np.random.default_rng(0)
+    X = np.c_[np.r_[1e12, random.uniform(5, 50, 991), random.uniform(6e4, 9e4, 8)], random.normal(size=1000)]
+    with pytest.warns(nk.NearkinWarning, match="row 0 has 1e"):
+        model = nk.learner(name).fit(X, np.arange(1000) >= 992)
+    with pytest.warns(nk.NearkinWarning, match="far outside"):
+        assert model.predict([[7e4, 0], [30, 0], [1e12, 0]]).tolist() == [True, False, False]
+
+
+def test_a_large_target_excuses_no_typing_error():
+    X, y = NUMBERS.copy(), VALUES.copy()
+    X[3, 0], y[3] = 1e12, 25
+    with pytest.warns(nk.NearkinWarning, match="row 3"):
+        assert nk.learner("ridge", "regression").fit(X, y).coef_[0] == pytest.approx(3, abs=0.3)
+
+
+@pytest.mark.parametrize("count", [1, 5])
+def test_rare_large_values_that_the_target_follows_are_real(count):
+    X = np.random.default_rng(0).random((500, 2))
+    X[:count, 0] += 1000
+    assert nk.learner("linear", "regression").fit(X, X @ [2, 1]).predict(X) == pytest.approx(X @ [2, 1])
+
+
 @pytest.mark.parametrize(
     "column",
     [
@@ -142,14 +166,18 @@ def test_extrapolation_is_exact_up_to_a_limit_and_then_bounded_with_a_notice():
     ids=["long tail", "rare flag", "rare amounts", "empty"],
 )
 def test_honest_extremes_are_not_wild(column):
-    bounds = Bounds.learn(column[:, None], np.arange(1), np.ones(1, bool))
+    bounds = Bounds.learn(
+        column[:, None], np.arange(1), np.ones(1, bool), lambda: np.zeros((len(column), 1)), False
+    )
     assert not len(bounds.outside(column[:, None])[0])
 
 
 @given(st.lists(st.floats(allow_infinity=False), min_size=1, max_size=40))
 def test_limited_values_are_finite_and_stay_as_they_are(cells):
     values = np.array(cells)[:, None]
-    bounds = Bounds.learn(values, np.arange(1), np.ones(1, bool))
+    bounds = Bounds.learn(
+        values, np.arange(1), np.ones(1, bool), lambda: np.arange(len(cells))[:, None], False
+    )
     limited = bounds.limited(values, *bounds.outside(values))
     assert not len(bounds.outside(limited)[0])
     assert np.array_equal(np.isfinite(limited), np.isfinite(values))
@@ -176,9 +204,16 @@ def test_a_tree_does_not_learn_noise_through_the_score():
     assert nk.learner("tree").fit(texts, SPAM).model_size()[0] <= 3
 
 
+def test_formulas_are_read_as_text():
+    atoms = np.random.default_rng(0).choice(["C1", "C", "O", "N", "(=O)"], (300, 6))
+    formulas = ["C1" + "".join(own) + "Cl" * (label == "spam") for own, label in zip(atoms, SPAM.tolist())]
+    X = MESSAGES.select("length", formula=pl.Series(formulas))
+    assert nk.learner("logistic").fit(X[:200], SPAM[:200]).score(X[200:], SPAM[200:]) > 0.95
+
+
 def test_serial_numbers_are_not_read_as_text():
     X = MESSAGES.select("length", ticket=pl.Series([f"T{row:04}" for row in range(300)]))
-    with pytest.warns(nk.NearkinWarning, match="left out 'ticket'"):
+    with pytest.warns(nk.NearkinWarning, match="left out 'ticket'.*serial numbers"):
         nk.learner("logistic").fit(X, np.sort(SPAM))
 
 

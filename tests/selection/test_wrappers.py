@@ -20,7 +20,8 @@ def test_a_log_target_agrees_with_scikit_learns():
     peer = TransformedTargetRegressor(nk.Ridge(), func=np.log, inverse_func=np.exp).fit(X, PRICES)
     model = LogTarget(nk.Ridge(), smearing=1.1).fit(X, PRICES)
     assert model.predict(X) == pytest.approx(1.1 * peer.predict(X).clip(PRICES.min(), PRICES.max()))
-    assert model.predict([[99, 99]]) == pytest.approx(1.1 * PRICES.max())
+    with pytest.warns(nk.NearkinWarning, match="1 row is held to.*extrapolate=True"):
+        assert model.predict([[99, 99]]) == pytest.approx(1.1 * PRICES.max())
     why = model.explain(X, 4)
     assert why.prediction == pytest.approx(1.1 * np.exp(why.base + sum(why.parts.values())))
 

@@ -5,10 +5,12 @@ from typing import ClassVar
 import numpy as np
 import polars as pl
 import pytest
+from sklearn.compose import make_column_transformer
 from sklearn.linear_model import LinearRegression
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import KFold
 from sklearn.naive_bayes import GaussianNB
+from sklearn.pipeline import make_pipeline
 
 import nearkin as nk
 
@@ -177,7 +179,7 @@ def test_the_logarithm_is_kept_only_if_it_wins():
     columns, _ = generated(300)
     noise = 0.1 * np.random.default_rng(1).normal(size=300)
     result = nk.compare(columns, np.exp(columns[:, 0] + noise), learners="ridge")
-    params = result.ranking[0].params
+    params = result.ranking[0].params | result.ranking[0].target_params
     assert params["log_target"]
     again = nk.learner("ridge", "regression", **params).fit(columns, np.exp(columns[:, 0] + noise))
     assert again.predict(columns) == pytest.approx(result.best_estimator_.predict(columns))
@@ -185,7 +187,14 @@ def test_the_logarithm_is_kept_only_if_it_wins():
     assert type(result.best_estimator_) is nk.Ridge
 
 
-def test_an_estimator_from_elsewhere_gets_numbers_if_it_needs_them():
+def test_steady_growth_is_extrapolated():
+    months = np.arange(120.0)[:, None]
+    sales = 100 * 1.04 ** months[:, 0] * np.exp(0.002 * np.random.default_rng(0).normal(size=120))
+    model = nk.compare(months, sales, learners="linear").best_estimator_
+    assert model.predict([[150]]) == pytest.approx(100 * 1.04**150, rel=0.02)
+
+
+def test_an_estimator_from_elsewhere_gets_numbers_if_it_needs_them(tmp_path):
     columns, _ = generated(200)
     frame = pl.DataFrame(
         {
@@ -195,9 +204,14 @@ def test_an_estimator_from_elsewhere_gets_numbers_if_it_needs_them():
         }
     )
     labels = columns[:, 1] > 0
-    result = nk.compare(frame.to_pandas(), labels, learners=[GaussianNB(var_smoothing=1e-18)])
+    result = nk.compare(frame.to_pandas(), labels, learners=[GaussianNB()])
     assert (result.failed, result.winner, result.score > 0.95) == ({}, "GaussianNB", True)
     assert result.best_estimator_.score(frame, labels) > 0.95
+    with pytest.raises(nk.ModelFileError, match="holds a GaussianNB"):
+        nk.save(result.best_estimator_, tmp_path / "model.nk")
+    mistyped = make_pipeline(make_column_transformer(("passthrough", ["sise"])), GaussianNB())
+    with pytest.raises(nk.NearkinError, match=r"(?i)column.*\(on encoded columns: "):
+        nk.compare(frame.to_pandas(), labels, learners=[mistyped])
 
 
 def test_a_wild_cell_changes_no_verdict_and_a_dominant_row_is_named():

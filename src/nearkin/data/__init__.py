@@ -25,8 +25,9 @@ if TYPE_CHECKING:
         FOR_NAIVE_BAYES,
         FOR_OTHER_LIBRARIES,
         FOR_TREES,
-        learn_bounds,
         preprocess_training,
+        report_wild_cells,
+        wild_cells_reported,
     )
     from nearkin.data._design import MISSING_CODE, NUMBER_CODE, Design
     from nearkin.data._encoding import encode_table, learn_table

@@ -1,11 +1,14 @@
 """Learn a `Preprocessing` from training rows, and apply it to any rows."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
 
-from nearkin._runtime import listing, notify, setting
+from nearkin._runtime import counted, listing, notify, quoted, row_label, setting
 from nearkin.data._bounds import Bounds
 from nearkin.data._calendar import CalendarColumn, useful_parts
 from nearkin.data._folds import stratified_folds
@@ -17,6 +20,7 @@ from nearkin.data._targets import encode_classes, numeric_target
 from nearkin.data._text_scores import TextScores, score_label
 
 _TEXT_FOLDS, _MOST_SCORES, _MOST_SHARED_FITS = 5, 32, 32
+_is_reported = ContextVar("is_reported", default=False)
 
 
 @dataclass(frozen=True)
@@ -43,10 +47,48 @@ FOR_LEARNED_DISTANCES = Form("cycle")
 FOR_OTHER_LIBRARIES = Form("category", has_bounds=False, has_words=True)
 
 
-def learn_bounds(table: Table) -> Bounds:
+def _learn_bounds(table: Table, y: np.ndarray, are_classes: bool) -> Bounds:
     kinds = table.schema.kinds
     is_number = ~np.isin(table.flat, list(kinds)) if kinds else np.ones(len(table.flat), bool)
-    return Bounds.learn(table.values, table.flat, is_number)
+    found: list[np.ndarray] = []
+
+    def outputs() -> np.ndarray:
+        found[:] = found or [_outputs(y, are_classes)[0]]
+        return found[0]
+
+    return Bounds.learn(table.values, table.flat, is_number, outputs, are_classes)
+
+
+def report_wild_cells(table: Table, y: np.ndarray, are_classes: bool, numbers: np.ndarray) -> None:
+    """For training rows, whose `numbers` are their places among the user's."""
+    if not table.is_sparse and len(table.flat):
+        rows, columns = _learn_bounds(table, y, are_classes).outside(table.values)
+        _report_wild(table, rows, columns, numbers)
+
+
+@contextmanager
+def wild_cells_reported() -> Iterator[None]:
+    """Fits inside it do not repeat what `report_wild_cells` has said."""
+    token = _is_reported.set(True)
+    try:
+        yield
+    finally:
+        _is_reported.reset(token)
+
+
+def _report_wild(
+    table: Table, rows: np.ndarray, columns: np.ndarray, numbers: np.ndarray | None = None
+) -> None:
+    if len(rows) and not _is_reported.get():
+        row, name = (
+            row_label(int(rows[0] if numbers is None else numbers[rows[0]])),
+            table.flat_name(columns[0]),
+        )
+        more = f", as {'is' if len(rows) == 2 else 'are'} {counted(len(rows) - 1, 'other cell')}"
+        notify(
+            f"{row} has {table.values[rows[0], columns[0]]:g} in column {quoted(name)}, which is far out of "
+            f"line{more * (len(rows) > 1)}; the named learners limit its effect, but check it"
+        )
 
 
 def preprocess_training(
@@ -61,7 +103,9 @@ def preprocess_training(
         texts = texts if len(texts) > 1 and not has_structures else []
     is_present = weights > 0
     present = table if is_present.all() else table.take(np.flatnonzero(is_present))
-    bounds = learn_bounds(present) if form.has_bounds and len(table.flat) else None
+    bounds = (
+        _learn_bounds(present, y[is_present], are_classes) if form.has_bounds and len(table.flat) else None
+    )
     kinds = table.schema.kinds
     dates = [position for position, kind in kinds.items() if kind is Kind.DATE and position in table.flat]
     if not dates and not texts:
@@ -125,7 +169,7 @@ def _text_scores(
 def preprocess(table: Table, steps: Preprocessing, scores: list[np.ndarray] | None = None) -> Table:
     """The user's columns within their limits, and then the derived ones in place of the text.
 
-    Training rows bring the columns of each text as `scores`, and get no notice.
+    Training rows bring the columns of each text as `scores`.
     """
     values, items = table.values, table.items
     if steps.bounds is not None:
@@ -133,6 +177,8 @@ def preprocess(table: Table, steps: Preprocessing, scores: list[np.ndarray] | No
         rows, columns = bounds.outside(values)
         if len(rows) and scores is None:
             _report_limited(table, bounds, columns)
+        elif scores is not None:
+            _report_wild(table, rows, columns)
         values = bounds.limited(values, rows, columns) if len(rows) else values
     schema, flat = table.schema.with_preprocessing(steps), table.flat
     if steps.columns:
@@ -152,5 +198,6 @@ def _report_limited(table: Table, bounds: Bounds, columns: np.ndarray) -> None:
     if names := [table.flat_name(c) for c in np.unique(columns) if bounds.lowest[c] < bounds.highest[c]]:
         notify(
             f"some values of {listing(names)} are far outside the training rows' range, so the model limits "
-            f"them; check them, or train with {setting('preprocess', False)} to extrapolate freely"
+            "them, or reads an absurd one as the median; check them, or train with "
+            f"{setting('preprocess', False)} to extrapolate freely"
         )

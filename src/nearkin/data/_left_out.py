@@ -21,7 +21,7 @@ _ITEM_NAMES = {
     Kind.OTHER: "nested values",
 }
 _NUMBER = re.compile(r"[+-]?[0-9]+(\.[0-9]+)?")
-# A serial number, a date or a long number: its characters tell only how the rows were numbered.
+# Cells like this, in few patterns, are serial numbers or dates: they tell only how the rows were numbered.
 _CODE = re.compile(r"(?=.*\d)(\S{1,40}|[\d\W]+|[\d-]+T[\d:.+Z-]+)")
 
 
@@ -55,7 +55,9 @@ def text_positions(table: Table) -> list[int]:
 
     def is_prose(cells: np.ndarray) -> bool:
         sample = [cell for cell in cells[:: len(cells) // 500 + 1] if cell is not None]
-        return sum(not _CODE.fullmatch(cell) for cell in sample) > 0.1 * len(sample)
+        patterns = {re.sub(r"\d+", "0", cell) for cell in sample}
+        has_words = sum(not _CODE.fullmatch(cell) for cell in sample) > 0.1 * len(sample)
+        return has_words or len(patterns) > max(0.1 * len(sample), 3)
 
     return [
         position
@@ -86,8 +88,8 @@ def report_left_out(table: Table, used: np.ndarray) -> None:
             advice = ""
             if use := suggest_kind_option(table, positions):
                 advice = f"; to use it, give {use}"
-            elif (
-                kind is Kind.TEXT and not schema.preprocessing and set(positions) & set(text_positions(table))
-            ):
+            elif kind is Kind.TEXT and not set(positions) & set(text_positions(table)):
+                what = "codes or serial numbers"
+            elif kind is Kind.TEXT:
                 advice = f" unless you give {setting('preprocess', True)} and keep its default measure"
             notify(f"left out {listing(map(schema.name, positions))}: this learner cannot use {what}{advice}")

@@ -94,7 +94,9 @@ def _fit(
 
 
 def _default_grid(self: PreprocessingLearner, method: Callable[..., Any], table: Table, y: np.ndarray) -> Any:
-    return method(self, table if y is None else self._preprocessed(table, y, None), y)
+    with quietly():
+        table = table if y is None else learn_table(self._preprocessed(table, y, None))
+    return method(self, table, y)
 
 
 def _sweep(

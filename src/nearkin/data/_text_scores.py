@@ -151,7 +151,7 @@ def _telling_words(tokens: Tokens, centred: np.ndarray) -> tuple[str, ...]:
     is_word = np.array([" " not in name for name in tokens.names], dtype=bool)
     [tried] = np.nonzero(is_word & (np.minimum(sizes, rows - sizes) >= _FEWEST_TEXTS_OF_WORD))
     centred = centred - centred.mean(axis=0)
-    sums = (tokens.counts[:, tried] > 0).T @ centred
+    sums = sparse.csr_matrix(tokens.counts)[:, tried].sign().T @ centred
     explained = sums**2 * (rows / (sizes[tried] * (rows - sizes[tried])))[:, None]
     best = np.argsort(-explained.sum(axis=1), kind="stable")[:_MOST_WORDS]
     is_telling = p_values(explained[best], centred, 1) * len(tried) < 0.05

@@ -126,10 +126,17 @@ def dominant_row_lines(result: workflow.Evaluation | workflow.Comparison) -> lis
     ]
 
 
+def _size_of(entry: workflow.RankedLearner) -> str:
+    count, unit = f"{entry.size:,.0f}", str(entry.size_unit)
+    return (
+        f"{count} {unit}" if count != "1" else f"1 {'leaf' if unit == 'leaves' else unit.removesuffix('s')}"
+    )
+
+
 def _settings_of(entry: workflow.RankedLearner) -> str:
     if entry.size_unit == "models" and entry.learner == "blend":
         return " + ".join(f"{weight:.0%} {name}" for name, weight in entry.params.items())
-    return settings(entry.params)
+    return settings(entry.params | entry.target_params)
 
 
 def ranking_rows(result: workflow.Comparison | workflow.Standings) -> Rows:
@@ -138,7 +145,7 @@ def ranking_rows(result: workflow.Comparison | workflow.Standings) -> Rows:
     ]
     for place, entry in enumerate(result.ranking):
         has_size = entry.size is not None and entry.learner != "baseline"
-        size = f"{entry.size:,.0f} {entry.size_unit}" if has_size else ""
+        size = _size_of(entry) if has_size else ""
         scores = score(result.metric, entry.score), score(result.metric, entry.std_error)
         verdict = "" if place == 0 else "within noise" if entry.within_noise else "worse"
         verdict = f"dropped {entry.dropped}" if entry.dropped else verdict
@@ -161,6 +168,8 @@ def comparison_answer(result: workflow.Comparison) -> list[str]:
         f"Expect {title(result.metric)} {estimate} on new rows. This counts the choosing too: the model for "
         f"each set of test rows was picked without them ({picks})."
     )
+    if (winner.score - result.score) * (1 if result.higher_is_better else -1) > result.std_error:
+        lines.append("The table looks better than that, because the best of many scores is partly luck.")
     lines += dominant_row_lines(result)
     if winner is not first and winner.within_noise:
         lines.append(f"{first.learner} heads the table, but its lead over {result.winner} is within noise.")
@@ -169,20 +178,22 @@ def comparison_answer(result: workflow.Comparison) -> list[str]:
     if not result.beats_baseline:
         lines.append("That is not clearly better than the baseline, which ignores the columns.")
     elif result.readable is not None:
-        lines.append(_readable_line(result.metric, entries[result.readable], winner))
+        lines.append(_readable_line(result, entries[result.readable], winner))
     return lines + _rare_class_lines(result)
 
 
-def _readable_line(metric: str, readable: workflow.RankedLearner, winner: workflow.RankedLearner) -> str:
+def _readable_line(
+    result: workflow.Comparison, readable: workflow.RankedLearner, winner: workflow.RankedLearner
+) -> str:
     if readable is winner:
         return "It is also the best model that a person can read."
-    gap = abs(readable.score - winner.score)
-    amount = f"{100 * gap:.2f} points" if metric in PERCENTAGES else score(metric, gap)
+    start = f"The best model that a person can read is {readable.learner} ({_size_of(readable)})."
+    gap = (winner.score - readable.score) * (1 if result.higher_is_better else -1)
+    amount = f"{100 * gap:.2f} points" if result.metric in PERCENTAGES else score(result.metric, gap)
+    if gap <= 0 or not any(digit in amount for digit in "123456789"):
+        return f"{start} It scored as well."
     noise = ", which is within noise" if readable.within_noise else ""
-    return (
-        f"The best model that a person can read is {readable.learner} ({readable.size:,.0f} "
-        f"{readable.size_unit}). It gives up {amount} of {title(metric)}{noise}."
-    )
+    return f"{start} It gives up {amount} of {title(result.metric)}{noise}."
 
 
 def _rare_class_lines(result: workflow.Comparison) -> list[str]:

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit, softmax
 
-from nearkin._runtime import NearkinError
+from nearkin._runtime import NearkinError, single_threaded_blas
 from nearkin.data import Data, Params, Saved
 from nearkin.selection._engine import held_out_responses
 from nearkin.selection._fold import CandidateSet
@@ -25,6 +25,8 @@ from nearkin.selection._samples import Samples
 
 # Above zero, so that the probabilities still rank the rows.
 _LEAST_SLOPE = 1e-6
+# The fall in the loss at which a search ends. A comparison calibrates many candidates, so it is less exact.
+_EXACT, _ROUGH = 1e-14, 1e-7
 _FLOORS = (1e-3, 1e-15)
 # The quantiles of the scores at which a curve may bend, and the rows that it takes.
 _KNOTS, _ROWS_FOR_CURVE = (0, 0.03, 0.1, 0.2, 0.35, 0.5, 0.65, 0.8, 0.9, 0.97, 1), 300
@@ -46,13 +48,20 @@ class Calibration:
     curve: Annotated[np.ndarray | None, Saved(shape=(2, None), finite=True, optional=True)] = None
 
     @classmethod
-    def of_probabilities(cls, truth: np.ndarray, given: np.ndarray, weights: np.ndarray) -> "Calibration":
+    def of_probabilities(
+        cls, truth: np.ndarray, given: np.ndarray, weights: np.ndarray, tolerance: float = _EXACT
+    ) -> "Calibration":
         """A count of votes needs a high floor under its zeros; a smooth model's tails need a low one."""
-        found = [replace(cls.learn(truth, np.log(given + floor), weights), floor=floor) for floor in _FLOORS]
+        found = [
+            replace(cls.learn(truth, np.log(given + floor), weights, tolerance), floor=floor)
+            for floor in _FLOORS
+        ]
         return min(found, key=lambda each: METRICS["log_loss"](truth, each.probabilities(given), weights))
 
     @classmethod
-    def learn(cls, truth: np.ndarray, scores: np.ndarray, weights: np.ndarray) -> "Calibration":
+    def learn(
+        cls, truth: np.ndarray, scores: np.ndarray, weights: np.ndarray, tolerance: float = _EXACT
+    ) -> "Calibration":
         """Maximise the likelihood of held-out rows. Smoothed targets keep separable scores finite."""
         count = scores.shape[1]
         weights, sizes = weights / weights.sum(), np.bincount(truth, weights, count)
@@ -76,8 +85,7 @@ class Calibration:
         # A negative slope would only learn the folds: a held-out class is rarer in its training part.
         bounds = [(_LEAST_SLOPE, None), *[(None, None)] * count]
         start = np.append(_LEAST_SLOPE, np.log(targets @ weights))
-        options = {"ftol": 1e-14, "gtol": 1e-9}
-        found = minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds, options=options).x
+        found = _minimum(loss, start, bounds, tolerance)
         slope = float(found[0] / unit)
         return cls(slope, found[1:] - slope * means)
 
@@ -109,12 +117,24 @@ class Calibration:
             return value, np.einsum("ki,i->k", ramps, (expit(found) - targets) * weights)
 
         bounds = [(None, None), *[(0, None)] * (len(knots) - 1)]
-        rises = minimize(loss, np.diff(knots, prepend=0), jac=True, method="L-BFGS-B", bounds=bounds).x
+        rises = _minimum(loss, np.diff(knots, prepend=0), bounds, _ROUGH)
         return replace(self, curve=np.array([knots, rises.cumsum()]))
 
     def _after_load(self) -> None:
         if self.curve is not None and (len(self.offsets) != 2 or not self.curve.size):
             raise ValueError("the calibration's curve does not fit its classes")
+
+
+def _minimum(
+    loss: Callable[[np.ndarray], tuple[float, np.ndarray]],
+    start: np.ndarray,
+    bounds: Sequence[tuple],
+    tolerance: float,
+) -> np.ndarray:
+    # On a busy machine, BLAS's threads would wait for each other at every step.
+    with single_threaded_blas():
+        options = {"ftol": tolerance, "gtol": 1e-9}
+        return minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds, options=options).x
 
 
 def scoring_response(learner: Estimator) -> Response:
@@ -150,12 +170,17 @@ def is_clearly_better(truth: np.ndarray, new: np.ndarray, old: np.ndarray, weigh
 
 
 def find_calibration(
-    truth: np.ndarray, scores: np.ndarray, weights: np.ndarray, response: Response, always: bool = False
+    truth: np.ndarray,
+    scores: np.ndarray,
+    weights: np.ndarray,
+    response: Response,
+    always: bool = False,
+    tolerance: float = _EXACT,
 ) -> Calibration | None:
     """None if the held-out `scores` are probabilities that would not clearly gain."""
     if response != PROBABILITIES:
-        return Calibration.learn(truth, scores, weights)
-    found = Calibration.of_probabilities(truth, scores, weights)
+        return Calibration.learn(truth, scores, weights, tolerance)
+    found = Calibration.of_probabilities(truth, scores, weights, tolerance)
     return found if always or is_clearly_better(truth, found.probabilities(scores), scores, weights) else None
 
 
@@ -163,7 +188,7 @@ def find_flexible_calibration(
     truth: np.ndarray, scores: np.ndarray, weights: np.ndarray, response: Response
 ) -> Calibration | None:
     """`find_calibration`, or one with a curve where there are rows enough to show that it is better."""
-    plain, rows = find_calibration(truth, scores, weights, response), np.count_nonzero(weights)
+    plain, rows = find_calibration(truth, scores, weights, response, False, _ROUGH), np.count_nonzero(weights)
     if scores.shape[1] != 2 or rows < _ROWS_FOR_CURVE:
         return plain
     start = Calibration(1.0, np.zeros(2), _FLOORS[-1]) if plain is None else plain

@@ -3,6 +3,7 @@
 from dataclasses import KW_ONLY, dataclass
 from typing import Self
 
+import numpy as np
 from sklearn.base import clone, is_classifier
 from sklearn.utils import get_tags
 
@@ -11,8 +12,10 @@ from nearkin.data import (
     FOR_OTHER_LIBRARIES,
     Data,
     Design,
+    Kind,
     KindOptions,
     Matrix,
+    Scaling,
     Table,
     Vector,
     checked_target,
@@ -53,7 +56,14 @@ class Encoded(TransparentWrapper):
         table = preprocess_training(table, target, weights, is_classifier(self), FOR_OTHER_LIBRARIES)
         require_flat_columns(table, type(self.learner).__name__)
         report_left_out(table, table.flat)
-        self._design = Design.learn(table := table.without_items(), weights)
+        table = table.without_items()
+        # Seconds since 1970 would swamp the user's own numbers, which stay as they are.
+        ranges = Scaling.learn(table, "range")
+        is_date = np.isin(
+            table.flat, [place for place, kind in table.schema.kinds.items() if kind is Kind.DATE]
+        )
+        self._scaling = Scaling(np.where(is_date, ranges.offset, 0), np.where(is_date, ranges.unit, 1))
+        self._design = Design.learn(self._scaling.apply(table), weights)
         given = None if sample_weight is None else weights
         self._adopt(fit_weighted(clone(self.learner), self._numbers(table), target, given))
         self._set_columns(table.schema, table.flat)
@@ -63,7 +73,7 @@ class Encoded(TransparentWrapper):
         return self._numbers(self.encode_rows(X))
 
     def _numbers(self, table: Table) -> Matrix:
-        matrix = self._design.apply(table)
+        matrix = self._design.apply(self._scaling.apply(table))
         if not is_sparse(matrix) or get_tags(self.learner).input_tags.sparse:
             return matrix
         if matrix.shape[0] * matrix.shape[1] > _MOST_DENSE_CELLS:

@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.base import RegressorMixin, clone
 from sklearn.utils import Tags
 
-from nearkin._runtime import NearkinError
+from nearkin._runtime import NearkinError, counted, notify, setting
 from nearkin.data import (
     Data,
     Explanation,
@@ -18,6 +18,7 @@ from nearkin.data import (
     Table,
     Vector,
     check_finite,
+    check_flag,
     checked_target,
     numeric_target,
 )
@@ -27,14 +28,13 @@ from nearkin.selection._protocols import Estimator
 from nearkin.selection._rows import row_count
 
 _LEAST_SKEW = 0.75
+# As logarithms of a factor.
+_NOTICEABLE, _FARTHEST = np.log(1.1), np.log(1000)
 
 
 @dataclass(eq=False, repr=False)
 class LogTarget(RegressorMixin, TransparentWrapper):
     """A regressor that is fitted on the logarithm of the target. It has the inner regressor's attributes.
-
-    Before `smearing`, its predictions stay within the range of the training targets, since the exponential
-    would turn a small extrapolation into a large error.
 
     Parameters
     ----------
@@ -42,11 +42,15 @@ class LogTarget(RegressorMixin, TransparentWrapper):
         A copy is fitted.
     smearing : float, default=1.0
         A factor on the predictions, which otherwise aim at the geometric mean (Duan 1983).
+    extrapolate : bool, default=False
+        Whether predictions may leave the range of the training targets, by up to a factor of 1,000. The
+        exponential turns a small extrapolation into a large one, which suits only steady growth.
     """
 
     learner: Estimator
     _: KW_ONLY
     smearing: float = 1.0
+    extrapolate: bool = False
 
     _limits: Annotated[np.ndarray, Saved(shape=(2,), finite=True)] = field(init=False)
 
@@ -57,6 +61,7 @@ class LogTarget(RegressorMixin, TransparentWrapper):
 
     def _check_params(self) -> None:
         check_finite("smearing", self.smearing, 0, above=True)
+        check_flag("extrapolate", self.extrapolate)
 
     def fit(self, X: Data, y: Vector, sample_weight: Vector | None = None) -> Self:
         """Fit the learner on the logarithm of y, which must be above zero."""
@@ -68,16 +73,30 @@ class LogTarget(RegressorMixin, TransparentWrapper):
 
     def predict(self, X: Data) -> np.ndarray:
         """Return the prediction for each row, in the target's own unit."""
-        return self._restored(self._model.predict(X), self._limits)
+        logs = self._model.predict(X)
+        if count := np.count_nonzero(np.abs(logs - self._limited(logs, self._limits)) > _NOTICEABLE):
+            advice = (
+                "" if self.extrapolate else f"; to follow a trend, train with {setting('extrapolate', True)}"
+            )
+            notify(
+                f"the prediction for {counted(int(count), 'row')} is held to the training targets' range{advice}"
+            )
+        return self._restored(logs, self._limits)
+
+    def _limited(self, logs: np.ndarray, limits: np.ndarray) -> np.ndarray:
+        slack = _FARTHEST * self.extrapolate
+        return np.clip(logs, limits[0] - slack, limits[1] + slack)
 
     def _restored(self, logs: np.ndarray, limits: np.ndarray) -> np.ndarray:
-        return self.smearing * np.exp(np.clip(logs, *limits))
+        return self.smearing * np.exp(self._limited(logs, limits))
 
     def explain(self, X: Data, row: int = 0) -> Explanation:
         """Explain the logarithm that the learner predicts for one row."""
         own = super().explain(X, row)
-        prediction = float(self._restored(np.array(own.prediction), self._limits))
-        return replace(own, prediction=prediction, meaning=f"{own.meaning}, as a natural logarithm")
+        logs, meaning = np.array(own.prediction), f"{own.meaning}, as a natural logarithm"
+        if self._limited(logs, self._limits) != logs:
+            meaning += ", before it is held to the training targets' range"
+        return replace(own, prediction=float(self._restored(logs, self._limits)), meaning=meaning)
 
     def default_grid(self, table: Table, y: np.ndarray) -> list[Params]:
         return super().default_grid(table, _logarithm(y, len(table)))

@@ -85,7 +85,9 @@ class Encoder:
 
 
 def _refusal(value: object, owner: str) -> ModelFileError:
-    what, advice = f"a {type(value).__name__}", "use plain values and nearkin's own classes"
+    from nearkin.selection import unwrapped  # which saving does not need otherwise
+
+    what, advice = f"a {type(unwrapped(value)).__name__}", "use plain values and nearkin's own classes"
     if callable(value) and not isinstance(value, Measure):
         what, advice = "a Python function", "use a built-in choice in its place"
     return ModelFileError(

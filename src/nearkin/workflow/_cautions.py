@@ -5,8 +5,7 @@ from dataclasses import asdict, dataclass
 
 import numpy as np
 
-from nearkin._runtime import counted, notify, quoted, row_label
-from nearkin.data import Params, Table, learn_bounds
+from nearkin.data import Params
 from nearkin.selection import HeldOut, Metric, class_totals, rarest_class
 
 # A class is rare below this share of an even split: a fifth of the rows, if there are two classes.
@@ -70,17 +69,3 @@ def dominant_row(
     others = rows != rows[worst]
     without, share = metric(truth[others], predicted[others], weights[others]), losses[worst] / losses.sum()
     return DominantRow(int(rows[worst]), float(share), float(truth[worst]), float(predicted[worst]), without)
-
-
-def report_wild_cells(table: Table, rows: np.ndarray) -> None:
-    """`rows` has the index in X of each row of the table."""
-    if table.is_sparse or not len(table.flat):
-        return
-    found, columns = learn_bounds(table).outside(table.values)
-    if len(found):
-        value, name = table.values[found[0], columns[0]], quoted(table.flat_name(columns[0]))
-        more = f", as {'is' if len(found) == 2 else 'are'} {counted(len(found) - 1, 'other cell')}"
-        notify(
-            f"{row_label(int(rows[found[0]]))} has {value:g} in column {name}, which is far out of line"
-            f"{more * (len(found) > 1)}; the named learners limit its effect, but check it"
-        )

@@ -1,6 +1,6 @@
 """The result of a comparison."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from nearkin.data import Params, to_jsonable
@@ -33,6 +33,8 @@ class RankedLearner:
         The p-value of that difference. It is 1 for the first itself.
     dropped : str or None
         When it was given up, such as "after 4 folds", or None if it ran to the end.
+    target_params : dict
+        If it did best on the logarithm of the target, the further settings that `nearkin.learner` takes.
     """
 
     learner: str
@@ -45,6 +47,7 @@ class RankedLearner:
     within_noise: bool
     p_value: float = 1.0
     dropped: str | None = None
+    target_params: Params = field(default_factory=dict)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

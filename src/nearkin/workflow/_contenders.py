@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from nearkin import selection  # whose wrappers are loaded only if they are used
-from nearkin.catalogue import BY_CLASS_NAME, CATALOGUE, Entry
+from nearkin.catalogue import BY_CLASS_NAME, CATALOGUE, TARGET_PARAMS, Entry
 from nearkin.data import KindOptions, Params, Table, learn_table, text_positions
 from nearkin.measures import has_many_sparse_columns
 from nearkin.selection import Predictor, Split, clone_with, is_built_in, unwrapped
@@ -59,11 +59,9 @@ class Contender:
         return BY_CLASS_NAME.get(type(inner).__name__, _UNKNOWN) if is_built_in(inner) else _UNKNOWN
 
     def unfitted(self, params: Params) -> Predictor:
-        own = {name: value for name, value in params.items() if name not in (LOG_TARGET, "smearing")}
+        own, target = split_params(params)
         estimator = clone_with(self.estimator, own)
-        if not params.get(LOG_TARGET):
-            return estimator
-        return selection.LogTarget(estimator, smearing=params.get("smearing", 1.0))
+        return selection.LogTarget(estimator, **target) if target.pop(LOG_TARGET, False) else estimator
 
     def with_settings(self, kept: Sequence[int]) -> "Contender":
         """Settings share much of their work, so fewer of them save less than their share of the time."""
@@ -82,6 +80,14 @@ class Contender:
         return (
             max(self.job_seconds, splits * self.wall_seconds) * (rows / self.timed_rows) ** self.entry.growth
         )
+
+
+def split_params(params: Params) -> tuple[Params, Params]:
+    """The learner's own, and those for the logarithm of the target."""
+    own = {
+        name: value for name, value in params.items() if LOG_TARGET not in params or name not in TARGET_PARAMS
+    }
+    return own, {name: value for name, value in params.items() if name not in own}
 
 
 def named_estimators(

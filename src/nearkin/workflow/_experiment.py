@@ -10,7 +10,7 @@ from sklearn.utils.metadata_routing import get_routing_for_object
 from nearkin import selection  # whose wrappers and searches are loaded only if they are used
 from nearkin._runtime import NearkinError, compile_packages, option
 from nearkin.catalogue import packages_of
-from nearkin.data import Params, require_two_classes
+from nearkin.data import Params, report_wild_cells, require_two_classes, wild_cells_reported
 from nearkin.selection import (
     PREDICTIONS,
     PROBABILITIES,
@@ -33,7 +33,6 @@ from nearkin.selection import (
     last_step_metadata,
     takes_tables,
 )
-from nearkin.workflow._cautions import report_wild_cells
 from nearkin.workflow._problem import Problem
 
 
@@ -99,8 +98,12 @@ class Experiment:
         # Otherwise the score rests on probabilities, and predictions follow from those.
         self.scores_own_predictions = self.costs is None and self.metric.response == PREDICTIONS
         for estimator in estimators:
-            if getattr(estimator, "preprocess", False) and takes_tables(estimator):
-                report_wild_cells(samples.table(estimator), problem.rows)
+            if takes_tables(estimator) and any(
+                name.endswith("preprocess") and value for name, value in estimator.get_params().items()
+            ):
+                report_wild_cells(
+                    samples.table(estimator), samples.truth, samples.classes is not None, problem.rows
+                )
                 break
 
     def _checked_costs(self, costs: Costs, metric: str | None) -> np.ndarray:
@@ -159,11 +162,12 @@ class Experiment:
         return self.fit_as_given(*self._final(estimator, params), rows)
 
     def fit_as_given(self, final: Predictor, fit_params: Params, rows: np.ndarray | None) -> Predictor:
-        if rows is not None:
-            return self.samples.fit(final, rows, fit_params)
-        is_at_random = self.splitting.groups is None and self.splitting.times is None
-        X = self.samples.X if is_at_random or not takes_tables(final) else self.samples.table(final)
-        return fit_weighted(final, X, self.samples.y, self.samples.weights, **fit_params)
+        with wild_cells_reported():
+            if rows is not None:
+                return self.samples.fit(final, rows, fit_params)
+            is_at_random = self.splitting.groups is None and self.splitting.times is None
+            X = self.samples.X if is_at_random or not takes_tables(final) else self.samples.table(final)
+            return fit_weighted(final, X, self.samples.y, self.samples.weights, **fit_params)
 
     def as_candidate(self, estimator: Estimator, params: Params, samples: Samples) -> CandidateSet:
         """What `fit` would fit, for `test`."""

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nearkin import selection  # whose calibration and blending are loaded only if they are used
-from nearkin._runtime import NearkinError
+from nearkin._runtime import NearkinError, cached_property
 from nearkin.data import Params
 from nearkin.selection import (
     PREDICTIONS,
@@ -145,7 +145,7 @@ class Judge:
     def _rough_response(self, contender: Contender, index: int) -> np.ndarray:
         predicted, scores = contender.outputs[index]
         if scores is None:
-            return predicted * self._smearing(contender, index)
+            return self.restored(predicted, self._with_target_params(contender, index))
         if self.experiment.scores_own_predictions:
             return predicted
         if scoring_response(contender.estimator) == PROBABILITIES:
@@ -156,13 +156,33 @@ class Judge:
             values = self.setting(contender, index).scored.values
         return self._response(self.decide(values), values)
 
-    def _smearing(self, contender: Contender, index: int) -> float:
-        """The factor that gives a model of the logarithm the right mean. An absolute error needs none."""
-        if LOG_TARGET not in contender.settings[index] or self.metric.name == "mae":
-            return 1.0
+    @cached_property
+    def _target_ranges(self) -> np.ndarray:
+        """For each tested row, the least and the greatest target that its model was trained on."""
+        truth = self.experiment.samples.truth
+        ranges = [(truth[train].min(), truth[train].max()) for train, _ in self.splits]
+        return np.repeat(ranges, [len(test) for _, test in self.splits], axis=0).T
+
+    def restored(self, predicted: np.ndarray, params: Params) -> np.ndarray:
+        """What a regressor with these parameters predicts, given what it did in the pass."""
+        if LOG_TARGET not in params:
+            return predicted
+        limited = predicted if params.get("extrapolate") else predicted.clip(*self._target_ranges)
+        return limited * params.get("smearing", 1.0)
+
+    def _with_target_params(self, contender: Contender, index: int) -> Params:
+        """A model of the logarithm may extrapolate if that helps, and gets the factor for the right mean."""
+        params, predicted = contender.settings[index], contender.outputs[index].predicted
+        if LOG_TARGET not in params:
+            return params
         truth, weights = self.held_out.truth, self.held_out.weights
-        total = weights @ contender.outputs[index].predicted
-        return float(f"{weights @ truth / total:.3g}") if total > 0 else 1.0
+        free, held = (
+            self.metric(truth, each, weights) for each in (predicted, self.restored(predicted, params))
+        )
+        params = params | {"extrapolate": True} if self.metric.sign * (free - held) > 0 else params
+        total = weights @ self.restored(predicted, params)
+        factor = float(f"{weights @ truth / total:.3g}") if total > 0 and self.metric.name != "mae" else 1
+        return params if factor == 1 else params | {"smearing": factor}
 
     def best_setting(self, contender: Contender, left_out: np.ndarray | None = None) -> int:
         """The first setting, unless another is ahead by a standard error on the blocks not left out."""
@@ -183,9 +203,9 @@ class Judge:
     def _adjusted(self, contender: Contender, index: int) -> _Setting:
         (predicted, scores), params = contender.outputs[index], contender.settings[index]
         if scores is None:
-            factor = self._smearing(contender, index)
-            params = params if factor == 1 else params | {"smearing": factor}
-            return _Setting(Choice(params), self.score(predicted * factor, predicted * factor))
+            params = self._with_target_params(contender, index)
+            predicted = self.restored(predicted, params)
+            return _Setting(Choice(params), self.score(predicted, predicted))
         truth, weights, response = (
             self.held_out.truth,
             self.held_out.weights,

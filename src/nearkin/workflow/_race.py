@@ -4,6 +4,7 @@ This is racing (Maron and Moore 1997). Without a budget, nothing that it decides
 """
 
 import math
+import time
 from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
@@ -76,7 +77,7 @@ class Race:
     def run(self, announces: bool = False) -> None:
         self._run_first(self.stage)
         for place, stage in enumerate(self.plan.stages[1:], 1):
-            judge = self.judge()
+            start, judge = time.perf_counter(), self.judge()
             scored = {
                 name: judge.setting(e, judge.best_setting(e)).scored for name, e in self.contenders.items()
             }
@@ -85,7 +86,8 @@ class Race:
                 going_on = [
                     self._pruned(judge, self.contenders[name]) for name in self._promising(judge, scored)
                 ]
-            spare = self._spare_seconds(going_on)
+            # The next stage will have to be judged too.
+            spare = self._spare_seconds(going_on) - (time.perf_counter() - start)
             going_on, affordable = self._affordable(going_on, stage, spare)
             if announces and place == 1 and not self.budget.is_limited:
                 self._announce(going_on)

@@ -8,7 +8,7 @@ import numpy as np
 from nearkin._runtime import quietly
 from nearkin.selection import Estimate, Metric
 from nearkin.workflow._comparison import RankedLearner
-from nearkin.workflow._contenders import Contender
+from nearkin.workflow._contenders import Contender, split_params
 from nearkin.workflow._final_model import fit_choice
 from nearkin.workflow._judge import BLEND, Choice, Judge, Verdict
 from nearkin.workflow._nested import NestedTest, all_contenders
@@ -58,11 +58,15 @@ def ranking(
             if contender is None
             else (test.sizes if test else sizes).get(name, contender.sizes)
         )
+        params, target_params = (
+            (dict(verdict.blend), {}) if contender is None else split_params(choices[name].params)
+        )
         entries[name] = RankedLearner(
             learner=name,
             score=score,
             std_error=own.std_error,
-            params=dict(verdict.blend) if contender is None else choices[name].params,
+            params=params,
+            target_params=target_params,
             size=float(np.mean([count for count, _ in found])) if found else None,
             size_unit=found[0][1] if found else None,
             seconds=sum(

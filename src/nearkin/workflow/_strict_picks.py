@@ -15,7 +15,7 @@ import numpy as np
 
 from nearkin._runtime import OutOfTime, time_limit
 from nearkin.selection import Split, tested_rows
-from nearkin.workflow._contenders import BASELINE, Contender, Outputs
+from nearkin.workflow._contenders import BASELINE, LOG_TARGET, Contender, Outputs, split_params
 from nearkin.workflow._judge import Judge, Scored, Verdict
 from nearkin.workflow._race import Race
 
@@ -87,10 +87,10 @@ def _answers(race: Race, judge: Judge, inner: Verdict) -> Scored:
     members = []
     for name, weight in inner.members.items():
         contender, choice = race.contenders[name], inner.choices[name]
-        setting = {key: value for key, value in choice.params.items() if key != "smearing"}
+        setting = split_params(choice.params)[0] | ({LOG_TARGET: True} if LOG_TARGET in choice.params else {})
         predicted, scores = contender.outputs[[*map(repr, contender.settings)].index(repr(setting))]
         if scores is None:
-            predicted = values = predicted * choice.params.get("smearing", 1.0)
+            predicted = values = judge.restored(predicted, choice.params)
         else:
             predicted, values = judge.calibrated(predicted, scores, choice.calibration)
         members.append(weight * values)

@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.base import clone
 
 from nearkin._runtime import NearkinError, quietly
-from nearkin.data import Data, KindOptions, Vector
+from nearkin.data import REGRESSION, Data, KindOptions, Vector
 from nearkin.selection import Cluster, Costs, Predictor, as_frame, row_count
 from nearkin.workflow._budget import Budget
 from nearkin.workflow._contenders import named_estimators
@@ -103,7 +103,10 @@ def train(
     with nullcontext() if unlabeled is None else quietly():
         problem = Problem.of(X, y, task_of(learner, task), sample_weight, groups, time)
         if is_best:
-            encoded, estimators = named_estimators(problem, None, kinds, seed)
+            # No other regressor gains from unlabelled rows.
+            only_knn = unlabeled is not None and problem.task == REGRESSION
+            encoded, estimators = named_estimators(problem, "knn" if only_knn else None, kinds, seed)
+            estimators = {"knn": estimators["knn"]} if only_knn else estimators
         else:
             encoded, estimators = (
                 problem,

@@ -57,9 +57,10 @@ class Trials:
         for place, (given, result) in enumerate(zip(contenders, found)):
             if isinstance(result, str) and self._may_need_encoding(given):
                 encoded = Contender(given.name, selection.Encoded(given.estimator, column_kinds=self.kinds))
-                [found[place]] = self.run(
-                    [encoded], [*given.splits, *splits] if continues else splits, False, rows
-                )
+                every = [*given.splits, *splits] if continues else splits
+                [again] = self.run([encoded], every, False, rows)
+                is_other_fault = isinstance(again, str) and again != result
+                found[place] = f"{result} (on encoded columns: {again})" if is_other_fault else again
         return found
 
     def _may_need_encoding(self, contender: Contender) -> bool:
@@ -94,7 +95,12 @@ class Trials:
             places = [i for i, each in enumerate(contender.settings) if (LOG_TARGET in each) == is_log]
             if places:
                 params = [{k: v for k, v in contender.settings[i].items() if k != LOG_TARGET} for i in places]
-                estimator = selection.LogTarget(contender.estimator) if is_log else contender.estimator
+                # The judge decides afterwards whether to hold the predictions to the training range.
+                estimator = (
+                    selection.LogTarget(contender.estimator, extrapolate=True)
+                    if is_log
+                    else contender.estimator
+                )
                 params = prefixed("learner__" * is_log, params)
                 sets.append(
                     (CandidateSet(estimator, samples, params, self.experiment.metadata(estimator)), places)
