@@ -99,8 +99,8 @@ def _tame_range(
 ) -> tuple[float, ...]:
     """The median; the range without the few values that a wide gap sets apart; and how far real values go.
 
-    Far values are real if the target stands out there too. A regression keeps those in its range if the target
-    follows them, unless they are all one marker. Classes can still be told apart once such values are limited.
+    Far values are real if the target stands out there too. A regression keeps those in its range if the
+    target follows them, unless they are all one marker. Limited values can still tell classes apart.
     """
     known = column[column == column]
     median = np.partition(known, len(known) // 2)[len(known) // 2]

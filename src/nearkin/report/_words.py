@@ -207,7 +207,7 @@ def _rare_class_lines(result: workflow.Comparison) -> list[str]:
 
     own, baseline = fared(rare.recall, rare.precision), fared(rare.baseline_recall, rare.baseline_precision)
     lines = [
-        f"Only {rare.share:.1%} of the rows are {quoted(rare.label)}. The model {own}. "
+        f"Only {rare.share:.{1 if rare.share > 0.001 else 3}%} of the rows are {quoted(rare.label)}. The model {own}. "
         f"The baseline {baseline}."
     ]
     if result.metric == "accuracy":

@@ -78,9 +78,7 @@ class LogTarget(RegressorMixin, TransparentWrapper):
             advice = (
                 "" if self.extrapolate else f"; to follow a trend, train with {setting('extrapolate', True)}"
             )
-            notify(
-                f"the prediction for {counted(int(count), 'row')} is held to the training targets' range{advice}"
-            )
+            notify(f"the prediction for {counted(int(count), 'row')} is held to the training range{advice}")
         return self._restored(logs, self._limits)
 
     def _limited(self, logs: np.ndarray, limits: np.ndarray) -> np.ndarray:

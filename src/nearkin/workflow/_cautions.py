@@ -9,7 +9,7 @@ from nearkin.data import Params
 from nearkin.selection import HeldOut, Metric, class_totals, rarest_class
 
 # A class is rare below this share of an even split: a fifth of the rows, if there are two classes.
-_RARE = 0.4
+_RARE, _FEWEST_OF_CLASS = 0.4, 3
 _FEWEST_ROWS, _DOMINANT_SHARE = 30, 0.5
 
 
@@ -44,9 +44,11 @@ def rare_class(
     classes: np.ndarray, held_out: HeldOut, predicted: np.ndarray, baseline: np.ndarray
 ) -> RareClass | None:
     truth, weights = held_out.truth, held_out.weights
-    if not weights.any():
+    # A class of one or two rows is more likely a slip than the one that matters.
+    counted_weights = weights * (np.bincount(truth, weights > 0)[truth] >= _FEWEST_OF_CLASS)
+    if not counted_weights.any():
         return None
-    rare, figures = rarest_class(truth, weights), []
+    rare, figures = rarest_class(truth, counted_weights), []
     for each in (predicted, baseline):
         actual, given, right = (totals[rare] for totals in class_totals(truth, each, weights))
         figures += [float(right / actual), float(right / given) if given else np.nan]

@@ -261,11 +261,12 @@ class Race:
         return kept, replace(stage, splits=stage.splits[:1]) if is_worthwhile else None
 
     def _announce(self, going_on: list[Contender]) -> None:
-        seconds = sum(
-            self.final_seconds(each)
-            + sum(each.expected_seconds(s.training_rows, len(s.splits)) for s in self.plan.stages[1:])
-            for each in going_on
-        )
+        """Samples seldom leave more than the first two learners, and the cheap ones."""
+        likely = [each for place, each in enumerate(going_on) if place < 2 or each.entry.readable_size]
+        seconds = sum(map(self.final_seconds, going_on[:2]))
+        for place, stage in enumerate(self.plan.stages[1:]):
+            running = likely if place and self.plan.is_large else going_on
+            seconds += sum(each.expected_seconds(stage.training_rows, len(stage.splits)) for each in running)
         if seconds >= _WORTH_ANNOUNCING:
             rough = float(f"{seconds:.1g}")
             amount = counted(round(rough), "second") if rough < 120 else counted(round(rough / 60), "minute")
