@@ -206,10 +206,8 @@ def _rare_class_lines(result: workflow.Comparison) -> list[str]:
         return f"finds {recall:.0%} of them (recall), and {precision:.0%} of its calls are right (precision)"
 
     own, baseline = fared(rare.recall, rare.precision), fared(rare.baseline_recall, rare.baseline_precision)
-    lines = [
-        f"Only {rare.share:.{1 if rare.share > 0.001 else 3}%} of the rows are {quoted(rare.label)}. The model {own}. "
-        f"The baseline {baseline}."
-    ]
+    share = f"{rare.share:.1%}" if rare.share > 0.001 else f"{rare.share:.3%}"
+    lines = [f"Only {share} of the rows are {quoted(rare.label)}. The model {own}. The baseline {baseline}."]
     if result.metric == "accuracy":
         ranking, alike = option("metric", "average_precision"), option("metric", "balanced_accuracy")
         lines.append(

@@ -28,6 +28,8 @@ from nearkin.workflow._experiment import Experiment
 
 BLEND = "blend"
 _MOST_BLOCKS, _FEWEST_BLOCKS = 20, 5
+# A blend that lowers a loss by this share wins, whatever the standard error.
+_WORTHWHILE = 0.005
 # Keeps the log loss of a vote finite, where settings are compared without calibration.
 _SMOOTHING = 1e-3
 
@@ -319,6 +321,12 @@ class Judge:
         lead = self.metric.sign * (first.value - second.value)
         return bool(lead > errors * first.paired_error(second) + 1e-12 * abs(second.value))
 
+    def _blend_is_better(self, blend: Scored, best: Scored, left_out: _Part | None) -> bool:
+        """A few large errors can hide any lead in noise, and those are what a blend guards against."""
+        own, other = self._estimate(blend, left_out).value, self._estimate(best, left_out).value
+        is_loss = self.metric.sign < 0 and self.experiment.costs is None
+        return self._is_ahead(blend, best, left_out) or (is_loss and own < (1 - _WORTHWHILE) * other - 1e-12)
+
     def _pick(
         self,
         scored: Mapping[str, Scored],
@@ -327,7 +335,7 @@ class Judge:
         left_out: _Part | None = None,
     ) -> str:
         best = self.ranked(scored, left_out)[0]
-        if blend is not None and self._is_ahead(blend, scored[best], left_out):
+        if blend is not None and self._blend_is_better(blend, scored[best], left_out):
             return BLEND
         for name in favoured:
             if not self._is_ahead(scored[best], scored[name], left_out, 2):
