@@ -218,8 +218,7 @@ class Blend(Learner):
         self._mirror_members()
         if self._shares_table:
             with quietly():
-                rows = np.arange(0, row_count(X), row_count(X) // 10_000 + 1)
-                self._typical = typical_row(self.encode_rows(take_rows(X, rows)))
+                self._typical = typical_row(self.encode_rows(X))
         return self
 
     def _mirror_members(self) -> None:
