@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import Literal
 
 import numpy as np
@@ -50,12 +51,7 @@ FOR_OTHER_LIBRARIES = Form("category", has_bounds=False, has_words=True)
 def _learn_bounds(table: Table, y: np.ndarray, are_classes: bool) -> Bounds:
     kinds = table.schema.kinds
     is_number = ~np.isin(table.flat, list(kinds)) if kinds else np.ones(len(table.flat), bool)
-    found: list[np.ndarray] = []
-
-    def outputs() -> np.ndarray:
-        found[:] = found or [_outputs(y, are_classes)[0]]
-        return found[0]
-
+    outputs = cache(lambda: _outputs(y, are_classes)[0])
     return Bounds.learn(table.values, table.flat, is_number, outputs, are_classes)
 
 

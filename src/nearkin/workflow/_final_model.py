@@ -1,7 +1,6 @@
 """Fit the model that a verdict describes."""
 
 from collections.abc import Mapping
-from contextlib import nullcontext
 
 import numpy as np
 
@@ -36,11 +35,7 @@ def fit_winner(race: Race, verdict: Verdict, rows: np.ndarray | None) -> Predict
     experiment, members = race.experiment, verdict.members
     # Boosting can stop at the deadline with the trees that it has, so it goes last.
     order = sorted(members, key=lambda name: race.contenders[name].entry.package == "boosting")
-    with (
-        time_limit(race.budget.left(_FITTING_SHARE), gives_up=False)
-        if race.budget.is_limited
-        else nullcontext()
-    ):
+    with time_limit(race.budget.left(_FITTING_SHARE), gives_up=False):
         models = {
             name: fit_choice(experiment, race.contenders[name], verdict.choices[name], rows) for name in order
         }

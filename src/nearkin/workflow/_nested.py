@@ -1,7 +1,7 @@
 """Nested cross-validation: run the whole procedure on each fold's training rows, and test on the rest."""
 
 from collections.abc import Mapping, Sequence
-from contextlib import nullcontext, suppress
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -35,7 +35,7 @@ class NestedTest:
     def run(self, splits: Sequence[Split], budget: Budget) -> None:
         with (
             suppress(OutOfTime),
-            time_limit(budget.left(0.95)) if budget.is_limited else nullcontext(),
+            time_limit(budget.left(0.95)),
             track("Testing on outer folds", len(splits)) as advance,
             quietly(),
         ):
@@ -54,18 +54,18 @@ class NestedTest:
                 each.expected_seconds(stage.training_rows, len(stage.splits))
                 for stage in (stages if name in self.race.contenders else stages[:1])
             )
-            for name, each in all_contenders(self.race).items()
+            for name, each in self.race.all_contenders.items()
         )
 
     def _test(self, split: Split) -> None:
-        entrants = {name: each.estimator for name, each in all_contenders(self.race).items()}
+        entrants = {name: each.estimator for name, each in self.race.all_contenders.items()}
         inner = inner_race(self.race.trials, entrants, split[0], Budget())
         inner.run()
         judge = inner.judge()
         verdict, answers = inner.verdict(judge), dict[str, _Answers]()
-        choices = {name: each.choice for name, each in inner.dropped.items()} | verdict.choices
+        choices = inner.all_choices(verdict)
         self.failed |= inner.failed
-        for name, contender in all_contenders(inner).items():
+        for name, contender in inner.all_contenders.items():
             self.seconds[name] = self.seconds.get(name, 0) + contender.seconds
             try:
                 answers[name] = self._answers_of(judge, contender, choices[name], split)
@@ -76,8 +76,9 @@ class NestedTest:
         if BLEND not in answers and answers.keys() >= (members := verdict.blend or verdict.members).keys():
             values = np.sum([weight * answers[name][1] for name, weight in members.items()], axis=0)
             answers[BLEND] = judge.decide(values), values
-        self._answers, self._picks = [*self._answers, answers], [*self._picks, verdict.winner]
-        self.splits = [*self.splits, split]
+        self._answers.append(answers)
+        self._picks.append(verdict.winner)
+        self.splits.append(split)
 
     def _answers_of(self, judge: Judge, contender: Contender, choice: Choice, split: Split) -> _Answers:
         experiment, (train, test) = self.race.experiment, split
@@ -96,9 +97,8 @@ class NestedTest:
 
     def verdict(self, chosen: Verdict) -> tuple[Judge, Verdict]:
         """What was `chosen` on all rows, with the scores from the outer folds."""
-        done = len(splits := self.splits)
-        judge, answers, picks = Judge(self.race.experiment, splits), self._answers[:done], self._picks[:done]
-        names = [*all_contenders(self.race), *([BLEND] if chosen.blend else [])]
+        judge, answers, picks = Judge(self.race.experiment, self.splits), self._answers, self._picks
+        names = [*self.race.all_contenders, *([BLEND] if chosen.blend else [])]
         scored = {
             name: judge.score(*map(np.concatenate, zip(*(each[name] for each in answers))))
             for name in names
@@ -106,10 +106,6 @@ class NestedTest:
         }
         picked = judge.score(*map(np.concatenate, zip(*(each[name] for each, name in zip(answers, picks)))))
         return judge, replace(chosen, scored=scored, picks=picks, picked=picked)
-
-
-def all_contenders(race: Race) -> dict[str, Contender]:
-    return {name: each.contender for name, each in race.dropped.items()} | race.contenders
 
 
 def inner_race(trials: Trials, estimators: Mapping[str, Predictor], rows: np.ndarray, budget: Budget) -> Race:

@@ -65,14 +65,12 @@ class Race:
         self, trials: Trials, estimators: Mapping[str, Predictor], plan: Plan, budget: Budget
     ) -> None:
         self.trials, self.experiment, self.plan, self.budget = trials, trials.experiment, plan, budget
-        self._entrants = sorted(map(Contender, estimators, estimators.values()), key=lambda e: e.entry.turn)
-        self.contenders, self.dropped, self.failed = (
-            dict[str, Contender](),
-            dict[str, Dropped](),
-            dict[str, str](),
-        )
+        self._entrants = [*map(Contender, estimators, estimators.values())]
+        self.contenders: dict[str, Contender] = {}
+        self.dropped: dict[str, Dropped] = {}
+        self.failed: dict[str, str] = {}
         self.sample_estimates: dict[str, tuple[float, Estimate]] = {}
-        self.stage, self.is_cut_short, self._rows = plan.stages[0], False, plan.rows
+        self.stage, self.is_cut_short = plan.stages[0], False
 
     def run(self, announces: bool = False) -> None:
         self._run_first(self.stage)
@@ -96,6 +94,14 @@ class Race:
                 self.is_cut_short = True
                 return
             self._advance(judge, scored, found, affordable)
+
+    @property
+    def all_contenders(self) -> dict[str, Contender]:
+        """Those that were dropped too."""
+        return {name: each.contender for name, each in self.dropped.items()} | self.contenders
+
+    def all_choices(self, verdict: Verdict) -> dict[str, Choice]:
+        return {name: each.choice for name, each in self.dropped.items()} | verdict.choices
 
     def judge(self) -> Judge:
         return Judge(self.experiment, next(iter(self.contenders.values())).splits)
@@ -143,7 +149,7 @@ class Race:
         batches, found = self._batches(going_on), dict[str, Contender]()
         try:
             with (
-                time_limit(MARGIN * spare) if self.budget.is_limited else nullcontext(),
+                time_limit(MARGIN * spare),
                 track(self._label(stage), len(batches)) as advance,
             ):
                 for batch in batches:
@@ -228,7 +234,7 @@ class Race:
 
     def final_seconds(self, contender: Contender) -> float:
         """The forecast for a fit of one setting on all rows."""
-        return contender.with_settings([0]).expected_seconds(self._rows)
+        return contender.with_settings([0]).expected_seconds(self.plan.rows)
 
     def _spare_seconds(self, going_on: list[Contender]) -> float:
         leader = next((each for each in going_on if each.name != BASELINE), going_on[0])

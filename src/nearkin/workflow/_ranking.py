@@ -10,8 +10,8 @@ from nearkin.selection import Estimate, Metric
 from nearkin.workflow._comparison import RankedLearner
 from nearkin.workflow._contenders import Contender, split_params
 from nearkin.workflow._final_model import fit_choice
-from nearkin.workflow._judge import BLEND, Choice, Judge, Verdict
-from nearkin.workflow._nested import NestedTest, all_contenders
+from nearkin.workflow._judge import BLEND, Judge, Verdict
+from nearkin.workflow._nested import NestedTest
 from nearkin.workflow._race import MARGIN, Dropped, Race
 from nearkin.workflow._trials import size_of
 
@@ -19,14 +19,10 @@ SIGNIFICANCE = 0.05
 Sizes = Mapping[str, Sequence[tuple[int, str]]]
 
 
-def _choices(race: Race, verdict: Verdict) -> dict[str, Choice]:
-    return {name: each.choice for name, each in race.dropped.items()} | verdict.choices
-
-
 def measure_sizes(race: Race, verdict: Verdict) -> Sizes:
     """A sweep makes no model, so such a learner is fitted once more, on one fold, if there is time."""
-    sizes, choices = {}, _choices(race, verdict)
-    for name, each in sorted(all_contenders(race).items(), key=lambda item: item[1].entry.turn):
+    sizes, choices = {}, race.all_choices(verdict)
+    for name, each in sorted(race.all_contenders.items(), key=lambda item: item[1].entry.turn):
         train, has_time = each.splits[0][0], MARGIN * each.job_seconds < race.budget.left()
         if not each.sizes and len(each.settings) > 1 and has_time:
             # Such as a fold with one class.
@@ -40,7 +36,7 @@ def ranking(
     race: Race, judge: Judge, verdict: Verdict, test: NestedTest | None, sizes: Sizes
 ) -> list[RankedLearner]:
     """Best first. With outer folds every learner is scored on them, so none counts as dropped."""
-    contenders, choices, metric = all_contenders(race), _choices(race, verdict), judge.metric
+    contenders, choices, metric = race.all_contenders, race.all_choices(verdict), judge.metric
     order = judge.ranked(verdict.scored)
     # A blend has to be ahead to come first.
     if verdict.blend and BLEND in order[:-1]:
@@ -118,7 +114,7 @@ def _is_far_worse(metric: Metric, own: float, leader: float) -> bool:
 
 
 def best_readable(race: Race, entries: Sequence[RankedLearner]) -> str | None:
-    limits = {name: each.entry.readable_size for name, each in all_contenders(race).items()}
+    limits = {name: each.entry.readable_size for name, each in race.all_contenders.items()}
     is_small = (
         each for each in entries if each.size is not None and 0 < each.size <= limits.get(each.learner, 0)
     )

@@ -7,7 +7,6 @@ fitted without each two of them. Those ten fits give every part a cross-validati
 """
 
 from collections.abc import Sequence
-from contextlib import nullcontext
 from dataclasses import replace
 from itertools import combinations
 
@@ -45,7 +44,7 @@ def with_strict_picks(race: Race, judge: Judge, verdict: Verdict) -> Verdict:
     pairs = [judge.rows[np.isin(part_of_row, pair)] for pair in combinations(range(count), 2)]
     splits = [(np.setdiff1d(rows, test), test) for test in pairs]
     try:
-        with time_limit(race.budget.left(0.95)) if race.budget.is_limited else nullcontext():
+        with time_limit(race.budget.left(0.95)):
             found = race.trials.run([*race.contenders.values()], splits, False, rows)
     except OutOfTime:
         return verdict
