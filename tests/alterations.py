@@ -12,7 +12,7 @@ from every_model import TRAINING
 import nearkin as nk
 from nearkin.readers._source import ReadOptions
 from nearkin.report._models import model_fields, model_text
-from nearkin.workflow._predict import predict_file
+from nearkin.workflow import predict_file
 
 
 def unpacked(path):

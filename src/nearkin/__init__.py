@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from nearkin.forests import ExtraTreesRegressor as ExtraTreesRegressor
     from nearkin.forests import RandomForestClassifier as RandomForestClassifier
     from nearkin.forests import RandomForestRegressor as RandomForestRegressor
+    from nearkin.intervals import WithIntervals as WithIntervals
     from nearkin.kernels import check_kernel as check_kernel
     from nearkin.linear import ElasticNet as ElasticNet
     from nearkin.linear import Lasso as Lasso
@@ -47,6 +48,7 @@ if TYPE_CHECKING:
     from nearkin.rules import RuleClassifier as RuleClassifier
     from nearkin.selection import Blend as Blend
     from nearkin.selection import CostSensitive as CostSensitive
+    from nearkin.selection import Cutoff as Cutoff
     from nearkin.selection import FeatureSelector as FeatureSelector
     from nearkin.selection import GridSearchCV as GridSearchCV
     from nearkin.selection import learning_curve as learning_curve
@@ -60,10 +62,12 @@ if TYPE_CHECKING:
     from nearkin.svm import LearnedKernelRegressor as LearnedKernelRegressor
     from nearkin.trees import DecisionTreeClassifier as DecisionTreeClassifier
     from nearkin.trees import DecisionTreeRegressor as DecisionTreeRegressor
+    from nearkin.workflow import check as check
     from nearkin.workflow import compare as compare
     from nearkin.workflow import describe as describe
     from nearkin.workflow import evaluate as evaluate
     from nearkin.workflow import evaluate_recommender as evaluate_recommender
+    from nearkin.workflow import importance as importance
     from nearkin.workflow import lab as lab
     from nearkin.workflow import train as train
     from nearkin.workflow import train_recommender as train_recommender

@@ -36,6 +36,8 @@ class Entry:
     needs_many_rows: bool = False
     # Up to this `model_size`, a person can read the printed model.
     readable_size: int = 0
+    # About how many rows it predicts in the time that a fit takes for each training row.
+    predictions_per_fit: float = 1
 
     def import_class(self) -> "type[Learner]":
         return getattr(import_module(f"nearkin.{self.package}"), self.class_name)
@@ -53,12 +55,23 @@ _PRUNED = _RAW | {"min_samples_leaf": 4, "pruning": "validation"}
 _SVM = _SCALED | {"landmarks": "auto"}
 
 _baseline = partial(Entry, "baseline", needs_flat_columns=False, turn=0)
-_linear = partial(Entry, "linear", turn=1, readable_size=300)
-_tree = partial(Entry, "trees", turn=2, readable_size=100)
-_boosting = partial(Entry, "boosting", params=_RAW, turn=4, growth=1.0, needs_many_rows=True)
-_forest = partial(Entry, "forests", params=_RAW, turn=5)
-_kernel = partial(Entry, "svm", params=_RAW, needs_few_sparse_columns=True, turn=6, growth=1.0)
-_knn = partial(Entry, "neighbors", params=_RAW | {"scale": "range"}, needs_flat_columns=False, turn=7)
+_linear = partial(Entry, "linear", turn=1, readable_size=300, predictions_per_fit=4)
+_tree = partial(Entry, "trees", turn=2, readable_size=100, predictions_per_fit=8)
+_boosting = partial(
+    Entry, "boosting", params=_RAW, turn=4, growth=1.0, needs_many_rows=True, predictions_per_fit=30
+)
+_forest = partial(Entry, "forests", params=_RAW, turn=5, predictions_per_fit=6)
+_kernel = partial(
+    Entry, "svm", params=_RAW, needs_few_sparse_columns=True, turn=6, growth=1.0, predictions_per_fit=10
+)
+_knn = partial(
+    Entry,
+    "neighbors",
+    params=_RAW | {"scale": "range"},
+    needs_flat_columns=False,
+    turn=7,
+    predictions_per_fit=0,
+)
 _svm = partial(Entry, "svm", needs_flat_columns=False, turn=8, growth=1.7)
 
 CATALOGUE = {
@@ -66,7 +79,7 @@ CATALOGUE = {
         "baseline": _baseline("BaselineClassifier"),
         "knn": _knn("KNeighborsClassifier"),
         "tree": _tree("DecisionTreeClassifier", _LIKE_C45),
-        "rules": Entry("rules", "RuleClassifier", _RAW, turn=3, readable_size=50),
+        "rules": Entry("rules", "RuleClassifier", _RAW, turn=3, readable_size=50, predictions_per_fit=20),
         "forest": _forest("RandomForestClassifier"),
         "bayes": Entry("bayes", "NaiveBayes", _RAW, turn=1),
         "logistic": _linear("LogisticRegression", _SCALED),

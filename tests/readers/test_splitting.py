@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import nearkin as nk
-from nearkin.readers import _delimited, _text_table
+from nearkin.readers import _fast_csv, _text_table
 from nearkin.readers._dtype_guesses import ColumnGuess
 from nearkin.readers._fast_csv import split_cells
 
@@ -61,7 +61,7 @@ def both_ways(read, monkeypatch):
 
         quick = attempt()
         with monkeypatch.context() as patch:
-            patch.setattr(_delimited, "split_cells", lambda *_: None)
+            patch.setattr(_fast_csv, "split_cells", lambda *_: None)
             assert attempt() == quick
         return quick
 

@@ -1,6 +1,7 @@
 """Errors and notices, worded for Python or for the command line."""
 
 import difflib
+import math
 import os
 import shlex
 import sys
@@ -109,6 +110,13 @@ def listing(values: Iterable[object], most: int = 8) -> str:
     values = list(values)
     more = f" and {len(values) - most} more" if len(values) > most else ""
     return ", ".join(quoted(value) for value in values[:most]) + more
+
+
+def readable(value: float) -> str:
+    """Four digits, or all whole ones of a large number."""
+    if math.isnan(value):
+        return "-"
+    return f"{value:,.0f}" if 1000 <= abs(value) < 1e15 else f"{value:.4g}"
 
 
 def counted(number: int, noun: str) -> str:

@@ -5,9 +5,11 @@ import numbers
 import os
 import sys
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar, copy_context
+from itertools import islice
 from typing import Any, TypeVar
 
 import joblib
@@ -182,6 +184,18 @@ def _on_threads(step: Callable[[Item], Result], items: Sequence[Item], threads: 
     if errors:
         raise errors[min(errors)]
     return results
+
+
+def read_ahead(items: Iterable[Item]) -> Iterator[Item]:
+    """The items, each made on another thread while the one before is in use."""
+    remaining, context = iter(items), copy_context()
+    # The first is made here, where Ctrl-C can end a wait for a pipe.
+    waiting = list(islice(remaining, 1))
+    with ThreadPoolExecutor(1) as pool:
+        while waiting:
+            coming = pool.submit(context.run, lambda: list(islice(remaining, 1)))
+            yield waiting.pop()
+            waiting = coming.result()
 
 
 def batches(count: int, largest: int, n_jobs: int | None = None, smallest: int = 16) -> list[slice]:

@@ -1,6 +1,7 @@
 """Start from a model of another task."""
 
 from copy import copy, deepcopy
+from dataclasses import replace
 from numbers import Integral, Real
 from typing import Annotated, Self
 
@@ -32,12 +33,14 @@ from nearkin.data import (
     loaded_table,
     match_names,
     numeric_target,
+    profile_of,
     require_two_classes,
     to_jsonable,
 )
 from nearkin.selection import (
     Blend,
     CostSensitive,
+    Cutoff,
     Encoded,
     FeatureSelector,
     Folds,
@@ -147,6 +150,8 @@ class Transfer(Learner):
         while _is_plain_wrapper(model):
             if isinstance(model, CostSensitive):
                 notify("the source's costs are not carried over; give costs for the new task if it has any")
+            if isinstance(model, Cutoff) or hasattr(model, "predict_interval"):
+                notify("the source's cut-off or intervals are not carried over; ask for them again")
             model = inner_model(model)
         if not isinstance(model, Learner) or not (is_classifier(model) or is_regressor(model)):
             given = quoted(model) if isinstance(model, str) else f"a {type(model).__name__}"
@@ -209,7 +214,7 @@ class Transfer(Learner):
         self.__dict__.pop("classes_", None)
         if classes is not None:
             self.classes_ = classes
-        self._set_columns(task.table.schema, task.table.positions)
+        self._set_columns(replace(task.table.schema, profile=profile_of(task.table)), task.table.positions)
         return self
 
     @property

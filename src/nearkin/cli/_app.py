@@ -19,7 +19,7 @@ from nearkin.cli._output import command_arguments, command_start, print_notice
 
 COMMANDS = (
     *("describe", "evaluate", "compare", "train", "predict"),
-    *("show", "explain", "lab", "recommend", "prepare"),
+    *("show", "explain", "importance", "check", "lab", "recommend", "prepare"),
 )
 
 _USER_ERROR, _USAGE_ERROR, _INTERRUPTED, _PIPE_CLOSED = 1, 2, 130, 141

@@ -32,6 +32,11 @@ Folds = Annotated[
 Budget = Annotated[
     float | None, Option("--budget", metavar="SECONDS", help="Finish within this time, compiling aside.")
 ]
+Positive = Annotated[str | None, Option(metavar="CLASS", help="The class to find. [default: the rarest]")]
+NewTarget = Annotated[
+    str | None,
+    Option("--target", "-c", metavar="COLUMN", help="Name, or number from 1. [default: the model's]"),
+]
 
 
 def option(
@@ -98,6 +103,17 @@ class ValidationOptions:
     time_ordered: bool = flag("The same, by the order of the rows.", "--time-ordered")
     seed: Seed = 0
     cluster: str | None = option("ADDRESS", "A Dask scheduler, or local.")
+
+
+@dataclass(frozen=True)
+class DecisionOptions:
+    """What is wanted beyond the likeliest class or a single number."""
+
+    recall: float | None = option("SHARE", "Set a cut-off that finds this share of the positive class.")
+    precision: float | None = option("SHARE", "Set a cut-off at which this share of the flags is right.")
+    share: float | None = option("SHARE", "Set a cut-off that flags this share of the rows.")
+    positive: Positive = None
+    interval: float | None = option("SHARE", "Add a range that holds the true value for this share of rows.")
 
 
 def _as_parameter(member: Field) -> Parameter:

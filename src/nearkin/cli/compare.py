@@ -10,6 +10,7 @@ from nearkin.cli._arguments import TrainingData, compiling_for, fold_count, rema
 from nearkin.cli._options import (
     Budget,
     DataArgument,
+    DecisionOptions,
     FileOptions,
     Folds,
     Json,
@@ -44,6 +45,7 @@ def compare(
     ] = False,
     target: TargetOptions,
     validation: ValidationOptions,
+    decision: DecisionOptions,
     report: Report = None,
     as_json: Json = False,
     file: FileOptions,
@@ -56,6 +58,7 @@ def compare(
         given = TrainingData.read(path, file, target, group=validation.group)
         result = nk.compare(
             **given.arguments(validation),
+            **vars(decision),
             learners=names or None,
             folds=fold_count(folds),
             budget=remaining(budget),

@@ -16,6 +16,7 @@ from nearkin.cli._arguments import (
 )
 from nearkin.cli._options import (
     DataArgument,
+    DecisionOptions,
     FileOptions,
     Folds,
     Json,
@@ -36,6 +37,7 @@ def evaluate(
     test: Annotated[str | None, Option("--test", "-T", metavar="FILE", help="Test on this file.")] = None,
     target: TargetOptions,
     validation: ValidationOptions,
+    decision: DecisionOptions,
     report: Report = None,
     as_json: Json = False,
     file: FileOptions,
@@ -47,7 +49,9 @@ def evaluate(
         arguments = learner_arguments(given, learner, validation)
         held = workflow.read_like(test, given.dataset, given.options) if test else None
         test_rows = (held.rows, held.y, held.weights) if held else test
-        result = nk.evaluate(**arguments, folds=fold_count(folds), holdout=holdout, test=test_rows)
+        result = nk.evaluate(
+            **arguments, **vars(decision), folds=fold_count(folds), holdout=holdout, test=test_rows
+        )
     result = replace(result, learner=" ".join([learner.learner.lower(), *(learner.settings or ())]))
     warn_of_empty_lasso(result.model)
     print_answer(result.to_dict() if as_json else str(result))

@@ -1,10 +1,8 @@
 """nearkin predict"""
 
-import json
 import sys
-from collections.abc import Iterable
 from contextlib import nullcontext
-from typing import TYPE_CHECKING, Annotated, BinaryIO
+from typing import Annotated
 
 from typer import Option
 
@@ -12,11 +10,8 @@ import nearkin as nk
 from nearkin import report, workflow
 from nearkin._runtime import atomic_write
 from nearkin.cli._arguments import read_options
-from nearkin.cli._options import FileOptions, Json, ModelArgument, NewArgument
+from nearkin.cli._options import FileOptions, Json, ModelArgument, NewArgument, Positive
 from nearkin.cli._output import check_output
-
-if TYPE_CHECKING:
-    import polars as pl
 
 
 def predict(
@@ -24,22 +19,25 @@ def predict(
     new: NewArgument,
     *,
     output: Annotated[
-        str | None, Option("--output", "-o", metavar="FILE", help="Write here, and print nothing.")
+        str | None, Option("--output", "-o", metavar="FILE", help="Write a .csv, .xlsx or .parquet file.")
     ] = None,
+    keep: Annotated[
+        list[str] | None, Option(metavar="COLUMNS", help="Copy these into the output: id,name or all.")
+    ] = None,
+    top: Annotated[
+        int | None, Option(min=1, metavar="N", help="Only the N rows likeliest to be positive, or highest.")
+    ] = None,
+    reasons: Annotated[
+        int, Option(min=0, max=100, metavar="N", help="Add each row's N largest reasons.")
+    ] = 0,
+    positive: Positive = None,
     as_json: Json = False,
     file: FileOptions,
 ) -> None:
     """Predict new rows, as CSV with probabilities."""
     check_output(output, model, new)
-    frames = workflow.predict_file(nk.load(model), new, read_options(file))
-    write = _write_json if as_json else report.write_csv
+    frames = workflow.predict_file(
+        nk.load(model), new, read_options(file), keep or (), top, reasons, positive
+    )
     with nullcontext(sys.stdout.buffer) if output is None else atomic_write(output) as stream:
-        write(frames, stream)
-
-
-def _write_json(frames: Iterable["pl.DataFrame"], stream: BinaryIO) -> None:
-    """A list with an object for each row."""
-    for index, frame in enumerate(frames):
-        stream.write(b",\n" if index else b"[\n")
-        stream.write(",\n".join(map(json.dumps, frame.to_dicts())).encode())
-    stream.write(b"\n]\n")
+        report.table_writer(output, as_json)(frames, stream)

@@ -198,4 +198,4 @@ def _print_predictions(
     if as_json:
         print_answer(frame.to_dicts())
     else:
-        report.write_csv([frame], sys.stdout.buffer)
+        report.table_writer(None)([frame], sys.stdout.buffer)

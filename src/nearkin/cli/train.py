@@ -18,6 +18,7 @@ from nearkin.cli._arguments import (
 from nearkin.cli._options import (
     Budget,
     DataArgument,
+    DecisionOptions,
     FileOptions,
     Json,
     LearnerOptions,
@@ -41,6 +42,7 @@ def train(
     budget: Budget = None,
     target: TargetOptions,
     validation: ValidationOptions,
+    decision: DecisionOptions,
     as_json: Json = False,
     file: FileOptions,
 ) -> None:
@@ -56,11 +58,12 @@ def train(
         if unlabeled is not None:
             extra = workflow.read_like(unlabeled, given.dataset, given.options, labelled=False)
             arguments["unlabeled"] = extra.rows
-        model = nk.train(**arguments, budget=remaining(budget))
+        model = nk.train(**arguments, **vars(decision), budget=remaining(budget))
     warn_of_empty_lasso(model)
     workflow.note_origin(model, given.dataset)
     nk.save(model, output)
     if as_json:
         print_answer(report.model_fields(model) | {"file": output})
     else:
-        print_answer(f"Saved {output}: {report.model_line(model)}")
+        lines = f"Saved {output}: {report.model_line(model)}", report.promise_text(model)
+        print_answer("\n".join(filter(None, lines)))

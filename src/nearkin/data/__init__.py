@@ -79,6 +79,15 @@ if TYPE_CHECKING:
         without_number_gaps,
     )
     from nearkin.data._preprocessing_learner import PreprocessingLearner
+    from nearkin.data._profile import Profile
+    from nearkin.data._profiling import (
+        MOST_PROFILED_COLUMNS,
+        cell_numbers,
+        midpoints,
+        profile_of,
+        spread_rows,
+    )
+    from nearkin.data._record import ColumnImportance, ColumnRanking, Effect, Record
     from nearkin.data._repeats import distinct_rows
     from nearkin.data._scaling import Scaling, check_scale, dominant_column
     from nearkin.data._schema import Schema

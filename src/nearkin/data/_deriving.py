@@ -16,6 +16,7 @@ from nearkin.data._folds import stratified_folds
 from nearkin.data._kinds import STRUCTURED_KINDS, Kind
 from nearkin.data._left_out import text_positions
 from nearkin.data._preprocessing import Preprocessing
+from nearkin.data._profiling import far_columns
 from nearkin.data._table import Table
 from nearkin.data._targets import encode_classes, numeric_target
 from nearkin.data._text_scores import TextScores, score_label
@@ -171,7 +172,7 @@ def preprocess(table: Table, steps: Preprocessing, scores: list[np.ndarray] | No
     if steps.bounds is not None:
         values, bounds = table.dense(), steps.bounds.of_columns(table.flat)
         rows, columns = bounds.outside(values)
-        if len(rows) and scores is None:
+        if len(rows) and scores is None and not far_columns(table):
             _report_limited(table, bounds, columns)
         elif scores is not None:
             _report_wild(table, rows, columns)

@@ -40,6 +40,7 @@ from nearkin.data._kinds import (
 )
 from nearkin.data._labels import as_text
 from nearkin.data._numbers import parse_number_column, truth_values, without_gaps, without_number_gaps
+from nearkin.data._profiling import profile_of, report_far_columns
 from nearkin.data._schema import Schema
 from nearkin.data._sparse import MAX_NARROW_WIDTH, split_columns, used_columns
 from nearkin.data._table import Table
@@ -53,6 +54,13 @@ def learn_table(X: Data, kinds: KindOptions | None = None, copy: bool = False) -
     """Training rows as a table with a schema of its own. A table passes through."""
     if isinstance(X, Table):
         return X.with_rest_listed()
+    table = _with_new_schema(X, kinds, copy)
+    # Nothing else holds this schema yet, and a copy of the table would lose its statistics.
+    object.__setattr__(table.schema, "profile", profile_of(table))
+    return table
+
+
+def _with_new_schema(X: Data, kinds: KindOptions | None, copy: bool) -> Table:
     if kinds is None and (values := plain_matrix(X, copy)) is not None:
         return _of_numbers(Schema(values.shape[1]), np.arange(values.shape[1]), values)
     if not isinstance(kinds, Mapping | None):
@@ -135,6 +143,8 @@ def encode_table(
     Unseen categories join the result's schema, with a warning unless the caller is `learning` them. Such
     a caller also gets the unseen columns of a compact schema listed, and its numbers without limits.
     """
+    if learning and schema.profile is not None:
+        schema = replace(schema, profile=None)
     if (steps := schema.preprocessing) and not (isinstance(X, Table) and X.schema.preprocessing):
         given = encode_table(X, schema.inputs, schema.input_positions(positions), owner, learning=learning)
         return preprocess(given, replace(steps, bounds=None) if learning else steps).select(positions)
@@ -162,7 +172,9 @@ def encode_table(
     if schema.is_compact:
         table = _encode_compact(source, schema, positions, report_unseen)
         return table.with_rest_listed() if learning else table
-    return _encode(source, schema, positions, places, report_unseen)
+    table = _encode(source, schema, positions, places, report_unseen)
+    report_far_columns(table)
+    return table
 
 
 def _encode_compact(source: Input, schema: Schema, positions: np.ndarray, report_unseen: _Reporter) -> Table:

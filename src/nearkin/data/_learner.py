@@ -23,6 +23,7 @@ from nearkin.data._encoding import encode_table, learn_table
 from nearkin.data._explanation import Explanation
 from nearkin.data._kinds import FLAT_KINDS
 from nearkin.data._left_out import report_left_out, require_flat_columns
+from nearkin.data._record import Record
 from nearkin.data._schema import Schema
 from nearkin.data._state import Saved, State, export_state
 from nearkin.data._table import Table
@@ -68,6 +69,8 @@ class Learner(BaseEstimator):
     positions_: Annotated[np.ndarray, Saved(dtype=np.int64, shape=("columns",), low=0, increasing=True)]
     # What the command line knows of the training file, so that it reads new files alike.
     origin_: State | None = None
+    # What `evaluate`, `compare` or `train` found out about the model.
+    record_: Record | None = None
     # Cross-validation encodes X once and passes Tables, unless a learner needs the rows as they came.
     takes_tables = True
     # A fit on a small table is mostly Python, so cross-validation does not spread such fits over threads.
@@ -141,8 +144,8 @@ class Learner(BaseEstimator):
         """End a fit: keep the training columns, of which the model reads those at `positions`."""
         self.schema_, self.positions_ = schema, positions
         self.n_features_in_ = schema.input_width
-        self.__dict__.pop("feature_names_in_", None)
-        self.__dict__.pop("origin_", None)
+        for name in ("feature_names_in_", "origin_", "record_"):
+            self.__dict__.pop(name, None)
         if schema.names is not None:
             self.feature_names_in_ = np.array(schema.names, dtype=object)
 

@@ -11,6 +11,7 @@ from nearkin._runtime import cached_property
 from nearkin.data._kinds import FLAT_KINDS, Kind, format_kind, locate_column, parse_kind
 from nearkin.data._labels import check_unicode
 from nearkin.data._preprocessing import Preprocessing
+from nearkin.data._profile import Profile
 from nearkin.data._state import Saved
 
 
@@ -34,6 +35,8 @@ class Schema:
     first_year: Annotated[int | None, Saved(low=1, high=9900)] = None
     # The columns that it derives follow the user's. They count in `width`, but are not among the `names`.
     preprocessing: Annotated[Preprocessing | None, Saved(optional=True)] = None
+    # What the training rows held. None for very many columns, after `partial_fit`, and in format 1.
+    profile: Annotated[Profile | None, Saved(optional=True)] = field(default=None, compare=False, repr=False)
 
     @property
     def input_width(self) -> int:
@@ -59,7 +62,9 @@ class Schema:
             {**self.categories, **added},
         )
         width = self.width + len(derived)
-        return Schema(width, self.names, kinds, categories, self.layouts, False, self.first_year, steps)
+        return Schema(
+            width, self.names, kinds, categories, self.layouts, False, self.first_year, steps, self.profile
+        )
 
     @cached_property
     def inputs(self) -> "Schema":
@@ -115,3 +120,5 @@ class Schema:
                 or any(inputs.kind(source) is not kind for source, kind in wanted)
             ):
                 raise ValueError("the derived columns do not fit the schema")
+        if self.profile is not None and not self.profile.fits(self.input_width, self.inputs.categories):
+            raise ValueError("the summary of the training rows does not fit the schema")

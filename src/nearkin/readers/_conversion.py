@@ -42,6 +42,8 @@ class ColumnBatch:
     lines: Sequence[int] = ()
     # Cells from before missing values were taken out, to tell which marks the file uses.
     written: Columns = ()
+    # The `columns` as they were written.
+    copies: Columns = ()
 
     def place(self, row: int) -> str:
         return f"row {self.start + row + 1}" + (f" (line {self.lines[row]})" if self.lines else "")
@@ -88,7 +90,7 @@ class KindConverter:
 
     def _decimal_mark(self, columns: Columns) -> str | None:
         numeric = [j for j, kind in self._kinds.items() if kind is Kind.NUMBER]
-        mark, is_ambiguous = self._proven(columns, lambda some: _decimal_evidence([some[j] for j in numeric]))
+        mark, is_ambiguous = self._proven(columns, lambda some: decimal_evidence([some[j] for j in numeric]))
         if mark or not is_ambiguous:
             return mark
         if self._options.had_decimal_comma:
@@ -122,7 +124,7 @@ class KindConverter:
         return proof or (earlier if is_ambiguous else None)
 
 
-def _decimal_evidence(columns: Columns) -> Evidence:
+def decimal_evidence(columns: Columns) -> Evidence:
     votes, is_ambiguous = dict.fromkeys(NUMBER_PATTERNS, 0), False
     texts = [column for column in columns if column.dtype == pl.String]
     has_commas = any(column.str.contains(",", literal=True).any() for column in texts)

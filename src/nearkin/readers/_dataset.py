@@ -65,6 +65,8 @@ class Dataset:
         Whether the numbers were written with decimal commas.
     date_orders : dict
         "dmy" or "mdy" for each column of dates that showed its order of day and month.
+    copies : polars.DataFrame or None
+        With `wants_copies`, all named columns as they were written.
     """
 
     X: Cells
@@ -82,6 +84,7 @@ class Dataset:
     gaps: Sequence[str] | None = None
     has_decimal_comma: bool = False
     date_orders: Mapping[str, str] = field(default_factory=dict)
+    copies: pl.DataFrame | None = None
 
     @property
     def rows(self) -> Cells | Input:
@@ -124,7 +127,8 @@ def _places(contents: Contents, names: Sequence[str], options: ReadOptions) -> t
     last = max((j for j in kept if names[j] not in contents.identifiers), default=None)
     if isinstance(target, str) and options.expected is not None and match_names([target], names) == [None]:
         # The formats of series and graphs do not share their names.
-        target = None if len(names) == 2 and _holds_structured_items(contents) else target
+        is_labelled = len(names) == 2 and _holds_structured_items(contents)
+        target = None if is_labelled else False if options.may_lack_target else target
     if target is False or (
         target is None and len(names) == 1 and (contents.declared or _holds_structured_items(contents))
     ):
@@ -200,6 +204,7 @@ def split_target(contents: Contents, options: ReadOptions) -> Dataset:
         declared_classes=() if place is None else _declared_classes(columns[place]),
         has_decimal_comma=contents.has_decimal_comma,
         date_orders={names[j]: order for j, order in layouts.items() if order in ("dmy", "mdy")},
+        copies=contents.copies,
     )
 
 

@@ -12,11 +12,11 @@ from pathlib import Path
 from typing import TextIO, cast
 
 from nearkin._runtime import NearkinError, notify, option
-from nearkin.readers._fast_csv import split_cells
+from nearkin.readers._fast_csv import split_stream, split_whole
 from nearkin.readers._header import UNNAMED, Record, is_value, looks_like_names
 from nearkin.readers._multiline import check_multiline
 from nearkin.readers._separators import CHARACTERS, TAB_RUNS, WHITESPACE, choose_separator
-from nearkin.readers._source import Contents, ReadOptions, open_text, wrong_encoding
+from nearkin.readers._source import Contents, ReadOptions, open_bytes, open_text, wrong_encoding
 from nearkin.readers._text_table import read_text_table
 
 _MAX_CELL_LENGTH = 1 << 26
@@ -30,13 +30,17 @@ def read_delimited(path: Path, options: ReadOptions, rows: int | None) -> Iterat
     with open_text(path, options, "", streaming) as text:
         lines = _LineSplitter(text, options)
         check = partial(check_multiline, separator=lines.separator[0]) if options.multiline is None else None
-        if streaming:
-            yield from read_text_table(lambda: file_records(path, options, True), options, rows, check=check)
+        is_regular = text.encoding == "utf-8-sig" and lines.separator in [*CHARACTERS]
+        layout = lines.separator, options.multiline is not False
+        if streaming and rows is not None:
+            with open_bytes(path) as stream:
+                in_batches = partial(split_stream, stream, *layout, rows) if is_regular else None
+                yield from read_text_table(
+                    partial(file_records, path, options, True), options, rows, in_batches, check
+                )
             return
-        fast_parser = None
-        if text.encoding == "utf-8-sig" and lines.separator in [*CHARACTERS]:
-            data = cast(io.BytesIO, text.buffer).getvalue()
-            fast_parser = partial(split_cells, data, lines.separator, options.multiline is not False)
+        data = cast(io.BytesIO, text.buffer).getvalue()
+        fast_parser = partial(split_whole, data, *layout) if is_regular else None
         if lines.has_row_names:
             notify("the header is one field short, so the first field of each row is taken as its name")
         for contents in read_text_table(lines.records, options, None, fast_parser, check):
@@ -111,6 +115,8 @@ def _records(lines: Iterable[str], separator: str, options: ReadOptions) -> Iter
     split = _rows_of_one_line if options.multiline is False else _rows
     first_blank = None
     for number, row, text in split(lines, separator[0]):
+        if options.wants_copies and " " in text and len(separator) == 1 and separator != " ":
+            row = _with_leading_spaces(row, text, separator)
         if not any(map(str.strip, row)):
             if not text.strip("\r\n "):
                 first_blank = first_blank or number
@@ -121,6 +127,15 @@ def _records(lines: Iterable[str], separator: str, options: ReadOptions) -> Iter
             yield from ((blank, []) for blank in range(first_blank, number))
             first_blank = None
         yield number, row
+
+
+def _with_leading_spaces(row: list[str], line: str, separator: str) -> list[str]:
+    """The cells with the spaces that the reader has passed over, where the line is the same row with them."""
+    with suppress(csv.Error):
+        [spaced] = csv.reader([line], delimiter=separator, strict=True)
+        if [cell.lstrip(" ") for cell in spaced] == [cell.lstrip(" ") for cell in row]:
+            return spaced
+    return row
 
 
 def _with_spaces(line: str) -> str:

@@ -1,6 +1,7 @@
 """Split a regular CSV file with Polars, many times faster than row by row."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from typing import BinaryIO
 
 import numpy as np
 import polars as pl
@@ -8,12 +9,71 @@ import polars as pl
 from nearkin._runtime import parallel_map
 from nearkin.data import distinct_text, map_distinct
 from nearkin.readers._dtype_guesses import ColumnGuess
-from nearkin.readers._source import check_cells
+from nearkin.readers._source import batch_rows, check_cells
 
 _QUOTE, _NEWLINE, _RETURN = b'"\n\r'
 # Bytes are searched in chunks that stay in the processor's cache.
 _CHUNK_BYTES = 1 << 18
+_PIECE_BYTES, _MOST_BATCH_BYTES = 1 << 20, 1 << 26
 _COMMA_NUMBER = r"^[^A-Za-z,]*,\d[^A-Za-z]*([eE]|$)"
+
+# Some rows' columns and lines, and the line after them unless the file ends there.
+_Batch = tuple[tuple[list[pl.Series], Sequence[int]], int | None]
+
+
+def split_whole(
+    data: bytes, separator: str, multiline: bool, line: int, width: int, guesses: Mapping[int, ColumnGuess]
+) -> Iterator[_Batch]:
+    """`split_cells` as one batch, or as none."""
+    if found := split_cells(data, separator, multiline, line, width, guesses):
+        yield found, None
+
+
+def split_stream(
+    stream: BinaryIO,
+    separator: str,
+    multiline: bool,
+    rows: int,
+    line: int,
+    width: int,
+    guesses: Mapping[int, ColumnGuess],
+) -> Iterator[_Batch]:
+    """`split_cells` of at most so many `rows` at a time, up to the first batch that it refuses."""
+    if any(b"\r" in stream.readline().removesuffix(b"\r\n") for _ in range(line - 1)):
+        return
+    for data, is_last in _whole_rows(stream, batch_rows(rows, width) or rows):
+        if not (found := split_cells(data, separator, multiline, 1, width, guesses)):
+            return
+        columns, own = found
+        lines = range(line, line + len(own)) if isinstance(own, range) else [line - 1 + each for each in own]
+        line += data.count(b"\n")
+        yield (columns, lines), None if is_last else line
+
+
+def _whole_rows(stream: BinaryIO, rows: int) -> Iterator[tuple[bytes, bool]]:
+    """Runs of lines that end outside quotes, and whether each is the last. It stops where it finds no end."""
+    rest = b""
+    while True:
+        pieces, count, size = [rest], rest.count(b"\n"), len(rest)
+        while count <= rows and size < _MOST_BATCH_BYTES and (piece := stream.read(_PIECE_BYTES)):
+            pieces.append(piece)
+            count, size = count + piece.count(b"\n"), size + len(piece)
+        data = b"".join(pieces)
+        codes = np.frombuffer(data, np.uint8, len(data.rstrip(b"\r\n")))
+        ends = _places(codes, _NEWLINE)
+        if count <= rows and size < _MOST_BATCH_BYTES and len(ends) < rows:
+            yield data, True
+            return
+        ends = ends[:rows]
+        # Empty lines go with the rows after them, so that `split_cells` sees them.
+        is_end = ~np.isin(codes[ends - 1 - (codes[ends - 1] == _RETURN)], (_NEWLINE, _RETURN))
+        if b'"' in data:
+            is_end &= np.searchsorted(_places(codes, _QUOTE), ends) % 2 == 0
+        if not is_end.any():
+            return
+        cut = ends[is_end][-1] + 1
+        data, rest = data[:cut], data[cut:]
+        yield data, False
 
 
 def split_cells(

@@ -176,4 +176,5 @@ def _refuse_infinity(cells: Cells, options: ReadOptions, start: int) -> None:
 def _stays_sparse(contents: Contents, options: ReadOptions) -> bool:
     """Whether all features are numbers; one that a trained model does not read is no feature."""
     features = sparse_places(contents, options)[1]
-    return contents.others.keys().isdisjoint(features) and not options.given_kinds(contents.names or ())
+    is_plain = not options.given_kinds(contents.names or ()) and not options.wants_copies
+    return is_plain and contents.others.keys().isdisjoint(features)

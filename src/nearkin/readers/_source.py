@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
-from typing import Any, Literal, TextIO, TypeVar
+from typing import Any, BinaryIO, Literal, TextIO, TypeVar
 
 import numpy as np
 import polars as pl
@@ -67,6 +67,7 @@ class ReadOptions:
     # What columns are for, which decides whether their digits are numbers or names. The task may also be
     # "auto", for the one that the target suggests; None leaves it open.
     target: Target = False
+    may_lack_target: bool = False
     task: str | None = None
     group: str | None = None
     # The start of the century of two-digit years, as `Schema.first_year`.
@@ -82,6 +83,8 @@ class ReadOptions:
     # "dmy" or "mdy" in each of these columns.
     had_decimal_comma: bool = False
     date_orders: Mapping[str, str] = field(default_factory=dict)
+    # Whether to give all columns as they were written too.
+    wants_copies: bool = False
 
     def find_column(self, column: str | int, names: Sequence[str]) -> int:
         if self.weka_columns and isinstance(column, str) and match_names([column], names) == [None]:
@@ -140,6 +143,8 @@ class Contents:
     identifiers: Sequence[str] = ()
     # The columns of numbers that the format marks as categories.
     coded: Sequence[str] = ()
+    # The same rows as they were written, where the options ask for them.
+    copies: pl.DataFrame | None = None
 
     @property
     def frame(self) -> pl.DataFrame:
@@ -201,6 +206,11 @@ def uncompressed_name(path: Path) -> Path:
     return path.with_suffix("") if path.suffix.lower() in COMPRESSIONS else path
 
 
+def open_bytes(path: Path) -> BinaryIO:
+    """The file's bytes, unpacked as they are read."""
+    return io.BufferedReader(_DecompressedStream(path), 1 << 18)
+
+
 def read_bytes(path: Path) -> io.BytesIO:
     """The file's bytes, unpacked. One past the limit is refused before any of it is parsed."""
     data, size = io.BytesIO(), path.stat().st_size
@@ -223,7 +233,7 @@ def open_text(
     """With `streaming`, the file is read as it is needed and may be of any size."""
     encoding = options.encoding or "utf-8"
     encoding = "utf-8-sig" if encoding.lower() in ("utf-8", "utf8") else encoding
-    with io.BufferedReader(_DecompressedStream(path), 1 << 18) if streaming else read_bytes(path) as data:
+    with open_bytes(path) if streaming else read_bytes(path) as data:
         try:
             text = io.TextIOWrapper(data, encoding, newline=newline)
         except LookupError:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from itertools import chain, islice
+from itertools import chain, dropwhile, islice
 
 import numpy as np
 import polars as pl
@@ -11,7 +11,7 @@ import polars as pl
 from nearkin._runtime import NearkinError, counted, notify, option, parallel_map, quietly
 from nearkin.data import NUMBER_PATTERNS, Kind, distinct_text, map_distinct, parse_numbers, without_gaps
 from nearkin.readers._codes import as_classes, as_names, find_roles, holds_classes, report_class_as_gap
-from nearkin.readers._conversion import ColumnBatch, KindConverter
+from nearkin.readers._conversion import ColumnBatch, KindConverter, decimal_evidence
 from nearkin.readers._dtype_guesses import ColumnGuess, guess_columns
 from nearkin.readers._header import Header, Record, column_names, find_header, numbered_names
 from nearkin.readers._kind_inference import are_plain_categories, find_kind, report_code_as_gap
@@ -30,9 +30,9 @@ _TOTAL = re.compile(r"(grand )?(totals?|sum):?", re.IGNORECASE)
 
 # Columns as they are written, and each row's line.
 WrittenColumns = tuple[list[pl.Series], Sequence[int]]
-# A quicker way to the cells, given the first row's line, the width and what the columns seem to be.
-# It gives None for an irregular file.
-FastParser = Callable[[int, int, Mapping[int, ColumnGuess]], WrittenColumns | None]
+# A quicker way to the cells, given the first row's line, the width and what the columns seem to be. It gives
+# batches, each with the line after it or None at the end, and stops where the file is irregular.
+FastParser = Callable[[int, int, Mapping[int, ColumnGuess]], Iterator[tuple[WrittenColumns, int | None]]]
 CellCheck = Callable[[list[pl.Series], Sequence[int]], None]
 
 
@@ -56,18 +56,24 @@ def read_text_table(
         is_whole = is_last and not batch.start
         if is_last and _ends_in_totals(batch, [batch] if is_whole else reread()):
             notify(f"left out the row of totals on line {batch.lines[-1]}")
-            batch = replace(batch, columns=[column[:-1] for column in batch.columns], lines=batch.lines[:-1])
+            columns, copies = ([column[:-1] for column in each] for each in (batch.columns, batch.copies))
+            batch = replace(batch, columns=columns, copies=copies, lines=batch.lines[:-1])
         if converter is None:
             roles = find_roles([column.name for column in batch.columns], options)
             batch, kinds = _with_kinds(batch, roles, options)
             converter = KindConverter(kinds, options, None if is_whole else reread)
+        if not is_whole and any(column.dtype == pl.Float64 for column in batch.columns):
+            converter.decimal = converter.decimal or "."
         columns = converter.convert(batch)
         for j, role in roles.items():
             if role == "target" and columns[j].dtype.is_numeric() and batch.columns[j].dtype == pl.String:
                 classes = as_classes(batch.columns[j], columns[j], options)
                 columns[j] = columns[j] if classes is None else classes.cast(pl.Categorical)
         yield Contents(
-            pl.DataFrame(columns), layouts=converter.layouts, has_decimal_comma=converter.decimal == ","
+            pl.DataFrame(columns),
+            layouts=converter.layouts,
+            has_decimal_comma=converter.decimal == ",",
+            copies=pl.DataFrame(batch.copies) if options.wants_copies else None,
         )
 
 
@@ -114,16 +120,17 @@ def _text_batches(
     least = max((j + 1 for j, cell in enumerate(first) if cell.strip()), default=1)
     skipped = SkippedLines()
     body = _filled(chain((record for record in head if record[0] > header.last_line), records), skipped)
-    ahead, start = list(islice(body, 1)), 0
-    size = batch_rows(rows, header.width)
     sampled = _text_columns(sample[header.body :], header.width, least)[0]
-    names = None
-    while ahead or not start:
-        quick = None
-        if fast_parser and ahead:
-            quick = fast_parser(ahead[0][0], header.width, _guesses(header, sampled, options))
-        written, lines = quick or _text_columns(islice(chain(ahead, body), size), header.width, least)
-        columns, ahead = _cleaned(written, options), [] if quick else list(islice(body, 1))
+    guesses = _guesses(header, sampled, options, rows is not None) if fast_parser else {}
+    # Columns that come in batches, or are to be copied, are parsed as text first.
+    parsed_as, typed_as = (guesses, {}) if rows is None and not options.wants_copies else ({}, guesses)
+    quick = None if fast_parser is None else lambda line: fast_parser(line, header.width, parsed_as)
+    names, start = None, 0
+    for (written, lines), is_last in _split_batches(
+        body, quick, batch_rows(rows, header.width), header.width, least
+    ):
+        typed = [typed_as[j].of_text(cells) if j in typed_as else cells for j, cells in enumerate(written)]
+        columns = _cleaned(typed, options)
         if check and not isinstance(lines, range):  # as the fast_parser gives them if no row has two
             check(written, lines)
         if names is None:
@@ -134,11 +141,39 @@ def _text_batches(
         if options.expected is None and options.gaps is None:
             for j, name in names.items():
                 report_code_as_gap(written[j], columns[j].alias(name))
-        if options.is_new and not ahead:
+        if options.is_new and is_last:
             skipped.report()
         named = [columns[j].alias(name) for j, name in names.items()]
-        yield ColumnBatch(named, start, lines, [*sampled, *written]), not ahead
-        start += max(len(lines), 1)
+        copies = [written[j].alias(name) for j, name in names.items() if options.wants_copies]
+        yield ColumnBatch(named, start, lines, [*sampled, *written], copies), is_last
+        start += len(lines)
+
+
+def _split_batches(
+    body: Iterator[Record],
+    quick: Callable[[int], Iterator[tuple[WrittenColumns, int | None]]] | None,
+    size: int | None,
+    width: int,
+    least: int,
+) -> Iterator[tuple[WrittenColumns, bool]]:
+    """At least one batch, and whether each is the last: quickly as far as that goes, then row by row."""
+    ahead, held, after = list(islice(body, 1)), None, None
+    for written, after in quick(ahead[0][0]) if quick and ahead else ():  # noqa: B007
+        if held:
+            yield held, False
+        held = written
+    if held:
+        body = dropwhile(lambda record: record[0] < after, body) if after else iter(())
+        ahead = list(islice(body, 1))
+        yield held, not ahead
+        if not ahead:
+            return
+    while True:
+        written = _text_columns(islice(chain(ahead, body), size), width, least)
+        ahead = list(islice(body, 1))
+        yield written, not ahead
+        if not ahead:
+            return
 
 
 def _filled(records: Iterable[Record], skipped: SkippedLines) -> Iterator[Record]:
@@ -166,14 +201,21 @@ def _named_columns(header: Header, columns: Sequence[pl.Series], options: ReadOp
     return dict(enumerate(fitting[0] if fitting else numbered_names(used)))
 
 
-def _guesses(header: Header, sampled: Sequence[pl.Series], options: ReadOptions) -> Mapping[int, ColumnGuess]:
+def _guesses(
+    header: Header, sampled: Sequence[pl.Series], options: ReadOptions, in_batches: bool
+) -> Mapping[int, ColumnGuess]:
     # A short file is read as text, which takes fewer steps for each column.
-    if len(sampled[0]) + header.body < SAMPLE_ROWS:
+    if len(sampled[0]) + header.body < SAMPLE_ROWS or (options.wants_copies and not in_batches):
         return {}
     cleaned = _cleaned(sampled, options)
     with quietly():
         names = list(_named_columns(header, cleaned, options).values())
-    return guess_columns(names, sampled, cleaned, options) if len(names) == header.width else {}
+    guesses = guess_columns(names, sampled, cleaned, options) if len(names) == header.width else {}
+    fractions = [j for j, guess in guesses.items() if guess.dtype == pl.Float64]
+    # A later batch may show that 1.234 is a thousand.
+    if in_batches and (options.decimal or decimal_evidence([cleaned[j] for j in fractions])[0]) != ".":
+        return {j: guess for j, guess in guesses.items() if j not in fractions}
+    return guesses
 
 
 def _cleaned(columns: Sequence[pl.Series], options: ReadOptions) -> list[pl.Series]:

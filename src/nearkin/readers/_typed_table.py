@@ -56,11 +56,20 @@ def with_known_kinds(
                 kinds = _to_convert(frame, options)
                 converter = KindConverter(kinds, options, reread if rereads else None)
             columns = converter.convert(ColumnBatch(_ready_to_convert(frame, kinds, options), start))
-            contents = replace(contents, cells=pl.DataFrame(columns), layouts=converter.layouts)
+            copies = _copies(contents) if options.wants_copies else None
+            contents = replace(
+                contents, cells=pl.DataFrame(columns), layouts=converter.layouts, copies=copies
+            )
         elif options.gaps:
             contents = replace(contents, cells=_cells_without_gaps(frame, options))
         yield contents
         start += frame.shape[0]
+
+
+def _copies(contents: Contents) -> pl.DataFrame:
+    """ARFF has only one type of number, so 42 must not become 42.0."""
+    are_text = bool(contents.declared)
+    return pl.DataFrame([category_text(c) if are_text and c.dtype.is_float() else c for c in contents.frame])
 
 
 def _cells_without_gaps(cells: Cells, options: ReadOptions) -> Cells:

@@ -12,12 +12,13 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from nearkin._runtime import NearkinError, __version__, counted, one_line
+from nearkin.report import _decision_words as decision_words
 from nearkin.report import _lab_words as lab_words
 from nearkin.report import _words as words
 from nearkin.report._lab_data import lab_data
 from nearkin.workflow import Result, histograms_of
 
-_TEMPLATES = ("description", "evaluation", "comparison", "lab")
+_TEMPLATES = ("description", "evaluation", "comparison", "lab", "importance", "check")
 _LIBRARIES = ("numpy", "scipy", "numba", "scikit-learn", "polars")
 # Text stays text, which the browser can search and draw in any script. The salt makes pages repeatable.
 _SVG_SETTINGS: Any = {"svg.fonttype": "none", "svg.hashsalt": "nearkin", "savefig.transparent": True}
@@ -37,6 +38,7 @@ def _environment() -> Environment:
     )
     environment.globals.update(words=words, lab_words=lab_words, lab_data=lab_data, counted=counted)
     environment.globals.update(drawn=_drawn, printed=_printed, histograms_of=histograms_of)
+    environment.globals.update(decision_words=decision_words)
     return environment
 
 
@@ -71,7 +73,9 @@ def _printed(model: object) -> list[str]:
 
 def result_page(result: Result, kind: str, title: str | None, command: str | None, target: str | None) -> str:
     if kind not in _TEMPLATES:
-        raise NearkinError("only the results of describe, evaluate, compare and lab have a page")
+        raise NearkinError(
+            "only the results of describe, evaluate, compare, lab, importance and check have a page"
+        )
     versions = {"nearkin": __version__, "Python": python_version()}
     versions |= {name: version(name) for name in _LIBRARIES}
     template = _environment().get_template(f"{kind}.html")

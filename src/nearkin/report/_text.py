@@ -7,7 +7,9 @@ from collections.abc import Callable
 import numpy as np
 
 from nearkin import workflow
-from nearkin._runtime import counted, quoted
+from nearkin._runtime import counted, listing, one_line, quoted
+from nearkin.data import ColumnRanking
+from nearkin.report import _decision_words as decision_words
 from nearkin.report import _lab_words as lab_words
 from nearkin.report import _words as words
 from nearkin.report._ratings import ratings_evaluation_text
@@ -42,9 +44,45 @@ def _evaluation(result: workflow.Evaluation) -> str:
     heading = [f"{result.learner}, {counted(result.n_rows, 'row')}, {result.method}"]
     if result.params:
         heading.append(f"Tuned on training rows only; the final model has {words.settings(result.params)}")
+    if result.selected is not None:
+        heading.append(f"Selected on training rows only; the final model uses {listing(result.selected, 50)}")
     scores = aligned(words.score_rows(result), "<>")
     by_class = _truncated_table(words.class_rows(result), "<>") if result.per_class else ""
-    return paragraphs(heading, scores, words.evaluation_answer(result), by_class, _confusion(result))
+    answer = [words.evaluation_answer(result), *decision_words.decision_lines(result.cutoff, result.interval)]
+    gains = decision_words.gains_rows(result) if result.cutoff else []
+    tenths = f"The rows by tenths, likeliest first\n{aligned(gains, '>')}" if gains else ""
+    return paragraphs(
+        heading, scores, answer, by_class, _confusion(result), tenths, brief_importance(result.importance)
+    )
+
+
+def brief_importance(ranking: ColumnRanking | None) -> str:
+    if ranking is None or not (shown := decision_words.leading_columns(ranking)):
+        return ""
+    table = aligned(decision_words.importance_rows(ranking, shown), "<>><")
+    lines = map(one_line, decision_words.stand_in_lines(shown))
+    return "\n".join(
+        [f"What matters most, from shuffling {counted(ranking.n_rows, 'held-out row')}", table, *lines]
+    )
+
+
+def _importance(result: workflow.Importance) -> str:
+    table = _truncated_table(decision_words.importance_rows(result, result.entries), "<>><")
+    return paragraphs(
+        [decision_words.importance_heading(result)],
+        table,
+        decision_words.stand_in_lines(result.distinct_entries),
+    )
+
+
+def _check(result: workflow.Check) -> str:
+    heading = counted(result.n_rows, "row") + f", {result.n_labelled:,} with a target" * bool(
+        result.n_labelled
+    )
+    scores = aligned(decision_words.check_rows(result), "<>") if result.scores else ""
+    drift = _truncated_table(decision_words.drift_rows(result), "<><") if result.drift else ""
+    lines = [decision_words.check_score_line(result), decision_words.check_drift_line(result)]
+    return paragraphs(heading, scores, lines, drift)
 
 
 def _confusion(result: workflow.Evaluation) -> str:
@@ -67,9 +105,9 @@ def _confusion(result: workflow.Evaluation) -> str:
 def _comparison(result: workflow.Comparison) -> str:
     heading = [f"{counted(result.n_rows, 'row')}, {result.method}", *filter(None, [result.effort])]
     failures = [f"{name} failed: {reason}" for name, reason in result.failed.items()]
-    return paragraphs(
-        heading, aligned(words.ranking_rows(result), "<>><<><"), failures, words.comparison_answer(result)
-    )
+    answer = words.comparison_answer(result) + decision_words.decision_lines(result.cutoff, result.interval)
+    table = aligned(words.ranking_rows(result), "<>><<><")
+    return paragraphs(heading, table, failures, brief_importance(result.importance), answer)
 
 
 def _standings(result: workflow.Standings) -> str:
@@ -88,6 +126,8 @@ _TEXTS: dict[str, Callable[..., str]] = {
     "comparison": _comparison,
     "standings": _standings,
     "lab": _lab,
+    "importance": _importance,
+    "check": _check,
     "ratings": ratings_evaluation_text,
 }
 

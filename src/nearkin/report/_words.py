@@ -8,12 +8,13 @@ from collections.abc import Mapping
 
 from nearkin import workflow
 from nearkin._runtime import option, quoted, row_label
+from nearkin._runtime import readable as number
 from nearkin.data import as_text
 
 Rows = list[list[str]]
 
 _TITLES = {"rmse": "RMSE", "mse": "MSE", "mae": "MAE", "r2": "R²", "auc": "AUC", "f1_macro": "macro F1"}
-PERCENTAGES = ("accuracy", "balanced_accuracy", "precision", "recall", "f1")
+PERCENTAGES = ("accuracy", "balanced_accuracy", "precision", "recall", "f1", "share", "coverage")
 _SIZE_UNITS = {"text": "characters", "series": "steps", "set": "members", "tree": "nodes", "graph": "nodes"}
 
 
@@ -21,15 +22,8 @@ def title(metric: str) -> str:
     return _TITLES.get(metric, metric.replace("_", " "))
 
 
-def number(value: float) -> str:
-    """Four digits, or all whole ones of a large number."""
-    if math.isnan(value):
-        return "-"
-    return f"{value:,.0f}" if 1000 <= abs(value) < 1e15 else f"{value:.4g}"
-
-
 def score(metric: str, value: float) -> str:
-    if math.isnan(value) or metric in ("rmse", "mse", "mae"):
+    if math.isnan(value) or metric in ("rmse", "mse", "mae", "width"):
         return number(value)
     return f"{value:.2%}" if metric in PERCENTAGES else f"{value:z.4f}"
 
@@ -197,7 +191,7 @@ def _readable_line(
 
 
 def _rare_class_lines(result: workflow.Comparison) -> list[str]:
-    if (rare := result.rare_class) is None:
+    if (rare := result.rare_class) is None or result.cutoff:
         return []
 
     def fared(recall: float, precision: float) -> str:

@@ -15,11 +15,11 @@ from nearkin.selection._fold import CandidateSet
 from nearkin.selection._metrics import METRICS
 from nearkin.selection._protocols import Estimator, Split
 from nearkin.selection._responses import (
-    DECISION_VALUES,
     PROBABILITIES,
     Response,
     as_decision_values,
     decision_method,
+    scoring_response,
 )
 from nearkin.selection._samples import Samples
 
@@ -135,11 +135,6 @@ def _minimum(
     with single_threaded_blas():
         options = {"ftol": tolerance, "gtol": 1e-9}
         return minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds, options=options).x
-
-
-def scoring_response(learner: Estimator) -> Response:
-    """What a calibration of this learner reads."""
-    return PROBABILITIES if hasattr(learner, "predict_proba") else DECISION_VALUES
 
 
 def scoring_method(learner: Estimator) -> str:

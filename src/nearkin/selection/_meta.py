@@ -63,6 +63,7 @@ class MetaLearner(MetaEstimatorMixin, Learner):
         """Keep the fitted inner model and mirror its attributes. Ends a fit."""
         setattr(self, self._model_name, model)
         self.__dict__.pop("origin_", None)
+        self.__dict__.pop("record_", None)
         for name in ("classes_", "n_features_in_", "feature_names_in_", "schema_", "positions_"):
             self.__dict__.pop(name, None)
             if hasattr(model, name):

@@ -1,21 +1,25 @@
 """Turn what a model's methods return into the numbers that metrics read."""
 
+from collections.abc import Sequence
 from itertools import repeat
 from typing import Final, Literal, TypeAlias, cast
 
 import numpy as np
 
 from nearkin._runtime import NearkinError, listing
-from nearkin.data import Data
+from nearkin.data import Data, Learner
 from nearkin.selection._estimators import final_step
+from nearkin.selection._exact import is_built_in
 from nearkin.selection._protocols import Classifier, Estimator
 
-# Class indices or predicted values; a probability for each class; a real score for each class.
-Response: TypeAlias = Literal["predictions", "probabilities", "decision values"]
+# Class indices or predicted values; a probability for each class; a real score for each class; the
+# two ends of an interval.
+Response: TypeAlias = Literal["predictions", "probabilities", "decision values", "intervals"]
 PREDICTIONS: Final = "predictions"
 PROBABILITIES: Final = "probabilities"
 DECISION_VALUES: Final = "decision values"
-RESPONSE_METHODS = {PREDICTIONS: "predict", PROBABILITIES: "predict_proba"}
+INTERVALS: Final = "intervals"
+RESPONSE_METHODS = {PREDICTIONS: "predict", PROBABILITIES: "predict_proba", INTERVALS: "predict_interval"}
 
 # Keeps the logarithm of a probability of zero within reach of the others.
 _LEAST_PROBABILITY = 1e-3
@@ -27,6 +31,11 @@ def decision_method(estimator: Estimator) -> str:
     if one_a_class and hasattr(estimator, "decision_function"):
         return "decision_function"
     return "predict_proba" if hasattr(estimator, "predict_proba") else "predict"
+
+
+def scoring_response(learner: Estimator) -> Response:
+    """What a calibration of this learner reads."""
+    return PROBABILITIES if hasattr(learner, "predict_proba") else DECISION_VALUES
 
 
 def as_decision_values(output: np.ndarray, method: str, classes: np.ndarray | None) -> np.ndarray:
@@ -99,5 +108,25 @@ def model_output(
 
 def model_response(model: Estimator, X: Data, response: Response, classes: np.ndarray | None) -> np.ndarray:
     """A fitted model's response for X. The model may know only some of the classes."""
-    method = RESPONSE_METHODS.get(response) or decision_method(model)
-    return as_response(model_output(model, X, method, classes), method, response, classes)
+    return model_responses(model, X, [response], classes)[response]
+
+
+def model_responses(
+    model: Estimator, X: Data, wanted: Sequence[Response], classes: np.ndarray | None
+) -> dict[Response, np.ndarray]:
+    """Several responses in the order that they are wanted, from one pass where the model has one."""
+    methods = {response: RESPONSE_METHODS.get(response) or decision_method(model) for response in wanted}
+    needed, outputs = set(methods.values()), dict[str, np.ndarray]()
+    if "predict" in needed and isinstance(model, Learner) and is_built_in(model):
+        if "predict_proba" in needed and classes is not None:
+            outputs["predict"], own = model.predict_with_proba(X)
+            seen = class_indices(np.asarray(model.classes_), classes)
+            outputs["predict_proba"] = with_all_classes(own, "predict_proba", seen, classes)
+        elif "predict_interval" in needed:
+            outputs["predict"], outputs["predict_interval"] = model.predict_with_interval(X)
+    for method in methods.values():
+        if method not in outputs:
+            outputs[method] = model_output(model, X, method, classes)
+    return {
+        response: as_response(outputs[each], each, response, classes) for response, each in methods.items()
+    }

@@ -8,7 +8,7 @@ import numpy as np
 
 from nearkin.data import Learner, Params, as_target, learn_table
 from nearkin.selection._engine import held_out_responses
-from nearkin.selection._estimate import Estimate, best_or_default
+from nearkin.selection._estimate import best_or_default
 from nearkin.selection._estimators import final_step, fit_transformers, prefixed
 from nearkin.selection._fold import CandidateSet
 from nearkin.selection._metrics import Metric
@@ -50,14 +50,8 @@ def settings_to_try(
 
 
 @dataclass(frozen=True, eq=False)
-class TuningResult:
-    params: Params
-    estimate: Estimate
-
-
-@dataclass(frozen=True, eq=False)
 class Tuner:
-    """Searches a learner's default grid on at most `most_rows` rows, and scores the choice on all."""
+    """Searches a learner's default grid on at most `most_rows` rows."""
 
     samples: Samples
     splitting: Splitting
@@ -65,20 +59,11 @@ class Tuner:
     most_rows: int
     n_jobs: int | None = None
 
-    def tune(self, estimator: Estimator, rows: np.ndarray, fixed: Sequence[str] = ()) -> TuningResult:
+    def tune(self, estimator: Estimator, rows: np.ndarray, fixed: Sequence[str] = ()) -> Params:
         """The parameters named in `fixed` are left as they are."""
         sample = self.splitting.sample(rows, self.most_rows)
-        candidates = settings_to_try(estimator, self.samples, sample, fixed)
-        if len(sample) < len(rows) and len(candidates) > 1:
-            candidates = [self._choose(estimator, candidates, sample).params]
-        return self._choose(estimator, candidates, rows)
-
-    def _choose(self, estimator: Estimator, params: list[Params], rows: np.ndarray) -> TuningResult:
-        splits, candidates = self.splitting.split(rows), CandidateSet(estimator, self.samples, params)
+        params, splits = settings_to_try(estimator, self.samples, sample, fixed), self.splitting.split(sample)
         held_out = self.samples.held_out(splits, self.splitting.blocks(splits))
+        candidates = CandidateSet(estimator, self.samples, params)
         responses = held_out_responses(candidates, splits, self.metric.response, self.n_jobs)
-        estimates = held_out.estimates(self.metric, responses)
-        chosen = best_or_default(estimates, 0, self.metric.sign)
-        estimate = estimates[chosen]
-        assert estimate is not None
-        return TuningResult(params[chosen], estimate)
+        return params[best_or_default(held_out.estimates(self.metric, responses), 0, self.metric.sign)]

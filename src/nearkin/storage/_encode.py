@@ -81,6 +81,8 @@ class Encoder:
             encoded["state"] = self.encode(export_state(value), owner, depth)
         if is_learner and value.origin_:
             encoded["origin"] = self.encode(value.origin_, owner, depth)
+        if is_learner and value.record_:
+            encoded["record"] = self.encode(export_state(value.record_), owner, depth)
         return encoded
 
 

@@ -31,7 +31,7 @@ from nearkin.kernels import squared_norms
 from nearkin.svm._base import Training, rounded
 from nearkin.svm._explain import explain_output
 from nearkin.svm._machine import COSTS, SupportVectorMachine
-from nearkin.svm._probability import FOLDS, couple, fit_slopes
+from nearkin.svm._probability import FOLDS, couple, fit_sigmoids, on_own_side
 from nearkin.svm._problems import Problems, Solutions
 from nearkin.svm._voting import count_votes, pair_sides
 
@@ -156,6 +156,9 @@ class SVC(ClassifierMixin, SupportVectorMachine):
     _has_rows: Annotated[np.ndarray, Saved(dtype=bool, shape=("classes",))] = field(init=False)
     _in_pairs: Annotated[bool, Saved()] = field(init=False)
     _slopes: Annotated[np.ndarray | None, Saved(shape=("outputs",), above=0)] = field(init=False)
+    _offsets: Annotated[
+        np.ndarray | None, Saved("sigmoid_offsets", shape=("outputs",), finite=True, optional=True)
+    ] = field(init=False)
 
     @property
     def _wants_probabilities(self) -> bool:
@@ -216,12 +219,12 @@ class SVC(ClassifierMixin, SupportVectorMachine):
     def _use_solution(
         self, variants: list[Problems], results: list[Solutions], c: int | slice, weights: np.ndarray
     ) -> np.ndarray:
-        self._slopes = None
+        self._slopes = self._offsets = None
         if len(variants) > 1:
             held_out = np.zeros(len(variants[0].rows))
             for variant, result in zip(variants[1:], results[1:]):
                 np.copyto(held_out, result.decisions[c], where=variant.upper == variant.lower)
-            self._slopes = fit_slopes(variants[0], held_out, weights)
+            self._slopes, self._offsets = fit_sigmoids(variants[0], held_out, weights)
         return results[0].intercept[c]
 
     def _sorted_support(self, support: np.ndarray, target: np.ndarray) -> np.ndarray:
@@ -290,7 +293,12 @@ class SVC(ClassifierMixin, SupportVectorMachine):
     def _probabilities(self, values: np.ndarray) -> np.ndarray:
         if self._slopes is None:
             raise NearkinError(f"this model was fitted without {setting('probability', True)}; fit it again")
-        odds = (values * self._slopes)[:, self._live_problems]
+        odds = values * self._slopes
+        if self._offsets is not None:
+            odds = (
+                odds + self._offsets if len(self.classes_) > 2 else on_own_side(odds + self._offsets, values)
+            )
+        odds = odds[:, self._live_problems]
         probabilities = np.full((len(values), len(self.classes_)), 1e-300)
         if self._in_pairs:
             probabilities[:, self._has_rows] = couple(expit(odds), int(self._has_rows.sum()))

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 from nearkin._runtime import lazy_exports
 
 if TYPE_CHECKING:
+    from nearkin.workflow._check import Check, check
     from nearkin.workflow._compare import compare
     from nearkin.workflow._comparison import Comparison, RankedLearner, Standings
     from nearkin.workflow._curves import (
@@ -14,19 +15,24 @@ if TYPE_CHECKING:
         roc_curves,
         shuffled_folds,
     )
+    from nearkin.workflow._decisions import decision_fields
     from nearkin.workflow._describe import ColumnSummary, Description, describe, histograms_of
-    from nearkin.workflow._evaluate import Evaluation, evaluate
+    from nearkin.workflow._effect import PartialDependence, partial_dependence
+    from nearkin.workflow._evaluate import evaluate
+    from nearkin.workflow._evaluation import Evaluation
     from nearkin.workflow._experiment import with_feature_selection
     from nearkin.workflow._expressions import parse_setting
+    from nearkin.workflow._gains import ClassScores, class_scores_of
     from nearkin.workflow._histograms import ColumnHistogram, histogram
+    from nearkin.workflow._importance import Importance, importance
     from nearkin.workflow._lab import Lab, lab, picture_of
     from nearkin.workflow._predict import (
         explain_row,
         note_origin,
         options_for,
         options_to_adapt,
-        predict_file,
         read_like,
+        read_new,
     )
     from nearkin.workflow._prediction_grid import PredictionGrid, dense_columns
     from nearkin.workflow._problem import as_estimator, check_are_classes, task_of
@@ -37,6 +43,7 @@ if TYPE_CHECKING:
         train_recommender,
     )
     from nearkin.workflow._result import Result
+    from nearkin.workflow._scored_file import predict_file
     from nearkin.workflow._train import train
 else:
     __getattr__, __all__ = lazy_exports(__name__)

@@ -40,20 +40,31 @@ def caution_fields(caution: RareClass | DominantRow | None) -> Params | None:
     return None if caution is None else asdict(caution)
 
 
-def rare_class(
-    classes: np.ndarray, held_out: HeldOut, predicted: np.ndarray, baseline: np.ndarray
-) -> RareClass | None:
-    truth, weights = held_out.truth, held_out.weights
+def _rare_index(truth: np.ndarray, weights: np.ndarray, n_classes: int) -> int | None:
     # A class of one or two rows is more likely a slip than the one that matters.
     counted_weights = weights * (np.bincount(truth, weights > 0)[truth] >= _FEWEST_OF_CLASS)
     if not counted_weights.any():
         return None
-    rare, figures = rarest_class(truth, counted_weights), []
+    rare = rarest_class(truth, counted_weights)
+    return rare if weights @ (truth == rare) / weights.sum() < _RARE / n_classes else None
+
+
+def has_rare_class(truth: np.ndarray, weights: np.ndarray | None) -> bool:
+    return (
+        _rare_index(truth, np.ones(len(truth)) if weights is None else weights, truth.max() + 1) is not None
+    )
+
+
+def rare_class(
+    classes: np.ndarray, held_out: HeldOut, predicted: np.ndarray, baseline: np.ndarray
+) -> RareClass | None:
+    truth, weights, figures = held_out.truth, held_out.weights, []
+    if (rare := _rare_index(truth, weights, len(classes))) is None:
+        return None
     for each in (predicted, baseline):
         actual, given, right = (totals[rare] for totals in class_totals(truth, each, weights))
         figures += [float(right / actual), float(right / given) if given else np.nan]
-    share = float(actual / weights.sum())
-    return RareClass(classes.tolist()[rare], share, *figures) if share < _RARE / len(classes) else None
+    return RareClass(classes.tolist()[rare], float(actual / weights.sum()), *figures)
 
 
 def dominant_row(

@@ -1,7 +1,7 @@
 """Which model predicts best, and how well."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from copy import copy
 from dataclasses import replace
@@ -16,9 +16,12 @@ from nearkin.workflow._budget import Budget
 from nearkin.workflow._cautions import dominant_row, rare_class
 from nearkin.workflow._comparison import Comparison, Standings
 from nearkin.workflow._contenders import BASELINE, Learners, named_estimators
+from nearkin.workflow._decisions import Decision, decision_fields
 from nearkin.workflow._experiment import Effort, Experiment
 from nearkin.workflow._extrapolation import expected_score
-from nearkin.workflow._final_model import affordable_rows, fit_winner
+from nearkin.workflow._final_model import affordable_rows
+from nearkin.workflow._finishing import Winner
+from nearkin.workflow._importance import Importance
 from nearkin.workflow._nested import NestedTest, inner_race
 from nearkin.workflow._problem import Problem
 from nearkin.workflow._race import Race
@@ -49,6 +52,11 @@ def compare(
     cluster: Cluster = None,
     budget: float | None = None,
     nested: bool = False,
+    recall: float | None = None,
+    precision: float | None = None,
+    share: float | None = None,
+    positive: Hashable = None,
+    interval: float | None = None,
 ) -> Comparison:
     """Find the model that predicts best, and estimate how well.
 
@@ -95,6 +103,13 @@ def compare(
         depends on the machine's speed.
     nested : bool, default=False
         Whether to test the whole procedure on outer folds, which takes several times as long.
+    recall, precision, share : float, optional
+        A goal that sets the threshold of the positive class, as in `Cutoff`. Give at most one. The default
+        metric is then "average_precision".
+    positive : class, optional
+        The class that is to be found. The default is the rarest.
+    interval : float, optional
+        For regression, the share of new rows that an interval is to cover, as in `WithIntervals`.
 
     Returns
     -------
@@ -110,11 +125,19 @@ def compare(
     """
     limit = Budget(budget)
     check_flag("nested", nested)
+    decision = Decision.of(recall, precision, share, positive, interval)
     problem = Problem.of(X, y, task, sample_weight, groups, time)
     problem, estimators = named_estimators(problem, learners, kinds, seed)
     usual = Effort.for_rows(len(problem.y)).outer_folds if nested else FOLDS
     experiment = Experiment(
-        problem, [*estimators.values()], metric, costs, seed, usual if folds is None else folds
+        problem,
+        [*estimators.values()],
+        metric,
+        costs,
+        seed,
+        usual if folds is None else folds,
+        None,
+        decision,
     )
     limit.excuse(experiment.compile_seconds)
     rows, splitting, test = experiment.all_rows, experiment.splitting, None
@@ -137,7 +160,7 @@ def compare(
         judge = race.judge()
         verdict = race.verdict(judge)
         fitted_rows = affordable_rows(race, verdict.members)
-        model = fit_winner(race, verdict, fitted_rows)
+        winner = Winner.fit(race, judge, verdict, fitted_rows)
         if nested:
             test = NestedTest(race)
             test.run(outer_splits, limit)
@@ -160,7 +183,8 @@ def compare(
         judge.metric.sign * (picked.value - baseline.estimate.value) > 0,
         experiment.samples.classes,
     )
-    predicted, numbers = verdict.picked.predicted, problem.rows[judge.rows]
+    score = picked.value if test or fitted_rows is not None else expected_score(race, judge, verdict)
+    (predicted, scores), numbers = winner.decided(judge, verdict, score), problem.rows[judge.rows]
     return Comparison(
         task=problem.task,
         metric=judge.metric.name,
@@ -170,8 +194,8 @@ def compare(
         effort=f"{purpose}: {'; '.join(savings)}." if savings else "",
         ranking=entries,
         winner=verdict.winner,
-        best_estimator_=model,
-        score=picked.value if test or fitted_rows is not None else expected_score(race, judge, verdict),
+        best_estimator_=winner.model,
+        score=score,
         std_error=picked.std_error,
         picks=dict(Counter(verdict.picks).most_common()),
         beats_baseline=bool(is_ahead and picked.p_value(baseline.estimate, judge.overlap) < SIGNIFICANCE),
@@ -185,6 +209,8 @@ def compare(
         dominant_row=dominant_row(judge.metric, judge.held_out, predicted, numbers)
         if classes is None
         else None,
+        importance=Importance.of(winner.importance),
+        **decision_fields(winner.model, scores),
     )
 
 

@@ -5,6 +5,7 @@ from typing import Any
 
 from nearkin.data import Params, to_jsonable
 from nearkin.workflow._cautions import DominantRow, RareClass, caution_fields
+from nearkin.workflow._importance import Importance
 from nearkin.workflow._result import Result
 
 
@@ -97,6 +98,11 @@ class Comparison(Result):
     dominant_row : object or None
         If one row makes up most of a regression's error, its `row`, `share`, `actual` and `predicted` value,
         and the `score_without` it.
+    importance : Importance or None
+        How much each column matters to the winner, on some of the held-out rows. It is None if that would
+        take too long.
+    cutoff, interval : dict or None
+        What was asked of a cut-off or of intervals, and what they reached on held-out rows.
 
     Examples
     --------
@@ -125,12 +131,16 @@ class Comparison(Result):
     readable: str | None = None
     rare_class: RareClass | None = None
     dominant_row: DominantRow | None = None
+    importance: Importance | None = None
+    cutoff: Params | None = None
+    interval: Params | None = None
 
     _shown_as = "comparison"
 
     def to_dict(self) -> Params:
         fields = {name: value for name, value in vars(self).items() if name != "best_estimator_"}
         fields |= {name: caution_fields(fields[name]) for name in ("rare_class", "dominant_row")}
+        fields["importance"] = self.importance and self.importance.to_dict()
         return to_jsonable(fields | {"ranking": [asdict(entry) for entry in self.ranking]})
 
 

@@ -1,8 +1,8 @@
 """The learners of a comparison, with the settings to try and what each setting gave on held-out rows."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
-from typing import NamedTuple, TypeAlias
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -46,6 +46,8 @@ class Contender:
     splits: Sequence[Split] = ()
     # The sizes of those models that were fitted on their own, and not in a sweep.
     sizes: Sequence[tuple[int, str]] = ()
+    # While it has only one setting, the models of its first few splits, by their first test row.
+    models: Mapping[int, Any] = field(default_factory=dict)
     seconds: float = 0.0
     # What one split took last time, as a job and as a share of the wait, and on how many training rows.
     job_seconds: float = 0.0
@@ -54,9 +56,7 @@ class Contender:
 
     @property
     def entry(self) -> Entry:
-        """What the catalogue knows of its class."""
-        inner = unwrapped(self.estimator)
-        return BY_CLASS_NAME.get(type(inner).__name__, _UNKNOWN) if is_built_in(inner) else _UNKNOWN
+        return entry_of(unwrapped(self.estimator))
 
     def unfitted(self, params: Params) -> Predictor:
         own, target = split_params(params)
@@ -80,6 +80,11 @@ class Contender:
         return (
             max(self.job_seconds, splits * self.wall_seconds) * (rows / self.timed_rows) ** self.entry.growth
         )
+
+
+def entry_of(estimator: object) -> Entry:
+    """What the catalogue knows of its class."""
+    return BY_CLASS_NAME.get(type(estimator).__name__, _UNKNOWN) if is_built_in(estimator) else _UNKNOWN
 
 
 def split_params(params: Params) -> tuple[Params, Params]:

@@ -5,18 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nearkin._runtime import NearkinError, listing, quietly, unknown
-from nearkin.data import (
-    CLASSIFICATION,
-    Data,
-    Learner,
-    Vector,
-    as_text,
-    encode_classes,
-    learn_table,
-    match_labels,
-    match_names,
-)
+from nearkin._runtime import NearkinError, quietly
+from nearkin.data import CLASSIFICATION, Data, Learner, Vector, encode_classes, learn_table, match_labels
 from nearkin.selection import (
     DECISION_VALUES,
     PROBABILITIES,
@@ -25,6 +15,8 @@ from nearkin.selection import (
     Predictor,
     Split,
     Splitting,
+    ThresholdCurve,
+    class_index,
     class_indices,
     clone_with,
     cost_matrix,
@@ -36,46 +28,6 @@ from nearkin.selection import (
 from nearkin.workflow._problem import NameOrEstimator, Problem, as_estimator, task_of
 
 _PATH_STEPS = 40
-
-
-@dataclass(frozen=True, eq=False)
-class ThresholdCurve:
-    """What follows from calling rows `label` at or above each threshold, from the highest down."""
-
-    label: Hashable
-    thresholds: np.ndarray
-    false_positives: np.ndarray
-    true_positives: np.ndarray
-
-    @classmethod
-    def of(cls, label: Hashable, is_positive: np.ndarray, scores: np.ndarray) -> "ThresholdCurve":
-        if is_positive.all() or not is_positive.any():
-            raise NearkinError(f"the rows must include some of class {listing([label])} and some others")
-        values, ranks = np.unique(-scores, return_inverse=True)
-        false, true = (np.append(0, np.bincount(ranks, own).cumsum()) for own in (~is_positive, is_positive))
-        return cls(label, np.append(np.inf, -values), false, true)
-
-    @property
-    def rates(self) -> tuple[np.ndarray, np.ndarray]:
-        return self.false_positives / self.false_positives[-1], self.true_positives / self.true_positives[-1]
-
-    @property
-    def area(self) -> float:
-        return float(np.trapezoid(*self.rates[::-1]))
-
-    def mean_costs(self, matrix: np.ndarray) -> np.ndarray:
-        """`matrix[actual, predicted]` has the positive class second."""
-        false, true = self.false_positives, self.true_positives
-        counts = np.array([[false[-1] - false, false], [true[-1] - true, true]])
-        return np.tensordot(matrix, counts) / (false[-1] + true[-1])
-
-
-def _class_index(label: Hashable, classes: np.ndarray) -> int:
-    names = [as_text(each) for each in classes]
-    [index] = match_names([as_text(label)], names)
-    if index is None:
-        raise unknown("class", label, names)
-    return index
 
 
 def _labelled(model: Classifier, X: Data, y: Vector) -> tuple[Data, np.ndarray, np.ndarray]:
@@ -100,7 +52,7 @@ def roc_curves(model: Classifier, X: Data, y: Vector, positive: Hashable = None)
             truth == index,
             scores[:, index] - np.logaddexp.reduce(np.delete(scores, index, axis=1), axis=1),
         )
-        for index in (indices if positive is None else [_class_index(positive, classes)])
+        for index in (indices if positive is None else [class_index(positive, classes)])
     ]
 
 
@@ -113,7 +65,7 @@ def cost_curve(
         raise NearkinError(
             f"a threshold parts two classes, but there are {len(classes)}; use CostSensitive for more"
         )
-    index = 1 if positive is None else _class_index(positive, classes)
+    index = 1 if positive is None else class_index(positive, classes)
     has_probabilities = hasattr(model, "predict_proba")
     response = model_response(model, X, PROBABILITIES if has_probabilities else DECISION_VALUES, classes)
     scores = response[:, index] - (0 if has_probabilities else response[:, 1 - index])
@@ -162,7 +114,7 @@ def coefficient_path(learner: NameOrEstimator, X: Data, y: Vector, label: Hashab
         models = [fit_weighted(model, rows, problem.y, None) for model in unfitted_models]
     last, score, sign = models[-1], -1, 1
     if hasattr(last, "classes_"):
-        index = len(last.classes_) - 1 if label is None else _class_index(label, last.classes_)
+        index = len(last.classes_) - 1 if label is None else class_index(label, last.classes_)
         label = last.classes_[index]
         score, sign = (index, 1) if len(last.classes_) > 2 else (0, 2 * index - 1)
     terms, effects = standardised_coefficients(models, table)

@@ -1,153 +1,55 @@
 """How well one learner predicts rows that it has not seen."""
 
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 import numpy as np
 
-from nearkin import selection  # whose wrappers and searches are loaded only if they are used
-from nearkin._runtime import NearkinError, counted, listing, notify, option, quietly
-from nearkin.data import (
-    CLASSIFICATION,
-    Data,
-    KindOptions,
-    Params,
-    Vector,
-    checked_target,
-    encode_classes,
-    match_labels,
-    numeric_target,
-    to_jsonable,
-)
+from nearkin._runtime import NearkinError, counted, option
+from nearkin.data import ColumnRanking, Data, KindOptions, Params, Vector
 from nearkin.selection import (
-    METRICS,
+    INTERVALS,
     PREDICTIONS,
-    CandidateSet,
+    PROBABILITIES,
     Cluster,
     Costs,
     Folds,
     HeldOut,
-    Metric,
+    MetaLearner,
     Predictor,
-    Response,
-    Split,
-    Splitting,
     class_indices,
     class_totals,
-    cost_metric,
-    model_response,
-    score_candidates,
+    inner_model,
+    model_responses,
+    scoring_response,
     tested_rows,
 )
-from nearkin.workflow._cautions import DominantRow, caution_fields, dominant_row
+from nearkin.workflow._cautions import dominant_row
+from nearkin.workflow._decisions import Decision, decision_fields
+from nearkin.workflow._evaluation import Evaluation
 from nearkin.workflow._experiment import Experiment
+from nearkin.workflow._gains import ClassScores
+from nearkin.workflow._importance import Importance
+from nearkin.workflow._importance_effort import affordable_predictions, plan_importance, plan_on_rows
 from nearkin.workflow._problem import NameOrEstimator, Problem, as_estimator, label_of, task_of
-from nearkin.workflow._result import Result
+from nearkin.workflow._shuffling import Shuffling, Target
+from nearkin.workflow._testing import (
+    CrossValidation,
+    Tested,
+    decided_on_inner_folds,
+    kept_responses,
+    metric_on,
+    needed_responses,
+    note_result,
+    one_sample,
+    responses_on,
+    scores_of,
+    shuffled,
+    truth_of,
+    with_decision,
+)
 
-_ALWAYS = {"classification": ("accuracy", "kappa"), "regression": ("rmse", "mae", "r2")}
 _MOST_CONFUSION_CLASSES = 1000
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Evaluation(Result):
-    """The result of `evaluate`: how well one learner predicts held-out rows. Print it to read it.
-
-    Each test score is also an attribute, such as `accuracy`, `kappa`, `rmse`, `mae` or `r2`.
-
-    Attributes
-    ----------
-    learner : str
-        The learner's name.
-    task : str
-        "classification" or "regression".
-    method : str
-        How the rows were split, in words.
-    n_rows : int
-        The number of rows of X that have a target.
-    metric : str
-        The name of the main score, which tuning went by.
-    std_error : float
-        The standard error of the main score.
-    scores, train_scores : dict
-        The scores on the held-out rows, and those of `model` on its own training rows.
-    params : dict
-        The settings that tuning chose for `model`.
-    model : estimator
-        The learner fitted on all rows, or on the training part of a hold-out.
-    rows : ndarray
-        The index of each tested row, in X or in the test rows.
-    actual, weights, predicted : ndarray
-        The target, weight and prediction of each tested row.
-    seed : int
-        The seed that was used.
-    classes : ndarray or None
-        The sorted class labels. This and the following attributes are None for regression.
-    confusion : ndarray or None
-        The confusion matrix, indexed as `[actual, predicted]`. It is None beyond 1,000 classes.
-    per_class : dict or None
-        For each class, its "precision", "recall", "f1" and number of "rows".
-    dominant_row : object or None
-        For regression, a row that makes up most of the error, as in `Comparison`.
-
-    Examples
-    --------
-    >>> import nearkin as nk
-    >>> X, y = nk.read("sample:iris")
-    >>> nk.evaluate("knn", X, y).confusion.sum(axis=1).tolist()
-    [50, 50, 50]
-    """
-
-    learner: str
-    task: str
-    method: str
-    n_rows: int
-    metric: str
-    std_error: float
-    scores: dict[str, float]
-    train_scores: dict[str, float]
-    params: Params
-    model: Any
-    rows: np.ndarray
-    actual: np.ndarray
-    weights: np.ndarray
-    predicted: np.ndarray
-    seed: int
-    classes: np.ndarray | None = None
-    confusion: np.ndarray | None = None
-    per_class: dict[Hashable, dict[str, float]] | None = None
-    dominant_row: DominantRow | None = None
-
-    _shown_as = "evaluation"
-
-    def __getattr__(self, name: str) -> float:
-        if name in self.__dict__.get("scores", ()):
-            return self.scores[name]
-        raise AttributeError(f"an evaluation has no {name!r}")
-
-    def to_dict(self) -> Params:
-        names = ("learner", "task", "method", "n_rows", "metric", "params")
-        fields = {name: getattr(self, name) for name in names} | {"n_tested": len(self.rows), **self.scores}
-        fields |= {"std_error": self.std_error, "train": self.train_scores}
-        if self.task == CLASSIFICATION:
-            fields |= {"classes": self.classes, "per_class": self.per_class, "confusion": self.confusion}
-        if self.dominant_row is not None:
-            fields["dominant_row"] = caution_fields(self.dominant_row)
-        return to_jsonable(fields)
-
-
-@dataclass(frozen=True, eq=False)
-class _Tested:
-    """The tested rows, by their numbers in what the user gave, and the model's responses for them."""
-
-    method: str
-    rows: np.ndarray
-    held_out: HeldOut
-    responses: dict[Response, np.ndarray]
-    classes: np.ndarray | None
-    metric: Metric
-    is_weighted: bool
 
 
 def evaluate(
@@ -170,6 +72,11 @@ def evaluate(
     seed: int = 0,
     n_jobs: int | None = None,
     cluster: Cluster = None,
+    recall: float | None = None,
+    precision: float | None = None,
+    share: float | None = None,
+    positive: Hashable = None,
+    interval: float | None = None,
 ) -> Evaluation:
     """Test a learner on rows that it has not seen.
 
@@ -217,6 +124,13 @@ def evaluate(
         The number of threads. The default is one for each core.
     cluster : str or Dask client, optional
         Run the folds on a Dask cluster: a scheduler's address, a client, or "local".
+    recall, precision, share : float, optional
+        A goal that sets the threshold of the positive class, as in `Cutoff`. Give at most one. The default
+        metric is then "average_precision".
+    positive : class, optional
+        The class that is to be found. The default is the rarest.
+    interval : float, optional
+        For regression, the share of new rows that an interval is to cover, as in `WithIntervals`.
 
     Returns
     -------
@@ -235,98 +149,126 @@ def evaluate(
         )
     if test is not None and (not isinstance(test, list | tuple) or len(test) not in (2, 3)):
         raise NearkinError("test must be (X, y) or (X, y, sample_weight)")
+    decision = Decision.of(recall, precision, share, positive, interval)
     problem = Problem.of(X, y, task_of(learner, task), sample_weight, groups, time)
     estimator = as_estimator(learner, problem.task, kinds, seed)
     folds = 10 if folds is None else folds
-    experiment = Experiment(problem, [estimator], metric, costs, seed, folds, holdout)
-    estimator, samples = experiment.for_metric(estimator), experiment.samples
-    splits = [] if test is not None else experiment.splitting.split(experiment.all_rows)
+    experiment = Experiment(problem, [estimator], metric, costs, seed, folds, holdout, decision)
+    estimator, samples, splitting = experiment.for_metric(estimator), experiment.samples, experiment.splitting
+    splits = [] if test is not None else splitting.split(experiment.all_rows)
     train = splits[0][0] if holdout is not None else experiment.all_rows
-    params = experiment.tune(estimator, train, keep, n_jobs).params if tune else {}
+    params = experiment.tune(estimator, train, keep, n_jobs) if tune else {}
     model = experiment.fit(estimator, params, train if holdout is not None else None)
+    if decision.wraps and (test is not None or holdout is not None):
+        model = decided_on_inner_folds(experiment, estimator, params, model, train, n_jobs, cluster)[0]
+    fits = 1 + tune * experiment.effort.inner_folds
     if test is not None:
-        tested = _on_test_rows(experiment, model, Problem.of(test[0], test[1], problem.task, *test[2:]))
-    elif holdout is not None:
-        tested = _on_splits(experiment, splits, [_responses(experiment, model, splits[0])])
+        other = Problem.of(test[0], test[1], problem.task, *test[2:])
+        rows, method, is_weighted = other.rows, counted(len(other.y), "test row"), other.weights is not None
+        effort = affordable_predictions(estimator, fits * len(train), len(train) + len(rows))
+        tested = _on_test_rows(experiment, model, other, effort)
     else:
-        score = partial(experiment.tune_and_test, keep=keep, n_jobs=n_jobs) if tune else experiment.test
-        tried = CandidateSet(estimator, samples) if tune else experiment.as_candidate(estimator, {}, samples)
-        [results], _ = score_candidates([tried], splits, score, n_jobs, cluster, "Testing")
-        tested = _on_splits(experiment, splits, results)
-    on_training, weights = _responses(experiment, model, (train, train)), samples.weights_of(train)
-    train_scores = _scores(experiment.metric, samples.truth[train], on_training, weights)
-    held_out, classes, main = tested.held_out, tested.classes, tested.metric
-    truth, predicted = held_out.truth, tested.responses[PREDICTIONS]
-    estimate = held_out.estimate(main, tested.responses[main.response])
-    order = np.argsort(tested.rows, kind="stable")
+        rows, method = problem.rows[tested_rows(splits)], splitting.describe(splits)
+        is_weighted = samples.weights is not None
+        fitted = len(train) + (0 if holdout is not None else sum(len(each) for each, _ in splits))
+        effort = affordable_predictions(estimator, fits * fitted, len(train) + len(rows))
+        shuffling, wanted = (
+            plan_importance(experiment, estimator, splits, effort),
+            kept_responses(experiment, model),
+        )
+        if holdout is not None:
+            ranking = _ranking(shuffling, model, splits[0][1], experiment.positive)
+            held_out, responses = (
+                samples.held_out(splits, splitting.blocks(splits)),
+                responses_on(experiment, model, splits[0], wanted),
+            )
+            tested = Tested(held_out, responses, samples.classes, experiment.metric, ranking)
+        else:
+            plan = CrossValidation(
+                experiment, estimator, None if tune else {}, wanted, shuffling, keep, n_jobs
+            )
+            model, tested = with_decision(experiment, model, splits, plan.run(splitting, splits, cluster))
+    scores, std_error = tested.scores(model)
+    note_result(model, experiment, scores, std_error, tested.importance)
+    on_training = responses_on(experiment, model, (train, train), needed_responses(model, experiment.metric))
+    held_out, classes, order = tested.held_out, tested.classes, np.argsort(rows, kind="stable")
+    responses, predicted = tested.responses, tested.responses[PREDICTIONS]
     return Evaluation(
         learner=label_of(learner),
         task=problem.task,
-        method=tested.method,
+        method=method,
         n_rows=len(problem.y),
-        metric=main.name,
-        std_error=estimate.std_error,
-        scores=_scores(main, truth, tested.responses, held_out.weights) | {main.name: estimate.value},
-        train_scores=train_scores,
+        metric=tested.metric.name,
+        std_error=std_error,
+        scores=scores,
+        train_scores=scores_of(
+            model,
+            experiment.metric,
+            samples.classes,
+            samples.truth[train],
+            on_training,
+            samples.weights_of(train),
+        ),
         params=params,
         model=model,
         seed=seed,
-        rows=tested.rows[order],
-        actual=(truth if classes is None else classes[truth])[order],
+        rows=rows[order],
+        actual=(held_out.truth if classes is None else classes[held_out.truth])[order],
         weights=held_out.weights[order],
         predicted=(predicted if classes is None else classes[predicted])[order],
-        dominant_row=dominant_row(main, held_out, predicted, tested.rows) if classes is None else None,
-        **({} if classes is None else _by_class(classes, held_out, predicted, tested.is_weighted)),
+        dominant_row=dominant_row(tested.metric, held_out, predicted, rows) if classes is None else None,
+        probabilities=responses[PROBABILITIES][order] if PROBABILITIES in responses else None,
+        intervals=responses[INTERVALS][order] if INTERVALS in responses else None,
+        importance=Importance.of(tested.importance),
+        selected=_selected(model),
+        **decision_fields(model, scores),
+        **({} if classes is None else _by_class(classes, held_out, predicted, is_weighted)),
+        **_class_scores(experiment, model, tested),
     )
 
 
-def _responses(experiment: Experiment, model: Predictor, split: Split) -> dict[Response, np.ndarray]:
-    X, classes = experiment.samples.features(model, split[1], split[0]), experiment.samples.classes
-    with quietly():
-        return {each: model_response(model, X, each, classes) for each in experiment.responses}
+def _positive_among(experiment: Experiment, classes: np.ndarray | None) -> int | None:
+    """Test rows may add classes."""
+    known, positive = experiment.samples.classes, experiment.positive
+    if known is None or classes is None or positive is None:
+        return None
+    return int(class_indices(known[positive : positive + 1], classes)[0])
 
 
-def _on_splits(
-    experiment: Experiment, splits: list[Split], parts: list[dict[Response, np.ndarray]]
-) -> _Tested:
-    samples, splitting = experiment.samples, experiment.splitting
-    responses = {each: np.concatenate([part[each] for part in parts]) for each in parts[0]}
-    rows = experiment.problem.rows[tested_rows(splits)]
-    held_out = samples.held_out(splits, splitting.blocks(splits))
-    method, is_weighted = splitting.describe(splits), samples.weights is not None
-    return _Tested(method, rows, held_out, responses, samples.classes, experiment.metric, is_weighted)
+def _ranking(
+    shuffling: Shuffling | None, model: Predictor, rows: np.ndarray, positive: int | None
+) -> ColumnRanking | None:
+    return None if shuffling is None else shuffling.ranking([shuffled(shuffling, model, rows)], positive)
 
 
-def _on_test_rows(experiment: Experiment, model: Predictor, test: Problem) -> _Tested:
-    known, classes, metric = experiment.samples.classes, None, experiment.metric
-    target = checked_target(test.y, len(test.y))
-    if known is None:
-        truth = numeric_target(target)
-    else:
-        target = match_labels(target, known)
-        if unseen := sorted(set(target.tolist()) - set(known.tolist()), key=str):
-            if len(unseen) == len(set(target.tolist())):
-                raise NearkinError(
-                    f"the test rows' classes ({listing(unseen)}) are not the training rows' "
-                    f"({listing(known)}); spell them alike"
-                )
-            notify(f"classes that training lacked count as errors in the test rows: {listing(unseen)}")
-        classes = encode_classes(np.concatenate([known, target]))[0]
-        truth = class_indices(target, classes)
-        if experiment.costs is not None and isinstance(model, selection.CostSensitive):
-            metric = cost_metric(selection.cost_matrix(model.costs, classes))
-    responses = {each: model_response(model, test.X, each, classes) for each in experiment.responses}
-    rows = np.arange(len(truth))
-    blocks = Splitting(classes=None if known is None else truth).blocks([(rows[:0], rows)])
-    method, held_out = counted(len(truth), "test row"), HeldOut(truth, test.weights, blocks)
-    return _Tested(method, test.rows, held_out, responses, classes, metric, test.weights is not None)
+def _on_test_rows(experiment: Experiment, model: Predictor, test: Problem, effort: float) -> Tested:
+    classes, truth = truth_of(test, experiment.samples.classes)
+    positive = _positive_among(experiment, classes)
+    metric = metric_on(model, experiment.metric, classes, positive)
+    responses = model_responses(model, test.X, kept_responses(experiment, model), classes)
+    held_out = one_sample(truth, test.weights, classes is not None)
+    shuffling = plan_on_rows(experiment, model, test.X, Target(classes, truth, test.weights, metric), effort)
+    ranking = _ranking(shuffling, model, np.arange(len(truth)), positive)
+    return Tested(held_out, responses, classes, metric, ranking)
 
 
-def _scores(
-    main: Metric, truth: np.ndarray, responses: dict[Response, np.ndarray], weights: np.ndarray | None
-) -> dict[str, float]:
-    metrics = {name: METRICS[name] for name in _ALWAYS[main.task]} | {main.name: main}
-    return {name: metric(truth, responses[metric.response], weights) for name, metric in metrics.items()}
+def _selected(model: object) -> list[str] | None:
+    while isinstance(model, MetaLearner) and not hasattr(type(model), "selected_"):
+        model = inner_model(model)
+    return model.selected_ if isinstance(model, MetaLearner) else None
+
+
+def _class_scores(experiment: Experiment, model: Predictor, tested: Tested) -> Params:
+    classes, response, held_out = tested.classes, scoring_response(model), tested.held_out
+    if classes is None or (positive := _positive_among(experiment, classes)) is None:
+        return {}
+    scores = tested.responses.get(response)
+    found = None
+    if scores is not None:
+        found = ClassScores(
+            classes, held_out.truth, held_out.weights, scores, response == PROBABILITIES, positive
+        )
+    return {"positive": classes.tolist()[positive], "_class_scores": found}
 
 
 def _by_class(classes: np.ndarray, held_out: HeldOut, predicted: np.ndarray, is_weighted: bool) -> Params:

@@ -18,21 +18,20 @@ from nearkin.selection import (
     Costs,
     Estimator,
     EstimatorT,
-    Fold,
     Folds,
     Predictor,
-    Response,
     Samples,
     Splitting,
     Tuner,
-    TuningResult,
     clone_with,
     cost_metric,
     find_metric,
     fit_weighted,
     last_step_metadata,
+    positive_index,
     takes_tables,
 )
+from nearkin.workflow._decisions import Decision, is_cutoff
 from nearkin.workflow._problem import Problem
 
 
@@ -48,10 +47,6 @@ class Effort:
     @classmethod
     def for_rows(cls, rows: int) -> "Effort":
         return cls(10, 5) if rows <= 2_500 else cls(5, 3) if rows <= 10_000 else cls(3, 3)
-
-
-# One learner on one split: its predictions, and whatever else the metric reads.
-Responses = dict[Response, np.ndarray]
 
 
 def _splits_by_group(estimator: Estimator) -> bool:
@@ -72,7 +67,9 @@ class Experiment:
         seed: int,
         folds: Folds = 10,
         holdout: float | None = None,
+        decision: Decision = Decision(),  # noqa: B008
     ) -> None:
+        self.decision, metric = decision, decision.checked_metric(problem.task, metric, costs is not None)
         start = time.perf_counter()
         compile_packages(packages_of(estimators), len(problem.y))
         self.problem, self.compile_seconds = problem, time.perf_counter() - start
@@ -90,11 +87,15 @@ class Experiment:
         if self.costs is None and metric == "cost":
             raise NearkinError(f"the metric cost needs the costs, as in {option('costs', 'costs.csv')}")
         self.metric = find_metric(metric, problem.task) if self.costs is None else cost_metric(self.costs)
+        # The place of the class that is to be found.
+        self.positive = None
+        if samples.classes is not None:
+            named = decision.positive
+            if named is None and is_cutoff(estimators[0]):
+                named = estimators[0].get_params()["positive"]
+            self.positive = positive_index(named, samples.classes, samples.truth, samples.weights)
         if self.metric.name == "average_precision":
-            self.metric = selection.average_precision_metric(
-                selection.rarest_class(samples.truth, samples.weights)
-            )
-        self.responses: set[Response] = {PREDICTIONS, self.metric.response}
+            self.metric = selection.average_precision_metric(self.positive)
         # Otherwise the score rests on probabilities, and predictions follow from those.
         self.scores_own_predictions = self.costs is None and self.metric.response == PREDICTIONS
         for estimator in estimators:
@@ -125,7 +126,7 @@ class Experiment:
 
     def tune(
         self, estimator: Estimator, rows: np.ndarray, keep: Sequence[str] = (), n_jobs: int | None = None
-    ) -> TuningResult:
+    ) -> Params:
         metric = self.metric if self.costs is None else selection.calibrated_cost(self.costs)
         inner = self.splitting.inner(self.effort.inner_folds)
         tuner = Tuner(self.samples.sharing_values, inner, metric, self.effort.tuning_rows, n_jobs)
@@ -170,21 +171,9 @@ class Experiment:
             return fit_weighted(final, X, self.samples.y, self.samples.weights, **fit_params)
 
     def as_candidate(self, estimator: Estimator, params: Params, samples: Samples) -> CandidateSet:
-        """What `fit` would fit, for `test`."""
+        """What `fit` would fit, for `score_candidates`."""
         final, fit_params = self._final(estimator, params)
         return CandidateSet(final, samples, fit_params=fit_params)
-
-    def test(self, fold: Fold) -> list[Responses]:
-        """For `score_candidates`: fit the fold's one candidate, and predict its test rows."""
-        return [{response: fold.response(0, response) for response in self.responses}]
-
-    def tune_and_test(
-        self, fold: Fold, keep: Sequence[str] = (), n_jobs: int | None = None
-    ) -> list[Responses]:
-        """The same for nested cross-validation: tune on the training rows, and test the choice."""
-        estimator = self.for_metric(fold.candidates.estimator)
-        params = self.tune(estimator, fold.train, keep, n_jobs).params
-        return self.test(Fold(self.as_candidate(estimator, params, self.samples.sharing_values), fold.rows))
 
 
 def with_feature_selection(

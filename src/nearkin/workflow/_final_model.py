@@ -7,9 +7,9 @@ import numpy as np
 from nearkin import selection  # whose wrappers are loaded only if they are used
 from nearkin._runtime import time_limit
 from nearkin.selection import PREDICTIONS, Predictor, clone_with, is_exact
-from nearkin.workflow._contenders import Contender
+from nearkin.workflow._contenders import LOG_TARGET, Contender, split_params
 from nearkin.workflow._experiment import Experiment
-from nearkin.workflow._judge import Choice, Verdict
+from nearkin.workflow._judge import Choice, Judge, Scored, Verdict
 from nearkin.workflow._race import MARGIN, Race
 
 # What is left of a budget is for saving and printing.
@@ -39,13 +39,34 @@ def fit_winner(race: Race, verdict: Verdict, rows: np.ndarray | None) -> Predict
         models = {
             name: fit_choice(experiment, race.contenders[name], verdict.choices[name], rows) for name in order
         }
-    if len(members) == 1:
+    return assembled(experiment, verdict, models)
+
+
+def assembled(experiment: Experiment, verdict: Verdict, models: Mapping[str, Predictor]) -> Predictor:
+    """The winner, from a fit of each of its members."""
+    if len(members := verdict.members) == 1:
         [(name, model)] = models.items()
         return _alone(experiment, model, verdict.choices[name])
     fitted = [_calibrated(experiment, models[name], verdict.choices[name], False) for name in members]
     unfitted = {name: clone_with(model, {}) for name, model in zip(members, fitted)}
     blend = selection.Blend(unfitted, [*members.values()], random_state=experiment.splitting.seed)
     return _with_costs(experiment, selection.blend_of(blend, fitted, experiment.samples.X), None)
+
+
+def answers_in_pass(race: Race, judge: Judge, verdict: Verdict) -> Scored:
+    """What the model of a verdict predicted in the comparison's own pass."""
+    members = []
+    for name, weight in verdict.members.items():
+        contender, choice = race.contenders[name], verdict.choices[name]
+        setting = split_params(choice.params)[0] | ({LOG_TARGET: True} if LOG_TARGET in choice.params else {})
+        predicted, scores = contender.outputs[[*map(repr, contender.settings)].index(repr(setting))]
+        if scores is None:
+            predicted = values = judge.restored(predicted, choice.params)
+        else:
+            predicted, values = judge.calibrated(predicted, scores, choice.calibration)
+        members.append(weight * values)
+    values = np.sum(members, axis=0)
+    return judge.score(predicted if len(members) == 1 else judge.decide(values), values)
 
 
 def fit_choice(

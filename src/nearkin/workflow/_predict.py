@@ -1,15 +1,14 @@
-"""Apply a model to the rows of a file, which is read as the training file was, a batch at a time."""
+"""Read a file of new rows as a model's training file was read."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
-import polars as pl
+from sklearn.base import is_classifier
 
 from nearkin._runtime import NearkinError, PathLike, counted, row_label
-from nearkin.data import Data, Explanation, Kind, Learner, Params, Schema, as_text, learn_table, parse_kind
+from nearkin.data import Explanation, Kind, Learner, Params, Schema, learn_table, parse_kind
 from nearkin.readers import Dataset, ReadOptions, read_batches, read_dataset
-from nearkin.selection import predict_with_proba, take_rows
+from nearkin.selection import take_rows
 
 _WRITTEN_AS_TEXT = (Kind.CATEGORY, Kind.DATE, Kind.TEXT, Kind.SET, Kind.TREE)
 
@@ -80,34 +79,15 @@ def _options_like(schema: Schema, positions: np.ndarray, origin: Params, options
     return replace(options, expected=expected, training_columns=origin.get("layout") or schema.names)
 
 
-def predict_file(model: Learner, path: PathLike, options: ReadOptions) -> Iterator[pl.DataFrame]:
-    """`prediction`, then `p_<class>` where there are probabilities."""
-    for batch in read_batches(path, options_for(model, options)):
-        if batch.X.shape[0] == 0:
-            raise NearkinError(f"{path}: it has no rows to predict; add some")
-        try:
-            yield _predictions(model, batch.rows)
-        except NearkinError as error:
-            place = f", after its first {counted(batch.start, 'row')}" if batch.start else ""
-            raise NearkinError(f"{path}{place}: {error}") from None
-
-
-def _predictions(model: Learner, X: Data) -> pl.DataFrame:
-    table = model.encode_rows(X)  # once, so that each notice is given once
-    classes = getattr(model, "classes_", None)
-    predictions, probabilities = predict_with_proba(model, table)
-    predictions = np.asarray(predictions)
-    columns = predictions.reshape(len(predictions), -1).T
-    names = ["prediction"] if len(columns) == 1 else [f"prediction_{i + 1}" for i in range(len(columns))]
-    if classes is None:
-        return pl.DataFrame(dict(zip(names, columns)))
-    frame = {
-        name: pl.Series([*map(as_text, column.tolist())], dtype=pl.String)
-        for name, column in zip(names, columns)
-    }
-    if len(columns) == 1 and probabilities is not None:
-        frame |= {f"p_{as_text(label)}": column for label, column in zip(classes, probabilities.T)}
-    return pl.DataFrame(frame)
+def read_new(model: Learner, path: PathLike, options: ReadOptions, target: str | None) -> Dataset:
+    """A whole file of new rows, with the `target`, or else with the model's own if the file has that."""
+    options, name = options_for(model, options), target or (model.origin_ or {}).get("target")
+    kind = Kind.CATEGORY if is_classifier(model) else Kind.NUMBER
+    # A format that names no columns has its target in a place of its own.
+    if name is None or options.expected is None:
+        return read_dataset(path, target or (None if name else False), options)
+    options = replace(options, expected={**options.expected, name: kind}, may_lack_target=target is None)
+    return read_dataset(path, name, options)
 
 
 def explain_row(model: Learner, path: PathLike, options: ReadOptions, row: int) -> Explanation:

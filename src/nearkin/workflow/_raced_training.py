@@ -10,9 +10,12 @@ from nearkin.selection import Predictor
 from nearkin.workflow._budget import Budget
 from nearkin.workflow._compare import running, standings
 from nearkin.workflow._experiment import Experiment
-from nearkin.workflow._final_model import affordable_rows, fit_winner
+from nearkin.workflow._extrapolation import expected_score
+from nearkin.workflow._final_model import affordable_rows
+from nearkin.workflow._finishing import Winner
 from nearkin.workflow._race import Race
 from nearkin.workflow._stages import Plan
+from nearkin.workflow._strict_picks import may_flatter, with_strict_picks
 from nearkin.workflow._trials import Trials
 
 
@@ -24,11 +27,19 @@ def train_best(trials: Trials, estimators: dict[str, Predictor], budget: Budget,
         race = Race(connected, estimators, plan, budget)
         with printed_on_interrupt(lambda: standings(race)):
             race.run(announces=True)
-            verdict = race.verdict(race.judge(), blends=not is_plain)
+            judge = race.judge()
+            verdict = race.verdict(judge, blends=not is_plain)
             if is_plain:
                 estimator = experiment.for_metric(estimators[verdict.winner])
                 return experiment.fit(estimator, verdict.choices[verdict.winner].params)
-            return fit_winner(race, verdict, _noted(affordable_rows(race, verdict.members), experiment))
+            rows = _noted(affordable_rows(race, verdict.members), experiment)
+            winner = Winner.fit(race, judge, verdict, rows)
+            verdict = (
+                with_strict_picks(race, judge, verdict) if may_flatter(race, judge, verdict) else verdict
+            )
+    score = verdict.picked.estimate.value if rows is not None else expected_score(race, judge, verdict)
+    winner.decided(judge, verdict, score)
+    return winner.model
 
 
 def train_within_budget(trials: Trials, estimators: dict[str, Predictor], budget: Budget) -> Predictor:

@@ -158,7 +158,7 @@ def _tuned(
     share = _TUNING_RATINGS / len(values)
     splitting = Splitting(5, min(share, 0.1) if share < 0.5 else None, seed + 1)
     tuner = Tuner(Samples(model, pairs, values), splitting, METRICS["rmse"], len(values), model.n_jobs)
-    return clone(model).set_params(**tuner.tune(model, np.arange(len(values)), [*fixed]).params)
+    return clone(model).set_params(**tuner.tune(model, np.arange(len(values)), [*fixed]))
 
 
 def evaluate_recommender(

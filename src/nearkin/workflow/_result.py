@@ -29,7 +29,7 @@ class Result:
     ) -> None:
         """Write the result as one self-contained HTML page.
 
-        The results of `describe`, `evaluate`, `compare` and `lab` have a page.
+        The results of `describe`, `evaluate`, `compare`, `lab`, `importance` and `check` have a page.
 
         Parameters
         ----------

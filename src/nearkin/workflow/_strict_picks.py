@@ -14,8 +14,9 @@ import numpy as np
 
 from nearkin._runtime import OutOfTime, time_limit
 from nearkin.selection import Split, tested_rows
-from nearkin.workflow._contenders import BASELINE, LOG_TARGET, Contender, Outputs, split_params
-from nearkin.workflow._judge import Judge, Scored, Verdict
+from nearkin.workflow._contenders import BASELINE, Contender, Outputs
+from nearkin.workflow._final_model import answers_in_pass
+from nearkin.workflow._judge import Judge, Verdict
 from nearkin.workflow._race import Race
 
 _PARTS = 5
@@ -58,7 +59,7 @@ def with_strict_picks(race: Race, judge: Judge, verdict: Verdict) -> Verdict:
     for part in range(count):
         is_own = part_of_row == part
         inner = _verdict_without(judge, refitted, splits, judge.rows[is_own])
-        own = _answers(race, judge, inner)
+        own = answers_in_pass(race, judge, inner)
         predicted[is_own], values[is_own] = own.predicted[is_own], own.values[is_own]
         picks.append(inner.winner)
     return replace(
@@ -79,19 +80,3 @@ def _verdict_without(
 
     contenders = [replace(each, outputs=[*map(cut, each.outputs)], splits=inner) for each in refitted]
     return Judge(judge.experiment, inner).verdict(contenders, [each.name for each in contenders])
-
-
-def _answers(race: Race, judge: Judge, inner: Verdict) -> Scored:
-    """What the picked model predicted in the comparison's own pass."""
-    members = []
-    for name, weight in inner.members.items():
-        contender, choice = race.contenders[name], inner.choices[name]
-        setting = split_params(choice.params)[0] | ({LOG_TARGET: True} if LOG_TARGET in choice.params else {})
-        predicted, scores = contender.outputs[[*map(repr, contender.settings)].index(repr(setting))]
-        if scores is None:
-            predicted = values = judge.restored(predicted, choice.params)
-        else:
-            predicted, values = judge.calibrated(predicted, scores, choice.calibration)
-        members.append(weight * values)
-    values = np.sum(members, axis=0)
-    return judge.score(predicted if len(members) == 1 else judge.decide(values), values)

@@ -1,6 +1,6 @@
 """Fit one model on all rows."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from contextlib import nullcontext
 from typing import Any
 
@@ -12,8 +12,10 @@ from nearkin.data import REGRESSION, Data, KindOptions, Vector
 from nearkin.selection import Cluster, Costs, Predictor, as_frame, row_count
 from nearkin.workflow._budget import Budget
 from nearkin.workflow._contenders import named_estimators
+from nearkin.workflow._decisions import Decision
 from nearkin.workflow._experiment import Experiment
 from nearkin.workflow._problem import NameOrEstimator, Problem, as_estimator, label_of, task_of
+from nearkin.workflow._testing import decided_on_inner_folds, note_result
 
 BEST = "best"
 
@@ -37,6 +39,11 @@ def train(
     n_jobs: int | None = None,
     cluster: Cluster = None,
     budget: float | None = None,
+    recall: float | None = None,
+    precision: float | None = None,
+    share: float | None = None,
+    positive: Hashable = None,
+    interval: float | None = None,
 ) -> Any:
     """Fit a learner on all rows that have a target, after tuning it if asked.
 
@@ -83,6 +90,13 @@ def train(
     budget : float, optional
         The seconds that choosing, tuning and fitting may take, without compiling. If there is no time to fit
         all rows, the model is fitted on a sample, with a notice.
+    recall, precision, share : float, optional
+        A goal that sets the threshold of the positive class, as in `Cutoff`. Give at most one. The default
+        metric is then "average_precision".
+    positive : class, optional
+        The class that is to be found. The default is the rarest.
+    interval : float, optional
+        For regression, the share of new rows that an interval is to cover, as in `WithIntervals`.
 
     Returns
     -------
@@ -99,6 +113,12 @@ def train(
     limit, is_best = Budget(budget), isinstance(learner, str) and learner.lower() == BEST
     if budget is not None and unlabeled is not None:
         raise NearkinError("a budget cannot limit learning from unlabelled rows; give only one of them")
+    decision = Decision.of(recall, precision, share, positive, interval)
+    if decision.wraps and unlabeled is not None:
+        raise NearkinError(
+            "a cut-off or an interval is set on held-out rows, which a model with unlabelled rows does not "
+            "have; give only one of them"
+        )
     # With unlabelled rows none is left out, and the last fit gives the notices.
     with nullcontext() if unlabeled is None else quietly():
         problem = Problem.of(X, y, task_of(learner, task), sample_weight, groups, time)
@@ -112,7 +132,7 @@ def train(
                 problem,
                 {label_of(learner): as_estimator(learner, problem.task, kinds, seed)},
             )
-        experiment = Experiment(encoded, [*estimators.values()], metric, costs, seed)
+        experiment = Experiment(encoded, [*estimators.values()], metric, costs, seed, decision=decision)
         limit.excuse(experiment.compile_seconds)
         if is_best or limit.is_limited:
             # Plain training need not load all this.
@@ -121,15 +141,23 @@ def train(
 
             is_plain = not is_best or unlabeled is not None
             trials = Trials(experiment, kinds, n_jobs, cluster, tune or is_best, keep, not is_plain)
-            if is_best:
-                model = train_best(trials, estimators, limit, is_plain)
+            if is_best or decision.wraps:
+                model = train_best(trials, estimators, limit, unlabeled is not None)
             else:
                 model = train_within_budget(trials, estimators, limit)
         else:
             [estimator] = map(experiment.for_metric, estimators.values())
-            params = experiment.tune(estimator, experiment.all_rows, keep, n_jobs).params if tune else {}
+            params = experiment.tune(estimator, experiment.all_rows, keep, n_jobs) if tune else {}
             model = experiment.fit(estimator, params)
-    return model if unlabeled is None else _with_unlabelled(model, problem, X, sample_weight, unlabeled)
+            if decision.wraps:
+                model, tested = decided_on_inner_folds(
+                    experiment, estimator, params, model, experiment.all_rows, n_jobs, cluster
+                )
+                note_result(model, experiment, *tested.scores(model))
+    model = model if unlabeled is None else _with_unlabelled(model, problem, X, sample_weight, unlabeled)
+    if getattr(model, "record_", None) is None:
+        note_result(model, experiment)
+    return model
 
 
 def _with_unlabelled(

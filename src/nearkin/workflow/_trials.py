@@ -3,8 +3,9 @@
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import islice
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -26,10 +27,14 @@ from nearkin.selection import (
 from nearkin.workflow._contenders import LOG_TARGET, Contender, Outputs
 from nearkin.workflow._experiment import Experiment
 
+# Of a learner's folds, for the importance of the columns.
+KEPT_MODELS = 5
+
 
 class _Trial(NamedTuple):
     outputs: Outputs
     size: tuple[int, str] | None
+    model: Any
 
 
 @dataclass(frozen=True, eq=False)
@@ -114,7 +119,8 @@ class Trials:
             return []
         start, sets = time.perf_counter(), [*map(self._sets, contenders)]
         candidates = [each for own in sets for each, _ in own]
-        found, seconds = score_candidates(candidates, splits, _trials, self.n_jobs, self.cluster, "Testing")
+        score = partial(_trials, {int(test[0]) for _, test in splits[:KEPT_MODELS]})
+        found, seconds = score_candidates(candidates, splits, score, self.n_jobs, self.cluster, "Testing")
         wall_share = (time.perf_counter() - start) / (seconds.sum() or 1)
         results, done = zip(found, seconds.sum(axis=1).tolist()), list[Contender | str]()
         for contender, own in zip(contenders, sets):
@@ -141,8 +147,13 @@ def _with_trials(
         return next(each for each in trials[0] if isinstance(each, str))
     earlier = {place: [contender.outputs[place]] if continues else [] for place in good}
     sizes = [each.size for own in good.values() for each in own if each.size and len(good) == 1]
+    models = dict(contender.models) if continues else {}
+    for (_, test), trial in zip(splits, next(iter(good.values())) if len(trials) == 1 else ()):
+        if trial.model is not None and len(models) < KEPT_MODELS:
+            models[int(test[0])] = trial.model
     return replace(
         contender,
+        models=models,
         settings=[contender.settings[place] for place in good],
         outputs=[Outputs.joined([*earlier[p], *(each.outputs for each in own)]) for p, own in good.items()],
         splits=[*contender.splits, *splits] if continues else splits,
@@ -155,12 +166,14 @@ def failure_reason(error: Exception) -> str:
     return reason if isinstance(error, NearkinError) else f"{type(error).__name__}: {reason}"
 
 
-def _trials(fold: Fold) -> list[_Trial | str]:
+def _trials(kept: set[int], fold: Fold) -> list[_Trial | str]:
+    """The fold keeps its model if it has only one, and its first test row is among the `kept`."""
     candidates, samples, results = fold.candidates, fold.samples, list[_Trial | str]()
     estimator = candidates.estimator
     # Asking twice would double a sweep's work, and these learners predict otherwise only in a tie.
     is_likeliest = candidates.takes_tables and not isinstance(estimator, MetaLearner)
     is_likeliest = is_likeliest and not samples.table(estimator).is_small
+    is_kept = len(candidates) == 1 and int(fold.parts[0][0]) in kept and candidates.takes_tables
     for index in range(len(candidates)):
         try:
             if samples.classes is None:
@@ -172,7 +185,7 @@ def _trials(fold: Fold) -> list[_Trial | str]:
             if not all(np.isfinite(each).all() for each in outputs if each is not None):
                 raise NearkinError("some of its predictions are not finite numbers")
             model = None if candidates.uses_sweep or fold.sees_one_class else fold.model(index)
-            results.append(_Trial(outputs, size_of(model)))
+            results.append(_Trial(outputs, size_of(model), model if is_kept else None))
         except Exception as error:
             results.append(failure_reason(error))
     return results

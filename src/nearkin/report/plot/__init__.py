@@ -11,6 +11,8 @@ from nearkin._runtime import lazy_exports
 if TYPE_CHECKING:
     from nearkin.report.plot._columns import histogram
     from nearkin.report.plot._curves import coefficient_path, learning_curve, validation_curve
+    from nearkin.report.plot._effects import effect, importance
+    from nearkin.report.plot._gains import calibration, gains, precision_recall
     from nearkin.report.plot._measures import alignment, kernel
     from nearkin.report.plot._regions import decision_regions, fitted_curve
     from nearkin.report.plot._scores import confusion_matrix, cost_curve, ranking, residuals, roc

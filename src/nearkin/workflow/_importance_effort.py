@@ -1,0 +1,90 @@
+"""How much importance `evaluate` and `compare` can afford. It follows from the data, not from the clock."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+
+import numpy as np
+
+from nearkin._runtime import quietly
+from nearkin.data import STRUCTURED_KINDS, Data
+from nearkin.selection import (
+    Estimator,
+    MetaLearner,
+    Split,
+    inner_estimator,
+    is_pairwise,
+    takes_tables,
+    tested_rows,
+)
+from nearkin.workflow._contenders import entry_of
+from nearkin.workflow._experiment import Experiment
+from nearkin.workflow._mixing import Mixer
+from nearkin.workflow._shuffling import Shuffling, Target
+
+_SHARE_OF_WORK, _MOST_PREDICTIONS = 0.12, 200_000
+_MOST_COLUMNS, _MOST_FOLDS, _TEXT_COST = 300, 20, 4
+# On a small table so many predictions take less time than a command's start, even if each meets every cell.
+_FREE_PREDICTIONS, _FREE_COMPARISONS = 6000, 1e8
+
+
+def affordable_predictions(estimator: Estimator, fitted_rows: float, predicted_rows: float) -> float:
+    """A share of the work of fitting and predicting so many rows, counted in predictions."""
+    while isinstance(estimator, MetaLearner):
+        estimator = inner_estimator(estimator)
+    return _SHARE_OF_WORK * (entry_of(estimator).predictions_per_fit * fitted_rows + predicted_rows)
+
+
+def plan_importance(
+    experiment: Experiment,
+    estimator: Estimator,
+    splits: Sequence[Split],
+    predictions: float,
+    least: float = 0,
+) -> Shuffling | None:
+    """For the test rows of these splits. Unless the rows are costly to compare, `least` is allowed too."""
+    samples = experiment.samples
+
+    def mixer() -> Mixer:
+        table = samples.table(estimator)
+        return Mixer(table, table if takes_tables(estimator) else samples.X)
+
+    tested = tested_rows(list(splits[:: -(-len(splits) // max(_MOST_FOLDS, len(splits) // 10))]))
+    target = Target(samples.classes, samples.truth, samples.weights, experiment.metric)
+    return None if is_pairwise(estimator) else _plan(experiment, mixer, target, tested, predictions, least)
+
+
+def plan_on_rows(
+    experiment: Experiment, model: Estimator, X: Data, target: Target, predictions: float
+) -> Shuffling | None:
+    """The same for separate test rows."""
+    return _plan(
+        experiment, partial(Mixer.of, model, X), target, np.arange(len(target.truth)), predictions, 0
+    )
+
+
+def _plan(
+    experiment: Experiment,
+    make_mixer: Callable[[], Mixer],
+    target: Target,
+    tested: np.ndarray,
+    predictions: float,
+    least: float,
+) -> Shuffling | None:
+    try:
+        with quietly():
+            mixer = make_mixer()
+    except (ValueError, TypeError):  # rows that only the user's estimator can read
+        return None
+    table, count = mixer.table, experiment.samples.count
+    if len(table.positions) > _MOST_COLUMNS or len(positions := mixer.columns(_MOST_COLUMNS)) < 2:
+        return None
+    if all(each not in table.items for each in positions):
+        least = max(least, min(_FREE_PREDICTIONS, _FREE_COMPARISONS / (count * len(positions))))
+    elif STRUCTURED_KINDS.intersection(table.schema.kinds.values()):
+        least = 0
+    else:  # a text takes far longer to read than a number
+        least, predictions = max(least, _FREE_PREDICTIONS) / _TEXT_COST, predictions / _TEXT_COST
+    predictions = min(max(predictions, least), _MOST_PREDICTIONS)
+    return Shuffling.plan(
+        mixer, positions, target.for_importance(), tested, predictions, experiment.splitting.seed
+    )
