@@ -126,6 +126,8 @@ CASES = {
     "recommender-items": Case(nk.NeighborRecommender(2, by="item", similarity="cosine"), PAIRS, VALUES),
     "search": Case(nk.GridSearchCV(nk.Ridge(), {"alpha": [0.1, 1]}, cv=KFold(2)), NUMBERS, VALUES),
     "costs": Case(nk.CostSensitive(nk.SVC(), {("low", "high"): 5}, cv=2), NUMBERS),
+    "cutoff": Case(nk.Cutoff(nk.SVC(), recall=0.8, positive="low", cv=2), NUMBERS),
+    "intervals": Case(nk.WithIntervals(nk.Ridge(), 0.8, cv=2), TABLE, VALUES),
     "selector": Case(nk.FeatureSelector(nk.KNeighborsClassifier(3, scale="range"), "gain", cv=2), TABLE),
     "transductive": Case(
         nk.Transductive(nk.KNeighborsClassifier(3), n_neighbors=3),

@@ -43,6 +43,10 @@ def build(cls):
     if first is None or first.default is not first.empty:
         return cls()
     inner = nk.LogisticRegression(scale="zscore")
+    if cls is nk.Cutoff:
+        return cls(inner, recall=0.9)
+    if cls is nk.WithIntervals:
+        return cls(nk.Ridge(scale="zscore"), 0.5, cv=3)
     if first.name == "source":
         return cls(inner.fit(FRAME, LABELS))
     return cls(inner, {"C": [0.1, 1]}, cv=2) if cls is nk.GridSearchCV else cls(inner)
@@ -69,9 +73,14 @@ def excused(estimator):
         reason = "copies of a row are drawn and held out one by one"
     elif isinstance(estimator, nk.KNeighborsClassifier | nk.KNeighborsRegressor | nk.SVC | nk.SVR):
         reason = "a weight multiplies a vote or a bound, and does not copy the row"
+    elif isinstance(estimator, nk.Cutoff | nk.WithIntervals):
+        reason = "copies of a row are held out one by one"
     else:
         return {}
-    return {f"check_sample_weight_equivalence_on_{kind}_data": reason for kind in ("dense", "sparse")}
+    checks = {f"check_sample_weight_equivalence_on_{kind}_data": reason for kind in ("dense", "sparse")}
+    if isinstance(estimator, nk.Cutoff):
+        checks["check_classifiers_train"] = "the class that meets a goal need not be the likeliest"
+    return checks
 
 
 # A transfer takes only its source's columns, not any table.

@@ -42,6 +42,13 @@ def two_classes(X, y):
 
 PLOTS = {
     "alignment": lambda X, y, **ax: plot.alignment([0, 1, 2], [0, 0, 1, 2], **ax),
+    "calibration": lambda X, y, **ax: plot.calibration(nk.evaluate("knn", X, y), positive=y[1], **ax),
+    "effect": lambda X, y, **ax: plot.effect(fitted("tree", X, y), X, 1, **ax),
+    "gains": lambda X, y, **ax: plot.gains(nk.evaluate("svm", X, y, recall=0.9, positive=y[1]), **ax),
+    "importance": lambda X, y, **ax: plot.importance(nk.evaluate("logistic", X, y), **ax),
+    "precision_recall": lambda X, y, **ax: plot.precision_recall(
+        nk.evaluate("knn", X, y), positive=y[1], **ax
+    ),
     "coefficient_path": lambda X, y, **ax: plot.coefficient_path("logistic", X, y, **ax),
     "confusion_matrix": lambda X, y, **ax: plot.confusion_matrix(nk.evaluate("knn", X, y), **ax),
     "cost_curve": lambda X, y, **ax: plot.cost_curve(*two_classes(X, y), **ax),

@@ -46,6 +46,9 @@ from nearkin.data._sparse import MAX_NARROW_WIDTH, split_columns, used_columns
 from nearkin.data._table import Table
 from nearkin.data._types import Data
 
+# In a long column of few categories, looking up one cell of each is quicker than comparing all texts.
+_MANY_CELLS, _CELLS_PER_LOOKUP = 5000, 100
+
 # Is told a column's name, and how many rows have each category that training did not see.
 _Reporter = Callable[[str, dict[str, int]], None]
 
@@ -294,17 +297,32 @@ def _side_by_side(columns: list[np.ndarray], rows: int) -> np.ndarray:
 
 def _codes(column: pl.Series, known: tuple[str, ...]) -> tuple[np.ndarray, dict[str, int]]:
     """Each cell's place among the known categories and then the unseen ones, and the counts of those."""
-    text = category_text(column)
-    present = _distinct(text)
+    present, order = _distinct_codes(column)
     places = dict(zip(present, match_names(present, known)))
     unseen = [value for value, place in places.items() if place is None]
     places |= {value: len(known) + index for index, value in enumerate(unseen)}
-    order = text.cast(pl.Enum(present)).to_physical().cast(pl.Float64).to_numpy()
-    order = np.fmin(order, len(present)).astype(np.int64)  # missing values come last
     counts = dict(zip(present, np.bincount(order).tolist()))
     return np.array([*places.values(), np.nan], dtype=float)[order], {
         value: counts[value] for value in unseen
     }
+
+
+def _distinct_codes(column: pl.Series) -> tuple[list[str], np.ndarray]:
+    """The sorted names of its categories, and each cell's place among them. Missing values come last."""
+    if column.dtype == pl.Categorical and len(column) >= _MANY_CELLS:
+        own = np.nan_to_num(column.to_physical().to_numpy() + 1.0).astype(np.int64)
+        a_row = np.full(own.max() + 1, -1)
+        a_row[own] = np.arange(len(own))
+        used = np.flatnonzero(a_row[1:] >= 0) + 1
+        if len(used) <= len(column) // _CELLS_PER_LOOKUP:
+            code_of = {column[row]: code for row, code in zip(a_row[used].tolist(), used.tolist())}
+            places = np.full(len(a_row), len(used))
+            places[[code_of[name] for name in sorted(code_of)]] = np.arange(len(used))
+            return sorted(code_of), places[own]
+    text = category_text(column)
+    present = _distinct(text)
+    order = text.cast(pl.Enum(present)).to_physical().cast(pl.Float64).to_numpy()
+    return present, np.fmin(order, len(present)).astype(np.int64)
 
 
 def _numbers(column: pl.Series, kind: Kind, date_format: str | None, first_year: int | None) -> np.ndarray:

@@ -33,9 +33,9 @@ class ColumnGuess:
 
     def of_text(self, cells: pl.Series) -> pl.Series:
         """The column as if it had been parsed with this guess, or as it is if a cell does not allow that."""
-        known = cells.set(cells.eq_missing(self.gap), None) if self.gap and self.gap in cells else cells
-        values = known.cast(self.dtype, strict=False)
-        return cells if values.null_count() > known.null_count() else self.finish(values)
+        values = cells.cast(self.dtype, strict=False)
+        lost = values.null_count() - cells.null_count()
+        return self.finish(values) if not lost or (self.gap and lost == (cells == self.gap).sum()) else cells
 
     def finish(self, cells: pl.Series) -> pl.Series:
         if self.kind is None or cells.dtype != pl.String:

@@ -14,7 +14,7 @@ from nearkin.readers._source import batch_rows, check_cells
 _QUOTE, _NEWLINE, _RETURN = b'"\n\r'
 # Bytes are searched in chunks that stay in the processor's cache.
 _CHUNK_BYTES = 1 << 18
-_PIECE_BYTES, _MOST_BATCH_BYTES = 1 << 20, 1 << 26
+_PIECE_BYTES, _MOST_BATCH_BYTES = 1 << 16, 1 << 26
 _COMMA_NUMBER = r"^[^A-Za-z,]*,\d[^A-Za-z]*([eE]|$)"
 
 # Some rows' columns and lines, and the line after them unless the file ends there.
@@ -46,22 +46,21 @@ def split_stream(
             return
         columns, own = found
         lines = range(line, line + len(own)) if isinstance(own, range) else [line - 1 + each for each in own]
-        line += data.count(b"\n")
+        line += len(own) if isinstance(own, range) else data.count(b"\n")
         yield (columns, lines), None if is_last else line
 
 
 def _whole_rows(stream: BinaryIO, rows: int) -> Iterator[tuple[bytes, bool]]:
     """Runs of lines that end outside quotes, and whether each is the last. It stops where it finds no end."""
-    rest = b""
+    rest, wanted = b"", _PIECE_BYTES
     while True:
-        pieces, count, size = [rest], rest.count(b"\n"), len(rest)
-        while count <= rows and size < _MOST_BATCH_BYTES and (piece := stream.read(_PIECE_BYTES)):
-            pieces.append(piece)
-            count, size = count + piece.count(b"\n"), size + len(piece)
-        data = b"".join(pieces)
-        codes = np.frombuffer(data, np.uint8, len(data.rstrip(b"\r\n")))
-        ends = _places(codes, _NEWLINE)
-        if count <= rows and size < _MOST_BATCH_BYTES and len(ends) < rows:
+        data, ends, is_spent = rest, np.arange(0), False
+        while not is_spent and len(ends) < rows and len(data) < _MOST_BATCH_BYTES:
+            piece = stream.read(max(wanted - len(data), len(data) // 2, _PIECE_BYTES))
+            data, is_spent = data + piece, not piece
+            codes = np.frombuffer(data, np.uint8, _end_of_text(data))
+            ends = _places(codes, _NEWLINE)
+        if is_spent and len(ends) < rows:
             yield data, True
             return
         ends = ends[:rows]
@@ -72,7 +71,7 @@ def _whole_rows(stream: BinaryIO, rows: int) -> Iterator[tuple[bytes, bool]]:
         if not is_end.any():
             return
         cut = ends[is_end][-1] + 1
-        data, rest = data[:cut], data[cut:]
+        data, rest, wanted = data[:cut], data[cut:], cut + cut // 16
         yield data, False
 
 
@@ -83,11 +82,10 @@ def split_cells(
 
     Columns have the types of their `guesses` if all cells allow that, and are text otherwise.
     """
-    start, stop = 0, len(data)
+    start = 0
     for _ in range(line - 1):
         start = data.find(b"\n", start) + 1
-    while stop > start and data[stop - 1] in b"\r\n":
-        stop -= 1
+    stop = max(_end_of_text(data), start)
     codes = np.frombuffer(data, np.uint8, stop)
     has_quotes = data.find(b'"', start) >= 0
     if b"\r" in data and (codes[_places(codes, _RETURN) + 1] != _NEWLINE).any():
@@ -118,6 +116,13 @@ def split_cells(
         if between != len(cells) * (width - 1):
             return None
     return None if _has_empty_row(data, codes, separator, cells, lines) else (cells.get_columns(), lines)
+
+
+def _end_of_text(data: bytes) -> int:
+    """Where the line ends that close it begin. Only a long run of those takes a copy."""
+    tail = data[-64:]
+    kept = len(tail.rstrip(b"\r\n"))
+    return len(data) - len(tail) + kept if kept else len(data.rstrip(b"\r\n"))
 
 
 def _has_empty_row(

@@ -1,5 +1,6 @@
 """CSV that a spreadsheet opens without running any of it."""
 
+import io
 from collections.abc import Iterable
 from typing import BinaryIO
 
@@ -20,23 +21,33 @@ def write_csv(frames: Iterable[pl.DataFrame], stream: BinaryIO) -> None:
         nonlocal escaped, example
         if column.dtype != pl.String:
             return column
-        if (is_formula := column.str.contains(_STARTS_A_FORMULA)).any():
-            is_formula &= ~column.str.contains(_NUMBER_OR_SIGN)
-        if is_formula.any():
+        if (is_formula := _formulas(column)) is not None:
             escaped, example = escaped + int(is_formula.sum()), column.filter(is_formula)[0]
             column = ("'" + column).zip_with(is_formula, column).alias(column.name)
         return column.map_elements(one_line, pl.String) if is_terminal else column
 
     for index, frame in enumerate(frames):
         if index == 0:
-            names = harmless(pl.Series(frame.columns))
-            stream.write(
-                pl.DataFrame([names.to_list()], orient="row").write_csv(include_header=False).encode()
-            )
-        columns = [harmless(as_plain_column(column)) for column in frame]
-        stream.write(pl.DataFrame(columns).write_csv(include_header=False).encode())
+            _write_rows(pl.DataFrame([harmless(pl.Series(frame.columns)).to_list()], orient="row"), stream)
+        _write_rows(pl.DataFrame([harmless(as_plain_column(column)) for column in frame]), stream)
     if escaped:
         notify(
             f"put an apostrophe before {counted(escaped, 'value')} such as {quoted(example)}, "
             "so that a spreadsheet does not run them as formulas"
         )
+
+
+def _formulas(column: pl.Series) -> pl.Series | None:
+    """None if it has none, which the range of most columns shows at once."""
+    first, last = str(column.min()), str(column.max())
+    if (first >= "0" and last < "=") or (first >= "A" and last < "\x80"):
+        return None
+    if (is_formula := column.str.contains(_STARTS_A_FORMULA)).any():
+        is_formula &= ~column.str.contains(_NUMBER_OR_SIGN)
+    return is_formula if is_formula.any() else None
+
+
+def _write_rows(frame: pl.DataFrame, stream: BinaryIO) -> None:
+    """Through a buffer, so that a closed pipe or a full disk raises Python's own error."""
+    frame.write_csv(buffer := io.BytesIO(), include_header=False)
+    stream.write(buffer.getbuffer())

@@ -76,9 +76,9 @@ def _importance(result: workflow.Importance) -> str:
 
 
 def _check(result: workflow.Check) -> str:
-    heading = counted(result.n_rows, "row") + f", {result.n_labelled:,} with a target" * bool(
-        result.n_labelled
-    )
+    heading = counted(result.n_rows, "row")
+    if 0 < result.n_labelled < result.n_rows:
+        heading += f", {result.n_labelled:,} with a target"
     scores = aligned(decision_words.check_rows(result), "<>") if result.scores else ""
     drift = _truncated_table(decision_words.drift_rows(result), "<><") if result.drift else ""
     lines = [decision_words.check_score_line(result), decision_words.check_drift_line(result)]

@@ -203,9 +203,9 @@ def _rare_class_lines(result: workflow.Comparison) -> list[str]:
     share = f"{rare.share:.1%}" if rare.share > 0.001 else f"{rare.share:.3%}"
     lines = [f"Only {share} of the rows are {quoted(rare.label)}. The model {own}. The baseline {baseline}."]
     if result.metric == "accuracy":
-        ranking, alike = option("metric", "average_precision"), option("metric", "balanced_accuracy")
+        goal, alike = option("recall", 0.8), option("metric", "balanced_accuracy")
         lines.append(
-            f"Accuracy hardly counts so rare a class. To find its rows, use {ranking}; "
-            f"to count all classes alike, use {alike}."
+            f"Accuracy hardly counts so rare a class. To find its rows, give a goal such as {goal}, or use "
+            f"{option('metric', 'average_precision')}; to count all classes alike, use {alike}."
         )
     return lines

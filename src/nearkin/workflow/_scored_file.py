@@ -17,6 +17,7 @@ from nearkin._runtime import (
     quietly,
     quoted,
     read_ahead,
+    single_threaded_blas,
 )
 from nearkin.data import Kind, Learner, Table, as_text, is_identifier_name, match_names
 from nearkin.readers import Dataset, ReadOptions, read_batches
@@ -28,6 +29,8 @@ from nearkin.workflow._predict import options_for
 from nearkin.workflow._reasons import Reasons
 
 ALL = "all"
+# Three batches are in memory at once: one is read while one is predicted and one is written.
+_BATCH_ROWS = 25_000
 
 
 class _Rows(NamedTuple):
@@ -61,15 +64,14 @@ def predict_file(
         check_fitted(model)
     batches = read_ahead(_batches(model, path, options, keep))
     scorer = _Scorer(model, known_positive(model, positive), reasons, bool(top))
-    if top:
-        yield scorer.top_rows(batches, top)
-    else:
-        yield from read_ahead(map(scorer.frame, batches))
+    # BLAS's idle threads would spin on the cores that the reading needs.
+    with single_threaded_blas():
+        yield from [scorer.top_rows(batches, top)] if top else read_ahead(map(scorer.frame, batches))
 
 
 def _batches(model: Learner, path: PathLike, options: ReadOptions, keep: Sequence[str]) -> Iterator[_Rows]:
     kept = None
-    for batch in read_batches(path, options):
+    for batch in read_batches(path, options, _BATCH_ROWS):
         if (count := batch.X.shape[0]) == 0:
             raise NearkinError(f"{path}: it has no rows to predict; add some")
         try:

@@ -134,8 +134,8 @@ class Shuffling:
         for index in sorted(range(len(falls)), key=lambda each: -np.nan_to_num(falls[each][0])):
             scores = plain.scores[:, shown], shuffled[index].scores[:, shown]
             for position in self.sets[index]:
-                others = tuple(schema.name(each) for each in self.sets[index] if each != position)
-                entry = ColumnImportance(schema.name(position), others, *falls[index])
+                rest = tuple(schema.name(each) for each in self.sets[index] if each != position)
+                entry = ColumnImportance(schema.name(position), rest, *falls[index])
                 if len(entries) < _MOST_DIRECTIONS and entry.is_clear:
                     cells = numbers(position, self.rows[places]), numbers(position, self.donors[places])
                     effect, direction = effect_of(schema, position, cells, scores, held_out.weights, labels)

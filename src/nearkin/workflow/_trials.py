@@ -173,7 +173,7 @@ def _trials(kept: set[int], fold: Fold) -> list[_Trial | str]:
     # Asking twice would double a sweep's work, and these learners predict otherwise only in a tie.
     is_likeliest = candidates.takes_tables and not isinstance(estimator, MetaLearner)
     is_likeliest = is_likeliest and not samples.table(estimator).is_small
-    is_kept = len(candidates) == 1 and int(fold.parts[0][0]) in kept and candidates.takes_tables
+    is_kept = len(candidates) == 1 and int(fold.parts[0][0]) in kept
     for index in range(len(candidates)):
         try:
             if samples.classes is None:

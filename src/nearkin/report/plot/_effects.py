@@ -141,7 +141,7 @@ def importance(result: Importance | Evaluation | Comparison, *, ax: Axes | None 
     )
     shades = [BLUE if each.is_clear else style.tint(GREY, 0.4) for each in entries]
     ax.barh(places, values, 0.66, xerr=errors, color=shades, error_kw={"lw": 1, "ecolor": INK})
-    style.label_ticks(ax.yaxis, places, [each.names[0] for each in entries], fontsize=9)
+    style.label_ticks(ax.yaxis, places, [each.name for each in entries], fontsize=9)
     ax.set_ylim(len(entries) - 0.4, -0.6)
     ax.axvline(0, color=INK, lw=0.8)
     style.plain_numbers(ax.xaxis)
