@@ -114,16 +114,14 @@ def importance_time():
                 return nk.evaluate(learner, split.X, split.y, task=split.task)
 
             def without(run=run):
-                with mock.patch.object(_evaluate, "plan_importance", lambda *_: None):
+                with mock.patch.object(_evaluate, "plan_importance", return_value=None):
                     return run()
 
             times, found = race({"with": run, "without": without}, repeats=3, patience=4)
             extra, ranking = times["with"] - times["without"], found["with"].importance
             shares[learner] = extra / (times["with"] + start_up)
             rows = f"{ranking.n_rows:,} rows" if ranking else "left out"
-            print(
-                f"  evaluate {learner} on {name}: {extra / times['with']:.0%} of {times['with']:.2f} s ({rows})"
-            )
+            print(f"  evaluate {learner} on {name}: {extra:.2f} of {times['with']:.2f} s ({rows})")
         target("the largest share of the command", max(shares.values()), most=0.2)
         spent = []
 

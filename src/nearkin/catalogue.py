@@ -55,12 +55,12 @@ _PRUNED = _RAW | {"min_samples_leaf": 4, "pruning": "validation"}
 _SVM = _SCALED | {"landmarks": "auto"}
 
 _baseline = partial(Entry, "baseline", needs_flat_columns=False, turn=0)
-_linear = partial(Entry, "linear", turn=1, readable_size=300, predictions_per_fit=4)
-_tree = partial(Entry, "trees", turn=2, readable_size=100, predictions_per_fit=8)
+_linear = partial(Entry, "linear", turn=1, readable_size=300, predictions_per_fit=2)
+_tree = partial(Entry, "trees", turn=2, readable_size=100, predictions_per_fit=4)
 _boosting = partial(
     Entry, "boosting", params=_RAW, turn=4, growth=1.0, needs_many_rows=True, predictions_per_fit=30
 )
-_forest = partial(Entry, "forests", params=_RAW, turn=5, predictions_per_fit=6)
+_forest = partial(Entry, "forests", params=_RAW, turn=5, predictions_per_fit=2.5)
 _kernel = partial(
     Entry, "svm", params=_RAW, needs_few_sparse_columns=True, turn=6, growth=1.0, predictions_per_fit=10
 )

@@ -1,6 +1,7 @@
 """Polars splits a regular file. Whatever it takes on must come out as from the row-by-row parser."""
 
 import datetime
+import warnings
 
 import numpy as np
 import polars as pl
@@ -9,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import nearkin as nk
-from nearkin.readers import _fast_csv, _text_table
+from nearkin.readers import ReadOptions, _fast_csv, _text_table, read_batches
 from nearkin.readers._dtype_guesses import ColumnGuess
 from nearkin.readers._fast_csv import split_cells
 
@@ -99,6 +100,47 @@ def test_it_agrees_with_the_general_parser(saved, both_ways, monkeypatch, start,
         + last.replace("\n", end)
     )
     both_ways(saved(text), header=True, separator=",", **options)
+
+
+@given(
+    rows=st.lists(
+        st.one_of(
+            st.lists(st.sampled_from(NUMBERS[:5]), min_size=3, max_size=3),
+            st.tuples(*(st.sampled_from(each) for each in (NUMBERS, NUMBERS, NUMBERS + OTHERS))),
+            st.sampled_from([[], [" "], ["", "", ""], ["1"], ["Total", "", ""]]),
+        ),
+        max_size=9,
+    ),
+    start=st.sampled_from(["1,2,p\n3,4,p\n", "1.5,NA,p\n2.5,4,q\n", "1.234,1,p\n2.345,2,q\n"]),
+    end=st.sampled_from(["\n", "\r\n"]),
+    last=st.sampled_from(["", "\n", "\n\n", "\n \n"]),
+    size=st.integers(1, 4),
+)
+@settings(max_examples=400)
+def test_batches_agree_with_the_general_parser(saved, monkeypatch, rows, start, end, last, size):
+    def attempt():
+        try:
+            with warnings.catch_warnings(record=True, action="always") as notices:
+                batches = list(read_batches(path, options, size))
+        except nk.NearkinError as error:
+            return str(error).partition(" (nor")[0]
+        cells = [
+            row for each in batches for row in zip(each.X[:, :2].rows(), each.copies.fill_null("").rows())
+        ]
+        return cells, {str(each.message) for each in notices}
+
+    monkeypatch.setattr(_text_table, "SAMPLE_ROWS", 3)
+    path = saved(
+        f"a,b,c\n{start}".replace("\n", end) + end.join(map(",".join, rows)) + last.replace("\n", end)
+    )
+    kinds = {"a": "number", "b": "number", "c": "category"}
+    options = ReadOptions(separator=",", header=True, is_new=True, expected=kinds, wants_copies=True)
+    quick = attempt()
+    with monkeypatch.context() as patch:
+        patch.setattr(_fast_csv, "split_cells", lambda *_: None)
+        patch.setattr(_text_table, "guess_columns", lambda *_: {})
+        plain = attempt()
+    assert isinstance(quick, str) if isinstance(plain, str) else quick == plain
 
 
 def test_what_it_takes_on():

@@ -109,8 +109,7 @@ class Goal:
     def _place(self, curve: ThresholdCurve) -> tuple[int, bool]:
         found, total = curve.true_positives, curve.true_positives[-1]
         if self.measure == "recall":
-            # A new positive row is as likely to fall into any of the total + 1 gaps between the known ones.
-            return int(np.argmax(found >= min(self.value * (total + 1), total) - _ROUNDING)), True
+            return int(np.argmax(found >= self.value * total - _ROUNDING)), True
         if self.measure == "share":
             place = int(np.count_nonzero(curve.share <= self.value + _ROUNDING)) - 1
             return max(place, 1), place > 0

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from nearkin._runtime import quietly
-from nearkin.data import STRUCTURED_KINDS, Data
+from nearkin.data import STRUCTURED_KINDS, Data, Table
 from nearkin.selection import (
     Estimator,
     MetaLearner,
@@ -21,10 +21,10 @@ from nearkin.workflow._experiment import Experiment
 from nearkin.workflow._mixing import Mixer
 from nearkin.workflow._shuffling import Shuffling, Target
 
-_SHARE_OF_WORK, _MOST_PREDICTIONS = 0.12, 200_000
-_MOST_COLUMNS, _MOST_FOLDS, _TEXT_COST = 300, 20, 4
+_SHARE_OF_WORK, _MOST_PREDICTIONS = 0.12, 100_000
+_MOST_COLUMNS, _FEWEST_FOLDS, _MOST_FOLDS, _TEXT_COST = 300, 3, 20, 4
 # On a small table so many predictions take less time than a command's start, even if each meets every cell.
-_FREE_PREDICTIONS, _FREE_COMPARISONS = 6000, 1e8
+_FREE_PREDICTIONS, _FREE_COMPARISONS = 4000, 1e8
 
 
 def affordable_predictions(estimator: Estimator, fitted_rows: float, predicted_rows: float) -> float:
@@ -48,9 +48,17 @@ def plan_importance(
         table = samples.table(estimator)
         return Mixer(table, table if takes_tables(estimator) else samples.X)
 
-    tested = tested_rows(list(splits[:: -(-len(splits) // max(_MOST_FOLDS, len(splits) // 10))]))
+    # Each fold that takes part costs a call of its model, so there are no more than the rows need.
+    fold_rows = np.mean([len(test) for _, test in splits])
+    needed = 2 * max(predictions, least, _FREE_PREDICTIONS) / (fold_rows * _width(samples.X))
+    count = int(np.clip(needed, _FEWEST_FOLDS, max(_MOST_FOLDS, len(splits) // 10)))
+    tested = tested_rows(list(splits[:: -max(len(splits) // count, 1)]))
     target = Target(samples.classes, samples.truth, samples.weights, experiment.metric)
     return None if is_pairwise(estimator) else _plan(experiment, mixer, target, tested, predictions, least)
+
+
+def _width(X: Data) -> int:
+    return len(X.positions) if isinstance(X, Table) else int(np.prod(getattr(X, "shape", ())[1:2]))
 
 
 def plan_on_rows(

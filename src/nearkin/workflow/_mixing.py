@@ -127,23 +127,22 @@ class Mixer:
         self, model: Predictor, classes: np.ndarray | None, rows: np.ndarray, swaps: Sequence[Swap]
     ) -> Iterator[Answers]:
         """For these `rows` as they are, and then after each swap of them. Only changed rows are predicted."""
-        distinct, places = np.unique(rows, return_inverse=True)
-        with quietly():
-            plain = Answers(
-                *(each[places] for each in answers_of(model, take_rows(self.given, distinct), classes))
-            )
-        yield plain
-        values = self.table.values
+        values, plain = self.table.values, None
         width = values.nnz // len(self.table) + 1 if is_sparse(values) else len(self.table.positions)
         step = max(_MOST_CELLS // (width * len(rows)), 1)
-        for start in range(0, len(swaps), step):
+        distinct, places = np.unique(rows, return_inverse=True)
+        for start in range(0, len(swaps) or 1, step):
             checkpoint()
             changed = [np.flatnonzero(self.differs(each)) for each in swaps[start : start + step]]
             needed = [Swap(s.positions, s.rows[c], s.donors[c]) for s, c in zip(swaps[start:], changed)]
-            ends, found = np.cumsum([*map(len, changed)]), plain
+            # On few rows, each call of a model costs more than its predictions.
+            needed += [Swap((), distinct, distinct)] * (plain is None)
+            ends = np.cumsum([len(each.rows) for each in needed])
             if ends[-1]:
                 with quietly():
                     found = answers_of(model, self._mixed(needed), classes)
+            if plain is None:
+                yield (plain := Answers(*(each[-len(distinct) :][places] for each in found)))
             for own, end in zip(changed, ends):
                 predicted, scores = plain.predicted.copy(), plain.scores.copy()
                 predicted[own], scores[own] = (each[end - len(own) : end] for each in found)
@@ -173,7 +172,7 @@ class Mixer:
 
 def _with_cells(matrix: Any, source: Any, changes: dict[int, np.ndarray]) -> Any:
     """A matrix of some rows of the source, with some cells from other rows. It may be changed in place."""
-    if not is_sparse(matrix):
+    if not is_sparse(matrix) or not changes:
         for column, (places, donors) in changes.items():
             matrix[places, column] = source[donors, column]
         return matrix

@@ -82,19 +82,11 @@ class Shuffling:
         strata = (
             [tested[truth[tested] == each] for each in np.unique(truth[tested])] if is_balanced else [tested]
         )
-        rows, turns = np.zeros(count, np.int64), np.arange(count)
-        blocks, factors = rows.copy(), np.ones(count)
+        rows, factors = np.zeros(count, np.int64), np.ones(count)
         for place, stratum in enumerate(strata):
-            own = turns[place :: len(strata)]
-            order = np.arange(len(own)) % len(stratum)
-            rows[own], blocks[own], factors[own] = (
-                random.permutation(stratum)[order],
-                order % _BLOCKS,
-                len(stratum),
-            )
-        donors = pool[
-            np.concatenate([random.permutation(len(pool)) for _ in range(count // len(pool) + 1)])[:count]
-        ]
+            own = slice(place, None, len(strata))
+            rows[own], factors[own] = np.resize(random.permutation(stratum), len(rows[own])), len(stratum)
+        blocks, donors = _blocks_and_donors(rows, pool, truth if is_balanced else None, random)
         groups = stand_in_groups(mixer.table, positions)
         sets = sorted([*groups, *((each,) for each in set(positions).difference(*groups))])
         costs = np.cumsum(1 + np.sum([mixer.differs(Swap(each, rows, donors)) for each in sets], axis=0))
@@ -149,3 +141,16 @@ class Shuffling:
             return answers.predicted
         scores = answers.scores
         return scores if self.metric.response == PROBABILITIES else np.log(np.maximum(scores, 1e-300))
+
+
+def _blocks_and_donors(
+    rows: np.ndarray, pool: np.ndarray, classes: np.ndarray | None, random: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """A donor is another row of the same block, so that blocks are independent for the standard error."""
+    dealt = random.permutation(pool)
+    dealt = dealt if classes is None else dealt[np.argsort(classes[dealt], kind="stable")]
+    count, places = int(np.clip(len(pool) // 4, 1, _BLOCKS)), np.zeros(pool.max() + 1, np.int64)
+    places[dealt] = np.arange(len(dealt))
+    turns, blocks = np.divmod(places[rows], count)
+    sizes = (len(pool) - blocks + count - 1) // count
+    return blocks, dealt[(turns + random.integers(1, sizes)) % sizes * count + blocks]
