@@ -211,3 +211,33 @@ def test_what_a_workbook_cannot_hold_is_refused_and_nothing_is_written(
     monkeypatch.setattr(_xlsx, "_MOST_ROWS", 100)
     assert "at most 99 rows" in nearkin("predict", model, new, "-o", output).error
     assert not output.exists()
+
+
+def test_a_name_decides_the_separator_and_dates_stay_dates(nearkin, model, tmp_path):
+    path = with_notes(tmp_path / "days.csv", ["2024-02-29", "", "2025-01-01"])
+    for name in ("out.tsv", "out.xlsx"):
+        nearkin("predict", model, path, "--keep", "note", "-o", tmp_path / name)
+    assert (tmp_path / "out.tsv").read_text().startswith("note\tprediction\t")
+    cells = CalamineWorkbook.from_path(tmp_path / "out.xlsx").get_sheet_by_index(0).to_python()
+    assert [row[0] for row in cells[1:3]] == [datetime.date(2024, 2, 29), ""]
+
+
+def test_top_says_when_it_cuts_through_equal_rows(nearkin, saved, new):
+    model = nk.DecisionTreeClassifier(max_depth=1).fit(X, LABELS)
+    equal = np.sum((chances := model.predict_proba(X)[:, 0]) == chances.max())
+    assert f"left out {equal - 5} later rows" in nearkin("predict", saved(model), new, "--top", 5).err
+
+
+def test_a_model_of_series_has_no_columns_to_give_as_reasons(nearkin, saved, tmp_path):
+    rows = pl.DataFrame({"series": [[0.0, 1.0], [5.0, 9.0, 2.0]]})
+    rows.write_parquet(tmp_path / "new.parquet")
+    model = saved(nk.KNeighborsClassifier(1).fit(rows, ["a", "b"]))
+    assert "use nearkin explain" in nearkin("predict", model, tmp_path / "new.parquet", "--reasons", 1).error
+
+
+def test_a_goal_also_guides_the_selection_of_columns(nearkin, tmp_path):
+    X.with_columns(y=LABELS).write_csv(tmp_path / "old.csv")
+    nearkin(
+        "train", tmp_path / "old.csv", "-l", "logistic", "--select", "--recall", 0.8, "-o", tmp_path / "m.nk"
+    )
+    assert "average_precision on the folds" in nearkin("show", tmp_path / "m.nk").out

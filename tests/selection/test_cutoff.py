@@ -83,6 +83,10 @@ def test_a_goal_out_of_reach_is_refused_with_one_that_can_be_met():
     assert nk.Cutoff(nk.LogisticRegression(), precision=offered).fit(X, noise).precision_ >= offered
 
 
+def test_heavy_weights_do_not_make_the_rare_class_common():
+    assert nk.Cutoff(nk.NaiveBayes(), recall=0.8).fit(X, y, np.where(y == "left", 9, 1)).positive_ == "left"
+
+
 def test_coarse_probabilities_get_a_notice():
     with pytest.warns(nk.NearkinWarning, match="many rows have the same probability"):
         assert nk.Cutoff(nk.KNeighborsClassifier(1), recall=0.9).fit(X, y).recall_ == 1

@@ -81,6 +81,21 @@ def test_a_changed_pattern_lowers_the_score_without_drift():
     assert not nk.check(MODEL, NEW, TRUTH).is_worse
 
 
+def test_a_goal_is_held_to_its_promise_but_not_on_a_few_rows():
+    model = nk.train("logistic", X[["minutes"]], y, recall=0.8)
+    result = nk.check(model, NEW.with_columns(pl.col("minutes") - 50), TRUTH)
+    assert result.worse == ["recall"]
+    assert "is clearly below the promised" in str(result)
+    for rows in (np.arange(20), np.flatnonzero(TRUTH == "no")):
+        few = nk.check(model, NEW[rows], TRUTH[rows])
+        assert (few.is_worse, few.std_error, "too few" in str(few)) == (False, None, True)
+
+
+def test_the_column_of_time_is_bound_to_rise():
+    model = nk.train("tree", X.with_columns(week=ROW // 100), y, time="week")
+    assert nk.check(model, NEW.with_columns(week=30 + ROW // 100)).drifted == []
+
+
 def test_rows_without_a_target_are_not_scored():
     partly = np.where(np.arange(1000) < 600, TRUTH, None)
     with pytest.warns(nk.NearkinWarning):

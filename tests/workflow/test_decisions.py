@@ -117,11 +117,11 @@ def test_an_svms_probabilities_are_platts_away_from_the_boundary():
 
 
 def test_the_top_tenth_of_an_svm_comes_true_on_churn():
-    result = nk.evaluate(
-        nk.learner("svm", probability=True), *nk.read(shared("medium/churn.csv.gz")), folds=3
-    )
+    rows, labels = nk.read(shared("medium/churn.csv.gz"))
+    learner, test = nk.learner("svm", probability=True), (rows[3750:], labels[3750:])
+    result = nk.evaluate(learner, rows[:3750], labels[:3750], test=test)
     top = result.calibration.row(0, named=True)
-    assert top["predicted"] == pytest.approx(top["actual"], abs=0.06)
+    assert top["predicted"] == pytest.approx(top["actual"], abs=0.05)
 
 
 def test_a_selection_names_its_columns():

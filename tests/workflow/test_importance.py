@@ -100,6 +100,13 @@ def test_a_rare_class_is_judged_by_auc_and_named():
     assert (found.metric, found.directions["x1"]) == ("auc", "lower values favour 'fraud'")
 
 
+def test_of_several_classes_the_one_to_find_decides():
+    labels = np.where(X[:, 0] > 1, "a", np.where(X[:, 1] > 0, "b", "c"))
+    found = nk.evaluate("logistic", X, labels, recall=0.8, positive="a").importance
+    assert found.directions["x0"] == "higher values favour 'a'"
+    assert found.columns["x1"] < 0.01
+
+
 def test_on_its_training_rows_a_model_is_fitted_again():
     model = nk.train("knn", X[OLD], noise := X[OLD, 6] * 0 + RANDOM.normal(size=800))
     with pytest.warns(nk.NearkinWarning, match="training rows"):

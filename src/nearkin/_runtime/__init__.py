@@ -40,6 +40,7 @@ if TYPE_CHECKING:
         command_line_wording,
         counted,
         gaps_option,
+        keeping_notices,
         kind_option,
         listing,
         notify,

@@ -25,6 +25,7 @@ class NearkinWarning(UserWarning):
 
 _PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
 _quiet = ContextVar("quiet", default=False)
+_notices: ContextVar[list[str] | None] = ContextVar("notices", default=None)
 _command_line_wording = ContextVar("command_line_wording", default=False)
 
 
@@ -32,10 +33,23 @@ def notify(message: str, category: type[Warning] = NearkinWarning) -> None:
     """Warn, pointing at the nearest caller outside the package."""
     if _quiet.get():
         return
+    if (notices := _notices.get()) is not None and message not in notices:
+        notices.append(message)
     frame, level = sys._getframe(), 1
     while frame.f_back is not None and frame.f_code.co_filename.startswith(_PACKAGE):
         frame, level = frame.f_back, level + 1
     warnings.warn(message, category, stacklevel=level)
+
+
+@contextmanager
+def keeping_notices() -> Iterator[list[str]]:
+    """Yields the list of the notices that are given. Work inside other such work shares its list."""
+    notices = _notices.get()
+    token = _notices.set(notices := [] if notices is None else notices)
+    try:
+        yield notices
+    finally:
+        _notices.reset(token)
 
 
 @contextmanager

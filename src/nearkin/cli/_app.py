@@ -13,7 +13,7 @@ from typing import Annotated
 
 import typer
 
-from nearkin._runtime import NearkinError, __version__, command_line_wording, exit_on_signal
+from nearkin._runtime import NearkinError, __version__, command_line_wording, exit_on_signal, keeping_notices
 from nearkin.cli._options import with_option_groups
 from nearkin.cli._output import command_arguments, command_start, print_notice
 
@@ -67,7 +67,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         # The libraries' many objects live to the end, so searching them for garbage only costs time.
         gc.set_threshold(100_000)
         atexit.register(gc.freeze)
-    with command_line_wording(), warnings.catch_warnings():
+    with command_line_wording(), keeping_notices(), warnings.catch_warnings():
         warnings.simplefilter("always", UserWarning)
         warnings.showwarning = show_once
         return _run([*(sys.argv[1:] if arguments is None else arguments)] or ["--help"])

@@ -11,7 +11,13 @@ import nearkin as nk
 from nearkin import _runtime, data, readers, workflow
 from nearkin._runtime import NearkinError, notify, quoted, unknown
 from nearkin.catalogue import packages_of
-from nearkin.cli._options import FileOptions, LearnerOptions, TargetOptions, ValidationOptions
+from nearkin.cli._options import (
+    DecisionOptions,
+    FileOptions,
+    LearnerOptions,
+    TargetOptions,
+    ValidationOptions,
+)
 from nearkin.cli._output import command_start, print_notice
 
 _TRANSFER_SETTINGS = ("trust", "cv")
@@ -47,7 +53,8 @@ def read_options(file: FileOptions) -> readers.ReadOptions:
     marks = [mark.strip() for text in file.gaps or () for mark in text.split(",")]
     same = ("format", "separator", "decimal", "encoding", "header", "sheet", "multiline", "zero_based")
     given = {name: getattr(file, name) for name in same}
-    return readers.ReadOptions(kinds, gaps=marks or None, weka_columns=True, **given)
+    options = readers.ReadOptions(kinds, weka_columns=True, **given)
+    return options.with_gaps(marks) if marks else options
 
 
 @dataclass(frozen=True)
@@ -69,7 +76,11 @@ class TrainingData:
         """`source` is a model whose columns the file has."""
         given_task = None if target.task is None else data.check_task(target.task.lower())
         options = replace(
-            read_options(file), ignore=target.ignore or (), task=given_task or "auto", group=group
+            read_options(file),
+            ignore=target.ignore or (),
+            task=given_task or "auto",
+            group=group,
+            drop_duplicates=target.drop_duplicates,
         )
         options = options if source is None else workflow.options_to_adapt(source, options)
         try:
@@ -143,7 +154,7 @@ def warn_of_empty_lasso(model: data.Learner) -> None:
 
 
 def learner_arguments(
-    given: TrainingData, learner: LearnerOptions, validation: ValidationOptions
+    given: TrainingData, learner: LearnerOptions, validation: ValidationOptions, decision: DecisionOptions
 ) -> Arguments:
     """For `evaluate` and `train`."""
     arguments, settings, task = given.arguments(validation), parse_settings(learner.settings), given.task
@@ -158,8 +169,11 @@ def learner_arguments(
             raise NearkinError("--select needs one learner; name it in place of best")
         method = (learner.select_by or "forward").lower()
         estimator = workflow.as_estimator(chosen, task, None, validation.seed)
+        metric = workflow.Decision.of(**vars(decision)).checked_metric(
+            task, validation.metric, bool(validation.costs)
+        )
         chosen = workflow.with_feature_selection(
-            estimator, method, task, validation.metric, arguments["costs"], validation.seed
+            estimator, method, task, metric, arguments["costs"], validation.seed
         )
         keep = [f"learner__{name}" for name in keep]
     return arguments | {"learner": chosen, "tune": learner.tune, "keep": keep}

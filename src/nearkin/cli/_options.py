@@ -63,7 +63,7 @@ class FileOptions:
     sheet: str | None = option("NAME", "The sheet of a workbook.")
     multiline: bool | None = flag("Whether a quoted value may run over several lines.")
     gaps: list[str] | None = option(
-        "MARKS", "What marks a missing value, in place of ?, NA and the like: '?,-999'."
+        "MARKS", "What marks a missing value, in place of ?, NA and the like: '?,-999'; or add one: age=0."
     )
     zero_based: bool | None = flag("Whether LIBSVM features count from 0.")
     kind: list[str] | None = option(
@@ -76,6 +76,7 @@ class TargetOptions:
     target: str | None = option("COLUMN", "Name, or number from 1. [default: the last]", "--target", "-c")
     task: str | None = option("NAME", "classification or regression.")
     ignore: list[str] | None = option("COLUMNS", "Leave these out: a,b. Repeatable.")
+    drop_duplicates: bool = flag("Leave out rows that repeat an earlier one.", "--drop-duplicates")
 
 
 @dataclass(frozen=True)

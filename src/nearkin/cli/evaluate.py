@@ -46,7 +46,7 @@ def evaluate(
     check_output(report, path, test, validation.costs)
     with compiling_for([learner.learner]):
         given = TrainingData.read(path, file, target, group=validation.group)
-        arguments = learner_arguments(given, learner, validation)
+        arguments = learner_arguments(given, learner, validation, decision)
         held = workflow.read_like(test, given.dataset, given.options) if test else None
         test_rows = (held.rows, held.y, held.weights) if held else test
         result = nk.evaluate(

@@ -52,7 +52,7 @@ def train(
     with compiling_for([learner.learner]) if source is None else nullcontext():
         if source is None:
             given = TrainingData.read(path, file, target, group=validation.group)
-            arguments = learner_arguments(given, learner, validation)
+            arguments = learner_arguments(given, learner, validation, decision)
         else:
             given, arguments = transfer_arguments(source, path, learner, target, validation, file)
         if unlabeled is not None:

@@ -27,6 +27,7 @@ if TYPE_CHECKING:
         FOR_TREES,
         preprocess_training,
         report_wild_cells,
+        wild_cells,
         wild_cells_reported,
     )
     from nearkin.data._design import MISSING_CODE, NUMBER_CODE, Design
@@ -39,6 +40,7 @@ if TYPE_CHECKING:
     from nearkin.data._item_text import SET_SEPARATORS, find_set_separator, looks_like_trees, series_from_text
     from nearkin.data._items import as_items, as_series
     from nearkin.data._kinds import (
+        ANY_CASE,
         FLAT_KINDS,
         STRUCTURED_KINDS,
         Kind,
@@ -52,6 +54,8 @@ if TYPE_CHECKING:
         match_names,
         normalize_text,
         parse_kind,
+        spelling_groups,
+        usual_spellings,
     )
     from nearkin.data._labels import as_text, check_unicode
     from nearkin.data._learner import PLAIN_TYPES, Learner, group_candidates, is_own_class
@@ -88,7 +92,7 @@ if TYPE_CHECKING:
         spread_rows,
     )
     from nearkin.data._record import ColumnImportance, ColumnRanking, Effect, Record
-    from nearkin.data._repeats import distinct_rows
+    from nearkin.data._repeats import distinct_rows, row_keys
     from nearkin.data._scaling import Scaling, check_scale, dominant_column
     from nearkin.data._schema import Schema
     from nearkin.data._shares import importance_lines, largest_first

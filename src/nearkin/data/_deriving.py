@@ -56,11 +56,17 @@ def _learn_bounds(table: Table, y: np.ndarray, are_classes: bool) -> Bounds:
     return Bounds.learn(table.values, table.flat, is_number, outputs, are_classes)
 
 
+def wild_cells(table: Table, y: np.ndarray, are_classes: bool) -> tuple[np.ndarray, ...]:
+    """The rows and flat columns of the cells that are far out of line, where the target is not."""
+    if table.is_sparse or not len(table.flat):
+        return np.arange(0), np.arange(0)
+    return _learn_bounds(table, y, are_classes).outside(table.values)
+
+
 def report_wild_cells(table: Table, y: np.ndarray, are_classes: bool, numbers: np.ndarray) -> None:
     """For training rows, whose `numbers` are their places among the user's."""
-    if not table.is_sparse and len(table.flat):
-        rows, columns = _learn_bounds(table, y, are_classes).outside(table.values)
-        _report_wild(table, rows, columns, numbers)
+    rows, columns = wild_cells(table, y, are_classes)
+    _report_wild(table, rows, columns, numbers)
 
 
 @contextmanager

@@ -37,6 +37,7 @@ from nearkin.data._kinds import (
     locate_column,
     match_names,
     parse_kind,
+    usual_spellings,
 )
 from nearkin.data._labels import as_text
 from nearkin.data._numbers import parse_number_column, truth_values, without_gaps, without_number_gaps
@@ -93,6 +94,9 @@ def _with_new_schema(X: Data, kinds: KindOptions | None, copy: bool) -> Table:
     }
     unusual = {position: kind for position, kind in found.items() if kind is not Kind.NUMBER}
     layouts = {position: layout for position, (_, layout) in chosen.items() if layout}
+    for position in categories.keys() & layouts.keys():
+        others = usual_spellings(category_text(source.column(position)))
+        categories[position] = tuple(name for name in categories[position] if name not in others)
     for position, kind in unusual.items():
         if kind is Kind.SET and _is_text(source.column(position)):
             layouts.setdefault(position, find_set_separator(source.column(position).cast(pl.String)))

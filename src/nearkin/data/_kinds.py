@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence, Set
 from enum import StrEnum
 from numbers import Integral, Real
@@ -35,6 +36,8 @@ FLAT_KINDS = frozenset({Kind.NUMBER, Kind.CATEGORY, Kind.DATE})
 STRUCTURED_KINDS = frozenset({Kind.SERIES, Kind.SET, Kind.TREE, Kind.GRAPH})
 
 KindOptions = Mapping[Any, str]
+# The layout of categories whose letter case and spacing do not count.
+ANY_CASE = "anycase"
 
 _FEWEST_ROWS_OF_IDENTIFIER = 10
 _MOST_VALUES_OF_ANY_CATEGORY = 20
@@ -50,7 +53,8 @@ def parse_kind(text: str) -> tuple[Kind, str | None]:
     name, _, layout = str(text).partition(":")
     name = name.strip().lower()
     choices = [kind.value for kind in Kind if kind is not Kind.OTHER]
-    if name not in choices or (layout and name not in (Kind.DATE, Kind.SET)):
+    is_anycase = (name, layout) == (Kind.CATEGORY, ANY_CASE)
+    if name not in choices or (layout and name not in (Kind.DATE, Kind.SET) and not is_anycase):
         raise unknown("kind", text, choices)
     if layout and name == Kind.SET and layout not in SET_SEPARATORS:
         raise unknown("separator of a set", layout, SET_SEPARATORS)
@@ -139,6 +143,21 @@ def _numbers_the_rows(column: pl.Series, name: str) -> bool:
 def normalize_text(text: str) -> str:
     """Text without the differences of case, spacing, letter width and accent encoding."""
     return " ".join(unicodedata.normalize("NFKC", text).split()).casefold()
+
+
+def spelling_groups(names: Iterable[str]) -> list[list[str]]:
+    """The names that differ only in letter case or spacing, in groups of two or more."""
+    groups: dict[str, list[str]] = {}
+    for name in names:
+        groups.setdefault(normalize_text(name), []).append(name)
+    return [group for group in groups.values() if len(group) > 1]
+
+
+def usual_spellings(cells: pl.Series) -> dict[str, str]:
+    """For each text that has a commoner spelling, that one."""
+    counts = Counter(cells.drop_nulls().to_list())
+    groups = spelling_groups(name for name, _ in counts.most_common())
+    return {name: first for first, *others in groups for name in others}
 
 
 def _loose(text: str) -> str:

@@ -38,6 +38,11 @@ class Profile:
             usual[:, ~(usual[0] < usual[1])] = np.nan
             return np.array([*usual, self.lowest - width, self.highest + width])
 
+    def usual_range(self, position: int) -> np.ndarray:
+        """The whole range, if nearly all values are the same."""
+        usual = self._limits[:2, position]
+        return np.array([self.lowest[position], self.highest[position]]) if np.isnan(usual[0]) else usual
+
     def is_far(self, values: np.ndarray, positions: np.ndarray) -> np.ndarray:
         """For each column of new numbers, whether most are unusual, or some far beyond any in training."""
         low, high, least, most = self._limits[:, positions]

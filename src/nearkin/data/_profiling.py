@@ -4,7 +4,7 @@ import functools
 
 import numpy as np
 
-from nearkin._runtime import listing, notify, quoted, worded
+from nearkin._runtime import listing, notify, quoted, readable, worded
 from nearkin.data._kinds import Kind
 from nearkin.data._profile import Profile
 from nearkin.data._table import Table
@@ -81,10 +81,10 @@ def far_columns(table: Table) -> list[int]:
 def report_far_columns(table: Table) -> None:
     if (profile := table.schema.profile) is None or not (found := far_columns(table)):
         return
-    first, *others = map(table.schema.name, found)
+    (first, *others), (low, high) = map(table.schema.name, found), profile.usual_range(found[0])
     notify(
         f"column {quoted(first)} is far outside what the model was trained on "
-        f"({profile.lowest[found[0]]:g} to {profile.highest[found[0]]:g})"
+        f"(usually {readable(low)} to {readable(high)})"
         + (f", as {'is' if len(others) == 1 else 'are'} {listing(others, 4)}" if others else "")
         + ", so the predictions may be wrong; check the unit, or see more with "
         + worded(command="nearkin check", python="nearkin.check")

@@ -72,6 +72,8 @@ class Record:
     promised: Annotated[Mapping[str, float], Saved()] = field(default_factory=dict)
     std_error: Annotated[float | None, Saved()] = None
     importance: Annotated[ColumnRanking | None, Saved()] = None
+    # The column that gave the order in time, whose values are bound to rise.
+    time: Annotated[str | None, Saved()] = None
 
     @property
     def metric(self) -> str | None:

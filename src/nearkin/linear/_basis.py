@@ -38,11 +38,11 @@ _NAMED: dict[str, Callable[[np.ndarray], np.ndarray]] = {
 
 
 def check_basis(basis: object) -> None:
-    if basis is None or (isinstance(basis, Integral) and 1 <= int(basis) <= MAX_DEGREE):
+    if basis is None or (isinstance(basis, Integral) and 0 <= int(basis) <= MAX_DEGREE):
         return
     if not (isinstance(basis, list | tuple) and basis):
         raise NearkinError(
-            f"basis must be a degree from 1 to {MAX_DEGREE} or a list of functions, not {basis!r}"
+            f"basis must be a degree from 0 to {MAX_DEGREE} or a list of functions, not {basis!r}"
         )
     for function in basis:
         if not callable(function) and str(function) not in _NAMED:
@@ -64,7 +64,7 @@ def polynomial_width(degree: int, columns: int) -> int:
 class PolynomialBasis:
     """All products of 1 to `degree` of the variables (x - origin) / step, lowest degree first."""
 
-    degree: Annotated[int, Saved(low=1, high=MAX_DEGREE)]
+    degree: Annotated[int, Saved(low=0, high=MAX_DEGREE)]
     origin: Annotated[np.ndarray, Saved(shape=("variables",))]
     step: Annotated[np.ndarray, Saved(shape=("variables",), above=0)]
 

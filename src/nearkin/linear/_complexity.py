@@ -12,7 +12,7 @@ def _degrees(table: Table, rows: int, tried: list[float]) -> list[int]:
     numbers = int((~table.is_category).sum())
     if not numbers:
         raise NearkinError("a polynomial needs a column of numbers, and there is none; sweep the penalty")
-    return [d for d in range(1, _MAX_DEGREE + 1) if d <= 2 or comb(numbers + d, d) <= _MAX_TERMS]
+    return [d for d in range(_MAX_DEGREE + 1) if d <= 2 or comb(numbers + d, d) <= _MAX_TERMS]
 
 
 def _strengths(table: Table, rows: int, tried: list[float]) -> list[float]:

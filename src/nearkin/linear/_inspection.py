@@ -1,11 +1,13 @@
 """What other packages may ask about a linear model."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from nearkin.data import Data, is_sparse
 from nearkin.linear._base import LinearModel
+from nearkin.linear._basis import PolynomialBasis
 
 
 def penalty_parameter(model: object) -> str | None:
@@ -26,3 +28,29 @@ def standardised_coefficients(models: Sequence[LinearModel], X: Data) -> tuple[l
     else:
         deviation = values.std(axis=0)
     return terms.names(), deviation[:, None] * [model._solution.coefficients[1:] for model in models]
+
+
+class TermTable(NamedTuple):
+    """One score's terms, with their coefficients in the user's units and per standard deviation."""
+
+    score: str
+    intercept: float
+    names: list[str]
+    coefficients: np.ndarray
+    effects: np.ndarray
+
+
+def term_tables(model: object) -> list[TermTable]:
+    """The terms that count, largest effect first. None for a polynomial, whose terms mean nothing alone."""
+    if not isinstance(model, LinearModel) or isinstance(model._terms.basis, PolynomialBasis):
+        return []
+    names, tables = model._terms.names(), []
+    for score, (intercept, *slopes) in zip(model._score_names(), model._coefficients.T):
+        effects = slopes * model._terms.deviation
+        order = np.argsort(-np.abs(effects), kind="stable")[: np.count_nonzero(effects)]
+        tables.append(
+            TermTable(
+                score, intercept, [names[each] for each in order], np.take(slopes, order), effects[order]
+            )
+        )
+    return tables

@@ -42,7 +42,7 @@ def _lines(terms: Terms, names: list[str], formula: Formula, most: int) -> list[
     shown, sizes = terms.in_user_units(inner), np.abs(terms.mean) + terms.deviation
     digits = _digits(inner, sizes, formula.score_scale)
     definitions = []
-    if isinstance(basis, PolynomialBasis):
+    if isinstance(basis, PolynomialBasis) and basis.degree:
         reach = np.abs(basis.origin) + basis.step * sizes[: len(basis.origin)]
         with np.errstate(over="ignore"):
             powers = [reach[list(factors)].prod() for factors in basis.factors]
@@ -62,7 +62,7 @@ def _lines(terms: Terms, names: list[str], formula: Formula, most: int) -> list[
     effect = np.abs(inner[1:]) * terms.deviation
     chosen = np.sort(used[np.argsort(-effect[used], kind="stable")[:most]])
     is_indicator = np.append(~terms.design.is_number, False)[terms.outputs]
-    rows = [[f"{formula.left_side} =", *notes], [f"    {shown[0]:.{digits}g}", *_cells(notes, 0)]]
+    rows = [[f"{formula.left_side} =", *notes], [f"    {_number(shown[0], digits)}", *_cells(notes, 0)]]
     for term in chosen:
         value, name = shown[1 + term], f"[{names[term]}]" if is_indicator[term] else names[term]
         rows.append([f"  {_signed(value, digits)} * {name}", *_cells(notes, 1 + term)])
@@ -79,12 +79,17 @@ def _digits(coefficients: np.ndarray, sizes: np.ndarray, score_scale: float) -> 
 
 
 def _signed(value: float, digits: int) -> str:
-    return f"{'-' if value < 0 else '+'} {abs(value):.{digits}g}"
+    return f"{'-' if value < 0 else '+'} {_number(abs(value), digits)}"
+
+
+def _number(value: float, digits: int = _MIN_DIGITS) -> str:
+    """A large number is written out, like the smaller ones beside it."""
+    return f"{value:.0f}" if 10**digits - 0.5 <= abs(value) < 1e15 else f"{value:.{digits}g}"
 
 
 def _cells(notes: dict[str, tuple[np.ndarray, ...]], row: int) -> list[str]:
     return [
-        " to ".join(f"{values[row]:.4g}" for values in note if not np.isnan(values[row]))
+        " to ".join(_number(values[row]) for values in note if not np.isnan(values[row]))
         for note in notes.values()
     ]
 

@@ -24,6 +24,7 @@ from nearkin.data import (
     parse_numbers,
     parse_plain_numbers,
     strip_currency,
+    usual_spellings,
     without_number_gaps,
 )
 from nearkin.readers._source import KindAndLayout, ReadOptions
@@ -158,7 +159,7 @@ def _convert(
     if cells.dtype != pl.String or kind not in (Kind.NUMBER, Kind.DATE, Kind.CATEGORY):
         return cells
     if kind is Kind.CATEGORY:
-        return cells.cast(pl.Categorical)
+        return (cells.replace(usual_spellings(cells)) if layout else cells).cast(pl.Categorical)
     if kind is Kind.NUMBER and decimal == "." and (plain := parse_plain_numbers(cells)) is not None:
         return plain
     cells = without_number_gaps(cells)

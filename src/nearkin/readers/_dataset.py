@@ -61,6 +61,8 @@ class Dataset:
         The target's categories in the order that the format declares them, whether used or not.
     gaps : list of str or None
         The marks of a missing value, if the user named them.
+    gap_values : list of str
+        The numbers that the user named as missing values of a column.
     has_decimal_comma : bool
         Whether the numbers were written with decimal commas.
     date_orders : dict
@@ -82,6 +84,7 @@ class Dataset:
     start: int = 0
     declared_classes: Sequence[str] = ()
     gaps: Sequence[str] | None = None
+    gap_values: Sequence[str] = ()
     has_decimal_comma: bool = False
     date_orders: Mapping[str, str] = field(default_factory=dict)
     copies: pl.DataFrame | None = None

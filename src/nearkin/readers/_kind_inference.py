@@ -2,8 +2,9 @@
 
 import polars as pl
 
-from nearkin._runtime import gaps_option, listing, notify, quoted
+from nearkin._runtime import gaps_option, kind_option, listing, notify, quoted
 from nearkin.data import (
+    ANY_CASE,
     MONTH_PATTERN,
     Kind,
     could_be_categories,
@@ -15,6 +16,7 @@ from nearkin.data import (
     normalize_text,
     parse_clock_times,
     parse_plain_numbers,
+    spelling_groups,
     without_number_gaps,
 )
 
@@ -98,7 +100,10 @@ def report_case_variants(column: pl.Series, what: str) -> None:
     for value in distinct_text(column).sort():
         spellings.setdefault(normalize_text(value).rstrip(".") or value, []).append(value)
     for variants in [found for found in spellings.values() if len(found) > 1][:1]:
+        remedy = "spell them alike"
+        if what == "categories" and spelling_groups(variants):
+            remedy += f", or give {kind_option(column.name, f'category:{ANY_CASE}')}"
         notify(
             f"column {quoted(column.name)} holds {listing(variants)}, which count as different {what}; "
-            "spell them alike if they are one"
+            f"if they are one, {remedy}"
         )

@@ -11,6 +11,7 @@ import polars as pl
 
 from nearkin._runtime import NearkinError, PathLike, notify, quoted
 from nearkin.data import Kind, KindOptions, as_text, category_text
+from nearkin.readers._cleaning import without_duplicates, without_gap_values
 from nearkin.readers._dataset import Dataset, sparse_places, split_target, unusable_target
 from nearkin.readers._formats import read_contents
 from nearkin.readers._source import Cells, Contents, ReadOptions, Target, errors_at
@@ -34,6 +35,7 @@ def read(
     zero_based: bool | None = None,
     gaps: str | float | Sequence[str | float] | None = None,
     multiline: bool | None = None,
+    drop_duplicates: bool = False,
 ) -> tuple[Any, ...]:
     """Read a data file as features `X` and a target `y`, ready for any learner.
 
@@ -75,10 +77,14 @@ def read(
         Whether a LIBSVM file counts its features from 0. By default it does if a feature 0 occurs.
     gaps : str, float or a list of them, optional
         The marks of a missing value, in place of the usual ones such as "?" and "NA". An empty cell is
-        always a missing value.
+        always a missing value. A mark such as "age=0" makes a number a missing value in one column, or with
+        "*=-999" in all, and leaves the usual marks in force.
     multiline : bool, optional
         Whether a quoted value may run over several lines. By default it may, unless those lines look
         like rows of their own.
+    drop_duplicates : bool, default=False
+        Whether to leave out each row that repeats an earlier one in the target and in all features but
+        identifiers.
 
     Returns
     -------
@@ -103,8 +109,9 @@ def read(
     options = ReadOptions(
         kinds, _listed(ignore), format, separator, decimal, encoding, header, sheet, n_features, zero_based
     )
-    marks = None if gaps is None else [as_text(mark).strip() for mark in _listed(gaps)]
-    options = replace(options, gaps=marks, multiline=multiline)
+    options = replace(options, multiline=multiline, drop_duplicates=drop_duplicates)
+    if gaps is not None:
+        options = options.with_gaps([as_text(mark).strip() for mark in _listed(gaps)])
     data = read_dataset(path, target, options)
     X = data.X
     # A frame has no type for an identifier, but learners leave out text that is all different.
@@ -126,7 +133,7 @@ def _listed(values: Any) -> list[Any]:
 
 def read_dataset(path: PathLike, target: Target, options: ReadOptions) -> Dataset:
     [data] = _datasets(path, target, options, None)
-    return data
+    return without_duplicates(data) if options.drop_duplicates else data
 
 
 def read_batches(path: PathLike, options: ReadOptions, rows: int = 50_000) -> Iterator[Dataset]:
@@ -157,7 +164,8 @@ def _datasets(path: PathLike, target: Target, options: ReadOptions, rows: int | 
             cells = contents.cells
             _refuse_infinity(cells, options, start)
             if cells.shape[0] or is_first:
-                yield replace(split_target(contents, options), start=start, gaps=options.gaps)
+                data = split_target(without_gap_values(contents, options), options)
+                yield replace(data, start=start, gaps=options.gaps, gap_values=options.gap_values)
             start, is_first = start + cells.shape[0], False
 
 
@@ -176,5 +184,7 @@ def _refuse_infinity(cells: Cells, options: ReadOptions, start: int) -> None:
 def _stays_sparse(contents: Contents, options: ReadOptions) -> bool:
     """Whether all features are numbers; one that a trained model does not read is no feature."""
     features = sparse_places(contents, options)[1]
-    is_plain = not options.given_kinds(contents.names or ()) and not options.wants_copies
+    is_plain = (
+        not options.given_kinds(contents.names or ()) and not options.wants_copies and not options.gap_values
+    )
     return is_plain and contents.others.keys().isdisjoint(features)

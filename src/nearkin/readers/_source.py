@@ -5,10 +5,11 @@ import errno
 import gzip
 import io
 import lzma
+import re
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import islice
 from pathlib import Path
 from typing import Any, BinaryIO, Literal, TextIO, TypeVar
@@ -38,6 +39,7 @@ COMPRESSIONS: dict[str, Callable[..., io.BufferedIOBase]] = {
     ".bz2": bz2.open,
     ".xz": lzma.open,
 }
+GAP_VALUE = re.compile(r"(.+)=\s*([+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?)")
 
 KindAndLayout = tuple[Kind, str | None]
 # A frame, or a CSR matrix for a sparse format.
@@ -83,8 +85,17 @@ class ReadOptions:
     # "dmy" or "mdy" in each of these columns.
     had_decimal_comma: bool = False
     date_orders: Mapping[str, str] = field(default_factory=dict)
+    # Numbers that mark a gap in one column, as "age=0", or in all, as "*=-999".
+    gap_values: Sequence[str] = ()
+    drop_duplicates: bool = False
     # Whether to give all columns as they were written too.
     wants_copies: bool = False
+
+    def with_gaps(self, marks: Sequence[str]) -> "ReadOptions":
+        """Marks like "age=0" add to the usual ones, and any others replace them."""
+        values = [mark for mark in marks if GAP_VALUE.fullmatch(mark)]
+        plain = [mark for mark in marks if mark not in values]
+        return replace(self, gaps=plain if plain or not values else None, gap_values=values)
 
     def find_column(self, column: str | int, names: Sequence[str]) -> int:
         if self.weka_columns and isinstance(column, str) and match_names([column], names) == [None]:

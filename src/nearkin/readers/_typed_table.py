@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from nearkin.data import (
+    ANY_CASE,
     FLAT_KINDS,
     STRUCTURED_KINDS,
     Kind,
@@ -110,13 +111,13 @@ def _ready_to_convert(
 ) -> list[pl.Series]:
     """Columns that change their kind do so by way of text."""
     columns = [_without_named_gaps(column, options) for column in frame]
-    for j, (kind, _) in kinds.items():
+    for j, (kind, layout) in kinds.items():
         column = columns[j]
         if column.dtype.is_nested() or column.dtype == pl.Object:
             keeps_type = kind in STRUCTURED_KINDS
         else:
             keeps_type = column.dtype != pl.String and kind in FLAT_KINDS and infer_kind(column) is kind
-        if not keeps_type:
+        if not keeps_type or layout == ANY_CASE:
             text = category_text(column)
             columns[j] = (
                 text

@@ -13,7 +13,7 @@ _STARTS_A_FORMULA = r"^(\s*[=+\-@]|[\t\r])"
 _NUMBER_OR_SIGN = r"^ *[+-]([.,]?\d[\d.,]*([eE][+-]?\d+|%)?)? *$"
 
 
-def write_csv(frames: Iterable[pl.DataFrame], stream: BinaryIO) -> None:
+def write_csv(frames: Iterable[pl.DataFrame], stream: BinaryIO, separator: str) -> None:
     """Text that would be a formula gets an apostrophe in front, with a notice."""
     escaped, example, is_terminal = 0, None, stream.isatty()
 
@@ -28,8 +28,10 @@ def write_csv(frames: Iterable[pl.DataFrame], stream: BinaryIO) -> None:
 
     for index, frame in enumerate(frames):
         if index == 0:
-            _write_rows(pl.DataFrame([harmless(pl.Series(frame.columns)).to_list()], orient="row"), stream)
-        _write_rows(pl.DataFrame([harmless(as_plain_column(column)) for column in frame]), stream)
+            _write_rows(
+                pl.DataFrame([harmless(pl.Series(frame.columns)).to_list()], orient="row"), stream, separator
+            )
+        _write_rows(pl.DataFrame([harmless(as_plain_column(column)) for column in frame]), stream, separator)
     if escaped:
         notify(
             f"put an apostrophe before {counted(escaped, 'value')} such as {quoted(example)}, "
@@ -47,7 +49,7 @@ def _formulas(column: pl.Series) -> pl.Series | None:
     return is_formula if is_formula.any() else None
 
 
-def _write_rows(frame: pl.DataFrame, stream: BinaryIO) -> None:
+def _write_rows(frame: pl.DataFrame, stream: BinaryIO, separator: str) -> None:
     """Through a buffer, so that a closed pipe or a full disk raises Python's own error."""
-    frame.write_csv(buffer := io.BytesIO(), include_header=False)
+    frame.write_csv(buffer := io.BytesIO(), include_header=False, separator=separator)
     stream.write(buffer.getbuffer())

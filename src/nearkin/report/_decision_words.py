@@ -82,10 +82,18 @@ def marked_name(entry: ColumnImportance) -> str:
     return entry.name + " *" * bool(entry.stand_ins)
 
 
+def direction_of(entry: ColumnImportance) -> str:
+    return entry.direction if entry.is_clear else "within noise" if entry.std_error else "not used"
+
+
 def importance_rows(ranking: ColumnRanking, entries: list[ColumnImportance]) -> Rows:
     def row(each: ColumnImportance) -> list[str]:
-        words = each.direction if each.is_clear else "within noise" if each.std_error else "not used"
-        return [marked_name(each), amount(ranking, each.value), amount(ranking, each.std_error), words]
+        return [
+            marked_name(each),
+            amount(ranking, each.value),
+            amount(ranking, each.std_error),
+            direction_of(each),
+        ]
 
     return [["column", loss_title(ranking), "std error", "which way"], *map(row, entries)]
 
@@ -106,7 +114,7 @@ def stand_in_lines(entries: list[ColumnImportance]) -> list[str]:
 def importance_heading(ranking: ColumnRanking) -> str:
     return (
         f"How much the {title(ranking.metric)} of {score(ranking.metric, ranking.score)} worsens "
-        f"when a column is shuffled, on {counted(ranking.n_rows, 'held-out row')}"
+        f"when a column is shuffled, on {counted(ranking.n_rows, 'row')}"
     )
 
 
@@ -128,14 +136,25 @@ def check_rows(result: workflow.Check) -> Rows:
 def check_score_line(result: workflow.Check) -> str:
     if result.metric is None:
         return "The rows have no target, so the model was not scored."
-    name, error = title(result.metric), math.nan if result.std_error is None else result.std_error
-    now = f"The {name} is {with_error(result.metric, result.scores[result.metric], error)}"
-    if result.metric not in result.promised:
+    name, value = title(result.metric), result.scores[result.metric]
+    if result.std_error is None:
+        lines = [f"There are too few rows, or too few of a class, to judge the {name}."]
+    elif result.metric not in result.promised:
         source = worded(command="compare -o", python="compare or evaluate")
-        return f"{now}. This model has no promised score to hold it to; one from {source} has."
-    promised = score(result.metric, result.promised[result.metric])
-    verdict = "clearly worse than" if result.is_worse else "not clearly worse than"
-    return f"{now}, which is {verdict} the {promised} that was promised."
+        lines = [f"The {name} is {with_error(result.metric, value, result.std_error)}."]
+        lines.append(f"This model has no promised score to hold it to; one from {source} has.")
+    else:
+        verdict = "clearly worse" if result.metric in result.worse else "not clearly worse"
+        lines = [
+            f"The {name} is {with_error(result.metric, value, result.std_error)}, which is {verdict} "
+            f"than the {score(result.metric, result.promised[result.metric])} that was promised."
+        ]
+    lines += [
+        f"The {each} of {result.scores[each]:.1%} is clearly below the promised {result.promised[each]:.1%}."
+        for each in result.worse
+        if each != result.metric
+    ]
+    return " ".join(lines)
 
 
 def check_drift_line(result: workflow.Check) -> str:

@@ -36,7 +36,11 @@ def explanation_text(why: Explanation) -> str:
     fields = _fields([why.details.get(name, {}) for name in shown])
 
     def row(name: str, share: float, details: Mapping[str, object]) -> list[str]:
-        return [name, f"{share + 0:+.4g}", *(_cell(details[key]) if key in details else "" for key in fields)]
+        return [
+            name,
+            "+" * (share >= 0) + words.number(share + 0),
+            *(_cell(details[key]) if key in details else "" for key in fields),
+        ]
 
     rows = [["", "adds", *(name.replace("_", " ") for name in fields)]]
     rows += [row("base", why.base, {})] if why.base else []

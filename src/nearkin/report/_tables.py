@@ -3,11 +3,13 @@
 import json
 import tempfile
 from collections.abc import Callable, Iterable
+from functools import partial
 from pathlib import Path
 from typing import BinaryIO
 
 import polars as pl
 
+from nearkin._runtime import notify
 from nearkin.data import to_jsonable
 from nearkin.report._cells import as_plain_column
 from nearkin.report._csv import write_csv
@@ -16,7 +18,7 @@ TableWriter = Callable[[Iterable[pl.DataFrame], BinaryIO], None]
 
 
 def table_writer(path: str | None, as_json: bool = False) -> TableWriter:
-    """CSV, unless the name ends in .parquet or .xlsx."""
+    """CSV, unless the name ends in .tsv, .parquet or .xlsx."""
     suffix = "" if path is None else Path(path).suffix.lower()
     if as_json:
         return _write_json
@@ -24,7 +26,11 @@ def table_writer(path: str | None, as_json: bool = False) -> TableWriter:
         from nearkin.report._xlsx import write_xlsx  # which loads a library of its own
 
         return write_xlsx
-    return _write_parquet if suffix in (".parquet", ".parq", ".pq") else write_csv
+    if suffix in (".xls", ".xlsm", ".ods"):
+        notify(f"{path} is written as CSV; for a workbook, end its name in .xlsx")
+    if suffix in (".parquet", ".parq", ".pq"):
+        return _write_parquet
+    return partial(write_csv, separator="\t" if suffix == ".tsv" else ",")
 
 
 def _write_json(frames: Iterable[pl.DataFrame], stream: BinaryIO) -> None:

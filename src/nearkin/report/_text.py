@@ -23,13 +23,17 @@ def _truncated_table(rows: words.Rows, sides: str, total: int | None = None) -> 
     return aligned(rows[: _MAX_ROWS + 1], sides) + (f"\nand {hidden:,} more" if hidden > 0 else "")
 
 
+def _warning(finding: workflow.Finding) -> list[str]:
+    return [f"Warning: {finding.message}.", f"  Mend: {finding.mend}."]
+
+
 def _description(result: workflow.Description) -> str:
     size = f"{counted(result.n_rows, 'row')}, {counted(result.n_columns, 'column')}"
     columns, target = (
         _truncated_table(words.column_rows(result.columns), "<<>><", result.n_columns),
         result.target,
     )
-    warnings = [f"Warning: {finding.message}.\n  Mend: {finding.mend}." for finding in result.warnings]
+    warnings = [*map(_warning, result.warnings), [f"Note: {words.note(each)}." for each in result.notes]]
     if target is None:
         return paragraphs(size, columns, *warnings)
     gaps = f", missing in {counted(target.gaps, 'row')}" if target.gaps else ""
@@ -45,7 +49,9 @@ def _evaluation(result: workflow.Evaluation) -> str:
     if result.params:
         heading.append(f"Tuned on training rows only; the final model has {words.settings(result.params)}")
     if result.selected is not None:
-        heading.append(f"Selected on training rows only; the final model uses {listing(result.selected, 50)}")
+        heading.append(
+            f"Each fold selected its own columns; the final model uses {listing(result.selected, 50)}"
+        )
     scores = aligned(words.score_rows(result), "<>")
     by_class = _truncated_table(words.class_rows(result), "<>") if result.per_class else ""
     answer = [words.evaluation_answer(result), *decision_words.decision_lines(result.cutoff, result.interval)]
@@ -107,7 +113,9 @@ def _comparison(result: workflow.Comparison) -> str:
     failures = [f"{name} failed: {reason}" for name, reason in result.failed.items()]
     answer = words.comparison_answer(result) + decision_words.decision_lines(result.cutoff, result.interval)
     table = aligned(words.ranking_rows(result), "<>><<><")
-    return paragraphs(heading, table, failures, brief_importance(result.importance), answer)
+    return paragraphs(
+        heading, table, failures, brief_importance(result.importance), answer, *map(_warning, result.warnings)
+    )
 
 
 def _standings(result: workflow.Standings) -> str:
@@ -117,7 +125,11 @@ def _standings(result: workflow.Standings) -> str:
 
 def _lab(result: workflow.Lab) -> str:
     table = aligned(lab_words.curve_rows(result), ">>>><")
-    return paragraphs(lab_words.heading(result), table, lab_words.answer(result))
+    return paragraphs(
+        lab_words.heading(result),
+        table,
+        filter(None, [*lab_words.answer(result), lab_words.code_name(result)]),
+    )
 
 
 _TEXTS: dict[str, Callable[..., str]] = {

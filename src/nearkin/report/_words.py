@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 
 from nearkin import workflow
-from nearkin._runtime import option, quoted, row_label
+from nearkin._runtime import counted, option, quoted, row_label
 from nearkin._runtime import readable as number
 from nearkin.data import as_text
 
@@ -15,11 +15,19 @@ Rows = list[list[str]]
 
 _TITLES = {"rmse": "RMSE", "mse": "MSE", "mae": "MAE", "r2": "R²", "auc": "AUC", "f1_macro": "macro F1"}
 PERCENTAGES = ("accuracy", "balanced_accuracy", "precision", "recall", "f1", "share", "coverage")
-_SIZE_UNITS = {"text": "characters", "series": "steps", "set": "members", "tree": "nodes", "graph": "nodes"}
+SIZE_UNITS = {"text": "characters", "series": "steps", "set": "members", "tree": "nodes", "graph": "nodes"}
 
 
 def title(metric: str) -> str:
     return _TITLES.get(metric, metric.replace("_", " "))
+
+
+def shared_format(values: Iterable[float]) -> Callable[[float], str]:
+    """One format for a list, with three digits of its smallest number but at most six of its largest."""
+    sizes = [math.floor(math.log10(abs(each))) for each in values if each and math.isfinite(each)] or [0]
+    decimals = max(min(2 - min(sizes), 5 - max(sizes)), 0)
+    spec = f"z,.{decimals}f" if max(sizes) < 15 and decimals < 15 else ".2e"
+    return lambda value: "-" if math.isnan(value) else f"{value:{spec if abs(value) < 1e15 else '.2e'}}"
 
 
 def score(metric: str, value: float) -> str:
@@ -67,7 +75,7 @@ def values_of(column: workflow.ColumnSummary, most: int = 4) -> str:
         return " to ".join(
             str(moment).removesuffix(" 00:00:00") for moment in (column.lowest, column.highest)
         )
-    unit = f" {_SIZE_UNITS[column.kind]}" if column.kind in _SIZE_UNITS else ""
+    unit = f" {SIZE_UNITS[column.kind]}" if column.kind in SIZE_UNITS else ""
     if column.lowest == column.highest:
         return f"always {number(column.lowest)}{unit}"
     return f"{number(column.lowest)} to {number(column.highest)}{unit}, mean {number(column.mean)}"
@@ -79,6 +87,20 @@ def column_rows(columns: list[workflow.ColumnSummary]) -> Rows:
         return [column.name, column.kind, f"{column.gaps:,}", distinct, values_of(column)]
 
     return [["column", "kind", "gaps", "distinct", "values"], *map(row, columns)]
+
+
+def column_line(column: workflow.ColumnSummary, rows: int) -> str:
+    parts = [column.kind.capitalize(), "" if column.counts else values_of(column)]
+    parts.append("" if column.distinct is None else counted(column.distinct, "different value"))
+    parts.append(
+        f"{column.gaps:,} missing ({column.gaps / rows:.{int(column.gaps < rows / 100)}%})"
+        * bool(column.gaps)
+    )
+    return "; ".join(filter(None, parts))
+
+
+def note(finding: workflow.Finding) -> str:
+    return "; ".join(filter(None, [finding.message, finding.mend]))
 
 
 def balance_rows(target: workflow.ColumnSummary, rows: int) -> Rows:
@@ -106,7 +128,9 @@ def class_rows(result: workflow.Evaluation) -> Rows:
 def evaluation_answer(result: workflow.Evaluation) -> str:
     estimate = with_error(result.metric, result.scores[result.metric], result.std_error)
     answer = f"Expect {title(result.metric)} {estimate} on new rows (± one standard error)."
-    return " ".join([answer, *dominant_row_lines(result)])
+    baseline = f"The baseline, which ignores the columns, has {score(result.metric, result.baseline)}"
+    baseline += "." if result.beats_baseline else ", so the model is not clearly better."
+    return " ".join([answer, baseline, *dominant_row_lines(result)])
 
 
 def dominant_row_lines(result: workflow.Evaluation | workflow.Comparison) -> list[str]:
@@ -120,14 +144,19 @@ def dominant_row_lines(result: workflow.Evaluation | workflow.Comparison) -> lis
     ]
 
 
-def _size_of(entry: workflow.RankedLearner) -> str:
-    count, unit = f"{entry.size:,.0f}", str(entry.size_unit)
+def sized(count: float, unit: str) -> str:
     return (
-        f"{count} {unit}" if count != "1" else f"1 {'leaf' if unit == 'leaves' else unit.removesuffix('s')}"
+        f"{count:,.0f} {unit}"
+        if round(count) != 1
+        else f"1 {'leaf' if unit == 'leaves' else unit.removesuffix('s')}"
     )
 
 
-def _settings_of(entry: workflow.RankedLearner) -> str:
+def _size_of(entry: workflow.RankedLearner) -> str:
+    return sized(entry.size or 0, str(entry.size_unit))
+
+
+def settings_of(entry: workflow.RankedLearner) -> str:
     if entry.size_unit == "models" and entry.learner == "blend":
         return " + ".join(f"{weight:.0%} {name}" for name, weight in entry.params.items())
     return settings(entry.params | entry.target_params)
@@ -135,7 +164,15 @@ def _settings_of(entry: workflow.RankedLearner) -> str:
 
 def ranking_rows(result: workflow.Comparison | workflow.Standings) -> Rows:
     rows = [
-        ["learner", title(result.metric), "std error", "against the first", "size", "seconds", "settings"]
+        [
+            "learner",
+            title(result.metric),
+            "std error",
+            "against the first",
+            "size in a fold",
+            "seconds",
+            "settings",
+        ]
     ]
     for place, entry in enumerate(result.ranking):
         has_size = entry.size is not None and entry.learner != "baseline"
@@ -143,18 +180,18 @@ def ranking_rows(result: workflow.Comparison | workflow.Standings) -> Rows:
         scores = score(result.metric, entry.score), score(result.metric, entry.std_error)
         verdict = "" if place == 0 else "within noise" if entry.within_noise else "worse"
         verdict = f"dropped {entry.dropped}" if entry.dropped else verdict
-        rows.append([entry.learner, *scores, verdict, size, f"{entry.seconds:.1f}", _settings_of(entry)])
+        rows.append([entry.learner, *scores, verdict, size, f"{entry.seconds:.1f}", settings_of(entry)])
     return rows
 
 
-def winner_settings(result: workflow.Comparison) -> str:
-    return next((_settings_of(entry) for entry in result.ranking if entry.learner == result.winner), "")
+def _winner_settings(result: workflow.Comparison) -> str:
+    return next((settings_of(entry) for entry in result.ranking if entry.learner == result.winner), "")
 
 
 def comparison_answer(result: workflow.Comparison) -> list[str]:
     """Which model, how good, how sure."""
     entries, first = {entry.learner: entry for entry in result.ranking}, result.ranking[0]
-    winner, chosen = entries.get(result.winner, first), winner_settings(result)
+    winner, chosen = entries.get(result.winner, first), _winner_settings(result)
     lines = [f"Best choice: {result.winner}{f' ({chosen})' if chosen else ''}."]
     estimate = with_error(result.metric, result.score, result.std_error)
     picks = ", ".join(f"{name} for {count}" for name, count in result.picks.items())
@@ -181,7 +218,7 @@ def _readable_line(
 ) -> str:
     if readable is winner:
         return "It is also the best model that a person can read."
-    start = f"The best model that a person can read is {readable.learner} ({_size_of(readable)})."
+    start = f"The best model that a person can read is {readable.learner} (about {_size_of(readable)})."
     gap = (winner.score - readable.score) * (1 if result.higher_is_better else -1)
     amount = f"{100 * gap:.2f} points" if result.metric in PERCENTAGES else score(result.metric, gap)
     if gap <= 0 or not any(digit in amount for digit in "123456789"):

@@ -27,9 +27,9 @@ _NARROWEST, _WIDEST = 10, 60
 
 
 def write_xlsx(frames: Iterable[pl.DataFrame], stream: BinaryIO) -> None:
-    """A column of text becomes numbers only if Excel then shows every cell as it was written."""
+    """A column of text becomes numbers or dates only if Excel then shows every cell as it was written."""
     table = _whole(frames)
-    columns = [_within_limits(as_plain_column(column)) for column in table]
+    columns = [_within_limits(_typed(as_plain_column(column))) for column in table]
     are_numbers = [*map(_holds_numbers, columns)]
     with tempfile.TemporaryDirectory() as folder:
         book = Workbook(stream, {"constant_memory": True, "tmpdir": folder, "use_zip64": True})
@@ -73,6 +73,22 @@ def _whole(frames: Iterable[pl.DataFrame]) -> pl.DataFrame:
                 "write a .csv or .parquet file, or only the first rows with --top"
             )
     return pl.concat(parts, how="vertical_relaxed")
+
+
+def _typed(column: pl.Series) -> pl.Series:
+    """Text as dates or flags, if each cell is written just as Excel will show it."""
+    if column.dtype != pl.String or not len(cells := column.filter(column != "")):
+        return column
+    if cells.is_in(["TRUE", "FALSE"]).all():
+        return column.replace_strict({"TRUE": True, "FALSE": False}, default=None)
+    for dtype, layout in ((pl.Date, "%Y-%m-%d"), (pl.Datetime, "%Y-%m-%d %H:%M:%S")):
+        dates = column.str.strptime(dtype, layout, strict=False)
+        if (
+            dates.drop_nulls().dt.to_string(layout).equals(cells)
+            and not (dates.cast(pl.Date) < _FIRST_DAY).any()
+        ):
+            return dates
+    return column
 
 
 def _within_limits(column: pl.Series) -> pl.Series:

@@ -68,6 +68,12 @@ class ThresholdCurve:
     def area(self) -> float:
         return float(np.trapezoid(*self.rates[::-1]))
 
+    def outline(self, most: int) -> np.ndarray:
+        """The places of enough thresholds to draw it."""
+        steps = np.linspace(0, 1, most // 2)
+        places = np.append(np.searchsorted(self.share, steps), np.searchsorted(self.recall, steps))
+        return np.unique(np.minimum(places, len(self.thresholds) - 1))
+
     def mean_costs(self, matrix: np.ndarray) -> np.ndarray:
         """`matrix[actual, predicted]` has the positive class second."""
         false, true = self.false_positives, self.true_positives
@@ -144,8 +150,12 @@ def class_index(label: Hashable, classes: np.ndarray) -> int:
 def positive_index(
     positive: Hashable, classes: np.ndarray, truth: np.ndarray, weights: np.ndarray | None
 ) -> int:
-    """The class that is to be found: the one that is named, or else the rarest."""
-    return rarest_class(truth, weights) if positive is None else class_index(positive, classes)
+    """The class that is to be found: the one that is named, or else the one with the fewest rows."""
+    return (
+        rarest_class(truth if weights is None else truth[weights > 0])
+        if positive is None
+        else class_index(positive, classes)
+    )
 
 
 def thresholded(probabilities: np.ndarray, positive: int, threshold: float | np.ndarray) -> np.ndarray:

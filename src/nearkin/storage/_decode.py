@@ -117,6 +117,7 @@ class Decoder:
 
 def _checked_origin(origin: State) -> State:
     layout, gaps, orders = origin.get("layout", []), origin.get("gaps", []), origin.get("date_orders", {})
+    values = origin.get("gap_values", [])
     if not (
         isinstance(origin.get("target"), str | None)
         and isinstance(origin.get("zero_based"), bool | None)
@@ -125,11 +126,12 @@ def _checked_origin(origin: State) -> State:
         and all(isinstance(name, str) and order in ("dmy", "mdy") for name, order in orders.items())
         and isinstance(layout, list)
         and isinstance(gaps, list)
-        and all(isinstance(name, str) for name in layout + gaps)
+        and isinstance(values, list)
+        and all(isinstance(name, str) for name in layout + gaps + values)
         and len(set(layout)) == len(layout)
     ):
         raise ValueError("the notes on its training file are not valid")
-    check_unicode([*layout, *gaps, *orders], "name")
+    check_unicode([*layout, *gaps, *values, *orders], "name")
     return origin
 
 

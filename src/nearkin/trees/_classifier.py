@@ -1,7 +1,7 @@
 """Classification trees."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, ClassVar
 
@@ -103,6 +103,11 @@ class DecisionTreeClassifier(ClassifierMixin, DecisionTree):
     confidence: float = 0.25
 
     _criteria: ClassVar = {"gini": SQUARES, "entropy": ENTROPY, "log_loss": ENTROPY, "gain_ratio": ENTROPY}
+    # The gain ratio spends further leaves on a few rows each, so a sweep would barely change the picture.
+    complexity_parameters: ClassVar = {
+        name: replace(each, along_with=each.along_with | {"criterion": "entropy"}) if each.values else each
+        for name, each in DecisionTree.complexity_parameters.items()
+    }
     _prunings = ("pessimistic", "validation")
 
     def __sklearn_tags__(self) -> Tags:

@@ -15,17 +15,19 @@ if TYPE_CHECKING:
         roc_curves,
         shuffled_folds,
     )
-    from nearkin.workflow._decisions import decision_fields
+    from nearkin.workflow._decisions import Decision, decision_fields
     from nearkin.workflow._describe import ColumnSummary, Description, describe, histograms_of
-    from nearkin.workflow._effect import PartialDependence, partial_dependence
+    from nearkin.workflow._effect import partial_dependence
     from nearkin.workflow._evaluate import evaluate
     from nearkin.workflow._evaluation import Evaluation
     from nearkin.workflow._experiment import with_feature_selection
     from nearkin.workflow._expressions import parse_setting
-    from nearkin.workflow._gains import ClassScores, class_scores_of
+    from nearkin.workflow._finding import Finding
+    from nearkin.workflow._gains import ClassScores
     from nearkin.workflow._histograms import ColumnHistogram, histogram
     from nearkin.workflow._importance import Importance, importance
-    from nearkin.workflow._lab import Lab, lab, picture_of
+    from nearkin.workflow._lab import Lab, is_within_noise, lab, picture_of
+    from nearkin.workflow._outcomes import Outcomes, class_scores_of, outcomes_of
     from nearkin.workflow._predict import (
         explain_row,
         note_origin,

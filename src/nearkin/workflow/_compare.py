@@ -9,9 +9,10 @@ from dataclasses import replace
 import numpy as np
 
 from nearkin import selection
-from nearkin._runtime import counted, printed_on_interrupt
-from nearkin.data import Data, KindOptions, Vector, check_flag
+from nearkin._runtime import counted, printed_on_interrupt, quietly, quoted
+from nearkin.data import Data, KindOptions, Vector, check_flag, learn_table
 from nearkin.selection import Cluster, Costs, Folds, Split
+from nearkin.workflow._baseline import constant_label
 from nearkin.workflow._budget import Budget
 from nearkin.workflow._cautions import dominant_row, rare_class
 from nearkin.workflow._comparison import Comparison, Standings
@@ -20,12 +21,18 @@ from nearkin.workflow._decisions import Decision, decision_fields
 from nearkin.workflow._experiment import Effort, Experiment
 from nearkin.workflow._extrapolation import expected_score
 from nearkin.workflow._final_model import affordable_rows
+from nearkin.workflow._finding import Finding, Labels
+from nearkin.workflow._findings import distorting
 from nearkin.workflow._finishing import Winner
+from nearkin.workflow._gains import ClassScores
 from nearkin.workflow._importance import Importance
+from nearkin.workflow._judge import Judge
 from nearkin.workflow._nested import NestedTest, inner_race
+from nearkin.workflow._outcomes import Outcomes
 from nearkin.workflow._problem import Problem
 from nearkin.workflow._race import Race
 from nearkin.workflow._ranking import SIGNIFICANCE, best_readable, measure_sizes, ranking
+from nearkin.workflow._result import with_notices
 from nearkin.workflow._stages import FOLDS, Plan
 from nearkin.workflow._strict_picks import may_flatter, with_strict_picks
 from nearkin.workflow._trials import Trials
@@ -34,6 +41,7 @@ from nearkin.workflow._trials import Trials
 _BEFORE_NESTING = 0.3
 
 
+@with_notices
 def compare(
     X: Data,
     y: Vector,
@@ -140,6 +148,7 @@ def compare(
         decision,
     )
     limit.excuse(experiment.compile_seconds)
+    warnings = _warnings(experiment, kinds)
     rows, splitting, test = experiment.all_rows, experiment.splitting, None
     with running(Trials(experiment, kinds, n_jobs, cluster)) as trials, ExitStack() as stack:
         if nested:
@@ -209,9 +218,37 @@ def compare(
         dominant_row=dominant_row(judge.metric, judge.held_out, predicted, numbers)
         if classes is None
         else None,
+        warnings=warnings,
+        _outcomes=_outcomes(judge, predicted, verdict.picked.values),
         importance=Importance.of(winner.importance),
         **decision_fields(winner.model, scores),
     )
+
+
+def _warnings(experiment: Experiment, kinds: KindOptions | None) -> list[Finding]:
+    samples, problem = experiment.samples, experiment.problem
+    try:
+        with quietly():
+            table = learn_table(samples.X, kinds)
+    except (ValueError, TypeError):  # rows that only the user's estimators can read
+        return []
+    values = samples.truth if samples.classes is None else samples.classes[samples.truth.astype(int)]
+    found = distorting(table, Labels(None, problem.rows, values, samples.classes is not None))
+    # The rows of a group stay together, so their copies do no harm; and a time is meant to number the rows.
+    return [
+        each
+        for each in found
+        if not (each.kind == "duplicate" and problem.groups is not None)
+        and not (each.kind == "identifier" and each.message.startswith(quoted(problem.time_column)))
+    ]
+
+
+def _outcomes(judge: Judge, predicted: np.ndarray, values: np.ndarray) -> Outcomes:
+    experiment, held_out, scores = judge.experiment, judge.held_out, None
+    if (classes := experiment.samples.classes) is not None and experiment.positive is not None:
+        scores = ClassScores(classes, held_out.truth, held_out.weights, values, True, experiment.positive)
+    constant = constant_label(experiment.samples, experiment.all_rows, experiment.costs)
+    return Outcomes(classes, held_out, predicted, constant, scores)
 
 
 @contextmanager

@@ -5,7 +5,9 @@ from typing import Any
 
 from nearkin.data import Params, to_jsonable
 from nearkin.workflow._cautions import DominantRow, RareClass, caution_fields
+from nearkin.workflow._finding import Finding
 from nearkin.workflow._importance import Importance
+from nearkin.workflow._outcomes import Outcomes
 from nearkin.workflow._result import Result
 
 
@@ -103,6 +105,8 @@ class Comparison(Result):
         take too long.
     cutoff, interval : dict or None
         What was asked of a cut-off or of intervals, and what they reached on held-out rows.
+    warnings : list
+        Those warnings of `describe` whose mends would change this result.
 
     Examples
     --------
@@ -134,11 +138,14 @@ class Comparison(Result):
     importance: Importance | None = None
     cutoff: Params | None = None
     interval: Params | None = None
+    warnings: list[Finding] = field(default_factory=list)
+    _outcomes: Outcomes | None = None
 
     _shown_as = "comparison"
 
     def to_dict(self) -> Params:
-        fields = {name: value for name, value in vars(self).items() if name != "best_estimator_"}
+        fields = {name: value for name, value in vars(self).items() if "_" not in (name[0], name[-1])}
+        fields["warnings"] = [*map(asdict, self.warnings)]
         fields |= {name: caution_fields(fields[name]) for name in ("rare_class", "dominant_row")}
         fields["importance"] = self.importance and self.importance.to_dict()
         return to_jsonable(fields | {"ranking": [asdict(entry) for entry in self.ranking]})

@@ -55,6 +55,10 @@ class Decision:
     def wraps(self) -> bool:
         return self.goal is not None or self.level is not None
 
+    @property
+    def names_a_class(self) -> bool:
+        return self.goal is not None or self.positive is not None
+
     def checked_metric(self, task: str, metric: str | None, has_costs: bool) -> str | None:
         """With a goal, a learner is judged by how it ranks the rows, since the threshold comes later."""
         goal = self.goal and option(self.goal.measure, self.goal.value)

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Hashable
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -25,9 +25,10 @@ from nearkin.data import (
     ravel_target,
     to_jsonable,
 )
-from nearkin.workflow._findings import Finding, findings
-from nearkin.workflow._histograms import ColumnHistogram, first_histograms, target_histogram
-from nearkin.workflow._result import Result
+from nearkin.workflow._finding import Finding, Labels
+from nearkin.workflow._findings import Findings
+from nearkin.workflow._histograms import ColumnHistogram, column_histograms, item_size, target_histogram
+from nearkin.workflow._result import Result, with_notices
 
 MOST_COLUMNS, _MOST_VALUES = 1000, 30
 
@@ -77,7 +78,9 @@ class Description(Result):
     target : summary or None
         The same summary of the target.
     warnings : list
-        The likely problems, each with a `kind`, a `message`, and advice as `mend`.
+        The likely problems, each with a `kind`, a `message`, and the option that mends it as `mend`.
+    notes : list
+        In the same form, what is worth knowing but needs no option.
 
     Examples
     --------
@@ -92,18 +95,26 @@ class Description(Result):
     target: ColumnSummary | None
     warnings: list[Finding]
     _histograms: list[ColumnHistogram]
+    notes: list[Finding] = field(default_factory=list)
 
     _shown_as = "description"
 
     def to_dict(self) -> Params:
-        return to_jsonable({name: value for name, value in asdict(self).items() if name != "_histograms"})
+        return to_jsonable(
+            {
+                name: value
+                for name, value in asdict(replace(self, _histograms=[])).items()
+                if name != "_histograms"
+            }
+        )
 
 
 def histograms_of(description: Description) -> list[ColumnHistogram]:
-    """The histograms that the description's page draws."""
+    """One for each of its `columns`, after one for a numeric target."""
     return description._histograms
 
 
+@with_notices
 def describe(
     X: Data,
     y: Vector | None = None,
@@ -144,8 +155,17 @@ def describe(
     shown = table.select(first)
     columns = [_summary(shown, position) for position in shown.positions.tolist()]
     if y is None:
-        warnings, histograms = findings(table, np.arange(0), None, False), first_histograms(table)
-        return Description(len(table), table.schema.width, columns, None, None, warnings, histograms)
+        found = Findings.of(table, None)
+        return Description(
+            len(table),
+            table.schema.width,
+            columns,
+            None,
+            None,
+            found.warnings,
+            column_histograms(shown),
+            found.notes,
+        )
     values = ravel_target(as_target(y))
     if values.shape != (len(table),):
         raise NearkinError(
@@ -157,12 +177,14 @@ def describe(
     gaps = len(values) - len(known)
     if task == CLASSIFICATION:
         summary = _of_categories(target, Counter(known.tolist()), gaps, MOST_COLUMNS)
-        histograms = first_histograms(table, rows, known)
+        histograms = column_histograms(shown, rows, known)
     else:
         summary = _of_numbers(target, Kind.NUMBER, known, gaps)
-        histograms = [target_histogram(target, known), *first_histograms(table)]
-    warnings = findings(table, rows, known, task == CLASSIFICATION)
-    return Description(len(table), table.schema.width, columns, task, summary, warnings, histograms)
+        histograms = [target_histogram(target, known), *column_histograms(shown)]
+    found = Findings.of(table, Labels(target, rows, known, task == CLASSIFICATION) if len(rows) else None)
+    return Description(
+        len(table), table.schema.width, columns, task, summary, found.warnings, histograms, found.notes
+    )
 
 
 def _summary(table: Table, position: int) -> ColumnSummary:
@@ -196,5 +218,5 @@ def _of_items(name: str, kind: Kind, cells: np.ndarray) -> ColumnSummary:
     distinct = len(set(known)) if kind in (Kind.TEXT, Kind.IDENTIFIER, Kind.SET) else None
     if kind in (Kind.IDENTIFIER, Kind.OTHER) or not known:
         return ColumnSummary(name, kind.value, gaps, distinct)
-    sizes = [cell.shape[-1] if kind is Kind.SERIES else len(cell) for cell in known]
+    sizes = [*map(item_size, known)]
     return ColumnSummary(name, kind.value, gaps, distinct, min(sizes), max(sizes), float(np.mean(sizes)))

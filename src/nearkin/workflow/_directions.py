@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from nearkin._runtime import quoted
 from nearkin.data import Effect, Kind, Schema, as_text
 
 _MOST_BINS, _MOST_CATEGORIES, _ROWS_PER_BIN, _FEWEST_ROWS = 8, 12, 25, 4
@@ -81,11 +80,9 @@ def _bins(cells: np.ndarray, is_category: bool) -> tuple[np.ndarray, np.ndarray]
 
 
 def _phrase(effect: Effect) -> str:
-    means, label = np.array(effect.means), effect.label and quoted(effect.label, 24)
+    means, label = np.array(effect.means), effect.label and repr(effect.label)
     if effect.names:
-        most, least = (
-            each if each == MISSING else quoted(each, 24) for each in effect.names[:: len(means) - 1]
-        )
+        most, least = (each if each == MISSING else repr(each) for each in effect.names[:: len(means) - 1])
         start = f"the value {most} favours {label}" if label else f"the value {most} raises the prediction"
         return start if len(means) == 2 else f"{start} most, and {least} least"
     slack, top, bottom = _SLACK * np.ptp(means), int(means.argmax()), int(means.argmin())

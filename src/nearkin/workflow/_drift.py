@@ -40,7 +40,8 @@ def find_drift(model: Any, table: Table, profile: Profile) -> list[Drift]:
     for position, cells in zip(table.positions.tolist(), cell_numbers(sample).T):
         # No model has learned anything from a column that had no values.
         if not is_identifier(table, position) and not np.isnan(profile.quantiles[0, position]):
-            changes[position] = "; ".join(_changes(sample, profile, position, cells))
+            is_time = model.record_ is not None and model.record_.time == table.schema.name(position)
+            changes[position] = "; ".join(_changes(sample, profile, position, cells, is_time))
     if not (changes := {position: words for position, words in changes.items() if words}):
         return []
     sample, classes = sample.take(spread_rows(len(sample), _ROWS_FOR_HARM)), getattr(model, "classes_", None)
@@ -84,7 +85,9 @@ def _is_beyond_chance(counts: Any, rows: int, shares: Any, training_rows: float,
     return np.minimum(too_many, bdtr(counts, rows, np.maximum(shares - slack, 0))) < _SIGNIFICANCE
 
 
-def _changes(table: Table, profile: Profile, position: int, cells: np.ndarray) -> Iterator[str]:
+def _changes(
+    table: Table, profile: Profile, position: int, cells: np.ndarray, is_time: bool
+) -> Iterator[str]:
     old, new, kind = profile.quantiles[:, position], cells[cells == cells], table.schema.kind(position)
     before, gaps = float(np.isnan(old).mean()), len(cells) - len(new)
     is_emptied = not len(new) and before < 1 - _LEAST_CHANGE / 2
@@ -96,10 +99,10 @@ def _changes(table: Table, profile: Profile, position: int, cells: np.ndarray) -
         return
     if kind is Kind.CATEGORY:
         yield from _category_changes(profile.counts[position], new, table.schema.categories[position])
-    elif kind is Kind.DATE:
+    elif kind is Kind.DATE or is_time:
         # Later dates are what new rows have.
         if profile.is_far(cells[:, None], np.array([position]))[0] and np.median(new) < old[0]:
-            yield "its dates are earlier than those in training"
+            yield "its times are earlier than those in training"
     elif shift := _shift(old[old == old], new, profile.sampled / len(old)):
         yield f"in the length of its text, {shift}" if kind is Kind.TEXT else shift
     elif kind is Kind.NUMBER and profile.is_far(cells[:, None], np.array([position]))[0]:

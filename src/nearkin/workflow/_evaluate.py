@@ -14,16 +14,15 @@ from nearkin.selection import (
     Cluster,
     Costs,
     Folds,
-    HeldOut,
     MetaLearner,
     Predictor,
     class_indices,
-    class_totals,
     inner_model,
     model_responses,
     scoring_response,
     tested_rows,
 )
+from nearkin.workflow._baseline import baseline_score, constant_label
 from nearkin.workflow._cautions import dominant_row
 from nearkin.workflow._decisions import Decision, decision_fields
 from nearkin.workflow._evaluation import Evaluation
@@ -31,7 +30,9 @@ from nearkin.workflow._experiment import Experiment
 from nearkin.workflow._gains import ClassScores
 from nearkin.workflow._importance import Importance
 from nearkin.workflow._importance_effort import affordable_predictions, plan_importance, plan_on_rows
+from nearkin.workflow._outcomes import Outcomes
 from nearkin.workflow._problem import NameOrEstimator, Problem, as_estimator, label_of, task_of
+from nearkin.workflow._result import with_notices
 from nearkin.workflow._shuffling import Shuffling, Target
 from nearkin.workflow._testing import (
     CrossValidation,
@@ -49,9 +50,8 @@ from nearkin.workflow._testing import (
     with_decision,
 )
 
-_MOST_CONFUSION_CLASSES = 1000
 
-
+@with_notices
 def evaluate(
     learner: NameOrEstimator,
     X: Data,
@@ -166,10 +166,10 @@ def evaluate(
         other = Problem.of(test[0], test[1], problem.task, *test[2:])
         rows, method, is_weighted = other.rows, counted(len(other.y), "test row"), other.weights is not None
         effort = affordable_predictions(estimator, fits * len(train), len(train) + len(rows))
-        tested = _on_test_rows(experiment, model, other, effort)
+        tested, trained = _on_test_rows(experiment, model, other, effort), [(train, len(rows))]
     else:
         rows, method = problem.rows[tested_rows(splits)], splitting.describe(splits)
-        is_weighted = samples.weights is not None
+        is_weighted, trained = samples.weights is not None, [(own, len(rest)) for own, rest in splits]
         fitted = len(train) + (0 if holdout is not None else sum(len(each) for each, _ in splits))
         effort = affordable_predictions(estimator, fits * fitted, len(train) + len(rows))
         shuffling, wanted = (
@@ -193,6 +193,8 @@ def evaluate(
     on_training = responses_on(experiment, model, (train, train), needed_responses(model, experiment.metric))
     held_out, classes, order = tested.held_out, tested.classes, np.argsort(rows, kind="stable")
     responses, predicted = tested.responses, tested.responses[PREDICTIONS]
+    places = None if classes is None or samples.classes is None else class_indices(samples.classes, classes)
+    outcomes = _outcomes(experiment, model, tested, train)
     return Evaluation(
         learner=label_of(learner),
         task=problem.task,
@@ -222,8 +224,9 @@ def evaluate(
         importance=Importance.of(tested.importance),
         selected=_selected(model),
         **decision_fields(model, scores),
-        **({} if classes is None else _by_class(classes, held_out, predicted, is_weighted)),
-        **_class_scores(experiment, model, tested),
+        baseline=baseline_score(samples, trained, experiment.costs, places, held_out, tested.metric),
+        _outcomes=outcomes,
+        **({} if classes is None else _by_class(experiment, outcomes, is_weighted)),
     )
 
 
@@ -247,7 +250,13 @@ def _on_test_rows(experiment: Experiment, model: Predictor, test: Problem, effor
     metric = metric_on(model, experiment.metric, classes, positive)
     responses = model_responses(model, test.X, kept_responses(experiment, model), classes)
     held_out = one_sample(truth, test.weights, classes is not None)
-    shuffling = plan_on_rows(experiment, model, test.X, Target(classes, truth, test.weights, metric), effort)
+    shuffling = plan_on_rows(
+        experiment,
+        model,
+        test.X,
+        Target(classes, truth, test.weights, metric, positive if experiment.decision.names_a_class else None),
+        effort,
+    )
     ranking = _ranking(shuffling, model, np.arange(len(truth)), positive)
     return Tested(held_out, responses, classes, metric, ranking)
 
@@ -258,30 +267,25 @@ def _selected(model: object) -> list[str] | None:
     return model.selected_ if isinstance(model, MetaLearner) else None
 
 
-def _class_scores(experiment: Experiment, model: Predictor, tested: Tested) -> Params:
-    classes, response, held_out = tested.classes, scoring_response(model), tested.held_out
-    if classes is None or (positive := _positive_among(experiment, classes)) is None:
-        return {}
-    scores = tested.responses.get(response)
-    found = None
-    if scores is not None:
-        found = ClassScores(
-            classes, held_out.truth, held_out.weights, scores, response == PROBABILITIES, positive
-        )
-    return {"positive": classes.tolist()[positive], "_class_scores": found}
+def _outcomes(experiment: Experiment, model: Predictor, tested: Tested, train: np.ndarray) -> Outcomes:
+    classes, held_out, response, scores = tested.classes, tested.held_out, scoring_response(model), None
+    positive = _positive_among(experiment, classes)
+    if classes is not None and positive is not None and response in tested.responses:
+        own, are_probabilities = tested.responses[response], response == PROBABILITIES
+        scores = ClassScores(classes, held_out.truth, held_out.weights, own, are_probabilities, positive)
+    constant = constant_label(experiment.samples, train, experiment.costs)
+    return Outcomes(classes, held_out, tested.responses[PREDICTIONS], constant, scores)
 
 
-def _by_class(classes: np.ndarray, held_out: HeldOut, predicted: np.ndarray, is_weighted: bool) -> Params:
-    count, truth, weights = len(classes), held_out.truth, held_out.weights if is_weighted else None
-    actual, given, right = class_totals(truth, predicted, held_out.weights, count)
-    with np.errstate(invalid="ignore"):
-        columns = {"precision": right / given, "recall": right / actual, "f1": 2 * right / (actual + given)}
-    columns["rows"] = actual.astype(np.int64) if weights is None else actual
+def _by_class(experiment: Experiment, outcomes: Outcomes, is_weighted: bool) -> Params:
     per_class = {
-        label: {key: values[i].item() for key, values in columns.items()}
-        for i, label in enumerate(classes.tolist())
+        each.label: {name: getattr(each, name) for name in ("precision", "recall", "f1")}
+        | {"rows": each.rows if is_weighted else int(each.rows)}
+        for each in outcomes.by_class()
     }
-    confusion = None
-    if count <= _MOST_CONFUSION_CLASSES:
-        confusion = np.bincount(truth * count + predicted, weights, count * count).reshape(count, count)
-    return {"classes": classes, "per_class": per_class, "confusion": confusion}
+    fields = {
+        "classes": outcomes.classes,
+        "per_class": per_class,
+        "confusion": outcomes.confusion(is_weighted),
+    }
+    return fields | {"positive": list(per_class)[_positive_among(experiment, outcomes.classes) or 0]}

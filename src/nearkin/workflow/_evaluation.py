@@ -8,9 +8,10 @@ import numpy as np
 import polars as pl
 
 from nearkin.data import CLASSIFICATION, Params, to_jsonable
+from nearkin.selection import METRICS
 from nearkin.workflow._cautions import DominantRow, caution_fields
-from nearkin.workflow._gains import ClassScores
 from nearkin.workflow._importance import Importance
+from nearkin.workflow._outcomes import Outcomes
 from nearkin.workflow._result import Result
 
 
@@ -67,6 +68,9 @@ class Evaluation(Result):
         How much each column matters, on some of the held-out rows. It is None if that would take too long.
     selected : list of str or None
         The columns that `model` has chosen, if it selects any.
+    baseline : float
+        The main score of a model that ignores the columns. `beats_baseline` says whether `model` is ahead of
+        it by more than two standard errors.
 
     Examples
     --------
@@ -102,9 +106,15 @@ class Evaluation(Result):
     interval: Params | None = None
     importance: Importance | None = None
     selected: list[str] | None = None
-    _class_scores: ClassScores | None = None
+    baseline: float = np.nan
+    _outcomes: Outcomes | None = None
 
     _shown_as = "evaluation"
+
+    @property
+    def beats_baseline(self) -> bool:
+        sign = METRICS[self.metric].sign if self.metric in METRICS else -1
+        return bool(sign * (self.scores[self.metric] - self.baseline) > 2 * np.nan_to_num(self.std_error))
 
     @property
     def gains(self) -> pl.DataFrame | None:
@@ -113,13 +123,13 @@ class Evaluation(Result):
         Its columns are `tenth`, its `rows`, the `positives` among them, their `rate`, its `lift` over the
         rate of all rows, and the `gain`: the share of all positives in this tenth and those above.
         """
-        scores = self._class_scores
+        scores = self._outcomes and self._outcomes.class_scores
         return pl.DataFrame(scores.gains()) if scores and scores.has_both else None
 
     @property
     def calibration(self) -> pl.DataFrame | None:
         """Each `tenth` with its `predicted` and `actual` share of `positive`; None without probabilities."""
-        scores = self._class_scores
+        scores = self._outcomes and self._outcomes.class_scores
         return (
             pl.DataFrame(scores.calibration())
             if scores and scores.has_both and scores.are_probabilities
@@ -134,7 +144,7 @@ class Evaluation(Result):
     def to_dict(self) -> Params:
         names = ("learner", "task", "method", "n_rows", "metric", "params")
         fields = {name: getattr(self, name) for name in names} | {"n_tested": len(self.rows), **self.scores}
-        fields |= {"std_error": self.std_error, "train": self.train_scores}
+        fields |= {"std_error": self.std_error, "train": self.train_scores, "baseline": self.baseline}
         if self.task == CLASSIFICATION:
             fields |= {"classes": self.classes, "per_class": self.per_class, "confusion": self.confusion}
         if self.dominant_row is not None:

@@ -64,11 +64,5 @@ class ClassScores:
         return len(np.unique(self.truth[self.weights > 0] == self.positive)) == 2
 
 
-def class_scores_of(result: object) -> ClassScores:
-    if (scores := getattr(result, "_class_scores", None)) is None:
-        raise NearkinError("this plot takes the result of evaluate for a classifier that scores its classes")
-    return scores
-
-
 def _by_tenths(curve: ThresholdCurve, cumulative: np.ndarray) -> np.ndarray:
     return np.diff(np.interp(np.linspace(0, 1, _PARTS + 1), curve.share, cumulative))

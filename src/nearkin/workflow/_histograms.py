@@ -1,16 +1,17 @@
 """How a column's values are spread, class by class."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sized
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from nearkin._runtime import NearkinError, quoted
-from nearkin.data import CLASSIFICATION, Data, Kind, Table, Vector, encode_classes, learn_table
+from nearkin.data import CLASSIFICATION, Data, Kind, Table, Vector, as_text, encode_classes, learn_table
 from nearkin.workflow._problem import Problem
 
-_BINS, _MOST_CLASSES, _MOST_COLUMNS, _SERIES_A_CLASS, _MOST_STEPS = 30, 24, 12, 5, 300
+_BINS, _MOST_CLASSES, _SERIES_A_CLASS, _MOST_STEPS = 30, 24, 5, 300
+# A description has a chart for every column, so each has little room.
+_MOST_CLASSES_DESCRIBED = 6
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,7 +23,7 @@ class ColumnHistogram:
     classes : list
         The commonest classes, then None for the rest; or only None, for all rows.
     bins
-        The edges of the bins, or the categories.
+        The edges of the bins, or the categories. For items other than series, they are bins of their sizes.
     counts
         An array of shape (classes, bins). For series, the steps and values of a few of each class.
     """
@@ -58,7 +59,8 @@ def _of_column(table: Table, position: int, codes: np.ndarray, classes: list[Has
         thinned = [[*map(_thinned, some[:_SERIES_A_CLASS])] for some in own]
         return ColumnHistogram(name, kind, classes, None, thinned)
     if position in table.items:
-        raise NearkinError(f"column {quoted(name)} is of the kind {kind.value}, which has no histogram")
+        sizes = [np.nan if cell is None else item_size(cell) for cell in table.items[position]]
+        return _of_numbers(name, kind, np.array(sizes, np.float64), codes, classes)
     values = table.select([position]).dense().ravel()
     if kind is not Kind.CATEGORY:
         return _of_numbers(name, kind, values, codes, classes)
@@ -66,6 +68,13 @@ def _of_column(table: Table, position: int, codes: np.ndarray, classes: list[Has
     counts = np.zeros((len(classes), len(names)), np.int64)
     np.add.at(counts, (codes[is_known], values[is_known].astype(np.int64)), 1)
     return ColumnHistogram(name, kind, classes, list(names), counts)
+
+
+def item_size(cell: Any) -> int:
+    """The steps of a series, the members or nodes of a structure, or the characters of anything else."""
+    if isinstance(cell, np.ndarray):
+        return cell.shape[-1]
+    return len(cell) if isinstance(cell, Sized) else len(as_text(cell))
 
 
 def _thinned(series: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -85,15 +94,15 @@ def _grouped(labels: np.ndarray | None, rows: int) -> tuple[np.ndarray, list[Has
     return places[codes], [*classes[kept].tolist(), None]
 
 
-def first_histograms(
+def column_histograms(
     table: Table, rows: np.ndarray | None = None, labels: np.ndarray | None = None
 ) -> list[ColumnHistogram]:
-    """Of the first columns that have one; by class if some `rows` have `labels`."""
-    series = [position for position in table.items if table.schema.kind(position) is Kind.SERIES]
-    positions = sorted([*table.flat[:_MOST_COLUMNS].tolist(), *series])[:_MOST_COLUMNS]
-    table = table.select(positions).take(rows if rows is not None and len(rows) else slice(None))
+    """By class, if some `rows` have `labels` of a few classes."""
+    if rows is None or labels is None or not 0 < len(set(labels.tolist())) <= _MOST_CLASSES_DESCRIBED:
+        rows = labels = None
+    table = table if rows is None or len(rows) == len(table) else table.take(rows)
     codes, classes = _grouped(labels, len(table))
-    return [_of_column(table, position, codes, classes) for position in positions]
+    return [_of_column(table, position, codes, classes) for position in table.positions.tolist()]
 
 
 def target_histogram(name: str, values: np.ndarray) -> ColumnHistogram:

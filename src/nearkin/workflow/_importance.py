@@ -13,7 +13,7 @@ from nearkin.selection import Predictor, Samples, Splitting, inner_estimator, te
 from nearkin.workflow._decisions import has_intervals, is_cutoff
 from nearkin.workflow._mixing import Mixer
 from nearkin.workflow._new_rows import NewRows, are_training_rows
-from nearkin.workflow._result import Result
+from nearkin.workflow._result import Result, with_notices
 from nearkin.workflow._shuffling import Shuffling
 
 _MOST_COLUMNS, _PREDICTIONS, _LEAST_PREDICTIONS_PER_COLUMN = 1000, 300_000, 500
@@ -70,6 +70,7 @@ class Importance(Result, ColumnRanking):
         return to_jsonable({name: getattr(self, name) for name in names})
 
 
+@with_notices
 def importance(
     model: Predictor,
     X: Data,

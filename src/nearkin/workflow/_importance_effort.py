@@ -53,7 +53,13 @@ def plan_importance(
     needed = 2 * max(predictions, least, _FREE_PREDICTIONS) / (fold_rows * _width(samples.X))
     count = int(np.clip(needed, _FEWEST_FOLDS, max(_MOST_FOLDS, len(splits) // 10)))
     tested = tested_rows(list(splits[:: -max(len(splits) // count, 1)]))
-    target = Target(samples.classes, samples.truth, samples.weights, experiment.metric)
+    target = Target(
+        samples.classes,
+        samples.truth,
+        samples.weights,
+        experiment.metric,
+        experiment.positive if experiment.decision.names_a_class else None,
+    )
     return None if is_pairwise(estimator) else _plan(experiment, mixer, target, tested, predictions, least)
 
 

@@ -1,28 +1,22 @@
 """Training and test error as a learner grows more flexible, and as it gets more rows."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from nearkin._runtime import NearkinError, listing
 from nearkin.catalogue import learner as named_learner
 from nearkin.data import Data, KindOptions, Learner, Params, Vector
-from nearkin.selection import (
-    Samples,
-    clone_for_columns,
-    clone_with,
-    is_pairwise,
-    standard_error,
-    take_columns,
-    takes_tables,
-)
+from nearkin.selection import Samples, clone_for_columns, clone_with, is_pairwise, take_columns, takes_tables
+from nearkin.workflow._baseline import constant_answer
 from nearkin.workflow._experiment import Experiment
-from nearkin.workflow._lab_models import LabModels, Picture
+from nearkin.workflow._lab_models import LabModels, Picture, error_of
 from nearkin.workflow._lab_sweep import plan_sweep
+from nearkin.workflow._lab_verdicts import Curve
 from nearkin.workflow._prediction_grid import Columns, column_positions
 from nearkin.workflow._problem import NameOrEstimator, Problem, as_estimator, label_of, task_of
-from nearkin.workflow._result import Result
+from nearkin.workflow._result import Result, with_notices
 
 _FOLDS, _MOST_ROWS, _FEWEST_ROWS, _SHARES = 5, 2500, 8, (8, 4, 2, 1)
 
@@ -58,13 +52,17 @@ class Lab(Result):
     sizes : list of int
         The numbers of training rows that were tried.
     train_error, test_error, std_error : ndarray of shape (n_sizes, n_values)
-        The mean errors over the folds, and the standard error of the test error. They are NaN where there are
-        too few rows for a value.
+        The errors on the rows of all folds, and the standard error of the test error. They are NaN where
+        there are too few rows for a value.
     best : object
         The value with the least test error at the largest size.
+    recommended : object
+        The simplest value whose test error there is within one standard error of the least.
+    baseline_error : float
+        The error of always predicting the commonest class, or the mean.
     verdicts : list of list of str
-        For each size and value: "good" within one standard error of the best, and otherwise "underfits" or
-        "overfits", or "worse" if the values have no order.
+        For each size and value: "underfits", "good" or "overfits", in that order, judged by both errors. If
+        the values have no order, "good" within one standard error of the best, and otherwise "worse".
     seed : int
         The seed that was used.
 
@@ -97,8 +95,16 @@ class Lab(Result):
     verdicts: list[list[str]]
     seed: int
     _picture: Picture
+    _curves: list[Curve]
+    recommended: object = None
+    baseline_error: float = np.nan
 
     _shown_as = "lab"
+
+
+def is_within_noise(result: Lab, size: int) -> np.ndarray:
+    """For each value, whether it is within noise of the best at the size with this place."""
+    return result._curves[size].is_close
 
 
 def picture_of(result: Lab) -> Picture:
@@ -106,6 +112,7 @@ def picture_of(result: Lab) -> Picture:
     return result._picture
 
 
+@with_notices
 def lab(
     learner: NameOrEstimator,
     X: Data,
@@ -139,8 +146,8 @@ def lab(
     values : iterable, optional
         The values to try. The default is a range that suits the data.
     columns : list of str or int, optional
-        Learn from these columns alone. With two (or one for regression), the picture on the page shows the
-        same models as the curves.
+        Learn from these columns alone. With two of numbers, the page draws the models' regions, and with one
+        for regression, their curves.
     settings : dict, optional
         Other parameters of the learner.
     sample_weight : array-like of shape (n_rows,), optional
@@ -186,12 +193,12 @@ def lab(
             estimator = clone_for_columns(estimator, table.schema, table.positions)
     samples = Samples(estimator, table if takes_tables(estimator) else given, problem.y, problem.weights)
     rows = experiment.splitting.sample(experiment.all_rows, _MOST_ROWS)
-    splits = [
-        (_stratified_order(train, samples, seed), test) for train, test in experiment.splitting.split(rows)
-    ]
+    order = _stratified_order(rows, samples, seed)
+    splits = [(order[np.isin(order, train)], test) for train, test in experiment.splitting.split(rows)]
     most = min(len(train) for train, _ in splits)
     if most < 4:
         raise NearkinError(f"the lab needs at least 5 rows, and there are {len(rows)}; add more")
+    # The folds differ by a row, so the largest size leaves out at most one.
     sizes = [most // share for share in _SHARES if share == 1 or most // share >= _FEWEST_ROWS]
     plan = plan_sweep(estimator, sweep, values, table.take(rows), samples.targets(rows), most)
     if plan.parameter in settings:
@@ -199,16 +206,16 @@ def lab(
     if isinstance(learner, str) or plan.needs_along_with:
         settings = plan.along_with | settings
     candidates = [{plan.parameter: value} for value in plan.values]
-    models = LabModels(clone_with(estimator, settings), candidates, sizes, n_jobs)
-    errors = models.errors(samples, splits)
-    train, test = errors[..., 0].mean(axis=1).transpose(2, 0, 1)
+    errors, picture = LabModels(clone_with(estimator, settings), candidates, sizes, splits, n_jobs).run(
+        samples, table
+    )
+    train, test, noise = errors
     if np.isnan(test[-1]).all():
         raise NearkinError(f"every value needs more than the {most:,} training rows; give lower values")
-    noise = np.apply_along_axis(standard_error, 1, errors[..., 1, 0])
-    by_class = (
-        np.ma.masked_invalid(errors[..., 1:]).mean(axis=1).filled(np.nan) if samples.n_classes else None
-    )
-    picture = models.picture(samples, table, (splits[0][0][:most], splits[0][1]))
+    are_rates = samples.classes is not None
+    # One wrong row more or less is always within noise.
+    curves = [*map(Curve, train, test, np.maximum(noise, are_rates / len(rows)))]
+    baseline = error_of(samples, rows, np.full(len(rows), constant_answer(samples, rows, None)))
     return Lab(
         learner=learner.lower() if isinstance(learner, str) else label_of(learner),
         task=problem.task,
@@ -226,10 +233,13 @@ def lab(
         train_error=train,
         test_error=test,
         std_error=noise,
-        best=plan.values[np.nanargmin(test[-1])],
-        verdicts=[_verdicts(*own, plan.is_ordered) for own in zip(test, noise)],
+        best=plan.values[curves[-1].best],
+        verdicts=[each.verdicts(plan.is_ordered, baseline, are_rates) for each in curves],
         seed=seed,
-        _picture=replace(picture, classes=samples.classes, class_errors=by_class),
+        _picture=picture,
+        _curves=curves,
+        recommended=plan.values[int(curves[-1].is_close.argmax()) if plan.is_ordered else curves[-1].best],
+        baseline_error=baseline,
     )
 
 
@@ -242,15 +252,3 @@ def _stratified_order(rows: np.ndarray, samples: Samples, seed: int) -> np.ndarr
     for code in np.unique(truth):
         turn[truth == code] = np.linspace(0, 1, (truth == code).sum(), endpoint=False)
     return rows[np.argsort(turn, kind="stable")]
-
-
-def _verdicts(errors: np.ndarray, noise: np.ndarray, is_ordered: bool) -> list[str]:
-    """Good is within one standard error of the best."""
-    best = int(np.nan_to_num(errors, nan=np.inf).argmin())
-
-    def verdict(index: int) -> str:
-        if errors[index] <= errors[best] + noise[best]:
-            return "good"
-        return "worse" if not is_ordered else "underfits" if index < best else "overfits"
-
-    return ["" if np.isnan(error) else verdict(index) for index, error in enumerate(errors)]

@@ -1,4 +1,4 @@
-"""The lab's models: their errors on every fold, and their predictions for the picture."""
+"""The lab's models: what they predict on every fold, and over a grid for the picture."""
 
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -17,65 +17,59 @@ from nearkin.selection import (
     Split,
     clone_with,
     score_candidates,
+    standard_error,
     takes_tables,
+    tested_rows,
 )
 from nearkin.workflow import _prediction_grid as grids
 
-_PLANE_STEPS, _LINE_STEPS = (140, 110), (240,)
+_PLANE_STEPS, _LINE_STEPS = (100, 80), (200,)
 
-# The predictions for each of a fold's sets of rows; none if the fold has too few rows to fit on.
-_Parts = list[np.ndarray]
+# By size and value, and then for each fold; None where there are too few rows to fit on.
+_ByFold = list[list[list[np.ndarray] | None]]
 
 
 @dataclass(frozen=True, eq=False)
 class Picture:
-    """The models of the first fold, fitted on one or two columns, or on all if there is none to draw.
+    """The very models and rows of a lab's curves. The rows are in the order of the folds that test them.
 
     Attributes
     ----------
-    names, axes
-        The drawn columns, and the grid's values along each.
-    points, truth
-        The training rows in the order in which they are added, then the test rows, and their targets.
+    names, axes, points
+        The columns that place a row in the picture, if any, with a grid's values and the rows' along each.
+    truth, turns
+        Each row's target, and the least training size at which a model learns from it.
     predictions
-        By size, then value: those on the grid, or without one those for the test rows; None where unfitted.
-    errors : ndarray of shape (sizes, values, 2)
-        The training and test errors of those models.
-    classes, class_errors
-        For classification: the classes, and the errors over all folds as (sizes, values, 2, classes).
+        By size and value, each fold's predictions for its test rows.
+    surfaces
+        The same for the grid. It is None unless the models read only the drawn columns.
     """
 
     names: list[str]
     axes: list[np.ndarray]
     points: np.ndarray
     truth: np.ndarray
-    predictions: list[list[np.ndarray | None]]
-    errors: np.ndarray
-    classes: np.ndarray | None = None
-    class_errors: np.ndarray | None = None
+    turns: np.ndarray
+    classes: np.ndarray | None
+    is_weighted: bool
+    predictions: _ByFold
+    surfaces: _ByFold | None
 
 
-def _error(samples: Samples, rows: np.ndarray, predicted: np.ndarray) -> float:
+def error_of(samples: Samples, rows: np.ndarray, predicted: np.ndarray) -> float:
     name = "rmse" if samples.classes is None else "accuracy"
     score = METRICS[name](samples.truth[rows], predicted, samples.weights_of(rows))
     return score if name == "rmse" else 1 - score
 
 
-def _errors(samples: Samples, split: Split, parts: _Parts, n_classes: int = 0) -> np.ndarray:
-    """For training and for test rows, the error on all of them and then on each of `n_classes`."""
-    errors = np.full((2, 1 + n_classes), np.nan)
-    for own, rows, predicted in zip(errors, split, parts):
-        own[0], truth = _error(samples, rows, predicted), samples.truth[rows]
-        for code in np.unique(truth) if n_classes else ():
-            own[1 + code] = _error(samples, rows[truth == code], predicted[truth == code])
-    return errors
-
-
 @dataclass(frozen=True)
 class LabModels:
+    """A split's training rows are in the order in which they are added."""
+
     learner: Learner
     candidates: list[Params]
     sizes: list[int]
+    splits: list[Split]
     n_jobs: int | None
 
     def _fits(self, candidate: Params, rows: int) -> bool:
@@ -83,64 +77,81 @@ class LabModels:
         counts = [candidate.get(name, getattr(self.learner, name)) for name in bounded]
         return not any(isinstance(count, int) and count > rows for count in counts)
 
-    def _predict_fold(self, fold: Fold) -> list[_Parts]:
+    def _predict_fold(self, fold: Fold) -> list[list[np.ndarray]]:
         usable = [i for i, candidate in enumerate(self.candidates) if self._fits(candidate, len(fold.train))]
         fold = Fold(CandidateSet(self.learner, fold.samples, [self.candidates[i] for i in usable]), fold.rows)
-        starts = np.cumsum([len(rows) for rows in fold.parts[:-1]])
+        starts = np.cumsum([len(rows) for rows in fold.parts[:-1]], dtype=np.int64)
         found = {i: np.split(fold.response(index, PREDICTIONS), starts) for index, i in enumerate(usable)}
         return [found.get(i, []) for i in range(len(self.candidates))]
 
-    def _predict(self, samples: Samples, folds: list[FoldRows], label: str) -> list[tuple[_Parts, ...]]:
-        """By fold, then candidate."""
-        sets = [CandidateSet(self.learner, samples, self.candidates)]
-        return [*zip(*score_candidates(sets, folds, self._predict_fold, self.n_jobs, label=label)[0])]
-
-    def errors(self, samples: Samples, splits: list[Split]) -> np.ndarray:
-        """(sizes, folds, values, training or test, all rows and then each class)"""
-        cut = [(train[:size], test) for size in self.sizes for train, test in splits]
-        found = self._predict(samples, [(train, train, test) for train, test in cut], "Sweeping")
-        errors = [
-            _errors(samples, split, parts, samples.n_classes)
-            for split, own in zip(cut, found)
-            for parts in own
+    def _predict(self, samples: Samples, folds: list[FoldRows], label: str) -> list[_ByFold]:
+        """For each of the folds' sets of rows to predict. The folds come size by size."""
+        sets, count = [CandidateSet(self.learner, samples, self.candidates)], len(self.splits)
+        found = score_candidates(sets, folds, self._predict_fold, self.n_jobs, label=label)[0]
+        by_size = [[own[start : start + count] for own in found] for start in range(0, len(folds), count)]
+        return [
+            [[[parts[side] for parts in own] if all(own) else None for own in row] for row in by_size]
+            for side in range(len(folds[0]) - 1)
         ]
-        return np.reshape(errors, (len(self.sizes), len(splits), len(self.candidates), 2, -1))
 
-    def picture(self, samples: Samples, table: Table, split: Split) -> Picture:
-        rows, steps = np.concatenate(split), _LINE_STEPS if samples.classes is None else _PLANE_STEPS
+    def run(self, samples: Samples, table: Table) -> tuple[np.ndarray, Picture]:
+        """The training error, the test error and its standard error, by size and value; and the picture."""
+        folds = [(train[:size], train[:size], test) for size in self.sizes for train, test in self.splits]
+        on_training, on_test = self._predict(samples, [*folds], "Sweeping")
+        errors, rows = np.full((3, len(self.sizes), len(self.candidates)), np.nan), tested_rows(self.splits)
+        for place, value in np.ndindex(errors.shape[1:]):
+            if (seen := on_training[place][value]) and (unseen := on_test[place][value]):
+                trained = np.concatenate([train[: self.sizes[place]] for train, _ in self.splits])
+                own = [error_of(samples, test, each) for (_, test), each in zip(self.splits, unseen)]
+                errors[:, place, value] = (
+                    error_of(samples, trained, np.concatenate(seen)),
+                    error_of(samples, rows, np.concatenate(unseen)),
+                    standard_error(np.array(own)),
+                )
+        return errors, self._picture(samples, table, on_test)
+
+    def _picture(self, samples: Samples, table: Table, predictions: _ByFold) -> Picture:
+        rows, steps = tested_rows(self.splits), _LINE_STEPS if samples.classes is None else _PLANE_STEPS
+        turns = np.full(samples.count, samples.count)
+        for train, _ in self.splits:
+            turns[train] = np.minimum(turns[train], 1 + np.arange(len(train)))
         table, truth = table.take(rows), samples.truth[rows]
         positions = grids.most_informative_columns(table, truth, samples.classes is not None, len(steps))
-        blank = Picture([], [], np.empty((len(rows), 0)), truth, [], np.empty(0))
-        if len(positions) == len(steps):
-            points = grids.dense_columns(table, positions)
-            axes, drawn = grids.grid_axes(points, steps), table.select(positions)
-            drawn = Table(drawn.schema, drawn.flat, drawn.dense())
-            both = concatenate_tables([drawn, grids.grid_table(table, positions, axes)])
-            # The grid's rows are only predicted, so their targets are padding.
-            padded, is_encoded = np.resize(rows, len(both)), takes_tables(self.learner)
-            given = both if is_encoded else grids.in_form_of(samples.X, both)
-            wide = Samples(self.learner, given, samples.targets(padded), samples.weights_of(padded))
-            wide.classes, wide.truth = samples.classes, samples.truth[padded]
-            names = [table.schema.name(position) for position in positions]
-            train, test, grid = np.split(np.arange(len(both)), [len(split[0]), len(rows)])
-            # A measure that names other columns cannot be fitted on these, nor a subclass that reads them.
-            with suppress(NearkinError) if is_encoded else suppress(ValueError, LookupError, AttributeError):
-                models = self if is_encoded else self._without_kinds()
-                return Picture(names, axes, points, truth, *models._frames(wide, (train, test), grid))
-        if samples.classes is not None:
-            return blank
-        predictions, errors = self._frames(samples, split, split[1])
-        return replace(blank, predictions=predictions, errors=errors)
+        has_all_columns = len(table.positions) == len(positions) and not table.is_compact
+        # Along one of several columns, a regression's predictions would show only scatter.
+        if len(positions) < len(steps) or (samples.classes is None and not has_all_columns):
+            positions = []
+        points = grids.dense_columns(table, positions) if positions else np.empty((len(rows), 0))
+        axes = grids.grid_axes(points, steps) if positions else []
+        surfaces = self._surfaces(samples, table, positions, axes) if positions and has_all_columns else None
+        names = [table.schema.name(position) for position in positions]
+        is_weighted = samples.weights is not None and bool(np.ptp(samples.weights))
+        return Picture(
+            names, axes, points, truth, turns[rows], samples.classes, is_weighted, predictions, surfaces
+        )
+
+    def _surfaces(
+        self, samples: Samples, table: Table, positions: list[int], axes: list[np.ndarray]
+    ) -> _ByFold | None:
+        rows, is_encoded = tested_rows(self.splits), takes_tables(self.learner)
+        both = concatenate_tables(
+            [Table(table.schema, table.flat, table.dense()), grids.grid_table(table, positions, axes)]
+        )
+        # The grid's rows are only predicted, so their targets are padding.
+        padded, given = np.resize(rows, len(both)), both if is_encoded else grids.in_form_of(samples.X, both)
+        wide = Samples(self.learner, given, samples.targets(padded), samples.weights_of(padded))
+        wide.classes, wide.truth = samples.classes, samples.truth[padded]
+        places, grid = np.zeros(samples.count, np.int64), np.arange(len(rows), len(both))
+        places[rows] = np.arange(len(rows))
+        folds: list[FoldRows] = [
+            (places[train[:size]], grid) for size in self.sizes for train, _ in self.splits
+        ]
+        # A subclass may need the rows just as they were given.
+        with suppress(NearkinError) if is_encoded else suppress(ValueError, LookupError, AttributeError):
+            return (self if is_encoded else self._without_kinds())._predict(wide, folds, "Drawing")[0]
+        return None
 
     def _without_kinds(self) -> "LabModels":
         """For the drawn columns, which are all numbers."""
         names = [name for name in self.learner.get_params() if name.rpartition("__")[2] == "kinds"]
         return replace(self, learner=clone_with(self.learner, dict.fromkeys(names)))
-
-    def _frames(
-        self, samples: Samples, split: Split, drawn: np.ndarray
-    ) -> tuple[list[list[np.ndarray | None]], np.ndarray]:
-        cut = [(split[0][:size], split[1]) for size in self.sizes]
-        found = self._predict(samples, [(train, train, test, drawn) for train, test in cut], "Drawing")
-        errors = [[_errors(samples, rows, parts)[:, 0] for parts in own] for rows, own in zip(cut, found)]
-        return [[parts[2] if parts else None for parts in own] for own in found], np.array(errors)

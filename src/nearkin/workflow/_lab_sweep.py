@@ -63,7 +63,12 @@ def plan_sweep(
     from_grid = {key for key, each in declared.items() if each.from_grid} - {name}
     along_with = {key: value for key, value in grid[len(grid) // 2].items() if key in from_grid}
     return Sweep(
-        name, own.meaning or name, swept, is_ordered, along_with | own.along_with, own.needs_along_with
+        name,
+        own.meaning or name,
+        swept,
+        is_ordered and own.simpler is not None,
+        along_with | own.along_with,
+        own.needs_along_with,
     )
 
 

@@ -17,7 +17,7 @@ from nearkin.selection import (
     class_indices,
     cost_metric,
     find_metric,
-    rarest_class,
+    positive_index,
 )
 from nearkin.workflow._decisions import is_cutoff
 from nearkin.workflow._mixing import check_fitted
@@ -46,9 +46,10 @@ class NewRows:
         if (known := known_positive(model, positive)) is not None and classes is not None:
             place = int(class_indices(np.asarray(model.classes_)[known : known + 1], classes)[0])
         elif classes is not None:
-            place = rarest_class(truth, problem.weights)
+            place = positive_index(None, classes, truth, problem.weights)
         judged_by = metric_on(model, _metric(model, metric, problem.task), classes, place)
-        return cls(problem.X, problem.y, Target(classes, truth, problem.weights, judged_by), place)
+        focus = place if positive is not None or is_cutoff(model) else None
+        return cls(problem.X, problem.y, Target(classes, truth, problem.weights, judged_by, focus), place)
 
 
 def known_positive(model: Any, named: Hashable) -> int | None:

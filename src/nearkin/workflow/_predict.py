@@ -21,6 +21,7 @@ def note_origin(model: Learner, data: Dataset) -> None:
 def _origin(data: Dataset) -> Params:
     origin: Params = {"target": data.target, "layout": list(data.columns), "zero_based": data.zero_based}
     origin |= {"had_decimal_comma": data.has_decimal_comma, "date_orders": dict(data.date_orders)}
+    origin |= {"gap_values": list(data.gap_values)} if data.gap_values else {}
     return origin if data.gaps is None else origin | {"gaps": list(data.gaps)}
 
 
@@ -47,6 +48,7 @@ def options_to_adapt(model: Learner, options: ReadOptions) -> ReadOptions:
         kinds=kinds,
         zero_based=like.zero_based,
         gaps=like.gaps,
+        gap_values=like.gap_values,
         had_decimal_comma=like.had_decimal_comma,
         date_orders=like.date_orders,
         first_year=like.first_year if has_dates else options.first_year,
@@ -56,7 +58,7 @@ def options_to_adapt(model: Learner, options: ReadOptions) -> ReadOptions:
 def read_like(path: PathLike, training: Dataset, options: ReadOptions, labelled: bool = True) -> Dataset:
     """A test file, with the training file's kinds and, if it is `labelled`, its target."""
     table = learn_table(training.rows, training.kinds)
-    options = replace(options, ignore=(), kinds=None)
+    options = replace(options, ignore=(), kinds=None, drop_duplicates=False)
     like = _options_like(table.schema, table.positions, _origin(training), options)
     if not labelled:
         return read_dataset(path, False, like)
@@ -72,6 +74,7 @@ def _options_like(schema: Schema, positions: np.ndarray, origin: Params, options
         name: origin.get(name) for name in ("zero_based", "gaps") if getattr(options, name) is None
     }
     kept |= {name: origin[name] for name in ("had_decimal_comma", "date_orders") if name in origin}
+    kept["gap_values"] = [*dict.fromkeys([*origin.get("gap_values", ()), *options.gap_values])]
     options = replace(options, **kept, first_year=schema.first_year, is_new=True)
     if schema.names is None:
         return replace(options, n_features=options.n_features or schema.width)

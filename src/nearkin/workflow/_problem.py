@@ -45,6 +45,7 @@ class Problem:
     task: str
     groups: np.ndarray | None = None
     times: np.ndarray | None = None
+    time_column: str | None = None
 
     @classmethod
     def of(
@@ -66,8 +67,9 @@ class Problem:
         if isinstance(groups, str):
             name = _column_name(X, groups)
             X, groups = nw.from_native(X).drop(name).to_native(), X[name]
+        time_column = _column_name(X, time) if isinstance(time, str) else None
         if isinstance(time, bool | str):
-            time = X[_column_name(X, time)] if isinstance(time, str) else np.arange(count) if time else None
+            time = X[time_column] if isinstance(time, str) else np.arange(count) if time else None
         rows, target = labelled_rows(target)
         if task is None:
             task = infer_task(target)[0]
@@ -82,6 +84,7 @@ class Problem:
             task,
             None if groups is None else group_numbers(groups, rows, count),
             None if time is None else time_ranks(time, rows, count),
+            time_column,
         )
 
 

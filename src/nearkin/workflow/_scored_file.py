@@ -141,6 +141,7 @@ class _Scorer:
     def top_rows(self, batches: Iterable[_Rows], count: int) -> pl.DataFrame:
         """Of equal rows, the earlier ones. Batches stay apart, since each has category codes of its own."""
         classes, best = getattr(self.model, "classes_", None), list[tuple[_Rows, np.ndarray]]()
+        lowest, tied = np.nan, 0
         for rows in batches:
             self._start(rows.table)
             best.append(
@@ -149,12 +150,19 @@ class _Scorer:
             scores = np.concatenate([own for _, own in best])
             is_kept = np.zeros(len(scores), bool)
             is_kept[np.argsort(-scores, kind="stable")[:count]] = True
+            last = scores[is_kept].min()
+            tied = (tied if last == lowest else 0) + int(np.count_nonzero(scores[~is_kept] == last))
+            lowest = last
             kept = np.split(is_kept, np.cumsum([len(own) for _, own in best])[:-1])
             best = [
                 (each, own) if keeps.all() else (each.take(np.flatnonzero(keeps)), own[keeps])
                 for (each, own), keeps in zip(best, kept)
                 if keeps.any()
             ]
+        if tied:
+            notify(
+                f"left out {counted(tied, 'later row')} with the same score as the last one that is listed"
+            )
         if classes is not None:
             announce(f"The rows are in order of how likely {quoted(classes[self.positive])} is.")
         order = np.argsort(-np.concatenate([own for _, own in best]), kind="stable")

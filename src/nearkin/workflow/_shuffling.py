@@ -36,6 +36,8 @@ class Target(NamedTuple):
     truth: np.ndarray
     weights: np.ndarray | None
     metric: Metric
+    # Of several classes, the one that the user wants to find. An AUC is then that class's own.
+    focus: int | None = None
 
     def for_importance(self) -> "Target":
         """Accuracy hardly counts a rare class, and average precision is too noisy on a sample."""
@@ -58,6 +60,7 @@ class Shuffling:
     rows: np.ndarray
     donors: np.ndarray
     held_out: HeldOut
+    focus: int | None
 
     @classmethod
     def plan(
@@ -70,7 +73,10 @@ class Shuffling:
         seed: int,
     ) -> "Shuffling | None":
         """With as many of the `tested` rows as so many predictions allow; None if those are too few."""
-        classes, truth, weights, metric = target
+        classes, truth, weights, metric, focus = target
+        if metric.name != "auc" or classes is None or len(classes) == 2:
+            focus = None
+        truth = truth if focus is None else (truth == focus).astype(np.int64)
         random, weights = np.random.default_rng(seed), np.ones(len(truth)) if weights is None else weights
         tested, pool = np.unique(tested[weights[tested] > 0]), np.flatnonzero(weights)
         # A row whose donor has the same value costs nothing, which is at most assumed of two in three.
@@ -78,7 +84,9 @@ class Shuffling:
         if not positions or len(tested) < 2 or count < min(_FEWEST_ROWS, _MOST_REPEATS * len(tested)):
             return None
         # AUC learns as much from a rare class's rows as from all others together.
-        is_balanced = metric.name == "auc" and classes is not None and len(classes) == 2
+        is_balanced = (
+            metric.name == "auc" and classes is not None and (len(classes) == 2 or focus is not None)
+        )
         strata = (
             [tested[truth[tested] == each] for each in np.unique(truth[tested])] if is_balanced else [tested]
         )
@@ -94,7 +102,7 @@ class Shuffling:
         if kept.stop < min(_FEWEST_ROWS, count):
             return None
         held_out = HeldOut(truth[rows[kept]], (weights[rows] * factors)[kept], blocks[kept])
-        return cls(mixer, metric, classes, sets, rows[kept], donors[kept], held_out)
+        return cls(mixer, metric, classes, sets, rows[kept], donors[kept], held_out, focus)
 
     def run(self, model: Predictor, test: np.ndarray) -> Shuffled | None:
         """On those of the chosen rows that are among the model's `test` rows."""
@@ -122,6 +130,7 @@ class Shuffling:
         falls = [(self.metric.sign * (base.value - e.value) + 0.0, base.paired_error(e)) for e in others if e]
         entries, numbers = list[ColumnImportance](), self.mixer.numbers
         shown: Any = [positive] if self.classes is not None and len(self.classes) == 2 else slice(None)
+        shown = shown if self.focus is None else [self.focus]
         schema, labels = self.mixer.table.schema, None if self.classes is None else self.classes[shown]
         for index in sorted(range(len(falls)), key=lambda each: -np.nan_to_num(falls[each][0])):
             scores = plain.scores[:, shown], shuffled[index].scores[:, shown]
@@ -140,6 +149,10 @@ class Shuffling:
         if self.metric.response == PREDICTIONS:
             return answers.predicted
         scores = answers.scores
+        if self.focus is not None:
+            scores = np.column_stack(
+                [np.delete(scores, self.focus, axis=1).sum(axis=1), scores[:, self.focus]]
+            )
         return scores if self.metric.response == PROBABILITIES else np.log(np.maximum(scores, 1e-300))
 
 

@@ -238,4 +238,10 @@ def note_result(
         # A model of some of the rows may lack a class.
         has_all = classes is not None and np.array_equal(getattr(model, "classes_", ()), classes)
         promised = {name: scores[name]} | scores if scores else {}
-        model.record_ = Record(experiment.positive if has_all else None, promised, std_error, importance)
+        model.record_ = Record(
+            experiment.positive if has_all else None,
+            promised,
+            std_error,
+            importance,
+            experiment.problem.time_column,
+        )

@@ -5,7 +5,7 @@ from matplotlib.axes import Axes
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 
 from nearkin import workflow
-from nearkin.data import Data, Kind, Vector
+from nearkin.data import FLAT_KINDS, Data, Kind, Vector
 from nearkin.report._palette import FAINT, colour
 from nearkin.report.plot import _style as style
 from nearkin.workflow import ColumnHistogram
@@ -17,7 +17,8 @@ def histogram(X: Data, y: Vector | None = None, column: str | int = 0, *, ax: Ax
     """Draw the distribution of one column, for each class or for all rows.
 
     Numbers and dates get a histogram for each class, each on its own scale. Categories get bars for the 12
-    commonest. For a column of time series, a few series of each class are drawn.
+    commonest. For a column of time series, a few series of each class are drawn, and for text, sets, trees
+    and graphs, their sizes.
 
     Parameters
     ----------
@@ -43,10 +44,7 @@ def histogram(X: Data, y: Vector | None = None, column: str | int = 0, *, ax: Ax
     >>> ax = nk.plot.histogram(X, y, "petal length (cm)")
     >>> plt.close(ax.figure)
     """
-    return draw_histogram(workflow.histogram(X, y, column), ax)
-
-
-def draw_histogram(found: ColumnHistogram, ax: Axes | None = None) -> Axes:
+    found = workflow.histogram(X, y, column)
     rest = "all rows" if len(found.classes) == 1 else "other classes"
     names = [rest if name is None else style.label(name) for name in found.classes]
     if found.kind is Kind.CATEGORY:
@@ -60,9 +58,13 @@ def draw_histogram(found: ColumnHistogram, ax: Axes | None = None) -> Axes:
         style.label_ticks(ax.yaxis, 0.4 - np.arange(len(names)), names)
     elif found.kind is Kind.SERIES:
         ax.set_yticks([])
-    x = "step, for a few series of each class" if found.kind is Kind.SERIES else ""
+    x = (
+        "step, for a few series of each class"
+        if found.kind is Kind.SERIES
+        else "size" * (found.kind not in FLAT_KINDS)
+    )
     return style.label_axes(
-        ax, found.name, x, "rows" if found.classes == [None] and not x else "", taken=room
+        ax, found.name, x, "rows" if found.classes == [None] and found.bins is not None else "", taken=room
     )
 
 

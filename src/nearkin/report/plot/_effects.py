@@ -16,7 +16,7 @@ from nearkin.report._palette import BLUE, GREY, INK, colour
 from nearkin.report._words import PERCENTAGES
 from nearkin.report.plot import _style as style
 from nearkin.selection import Predictor
-from nearkin.workflow import Comparison, Evaluation, Importance, PartialDependence, partial_dependence
+from nearkin.workflow import Comparison, Evaluation, Importance, partial_dependence
 
 _MOST_BARS = 20
 
@@ -56,10 +56,7 @@ def effect(
     >>> ax = nk.plot.effect(nk.train("forest", X, y), X, "bmi")
     >>> plt.close(ax.figure)
     """
-    return draw_effect(partial_dependence(model, X, column, positive), ax)
-
-
-def draw_effect(found: PartialDependence, ax: Axes | None = None) -> Axes:
+    found = partial_dependence(model, X, column, positive)
     curves, first, band = found.curves, found.curves[0], found.band
     names = [style.label(each.label, 20) for each in curves]
     room = style.legend_width(names) if len(curves) > 1 else 0

@@ -9,7 +9,7 @@ from matplotlib.ticker import PercentFormatter
 from nearkin.report._palette import BLUE, GREY, RED
 from nearkin.report.plot import _style as style
 from nearkin.selection import ThresholdCurve
-from nearkin.workflow import Evaluation, class_scores_of
+from nearkin.workflow import Comparison, Evaluation, class_scores_of
 
 _MOST_POINTS = 600
 
@@ -22,13 +22,6 @@ def _square(ax: Axes | None) -> Axes:
     return ax
 
 
-def _points(curve: ThresholdCurve) -> np.ndarray:
-    """Enough of a long curve to draw it."""
-    steps = np.linspace(0, 1, _MOST_POINTS // 2)
-    places = np.append(np.searchsorted(curve.share, steps), np.searchsorted(curve.recall, steps))
-    return np.unique(np.minimum(places, len(curve.thresholds) - 1))
-
-
 def _note(ax: Axes, text: str, spot: tuple[float, float], colour: str, offset: tuple[int, int]) -> None:
     side = "left" if offset[0] > 0 else "right"
     ax.annotate(
@@ -36,22 +29,24 @@ def _note(ax: Axes, text: str, spot: tuple[float, float], colour: str, offset: t
     )
 
 
-def _mark_cutoff(ax: Axes, result: Evaluation, curve: ThresholdCurve, across: str, up: str) -> None:
+def _mark_cutoff(
+    ax: Axes, result: Evaluation | Comparison, curve: ThresholdCurve, across: str, up: str
+) -> None:
     if result.cutoff and result.cutoff["positive"] == curve.label:
         spot = result.cutoff[across], result.cutoff[up]
         ax.plot(*spot, "D", color=RED)
         _note(ax, "cut-off", spot, RED, (8, -8) if across == "share" and spot[0] < 0.7 else (-8, -8))
 
 
-def gains(result: Evaluation, *, positive: Hashable = None, ax: Axes | None = None) -> Axes:
+def gains(result: Evaluation | Comparison, *, positive: Hashable = None, ax: Axes | None = None) -> Axes:
     """Draw the share of a class that is found against the share of the rows that are taken, likeliest first.
 
     Parameters
     ----------
-    result : Evaluation
-        The result of `nearkin.evaluate` for a classifier.
+    result : Evaluation or Comparison
+        The result of `nearkin.evaluate` or `nearkin.compare` for a classifier.
     positive : class, optional
-        The class to find. The default is the result's `positive`.
+        The class to find. The default is the run's positive class.
     ax : matplotlib.axes.Axes, optional
         The axes to draw on. By default a new figure is made.
 
@@ -68,7 +63,7 @@ def gains(result: Evaluation, *, positive: Hashable = None, ax: Axes | None = No
     >>> plt.close(ax.figure)
     """
     curve = class_scores_of(result).curve(positive)
-    ax, shown, label = _square(ax), _points(curve), style.label(curve.label, 20)
+    ax, shown, label = _square(ax), curve.outline(_MOST_POINTS), style.label(curve.label, 20)
     ax.plot([0, 1], [0, 1], color=GREY, lw=0.9, ls="--")
     _note(ax, "at random", (0.55, 0.55), GREY, (8, -6))
     ax.plot(curve.share[shown], curve.recall[shown], color=BLUE, lw=1.9)
@@ -77,15 +72,17 @@ def gains(result: Evaluation, *, positive: Hashable = None, ax: Axes | None = No
     return style.label_axes(ax, title, "share of the rows taken, likeliest first", f"share of {label} found")
 
 
-def precision_recall(result: Evaluation, *, positive: Hashable = None, ax: Axes | None = None) -> Axes:
+def precision_recall(
+    result: Evaluation | Comparison, *, positive: Hashable = None, ax: Axes | None = None
+) -> Axes:
     """Draw a class's precision against its recall, at every threshold.
 
     Parameters
     ----------
-    result : Evaluation
-        The result of `nearkin.evaluate` for a classifier.
+    result : Evaluation or Comparison
+        The result of `nearkin.evaluate` or `nearkin.compare` for a classifier.
     positive : class, optional
-        The class to find. The default is the result's `positive`.
+        The class to find. The default is the run's positive class.
     ax : matplotlib.axes.Axes, optional
         The axes to draw on. By default a new figure is made.
 
@@ -102,7 +99,7 @@ def precision_recall(result: Evaluation, *, positive: Hashable = None, ax: Axes 
     >>> plt.close(ax.figure)
     """
     curve = class_scores_of(result).curve(positive)
-    ax, shown, label = _square(ax), _points(curve)[1:], style.label(curve.label, 20)
+    ax, shown, label = _square(ax), curve.outline(_MOST_POINTS)[1:], style.label(curve.label, 20)
     ax.axhline(curve.precision[-1], color=GREY, lw=0.9, ls="--")
     _note(ax, "at random", (0, curve.precision[-1]), GREY, (4, 8))
     recall, precision = np.append(0, curve.recall[shown]), curve.precision[np.append(shown[0], shown)]
@@ -114,17 +111,19 @@ def precision_recall(result: Evaluation, *, positive: Hashable = None, ax: Axes 
     )
 
 
-def calibration(result: Evaluation, *, positive: Hashable = None, ax: Axes | None = None) -> Axes:
+def calibration(
+    result: Evaluation | Comparison, *, positive: Hashable = None, ax: Axes | None = None
+) -> Axes:
     """Draw how often a class occurred against its mean predicted probability, for each tenth of the rows.
 
     Points on the diagonal mean that the probabilities can be taken at their word.
 
     Parameters
     ----------
-    result : Evaluation
-        The result of `nearkin.evaluate` for a classifier that gives probabilities.
+    result : Evaluation or Comparison
+        The result of `nearkin.evaluate` or `nearkin.compare` for a classifier that gives probabilities.
     positive : class, optional
-        The class to draw. The default is the result's `positive`.
+        The class to draw. The default is the run's positive class.
     ax : matplotlib.axes.Axes, optional
         The axes to draw on. By default a new figure is made.
 

@@ -1,8 +1,7 @@
 """The look that all plots share. Users' words are never read as Matplotlib's mathematics."""
 
 import textwrap
-from collections.abc import Callable, Sequence
-from contextvars import ContextVar
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -11,7 +10,6 @@ from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.colors import to_rgb
 from matplotlib.container import BarContainer
-from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter
 from numpy.typing import ArrayLike
 
@@ -25,18 +23,12 @@ DASHES = ("-", "--", "-.", ":")
 MAX_POINTS, MAX_NAMED = 2000, 24
 _LETTERS_PER_INCH = 11.5
 
-# A page makes its figures without pyplot, which would choose a window system and keep them open.
-figure_maker: ContextVar[Callable[..., Figure] | None] = ContextVar("figure_maker", default=None)
-
 
 def axes_for(ax: Axes | None, width: float = 4.8, height: float = 3.6) -> Axes:
     if ax is None:
-        make = figure_maker.get()
-        if make is None:
-            from matplotlib.pyplot import figure
+        from matplotlib.pyplot import figure  # which chooses a window system
 
-            make = figure
-        ax = make(figsize=(width, height), layout="constrained").add_subplot()
+        ax = figure(figsize=(width, height), layout="constrained").add_subplot()
     if not isinstance(ax, Axes):
         raise NearkinError(f"ax must be one Matplotlib Axes, not {type(ax).__name__}")
     ax.spines[["top", "right"]].set_visible(False)
