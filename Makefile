@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint docs bench picture test-altered check-wheel check-install
+.PHONY: demo test lint docs bench picture test-altered browser-tools check-wheel check-install
 
 demo: .venv/has-nearkin
 	$(BIN)/nearkin compare sample:wine
@@ -15,6 +15,11 @@ test: .venv/has-test
 test-altered: .venv/has-test
 	NUMBA_BOUNDSCHECK=1 $(BIN)/nearkin prepare
 	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest -q -n 2 tests/storage/test_altered_models.py
+
+# For the tests of pages: the accessibility checker, and Firefox's driver, which Debian does not have.
+browser-tools:
+	npm install --silent --no-save --no-package-lock --prefix build/axe axe-core@4
+	test -x build/gecko/bin/geckodriver || micromamba create --quiet --yes -p $(CURDIR)/build/gecko -c conda-forge geckodriver
 
 check-wheel:
 	PYTHON=$(PYTHON) scripts/check-install wheel

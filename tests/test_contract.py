@@ -73,14 +73,11 @@ def excused(estimator):
         reason = "copies of a row are drawn and held out one by one"
     elif isinstance(estimator, nk.KNeighborsClassifier | nk.KNeighborsRegressor | nk.SVC | nk.SVR):
         reason = "a weight multiplies a vote or a bound, and does not copy the row"
-    elif isinstance(estimator, nk.Cutoff | nk.WithIntervals):
-        reason = "copies of a row are held out one by one"
+    elif isinstance(estimator, nk.Cutoff):
+        return {"check_classifiers_train": "the class that meets a goal need not be the likeliest"}
     else:
         return {}
-    checks = {f"check_sample_weight_equivalence_on_{kind}_data": reason for kind in ("dense", "sparse")}
-    if isinstance(estimator, nk.Cutoff):
-        checks["check_classifiers_train"] = "the class that meets a goal need not be the likeliest"
-    return checks
+    return {f"check_sample_weight_equivalence_on_{kind}_data": reason for kind in ("dense", "sparse")}
 
 
 # A transfer takes only its source's columns, not any table.

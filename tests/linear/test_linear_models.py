@@ -221,7 +221,7 @@ def test_sparse_rows_are_not_made_dense(model):
         (nk.Ridge([1, 2]), "one alpha, or one for each"),
         (nk.Lasso(np.inf), "alpha must be a finite"),
         (nk.ElasticNet(l1_ratio=2), "l1_ratio must be"),
-        (nk.Ridge(basis=0), "basis must be a degree"),
+        (nk.Ridge(basis=-1), "basis must be a degree"),
         (nk.Ridge(basis=["lg"]), "did you mean 'log'"),
         (nk.Ridge(basis=30), "more than 50,000 terms"),
         (nk.Ridge(basis=[lambda X: X[0, :2]]), "one value or one row of values for each"),

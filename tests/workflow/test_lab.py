@@ -1,9 +1,11 @@
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from scipy import sparse
 
 import nearkin as nk
-from nearkin.selection._splits import Splitting
+from nearkin.workflow._lab_verdicts import Curve
 
 RANDOM = np.random.default_rng(0)
 X = RANDOM.uniform(-1, 1, (100, 2))
@@ -26,9 +28,7 @@ def test_the_curve_runs_from_simple_to_flexible_and_agrees_with_evaluate(y, name
     if y is LABELS:
         assert result.test_error[-1, 1] == pytest.approx(1 - tested.accuracy)
     else:
-        folds = Splitting(5, seed=3).split(np.arange(100))
-        errors = [np.sqrt(np.mean((tested.predicted - y)[test] ** 2)) for _, test in folds]
-        assert result.test_error[-1, 1] == pytest.approx(np.mean(errors), rel=1e-2)
+        assert result.test_error[-1, 1] == pytest.approx(np.sqrt(np.mean((tested.predicted - y) ** 2)), 1e-3)
 
 
 def test_it_shows_underfitting_overfitting_and_the_worth_of_rows():
@@ -37,6 +37,37 @@ def test_it_shows_underfitting_overfitting_and_the_worth_of_rows():
     assert result.best in (3, 5)
     assert (result.verdicts[-1][0], result.verdicts[-1][-1]) == ("underfits", "overfits")
     assert result.test_error[1, 3] > result.test_error[-1, 3]
+
+
+@given(st.lists(st.tuples(st.floats(0, 1), st.floats(0, 1), st.floats(0, 0.1)), min_size=1, max_size=12))
+def test_verdicts_are_in_order_whatever_the_errors(errors):
+    verdicts = Curve(*np.transpose(errors)).verdicts(is_ordered=True, baseline=0.5, are_rates=True)
+    assert verdicts == sorted(verdicts, key=["underfits", "good", "overfits"].index)
+
+
+def test_a_model_that_knows_its_rows_by_heart_overfits_even_if_it_is_the_best():
+    curve = Curve(np.array([0.3, 0.0]), np.array([0.3, 0.2]), np.array([0.02, 0.02]))
+    assert curve.verdicts(is_ordered=True, baseline=0.5, are_rates=True) == ["underfits", "overfits"]
+
+
+def test_the_simplest_value_within_noise_is_recommended_and_degree_0_is_the_mean():
+    result = nk.lab("linear", *nk.read("sample:diabetes"), columns=["bmi"])
+    assert (result.values[0], result.recommended, result.best) == (0, 1, 5)
+    assert result.test_error[-1, 0] == pytest.approx(result.baseline_error, rel=0.01)
+
+
+def test_it_says_so_where_nothing_underfits_or_overfits():
+    text = str(nk.lab("knn", *nk.read("sample:iris"), values=[9, 11]))
+    assert "No value that was tried underfits.\nNo value that was tried overfits." in text
+
+
+@pytest.mark.parametrize(
+    "example",
+    ["breast_cancer --learner svm --columns 1,2", "diabetes --learner linear --columns bmi", "diabetes"],
+)
+def test_the_examples_of_the_manual_show_all_three_regimes(nearkin, example):
+    verdicts = nearkin("lab", *f"sample:{example}".split(), "--json").json["verdicts"][-1]
+    assert set(verdicts) == {"underfits", "good", "overfits"}
 
 
 def test_settings_hold_and_sparse_rows_give_the_same_curve():

@@ -64,7 +64,8 @@ def _number_ticks(low: float, high: float, most: int, unit: str) -> list[tuple[f
     values, step = _round_numbers(low, high, most)
     factor, mark = (100, "%") if unit == "share" else (1, "")
     decimals = max(-math.floor(math.log10(factor * step) + 1e-9), 0)
-    spec = f"z,.{decimals}f" if max(-low, high) < 1e13 and decimals < 10 else "z.3g"
+    comma = "," * (max(-low, high) >= 10_000)  # none in a year
+    spec = f"z{comma}.{decimals}f" if max(-low, high) < 1e13 and decimals < 10 else "z.3g"
     return [(value, f"{factor * value:{spec}}{mark}") for value in values]
 
 

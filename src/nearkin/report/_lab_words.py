@@ -61,7 +61,7 @@ def heading(result: workflow.Lab) -> list[str]:
 def curve_rows(result: workflow.Lab) -> words.Rows:
     text, name, chosen = _error_format(result), error_name(result), recommended(result)
     rows = [
-        [value, *errors, text(noise), verdict + ", recommended" * (place == chosen)]
+        [value, *errors, text(noise), verdict + ", choose this" * (place == chosen)]
         for place, (value, errors, noise, verdict) in enumerate(
             zip(value_texts(result), error_texts(result)[-1], result.std_error[-1], result.verdicts[-1])
         )

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from nearkin.data import ColumnImportance, ColumnRanking, Kind, as_text, spread_rows
+from nearkin.data import ColumnImportance, ColumnRanking, Kind, spread_rows
 from nearkin.report import _decision_words as decision_words
 from nearkin.report._charts import Axis, Bar, Chart, bars
 from nearkin.report._palette import BLUE, FAINT, RED
-from nearkin.report._words import shared_format
+from nearkin.report._plain_words import band_names, named
 from nearkin.workflow import ClassScores, Outcomes
 
 _MOST_DOTS, _CURVE_POINTS, _MOST_CLASSES_IN_MATRIX, _FEWEST_ROWS_TO_RANK = 1500, 150, 12, 50
@@ -27,8 +27,7 @@ def predictions_chart(outcomes: Outcomes, target: str | None) -> Chart:
 
 def band_bars(outcomes: Outcomes) -> list[Bar]:
     found = outcomes.bands()
-    text = shared_format([end for each in found for end in each[:2]])
-    return bars([f"{text(each.low)} to {text(each.high)}" for each in found], [each.error for each in found])
+    return bars(band_names(found), [each.error for each in found])
 
 
 def confusion_cells(outcomes: Outcomes) -> list[list[tuple[float, float]]] | None:
@@ -52,7 +51,7 @@ def importance_bars(ranking: ColumnRanking, entries: list[ColumnImportance]) -> 
 def effect_measure(ranking: ColumnRanking, entry: ColumnImportance, target: str | None) -> str:
     if entry.effect is None or entry.effect.label is None:
         return f"predicted {target or 'value'}"
-    return f"{'chance of' if ranking.has_probabilities else 'leaning towards'} {entry.effect.label}"
+    return f"{'chance of' if ranking.has_probabilities else 'leaning towards'} {named(entry.effect.label)}"
 
 
 def effect_chart(ranking: ColumnRanking, entry: ColumnImportance, target: str | None) -> Chart | list[Bar]:
@@ -83,13 +82,13 @@ def ranking_charts(scores: ClassScores | None, cutoff: dict | None) -> list[tupl
     if scores is None or not scores.has_both or len(scores.truth) < _FEWEST_ROWS_TO_RANK:
         return []
     curve = scores.curve()
-    shown, label = curve.outline(_CURVE_POINTS), as_text(curve.label)
+    shown, label = curve.outline(_CURVE_POINTS), named(curve.label)
     if len(curve.thresholds) < 3:
         return []
     gains = Chart("Gains", _shares("rows taken, likeliest first"), _shares(f"{label} found"))
     gains.with_diagonal().add(curve.share[shown], curve.recall[shown])
     first = scores.gains()["gain"][0]
-    caption = f"The tenth of the rows that are likeliest to be {label} holds {first:.0%} of all {label}."
+    caption = f"The tenth of the rows that are likeliest to be {label} holds {first:.0%} of them all."
     if cutoff:
         gains.add([cutoff["share"]], [cutoff["recall"]], "points", RED)
         caption += " The orange dot is the cut-off."
@@ -105,7 +104,7 @@ def ranking_charts(scores: ClassScores | None, cutoff: dict | None) -> list[tupl
         caption = (
             "Each dot is a tenth of the rows. On the dashed line, a chance of 30% comes true 30 times in 100."
         )
-        found.append(("Whether its chances come true (calibration)", chart, caption))
+        found.append(("Do its odds hold? (calibration)", chart, caption))
     roc = Chart("ROC curve", _shares("others that are wrongly flagged"), _shares(f"{label} found"))
     roc.with_diagonal().add(*(rate[shown] for rate in curve.rates))
     caption = "Finding more takes more false alarms. The nearer the curve is to the top left, the better."

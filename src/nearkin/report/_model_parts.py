@@ -76,7 +76,7 @@ class Part:
         lines = [_FAMILIES[self.package][1]] if self.package else []
         if self.package not in (None, "baseline", "bayes"):
             count, unit = self.model.model_size()
-            lines.append(f"It has {words.sized(count, unit)}.")
+            lines.append(f"It {'keeps' if unit.endswith('rows') else 'has'} {words.sized(count, unit)}.")
         return " ".join(lines + ["It works on the logarithm of the target."] * self.is_logged)
 
     @property
@@ -113,7 +113,8 @@ class Part:
     def rule_rows(self) -> words.Rows:
         def row(rule: trees.Rule) -> list[str]:
             right = "" if rule.accuracy is None or not rule.coverage else f"{rule.accuracy:.0%}"
-            return [rule.premise or "otherwise", as_text(rule.prediction), words.number(rule.coverage), right]
+            premise = trees.premise_text(rule.conditions, is_whole=True) or "otherwise"
+            return [premise, as_text(rule.prediction), words.number(rule.coverage), right]
 
         return (
             [["if", "then", "training rows", "right"], *map(row, self.model.rules_)]
@@ -130,7 +131,7 @@ class Part:
         depths = [node.depth for node in nodes] + [0]
         branches = [
             Branch(
-                str(node.condition or "all rows"),
+                trees.premise_text([node.condition], is_whole=True) if node.condition else "all rows",
                 trees.prediction_text(node),
                 trees.evidence_text(node),
                 [*_shares(node.counts)],

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 from nearkin import workflow
@@ -32,6 +33,25 @@ METRICS = {
     "width": "the mean width of a range",
 }
 _LOSSES = ("log_loss", "cost", "rmse", "mse", "mae")
+
+
+def named(label: object) -> str:
+    """A class in a sentence, where a bare "no" or "good" would be misread."""
+    return f"'{as_text(label)}'"
+
+
+def joined(names: list[str]) -> str:
+    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
+
+
+def band_names(bands: list[workflow.Band]) -> list[str]:
+    """Neighbours share an end, which has as few digits as tell the ends apart."""
+    ends = [each.low for each in bands] + [bands[-1].high]
+    for digits in range(3, 16):
+        if len(set(rounded := [float(f"{end:.{digits}g}") for end in ends])) == len(set(ends)):
+            break
+    texts = [*map(words.shared_format(rounded), rounded)]
+    return [f"{low} to {high}" for low, high in pairwise(texts)]
 
 
 @dataclass(frozen=True)
@@ -87,7 +107,7 @@ class Headline:
             return "going by how common each class is"
         if isinstance(self.constant, float) and self.metric in ("rmse", "mse", "mae", "r2"):
             return "always guessing the average"
-        return f"always answering {as_text(self.constant)}"
+        return f"always answering {named(self.constant)}"
 
     @property
     def sentence(self) -> str:
@@ -95,7 +115,7 @@ class Headline:
             share, recall = in_100(self.cutoff["share"]), in_100(self.cutoff["recall"])
             return (
                 f"By flagging {share} rows in 100, the model finds about {recall} in 100 of the rows that "
-                f"are {as_text(self.cutoff['positive'])}, against {share} for flagging at random"
+                f"are {named(self.cutoff['positive'])}, against {share} for flagging at random"
             )
         own, against = self._figure(self.score), f"against {self._figure(self.baseline)} for {self.guess}"
         starts = {
@@ -135,7 +155,7 @@ def worst_class_line(outcomes: workflow.Outcomes) -> str:
     worst = min(tested, key=lambda each: each.recall)
     if worst.rival is None:
         return "It got every test row right."
-    label, rival = as_text(worst.label), as_text(worst.rival)
+    label, rival = named(worst.label), named(worst.rival)
     found = "never finds it" if not worst.recall else f"finds {in_100(worst.recall)} in 100 of them"
     rest = f"and says {rival} for the rest" if len(tested) == 2 else f"and most often says {rival} instead"
     return f"It does worst on rows that are really {label}: it {found}, {rest}."
@@ -157,8 +177,7 @@ def error_lines(outcomes: workflow.Outcomes) -> str:
         worst, best = (choose(bands, key=lambda each: each.error) for choose in (max, min))
         if worst.error < 1.25 * best.error:
             return f"{lines[0]} It is about equally good for low and for high predictions."
-        text = words.shared_format([end for each in bands for end in each[:2]])
-        lines.append(f"It is furthest off where it predicts {text(worst.low)} to {text(worst.high)}.")
+        lines.append(f"It is furthest off where it predicts {band_names(bands)[bands.index(worst)]}.")
     return " ".join(lines)
 
 
@@ -195,6 +214,6 @@ def rival_rows(result: workflow.Comparison) -> words.Rows:
 
     unit = f"{'points of ' * is_share}{words.title(result.metric)}"
     return [
-        ["learner", f"{unit}, against the chosen", "difference", "settings"],
+        ["learner", unit, "the difference", "settings"],
         *map(row, result.ranking, gaps),
     ]

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
         Rule,
         estimate_text,
         merge_conditions,
+        premise_text,
         rows_text,
         thresholds_between,
         value_text,

@@ -92,13 +92,16 @@ class Condition:
         return self.passes(column_values(table, self.position))
 
     def __str__(self) -> str:
-        text = f"{printable(self.column)} {self._test()}"
+        return self._text(_MAX_SHOWN_CATEGORIES)
+
+    def _text(self, most_categories: int | None) -> str:
+        text = f"{printable(self.column)} {self._test(most_categories)}"
         says_missing = self.gap_passes and not self.quiet_gap and self.operator not in (MISSING, PRESENT)
         return f"{text} or missing" if says_missing else text
 
     __repr__ = __str__
 
-    def _test(self) -> str:
+    def _test(self, most_categories: int | None) -> str:
         if self.operator in (MISSING, PRESENT):
             return self.operator
         if self.operator != AMONG:
@@ -106,7 +109,7 @@ class Condition:
         negated = not self.codes and self.rejected is not None
         codes = sorted(self.rejected or () if negated else self.codes)
         known = self.schema.categories[self.position]
-        names = [printable(known[code]) for code in codes[:_MAX_SHOWN_CATEGORIES]]
+        names = [printable(known[code]) for code in codes[:most_categories]]
         if len(codes) == 1:
             return f"{'!=' if negated else '='} {names[0]}"
         more = f" and {len(codes) - len(names):,} more" if len(codes) > len(names) else ""
@@ -163,8 +166,7 @@ class Rule:
 
     @property
     def premise(self) -> str:
-        texts = [str(condition) for condition in self.conditions]
-        return " and ".join(f"({t})" if len(texts) > 1 and t.endswith(" or missing") else t for t in texts)
+        return premise_text(self.conditions)
 
     def __str__(self) -> str:
         start = f"if {self.premise} then" if self.conditions else "otherwise"
@@ -266,3 +268,9 @@ def _merged_on_one_column(group: list[Condition]) -> list[Condition]:
         rejected = frozenset().union(*(c.rejected or () for c in sets)) if is_open else None
         result.append(test(AMONG, codes=codes, rejected=rejected))
     return result or tests[PRESENT][:1]
+
+
+def premise_text(conditions: Iterable[Condition], is_whole: bool = False) -> str:
+    """Unless it `is_whole`, a long list of categories is cut short."""
+    texts = [each._text(None if is_whole else _MAX_SHOWN_CATEGORIES) for each in conditions]
+    return " and ".join(f"({t})" if len(texts) > 1 and t.endswith(" or missing") else t for t in texts)

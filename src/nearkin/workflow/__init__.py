@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from nearkin.workflow._histograms import ColumnHistogram, histogram
     from nearkin.workflow._importance import Importance, importance
     from nearkin.workflow._lab import Lab, is_within_noise, lab, picture_of
-    from nearkin.workflow._outcomes import Outcomes, class_scores_of, outcomes_of
+    from nearkin.workflow._outcomes import Band, Outcomes, class_scores_of, outcomes_of
     from nearkin.workflow._predict import (
         explain_row,
         note_origin,

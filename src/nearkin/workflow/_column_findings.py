@@ -21,7 +21,7 @@ _MOSTLY_MISSING, _MOST_SHOWN = 0.8, 5
 _NINES = re.compile(r"-99+|999+")
 # A repeated value that is no run of nines must be this many times the others' range away from them.
 _MARKER_DISTANCE = 5
-_FEWEST_ZEROS, _MOST_ZEROS, _FEWEST_LEVELS = 3, 0.5, 15
+_FEWEST_ZEROS, _OFTEN_ZERO, _MOST_ZEROS, _FEWEST_LEVELS = 3, 0.25, 0.5, 15
 _NAMES_A_CODE = re.compile(r"(?i)(^|[\W_])(id|no|nr|num|number|code|key|ref|account|phone|serial)[\W_]*$")
 
 
@@ -89,6 +89,10 @@ def _has_suspect_zeros(values: np.ndarray) -> bool:
     return bool(is_fine_grained and near <= min(zeros / 20, len(positive) / 500))
 
 
+def _is_mostly_none(values: np.ndarray) -> bool:
+    return bool(np.mean(values == 0) > _OFTEN_ZERO and len(np.unique(values)) >= _FEWEST_LEVELS)
+
+
 def _goes_with_a_category(table: Table, is_zero: np.ndarray) -> bool:
     """As a garage's area is zero where its type is "none"."""
     for position, codes in flat_columns(table):
@@ -101,17 +105,27 @@ def _goes_with_a_category(table: Table, is_zero: np.ndarray) -> bool:
 
 
 def suspect_zeros(table: Table) -> Iterator[Finding]:
+    suspects, plain = {}, []
+    for position, values in number_columns(table):
+        if _has_suspect_zeros(values):
+            suspects[table.schema.name(position)] = values == 0
+        elif (is_zero := values == 0).any():
+            plain.append((is_zero, _is_mostly_none(values)))
+    # Where many amounts are zero for "none", one more that is often zero is no surprise.
+    zero_means_none = sum(is_amount for _, is_amount in plain) > 2 * len(suspects)
     counts = {
-        table.schema.name(position): int(np.count_nonzero(values == 0))
-        for position, values in number_columns(table)
-        if _has_suspect_zeros(values) and not _goes_with_a_category(table, values == 0)
+        name: int(is_zero.sum())
+        for name, is_zero in suspects.items()
+        if not (zero_means_none and is_zero.mean() > _OFTEN_ZERO)
+        and not any(np.array_equal(is_zero, other) for other, _ in plain)  # no minutes where no calls
+        and not _goes_with_a_category(table, is_zero)
     }
     if counts:
         shown = [f"{quoted(name)} ({counted(count, 'row')})" for name, count in counts.items()]
         more = f" and {len(shown) - 8:,} more" if len(shown) > 8 else ""
         yield Finding(
             "zeros",
-            f"0 stands far below the other values of {', '.join(shown[:8])}{more}, like a missing value",
+            f"the zeros in {', '.join(shown[:8])}{more} look like gaps, since no other value is near zero",
             f"where 0 cannot be a real value, {_gaps_advice([(name, 0) for name in counts])}",
         )
 

@@ -37,6 +37,7 @@ class Curve:
             wide = min(_WIDE_SHARE * baseline, _WIDE_RATE if are_rates else np.inf)
             memorises = (gap > max(wide, 2 * noise)) & (gap >= self.train)
             excess, fits_closer = self.test - self.test[self.best], self.train < self.train[self.best]
+            memorises |= (gap > 2 * noise) & (self.train < self.test / 10) & (excess > noise / 2)
             is_worse = (places > first) & (excess > np.where(fits_closer, _CLEARLY, _FAR) * noise)
             overfits = np.logical_or.accumulate(memorises | is_worse)
             too_simple = (places < first) & (self.train > self.train[first])
