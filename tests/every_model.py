@@ -157,6 +157,7 @@ CASES = {
     "given-distances": _near(D.Precomputed(), APART),
     "levenshtein": _near(D.Levenshtein(), WORDS),
     "levenshtein-costly": _near(D.Levenshtein(1.5), WORDS),
+    "text-distance": _near(D.Text(), WORDS),
     "dtw": _near(D.DTW(2), SERIES),
     "symbolic": _near(D.Symbolic(4, 5), SERIES),
     "jaccard": _near(D.Jaccard(), SETS),

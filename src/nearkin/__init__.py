@@ -62,13 +62,17 @@ if TYPE_CHECKING:
     from nearkin.svm import LearnedKernelRegressor as LearnedKernelRegressor
     from nearkin.trees import DecisionTreeClassifier as DecisionTreeClassifier
     from nearkin.trees import DecisionTreeRegressor as DecisionTreeRegressor
+    from nearkin.workflow import audit as audit
     from nearkin.workflow import check as check
     from nearkin.workflow import compare as compare
+    from nearkin.workflow import dedupe as dedupe
     from nearkin.workflow import describe as describe
     from nearkin.workflow import evaluate as evaluate
     from nearkin.workflow import evaluate_recommender as evaluate_recommender
     from nearkin.workflow import importance as importance
     from nearkin.workflow import lab as lab
+    from nearkin.workflow import match as match
+    from nearkin.workflow import similar as similar
     from nearkin.workflow import train as train
     from nearkin.workflow import train_recommender as train_recommender
 else:

@@ -19,7 +19,8 @@ from nearkin.cli._output import command_arguments, command_start, print_notice
 
 COMMANDS = (
     *("describe", "evaluate", "compare", "train", "predict"),
-    *("show", "explain", "importance", "check", "lab", "recommend", "prepare"),
+    *("show", "explain", "importance", "check", "similar", "match", "dedupe", "audit"),
+    *("lab", "recommend", "prepare"),
 )
 
 _USER_ERROR, _USAGE_ERROR, _INTERRUPTED, _PIPE_CLOSED = 1, 2, 130, 141

@@ -72,6 +72,7 @@ class TrainingData:
         needs_target: bool = True,
         source: data.Learner | None = None,
         group: str | None = None,
+        wants_copies: bool = False,
     ) -> TrainingData:
         """`source` is a model whose columns the file has."""
         given_task = None if target.task is None else data.check_task(target.task.lower())
@@ -80,6 +81,7 @@ class TrainingData:
             ignore=target.ignore or (),
             task=given_task or "auto",
             group=group,
+            wants_copies=wants_copies,
             drop_duplicates=target.drop_duplicates,
         )
         options = options if source is None else workflow.options_to_adapt(source, options)

@@ -23,6 +23,9 @@ ModelArgument = Annotated[str, Argument(metavar="MODEL", help="A file written by
 NewArgument = Annotated[str, Argument(metavar="NEW", help="Rows with the training columns, in any order.")]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 Report = Annotated[str | None, Option("--report", metavar="FILE.html", help="Also write a page to send.")]
+TableOutput = Annotated[
+    str | None, Option("--output", "-o", metavar="FILE", help="Write a .csv, .xlsx or .parquet file.")
+]
 Seed = Annotated[
     int, Option("--seed", "-s", min=0, max=2**32 - 1, metavar="N", help="Seeds every random choice.")
 ]

@@ -10,7 +10,7 @@ import nearkin as nk
 from nearkin import report, workflow
 from nearkin._runtime import atomic_write
 from nearkin.cli._arguments import read_options
-from nearkin.cli._options import FileOptions, Json, ModelArgument, NewArgument, Positive
+from nearkin.cli._options import FileOptions, Json, ModelArgument, NewArgument, Positive, TableOutput
 from nearkin.cli._output import check_output
 
 
@@ -18,9 +18,7 @@ def predict(
     model: ModelArgument,
     new: NewArgument,
     *,
-    output: Annotated[
-        str | None, Option("--output", "-o", metavar="FILE", help="Write a .csv, .xlsx or .parquet file.")
-    ] = None,
+    output: TableOutput = None,
     keep: Annotated[
         list[str] | None, Option(metavar="COLUMNS", help="Copy these into the output: id,name or all.")
     ] = None,

@@ -10,6 +10,7 @@ from nearkin.distances._check import check_distance
 from nearkin.distances._custom import Function, Precomputed
 from nearkin.distances._distance import Distance
 from nearkin.distances._fitted import FittedDistance
+from nearkin.distances._grams import GramWeights, gram_counts
 from nearkin.distances._graphs import GraphEdit
 from nearkin.distances._learned import Learned
 from nearkin.distances._mixed import Gower, Hamming, Mixed
@@ -17,6 +18,7 @@ from nearkin.distances._names import Metric, as_distance
 from nearkin.distances._series import DTW, Symbolic
 from nearkin.distances._sets import Hausdorff, Jaccard
 from nearkin.distances._strings import Levenshtein
+from nearkin.distances._text import Text
 from nearkin.distances._trees import TreeEdit
 from nearkin.distances._vectors import Chebyshev, Cosine, Euclidean, Manhattan, Minkowski
 
@@ -40,6 +42,7 @@ __all__ = [
     "Mixed",
     "Precomputed",
     "Symbolic",
+    "Text",
     "TreeEdit",
     "check_distance",
 ]

@@ -17,6 +17,7 @@ from nearkin.distances._mixed import FittedHamming, Gower, Hamming, Mixed
 from nearkin.distances._series import DTW
 from nearkin.distances._sets import Jaccard
 from nearkin.distances._strings import Levenshtein
+from nearkin.distances._text import Text
 from nearkin.distances._trees import TreeEdit
 from nearkin.distances._vectors import Chebyshev, Cosine, Euclidean, FittedPNorm, Manhattan, Minkowski
 from nearkin.measures import FitOptions, Measure, PairFunction, measure_for_columns
@@ -56,6 +57,7 @@ _NAMED: dict[str, Callable[..., Distance]] = {
 _UNWEIGHTED: dict[str, Callable[[], Distance]] = {
     "precomputed": Precomputed,
     "levenshtein": Levenshtein,
+    "text": Text,
     "dtw": DTW,
     "learned": Learned,
 }

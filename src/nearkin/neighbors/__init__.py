@@ -6,7 +6,7 @@ from nearkin._runtime import lazy_exports
 
 if TYPE_CHECKING:
     from nearkin.neighbors._classifier import KNeighborsClassifier
-    from nearkin.neighbors._nearest import NearestNeighbors
+    from nearkin.neighbors._nearest import NearestNeighbors, fitted_search
     from nearkin.neighbors._regressor import KNeighborsRegressor
     from nearkin.neighbors._voting import NeighborsPredictor
 else:

@@ -9,7 +9,8 @@ import numpy as np
 
 from nearkin._runtime import NearkinError
 from nearkin.data import Data, SparseMatrix, Vector, check_number, object_array
-from nearkin.measures import Target, traits_of
+from nearkin.distances import FittedDistance
+from nearkin.measures import Packed, Target, traits_of
 from nearkin.neighbors._base import NeighborsBase, unless_precomputed
 from nearkin.neighbors._index import Neighborhoods
 from nearkin.neighbors._training import LabelledRows
@@ -126,3 +127,8 @@ class NearestNeighbors(NeighborsBase):
     ) -> SparseMatrix:
         """Return `radius_neighbors` as a CSR matrix of ones or, with `mode="distance"`, of distances."""
         return self._graph(self.radius_neighbors(X, radius), mode)
+
+
+def fitted_search(model: NearestNeighbors) -> tuple[FittedDistance, Packed]:
+    """Its distance, and its training rows as that distance reads them."""
+    return model._search.distance, model._search.packed

@@ -11,6 +11,7 @@ from nearkin._runtime import counted, listing, one_line, quoted
 from nearkin.data import ColumnRanking
 from nearkin.report import _decision_words as decision_words
 from nearkin.report import _lab_words as lab_words
+from nearkin.report import _listings as listings
 from nearkin.report import _words as words
 from nearkin.report._ratings import ratings_evaluation_text
 from nearkin.report._terminal import aligned, paragraphs
@@ -140,6 +141,10 @@ _TEXTS: dict[str, Callable[..., str]] = {
     "lab": _lab,
     "importance": _importance,
     "check": _check,
+    "similar": listings.similar_text,
+    "matches": listings.matches_text,
+    "duplicates": listings.duplicates_text,
+    "audit": listings.audit_text,
     "ratings": ratings_evaluation_text,
 }
 
