@@ -46,5 +46,5 @@ def test_a_group_reaches_the_threshold_on_average(seed, threshold):
 
 def test_one_to_one_lets_the_best_pair_choose_first():
     candidates = Candidates(np.array([[0, 1], [0, 1], [0, -1]]), np.array([[0.8, 0.7], [0.9, 0.2], [0.6, 0]]))
-    assert chosen_places(candidates, 0.5, is_one_to_one=False).tolist() == [0, 0, 0]
-    assert chosen_places(candidates, 0.5, is_one_to_one=True).tolist() == [1, 0, -1]
+    assert chosen_places(candidates, 0.5, None).tolist() == [0, 0, 0]
+    assert chosen_places(candidates, 0.5, np.array([1, 1])).tolist() == [1, 0, -1]

@@ -145,3 +145,48 @@ def test_arrays_and_series_can_be_matched():
     assert nk.match(rows[:5], rows[::-1]).rows["match"].to_list() == [39, 38, 37, 36, 35]
     series = [np.arange(5.0), np.ones(7), -np.arange(6.0)]
     assert nk.match(series[::-1], series).rows["match"].to_list() == [2, 1, 0]
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        (["2020-03-15", "2021-12-25"], ["25 Dec 2021", "March 15, 2020"]),
+        (["(415) 555-1234", "212-555-9876"], [2125559876, 4155551234]),
+        (["00123", "04567"], [4567, 123]),
+        ([True, False], ["FALSE", "TRUE"]),
+    ],
+)
+def test_one_value_in_two_spellings_is_equal(first, second):
+    found = nk.match(pl.DataFrame({"a": first}), pl.DataFrame({"a": second})).rows
+    assert found.select("match", "score").rows() == [(1, 1), (0, 1)]
+
+
+def test_a_refund_is_not_its_payment_and_stacked_ids_are_not_compared():
+    payments = pl.DataFrame({"name": ["Ann Lee", "Ann Lee", "Bo Ek"], "sum": [125000, -125000, 40000]})
+    assert nk.dedupe(payments).rows["size"].max() == 1
+    stacked = pl.DataFrame({"id": [1, 2, 1, 2], "name": ["Acme Ltd", "Zenith", "ZENITH", "ACME LTD"]})
+    assert nk.dedupe(stacked).rows["group"].to_list() == [0, 1, 1, 0]
+
+
+def test_one_to_one_uses_every_copy():
+    found = nk.match([1001] * 21 + [7], [7] + [1001] * 20, one_to_one=True).rows
+    assert found["match"].to_list() == [*range(1, 21), None, 0]
+
+
+def test_each_file_is_read_its_own_way_and_only_as_far_as_needed(nearkin, tmp_path):
+    first, second = tmp_path / "a.csv", tmp_path / "b.csv"
+    first.write_text("name,born\nOmar García,1952-08-09\nEva Roß,1960-01-02\n", "utf-8")
+    second.write_text("name,born\nEva Roß,01/02/1960\nOmar García,08/09/1952\n", "cp1252")
+    command = ["match", first, second, "--encoding", "utf-8,cp1252", "--json"]
+    assert "day or with the month" in nearkin(*command).error
+    for options in (["--kind", "born=date:mdy"], ["--ignore", "born"], ["--on", "name"]):
+        rows = nearkin(*command, *options).json["rows"]
+        assert [(each["match"], each["score"]) for each in rows] == [(1, 1), (0, 1)]
+
+
+def test_the_class_of_a_series_is_not_compared(nearkin):
+    path = shared("series/GunPoint/GunPoint_TRAIN.ts")
+    expected = nk.similar(nk.read(path)[0], row=24, top=4).rows["match"].to_list()
+    found = nearkin("similar", path, "--row", 25, "--top", 4, "--json").json["rows"]
+    assert [each["match"] for each in found] == expected
+    assert "shape:" not in nearkin("dedupe", path, "--threshold", 0.9).out

@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 import sys
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Annotated, Any
 
+import polars as pl
 from typer import Option
 
 from nearkin import readers, report, workflow
-from nearkin._runtime import NearkinError, atomic_write
+from nearkin._runtime import NearkinError, atomic_write, notify, quoted
 from nearkin.cli._arguments import read_options
 from nearkin.cli._options import FileOptions
 from nearkin.cli._output import print_answer, print_notice
-from nearkin.data import match_names
+from nearkin.data import STRUCTURED_KINDS, infer_kind, locate_column, match_names
 
 Distance = Annotated[
     str | None, Option(metavar="MEASURE", help="A name or an expression, such as \"Text().on('name')\".")
@@ -24,34 +26,73 @@ Threshold = Annotated[
 ]
 
 
-def read_tables(paths: list[str], file: FileOptions, target: str | None = None) -> list[readers.Dataset]:
-    """`target` is a column of the first file. A --kind applies to the files that have its column."""
-    options, targets = replace(read_options(file), wants_copies=True), [target or False, False]
-    if not options.kinds or len(paths) == 1:
-        return [readers.read_dataset(path, own, options) for path, own in zip(paths, targets)]
-    names = [readers.read_dataset(path, False, replace(options, kinds=None)).columns for path in paths]
-    having = {column: [match_names([column], own) != [None] for own in names] for column in options.kinds}
-    kinds = [
-        {
-            column: kind
-            for column, kind in options.kinds.items()
-            if having[column][side] or not any(having[column])
-        }
-        for side in range(len(paths))
-    ]
-    return [
-        readers.read_dataset(p, t, replace(options, kinds=own)) for p, t, own in zip(paths, targets, kinds)
-    ]
-
-
-def column_names(texts: list[str] | None, *tables: readers.Dataset) -> list[str]:
+def _listed(texts: list[str] | None, known: Sequence[str]) -> list[str]:
     """A name with a comma in it comes first; only if there is none is "a,b" two names."""
-    known = [name for table in tables for name in table.columns]
     return [
         name
         for text in texts or ()
         for name in ([text] if text in known else map(str.strip, text.split(",")))
     ]
+
+
+@dataclass(frozen=True)
+class Files:
+    """One or two tables, without the columns that are not compared, so that those cannot stop the reading."""
+
+    tables: list[readers.Dataset]
+    on: list[str]
+
+    @classmethod
+    def read(
+        cls,
+        paths: list[str],
+        file: FileOptions,
+        ignore: list[str] | None,
+        on: list[str] | None = None,
+        target: str | None = None,
+    ) -> Files:
+        """`target` is a column of the first. Any other option applies to the files that have its column."""
+        given, encodings = read_options(file), (file.encoding or "").split(",")
+        if len(paths) > len(encodings) and file.encoding:
+            notify(
+                f"both files are read as {file.encoding}; to give each its own, write --encoding utf-8,cp1252"
+            )
+        options = [replace(given, encoding=each.strip() or None) for each in (encodings[0], encodings[-1])]
+        heads = [
+            next(
+                readers.read_batches(
+                    path, replace(own, kinds=None, gap_values=(), expected={}, wants_copies=True), 100
+                )
+            )
+            for path, own in zip(paths, options)
+        ]
+        known = [name for each in heads for name in each.columns]
+        ignored, compared, tables = _listed(ignore, known), _listed(on, known), []
+        for side, (path, own, head) in enumerate(zip(paths, options, heads)):
+
+            def applies(column: str, names: Sequence[str] = head.columns) -> bool:
+                return match_names([column], names) != [None] or match_names([column], known) == [None]
+
+            unused: list[str | int] = [*filter(applies, ignored)]
+            if compared:
+                named = [each if each in known else each.split("=")[-side] for each in compared]
+                with readers.errors_at(path):
+                    used = {locate_column(each, head.columns, len(head.columns)) for each in named}
+                unused = [place for place in range(len(head.columns)) if place not in used]
+            kinds = {column: kind for column, kind in (own.kinds or {}).items() if applies(column)}
+            own = replace(own, kinds=kinds, ignore=unused, wants_copies=True)
+            tables.append(_without_label(readers.read_dataset(path, (not side and target) or False, own)))
+            if len(head.columns) == 1 and file.header is None and not head.columns[0].islower():
+                notify(f"{path}: its first line, {quoted(head.columns[0])}, is read as the column's name")
+        return cls(tables, compared)
+
+
+def _without_label(table: readers.Dataset) -> readers.Dataset:
+    """The formats of series and graphs have a class beside each item, which is no part of the item."""
+    X = table.X
+    if isinstance(X, pl.DataFrame) and X.columns[1:] == ["label"] and infer_kind(X[:, 0]) in STRUCTURED_KINDS:
+        return replace(table, X=X.drop("label"), kinds={k: v for k, v in table.kinds.items() if k != "label"})
+    return table
 
 
 def parse_distance(text: str | None) -> Any:

@@ -5,15 +5,7 @@ from typing import Annotated
 from typer import Option
 
 import nearkin as nk
-from nearkin.cli._listing import (
-    Distance,
-    Ignore,
-    Threshold,
-    column_names,
-    deliver,
-    parse_distance,
-    read_tables,
-)
+from nearkin.cli._listing import Distance, Files, Ignore, Threshold, deliver, parse_distance
 from nearkin.cli._options import DataArgument, FileOptions, Json, TableOutput
 from nearkin.cli._output import check_output
 
@@ -34,13 +26,13 @@ def dedupe(
 ) -> None:
     """Group the rows that are the same thing, however they are written."""
     check_output(output, data)
-    [table] = read_tables([data], file)
+    files = Files.read([data], file, ignore, on)
+    [table] = files.tables
     result = nk.dedupe(
         table.rows,
-        on=column_names(on, table),
+        on=files.on,
         threshold=threshold,
         distance=parse_distance(distance),
-        ignore=column_names(ignore, table),
         kinds=table.kinds,
     )
     deliver(result, [table], output, as_json)

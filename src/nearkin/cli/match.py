@@ -5,15 +5,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 import nearkin as nk
-from nearkin.cli._listing import (
-    Distance,
-    Ignore,
-    Threshold,
-    column_names,
-    deliver,
-    parse_distance,
-    read_tables,
-)
+from nearkin.cli._listing import Distance, Files, Ignore, Threshold, deliver, parse_distance
 from nearkin.cli._options import FileOptions, Json, TableOutput
 from nearkin.cli._output import check_output
 
@@ -36,15 +28,15 @@ def match(
 ) -> None:
     """Find the row of B that is the same thing as each row of A."""
     check_output(output, first, second)
-    A, B = tables = read_tables([first, second], file)
+    files = Files.read([first, second], file, ignore, on)
+    A, B = tables = files.tables
     result = nk.match(
         A.rows,
         B.rows,
-        on=column_names(on, A),
+        on=files.on,
         one_to_one=one_to_one,
         threshold=threshold,
         distance=parse_distance(distance),
-        ignore=column_names(ignore, A, B),
         kinds=B.kinds | A.kinds,
     )
     deliver(result, tables, output, as_json)

@@ -5,7 +5,7 @@ from typing import Annotated
 from typer import Option
 
 import nearkin as nk
-from nearkin.cli._listing import Distance, Ignore, column_names, deliver, parse_distance, read_tables
+from nearkin.cli._listing import Distance, Files, Ignore, deliver, parse_distance
 from nearkin.cli._options import DataArgument, FileOptions, Json, TableOutput
 from nearkin.cli._output import check_output
 
@@ -30,7 +30,7 @@ def similar(
 ) -> None:
     """Find the rows that are most like a row, and say in which columns."""
     check_output(output, data, to)
-    searched, *new = read_tables([data, *filter(None, [to])], file, target)
+    searched, *new = Files.read([data, *filter(None, [to])], file, ignore, target=target).tables
     result = nk.similar(
         searched.rows,
         searched.y,
@@ -38,7 +38,6 @@ def similar(
         to=new[0].rows if new else None,
         top=top,
         distance=parse_distance(distance),
-        ignore=column_names(ignore, searched),
         kinds=searched.kinds,
     )
     deliver(result, [*(new or [searched]), searched], output, as_json)

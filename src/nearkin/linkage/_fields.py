@@ -14,6 +14,8 @@ from nearkin.linkage._index import products
 # Unequal amounts agree by at most a half, and not at all beyond this share of the column's spread.
 _MOST_IF_UNEQUAL, _NEAR = 0.5, 0.1
 _SMALLEST_CODE = 1000
+# Digits in three or more groups, as in (415) 555-1234. Each writer groups them differently.
+_PHONE = r"^[+(]*\d+([ ()./-]+\d+){2,}$"
 
 
 @dataclass(frozen=True)
@@ -28,7 +30,12 @@ class Field:
 
     @classmethod
     def of(cls, parts: Sequence[pl.Series]) -> "Field":
-        texts = pl.concat([_as_texts(part) for part in parts])
+        texts = pl.concat([_as_texts(part).alias("") for part in parts]).str.to_lowercase()
+        texts = pl.select(
+            pl.when(texts.str.contains(_PHONE)).then(texts.str.replace_all(r"\D", "")).otherwise(texts)
+        ).to_series()
+        if any(part.dtype.is_numeric() for part in parts):  # which has lost any leading zeros
+            texts = texts.str.replace(r"^0+(\d+)$", "$1")
         distinct = texts.drop_nulls().unique(maintain_order=True)
         counts = gram_counts(listed := distinct.to_list())
         places = texts.cast(pl.Enum(distinct)).to_physical().cast(pl.Int64).fill_null(-1).to_numpy()
@@ -41,7 +48,9 @@ class Field:
         amounts = np.concatenate([part.cast(pl.Float64).to_numpy() for part in parts])
         known = amounts[np.isfinite(amounts)]
         # Long whole numbers are codes or dates, in which a wrong digit is likelier than a small difference.
-        if not len(known) or ((known % 1 == 0).all() and np.median(known) >= _SMALLEST_CODE):
+        if not len(known) or (
+            (known % 1 == 0).all() and known.min() >= 0 and np.median(known) >= _SMALLEST_CODE
+        ):
             return cls(places, listed, vectors)
         return cls(places, listed, vectors, amounts, _NEAR * float(np.ptp(np.quantile(known, [0.25, 0.75]))))
 

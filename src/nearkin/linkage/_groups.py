@@ -17,15 +17,18 @@ _LARGEST_GROUP, _PAIRS_AT_ONCE = 1000, 1_000_000
 _UNLIKE = 0.6
 
 
-def chosen_places(candidates: Candidates, threshold: float, is_one_to_one: bool) -> np.ndarray:
-    """For each row, the place of its match among its candidates, or -1. The best pairs choose first."""
+def chosen_places(candidates: Candidates, threshold: float, copies: np.ndarray | None) -> np.ndarray:
+    """For each row, the place of its match among its candidates, or -1.
+
+    With `copies`, each partner is used at most so often, and the best pairs choose first.
+    """
     is_enough = (candidates.scores >= threshold) & (candidates.rows >= 0)
-    if not is_one_to_one:
+    if copies is None:
         return is_enough[:, 0] - 1
     order = np.argsort(-candidates.scores[is_enough], kind="stable")
     rows, places = (each[order] for each in np.nonzero(is_enough))
-    pairs, is_taken = np.full(len(is_enough), -1), np.zeros(candidates.rows.max() + 1, np.uint8)
-    assign_greedily(rows, candidates.rows[rows, places], is_taken, pairs)
+    pairs = np.full(len(is_enough), -1)
+    assign_greedily(rows, candidates.rows[rows, places], copies.astype(np.int64), pairs)
     return np.append(places, -1)[pairs]
 
 

@@ -1,6 +1,6 @@
 """Compiled steps of the search for like rows. `Rows` is a CSR matrix: its starts, columns and values."""
 
-from nearkin._runtime import Int32s, Ints, Ints2D, Singles, UInt8s, jit
+from nearkin._runtime import Int32s, Ints, Ints2D, Singles, jit
 
 Rows = tuple[Ints, Int32s, Singles]
 
@@ -64,8 +64,9 @@ def pair_products(vectors: Rows, left: Ints, right: Ints, dense: Singles, out: S
 
 
 @jit()
-def assign_greedily(rows: Ints, partners: Ints, is_taken: UInt8s, out: Ints) -> None:
-    """Gives each row the place of its first pair whose partner is still free. `out` starts as -1."""
+def assign_greedily(rows: Ints, partners: Ints, left: Ints, out: Ints) -> None:
+    """Gives each row the place of its first pair whose partner has a copy `left`. `out` starts as -1."""
     for pair in range(len(rows)):
-        if out[rows[pair]] < 0 and not is_taken[partners[pair]]:
-            out[rows[pair]], is_taken[partners[pair]] = pair, 1
+        if out[rows[pair]] < 0 and left[partners[pair]] > 0:
+            out[rows[pair]] = pair
+            left[partners[pair]] -= 1

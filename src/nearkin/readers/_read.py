@@ -78,7 +78,7 @@ def read(
     gaps : str, float or a list of them, optional
         The marks of a missing value, in place of the usual ones such as "?" and "NA". An empty cell is
         always a missing value. A mark such as "age=0" makes a number a missing value in one column, or with
-        "*=-999" in all, and leaves the usual marks in force.
+        ``"*=-999"`` in all, and leaves the usual marks in force.
     multiline : bool, optional
         Whether a quoted value may run over several lines. By default it may, unless those lines look
         like rows of their own.

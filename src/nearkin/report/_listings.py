@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 import polars as pl
 
 from nearkin import workflow
-from nearkin._runtime import counted, option, readable, row_label
+from nearkin._runtime import counted, one_line, readable, row_label, worded
 from nearkin.data import as_text
 from nearkin.report._terminal import aligned, paragraphs
 
@@ -23,7 +23,8 @@ def _number(row: int | None) -> str:
 
 
 def _cell(value: object) -> str:
-    text = "" if value is None else f"{value:.10g}" if isinstance(value, float) else as_text(value)
+    value = value.to_list() if isinstance(value, pl.Series) else value
+    text = "" if value is None else f"{value:.10g}" if isinstance(value, float) else one_line(as_text(value))
     return text if len(text) <= _LONGEST_CELL else f"{text[: _LONGEST_CELL - 3]}..."
 
 
@@ -51,7 +52,7 @@ def _scoring(result: workflow.Matches | workflow.Duplicates, doubtful: int) -> l
     listed = ", ".join(f"{name} {weight:.0%}" for name, weight in weights)
     start = f"Scores run from 0 to 1, and the threshold is {result.threshold:g}."
     lines = [f"Marked for review: {counted(doubtful, 'row')}."] * bool(doubtful)
-    lines.append(f"{start} To change it, give {option('threshold', 'SCORE')}.")
+    lines.append(f"{start} To change it, give {worded(command='--threshold', python='threshold=')}.")
     return lines + [f"The columns that count most: {listed}."] * (len(weights) > 1)
 
 

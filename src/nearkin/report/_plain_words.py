@@ -156,8 +156,12 @@ def worst_class_line(outcomes: workflow.Outcomes) -> str:
     if worst.rival is None:
         return "It got every test row right."
     label, rival = named(worst.label), named(worst.rival)
-    found = "never finds it" if not worst.recall else f"finds {in_100(worst.recall)} in 100 of them"
-    rest = f"and says {rival} for the rest" if len(tested) == 2 else f"and most often says {rival} instead"
+    found = f"finds {in_100(worst.recall)} in 100 of them" if worst.recall else "finds none of them"
+    rest = (
+        f"and says {rival} for the rest"
+        if len(tested) == 2 and worst.recall
+        else f"and most often says {rival} instead"
+    )
     return f"It does worst on rows that are really {label}: it {found}, {rest}."
 
 
@@ -191,7 +195,7 @@ def picks_line(result: workflow.Comparison) -> str:
     if own == total:
         return f"{start}, and that choice fell on {result.winner} every time."
     if not result.beats_baseline:
-        return f"{start}. That choice varied, as it does when no learner is any good."
+        return f"{start}. That choice varied, and no learner is clearly better than the baseline."
     return (
         f"{start}. That choice varied among {counted(len(result.picks), 'learner')}, as it does when they "
         f"are about equally good. With all rows to go by, it is {result.winner}."

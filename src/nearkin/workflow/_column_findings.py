@@ -137,7 +137,7 @@ def case_variants(table: Table, labels: Labels | None) -> Iterator[Finding]:
     for name, categories in columns.items():
         # Single letters are often codes, in which case counts.
         if groups := [each for each in spelling_groups(categories) if max(map(len, each)) > 1]:
-            more = f", as do {counted(len(groups) - 1, 'other group')}" if len(groups) > 1 else ""
+            more = f", and {counted(len(groups) - 1, 'more such group')}" if len(groups) > 1 else ""
             yield Finding(
                 "case",
                 f"{quoted(name)} holds {listing(groups[0], 4)}, which differ only in case or spacing{more}",

@@ -34,16 +34,6 @@ class Duplicates(Listing):
     _shown_as = "duplicates"
 
 
-def _first_copies(frame: pl.DataFrame) -> np.ndarray:
-    """For each row, the first that is exactly equal. Empty rows are not known to be the same thing."""
-    if pl.Object in frame.dtypes:
-        return np.arange(len(frame))
-    numbers, is_empty = pl.int_range(pl.len()), pl.all_horizontal(pl.all().is_null())
-    cells = frame.select(pl.struct(pl.all()).alias("cells"), is_empty.alias("is_empty"), numbers.alias("row"))
-    first = pl.when("is_empty").then("row").otherwise(pl.col("row").first().over("cells"))
-    return cells.select(first).to_series().to_numpy()
-
-
 def dedupe(
     X: Data,
     *,
@@ -84,11 +74,8 @@ def dedupe(
     linking.check_threshold(threshold)
     frame = linking.dense_frame(X)
     pairs = [(name, name) for name, _ in linking.column_pairs([frame], on, ignore, kinds)]
-    # Exact copies would fill each other's lists of candidates.
-    distinct, places, copies = np.unique(
-        _first_copies(frame[[*dict(pairs)]]), return_inverse=True, return_counts=True
-    )
-    scorer, weights = linking.scorer_for([frame[distinct]], pairs, distance)
+    distinct, places, copies = linking.exact_copies(frame[[*dict(pairs)]])
+    scorer, weights = linking.scorer_for([frame[distinct]], pairs, distance, kinds)
     threshold = linkage.duplicate_threshold(scorer.candidates) if threshold is None else float(threshold)
     firsts, within = linkage.duplicate_groups(scorer, threshold)
     others, scores = scorer.candidates.rows, scorer.candidates.scores

@@ -3,18 +3,23 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from nearkin import linkage
-from nearkin._runtime import NearkinError, listing, notify, option, quoted
+from nearkin._runtime import NearkinError, listing, option, quoted
 from nearkin.data import (
     STRUCTURED_KINDS,
     Data,
+    Kind,
     KindOptions,
     check_number,
     infer_kind,
     learn_table,
+    looks_like_date,
     match_names,
+    parse_dates,
+    parse_kind,
 )
 from nearkin.distances import Metric, as_distance
 from nearkin.workflow._listing import Columns, frame_of, identifiers_of, names_in
@@ -73,8 +78,38 @@ def column_pairs(frames: Sequence[pl.DataFrame], on: On, ignore: Columns, kinds:
     return pairs or [(ours[0], theirs[0])]
 
 
+def _first_copies(frame: pl.DataFrame) -> np.ndarray:
+    """For each row, the first that is exactly equal. Empty rows are not known to be the same thing."""
+    if pl.Object in frame.dtypes:
+        return np.arange(len(frame))
+    numbers, is_empty = pl.int_range(pl.len()), pl.all_horizontal(pl.all().is_null())
+    cells = frame.select(pl.struct(pl.all()).alias("cells"), is_empty.alias("is_empty"), numbers.alias("row"))
+    first = pl.when("is_empty").then("row").otherwise(pl.col("row").first().over("cells"))
+    return cells.select(first).to_series().to_numpy()
+
+
+def exact_copies(frame: pl.DataFrame) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The first of each set of equal rows, each row's set, and their sizes. Copies crowd out candidates."""
+    return np.unique(_first_copies(frame), return_inverse=True, return_counts=True)
+
+
+def _with_dates(column: pl.Series, kinds: KindOptions | None) -> pl.Series:
+    """Dates that come as strings are read, since two tables seldom write them alike."""
+    kind, layout = parse_kind((kinds or {}).get(column.name, "date"))
+    if column.dtype != pl.String or kind is not Kind.DATE:
+        return column
+    cells = column.str.strip_chars().replace("", None)
+    if not all(looks_like_date(some).all() for some in (cells.drop_nulls().head(20), cells.drop_nulls())):
+        return column
+    dates = parse_dates(cells, layout)
+    return dates if dates.null_count() == cells.null_count() else column
+
+
 def scorer_for(
-    frames: Sequence[pl.DataFrame], pairs: list[tuple[str, str]], distance: Metric | None
+    frames: Sequence[pl.DataFrame],
+    pairs: list[tuple[str, str]],
+    distance: Metric | None,
+    kinds: KindOptions | None,
 ) -> tuple[linkage.Scorer, dict[str, float]]:
     """And each column's share of the weight, unless a distance does the comparing."""
     columns = {(a if a == b else f"{a}={b}"): [f[name] for f, name in zip(frames, (a, b))] for a, b in pairs}
@@ -82,12 +117,11 @@ def scorer_for(
         if len(columns) == 1:
             raise NearkinError(f"the column {quoted(name)} is empty, so there is nothing to compare")
         del columns[name]
-    plain = {name: parts for name, parts in columns.items() if infer_kind(parts[0]) not in STRUCTURED_KINDS}
-    if distance is None and plain:
-        if left_out := [name for name in columns if name not in plain]:
-            notify(f"left out {listing(left_out)}; to compare such cells, give {option('distance', 'NAME')}")
-        scorer = linkage.ColumnScorer(list(plain.values()))
-        return scorer, dict(zip(plain, (scorer.weights / scorer.weights.sum()).tolist()))
+    if distance is None and not any(infer_kind(parts[0]) in STRUCTURED_KINDS for parts in columns.values()):
+        scorer = linkage.ColumnScorer(
+            [[_with_dates(each, kinds) for each in parts] for parts in columns.values()]
+        )
+        return scorer, dict(zip(columns, (scorer.weights / scorer.weights.sum()).tolist()))
     tables = [
         pl.DataFrame([p[side].alias(p[0].name) for p in columns.values()]) for side in range(len(frames))
     ]

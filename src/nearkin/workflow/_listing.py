@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from numbers import Real
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -85,6 +86,8 @@ def numbers_or_null(numbers: np.ndarray) -> pl.Series:
 
 def frame_of(X: Data) -> pl.DataFrame:
     """It has no columns if X is sparse."""
+    if isinstance(X, list | tuple | np.ndarray) and all(isinstance(each, Real) for each in X[:1]):
+        X = pl.DataFrame({"x0": pl.Series(X, strict=False)})
     given = as_input(X)
     if not given.shape[0]:
         raise NearkinError("the table is empty; add rows")
@@ -110,7 +113,13 @@ def identifiers_of(frame: pl.DataFrame, kinds: KindOptions | None) -> list[str]:
     def numbers_the_rows(column: pl.Series) -> bool:
         if column.name in given:
             return given[column.name] is Kind.IDENTIFIER
-        is_plain = is_identifier_name(column.name) and column.dtype != pl.Object
-        return is_plain and column.drop_nulls().is_unique().mean() in (1, None)
+        if not is_identifier_name(column.name) or column.dtype == pl.Object:
+            return False
+        distinct = column.drop_nulls().unique()
+        # The numbers of two lists that were stacked repeat, but they still leave hardly a number out.
+        is_serial = column.dtype.is_integer() and len(distinct) > max(column.count() / 4, 1)
+        return len(distinct) == column.count() or (
+            is_serial and np.ptp(distinct.to_numpy()) < 2 * len(distinct)
+        )
 
     return [column.name for column in frame if numbers_the_rows(column)]

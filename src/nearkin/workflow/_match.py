@@ -35,6 +35,13 @@ class Matches(Listing):
     _shown_as = "matches"
 
 
+def _turns(partners: np.ndarray) -> np.ndarray:
+    """For each row, how many earlier ones have the same partner, so that each gets another copy of it."""
+    order, turns = np.argsort(partners, kind="stable"), np.empty(len(partners), np.int64)
+    turns[order] = np.arange(len(order)) - np.searchsorted(partners[order], partners[order])
+    return turns * (partners >= 0)
+
+
 def match(
     A: Data,
     B: Data,
@@ -81,12 +88,18 @@ def match(
     linking.check_threshold(threshold)
     frames = [linking.dense_frame(A), linking.dense_frame(B)]
     pairs = linking.column_pairs(frames, on, ignore, kinds)
-    scorer, weights = linking.scorer_for(frames, pairs, distance)
+    ours, theirs = zip(*pairs)
+    distinct, sets, copies = linking.exact_copies(frames[1][[*dict.fromkeys(theirs)]])
+    scorer, weights = linking.scorer_for([frames[0], frames[1][distinct]], pairs, distance, kinds)
     candidates, rows = scorer.candidates, np.arange(len(frames[0]))
     threshold = linkage.match_threshold(candidates) if threshold is None else float(threshold)
-    places = linkage.chosen_places(candidates, threshold, one_to_one)
+    places = linkage.chosen_places(candidates, threshold, copies if one_to_one else None)
     partners, scores = candidates.rows[rows, places.clip(0)], candidates.scores[rows, places.clip(0)]
     runner_up = candidates.scores[rows, (places <= 0).astype(int)]
+    runner_up = np.where(copies[partners] > 1, np.maximum(scores, runner_up), runner_up)
+    turns = _turns(np.where(places < 0, -1, partners)) if one_to_one else 0
+    firsts = (np.cumsum(copies) - copies)[partners]
+    partners = np.where(partners < 0, -1, np.argsort(sets, kind="stable")[firsts + turns])
     is_doubtful = (np.abs(scores - threshold) < linking.NEAR_THRESHOLD) & (scores < 1)
     is_doubtful |= (scores >= threshold) & ((places < 0) | (runner_up > scores - linking.NEAR_RUNNER_UP))
     found = {
@@ -97,6 +110,5 @@ def match(
         "review": is_doubtful & (partners >= 0),
         "candidate": numbers_or_null(partners),
     }
-    ours, theirs = zip(*pairs)
     sides = Side(frames[0], "row", "", ours), Side(frames[1], "candidate", "candidate_", theirs)
     return Matches(_found=pl.DataFrame(found), _sides=sides, threshold=threshold, weights=weights)

@@ -101,7 +101,8 @@ def effect(
     if room:
         style.legend(ax, lines, names)
     taken = 0.7 + room + max(map(len, map(style.label, first.names)), default=0) / 14
-    return style.label_axes(ax, f"The effect of {found.column}", *labels, taken=taken)
+    title = f"The effect of {found.column}" + "\n(shaded: the middle half of the rows)" * (band is not None)
+    return style.label_axes(ax, title, *labels, taken=taken)
 
 
 def importance(result: Importance | Evaluation | Comparison, *, ax: Axes | None = None) -> Axes:
