@@ -190,3 +190,8 @@ def test_the_class_of_a_series_is_not_compared(nearkin):
     found = nearkin("similar", path, "--row", 25, "--top", 4, "--json").json["rows"]
     assert [each["match"] for each in found] == expected
     assert "shape:" not in nearkin("dedupe", path, "--threshold", 0.9).out
+
+
+def test_dates_against_a_spreadsheets_day_numbers_get_a_notice():
+    with pytest.warns(nk.NearkinWarning, match="dates in only one table"):
+        nk.match(["2020-03-15", "2021-12-25"], [43905, 44555])

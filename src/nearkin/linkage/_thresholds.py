@@ -65,4 +65,9 @@ def match_threshold(candidates: Candidates) -> float:
 def duplicate_threshold(candidates: Candidates) -> float:
     """In one table, related rows are common. They thin out towards a score of 1, where duplicates crowd."""
     best = candidates.scores[:, 0]
-    return _FOR_FEW_DUPLICATES if len(best) < _FEWEST_ROWS else _valley(best, _chance_scores(candidates))
+    if len(best) < _FEWEST_ROWS:
+        return _FOR_FEW_DUPLICATES
+    if (valley := _valley(best, _chance_scores(candidates))) < _STEPS[-1]:
+        return valley
+    # Where rows lie close together anyway, a duplicate must be much closer than a usual neighbour.
+    return round(float(np.clip(1 - (1 - np.quantile(best, 0.25)) / 8, valley, 0.99)), 2)

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from nearkin import linkage
-from nearkin._runtime import NearkinError, listing, option, quoted
+from nearkin._runtime import NearkinError, listing, notify, option, quoted
 from nearkin.data import (
     STRUCTURED_KINDS,
     Data,
@@ -118,9 +118,11 @@ def scorer_for(
             raise NearkinError(f"the column {quoted(name)} is empty, so there is nothing to compare")
         del columns[name]
     if distance is None and not any(infer_kind(parts[0]) in STRUCTURED_KINDS for parts in columns.values()):
-        scorer = linkage.ColumnScorer(
-            [[_with_dates(each, kinds) for each in parts] for parts in columns.values()]
-        )
+        columns = {name: [_with_dates(each, kinds) for each in parts] for name, parts in columns.items()}
+        for name, parts in columns.items():
+            if len({each.dtype in (pl.Date, pl.Datetime) for each in parts}) > 1:
+                notify(f"{quoted(name)} holds dates in only one table, so it may not agree; save it as dates")
+        scorer = linkage.ColumnScorer(list(columns.values()))
         return scorer, dict(zip(columns, (scorer.weights / scorer.weights.sum()).tolist()))
     tables = [
         pl.DataFrame([p[side].alias(p[0].name) for p in columns.values()]) for side in range(len(frames))
