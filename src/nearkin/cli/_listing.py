@@ -35,6 +35,11 @@ def _listed(texts: list[str] | None, known: Sequence[str]) -> list[str]:
     ]
 
 
+def _column_names(path: str, options: readers.ReadOptions) -> Sequence[str]:
+    untyped = replace(options, kinds=None, gap_values=(), expected={}, wants_copies=True)
+    return next(readers.read_batches(path, untyped, 100)).columns
+
+
 @dataclass(frozen=True)
 class Files:
     """One or two tables, without the columns that are not compared, so that those cannot stop the reading."""
@@ -58,32 +63,28 @@ class Files:
                 f"both files are read as {file.encoding}; to give each its own, write --encoding utf-8,cp1252"
             )
         options = [replace(given, encoding=each.strip() or None) for each in (encodings[0], encodings[-1])]
-        heads = [
-            next(
-                readers.read_batches(
-                    path, replace(own, kinds=None, gap_values=(), expected={}, wants_copies=True), 100
-                )
-            )
-            for path, own in zip(paths, options)
-        ]
-        known = [name for each in heads for name in each.columns]
+        # A pipe can be read only once, so the names are read ahead only where an option needs them.
+        needs_names = bool(ignore or on or given.kinds)
+        heads = [_column_names(path, own) if needs_names else () for path, own in zip(paths, options)]
+        known = [name for each in heads for name in each]
         ignored, compared, tables = _listed(ignore, known), _listed(on, known), []
         for side, (path, own, head) in enumerate(zip(paths, options, heads)):
 
-            def applies(column: str, names: Sequence[str] = head.columns) -> bool:
+            def applies(column: str, names: Sequence[str] = head) -> bool:
                 return match_names([column], names) != [None] or match_names([column], known) == [None]
 
             unused: list[str | int] = [*filter(applies, ignored)]
             if compared:
                 named = [each if each in known else each.split("=")[-side] for each in compared]
                 with readers.errors_at(path):
-                    used = {locate_column(each, head.columns, len(head.columns)) for each in named}
-                unused = [place for place in range(len(head.columns)) if place not in used]
+                    used = {locate_column(each, head, len(head)) for each in named}
+                unused = [place for place in range(len(head)) if place not in used]
             kinds = {column: kind for column, kind in (own.kinds or {}).items() if applies(column)}
             own = replace(own, kinds=kinds, ignore=unused, wants_copies=True)
             tables.append(_without_label(readers.read_dataset(path, (not side and target) or False, own)))
-            if len(head.columns) == 1 and file.header is None and not head.columns[0].islower():
-                notify(f"{path}: its first line, {quoted(head.columns[0])}, is read as the column's name")
+            names = tables[-1].columns
+            if len(names) == 1 and file.header is None and not names[0].islower():
+                notify(f"{path}: its first line, {quoted(names[0])}, is read as the column's name")
         return cls(tables, compared)
 
 
