@@ -64,3 +64,10 @@ def _mixed(keys: np.ndarray) -> np.ndarray:
     keys = (keys ^ (keys >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     keys = (keys ^ (keys >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
     return keys ^ (keys >> np.uint64(31))
+
+
+def earlier_copies(keys: np.ndarray) -> np.ndarray:
+    """For each key, how often it came before."""
+    order, counts = np.argsort(keys, kind="stable"), np.empty(len(keys), np.int64)
+    counts[order] = np.arange(len(keys)) - np.searchsorted(keys[order], keys[order])
+    return counts

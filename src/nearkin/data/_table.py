@@ -95,6 +95,11 @@ class Table:
     def positions(self) -> np.ndarray:
         return np.union1d(self.flat, list(self.items)).astype(np.int64) if self.items else self.flat
 
+    @property
+    def texts(self) -> list[int]:
+        """The positions of its columns of text."""
+        return [position for position in self.items if self.schema.kind(position) is Kind.TEXT]
+
     @cached_property
     def is_category(self) -> np.ndarray:
         categories = self.schema.categories

@@ -3,6 +3,7 @@
 import numpy as np
 
 from nearkin._runtime import cached_property
+from nearkin.data import earlier_copies
 from nearkin.distances._set_loops import count_shared
 from nearkin.measures import LabelCodes, Selection, owners_of, starts_of
 
@@ -16,10 +17,7 @@ class Bags:
     @cached_property
     def _repeats(self) -> np.ndarray:
         """How often each label came before in its bag. With that, a bag is a set."""
-        keys = (owners_of(self.starts) << 32) + self.labels.codes[: self.starts[-1]]
-        order, repeats = np.argsort(keys, kind="stable"), np.empty(len(keys), np.int64)
-        repeats[order] = np.arange(len(keys)) - np.searchsorted(keys[order], keys[order])
-        return repeats
+        return earlier_copies((owners_of(self.starts) << 32) + self.labels.codes[: self.starts[-1]])
 
     def members(self, places: np.ndarray, other: "Bags") -> np.ndarray:
         """As numbers that mean the same in `other`."""

@@ -24,7 +24,8 @@ class Field:
 
     places: np.ndarray
     texts: list[str]
-    vectors: SparseMatrix
+    # A column is compared either by the vectors of its texts, or by its amounts.
+    vectors: SparseMatrix | None
     amounts: np.ndarray | None = None
     reach: float = 0.0
 
@@ -42,26 +43,22 @@ class Field:
         # A cell of nothing but punctuation, such as "-", is as good as missing.
         is_blank = np.append(counts.indices[counts.indptr[:-1]] == 0, True)
         places = np.where(is_blank[places], -1, places)
-        vectors = GramWeights.of(counts[places[places >= 0]]).vectors(counts).astype(np.float32)
-        if not all(part.dtype.is_numeric() for part in parts):
-            return cls(places, listed, vectors)
-        amounts = np.concatenate([part.cast(pl.Float64).to_numpy() for part in parts])
-        known = amounts[np.isfinite(amounts)]
-        # Long whole numbers are codes or dates, in which a wrong digit is likelier than a small difference.
-        if not len(known) or (
-            (known % 1 == 0).all() and known.min() >= 0 and np.median(known) >= _SMALLEST_CODE
-        ):
-            return cls(places, listed, vectors)
-        return cls(places, listed, vectors, amounts, _NEAR * float(np.ptp(np.quantile(known, [0.25, 0.75]))))
+        if (amounts := _amounts(parts)) is not None:
+            spread = np.ptp(np.quantile(amounts[np.isfinite(amounts)], [0.25, 0.75]))
+            return cls(places, listed, None, amounts, _NEAR * float(spread))
+        return cls(
+            places, listed, GramWeights.of(counts[places[places >= 0]]).vectors(counts).astype(np.float32)
+        )
 
     def agreement(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
         """For pairs of rows. It is NaN where either cell is missing."""
         first, second = self.places[left], self.places[right]
         found = np.where((first < 0) | (second < 0), np.float32(np.nan), np.float32(1))
         differ = np.flatnonzero((first != second) & (found == 1))
-        if self.amounts is None:
+        if self.vectors is not None:
             found[differ] = products(self.vectors, first[differ], second[differ]).clip(0, 1)
         else:
+            assert self.amounts is not None
             apart = np.abs(self.amounts[left[differ]] - self.amounts[right[differ]])
             found[differ] = _MOST_IF_UNEQUAL * np.fmax(1 - apart / max(self.reach, 1e-200), 0)
         return found
@@ -80,13 +77,25 @@ class Field:
         chosen = sparse.csr_matrix(
             (np.full(len(rows), weight**0.5, np.float32), (rows, self.places[rows])), shape
         )
-        if self.amounts is not None:
+        if self.vectors is None:
             return [chosen]
         terms = [self.vectors]
         if is_large:
             counts = gram_counts(self.texts, are_long=True)
             terms.append(GramWeights.of(counts).vectors(counts).astype(np.float32))
         return [chosen @ each for each in terms]
+
+
+def _amounts(parts: Sequence[pl.Series]) -> np.ndarray | None:
+    """The cells as numbers, or None if they are better compared as text."""
+    if not all(part.dtype.is_numeric() for part in parts):
+        return None
+    amounts = np.concatenate([part.cast(pl.Float64).to_numpy() for part in parts])
+    if not len(known := amounts[np.isfinite(amounts)]):
+        return None
+    # Long whole numbers are codes or dates, in which a wrong digit is likelier than a small difference.
+    are_codes = (known % 1 == 0).all() and known.min() >= 0 and np.median(known) >= _SMALLEST_CODE
+    return None if are_codes else amounts
 
 
 def _as_texts(column: pl.Series) -> pl.Series:

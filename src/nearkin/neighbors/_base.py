@@ -45,6 +45,13 @@ from nearkin.neighbors._training import LabelledRows, TrainingRows
 _FLAT_METRICS = ("minkowski", "euclidean", "manhattan", "chebyshev", "mixed", "gower", "learned")
 
 
+def other_neighbours(found: np.ndarray, own: np.ndarray) -> np.ndarray:
+    """Marks all but one of each query's neighbours: its `own` row or, if that is not among them, the last."""
+    is_other = found != own[:, None]
+    is_other[is_other.all(axis=1), -1] = False
+    return is_other
+
+
 def _can_grow(model: "NeighborsBase") -> bool:
     if model._is_precomputed:
         raise AttributeError("rows cannot be added to a precomputed matrix; fit on the larger matrix")
@@ -219,8 +226,7 @@ class NeighborsBase(PreprocessingLearner):
         distances, places = search.run(asked, wanted, nearest, self.n_jobs)
         rows = places if len(search.numbers) == self.n_samples_fit_ else search.numbers[places]
         if X is None:
-            is_other = rows != np.arange(len(rows))[:, None]
-            is_other[is_other.all(axis=1), -1] = False
+            is_other = other_neighbours(rows, np.arange(len(rows)))
             distances, rows = distances[is_other].reshape(-1, k), rows[is_other].reshape(-1, k)
         return (distances, rows) if return_distance else rows
 

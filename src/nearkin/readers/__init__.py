@@ -9,6 +9,6 @@ if TYPE_CHECKING:
     from nearkin.readers._dataset import Dataset
     from nearkin.readers._ratings import read_pairs, read_ratings, read_ratings_file
     from nearkin.readers._read import read, read_batches, read_dataset
-    from nearkin.readers._source import GAP_VALUE, ReadOptions, errors_at
+    from nearkin.readers._source import ReadOptions, errors_at
 else:
     __getattr__, __all__ = lazy_exports(__name__)

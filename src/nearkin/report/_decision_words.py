@@ -9,7 +9,7 @@ from typing import Any
 from nearkin import workflow
 from nearkin._runtime import counted, listing, quoted, worded
 from nearkin.data import ColumnImportance, ColumnRanking
-from nearkin.report._words import PERCENTAGES, Rows, number, score, title, with_error
+from nearkin.report._words import LOSSES, PERCENTAGES, Rows, number, score, title, with_error
 
 _COLUMNS_IN_BRIEF = 5
 
@@ -71,11 +71,7 @@ def loss_title(ranking: ColumnRanking) -> str:
     name = title(ranking.metric)
     if ranking.metric in PERCENTAGES:
         return f"points of {name} lost"
-    return (
-        f"rise in {name}"
-        if ranking.metric in ("rmse", "mse", "mae", "log_loss", "cost")
-        else f"fall in {name}"
-    )
+    return f"rise in {name}" if ranking.metric in LOSSES else f"fall in {name}"
 
 
 def marked_name(entry: ColumnImportance) -> str:

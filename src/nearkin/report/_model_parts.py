@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nearkin import linear, selection, trees
-from nearkin._runtime import counted
+from nearkin._runtime import cached_property, counted
 from nearkin.catalogue import BY_CLASS_NAME
 from nearkin.data import as_text
 from nearkin.report import _words as words
@@ -88,7 +88,7 @@ class Part:
         hidden = len(lines) - _MOST_LINES
         return lines[:_MOST_LINES] + ([f"... and {counted(hidden, 'more line')}"] if hidden > 0 else [])
 
-    @property
+    @cached_property
     def formulas(self) -> list[tuple[str, words.Rows, int]]:
         """For each score: what it is, its table, and the number of terms that the table leaves out."""
         found = []

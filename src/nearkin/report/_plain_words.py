@@ -32,7 +32,6 @@ METRICS = {
     "coverage": "the share of rows whose range holds the true value",
     "width": "the mean width of a range",
 }
-_LOSSES = ("log_loss", "cost", "rmse", "mse", "mae")
 
 
 def named(label: object) -> str:
@@ -140,7 +139,7 @@ class Headline:
             return f"{start} Too few rows were tested to say how sure it is."
         low, high = self.score - 2 * self.std_error, self.score + 2 * self.std_error
         least = self._figure(low if self.metric in ("r2", "kappa", "cost") else max(low, 0))
-        most = self._figure(high if self.metric in _LOSSES else min(high, 1))
+        most = self._figure(high if self.metric in words.LOSSES else min(high, 1))
         return start + f" On new rows like these, expect between {least} and {most}." * (least != most)
 
 

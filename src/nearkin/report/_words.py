@@ -15,6 +15,7 @@ Rows = list[list[str]]
 
 _TITLES = {"rmse": "RMSE", "mse": "MSE", "mae": "MAE", "r2": "R²", "auc": "AUC", "f1_macro": "macro F1"}
 PERCENTAGES = ("accuracy", "balanced_accuracy", "precision", "recall", "f1", "share", "coverage")
+LOSSES = ("log_loss", "cost", "rmse", "mse", "mae")
 SIZE_UNITS = {"text": "characters", "series": "steps", "set": "members", "tree": "nodes", "graph": "nodes"}
 
 

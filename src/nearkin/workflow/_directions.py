@@ -46,13 +46,17 @@ def effect_of(
     ]
     means = means if labels is None else means.clip(0, 1)
     if kind is Kind.CATEGORY:
-        known, order = schema.categories[position], np.argsort(-means, kind="stable")
-        names = tuple(known[int(code)] if code == code else MISSING for code in values[order])
+        order = np.argsort(-means, kind="stable")
+        names = category_names(schema, position, values[order])
         effect = Effect(label, kind.value, (), names, tuple(means[order].tolist()))
     else:
         effect = Effect(label, kind.value, tuple(values.tolist()), (), tuple(means.tolist()))
     is_clear = explained >= np.clip(_ROWS_EXPLAINED / len(change), *_SHARES_EXPLAINED)
     return effect, _phrase(effect) if is_clear else "its effect depends on other columns"
+
+
+def category_names(schema: Schema, position: int, codes: np.ndarray) -> tuple[str, ...]:
+    return tuple(schema.categories[position][int(code)] if code == code else MISSING for code in codes)
 
 
 def _bins(cells: np.ndarray, is_category: bool) -> tuple[np.ndarray, np.ndarray]:

@@ -12,7 +12,7 @@ import numpy as np
 from scipy.special import bdtr, bdtrc
 
 from nearkin._runtime import listing, quietly, quoted, readable
-from nearkin.data import Kind, Profile, Table, cell_numbers, is_identifier, spread_rows
+from nearkin.data import Kind, Profile, Table, cell_numbers, is_identifier, midpoints, spread_rows
 from nearkin.workflow._mixing import Answers, answers_of
 
 _MOST_CELLS, _LEAST_ROWS, _ROWS_FOR_HARM = 4_000_000, 5000, 2000
@@ -68,7 +68,7 @@ def _restored(table: Table, profile: Profile, position: int) -> Table:
     """With the column's training values, in the order of its own."""
     values, column, old = table.dense().copy(), np.searchsorted(table.flat, position), profile.quantiles
     order = np.lexsort((np.random.default_rng(0).random(len(values)), values[:, column]))
-    values[order, column] = old[(2 * np.arange(len(values)) + 1) * len(old) // (2 * len(values)), position]
+    values[order, column] = old[midpoints(len(old), len(values)), position]
     return table.with_values(values)
 
 

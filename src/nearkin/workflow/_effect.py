@@ -9,7 +9,7 @@ from sklearn.base import is_classifier
 
 from nearkin._runtime import NearkinError, quoted
 from nearkin.data import FLAT_KINDS, Data, Effect, Kind, as_text, spread_rows
-from nearkin.workflow._directions import MISSING
+from nearkin.workflow._directions import category_names
 from nearkin.workflow._mixing import Mixer, Swap, check_fitted
 from nearkin.workflow._new_rows import known_positive
 
@@ -55,11 +55,8 @@ def partial_dependence(model: Any, X: Data, column: str | int, positive: Hashabl
     values, names = tuple(cells[donors].tolist()), tuple[str, ...]()
     if kind is Kind.CATEGORY:
         order = np.argsort(-means[:, shown[0]], kind="stable")
-        means, scores, known = means[order], scores[order], schema.categories[position]
-        values, names = (
-            (),
-            tuple(known[int(code)] if code == code else MISSING for code in cells[donors[order]]),
-        )
+        means, scores = means[order], scores[order]
+        values, names = (), category_names(schema, position, cells[donors[order]])
     curves = [
         Effect(
             None if classes is None else as_text(classes[each]),

@@ -1,9 +1,9 @@
 """Results that list some of the user's rows."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from numbers import Real
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -61,14 +61,11 @@ class Listing(Result):
         fields = {name: value for name, value in vars(self).items() if not name.startswith("_")}
         return to_jsonable(fields | {"rows": self.rows.to_dicts()})
 
-    def _with_cells(self, frames: Iterable[pl.DataFrame | None]) -> Self:
-        sides = (side if own is None else side._replace(frame=own) for side, own in zip(self._sides, frames))
-        return replace(self, _sides=tuple(sides))
-
 
 def as_written(result: Listing, *frames: pl.DataFrame | None) -> Listing:
     """With each table's cells as its file has them."""
-    return result._with_cells(frames)
+    sides = (side if own is None else side._replace(frame=own) for side, own in zip(result._sides, frames))
+    return replace(result, _sides=tuple(sides))
 
 
 def parts_of_listing(result: Listing) -> tuple[pl.DataFrame, tuple[Side, ...]]:

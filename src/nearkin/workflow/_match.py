@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from nearkin import linkage
-from nearkin.data import Data, KindOptions
+from nearkin.data import Data, KindOptions, earlier_copies
 from nearkin.distances import Metric
 from nearkin.workflow import _linking as linking
 from nearkin.workflow._listing import Columns, Listing, Side, numbers_or_null
@@ -33,13 +33,6 @@ class Matches(Listing):
     weights: dict[str, float]
 
     _shown_as = "matches"
-
-
-def _turns(partners: np.ndarray) -> np.ndarray:
-    """For each row, how many earlier ones have the same partner, so that each gets another copy of it."""
-    order, turns = np.argsort(partners, kind="stable"), np.empty(len(partners), np.int64)
-    turns[order] = np.arange(len(order)) - np.searchsorted(partners[order], partners[order])
-    return turns * (partners >= 0)
 
 
 def match(
@@ -97,7 +90,8 @@ def match(
     partners, scores = candidates.rows[rows, places.clip(0)], candidates.scores[rows, places.clip(0)]
     runner_up = candidates.scores[rows, (places <= 0).astype(int)]
     runner_up = np.where(copies[partners] > 1, np.maximum(scores, runner_up), runner_up)
-    turns = _turns(np.where(places < 0, -1, partners)) if one_to_one else 0
+    # Rows that share a partner each get another of its exact copies.
+    turns = earlier_copies(np.where(places < 0, -1, partners)) * (places >= 0) if one_to_one else 0
     firsts = (np.cumsum(copies) - copies)[partners]
     partners = np.where(partners < 0, -1, np.argsort(sets, kind="stable")[firsts + turns])
     is_doubtful = (np.abs(scores - threshold) < linking.NEAR_THRESHOLD) & (scores < 1)

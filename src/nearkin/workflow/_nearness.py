@@ -7,7 +7,7 @@ from nearkin import linkage
 from nearkin._runtime import NearkinError, quietly
 from nearkin.data import Data, Kind, KindOptions, Table, Vector, infer_kind, learn_table, spread_rows
 from nearkin.distances import Distance, Learned, Metric, Text, as_distance
-from nearkin.neighbors import NearestNeighbors
+from nearkin.neighbors import NearestNeighbors, other_neighbours
 from nearkin.workflow._listing import Columns, identifiers_of, kinds_by_name, names_in
 
 # Cells are alike within this share of a column's range, or this `Text` distance.
@@ -62,7 +62,7 @@ def _differences(table: Table, other: Table, rows: np.ndarray, partners: np.ndar
     apart[np.isnan(first) != np.isnan(second)] = 0.5 / _NEAR_NUMBERS
     apart[np.isnan(first) & np.isnan(second)] = np.nan
     texts = []
-    for position in _texts(table):
+    for position in table.texts:
         cells = [
             pl.Series(each.items[position][own].tolist(), dtype=pl.String)
             for each, own in ((table, rows), (other, partners))
@@ -71,10 +71,6 @@ def _differences(table: Table, other: Table, rows: np.ndarray, partners: np.ndar
         unlike = 1 - linkage.Field.of(cells).agreement(places, places + len(rows))
         texts.append(np.where(unlike > _NEAR_TEXTS, unlike / _NEAR_NUMBERS, unlike / _NEAR_TEXTS))
     return np.column_stack([apart, *texts])
-
-
-def _texts(table: Table) -> list[int]:
-    return [position for position in table.items if table.schema.kind(position) is Kind.TEXT]
 
 
 def _named(names: list[str], places: np.ndarray, count: int) -> str:
@@ -86,7 +82,7 @@ def alike_and_different(
     table: Table, other: Table, rows: np.ndarray, partners: np.ndarray
 ) -> list[pl.Series]:
     """For each pair, the names of the columns that are closest, and of those that are furthest apart."""
-    names = [table.schema.name(position) for position in [*table.flat.tolist(), *_texts(table)]]
+    names = [table.schema.name(position) for position in [*table.flat.tolist(), *table.texts]]
     alike: list[str | None] = []
     different: list[str | None] = []
     step = max(_CELLS_AT_ONCE // max(len(names), 1), 1)
@@ -106,8 +102,7 @@ def isolation(table: Table, distance: Metric | None) -> tuple[np.ndarray, dict[i
     searched = spread_rows(len(table), _MOST_SEARCHED)
     search = search_among(table.take(searched), None, distance, {}, "zscore")
     distances, found = search.kneighbors(table, _NEIGHBOURS + 1)
-    is_other = searched[found] != np.arange(len(table))[:, None]
-    is_other[is_other.all(axis=1), -1] = False
+    is_other = other_neighbours(searched[found], np.arange(len(table)))
     apart, nearest = distances[is_other].reshape(len(table), -1).mean(axis=1), found[is_other][::_NEIGHBOURS]
     low, usual, high = np.quantile(apart[apart > 0] if apart.any() else 1.0, [0.25, 0.5, 0.75])
     unusual = np.flatnonzero(apart > max(high * (high / low) ** 3, 3 * usual))

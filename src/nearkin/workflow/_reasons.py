@@ -8,16 +8,7 @@ import polars as pl
 from scipy import sparse
 
 from nearkin._runtime import NearkinError, notify, readable
-from nearkin.data import (
-    Kind,
-    Schema,
-    Table,
-    as_text,
-    concatenate_tables,
-    midpoints,
-    object_array,
-    telling_words,
-)
+from nearkin.data import Schema, Table, as_text, concatenate_tables, midpoints, object_array, telling_words
 from nearkin.selection import MetaLearner, inner_model
 from nearkin.workflow._mixing import Answers, Mixer, Swap
 
@@ -41,7 +32,7 @@ class Reasons:
 
     def learn_usual(self, table: Table) -> None:
         """From the training rows. A model without their summary gets the first rows to predict."""
-        if not len(table.flat) and not _texts(table):
+        if not len(table.flat) and not table.texts:
             raise NearkinError(
                 "reasons are about columns of numbers, dates, categories or text, and this model reads none; "
                 "to see the training rows behind a prediction, use nearkin explain"
@@ -85,13 +76,13 @@ class Reasons:
         usual, rows, classes = self._usual, np.arange(len(table)), getattr(self.model, "classes_", None)
         # A text is compared with none. Other items stay as they are, so any cell will do for them.
         items = {position: cells[:1].repeat(len(usual)) for position, cells in table.items.items()}
-        items |= {position: object_array([""] * len(usual)) for position in _texts(table)}
+        items |= {position: object_array([""] * len(usual)) for position in table.texts}
         background = Table(
             table.schema, table.flat, sparse.csr_matrix(usual) if table.is_sparse else usual, items
         )
         joined = concatenate_tables([table, background])
         columns = np.unique(table.values.indices) if table.is_sparse else np.arange(len(table.flat))
-        positions, swaps, shares = [*table.flat[columns].tolist(), *_texts(table)], [], []
+        positions, swaps, shares = [*table.flat[columns].tolist(), *table.texts], [], []
         for place, position in enumerate(positions):
             cells = usual[:, columns[place]] if place < len(columns) else np.zeros(1)
             for donor, times in zip(*np.unique(cells, return_index=True, return_counts=True)[1:]):
@@ -130,10 +121,6 @@ class Reasons:
             if words := telling_words(schema, position, str(cell), label):
                 return f"{name} (with {words.listed})"
         return name
-
-
-def _texts(table: Table) -> list[int]:
-    return [position for position in table.items if table.schema.kind(position) is Kind.TEXT]
 
 
 def _schemas(model: Any) -> list[Schema]:

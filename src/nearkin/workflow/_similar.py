@@ -8,6 +8,7 @@ import polars as pl
 from nearkin._runtime import NearkinError, counted, row_label
 from nearkin.data import Data, KindOptions, Vector, check_number
 from nearkin.distances import Metric
+from nearkin.neighbors import other_neighbours
 from nearkin.workflow._listing import Columns, Listing, Side, frame_of
 from nearkin.workflow._nearness import alike_and_different, kinds_for_search, search_among
 
@@ -88,8 +89,7 @@ def similar(
         raise NearkinError("the table has only one row, so there is no other to be like it")
     distances, partners = search.kneighbors(queries.take(rows), top + (to is None))
     if to is None:
-        is_other = partners != rows[:, None]
-        is_other[is_other.all(axis=1), -1] = False
+        is_other = other_neighbours(partners, rows)
         distances, partners = distances[is_other], partners[is_other]
     own, partners = rows.astype(np.int64).repeat(top), partners.ravel().astype(np.int64)
     found = pl.DataFrame(

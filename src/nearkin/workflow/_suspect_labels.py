@@ -12,6 +12,7 @@ from nearkin._runtime import quietly, readable
 from nearkin.data import CLASSIFICATION, Kind, Table, as_text
 from nearkin.distances import Metric
 from nearkin.selection import Splitting
+from nearkin.workflow._mixing import answers_of
 from nearkin.workflow._problem import as_estimator
 from nearkin.workflow._reasons import Reasons
 
@@ -50,14 +51,10 @@ class _HeldOut:
         with quietly():
             for rows, test in Splitting(_FOLDS, seed=seed, classes=codes).split(np.arange(len(y))):
                 train = np.setdiff1d(rows, np.array(untrusted, np.int64))
-                models = [clone(each).fit(table.take(train), y[train]) for each in learners]
+                seen, unseen = table.take(train), table.take(test)
+                models = [clone(each).fit(seen, y[train]) for each in learners]
                 folds.append((test, models[0]))
-                for model in models:
-                    if classes is None:
-                        answers[test, 0] += model.predict(table.take(test))
-                    else:
-                        places = np.searchsorted(classes, model.classes_)
-                        answers[np.ix_(test, places)] += model.predict_proba(table.take(test))
+                answers[test] = sum(answers_of(each, unseen, classes).scores for each in models)
         return cls(folds, answers / len(learners))
 
     def leading_reasons(self, table: Table, rows: np.ndarray, suggested: np.ndarray) -> dict[int, str]:
