@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Annotated, Any
 
 import numpy as np
+from scipy.special import expit
 from sklearn.base import ClassifierMixin
 
 from nearkin._runtime import quoted
@@ -14,6 +15,7 @@ from nearkin.data import ClassLabels, Data, Saved, class_weights, encode_classes
 
 # Low enough to give a probability of exactly zero.
 _NEVER = -1e6
+_SIDES = np.array([-1.0, 1.0])
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -113,6 +115,10 @@ class BoostedTreesClassifier(ClassifierMixin, BoostedTrees):
         return "log loss"
 
     def _answer(self, scores: np.ndarray, method: str) -> np.ndarray:
+        if len(self._learned) == len(self.classes_) == 2 and method != "decision_function":
+            if method == "predict":
+                return self.classes_.take(scores[:, 0] > 0)
+            return expit(scores * _SIDES)
         if scores.shape[1] < len(self.classes_):
             given, scores = scores, np.full((len(scores), len(self.classes_)), _NEVER)
             scores[:, self._learned] = 0

@@ -6,14 +6,16 @@ from typing import Annotated
 
 import numpy as np
 
-from nearkin._runtime import batches, parallel_map
+from nearkin._runtime import batches, cached_property, parallel_map
 from nearkin.boosting._features import Features
 from nearkin.boosting._grow_loops import FEATURE
+from nearkin.boosting._row_walk import RowWalk
 from nearkin.boosting._trees import Trees
 from nearkin.data import Saved, Table
 
 # A batch of rows has at most this many bins, and is worth a thread from this many tests on.
 _CELLS_IN_BATCH, _TESTS_PER_THREAD = 1 << 22, 1 << 21
+_FEW_ROWS = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,8 +32,15 @@ class Ensemble:
     def rounds(self) -> int:
         return len(self.trees) // (self.sequences * len(self.base))
 
+    @cached_property
+    def _row_walk(self) -> RowWalk:
+        return RowWalk(self.features, self.trees, self.base)
+
     def scores(self, table: Table, n_jobs: int | None) -> np.ndarray:
         """(rows, outputs)"""
+        values = table.values
+        if type(values) is np.ndarray and len(values) <= _FEW_ROWS:
+            return self._row_walk.scores(values)
         return self.staged_scores(table, [self.rounds], n_jobs)[0]
 
     def staged_scores(self, table: Table, stages: Sequence[int], n_jobs: int | None) -> np.ndarray:

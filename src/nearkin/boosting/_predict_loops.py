@@ -1,8 +1,11 @@
 """Add up trees over binned rows.
 
-No row walks a tree. Each split is applied in turn to 64 rows at once, as it was in training, so nothing
-depends on a branch that the processor would have to guess.
+Of many rows, none walks a tree: each split is applied in turn to 64 rows at once, as it was in training.
+Nothing here depends on a branch that the processor would have to guess.
 """
+
+import numpy as np
+from numpy import ndarray
 
 from nearkin._runtime import (
     WORD,
@@ -10,6 +13,8 @@ from nearkin._runtime import (
     Floats2D,
     Int32s2D,
     Ints,
+    Ints2D,
+    UInt8s,
     UInt8s2D,
     UInt16s,
     bits_within,
@@ -17,6 +22,9 @@ from nearkin._runtime import (
     jit,
 )
 from nearkin.boosting._grow_loops import FEATURE, LOW, PARENT, SPAN
+
+# Two codes as one number, which a double holds exactly.
+PAIR_FACTOR = 2.0**26
 
 
 @jit()
@@ -44,3 +52,64 @@ def add_trees(
             totals = scores[tree % len(scores), first : first + width]
             for row in range(len(totals)):
                 totals[row] += own_values[leaves[row]]
+
+
+@jit(inner=True)
+def _first_at_least(ascending: ndarray, start: int, count: int, wanted: float) -> int:
+    """Among `count` items from `start` on. It is the last of them if none is."""
+    while count > 1:
+        half = count >> 1
+        start, count = start + half * (ascending[start + half - 1] < wanted), count - half
+    return start
+
+
+@jit(unroll=False)
+def walk_trees(
+    values: Floats2D,
+    features: Ints2D,
+    edges: Floats,
+    cell_bins: UInt8s,
+    nodes: Int32s2D,
+    leaf_values: Floats,
+    base: Floats,
+    trees: int,
+    scratch: Int32s2D,
+    scores: Floats2D,
+) -> None:
+    """The (rows, outputs) scores of a few rows of a table, as `RowWalk` lays the model out.
+
+    All trees go down a level at a time, without branches, so that their reads of memory overlap.
+    """
+    bins, at, moving = scratch[0], scratch[1], scratch[2]
+    for row in range(len(values)):
+        for feature in range(len(features)):
+            first, second, start, count, table = features[feature]
+            value = values[row, first]
+            if table < 0:
+                bins[feature] = _first_at_least(edges, start, count, value) - start + (value == value)
+                continue
+            key = value + 1 if value == value else 0.0
+            if second >= 0:
+                value = values[row, second]
+                key = key * PAIR_FACTOR + (value + 1 if value == value else 0.0)
+            place = _first_at_least(edges, start, count, key)
+            bins[feature] = cell_bins[table + (place - start if edges[place] == key else count)]
+        count = trees
+        for tree in range(trees):
+            at[tree] = moving[tree] = tree
+        while count:
+            kept = 0
+            for index in range(count):
+                walker = np.uint32(moving[index])
+                node = np.uint32(at[walker])
+                test = nodes[node, 1]
+                moves = (bins[np.uint32(nodes[node, 0])] - test) & 255 > test >> 8
+                child = nodes[node, np.uint32(2 + moves)]
+                at[walker], moving[np.uint32(kept)] = child, walker
+                kept += child >= 0
+            count = kept
+        for output in range(len(base)):
+            total = base[output]
+            for tree in range(output, trees, len(base)):
+                total += leaf_values[np.uint32(~at[tree])]
+            scores[row, output] = total

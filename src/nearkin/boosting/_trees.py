@@ -62,6 +62,22 @@ class Trees:
         splits[is_split, FEATURE] = (np.cumsum(is_kept) - 1)[splits[is_split, FEATURE]]
         return replace(self, splits=splits)
 
+    def children(self) -> np.ndarray:
+        """For each leaf's split, the split that comes next for the rows that stay and for those that move.
+
+        Where none comes, it has `~leaf` of the leaf that they end in. A tree's first leaf has no split of its
+        own, and has the tree's root in both places.
+        """
+        new = np.flatnonzero(self.is_split)
+        source = np.repeat(self.starts[:-1], self.sizes)[new] + self.splits[new, PARENT]
+        order = np.argsort(source, kind="stable")
+        new, source = new[order], source[order]
+        is_first = np.diff(source, prepend=-1) > 0
+        children = np.repeat(~np.arange(len(self.values))[:, None], 2, axis=1)
+        children[source[is_first]] = new[is_first, None]
+        children[new, 0] = np.where(np.roll(is_first, -1), ~source, np.roll(new, -1))
+        return children
+
     def add_to(self, scores: np.ndarray, bins: np.ndarray, start: int, stop: int) -> None:
         """Add the trees from `start`, the first of a round, to `stop` to scores of (outputs, rows)."""
         leaves, work = np.empty(_ROWS_IN_BLOCK, np.uint16), bins.shape[1] * len(self.values)

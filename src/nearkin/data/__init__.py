@@ -92,6 +92,7 @@ if TYPE_CHECKING:
         spread_rows,
     )
     from nearkin.data._record import ColumnImportance, ColumnRanking, Effect, Record
+    from nearkin.data._records import RecordColumns, as_records, is_record
     from nearkin.data._repeats import distinct_rows, earlier_copies, row_keys
     from nearkin.data._scaling import Scaling, check_scale, dominant_column
     from nearkin.data._schema import Schema

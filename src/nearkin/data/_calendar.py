@@ -2,10 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Annotated, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 
+from nearkin._runtime import cached_property
 from nearkin.data._association import p_values
 from nearkin.data._state import Saved
 
@@ -29,7 +30,7 @@ class _Cycle(NamedTuple):
 
     seconds: int
     values: tuple[str, ...]
-    place: Callable[[np.ndarray], np.ndarray]
+    place: Callable[[Any], Any]
     is_usual: bool = True
     first: int = 0
 
@@ -61,12 +62,25 @@ class CalendarColumn:
     def categories(self) -> tuple[str, ...] | None:
         return _CYCLES[self.part].values if self.encoding == "category" else None
 
-    def values(self, seconds: np.ndarray) -> np.ndarray:
-        cycle, is_gap = _CYCLES[self.part], seconds != seconds
-        places = np.where(is_gap, np.nan, cycle.place(_whole(np.where(is_gap, 0, seconds))))
+    @cached_property
+    def _levels(self) -> np.ndarray:
+        """Its value at each place in the cycle."""
+        cycle = _CYCLES[self.part]
+        places = np.arange(float(len(cycle.values)))
         if self.encoding in ("number", "category"):
             return places + cycle.first * (self.encoding == "number")
-        return (np.sin if self.encoding == "sine" else np.cos)(2 * np.pi * places / len(cycle.values))
+        return (np.sin if self.encoding == "sine" else np.cos)(2 * np.pi * places / len(places))
+
+    def values(self, seconds: np.ndarray) -> np.ndarray:
+        is_gap = seconds != seconds
+        places = _CYCLES[self.part].place(_whole(np.where(is_gap, 0, seconds)))
+        return np.where(is_gap, np.nan, self._levels[places])
+
+    def value(self, seconds: float) -> float:
+        """For one of Python's dates."""
+        if seconds != seconds:
+            return seconds
+        return self._levels[_CYCLES[self.part].place(np.int64(seconds // 1))]
 
     def _after_load(self) -> None:
         if self.part not in _CYCLES or self.encoding not in ENCODINGS:

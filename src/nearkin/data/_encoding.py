@@ -4,9 +4,10 @@ Polars' threads do not survive a fork, and its expressions, sorts and counts of 
 them. So only text that has to be parsed goes through those.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from itertools import filterfalse
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -35,13 +36,15 @@ from nearkin.data._kinds import (
     infer_kind,
     is_gap,
     locate_column,
-    match_names,
+    match_categories,
+    missing_names,
     parse_kind,
     usual_spellings,
 )
-from nearkin.data._labels import as_text
+from nearkin.data._labels import as_text, check_unicode
 from nearkin.data._numbers import parse_number_column, truth_values, without_gaps, without_number_gaps
 from nearkin.data._profiling import profile_of, report_far_columns
+from nearkin.data._records import RecordColumns, as_records, plain_reader, records_of_small_frame, usual_table
 from nearkin.data._schema import Schema
 from nearkin.data._sparse import MAX_NARROW_WIDTH, split_columns, used_columns
 from nearkin.data._table import Table
@@ -150,6 +153,10 @@ def encode_table(
     Unseen categories join the result's schema, with a warning unless the caller is `learning` them. Such
     a caller also gets the unseen columns of a compact schema listed, and its numbers without limits.
     """
+    records = as_records(X, schema)
+    few = records or (None if schema.names is None else records_of_small_frame(X))
+    if few and not learning and (table := usual_table(few, schema, positions)) is not None:
+        return table
     if learning and schema.profile is not None:
         schema = replace(schema, profile=None)
     if (steps := schema.preprocessing) and not (isinstance(X, Table) and X.schema.preprocessing):
@@ -162,13 +169,6 @@ def encode_table(
     values = plain_matrix(X, learning) if reads_all_as_numbers else None
     if values is not None and values.shape[1] == schema.width:
         return _of_numbers(schema, positions, values)
-    source = as_input(X, learning, rows_are_items=schema.width == 1 and _is_sequence_kind(schema.kind(0)))
-    # Each format of series and graphs has its own name for the one column.
-    is_lone_item = source.shape[1] == schema.width == 1 and schema.kind(0) in (Kind.SERIES, Kind.GRAPH)
-    if source.names is not None and schema.names is not None and not is_lone_item:
-        places = _places_by_name([schema.name(position) for position in positions], source.names)
-    else:
-        source, places = _at_full_width(source, schema.width, owner), positions
 
     def report_unseen(name: str, counts: dict[str, int]) -> None:
         if not learning:
@@ -177,11 +177,39 @@ def encode_table(
             notify(f"column {quoted(name)} has categories that were not in the training rows: {shown}{more}")
 
     if schema.is_compact:
-        table = _encode_compact(source, schema, positions, report_unseen)
+        source = _dense_rows(records, schema) if records else as_input(X, learning)
+        table = _encode_compact(_at_full_width(source, schema.width, owner), schema, positions, report_unseen)
         return table.with_rest_listed() if learning else table
-    table = _encode(source, schema, positions, places, report_unseen)
+    if records:
+        columns = RecordColumns.of(records, schema, positions)
+        table = _encode(columns, schema, positions, np.arange(len(positions)), report_unseen)
+    else:
+        source, places = _located(X, schema, positions, owner, learning)
+        table = _encode(source, schema, positions, places, report_unseen)
     report_far_columns(table)
     return table
+
+
+def _located(
+    X: Data, schema: Schema, positions: np.ndarray, owner: str, copy: bool
+) -> tuple[Input, np.ndarray]:
+    """The rows, and where in them each of the columns at `positions` is."""
+    source = as_input(X, copy, rows_are_items=schema.width == 1 and _is_sequence_kind(schema.kind(0)))
+    # Each format of series and graphs has its own name for the one column.
+    is_lone_item = source.shape[1] == schema.width == 1 and schema.kind(0) in (Kind.SERIES, Kind.GRAPH)
+    if source.names is not None and schema.names is not None and not is_lone_item:
+        return source, _places_by_name([schema.name(position) for position in positions], source.names)
+    return _at_full_width(source, schema.width, owner), positions
+
+
+def _dense_rows(records: Sequence[Mapping[Any, Any]], schema: Schema) -> Input:
+    if len(records[0]) < schema.width:
+        raise NearkinError(
+            f"the model reads {counted(schema.width, 'sparse column')}, and the dict has only "
+            f"{len(records[0]):,}; give the rows as a sparse matrix"
+        )
+    columns = RecordColumns.of(records, schema, np.arange(schema.width))
+    return Input(columns=[*map(columns.column, range(schema.width))])
 
 
 def _encode_compact(source: Input, schema: Schema, positions: np.ndarray, report_unseen: _Reporter) -> Table:
@@ -198,13 +226,7 @@ def _encode_compact(source: Input, schema: Schema, positions: np.ndarray, report
 
 
 def _places_by_name(wanted: list[str], names: tuple[str, ...]) -> np.ndarray:
-    places = match_names(wanted, names)
-    exact = {place for name, place in zip(wanted, places) if place is not None and names[place] == name}
-    missing = [
-        name
-        for name, place in zip(wanted, places)
-        if place is None or (place in exact and names[place] != name)
-    ]
+    places, missing = missing_names(wanted, names)
     if missing:
         raise NearkinError(
             f"the new rows lack {counted(len(missing), 'column')} that the model needs: {listing(missing)}; "
@@ -247,7 +269,11 @@ def _distinct(text: pl.Series) -> list[str]:
 
 
 def _encode(
-    source: Input, schema: Schema, positions: np.ndarray, places: np.ndarray, report_unseen: _Reporter
+    source: Input | RecordColumns,
+    schema: Schema,
+    positions: np.ndarray,
+    places: np.ndarray,
+    report_unseen: _Reporter,
 ) -> Table:
     """Column `places[i]` of the source becomes the schema's column `positions[i]`."""
     if source.matrix is not None and not np.isin(positions, list(schema.kinds)).any():
@@ -263,18 +289,21 @@ def _encode(
         flat = [position for position in positions.tolist() if schema.kind(position) in FLAT_KINDS]
         columns, items, categories = [], {}, dict(schema.categories)
         for position, place in zip(positions.tolist(), places.tolist()):
-            column, kind = source.column(place).alias(schema.name(position)), schema.kind(position)
+            name, kind = schema.name(position), schema.kind(position)
             if kind is Kind.CATEGORY:
-                codes, unseen = _codes(column, categories[position])
+                codes, unseen = _codes(*_category_order(source, place), categories[position])
                 columns.append(codes)
                 if unseen:
                     categories[position] += tuple(unseen)
-                    report_unseen(column.name, unseen)
+                    report_unseen(name, unseen)
             elif kind in FLAT_KINDS:
-                columns.append(_numbers(column, kind, schema.layouts.get(position), schema.first_year))
+                columns.append(_number_column(source, place, schema, position))
             elif kind in STRUCTURED_KINDS:
-                items[position] = _structured(column, kind, schema.layouts.get(position))
+                items[position] = _structured(
+                    source.column(place).alias(name), kind, schema.layouts.get(position)
+                )
             else:
+                column = source.column(place)
                 items[position] = object_array(
                     (category_text(column) if kind is Kind.TEXT else column).to_list()
                 )
@@ -299,10 +328,31 @@ def _side_by_side(columns: list[np.ndarray], rows: int) -> np.ndarray:
     return values
 
 
-def _codes(column: pl.Series, known: tuple[str, ...]) -> tuple[np.ndarray, dict[str, int]]:
+def _category_order(source: Input | RecordColumns, place: int) -> tuple[list[str], np.ndarray]:
+    """A column's categories, sorted, and each cell's place among them. Missing values come last."""
+    if isinstance(source, Input):
+        return _distinct_codes(source.column(place))
+    texts = [None if is_gap(cell) else as_text(cell) for cell in source.cells[place]]
+    present = sorted({text for text in texts if text is not None})
+    check_unicode(present, "text")
+    places = {text: index for index, text in enumerate([*present, None])}
+    return present, np.array([places[text] for text in texts])
+
+
+def _number_column(source: Input | RecordColumns, place: int, schema: Schema, position: int) -> np.ndarray:
+    if isinstance(source, RecordColumns):
+        numbers = [*map(plain_reader(schema, position), source.cells[place])]
+        if None not in numbers:
+            return np.array(numbers)
+    column = source.column(place).alias(schema.name(position))
+    return _numbers(column, schema.kind(position), schema.layouts.get(position), schema.first_year)
+
+
+def _codes(
+    present: list[str], order: np.ndarray, known: tuple[str, ...]
+) -> tuple[np.ndarray, dict[str, int]]:
     """Each cell's place among the known categories and then the unseen ones, and the counts of those."""
-    present, order = _distinct_codes(column)
-    places = dict(zip(present, match_names(present, known)))
+    places = dict(zip(present, match_categories(present, known)))
     unseen = [value for value, place in places.items() if place is None]
     places |= {value: len(known) + index for index, value in enumerate(unseen)}
     counts = dict(zip(present, np.bincount(order).tolist()))
@@ -312,7 +362,6 @@ def _codes(column: pl.Series, known: tuple[str, ...]) -> tuple[np.ndarray, dict[
 
 
 def _distinct_codes(column: pl.Series) -> tuple[list[str], np.ndarray]:
-    """The sorted names of its categories, and each cell's place among them. Missing values come last."""
     if column.dtype == pl.Categorical and len(column) >= _MANY_CELLS:
         own = np.nan_to_num(column.to_physical().to_numpy() + 1.0).astype(np.int64)
         a_row = np.full(own.max() + 1, -1)

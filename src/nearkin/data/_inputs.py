@@ -76,10 +76,12 @@ def as_input(X: Any, copy: bool = False, rows_are_items: bool = False) -> Input:
         is_item_column = X.shape[1:] == (1,) and X.dtype == object and not all(map(np.isscalar, X.flat))
         if X.ndim == 3 or (X.ndim == 2 and rows_are_items and not is_item_column):
             return Input(columns=[object_column(list(X))], is_list=True)
-        if X.ndim == 1 and X.dtype.kind in "OUS" and (items := _typed(X.tolist())).dtype != pl.Float64:
+        if X.ndim == 1 and X.dtype.kind in "OUS" and (items := typed_column(X.tolist())).dtype != pl.Float64:
             return Input(columns=[items], is_list=True)
         if X.ndim == 2 and X.dtype.kind in "OUSMm" and X.size:
-            return Input(columns=[_typed(column.tolist(), in_table=True) for column in _python_dates(X).T])
+            return Input(
+                columns=[typed_column(column.tolist(), in_table=True) for column in _python_dates(X).T]
+            )
     matrix = check_array(
         X, accept_sparse="csr", dtype=np.float64, order="C", ensure_all_finite=False, copy=copy
     )
@@ -137,7 +139,7 @@ def _is_mixed_row(row: object) -> bool:
     return any(map(_is_item, row)) or (any(nested) and not all(nested))
 
 
-def _typed(values: list[Any], in_table: bool = False) -> pl.Series:
+def typed_column(values: list[Any], in_table: bool = False) -> pl.Series:
     """A column of Python values, under the one type that holds them all."""
     values = [None if is_gap(value) else value for value in values]
     types = {type(value) for value in values if value is not None}
@@ -181,9 +183,9 @@ def _from_series(series: nw.Series) -> pl.Series:
         )
     if dtype == nw.Duration:
         return pl.Series(series.to_numpy())
-    column = _typed(series.to_list())
+    column = typed_column(series.to_list())
     if isinstance(dtype, nw.Enum):
-        declared = category_text(_typed(list(dtype.categories))).unique(maintain_order=True)
+        declared = category_text(typed_column(list(dtype.categories))).unique(maintain_order=True)
         return category_text(column).cast(pl.Enum(declared))
     if dtype == nw.Categorical:
         return category_text(column).cast(pl.Categorical)

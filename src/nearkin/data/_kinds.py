@@ -39,6 +39,7 @@ KindOptions = Mapping[Any, str]
 # The layout of categories whose letter case and spacing do not count.
 ANY_CASE = "anycase"
 
+_TRUTH_VALUES = {"1": "true", "0": "false", "True": "1", "False": "0"}
 _FEWEST_ROWS_OF_IDENTIFIER = 10
 _MOST_VALUES_OF_ANY_CATEGORY = 20
 _IDENTIFIER_NAME = re.compile(
@@ -175,6 +176,27 @@ def match_names(wanted: Iterable[str], known: Sequence[str]) -> list[int | None]
     for place, key in enumerate(map(_loose, known)):
         alike[key] = None if key in alike else place
     return [exact[text] if text in exact else alike.get(_loose(text)) for text in wanted]
+
+
+def missing_names(wanted: Sequence[str], names: Sequence[str]) -> tuple[list[int], list[str]]:
+    """The places among `names` of the wanted columns that are there, and those that are not."""
+    places = match_names(wanted, names)
+    exact = {place for name, place in zip(wanted, places) if place is not None and names[place] == name}
+    missing = [
+        name
+        for name, place in zip(wanted, places)
+        if place is None or (place in exact and names[place] != name)
+    ]
+    return [place for place in places if place is not None], missing
+
+
+def match_categories(texts: Sequence[str], known: Sequence[str]) -> list[int | None]:
+    """`match_names`, in which true and false are also 1 and 0, as some libraries hold them."""
+    places = match_names(texts, known)
+    for index, text in enumerate(texts):
+        if places[index] is None and text in _TRUTH_VALUES:
+            [places[index]] = match_names([_TRUTH_VALUES[text]], known)
+    return places
 
 
 def locate_column(column: object, names: Sequence[str] | None, width: int) -> int:

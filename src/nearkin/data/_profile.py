@@ -43,6 +43,10 @@ class Profile:
         usual = self._limits[:2, position]
         return np.array([self.lowest[position], self.highest[position]]) if np.isnan(usual[0]) else usual
 
+    def widened_ranges(self, positions: np.ndarray) -> np.ndarray:
+        """The least and the most that a few rows may have in each column, for `is_far` not to hold."""
+        return self._limits[2:, positions]
+
     def is_far(self, values: np.ndarray, positions: np.ndarray) -> np.ndarray:
         """For each column of new numbers, whether most are unusual, or some far beyond any in training."""
         low, high, least, most = self._limits[:, positions]

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from itertools import chain
-from typing import Annotated
+from typing import Annotated, Any
 
 import numpy as np
 
@@ -73,6 +73,11 @@ class Schema:
         kinds = {position: kind for position, kind in self.kinds.items() if position < width}
         categories = {position: each for position, each in self.categories.items() if position < width}
         return replace(self, width=width, kinds=kinds, categories=categories, preprocessing=None)
+
+    @cached_property
+    def readers(self) -> dict[bytes, Any]:
+        """Where `_records.py` keeps what it has prepared for each choice of columns."""
+        return {}
 
     def sources(self, positions: np.ndarray) -> np.ndarray:
         """For each of these columns, the user's column that it is or that it is derived from."""

@@ -68,6 +68,13 @@ class Table:
     # The models of text columns that the learners of a comparison share, by their training rows.
     text_fits: dict[Any, Any] | None = None
 
+    @classmethod
+    def of_matrix(cls, schema: Schema, flat: np.ndarray, values: np.ndarray) -> "Table":
+        """`Table(schema, flat, values)`, without the frozen constructor, which is slow for one row."""
+        table = object.__new__(cls)
+        vars(table).update(schema=schema, flat=flat, values=values, items={})
+        return table
+
     def __len__(self) -> int:
         return self.values.shape[0]
 

@@ -1,6 +1,6 @@
 """The types that the packages share in their signatures."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Protocol, Self, TypeAlias, Union
 
 import numpy as np
@@ -64,8 +64,10 @@ class Series(Protocol):
 
 # A dense or a sparse matrix. `is_sparse` and `isinstance(matrix, np.ndarray)` tell mypy which.
 Matrix: TypeAlias = np.ndarray | SparseMatrix
-# What a user passes as X: a matrix, a frame, a list of rows or of items, or rows that are already encoded.
-Data: TypeAlias = Union[np.ndarray, SparseMatrix, Frame, Series, Sequence[object], "Input", "Table"]
+# What a user passes as X: a matrix, a frame, a list of rows or of items, one row as a dict, or encoded rows.
+Data: TypeAlias = Union[
+    np.ndarray, SparseMatrix, Frame, Series, Sequence[object], Mapping[str, object], "Input", "Table"
+]
 # What a user passes as y, sample_weight or groups.
 Vector: TypeAlias = ArrayLike | Series
 # Hyperparameters by name, as `set_params` takes them.

@@ -30,11 +30,14 @@ from nearkin.data import (
     to_dense,
     to_jsonable,
 )
+from nearkin.linear._additive import AdditiveScores
 from nearkin.linear._basis import Basis, check_basis
 from nearkin.linear._matrix import StandardisedTerms
 from nearkin.linear._solution import DEFAULT_LEVEL, Solution
 from nearkin.linear._terms import TermOptions, Terms
 from nearkin.linear._text import Formula, formula_lines
+
+_FEW_ROWS = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -159,7 +162,17 @@ class LinearModel(PreprocessingLearner):
 
     def _scores(self, X: Data) -> np.ndarray:
         table = self.encode_rows(X)
+        if len(table) <= _FEW_ROWS and not (table.is_sparse or table.is_compact or self._terms.basis):
+            return self._additive.scores(table.values)
         return self._terms.scores(table, self._solution.coefficients)
+
+    @property
+    def _additive(self) -> AdditiveScores:
+        """It is kept with the solution, so that a prediction changes no attribute and a new fit drops it."""
+        kept = vars(self._solution)
+        if "additive" not in kept:
+            kept["additive"] = AdditiveScores.of(self._terms, self._solution.coefficients)
+        return kept["additive"]
 
     def predict(self, X: Data) -> np.ndarray:
         """Return the predicted number, or the most probable class, for each row of X."""

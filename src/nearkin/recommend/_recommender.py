@@ -16,9 +16,11 @@ from nearkin.data import (
     Explanation,
     Learner,
     Params,
+    RecordColumns,
     Saved,
     Schema,
     Vector,
+    as_records,
     check_choice,
     check_flag,
     check_number,
@@ -256,7 +258,10 @@ class NeighborRecommender(RegressorMixin, Learner):
         return Explanation(prediction, scores.item(), "predicted rating before clipping", base, *parts)
 
     def _pairs(self, X: Data) -> UserItemPairs:
-        check_is_fitted(self)
+        self._check_fitted()
+        if records := as_records(X, self.schema_):
+            schema = Schema(2, self.schema_.names or ("user", "item"))
+            X = [*zip(*RecordColumns.of(records, schema, np.arange(2)).cells)]
         return as_pairs(X, self.schema_.names)
 
     def _numbers(self, pairs: UserItemPairs) -> tuple[np.ndarray, np.ndarray]:

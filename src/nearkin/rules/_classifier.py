@@ -196,6 +196,8 @@ class RuleClassifier(ClassifierMixin, PreprocessingLearner):
                     rows = condition.passes(values).nonzero()[0]
                 else:
                     rows = rows[condition.passes(values[rows])]
+                if not len(rows):
+                    break
             places[rows] = place
         return places
 

@@ -140,6 +140,10 @@ class Blend(Learner):
         tags.target_tags.required = True
         return tags
 
+    def _has_classes(self) -> bool:
+        """`is_classifier`, without copying the members' tags for every prediction."""
+        return "classes_" in vars(self) if self.__sklearn_is_fitted__() else is_classifier(self)
+
     def _check_params(self) -> None:
         templates = self._templates
         if not templates or len(templates) < len(self._named):
@@ -244,8 +248,8 @@ class Blend(Learner):
         for model in self.learners_:
             # Each would repeat the notices about rows that are not encoded yet.
             with quietly() if outputs and not self._shares_table else nullcontext():
-                output = np.asarray(model.predict_proba(X) if is_classifier(self) else model.predict(X))
-            outputs.append(output if is_classifier(self) else output.reshape(len(output)))
+                output = np.asarray(model.predict_proba(X) if self._has_classes() else model.predict(X))
+            outputs.append(output if self._has_classes() else output.reshape(len(output)))
         return outputs
 
     def _mean(self, X: Data) -> np.ndarray:
@@ -254,9 +258,9 @@ class Blend(Learner):
 
     def predict(self, X: Data) -> np.ndarray:
         """Return the likeliest class, or the mean prediction, for each row."""
-        return self.predict_with_proba(X)[0] if is_classifier(self) else self._mean(X)
+        return self.predict_with_proba(X)[0] if self._has_classes() else self._mean(X)
 
-    @available_if(is_classifier)
+    @available_if(_has_classes)
     def predict_proba(self, X: Data) -> np.ndarray:
         """Return the mean probability of each class, in the order of `classes_`."""
         return self._mean(X)

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import KW_ONLY, dataclass, field
 from itertools import pairwise
 from numbers import Integral
-from typing import Annotated, Self, TypeAlias
+from typing import Annotated, Any, Self, TypeAlias, cast
 
 import numpy as np
 from sklearn.utils import Tags
@@ -21,6 +21,7 @@ from nearkin.data import (
     Saved,
     Table,
     Vector,
+    as_records,
     check_choice,
     check_number,
     encode_table,
@@ -260,9 +261,11 @@ class FeatureSelector(MetaLearner):
         if takes_tables(self._model):
             return X
         encode_table(X, self.schema_, self.positions_, type(self).__name__, learning=True)
+        if as_records(X, self.schema_):
+            raise NearkinError(f"{type(self._model).__name__} takes no dicts; give the rows as in training")
         if getattr(X, "columns", None) is None or self.schema_.names is None:
             return take_columns(X, self.positions_, self.schema_.width)
-        return X[self.selected_]  # type: ignore[index, call-overload]
+        return cast(Any, X)[self.selected_]
 
     predict = delegate("predict")
     predict_proba = delegate("predict_proba")

@@ -8,7 +8,6 @@ import numpy as np
 from sklearn.base import MetaEstimatorMixin
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
-from sklearn.utils.validation import check_is_fitted
 
 from nearkin._runtime import NearkinError
 from nearkin.data import NOT_SAVED, Data, Explanation, KindOptions, Learner, Params, Saved, Schema, Table
@@ -35,7 +34,7 @@ class MetaLearner(MetaEstimatorMixin, Learner):
 
     @property
     def _model(self) -> Annotated[Learner, Saved()]:
-        check_is_fitted(self)
+        self._check_fitted()
         return getattr(self, self._model_name)
 
     @_model.setter

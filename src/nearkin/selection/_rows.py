@@ -8,12 +8,14 @@ import numpy as np
 from scipy import sparse
 
 from nearkin._runtime import NearkinError
-from nearkin.data import Data, Input, Table, is_sparse
+from nearkin.data import Data, Input, Table, is_record, is_sparse
 
 
 def row_count(X: Data) -> int:
     if X is None or isinstance(X, str):
         raise NearkinError(f"X must be a table or a list with one item a row, not {type(X).__name__}")
+    if is_record(X):
+        return 1
     return int(X.shape[0]) if hasattr(X, "shape") else len(X if isinstance(X, Sized) else np.asarray(X))
 
 
@@ -32,6 +34,7 @@ def take_rows(X: Any, rows: np.ndarray) -> Any:
     """Some rows of X, or of anything else with an entry for each row."""
     if isinstance(X, Table | Input):
         return X.take(rows)
+    X = [X] if is_record(X) else X
     if isinstance(X, list | tuple):
         return [X[row] for row in rows]
     if is_sparse(X):

@@ -161,4 +161,10 @@ def positive_index(
 def thresholded(probabilities: np.ndarray, positive: int, threshold: float | np.ndarray) -> np.ndarray:
     """The positive class from the threshold up, and below it the likeliest of the others."""
     others = np.delete(probabilities, positive, axis=1).argmax(axis=1)
-    return np.where(probabilities[:, positive] >= threshold, positive, others + (others >= positive))
+    is_reached = probabilities[:, positive] >= least_reaching(threshold)
+    return np.where(is_reached, positive, others + (others >= positive))
+
+
+def least_reaching(threshold: float | np.ndarray) -> np.ndarray:
+    """A share of votes can equal a threshold, and rounding must not then decide."""
+    return threshold - 1e-14 * np.minimum(threshold, 1 - threshold)
