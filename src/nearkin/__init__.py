@@ -69,6 +69,7 @@ if TYPE_CHECKING:
     from nearkin.workflow import describe as describe
     from nearkin.workflow import evaluate as evaluate
     from nearkin.workflow import evaluate_recommender as evaluate_recommender
+    from nearkin.workflow import export as export
     from nearkin.workflow import importance as importance
     from nearkin.workflow import lab as lab
     from nearkin.workflow import match as match

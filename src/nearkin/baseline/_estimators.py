@@ -7,7 +7,8 @@ from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils import Tags
 
 from nearkin._runtime import quoted
-from nearkin.data import ClassLabels, Data, KindOptions, Learner, Saved, Vector, encode_classes
+from nearkin.data import ClassLabels, Data, KindOptions, Learner, Saved, SymbolicRow, Vector, encode_classes
+from nearkin.symbolic import Answers, constant
 
 
 class _Baseline(Learner):
@@ -70,6 +71,9 @@ class BaselineClassifier(ClassifierMixin, _Baseline):
         rows = len(self.encode_rows(X))
         return self.classes_[self.class_prior_.argmax(axis=0, keepdims=True)].repeat(rows)
 
+    def _symbolic(self, row: SymbolicRow) -> Answers:
+        return Answers(constant(self.class_prior_.argmax()), constant(self.class_prior_))
+
     def summary(self) -> str:
         commonest = self.classes_[self.class_prior_.argmax()]
         return f"Baseline: always {quoted(commonest)} ({self.class_prior_.max():.1%} of the training rows)"
@@ -116,6 +120,9 @@ class BaselineRegressor(RegressorMixin, _Baseline):
     def predict(self, X: Data) -> np.ndarray:
         """The mean, once for each row."""
         return np.full(len(self.encode_rows(X)), self.mean_)
+
+    def _symbolic(self, row: SymbolicRow) -> Answers:
+        return Answers(constant(self.mean_))
 
     def summary(self) -> str:
         return f"Baseline: always {self.mean_:.6g}, the mean of the training rows"

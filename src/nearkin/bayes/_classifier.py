@@ -21,6 +21,7 @@ from nearkin.data import (
     Params,
     PreprocessingLearner,
     Saved,
+    SymbolicRow,
     Table,
     Vector,
     check_finite,
@@ -30,6 +31,7 @@ from nearkin.data import (
     to_dense,
     to_jsonable,
 )
+from nearkin.symbolic import Answers, likeliest, lookup, softmax
 from nearkin.trees import rows_text
 
 _MAX_LINES = 200
@@ -239,6 +241,14 @@ class NaiveBayes(ClassifierMixin, PreprocessingLearner):
                 variant._check_params()
                 answers[member] = getattr(variant, method)(table)
         return [answers[index] for index in range(len(candidates))]
+
+    def _symbolic(self, row: SymbolicRow) -> Answers:
+        cells, is_category = row.read_by(self), np.isin(self.positions_, list(self.schema_.categories))
+        scores = self._normals.symbolic(cells[~is_category], self.variance_floor)
+        for counts, cell in zip(self._counts, cells[is_category].columns):
+            scores += lookup(cell, log_probabilities(counts, self.alpha, np.arange(counts.shape[1] + 1)))
+        with np.errstate(divide="ignore"):
+            return likeliest(softmax(scores + np.log(self.class_prior_).clip(min=-1e300)))
 
     def model_size(self) -> tuple[int, str]:
         categories = sum(np.count_nonzero(counts.any(axis=0)) for counts in self._counts)

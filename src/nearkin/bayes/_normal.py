@@ -8,6 +8,7 @@ from scipy import sparse
 
 from nearkin._runtime import checkpoint
 from nearkin.data import Matrix, Saved, SparseMatrix, is_sparse, to_dense
+from nearkin.symbolic import Expression, join, where
 
 _CELLS_IN_BLOCK = 1 << 18
 # A value so many deviations away counts as no farther, so that sums of squares stay finite.
@@ -63,6 +64,16 @@ class Normals:
     def log_densities(self, values: np.ndarray, floor: float) -> np.ndarray:
         """The (rows, classes, columns) logarithms of the densities, up to a constant; zero where not used."""
         return _log_density(values[:, None], self.means, self.floored(floor)) * (self.spread > 0)
+
+    def symbolic(self, values: Expression, floor: float) -> Expression:
+        """As `log_likelihoods`."""
+        used, sums = self.spread > 0, []
+        values = values[used]
+        is_gap = values.is_gap()
+        for means, deviations in zip(self.means[:, used], self.floored(floor)[:, used]):
+            z = (abs(values - means) / deviations).filled(0).at_most(_MAX_Z)
+            sums.append(where(is_gap, 0, -0.5 * z * z - np.log(deviations)).sum())
+        return join(sums)
 
     def log_likelihoods(self, values: Matrix, floor: float) -> np.ndarray:
         """The (rows, classes) sums of `log_densities`. Sparse rows cost what their entries do."""

@@ -12,12 +12,14 @@ from nearkin.boosting._ensemble import Ensemble
 from nearkin.boosting._grow_loops import MAX_ROWS
 from nearkin.boosting._losses import Loss
 from nearkin.boosting._parameters import BoostingParameters
+from nearkin.boosting._symbolic import symbolic_scores
 from nearkin.boosting._training import TrainingSet, best_rounds, train
 from nearkin.data import (
     Data,
     Explanation,
     Params,
     Saved,
+    SymbolicRow,
     Vector,
     group_candidates,
     group_numbers,
@@ -25,6 +27,7 @@ from nearkin.data import (
     time_ranks,
 )
 from nearkin.selection import Splitting
+from nearkin.symbolic import Expression
 from nearkin.trees import explained_parts
 
 # Single precision has no room for a row that weighs less than this share of the mean.
@@ -181,6 +184,10 @@ class BoostedTrees(BoostingParameters):
             for member, own in zip(members, rounds):
                 answers[member] = model._answer(staged[stages.index(own)], method)
         return [answers[index] for index in range(len(candidates))]
+
+    def _symbolic_scores(self, row: SymbolicRow) -> Expression:
+        sizes = [len(self.schema_.categories.get(position, ())) for position in self.positions_.tolist()]
+        return symbolic_scores(self._ensemble, row.read_by(self), sizes)
 
     def model_size(self) -> tuple[int, str]:
         return len(self._ensemble.trees), "trees"

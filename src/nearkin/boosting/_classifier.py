@@ -11,7 +11,16 @@ from sklearn.base import ClassifierMixin
 from nearkin._runtime import quoted
 from nearkin.boosting._base import BoostedTrees
 from nearkin.boosting._losses import Loss, log_loss
-from nearkin.data import ClassLabels, Data, Saved, class_weights, encode_classes, require_two_classes
+from nearkin.data import (
+    ClassLabels,
+    Data,
+    Saved,
+    SymbolicRow,
+    class_weights,
+    encode_classes,
+    require_two_classes,
+)
+from nearkin.symbolic import Answers, constant, join, log_odds_pair, softmax
 
 # Low enough to give a probability of exactly zero.
 _NEVER = -1e6
@@ -141,6 +150,15 @@ class BoostedTreesClassifier(ClassifierMixin, BoostedTrees):
     def predict_with_proba(self, table: Data) -> tuple[np.ndarray, np.ndarray]:
         scores = self._scores(table)
         return self._answer(scores, "predict"), self._answer(scores, "predict_proba")
+
+    def _symbolic(self, row: SymbolicRow) -> Answers:
+        scores, count = self._symbolic_scores(row), len(self.classes_)
+        if len(self._learned) == count == 2:
+            return Answers((scores > 0).as_number(), log_odds_pair(scores))
+        own = [constant(0), scores] if scores.width == 1 else scores.columns
+        by_class = dict(zip(self._learned.tolist(), own))
+        scores = join(by_class.get(place, _NEVER) for place in range(count))
+        return Answers(scores.argmax(), softmax(scores))
 
     def _explained(self, scores: np.ndarray) -> tuple[int, float, str]:
         label = quoted(self._answer(scores[None], "predict").tolist()[0])

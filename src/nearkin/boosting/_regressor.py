@@ -11,7 +11,8 @@ from nearkin._runtime import NearkinError, notify, setting
 from nearkin.boosting._base import BoostedTrees
 from nearkin.boosting._defaults import Settings, for_counts, for_quantile
 from nearkin.boosting._losses import Loss, check_counts, regression_loss
-from nearkin.data import Saved, check_choice, check_number
+from nearkin.data import Saved, SymbolicRow, check_choice, check_number
+from nearkin.symbolic import Answers
 
 _LOSS_NAMES = {
     "squared_error": "mean squared error",
@@ -137,6 +138,10 @@ class BoostedTreesRegressor(RegressorMixin, BoostedTrees):
 
     def _answer(self, scores: np.ndarray, method: str) -> np.ndarray:
         return np.exp(scores[:, 0]) if self._fitted_loss == "poisson" else scores[:, 0]
+
+    def _symbolic(self, row: SymbolicRow) -> Answers:
+        scores = self._symbolic_scores(row)
+        return Answers(scores.exp() if self._fitted_loss == "poisson" else scores)
 
     def _explained(self, scores: np.ndarray) -> tuple[int, float, str]:
         meaning = "logarithm of the predicted value" if self._fitted_loss == "poisson" else "predicted value"

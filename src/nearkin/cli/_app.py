@@ -19,7 +19,7 @@ from nearkin.cli._output import command_arguments, command_start, print_notice
 
 COMMANDS = (
     *("describe", "evaluate", "compare", "train", "predict"),
-    *("show", "explain", "importance", "check", "similar", "match", "dedupe", "audit"),
+    *("show", "explain", "importance", "check", "export", "similar", "match", "dedupe", "audit"),
     *("lab", "recommend", "prepare"),
 )
 

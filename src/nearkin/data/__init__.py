@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from nearkin._runtime import lazy_exports
 
 if TYPE_CHECKING:
-    from nearkin.data._agreement import agreeing_with
+    from nearkin.data._agreement import agreeing_with, symbolic_agreement
     from nearkin.data._checks import check_choice, check_finite, check_flag, check_number, check_row
     from nearkin.data._class_weights import class_weights
     from nearkin.data._complexity import ComplexityParameter, log_spaced, log_spaced_integers
@@ -53,12 +53,14 @@ if TYPE_CHECKING:
         locate_column,
         match_names,
         normalize_text,
+        other_spellings,
         parse_kind,
         spelling_groups,
+        split_names,
         usual_spellings,
     )
     from nearkin.data._labels import as_text, check_unicode
-    from nearkin.data._learner import PLAIN_TYPES, Learner, group_candidates, is_own_class
+    from nearkin.data._learner import PLAIN_TYPES, Learner, group_candidates, is_own_class, symbolic_answers
     from nearkin.data._left_out import (
         is_identifier,
         report_left_out,
@@ -100,6 +102,7 @@ if TYPE_CHECKING:
     from nearkin.data._sparse import MAX_NARROW_WIDTH, drop_unused_columns, scatter_columns
     from nearkin.data._state import NOT_SAVED, Saved, State, export_state, from_state, restore_state
     from nearkin.data._statistics import ColumnStatistics, column_statistics
+    from nearkin.data._symbolic import SymbolicRow, cannot_export
     from nearkin.data._table import RowIndex, Table, concatenate_tables, loaded_table
     from nearkin.data._targets import (
         CLASSIFICATION,

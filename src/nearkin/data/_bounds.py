@@ -9,6 +9,7 @@ import numpy as np
 
 from nearkin.data._association import p_values
 from nearkin.data._state import Saved
+from nearkin.symbolic import Expression, join, where
 
 # Training values are wild if they are this many times as far from the median as all others. The larger
 # factor is for a column in which fewer than `_ENOUGH_VALUES` others differ from the median at all.
@@ -88,6 +89,16 @@ class Bounds:
             is_error = np.abs(cells - median) > self.reach[columns]
         values[rows, columns] = np.where(is_error, median, cells.clip(lowest, highest))
         return values
+
+    def symbolic(self, values: Expression) -> Expression:
+        own = np.flatnonzero((self.lowest > -_LARGEST) | (self.highest < _LARGEST))
+        cells, lowest, highest, median = values[own], self.lowest[own], self.highest[own], self.median[own]
+        is_error = ((cells < lowest) | (cells > highest)) & (abs(cells - median) > self.reach[own])
+        limited = where(
+            is_error, median, where(cells < lowest, lowest, where(cells > highest, highest, cells))
+        )
+        columns = dict(enumerate(values.columns)) | dict(zip(own.tolist(), limited.columns))
+        return join(columns.values())
 
     def _after_load(self) -> None:
         if (self.lowest > self.highest).any():

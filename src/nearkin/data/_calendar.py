@@ -9,6 +9,7 @@ import numpy as np
 from nearkin._runtime import cached_property
 from nearkin.data._association import p_values
 from nearkin.data._state import Saved
+from nearkin.symbolic import Expression, lookup, where
 
 _HOUR, _DAY = 3600, 86_400
 # About 30,000 years, beyond which a number is no date.
@@ -17,16 +18,20 @@ _ROWS_PER_VALUE, _SIGNIFICANCE = 30, 0.01
 ENCODINGS = ("number", "category", "sine", "cosine")
 
 
-def _months(seconds: np.ndarray) -> np.ndarray:
-    return seconds.astype("M8[s]").astype("M8[M]")
-
-
-def _days_into_month(seconds: np.ndarray) -> np.ndarray:
-    return (seconds - _months(seconds).astype("M8[s]").astype(np.int64)) // _DAY
+def _month_and_day(seconds: Any) -> tuple[Any, Any]:
+    """Both from 0, by Hinnant's (2013) `civil_from_days`. Its years start in March, and repeat after 400."""
+    day = (seconds // _DAY + 719_468) % 146_097
+    year = (day - day // 1460 + day // 36_524 - day // 146_096) // 365
+    day = day - (365 * year + year // 4 - year // 100)
+    month = (5 * day + 2) // 153
+    return (month + 2) % 12, day - (153 * month + 2) // 5
 
 
 class _Cycle(NamedTuple):
-    """`place` turns whole seconds into an index of `values`. A `usual` cycle needs no evidence."""
+    """`place` turns whole seconds into an index of `values`. A `usual` cycle needs no evidence.
+
+    It uses only arithmetic, so that it takes a number, an array or an expression.
+    """
 
     seconds: int
     values: tuple[str, ...]
@@ -38,8 +43,10 @@ class _Cycle(NamedTuple):
 _MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
 _WEEKDAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
 _CYCLES = {
-    "month": _Cycle(365 * _DAY, _MONTHS, lambda seconds: _months(seconds).astype(np.int64) % 12, first=1),
-    "day of month": _Cycle(90 * _DAY, tuple(map(str, range(1, 32))), _days_into_month, False, first=1),
+    "month": _Cycle(365 * _DAY, _MONTHS, lambda seconds: _month_and_day(seconds)[0], first=1),
+    "day of month": _Cycle(
+        90 * _DAY, tuple(map(str, range(1, 32))), lambda seconds: _month_and_day(seconds)[1], False, first=1
+    ),
     "weekday": _Cycle(7 * _DAY, _WEEKDAYS, lambda seconds: (seconds // _DAY + 3) % 7),
     "hour": _Cycle(_DAY, tuple(map(str, range(24))), lambda seconds: seconds // _HOUR % 24),
     "minute": _Cycle(3 * _HOUR, tuple(map(str, range(60))), lambda seconds: seconds // 60 % 60, False),
@@ -80,7 +87,14 @@ class CalendarColumn:
         """For one of Python's dates."""
         if seconds != seconds:
             return seconds
-        return self._levels[_CYCLES[self.part].place(np.int64(seconds // 1))]
+        return self._levels[_CYCLES[self.part].place(int(seconds // 1))]
+
+    def symbolic(self, seconds: Expression) -> Expression:
+        whole = where(seconds > _FARTHEST, _FARTHEST, where(seconds < -_FARTHEST, -_FARTHEST, seconds)) // 1
+        place = _CYCLES[self.part].place(whole)
+        if self.encoding in ("number", "category"):
+            return place + self._levels[0] if self._levels[0] else place
+        return lookup(place, np.append(self._levels, np.nan))
 
     def _after_load(self) -> None:
         if self.part not in _CYCLES or self.encoding not in ENCODINGS:

@@ -39,6 +39,7 @@ KindOptions = Mapping[Any, str]
 # The layout of categories whose letter case and spacing do not count.
 ANY_CASE = "anycase"
 
+_NUMBER = re.compile(r"\+?(-?)0*(\d+?)(?:(\.\d*[1-9])0*|\.0*)?")
 _TRUTH_VALUES = {"1": "true", "0": "false", "True": "1", "False": "0"}
 _FEWEST_ROWS_OF_IDENTIFIER = 10
 _MOST_VALUES_OF_ANY_CATEGORY = 20
@@ -162,7 +163,7 @@ def usual_spellings(cells: pl.Series) -> dict[str, str]:
 
 
 def _loose(text: str) -> str:
-    number = re.fullmatch(r"\+?(-?)0*(\d+?)(?:(\.\d*[1-9])0*|\.0*)?", text.strip())
+    number = _NUMBER.fullmatch(text.strip())
     return "".join(number.groups("")) if number else normalize_text(text).replace(" ", "_")
 
 
@@ -197,6 +198,25 @@ def match_categories(texts: Sequence[str], known: Sequence[str]) -> list[int | N
         if places[index] is None and text in _TRUTH_VALUES:
             [places[index]] = match_names([_TRUTH_VALUES[text]], known)
     return places
+
+
+def other_spellings(known: Sequence[str]) -> dict[str, int]:
+    """The usual variants that `match_categories` finds, for a program that can only look a text up."""
+    variants = [*_TRUTH_VALUES, *_TRUTH_VALUES.values()]
+    for name in known:
+        plain = _loose(name) if _NUMBER.fullmatch(name.strip()) else name.strip()
+        variants += [name, plain, plain.lower(), plain.upper(), plain.capitalize(), plain.title()]
+        variants += [f"{plain}.0"] * plain.lstrip("-").isdigit()
+    return {
+        each: place for each, place in zip(variants, match_categories(variants, known)) if place is not None
+    }
+
+
+def split_names(text: str, known: Sequence[str]) -> list[str]:
+    """A name with a comma in it comes first; only if there is none is "a,b" two names."""
+    if match_names([text], known) != [None]:
+        return [text]
+    return [name.strip() for name in text.split(",") if name.strip()]
 
 
 def locate_column(column: object, names: Sequence[str] | None, width: int) -> int:

@@ -26,9 +26,11 @@ from nearkin.data._left_out import report_left_out, require_flat_columns
 from nearkin.data._record import Record
 from nearkin.data._schema import Schema
 from nearkin.data._state import Saved, State, export_state
+from nearkin.data._symbolic import SymbolicRow, cannot_export
 from nearkin.data._table import Table
 from nearkin.data._targets import checked_target, checked_weights, numeric_target
 from nearkin.data._types import Data, Params, Vector
+from nearkin.symbolic import Answers
 
 # Values of these types cannot change and hold no estimator, so copies of a learner may share them.
 PLAIN_TYPES = frozenset({type(None), bool, int, float, str})
@@ -237,6 +239,10 @@ class Learner(BaseEstimator):
         share = float(self.predict_proba(query)[0, self.classes_.tolist().index(prediction)])
         return Explanation(prediction, share, f"probability of {quoted(prediction)}", share, {})
 
+    def _symbolic(self, row: SymbolicRow) -> Answers:
+        """The fitted model's answers as expressions, for an export. Others call `symbolic_answers`."""
+        raise cannot_export(f"a {type(self).__name__}")
+
     def model_size(self) -> tuple[int, str]:
         """How much the model holds, and of what. By default, the numbers among its saved attributes."""
         own = (value for key, value in export_state(self).items() if key not in ("positions", "classes"))
@@ -254,6 +260,13 @@ class Learner(BaseEstimator):
         if schema.is_compact and not (len(positions) and np.isin(list(schema.kinds), positions).all()):
             raise ValueError("the model leaves out columns that it must list")
         self._set_columns(schema, positions)
+
+
+def symbolic_answers(model: object, row: SymbolicRow) -> Answers:
+    """A subclass or another library's model may predict in any way, which only its code tells."""
+    if not (isinstance(model, Learner) and is_own_class(type(model))):
+        raise cannot_export(f"{type(model).__name__}, which is not one of nearkin's own classes,")
+    return model._symbolic(row)
 
 
 def is_own_class(cls: type) -> bool:

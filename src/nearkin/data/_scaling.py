@@ -9,6 +9,7 @@ from nearkin._runtime import NearkinError, cached_property
 from nearkin.data._state import Saved
 from nearkin.data._statistics import ColumnStatistics
 from nearkin.data._table import Table
+from nearkin.symbolic import Expression
 
 SCALES = (None, "range", "zscore")
 
@@ -43,6 +44,9 @@ class Scaling:
     @cached_property
     def _stretches(self) -> bool:
         return bool(np.count_nonzero(self.unit != 1))
+
+    def symbolic(self, values: Expression) -> Expression:
+        return (values - self.offset) / self.unit if self._shifts or self._stretches else values
 
     def apply(self, table: Table) -> Table:
         shifts = self._shifts

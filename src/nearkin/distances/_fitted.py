@@ -33,6 +33,7 @@ class FittedDistance(FittedMeasure[P]):
     norm: Norm | None = None
     # Whether it has `near`.
     prunes = False
+    _exportable = "the metric 'mixed', which is Euclidean on numbers, or 'learned'"
 
     def near(self, queries: P, rows: P, k: int, bounds: np.ndarray) -> Iterator[NearBlock]:
         """Every pair within its query's bound, once; any other may be skipped or given as infinity.

@@ -17,6 +17,7 @@ from nearkin.measures import (
     Target,
     learn_map,
 )
+from nearkin.symbolic import Expression, join
 
 
 class Learned(LearnedMeasure[FittedDistance], Distance):
@@ -68,6 +69,10 @@ class _FittedLearned(FittedLearned[Points], FittedDistance[Points]):
     def _pack(self, table: Table) -> Points:
         axes, codes, _ = self.map.apply(table)
         return Points(np.hstack([axes, np.zeros((len(axes), self._axes - axes.shape[1])), codes]))
+
+    def symbolic(self, cells: Expression, rows: Points) -> Expression:
+        axes, codes = self.map.symbolic(cells)
+        return self.norm.symbolic(join([axes, np.zeros(self._axes - axes.width), codes]), rows)
 
     def block(self, rows: Points, columns: Points) -> np.ndarray:
         return self.norm.block(rows, columns)

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from nearkin._runtime import NearkinError, row_label
-from nearkin.data import Kind, Schema, SparseMatrix, Table
+from nearkin.data import Kind, Schema, SparseMatrix, Table, cannot_export
 from nearkin.distances._fitted import FittedDistance
 from nearkin.distances._vectors import FittedNorm, WeightedDistance, safe_unit
 from nearkin.measures import (
@@ -27,6 +27,7 @@ from nearkin.measures import (
     stays_sparse,
     with_rest_appended,
 )
+from nearkin.symbolic import Expression, join
 
 # Stands for a gap among values that are only compared for equality.
 GAP_CODE = -1.2345678987654321e99
@@ -101,6 +102,14 @@ class _FittedMixed(FittedNorm):
             new_gaps = gaps.astype(np.float64) if gaps.any() else None
             return Points(np.ascontiguousarray(values), new_gaps, None if rest is None else rest / self._unit)
         return self._points(matrix, rest, self._unit)
+
+    def symbolic(self, cells: Expression, rows: AnyPoints) -> Expression:
+        if not isinstance(rows, Points):
+            raise cannot_export("nearest neighbours among wide sparse rows", "a linear model or boosting")
+        assert self.formula.gap_costs is not None
+        gaps, new_costs = cells.is_gap().as_number(), self.formula.gap_costs * self._may_have_new_gaps
+        values = join([cells.filled(self._filling) / self._unit, gaps[self._has_gaps]])
+        return self.formula.symbolic(values, rows, (gaps * new_costs).sum())
 
     def _filled_and_flagged(self, matrix: Any) -> SparseMatrix:
         filled, flags, gaps = matrix.copy(), matrix.copy(), np.isnan(matrix.data)

@@ -16,8 +16,10 @@ from nearkin.data import (
     Params,
     Saved,
     SparseMatrix,
+    SymbolicRow,
     Table,
     Vector,
+    cannot_export,
     check_number,
     group_candidates,
     importance_lines,
@@ -27,6 +29,8 @@ from nearkin.forests._ensemble import Ensemble
 from nearkin.forests._growth import grow_trees
 from nearkin.forests._parameters import ForestParameters
 from nearkin.forests._sampling import RowSampler
+from nearkin.forests._symbolic import mean_values
+from nearkin.symbolic import Answers, likeliest
 from nearkin.trees import DecisionTree, TrainingSet, explained_parts, leaves_text
 
 
@@ -236,6 +240,12 @@ class Forest(MultiOutputMixin, ForestParameters):
             means = dict(zip(stages, model._trees.staged_means(model.encode_rows(test), stages, self.n_jobs)))
             answers |= {member: model._answer(means[count], method) for member, count in zip(members, counts)}
         return [answers[index] for index in range(len(candidates))]
+
+    def _symbolic(self, row: SymbolicRow) -> Answers:
+        if self.n_outputs_ > 1:
+            raise cannot_export("a model of several targets", "a model for each")
+        means = mean_values(self._trees, row.read_by(self), bool(self._classes))
+        return likeliest(means) if self._classes else Answers(means)
 
     def model_size(self) -> tuple[int, str]:
         return self._fitted.leaves, "leaves"

@@ -12,9 +12,10 @@ from typing import Annotated
 import numpy as np
 
 from nearkin._runtime import NearkinError, counted, option, quietly
-from nearkin.data import Learner, Saved, Table, spread_rows
+from nearkin.data import Learner, Saved, SymbolicRow, Table, spread_rows, symbolic_answers
 from nearkin.forests import RandomForestRegressor
 from nearkin.selection import HeldOut
+from nearkin.symbolic import Expression, constant
 
 # From one width for all rows to a width in proportion to the expected error.
 _POWERS = (0.0, 0.25, 0.5, 0.75, 1.0)
@@ -42,6 +43,13 @@ class Margins:
     def of(self, features: Table) -> np.ndarray:
         roots = np.zeros(len(features)) if self.forest is None else self.forest.predict(features)
         return self.quantile * _scales(roots, self.power)
+
+    def symbolic(self, features: Expression) -> Expression:
+        if self.forest is None:
+            return constant(self.quantile * _scales(np.zeros(1), self.power))
+        row = SymbolicRow(self.forest.schema_, np.arange(features.width), features)
+        roots = symbolic_answers(self.forest, row).prediction
+        return self.quantile * ((roots.square() + _FLOOR).log() * self.power).exp()
 
     @classmethod
     def learn(

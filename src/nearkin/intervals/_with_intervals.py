@@ -17,6 +17,7 @@ from nearkin.data import (
     Params,
     Saved,
     Schema,
+    SymbolicRow,
     Table,
     Vector,
     encode_table,
@@ -42,9 +43,12 @@ from nearkin.selection import (
     take_rows,
     tested_rows,
 )
+from nearkin.symbolic import Answers, join
 
 # Beyond these, the model of the errors would learn mostly noise.
 _MOST_COLUMNS, _MOST_CATEGORIES = 300, 50
+# A mean of few targets can equal one of that model's thresholds, and rounding must not then decide.
+_NUDGE = 1e-9
 
 
 @dataclass(eq=False, repr=False)
@@ -188,13 +192,21 @@ class WithIntervals(RegressorMixin, MetaLearner):
     def predict_with_interval(self, X: Data) -> tuple[np.ndarray, np.ndarray]:
         """Return what `predict` and `predict_interval` give, from one pass of the learner."""
         predicted = self.predict(X)
-        return predicted, self._around(predicted, self._margins.of(self._features(X, predicted)))
+        margins = self._margins.of(self._features(X, predicted + _NUDGE * self.width_))
+        return predicted, self._around(predicted, margins)
 
     def explain(self, X: Data, row: int = 0) -> Explanation:
         """Explain the learner's prediction for one row, and add its interval."""
         own = super().explain(X, row)
         [[low, high]] = self.predict_interval(take_rows(X, np.array([row % row_count(X)]))).tolist()
         return replace(own, details=own.details | {f"{self.level:.0%} interval": {"low": low, "high": high}})
+
+    def _symbolic(self, row: SymbolicRow) -> Answers:
+        predicted = super()._symbolic(row).prediction
+        margin = self._margins.symbolic(join([row.select(self._columns), predicted + _NUDGE * self.width_]))
+        low = predicted - margin
+        low = low.at_least(predicted.at_most(0)) if self._is_never_negative else low
+        return Answers(predicted, interval=join([low, predicted + margin]))
 
     def default_grid(self, table: Table, y: np.ndarray) -> list[Params]:
         return inner_grid(self.learner, table, y)

@@ -6,6 +6,7 @@ A gap among numbers is the column's mean, plus the deviation from `learn_columns
 
 import math
 from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -14,6 +15,7 @@ from nearkin.data import Matrix, RowIndex, SparseMatrix, Table
 from nearkin.kernels import _loops
 from nearkin.kernels._sparse_rows import FeatureRows, RestRows, squared_norms
 from nearkin.measures import Norm, Points, SparsePoints, rest_with
+from nearkin.symbolic import Expression, Operand, constant, join, where
 
 GAP = -1
 
@@ -172,6 +174,35 @@ class Embedded:
         return block
 
 
+class SymbolicEmbedded(NamedTuple):
+    """One vector of `Embedded`. `beyond` is its squared length along axes on which no training row lies."""
+
+    axes: Expression
+    codes: Expression
+    beyond: Operand = 0.0
+
+    def products(self, rows: Embedded) -> Expression:
+        return self._add_codes(rows, self.axes @ _training_axes(rows).T, 1, 0)
+
+    def squared_distances(self, rows: Embedded) -> Expression:
+        axes = _training_axes(rows)
+        if rows._is_long():
+            squares = sum((own - column).square() for own, column in zip(self.axes.columns, axes.T))
+        else:
+            squares = self.axes @ (-2 * axes.T) + self.axes.square().sum() + 2 * rows.half_squares
+        return self._add_codes(rows, constant(squares) + self.beyond, 0, 2).at_least(0)
+
+    def _add_codes(self, rows: Embedded, values: Expression, alike: int, unlike: int) -> Expression:
+        for own, column, match in zip(self.codes.columns, rows.codes.T, rows.matches):
+            values += where(own.equals(column), alike * match, unlike * match)
+        return values
+
+
+def _training_axes(rows: Embedded) -> Any:
+    numbers = rows.sparse_parts[0] if rows.sparse_parts else None
+    return rows.dense if numbers is None else np.hstack([numbers.matrix.toarray(), rows.dense])
+
+
 class Embedding:
     """Multiplies each column by its `factors`, or `rest_factor`. `learned` is from `learn_columns`."""
 
@@ -225,6 +256,13 @@ class Embedding:
             codes = np.ascontiguousarray(np.where(np.isnan(codes), GAP, codes))
         squares = squared_norms(dense) + sum(part.squares for part in sparse_parts if part is not None)
         return Embedded(np.ascontiguousarray(dense), sparse_parts, codes, self.matches, squares / 2)
+
+    def symbolic(self, cells: Expression, centred: bool) -> SymbolicEmbedded:
+        numbers = cells[self.numbers]
+        axes = (numbers.filled(self.mean) - self.centre * centred) * self.factors
+        marks = numbers.is_gap().as_number() * (self.deviation * self.factors)
+        beyond = marks[~self.had_gaps[self.numbers]].square().sum()
+        return SymbolicEmbedded(join([axes, marks[self.flagged]]), cells[self.categories].filled(GAP), beyond)
 
     def _dense_numbers(self, values: np.ndarray, centre: np.ndarray) -> tuple[np.ndarray, Cells]:
         dense = values - centre

@@ -15,6 +15,7 @@ from nearkin.measures import (
     PackedWith,
     SharedValues,
 )
+from nearkin.symbolic import Expression
 
 if TYPE_CHECKING:
     from nearkin.kernels._kernel import Kernel
@@ -28,6 +29,7 @@ class FittedKernel(FittedMeasure[P]):
 
     # Set if rows pack as `Embedded`, and the kernel is this number times exp(-|a - b|^2 / 2).
     rbf_variance: float | None = None
+    _exportable = "the kernel 'rbf', 'linear', 'poly', 'sigmoid' or 'learned'"
 
     @property
     def is_psd(self) -> bool:
@@ -41,6 +43,10 @@ class FittedKernel(FittedMeasure[P]):
 
     def features(self, packed: P) -> Matrix | None:
         """A dense or CSR matrix whose rows' inner products are the blocks, if there is one."""
+        return None
+
+    def symbolic_features(self, cells: Expression, centred: bool) -> Expression | None:
+        """As `features`, for an export."""
         return None
 
     def pack_for_distances(self, table: Table) -> Packed:

@@ -5,7 +5,7 @@ from scipy import linalg
 from scipy.special import expit, log_expit
 
 from nearkin.data import Table
-from nearkin.kernels._embedding import Embedded, scaled_exp
+from nearkin.kernels._embedding import Embedded, SymbolicEmbedded, scaled_exp
 from nearkin.kernels._fitted import FittedKernel
 from nearkin.kernels._kernel import Kernel
 from nearkin.measures import (
@@ -19,6 +19,7 @@ from nearkin.measures import (
     Target,
     learn_map,
 )
+from nearkin.symbolic import Expression
 
 _FIRST_PENALTY, _LEAST_PENALTY = 0.1, 1e-4
 _LEAST_WEIGHT = 1e-12
@@ -66,6 +67,9 @@ class _FittedLearned(FittedLearned[Embedded], FittedKernel[Embedded]):
 
     def block(self, rows: Embedded, columns: Embedded) -> np.ndarray:
         return rows.laplace(columns)
+
+    def symbolic(self, cells: Expression, rows: Embedded) -> Expression:
+        return (-SymbolicEmbedded(*self.map.symbolic(cells)).squared_distances(rows).sqrt()).exp()
 
     def diagonal(self, packed: Embedded) -> np.ndarray:
         return np.ones(len(packed))

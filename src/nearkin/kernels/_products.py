@@ -6,12 +6,14 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from nearkin import symbolic
 from nearkin.data import NUMBER_CODE, Matrix, Table, check_finite
 from nearkin.kernels._arrays import side_by_side, whole_power
 from nearkin.kernels._embedding import GAP, Embedded, Embedding
 from nearkin.kernels._fitted import FittedKernel
 from nearkin.kernels._kernel import Kernel
 from nearkin.measures import FitOptions, Traits, learn_columns, stays_sparse
+from nearkin.symbolic import Expression
 
 
 class _OfProducts(Kernel):
@@ -38,6 +40,14 @@ class _FittedOfProducts(FittedKernel[Embedded]):
 
     def block(self, rows: Embedded, columns: Embedded) -> np.ndarray:
         return self._kernel._of_products(rows.products(columns))
+
+    def symbolic(self, cells: Expression, rows: Embedded) -> Expression:
+        kernel, products = self._kernel, self._embedding.symbolic(cells, centred=False).products(rows)
+        if isinstance(kernel, Sigmoid):
+            return symbolic.tanh(products * kernel.alpha + kernel.c)
+        if isinstance(kernel, Polynomial) and not kernel.degree % 1:
+            return symbolic.whole_power(products * kernel.alpha + kernel.c, int(kernel.degree))
+        return super().symbolic(cells, rows)
 
     def diagonal(self, packed: Embedded) -> np.ndarray:
         return self._kernel._of_products(packed.squares())
@@ -99,6 +109,14 @@ class FittedLinear(_FittedOfProducts):
         if (constant := self._kernel.c) <= 0:
             return None if constant else self.variable_features(packed)
         return side_by_side([self.variable_features(packed), np.full((len(packed), 1), math.sqrt(constant))])
+
+    def symbolic_features(self, cells: Expression, centred: bool) -> Expression | None:
+        if self._kernel.c < 0:
+            return None
+        own = self._embedding.symbolic(cells, centred)
+        marks = (code.equals(levels).as_number() for code, levels in zip(own.codes.columns, self._levels()))
+        constants = [math.sqrt(self._kernel.c)] if self._kernel.c else []
+        return symbolic.join([own.axes, symbolic.join(marks) * math.sqrt(0.5), constants])
 
     def variable_features(self, packed: Embedded) -> Any:
         """Numbers, then marks of their gaps, then categories."""

@@ -23,6 +23,7 @@ from nearkin.measures import (
     per_column,
     stays_sparse,
 )
+from nearkin.symbolic import Expression
 
 
 def _positive(name: str, given: PerColumn, table: Table) -> np.ndarray:
@@ -57,6 +58,12 @@ class _FittedStationary(FittedRBF):
 
     def _pack(self, table: Table) -> Embedded:
         return self._embedding.apply(table, centred=True)
+
+    def symbolic(self, cells: Expression, rows: Embedded) -> Expression:
+        if not isinstance(self.measure, RBF):
+            return super().symbolic(cells, rows)
+        squares = self._embedding.symbolic(cells, centred=True).squared_distances(rows)
+        return (-0.5 * squares).exp() * self.measure.variance
 
 
 class RBF(_Stationary):

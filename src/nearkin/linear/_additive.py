@@ -6,6 +6,7 @@ import numpy as np
 
 from nearkin.data import MISSING_CODE, NUMBER_CODE
 from nearkin.linear._terms import Terms
+from nearkin.symbolic import GAP_KEY, Expression, lookup
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,4 +55,13 @@ class AdditiveScores:
         if len(self.categories):
             codes = np.minimum(np.fmax(values.take(self.categories, axis=1), -1), self.sizes)
             scores += self.effects.take((codes + self.starts + 1).astype(np.int64), axis=0).sum(axis=1)
+        return scores
+
+    def symbolic(self, cells: Expression) -> Expression:
+        numbers = cells[self.numbers]
+        scores = self.intercept + numbers.filled(self.fill) @ self.slopes
+        if self.gap_effects.any():
+            scores += numbers.is_gap().as_number() @ self.gap_effects
+        for column, start, size in zip(self.categories.tolist(), self.starts, self.sizes):
+            scores += lookup(cells[column], self.effects[start : start + size + 2], np.arange(GAP_KEY, size))
         return scores

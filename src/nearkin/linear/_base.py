@@ -8,7 +8,7 @@ from typing import Annotated, Any, ClassVar, Self
 import numpy as np
 import polars as pl
 
-from nearkin._runtime import NearkinError, counted, listing, quietly, thread_count
+from nearkin._runtime import NearkinError, counted, listing, quietly, setting, thread_count
 from nearkin.data import (
     FOR_LINEAR_MODELS,
     Data,
@@ -17,8 +17,10 @@ from nearkin.data import (
     Params,
     PreprocessingLearner,
     Saved,
+    SymbolicRow,
     Table,
     Vector,
+    cannot_export,
     check_flag,
     check_scale,
     checked_weights,
@@ -31,11 +33,12 @@ from nearkin.data import (
     to_jsonable,
 )
 from nearkin.linear._additive import AdditiveScores
-from nearkin.linear._basis import Basis, check_basis
+from nearkin.linear._basis import Basis, FunctionBasis, check_basis
 from nearkin.linear._matrix import StandardisedTerms
 from nearkin.linear._solution import DEFAULT_LEVEL, Solution
 from nearkin.linear._terms import TermOptions, Terms
 from nearkin.linear._text import Formula, formula_lines
+from nearkin.symbolic import Expression
 
 _FEW_ROWS = 8
 
@@ -299,6 +302,15 @@ class LinearModel(PreprocessingLearner):
         }
         base = float(sign * coefficients[0, index] + slopes @ typical)
         return Explanation(prediction, float(sign * scores[0, index]), meaning, base, parts, details)
+
+    def _symbolic_scores(self, row: SymbolicRow) -> Expression:
+        cells, additive, basis = row.read_by(self), self._additive, self._terms.basis
+        if isinstance(basis, FunctionBasis):
+            raise cannot_export("a basis of functions", f"a polynomial, such as {setting('basis', 2)},")
+        if basis is None or not basis.width:
+            return additive.symbolic(cells)
+        terms = basis.symbolic(cells[additive.numbers].filled(additive.fill))
+        return additive.symbolic(cells) + terms @ self._solution.coefficients[1 : 1 + basis.width]
 
     def model_size(self) -> tuple[int, str]:
         return int(np.count_nonzero(self._solution.coefficients[1:])), "coefficients"

@@ -14,6 +14,7 @@ from scipy import sparse
 
 from nearkin._runtime import NearkinError, cached_property, counted, quoted, row_label, setting, unknown
 from nearkin.data import Saved, SparseMatrix
+from nearkin.symbolic import Expression, constant, join
 
 MAX_TERMS = 50_000
 MAX_DEGREE = 100
@@ -90,6 +91,14 @@ class PolynomialBasis:
             for place, term in enumerate(self.factors, 1):
                 np.multiply(terms[self._places[term[:-1]]], variables[term[-1]], out=terms[place])
         return terms[1:].T
+
+    def symbolic(self, numbers: Expression) -> Expression:
+        """As `expand`, a degree at a time."""
+        variables, terms = (numbers - self.origin) / self.step, constant(1.0)
+        for _, group in itertools.groupby(self.factors, len):
+            lower, last = zip(*((self._places[term[:-1]], term[-1]) for term in group))
+            terms = join([terms, terms[list(lower)] * variables[list(last)]])
+        return terms[1:]
 
     def names(self, columns: Sequence[str]) -> list[str]:
         return [

@@ -14,6 +14,7 @@ from nearkin.data import (
     ClassLabels,
     Data,
     Params,
+    SymbolicRow,
     Table,
     Vector,
     check_choice,
@@ -27,6 +28,7 @@ from nearkin.linear._base import LinearModel, PreparedData, check_ratio
 from nearkin.linear._complexity import BASIS, INVERSE_PENALTY
 from nearkin.linear._logistic_problem import LogisticFit, LogisticProblem
 from nearkin.linear._solution import Solution, report_unconverged, report_undetermined
+from nearkin.symbolic import Answers, log_odds_pair, softmax
 
 _GRID = (0.001, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 100.0, 1000.0)
 # The score of a class whose rows have no weight: finite, but its probability rounds to zero.
@@ -220,6 +222,14 @@ class LogisticRegression(ClassifierMixin, LinearModel):
                 special.log_expit(scores) if self.multiclass == "ovr" else scores, axis=1
             )
         return logs if method == "predict_log_proba" else np.exp(logs)
+
+    def _symbolic(self, row: SymbolicRow) -> Answers:
+        scores = self._symbolic_scores(row)
+        if scores.width == 1:
+            return Answers((scores > 0).as_number(), log_odds_pair(scores))
+        if self.multiclass == "ovr":
+            return Answers(scores.argmax(), softmax(scores.at_most(0) - (1 + (-abs(scores)).exp()).log()))
+        return Answers(scores.argmax(), softmax(scores))
 
     def decision_function(self, X: Data) -> np.ndarray:
         """Return the log odds of the second of two classes, or a score for each of more classes."""

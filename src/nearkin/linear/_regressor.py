@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import MultiOutputMixin, RegressorMixin
 
 from nearkin._runtime import NearkinError, notify, single_threaded_blas, thread_count
-from nearkin.data import Params, Saved, Vector, check_flag, checked_target, numeric_target
+from nearkin.data import Params, Saved, SymbolicRow, Vector, check_flag, checked_target, numeric_target
 from nearkin.linear._base import LinearModel, PreparedData
 from nearkin.linear._complexity import ALPHA, BASIS
 from nearkin.linear._descent import Penalty
@@ -19,6 +19,7 @@ from nearkin.linear._lasso import LassoPath, PathPoint
 from nearkin.linear._least_squares import least_squares
 from nearkin.linear._matrix import CentredMatrix
 from nearkin.linear._solution import Solution, report_unconverged, report_undetermined, standard_errors
+from nearkin.symbolic import Answers
 
 
 class LeastSquaresProblem:
@@ -130,6 +131,9 @@ class LinearRegressor(MultiOutputMixin, RegressorMixin, LinearModel):
         if method != "predict":
             raise NearkinError(f"a regressor has no {method}; use predict")
         return self._squeezed(scores)
+
+    def _symbolic(self, row: SymbolicRow) -> Answers:
+        return Answers(self._symbolic_scores(row))
 
     def _squeezed(self, values: np.ndarray) -> np.ndarray:
         is_flat = self._flat_target or (values.shape[1] == 1 and not self._KEEPS_ONE_COLUMN)

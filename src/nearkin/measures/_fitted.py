@@ -10,7 +10,8 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from nearkin._runtime import batches, parallel_map
-from nearkin.data import RowIndex, Table
+from nearkin.data import RowIndex, Table, cannot_export
+from nearkin.symbolic import Expression
 
 if TYPE_CHECKING:
     from nearkin.measures._measure import Measure
@@ -52,6 +53,9 @@ class FittedMeasure(Generic[P]):
     hand, because a learner that keeps only some training rows fits again on those, with the same `learned`.
     """
 
+    # What to use in place of a measure that cannot be exported.
+    _exportable = "the default one"
+
     def __init__(self, measure: "Measure", table: Table, learned: Any = None) -> None:
         self.measure, self.traits = measure, measure._traits
         self.schema, self.positions = table.schema, table.positions
@@ -77,6 +81,10 @@ class FittedMeasure(Generic[P]):
     def block(self, rows: P, columns: P) -> np.ndarray:
         """A new C-ordered float64 matrix, with the value for each of `rows` against each of `columns`."""
         raise NotImplementedError
+
+    def symbolic(self, cells: Expression, rows: P) -> Expression:
+        """For an export: its values for a row that has these cells, in its own columns, against `rows`."""
+        raise cannot_export(repr(self.measure), self._exportable)
 
     def with_shared(self, shared: "SharedValues", matrix: np.ndarray) -> "FittedMeasure":
         """The same measure, reading from `matrix` its values among the shared items."""

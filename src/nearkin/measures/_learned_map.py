@@ -8,6 +8,8 @@ all axes but the codes.
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import reduce
+from operator import add
 from typing import Annotated, NamedTuple
 
 import numpy as np
@@ -15,6 +17,7 @@ import numpy as np
 from nearkin._runtime import batches, counted, notify
 from nearkin.data import RowIndex, Saved, Schema, Table, importance_lines
 from nearkin.measures._columns import FEW_SPARSE_COLUMNS, has_many_sparse_columns
+from nearkin.symbolic import Expression, clip, join
 
 _CLIP = 3.0
 # Segments multiply the work, so a table with more columns of numbers than this has none.
@@ -125,6 +128,21 @@ class LearnedMap:
             unmixed = self.summed(features * self.factors[: features.shape[1]])
             axes[rows] = unmixed if self.mixing is None else unmixed @ self.mixing
         return Coordinates(axes, codes, self.code_factors**2)
+
+    def symbolic(self, cells: Expression) -> tuple[Expression, Expression]:
+        """The axes and the codes, as `apply` gives them."""
+        cells = cells[self.columns]
+        scores = clip(((cells[self.numbers] - self.centres) / self.spreads).filled(0), -1e100, 1e100)
+        scores = scores / (1 + (scores / _CLIP).square()).sqrt()
+        slopes = self.factors[: self.segment_count].reshape(len(self.knots) - 1, len(self.numbers))
+        segments = (
+            (clip(scores, low, high) - np.clip(0, low, high)) * own
+            for low, high, own in zip(self.knots[:-1], self.knots[1:], slopes)
+        )
+        indicators = cells[self.indicated].filled(_GAP).equals(self.indicated_values).as_number()
+        lengths = self.factors[self.segment_count :][: len(self.indicated)]
+        axes = join([reduce(add, segments), indicators * lengths])
+        return axes if self.mixing is None else axes @ self.mixing, cells[self.coded].filled(-1)
 
     def describe(self, schema: Schema, flat: np.ndarray) -> list[str]:
         """Which of the `flat` columns count, and how much."""

@@ -9,6 +9,7 @@ from scipy import sparse
 from nearkin._runtime import cached_property
 from nearkin.data import RowIndex, SparseMatrix, drop_unused_columns
 from nearkin.measures import _loops, _sparse_loops
+from nearkin.symbolic import Expression, Operand, constant, where
 
 _TILE = 64
 
@@ -166,6 +167,19 @@ class Norm:
             rows.values, columns.transposed, self.weights, self.is_category, self.power, scratch, block
         )
         return block
+
+    def symbolic(self, values: Expression, points: Points, initial: Operand = 0.0) -> Expression:
+        """For the power 2. The terms are added in the order in which `dense_block` adds them."""
+        reduced = constant(initial) + np.zeros(len(points))
+        for value, column, weight, is_category in zip(
+            values.columns, points.transposed, self.weights, self.is_category
+        ):
+            if weight and is_category:
+                reduced += where(value.equals(column), 0, weight)
+            elif weight:
+                reduced += (value - column).square() if weight == 1 else weight * (value - column).square()
+        reduced = where(reduced <= self.floor, 0, reduced) if self.floor else reduced
+        return (reduced.sqrt() if self.takes_root else reduced) * self.factor
 
     def block(self, rows: AnyPoints, columns: AnyPoints) -> np.ndarray:
         return self.finish(self.reduced_block(rows, columns))

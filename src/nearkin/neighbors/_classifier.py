@@ -8,11 +8,12 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils import Tags
 
 from nearkin._runtime import NearkinError, listing, quoted
-from nearkin.data import Data, Saved, Table, Vector, as_target, encode_classes, ravel_target
+from nearkin.data import Data, Saved, SymbolicRow, Table, Vector, as_target, encode_classes, ravel_target
 from nearkin.neighbors._base import unless_precomputed
 from nearkin.neighbors._index import Neighborhoods
 from nearkin.neighbors._vote_loops import clear_winners, resolve_close_votes, tally
 from nearkin.neighbors._voting import EXPONENTS, Decide, ExplainedTargets, NeighborsPredictor
+from nearkin.symbolic import Answers, likeliest
 
 
 def _scratch(found: Neighborhoods, classes: int) -> tuple[np.ndarray, ...]:
@@ -202,6 +203,9 @@ class KNeighborsClassifier(ClassifierMixin, NeighborsPredictor):
         if not self.outputs_2d_:
             return self.classes_[decided[:, 0]]
         return np.column_stack([classes[codes] for classes, codes in zip(self.classes_, decided.T)])
+
+    def _symbolic(self, row: SymbolicRow) -> Answers:
+        return likeliest(self._symbolic_votes(row).probabilities(*self._outputs()[0]))
 
     def _explain_targets(self, query: Table, kept: np.ndarray) -> ExplainedTargets:
         shares = self.predict_proba(query)[0]

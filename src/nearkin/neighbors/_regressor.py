@@ -7,11 +7,12 @@ import numpy as np
 from sklearn.base import RegressorMixin
 
 from nearkin._runtime import NearkinError
-from nearkin.data import Data, Saved, Table, Vector, numeric_target
+from nearkin.data import Data, Saved, SymbolicRow, Table, Vector, numeric_target
 from nearkin.neighbors._base import unless_precomputed
 from nearkin.neighbors._index import Neighborhoods
 from nearkin.neighbors._vote_loops import average
 from nearkin.neighbors._voting import Decide, ExplainedTargets, NeighborsPredictor
+from nearkin.symbolic import Answers
 
 
 class KNeighborsRegressor(RegressorMixin, NeighborsPredictor):
@@ -98,6 +99,9 @@ class KNeighborsRegressor(RegressorMixin, NeighborsPredictor):
 
     def _predictions(self, decided: np.ndarray) -> np.ndarray:
         return decided.reshape(len(decided), *self._target_shape)
+
+    def _symbolic(self, row: SymbolicRow) -> Answers:
+        return Answers(self._symbolic_votes(row).votes @ self._training.current().present.targets)
 
     def _explain_targets(self, query: Table, kept: np.ndarray) -> ExplainedTargets:
         prediction = self.predict(query).item()

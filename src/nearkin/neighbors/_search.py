@@ -15,6 +15,7 @@ from nearkin.neighbors._brute import AllRowsIndex, BlockIndex, PruningIndex, Scr
 from nearkin.neighbors._index import MAX_CANDIDATES, Index, Neighborhoods
 from nearkin.neighbors._kd_tree import KDTree
 from nearkin.neighbors._projected import ProjectedIndex
+from nearkin.symbolic import Expression
 
 ALGORITHMS = ("auto", "brute", "kd_tree", "ball_tree")
 
@@ -78,6 +79,11 @@ class Search:
 
     def pack(self, table: Table) -> Packed:
         return self.distance.pack(self._binding.scale(table))
+
+    def symbolic(self, cells: Expression) -> Expression:
+        """The distance to each row."""
+        cells = self._binding.scaling.symbolic(cells)[np.isin(self.table.flat, self.distance.positions)]
+        return self.distance.symbolic(cells, self.packed).per_stored_row()
 
     def index(self, queries: int, k: int, n_jobs: int | None) -> Index:
         self._queries_seen += queries

@@ -7,14 +7,16 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from sklearn.base import MultiOutputMixin, is_classifier
 
-from nearkin._runtime import NearkinError, row_label
+from nearkin._runtime import NearkinError, row_label, setting
 from nearkin.data import (
     ComplexityParameter,
     Data,
     Explanation,
     Params,
+    SymbolicRow,
     Table,
     Vector,
+    cannot_export,
     check_choice,
     checked_target,
     checked_weights,
@@ -27,6 +29,7 @@ from nearkin.neighbors._explain import column_details
 from nearkin.neighbors._index import Neighborhoods
 from nearkin.neighbors._relevance import learning_may_pay
 from nearkin.neighbors._subsets import SubsetVotes
+from nearkin.neighbors._symbolic import SymbolicVotes
 from nearkin.neighbors._training import LabelledRows
 from nearkin.neighbors._vote_loops import share_votes
 
@@ -197,6 +200,14 @@ class NeighborsPredictor(MultiOutputMixin, NeighborsBase):
 
     def _explain_targets(self, query: Table, kept: np.ndarray) -> ExplainedTargets:
         raise NotImplementedError
+
+    def _symbolic_votes(self, row: SymbolicRow) -> SymbolicVotes:
+        _, present, search, _ = self._training.current()
+        distances = search.symbolic(row.read_by(self))
+        if callable(self.weights):
+            raise cannot_export("a function for the weights", setting("weights", "distance"))
+        k, exponent = self._checked_k(self.n_neighbors), EXPONENTS[self.weights or "uniform"]
+        return SymbolicVotes.of(distances, k, exponent, present.weights)
 
     def _settings_lines(self) -> list[str]:
         return [f"weights: {getattr(self.weights, '__name__', self.weights or 'uniform')}"]

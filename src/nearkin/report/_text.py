@@ -17,6 +17,11 @@ from nearkin.report._ratings import ratings_evaluation_text
 from nearkin.report._terminal import aligned, paragraphs
 
 _MAX_ROWS, _MAX_CONFUSION_CLASSES, _PAGE_WIDTH = 100, 30, 100
+_INPUTS = {
+    "number": "Numbers, as doubles with NaN where missing",
+    "date": "Dates, as seconds since 1970 with NaN where missing",
+    "category": "Categories, as strings with '' where missing",
+}
 
 
 def _truncated_table(rows: words.Rows, sides: str, total: int | None = None) -> str:
@@ -133,6 +138,24 @@ def _lab(result: workflow.Lab) -> str:
     )
 
 
+def _export(result: workflow.Export) -> str:
+    is_graph = result.format == "onnx"
+    lines = [f"Wrote {result.path}, {'an ONNX graph' if is_graph else f'a query for {result.format}'}."]
+    for kind, what in _INPUTS.items():
+        if names := [name for name, own in result.inputs.items() if own == kind]:
+            lines.append(f"{what if is_graph else what.partition(',')[0]}: {listing(names)}")
+    lines.append(f"Outputs: {listing(result.outputs, 12)}")
+    if is_graph and "probabilities" in result.outputs:
+        lines.append(f"The probabilities are those of {listing(result.classes or (), 12)}, in that order.")
+    if result.checked_in is not None:
+        is_own = is_graph or result.checked_in.lower() == result.format
+        subject = "It gives" if is_own else "Its database is not at hand, but the same steps give"
+        lines.append(
+            f"{subject} the model's answers on {result.checked_rows} trial rows in {result.checked_in}."
+        )
+    return "\n".join(lines)
+
+
 _TEXTS: dict[str, Callable[..., str]] = {
     "description": _description,
     "evaluation": _evaluation,
@@ -141,6 +164,7 @@ _TEXTS: dict[str, Callable[..., str]] = {
     "lab": _lab,
     "importance": _importance,
     "check": _check,
+    "export": _export,
     "similar": listings.similar_text,
     "matches": listings.matches_text,
     "duplicates": listings.duplicates_text,

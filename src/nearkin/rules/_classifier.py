@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import reduce
+from operator import and_
 from typing import Annotated, ClassVar, Self
 
 import numpy as np
@@ -18,6 +20,7 @@ from nearkin.data import (
     KindOptions,
     PreprocessingLearner,
     Saved,
+    SymbolicRow,
     Vector,
     check_flag,
     check_number,
@@ -34,6 +37,7 @@ from nearkin.data import (
 from nearkin.rules._grower import CandidateRule
 from nearkin.rules._index import IndexedRows, as_conditions, index_rows
 from nearkin.rules._ripper import learn_rules
+from nearkin.symbolic import Answers, constant, lookup, where
 from nearkin.trees import Condition, Rule, merge_conditions, rows_text
 
 # Past this, a float no longer counts single rows.
@@ -244,6 +248,14 @@ class RuleClassifier(ClassifierMixin, PreprocessingLearner):
         }
         meaning = f"probability of {quoted(rule.prediction)}"
         return Explanation(rule.prediction, score, meaning, base, parts | {name: score - reached}, details)
+
+    def _symbolic(self, row: SymbolicRow) -> Answers:
+        cells = dict(zip(self.positions_.tolist(), row.read_by(self).columns))
+        deciding = constant(len(self.rules_) - 1)
+        for place, rule in reversed([*enumerate(self.rules_[:-1])]):
+            tests = (condition.symbolic(cells[condition.position]) for condition in rule.conditions)
+            deciding = where(reduce(and_, tests), place, deciding)
+        return Answers(lookup(deciding, self._counts.argmax(axis=1)), lookup(deciding, self._probabilities()))
 
     def model_size(self) -> tuple[int, str]:
         return len(self.rules_), "rules"

@@ -1,5 +1,6 @@
 """A weighted mean of a few models."""
 
+import operator
 from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
 from copy import deepcopy
@@ -25,11 +26,13 @@ from nearkin.data import (
     Learner,
     Saved,
     Schema,
+    SymbolicRow,
     Table,
     Vector,
     check_row,
     loaded_table,
     object_array,
+    symbolic_answers,
     telling_words,
     to_jsonable,
 )
@@ -43,6 +46,7 @@ from nearkin.selection._protocols import Estimator, Folds
 from nearkin.selection._responses import PREDICTIONS, PROBABILITIES, Response
 from nearkin.selection._rows import row_count, take_rows
 from nearkin.selection._samples import Samples, single_target
+from nearkin.symbolic import Answers, likeliest
 
 
 @dataclass(eq=False, repr=False)
@@ -331,6 +335,12 @@ class Blend(Learner):
             parts[name], base = base - without, without
         parts = dict(sorted(parts.items(), key=lambda item: -abs(item[1])))
         return replace(why, base=base, parts=parts, details=to_jsonable(details))
+
+    def _symbolic(self, row: SymbolicRow) -> Answers:
+        members = [symbolic_answers(model, row) for model in self.learners_]
+        outputs = [each.probabilities if self._has_classes() else each.prediction for each in members]
+        mean = reduce(operator.add, map(operator.mul, outputs, self.weights_))
+        return likeliest(mean) if self._has_classes() else Answers(mean)
 
     def model_size(self) -> tuple[int, str]:
         return len(self.learners_), "models"

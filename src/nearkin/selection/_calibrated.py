@@ -7,13 +7,23 @@ import numpy as np
 from sklearn.base import ClassifierMixin, clone
 from sklearn.utils import Tags
 
-from nearkin.data import Data, Explanation, Saved, Vector, agreeing_with, check_flag
+from nearkin.data import (
+    Data,
+    Explanation,
+    Saved,
+    SymbolicRow,
+    Vector,
+    agreeing_with,
+    check_flag,
+    symbolic_agreement,
+)
 from nearkin.selection._calibration import (
     Calibration,
     calibrated_probabilities,
     cross_validated_calibrations,
     find_flexible_calibration,
     is_clearly_better,
+    symbolic_probabilities,
 )
 from nearkin.selection._estimators import fit_weighted
 from nearkin.selection._exact import takes_tables
@@ -22,6 +32,7 @@ from nearkin.selection._protocols import Estimator, Folds
 from nearkin.selection._responses import class_indices
 from nearkin.selection._rows import row_count, take_rows
 from nearkin.selection._samples import Samples, single_target
+from nearkin.symbolic import Answers, likeliest
 
 
 @dataclass(eq=False, repr=False)
@@ -112,6 +123,14 @@ class Calibrated(ClassifierMixin, TransparentWrapper):
         predicted, [probabilities] = self.predict_with_proba(take_rows(X, np.array([row % row_count(X)])))
         added = dict(zip(map(str, self.classes_.tolist()), probabilities.tolist()))
         return replace(own, prediction=predicted.tolist()[0], details=own.details | {"probabilities": added})
+
+    def _symbolic(self, row: SymbolicRow) -> Answers:
+        own = super()._symbolic(row)
+        probabilities = symbolic_probabilities(self._model, own, self.classes_, self._calibration)
+        if not self.keep_predictions:
+            return likeliest(probabilities)
+        probabilities = symbolic_agreement(probabilities, own.prediction) if self.agree else probabilities
+        return own._replace(probabilities=probabilities)
 
     def summary(self) -> str:
         note = "Its probabilities are calibrated on held-out rows"

@@ -8,7 +8,8 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit, softmax
 
-from nearkin._runtime import NearkinError, single_threaded_blas
+from nearkin import symbolic
+from nearkin._runtime import NearkinError, setting, single_threaded_blas
 from nearkin.data import Data, Params, Saved
 from nearkin.selection._engine import held_out_responses
 from nearkin.selection._fold import CandidateSet
@@ -22,6 +23,7 @@ from nearkin.selection._responses import (
     scoring_response,
 )
 from nearkin.selection._samples import Samples
+from nearkin.symbolic import Answers, Expression
 
 # Above zero, so that the probabilities still rank the rows.
 _LEAST_SLOPE = 1e-6
@@ -100,6 +102,15 @@ class Calibration:
         odds = np.interp(odds, *self.curve) + _LEAST_SLOPE * odds
         return expit(np.column_stack([-odds, odds]))
 
+    def symbolic(self, scores: Expression) -> Expression:
+        """As `probabilities`."""
+        logits = self.slope * (scores if self.floor is None else (scores + self.floor).log()) + self.offsets
+        if self.curve is None:
+            return symbolic.softmax(logits)
+        odds, (knots, heights) = logits[1] - logits[0], self.curve
+        rises = symbolic.clip(odds - knots[:-1], 0, np.diff(knots)) * (np.diff(heights) / np.diff(knots))
+        return symbolic.log_odds_pair(heights[0] + rises.sum() + _LEAST_SLOPE * odds)
+
     def with_curve(self, truth: np.ndarray, scores: np.ndarray, weights: np.ndarray) -> "Calibration":
         """The curve of greatest likelihood. A sigmoid misfits an SVM, whose scores crowd at its margin."""
         odds = np.diff(self._logits(scores), axis=1)[:, 0]
@@ -156,6 +167,21 @@ def calibrated_probabilities(
 ) -> np.ndarray:
     method = scoring_method(model)
     return calibrated_output(np.asarray(getattr(model, method)(X)), method, classes, calibration)
+
+
+def symbolic_probabilities(
+    model: Estimator, answers: Answers, classes: np.ndarray, calibration: Calibration | None
+) -> Expression:
+    """As `calibrated_probabilities`, from the model's `answers`."""
+    method = scoring_method(model)
+    scores = answers.probabilities if method == "predict_proba" else answers.decision
+    if method == "predict":
+        scores = answers.prediction.equals(np.arange(len(classes))).as_number()
+    if scores is None:
+        raise NearkinError(f"this model was fitted without {setting('probability', True)}; fit it again")
+    if method == "decision_function" and scores.width == 1:
+        scores = symbolic.join([-scores, scores]) / 2
+    return scores if calibration is None else calibration.symbolic(scores)
 
 
 def is_clearly_better(truth: np.ndarray, new: np.ndarray, old: np.ndarray, weights: np.ndarray) -> bool:

@@ -10,7 +10,7 @@ from sklearn.base import ClassifierMixin, clone, is_classifier
 from sklearn.utils import Tags
 
 from nearkin._runtime import NearkinError, quoted
-from nearkin.data import Data, Explanation, Learner, Params, Saved, Table, Vector
+from nearkin.data import Data, Explanation, Learner, Params, Saved, SymbolicRow, Table, Vector
 from nearkin.selection._calibration import (
     Calibration,
     calibrated_output,
@@ -18,6 +18,7 @@ from nearkin.selection._calibration import (
     cross_validated_calibrations,
     find_calibration,
     scoring_method,
+    symbolic_probabilities,
 )
 from nearkin.selection._costs import cheapest, cost_matrix
 from nearkin.selection._estimators import fit_weighted, group_by_outer_params
@@ -26,6 +27,7 @@ from nearkin.selection._meta import MetaLearner, inner_grid
 from nearkin.selection._protocols import Costs, Estimator, Folds
 from nearkin.selection._rows import row_count, take_rows
 from nearkin.selection._samples import Samples, single_target
+from nearkin.symbolic import Answers
 
 _MOST_COSTS_SHOWN = 12
 
@@ -177,6 +179,11 @@ class CostSensitive(ClassifierMixin, MetaLearner):
         labels = self.classes_.tolist()
         details = own.details | {"expected costs": dict(zip(map(str, labels), expected.tolist()))}
         return replace(own, prediction=labels[decided], details=details)
+
+    def _symbolic(self, row: SymbolicRow) -> Answers:
+        own, costs = super()._symbolic(row), self.cost_matrix_
+        probabilities = symbolic_probabilities(self._model, own, self.classes_, self._calibration)
+        return Answers((probabilities @ (costs.max(axis=1, keepdims=True) - costs)).argmax(), probabilities)
 
     def default_grid(self, table: Table, y: np.ndarray) -> list[Params]:
         return inner_grid(self.learner, table, y)

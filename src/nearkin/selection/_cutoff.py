@@ -9,8 +9,8 @@ from sklearn.base import ClassifierMixin, clone, is_classifier
 from sklearn.utils import Tags
 
 from nearkin._runtime import NearkinError, notify, quoted
-from nearkin.data import Data, Explanation, Params, Saved, Table, Vector, require_two_classes
-from nearkin.selection._calibration import Calibration, calibrated_probabilities
+from nearkin.data import Data, Explanation, Params, Saved, SymbolicRow, Table, Vector, require_two_classes
+from nearkin.selection._calibration import Calibration, calibrated_probabilities, symbolic_probabilities
 from nearkin.selection._engine import held_out_responses
 from nearkin.selection._estimate import HeldOut
 from nearkin.selection._estimators import fit_weighted
@@ -20,7 +20,15 @@ from nearkin.selection._protocols import Estimator, Folds
 from nearkin.selection._responses import PROBABILITIES, scoring_response
 from nearkin.selection._rows import row_count, take_rows
 from nearkin.selection._samples import Samples, single_target
-from nearkin.selection._thresholds import MEASURES, Goal, ThresholdCurve, positive_index, thresholded
+from nearkin.selection._thresholds import (
+    MEASURES,
+    Goal,
+    ThresholdCurve,
+    least_reaching,
+    positive_index,
+    thresholded,
+)
+from nearkin.symbolic import Answers, lookup, where
 
 # Rows of equal probability that make up more than this share of a goal's measure deserve a notice.
 _COARSE_STEP = 0.05
@@ -168,6 +176,13 @@ class Cutoff(ClassifierMixin, MetaLearner):
         facts = {f"probability of {quoted(self.positive_)}": float(probabilities[self._positive])}
         details = own.details | {"cut-off": facts | {"threshold": self.threshold_}}
         return replace(own, prediction=predicted.tolist()[0], details=details)
+
+    def _symbolic(self, row: SymbolicRow) -> Answers:
+        own, others = super()._symbolic(row), np.delete(np.arange(len(self.classes_)), self._positive)
+        probabilities = symbolic_probabilities(self._model, own, self.classes_, self._calibration)
+        is_reached = probabilities[self._positive] >= least_reaching(self.threshold_)
+        other = others[0] if len(others) == 1 else lookup(probabilities[others].argmax(), others)
+        return Answers(where(is_reached, self._positive, other), probabilities)
 
     def default_grid(self, table: Table, y: np.ndarray) -> list[Params]:
         return inner_grid(self.learner, table, y)

@@ -15,6 +15,7 @@ from nearkin.data import (
     Learner,
     Params,
     Saved,
+    SymbolicRow,
     Table,
     Vector,
     check_finite,
@@ -26,6 +27,7 @@ from nearkin.selection._estimators import fit_weighted, group_by_outer_params
 from nearkin.selection._meta import TransparentWrapper
 from nearkin.selection._protocols import Estimator
 from nearkin.selection._rows import row_count
+from nearkin.symbolic import Answers, clip
 
 _LEAST_SKEW = 0.75
 # As logarithms of a factor.
@@ -95,6 +97,10 @@ class LogTarget(RegressorMixin, TransparentWrapper):
         if self._limited(logs, self._limits) != logs:
             meaning += ", before it is held to the training targets' range"
         return replace(own, prediction=float(self._restored(logs, self._limits)), meaning=meaning)
+
+    def _symbolic(self, row: SymbolicRow) -> Answers:
+        low, high = self._limited(np.array([-np.inf, np.inf]), self._limits)
+        return Answers(self.smearing * clip(super()._symbolic(row).prediction, low, high).exp())
 
     def default_grid(self, table: Table, y: np.ndarray) -> list[Params]:
         return super().default_grid(table, _logarithm(y, len(table)))

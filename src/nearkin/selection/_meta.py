@@ -10,10 +10,23 @@ from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
 
 from nearkin._runtime import NearkinError
-from nearkin.data import NOT_SAVED, Data, Explanation, KindOptions, Learner, Params, Saved, Schema, Table
+from nearkin.data import (
+    NOT_SAVED,
+    Data,
+    Explanation,
+    KindOptions,
+    Learner,
+    Params,
+    Saved,
+    Schema,
+    SymbolicRow,
+    Table,
+    symbolic_answers,
+)
 from nearkin.selection._estimators import prefixed
 from nearkin.selection._exact import predict_with_proba
 from nearkin.selection._protocols import Estimator
+from nearkin.symbolic import Answers
 
 T = TypeVar("T")
 
@@ -97,6 +110,9 @@ class MetaLearner(MetaEstimatorMixin, Learner):
         if not hasattr(self._model, "explain"):
             raise NearkinError(f"{type(self._model).__name__} cannot explain itself; nearkin's learners can")
         return self._model.explain(self._inner_input(X), row)
+
+    def _symbolic(self, row: SymbolicRow) -> Answers:
+        return symbolic_answers(self._model, row)
 
     def model_size(self) -> tuple[int, str]:
         return self._model.model_size() if isinstance(self._model, Learner) else (1, "models")

@@ -37,6 +37,9 @@ class ThresholdCurve:
         if is_positive.all() or not is_positive.any():
             raise NearkinError(f"the rows must include some of class {listing([label])} and some others")
         values, ranks = np.unique(-scores, return_inverse=True)
+        # Probabilities that differ only by rounding are one step, which no threshold may divide.
+        is_last = np.append(-values[1:] < least_reaching(least_reaching(-values[:-1])), True)
+        values, ranks = values[is_last], (is_last.cumsum() - is_last)[ranks]
         false, true = (
             np.append(0, np.bincount(ranks, own * weights / weights.mean()).cumsum())
             for own in (~is_positive, is_positive)
@@ -167,4 +170,4 @@ def thresholded(probabilities: np.ndarray, positive: int, threshold: float | np.
 
 def least_reaching(threshold: float | np.ndarray) -> np.ndarray:
     """A share of votes can equal a threshold, and rounding must not then decide."""
-    return threshold - 1e-14 * np.minimum(threshold, 1 - threshold)
+    return threshold - 1e-13 * np.minimum(threshold, 1 - threshold).clip(min=0)

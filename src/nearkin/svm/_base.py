@@ -30,6 +30,7 @@ from nearkin.data import (
     Saved,
     Scaling,
     SparseMatrix,
+    SymbolicRow,
     Table,
     Vector,
     check_finite,
@@ -74,6 +75,7 @@ from nearkin.svm._landmarks import (
     most_exact_rows,
 )
 from nearkin.svm._shapley import typical_row
+from nearkin.symbolic import Answers
 
 _GAMMA_FACTORS = (0.25, 1, 4)
 
@@ -324,6 +326,9 @@ class KernelLearner(PreprocessingLearner):
         if usual is None or not len(sample.flat) or self._is_named("poly", "polynomial"):
             return [{}], size
         return [{"gamma": rounded(usual * factor)} for factor in _GAMMA_FACTORS], size
+
+    def _symbolic(self, row: SymbolicRow) -> Answers:
+        return Answers(self._model.symbolic(row.read_by(self)))
 
     def _describe(self) -> list[str]:
         if self._is_precomputed:

@@ -7,6 +7,7 @@ import numpy as np
 from scipy.special import log_softmax
 
 from nearkin.data import Saved
+from nearkin.symbolic import Expression, softmax
 
 # A score below about this is bent away from zero.
 _SOFTNESS = 0.03
@@ -26,6 +27,13 @@ class Calibration:
 
     def log_probabilities(self, scores: np.ndarray) -> np.ndarray:
         return log_softmax(_terms(scores) @ self.slopes + self.offsets, axis=1)
+
+    def symbolic(self, scores: Expression) -> Expression:
+        """The probabilities."""
+        positive = (scores + (scores.square() + _SOFTNESS**2).sqrt()) / 2
+        return softmax(
+            scores * self.slopes[0] + positive.at_least(1e-12).log() * self.slopes[1] + self.offsets
+        )
 
 
 def _terms(scores: np.ndarray) -> np.ndarray:

@@ -12,6 +12,7 @@ from nearkin.data import Matrix, Saved, Scaling, SparseMatrix, Table, loaded_tab
 from nearkin.kernels import FittedKernel, Kernel, Precomputed
 from nearkin.measures import FitOptions, MatrixRows, Packed, fit_measure
 from nearkin.svm._gram import refuse_overflow
+from nearkin.symbolic import Expression, constant
 
 # Turns values, of shape (rows, outputs), into one or more answers for those rows.
 Finish = Callable[[np.ndarray], Sequence[np.ndarray]]
@@ -36,11 +37,11 @@ class KernelSums:
         weights: np.ndarray | None = None,
     ) -> None:
         self._kernel, self._intercept = kernel, intercept
-        self._weights: Matrix | None = weights
+        self.weights: Matrix | None = weights
         self._tiles: list[tuple[Packed, Matrix]] = []
         if weights is None and len(packed) and (features := kernel.features(packed)) is not None:
             products = coefficients @ features
-            self._weights = to_dense(products) if np.prod(products.shape) <= _MAX_CELLS else products
+            self.weights = to_dense(products) if np.prod(products.shape) <= _MAX_CELLS else products
         elif weights is None and len(packed):
             is_full = coefficients.nnz * 6 >= np.prod(coefficients.shape)
             by_row = coefficients.toarray() if is_full else coefficients.tocsc()
@@ -57,8 +58,8 @@ class KernelSums:
 
     def _values(self, queries: Packed) -> np.ndarray:
         values = np.zeros((len(self._intercept), len(queries)))
-        if self._weights is not None and (features := self._kernel.features(queries)) is not None:
-            values += to_dense(features @ self._weights.T).T
+        if self.weights is not None and (features := self._kernel.features(queries)) is not None:
+            values += to_dense(features @ self.weights.T).T
         is_given = self._kernel.traits.is_precomputed  # and so known only with the queries as rows
         for rows, coefficients in self._tiles:
             checkpoint()
@@ -125,6 +126,19 @@ class Expansion:
     def answer(self, table: Table, n_jobs: int | None, finish: Finish = _unchanged) -> np.ndarray:
         """The outputs for some rows. `finish` turns each batch into answers, so that not all are held."""
         return self.sums(self.pack(table), n_jobs, finish)[0]
+
+    def symbolic(self, cells: Expression) -> Expression:
+        """As `answer`."""
+        kernel = self.fitted_kernel
+        if self.is_precomputed:
+            return kernel.symbolic(cells, self.packed)
+        cells = self.scaling.symbolic(cells)[np.isin(self.rows.flat, kernel.positions)]
+        if not len(self.rows):
+            return constant(self.intercept)
+        features, weights = kernel.symbolic_features(cells, self.is_centred), self.sums.weights
+        if features is not None and weights is not None:
+            return features @ weights.T + self.intercept
+        return kernel.symbolic(cells, self.packed).per_stored_row() @ self.coefficients.T + self.intercept
 
     def check(self) -> None:
         """Raise unless values from a model file fit each other and the kernel."""

@@ -7,9 +7,19 @@ from scipy.special import logsumexp
 from sklearn.base import ClassifierMixin
 
 from nearkin._runtime import listing, quoted
-from nearkin.data import ClassLabels, Data, Explanation, Saved, Table, encode_classes, require_two_classes
+from nearkin.data import (
+    ClassLabels,
+    Data,
+    Explanation,
+    Saved,
+    SymbolicRow,
+    Table,
+    encode_classes,
+    require_two_classes,
+)
 from nearkin.svm._calibration import Calibration, calibrate
 from nearkin.svm._learned_base import Examples, HeldOut, LearnedKernelRidge
+from nearkin.symbolic import Answers, join, likeliest
 
 
 class LearnedKernelClassifier(ClassifierMixin, LearnedKernelRidge):
@@ -108,6 +118,12 @@ class LearnedKernelClassifier(ClassifierMixin, LearnedKernelRidge):
         label = self.classes_[winner]
         return self._explain(
             query, log_odds, label, f"log-odds of {quoted(label)}", self.classes_[self._targets]
+        )
+
+    def _symbolic(self, row: SymbolicRow) -> Answers:
+        outputs = self._model.symbolic(row.read_by(self))
+        return likeliest(
+            self._calibration.symbolic(join([1 - outputs, outputs]) if outputs.width == 1 else outputs)
         )
 
     def summary(self) -> str:

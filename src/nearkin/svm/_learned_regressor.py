@@ -3,8 +3,9 @@
 import numpy as np
 from sklearn.base import RegressorMixin
 
-from nearkin.data import Data, Explanation
+from nearkin.data import Data, Explanation, SymbolicRow
 from nearkin.svm._learned_base import LearnedKernelRidge
+from nearkin.symbolic import Answers
 
 
 class LearnedKernelRegressor(RegressorMixin, LearnedKernelRidge):
@@ -63,6 +64,9 @@ class LearnedKernelRegressor(RegressorMixin, LearnedKernelRidge):
         """Split one row's prediction among the columns. The details also list the most similar rows."""
         query = self._one_row(X, row)
         return self._explain(query, self.predict, self.predict(query).item(), "prediction", self._targets)
+
+    def _symbolic(self, row: SymbolicRow) -> Answers:
+        return Answers(self._model.symbolic(row.read_by(self)))
 
     def summary(self) -> str:
         return self._summary("Ridge regression")

@@ -10,7 +10,7 @@ FOLDS = 5
 _MIN_SLOPE, _RIDGE, _TOLERANCE = 1e-3, 1e-12, 1e-10
 _MOST_STEPS, _MOST_HALVINGS = 100, 30
 # Probabilities that are held at one half still rank the rows.
-_HELD_SLOPE = 1e-6
+HELD_SLOPE = 1e-6
 
 
 def fit_sigmoids(problems: Problems, held_out: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, ...]:
@@ -53,7 +53,7 @@ def fit_sigmoids(problems: Problems, held_out: np.ndarray, weights: np.ndarray) 
 
 def on_own_side(odds: np.ndarray, values: np.ndarray) -> np.ndarray:
     """Log odds that are held just short of zero where they would contradict their decision values."""
-    held = _HELD_SLOPE * np.tanh(values)
+    held = HELD_SLOPE * np.tanh(values)
     return np.where(values > 0, np.maximum(odds, held), np.minimum(odds, held))
 
 

@@ -16,8 +16,10 @@ from nearkin.data import (
     Params,
     Saved,
     SparseMatrix,
+    SymbolicRow,
     Table,
     Vector,
+    cannot_export,
     check_number,
     checked_target,
     checked_weights,
@@ -26,6 +28,7 @@ from nearkin.data import (
     require_flat_columns,
     to_jsonable,
 )
+from nearkin.symbolic import Answers, lookup
 from nearkin.trees._conditions import Condition, Rule, merge_conditions, rows_text
 from nearkin.trees._fitted import FittedTree, TrainingSet, with_statistics
 from nearkin.trees._growth import grow_tree
@@ -41,6 +44,7 @@ from nearkin.trees._pruning import (
 )
 from nearkin.trees._structure import TreeStructure
 from nearkin.trees._sweep import grid_alphas, sweep_cut_backs
+from nearkin.trees._symbolic import leaf_values
 from nearkin.trees._text import graphviz_text, leaves_text, text_lines
 
 _MAX_LINES = 200
@@ -324,6 +328,16 @@ class DecisionTree(MultiOutputMixin, TreeParameters):
     ) -> list[np.ndarray]:
         """One tree serves all candidates that differ only in how it is cut back."""
         return sweep_cut_backs(self, candidates, train, y, weights, test, method)
+
+    def _symbolic(self, row: SymbolicRow) -> Answers:
+        if self.n_outputs_ > 1:
+            raise cannot_export("a model of several targets", "a model for each")
+        tree, cells, leaves = self._tree, row.read_by(self), np.flatnonzero(self._tree.structure.is_leaf)
+        if not self._classes:
+            return Answers(leaf_values(tree.structure, cells, tree.value[leaves, 0]))
+        leaf = leaf_values(tree.structure, cells, np.arange(float(len(leaves))))
+        shares = self._predictions_at(tree, self._classes, leaves, "predict_proba")
+        return Answers(lookup(leaf, tree.decisions[leaves]), lookup(leaf, shares))
 
     def model_size(self) -> tuple[int, str]:
         return self.get_n_leaves(), "leaves"

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from nearkin._runtime import counted, printable
 from nearkin.data import Kind, Saved, Schema, Table
+from nearkin.symbolic import GAP_KEY, Expression
 
 AT_MOST, ABOVE, AMONG, MISSING, PRESENT = OPERATORS = ("<=", ">", "in", "is missing", "is not missing")
 
@@ -86,6 +87,17 @@ class Condition:
         else:
             passed = ~np.isin(values, list(self.rejected))
         return np.where(is_missing, self.gap_passes, passed)
+
+    def symbolic(self, cell: Expression) -> Expression:
+        """As `passes`."""
+        if self.operator in (MISSING, PRESENT):
+            return cell.is_gap() if self.operator == MISSING else ~cell.is_gap()
+        if self.operator != AMONG:
+            passed = cell <= self.threshold if self.operator == AT_MOST else cell > self.threshold
+            return passed | cell.is_gap() if self.gap_passes else passed
+        if self.rejected is None:
+            return cell.is_in(self.codes | {GAP_KEY} if self.gap_passes else self.codes)
+        return ~cell.is_in(self.rejected if self.gap_passes else self.rejected | {GAP_KEY})
 
     def holds(self, table: Table) -> np.ndarray:
         """Which rows pass. The table must have the column."""

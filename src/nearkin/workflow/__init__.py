@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from nearkin.workflow._evaluate import evaluate
     from nearkin.workflow._evaluation import Evaluation
     from nearkin.workflow._experiment import with_feature_selection
+    from nearkin.workflow._export import Export, export
     from nearkin.workflow._expressions import parse_setting, parse_value
     from nearkin.workflow._finding import Finding
     from nearkin.workflow._gains import ClassScores

@@ -19,7 +19,7 @@ from nearkin._runtime import (
     read_ahead,
     single_threaded_blas,
 )
-from nearkin.data import Kind, Learner, Table, as_text, is_identifier_name, match_names
+from nearkin.data import Kind, Learner, Table, as_text, is_identifier_name, match_names, split_names
 from nearkin.readers import Dataset, ReadOptions, read_batches
 from nearkin.selection import class_indices, predict_with_proba
 from nearkin.workflow._decisions import has_intervals
@@ -97,8 +97,7 @@ def _kept_columns(batch: Dataset, table: Table, keep: Sequence[str], options: Re
         raise NearkinError(f"it has no named columns to copy; leave out {option('keep', keep[0])}")
     places: list[int] = []
     for text in keep:
-        # A name with a comma in it comes first; only if there is none is "a,b" two names.
-        for name in [text] if match_names([text], names) != [None] else filter(str.strip, text.split(",")):
+        for name in split_names(text, names):
             is_all = name.strip().lower() == ALL and match_names([name], names) == [None]
             places += range(len(names)) if is_all else [options.find_column(name.strip(), names)]
     return list(dict.fromkeys(places))

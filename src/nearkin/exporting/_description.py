@@ -1,0 +1,75 @@
+"""All that a format needs to know of a model: its columns, its classes and its answers as expressions."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from nearkin._runtime import NearkinError, counted
+from nearkin.data import FLAT_KINDS, Kind, Schema, SymbolicRow, cannot_export, symbolic_answers
+from nearkin.symbolic import Answers, Expression
+
+_MOST_COLUMNS = 10_000
+
+
+class Column(NamedTuple):
+    name: str
+    kind: Kind
+    categories: tuple[str, ...]
+    # A number that may have been true or false in training.
+    may_be_truth: bool
+
+
+@dataclass(frozen=True, eq=False)
+class Description:
+    row: SymbolicRow
+    classes: list[Any] | None
+    answers: Answers
+
+    @classmethod
+    def of(cls, model: Any) -> "Description":
+        # Another library's model has no schema, and is refused by name when it is asked for its answers.
+        schema = getattr(model, "schema_", Schema(0))
+        positions = schema.input_positions(getattr(model, "positions_", np.arange(0)))
+        if schema.is_compact or len(positions) > _MOST_COLUMNS:
+            raise NearkinError(
+                f"the model reads {counted(schema.input_width, 'column')}, and an export has an input for "
+                f"each; train it on up to {_MOST_COLUMNS:,} dense ones, or use the model file with nearkin"
+            )
+        positions = np.array(
+            [each for each in positions.tolist() if schema.kind(each) in FLAT_KINDS], np.int64
+        )
+        row = SymbolicRow(schema.inputs, positions, Expression("input", [], len(positions)))
+        answers = symbolic_answers(model, row)
+        if answers.prediction.width > 1:
+            raise cannot_export("a model of several targets", "a model for each")
+        if not len(positions):
+            raise NearkinError("the model reads no column of numbers, dates or categories to export")
+        classes = getattr(model, "classes_", None)
+        if classes is not None and classes.dtype.kind in "Mm":
+            raise cannot_export("a model whose classes are dates", "one whose classes are text")
+        return cls(row, None if classes is None else classes.tolist(), answers)
+
+    @property
+    def columns(self) -> list[Column]:
+        schema, profile = self.row.schema, self.row.schema.profile
+        return [
+            Column(
+                schema.name(position),
+                schema.kind(position),
+                schema.categories.get(position, ()),
+                profile is None or {profile.lowest[position], profile.highest[position]} <= {0, 1},
+            )
+            for position in self.row.positions.tolist()
+        ]
+
+    @property
+    def outputs(self) -> dict[str, Expression]:
+        """A classifier's prediction is a place among its classes."""
+        answers = self.answers
+        outputs = {"prediction": answers.prediction}
+        if answers.probabilities is not None:
+            outputs["probabilities"] = answers.probabilities
+        if answers.interval is not None:
+            outputs |= zip(("low", "high"), answers.interval.columns)
+        return outputs

@@ -1,0 +1,127 @@
+"""What differs between databases: how they quote, read a column and parse a number, and their limits."""
+
+import csv
+import math
+from dataclasses import dataclass
+from fractions import Fraction
+
+from sqlglot import exp, transpile
+
+from nearkin._runtime import NearkinError, quoted
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """In the templates, {0} is a column as it is stored, and {1} its name as a string."""
+
+    name: str
+    title: str
+    number_template: str
+    date_template: str
+    # For a number that may be stored as true or false.
+    truth_template: str | None = None
+    greatest: str = "GREATEST"
+    least: str = "LEAST"
+    # Without an OFFSET, the planner would copy a step's expressions into every place that uses them.
+    merges_steps: bool = True
+    ignores_case: bool = True
+    most_columns: int = 10_000
+
+    def identifier(self, name: str) -> str:
+        if not name:
+            raise NearkinError("SQL has no name for a column or table that is empty; give it one")
+        return exp.to_identifier(_without_nul(name), quoted=True).sql(self.name)
+
+    def table(self, name: str) -> str:
+        """Dots separate a schema from its table, except inside double quotes."""
+        try:
+            parts = next(csv.reader([name], delimiter=".", strict=True))
+        except csv.Error:
+            parts = [name]
+        return ".".join(map(self.identifier, parts or [""]))
+
+    def literal(self, value: object) -> str:
+        """A category or a class."""
+        if isinstance(value, float):
+            return self.double(value)
+        return exp.convert(value if isinstance(value, int) else _without_nul(str(value))).sql(self.name)
+
+    def number(self, value: float) -> str:
+        """For a place where a double is expected."""
+        if math.isnan(value):
+            return "NULL"
+        if self.name == "sqlite":
+            return repr(value) if _survives_rounding(value) else f"{value:.18e}"
+        if value.is_integer() and abs(value) < 1e9:
+            return str(int(value))
+        # DuckDB would read 0.1 as a decimal, and its conversion to a double is not exact.
+        return repr(value) + "e0" * (self.name == "duckdb" and "e" not in repr(value))
+
+    def double(self, value: float) -> str:
+        """For a place whose type it decides."""
+        if self.name == "postgres":
+            return f"CAST({self.number(value)} AS DOUBLE PRECISION)"
+        number = self.number(value)
+        return number + "e0" * number.lstrip("-").isdigit()
+
+    @property
+    def end_of_step(self) -> str:
+        return transpile("SELECT 1 OFFSET 0", write=self.name)[0].removeprefix("SELECT 1") * self.merges_steps
+
+
+def _without_nul(text: str) -> str:
+    if "\0" in text:
+        raise NearkinError(f"SQL cannot hold {quoted(text)}, which has a NUL character; export to ONNX")
+    return text
+
+
+def _survives_rounding(value: float) -> bool:
+    """SQLite may misread digits that lie about halfway between two doubles."""
+    return abs(Fraction(repr(value)) - Fraction(value)) < Fraction(math.ulp(value)) * 9 / 20
+
+
+# SQLite reads any text as the number 0, and has no function that raises an error. An invalid path does.
+_SQLITE_ERROR = (
+    "WHEN {0} <> '' THEN JSON_EXTRACT('null', 'not a %s in the column ' || {1} || ': ' || {0}) END"
+)
+_TEXT, _DIGITS = "CAST({0} AS TEXT)", "'^-?[0-9]+([.][0-9]+)?$'"
+_ZONE = "':.*(Z|[+-][0-9:]+)$'"
+
+DIALECTS = {
+    "duckdb": Dialect(
+        "duckdb",
+        "DuckDB",
+        "NULLIF(CAST({0} AS DOUBLE), CAST('NaN' AS DOUBLE))",
+        f"CASE WHEN TRY_CAST({_TEXT} AS DOUBLE) IS NOT NULL "
+        f"THEN NULLIF(CAST({_TEXT} AS DOUBLE), CAST('NaN' AS DOUBLE)) "
+        f"WHEN REGEXP_MATCHES({_TEXT}, {_ZONE}) THEN EPOCH_US(CAST({_TEXT} AS TIMESTAMPTZ)) / 1e6 "
+        f"ELSE EPOCH_US(CAST(NULLIF({_TEXT}, '') AS TIMESTAMP)) / 1e6 END",
+        merges_steps=False,
+    ),
+    "sqlite": Dialect(
+        "sqlite",
+        "SQLite",
+        "CASE WHEN CAST({0} AS NUMERIC) = {0} THEN CAST({0} AS REAL) " + _SQLITE_ERROR % "number",
+        "CASE WHEN CAST({0} AS NUMERIC) = {0} THEN CAST({0} AS REAL) WHEN DATE({0}) IS NOT NULL "
+        "THEN STRFTIME('%s', {0}) + (STRFTIME('%f', {0}) - STRFTIME('%S', {0})) " + _SQLITE_ERROR % "date",
+        "CASE WHEN CAST({0} AS NUMERIC) = {0} THEN CAST({0} AS REAL) WHEN LOWER({0}) = 'true' THEN 1.0 "
+        "WHEN LOWER({0}) = 'false' THEN 0.0 " + _SQLITE_ERROR % "number",
+        greatest="MAX",
+        least="MIN",
+        most_columns=2000,
+    ),
+    "postgres": Dialect(
+        "postgres",
+        "PostgreSQL",
+        "NULLIF(CAST({0} AS DOUBLE PRECISION), 'NaN')",
+        f"CASE WHEN {_TEXT} ~ {_DIGITS} OR {_TEXT} = 'NaN' "
+        f"THEN NULLIF(CAST({_TEXT} AS DOUBLE PRECISION), 'NaN') "
+        f"WHEN PG_TYPEOF({{0}}) = CAST('timestamptz' AS REGTYPE) OR {_TEXT} ~ {_ZONE} "
+        f"THEN DATE_PART('epoch', CAST({_TEXT} AS TIMESTAMPTZ)) "
+        f"ELSE DATE_PART('epoch', CAST(NULLIF({_TEXT}, '') AS TIMESTAMP)) END",
+        f"CASE {_TEXT} WHEN 'true' THEN 1 WHEN 'false' THEN 0 "
+        f"ELSE NULLIF(CAST({_TEXT} AS DOUBLE PRECISION), 'NaN') END",
+        ignores_case=False,
+        most_columns=1664,
+    ),
+}

@@ -1,0 +1,100 @@
+"""A model as one query, from a table's raw columns to its classes."""
+
+from collections.abc import Sequence
+
+from nearkin._runtime import NearkinError, counted, listing, notify, quoted
+from nearkin.data import Kind, as_text, match_names, other_spellings
+from nearkin.exporting._description import Column, Description
+from nearkin.exporting._dialects import Dialect
+from nearkin.exporting._sql_steps import SOURCE, Query, Term, lay_out
+from nearkin.exporting._sql_terms import Case, CategoryCode, Translation, Value
+from nearkin.symbolic import Expression, in_order, join
+
+# Beyond this, a database takes minutes and gigabytes to plan the query.
+_MOST_TESTS = 250_000
+# A database that loads a file may turn these into booleans.
+_TRUTH_WORDS = {"true": ("yes", "y", "t"), "false": ("no", "n", "f")}
+
+
+def output_names(description: Description) -> list[str]:
+    """As in the table that `nearkin predict` writes."""
+    shares = [f"p_{as_text(label)}" for label in description.classes or ()]
+    return [each for name in description.outputs for each in (shares if name == "probabilities" else [name])]
+
+
+def sql_query(description: Description, dialect: Dialect, keep: Sequence[str]) -> Query:
+    columns, result, names = (
+        description.columns,
+        join(description.outputs.values()),
+        output_names(description),
+    )
+    _refuse_unsuited(in_order([result]))
+    given = [*dict.fromkeys([*keep, *(column.name for column in columns)])]
+    if dialect.ignores_case and len({name.encode().lower() for name in given}) < len(given):
+        twins = [name for name in given if [each.lower() for each in given].count(name.lower()) > 1]
+        raise NearkinError(
+            f"{dialect.title} cannot tell the columns {listing(twins)} apart; rename one, or choose postgres"
+        )
+    translation = Translation([_cell(column, dialect) for column in columns], dialect)
+    values = translation.of(result)
+    terms = [*map(translation.term, values)]
+    if description.classes is not None:
+        terms[0] = _label(values[0], [*map(dialect.literal, description.classes)])
+    copies = {}
+    for name in keep:
+        renamed = f"{name} (input)" if name.lower() in map(str.lower, names) else name
+        if renamed != name:
+            notify(f"the copy of the column {quoted(name)} is called {quoted(renamed)}")
+        copies[renamed] = Term(f"{SOURCE}.{dialect.identifier(name)}", name="")
+    return lay_out(copies | dict(zip(names, terms)), dialect)
+
+
+def _refuse_unsuited(expressions: list[Expression]) -> None:
+    if stored := [each.width for each in expressions if each.operation == "per_stored_row"]:
+        raise NearkinError(
+            f"a kernel or k-NN model compares each row with {counted(stored[0], 'training row')}, "
+            "which a query cannot hold; export it to ONNX, or train boosting, a tree or a linear model"
+        )
+    tests = sum(len(each.details.features) for each in expressions if each.operation == "trees")
+    tests += sum(each.details[1].size for each in expressions if each.operation == "lookup")
+    if tests > _MOST_TESTS:
+        raise NearkinError(
+            f"the model makes {tests:,} tests, and a database is too slow to plan more than {_MOST_TESTS:,}; "
+            "export it to ONNX, or train one with fewer trees or categories"
+        )
+
+
+def _cell(column: Column, dialect: Dialect) -> Term:
+    # Without its table, SQLite would take the name of a column that is not there for a string.
+    stored = f"{SOURCE}.{dialect.identifier(column.name)}"
+    if column.kind is not Kind.CATEGORY:
+        number = (column.may_be_truth and dialect.truth_template) or dialect.number_template
+        template = dialect.date_template if column.kind is Kind.DATE else number
+        return Term(template.format(stored, dialect.literal(column.name)), name=column.name)
+    text, known = f"CAST({stored} AS TEXT)", column.categories
+    spellings = {
+        each: place for each, place in other_spellings(known).items() if each == each.lower().strip()
+    }
+    for truth, words in _TRUTH_WORDS.items():
+        for place in [each for each in match_names(words, known) if each is not None][:1]:
+            spellings.setdefault(truth, place)
+    arms = "".join(
+        f" WHEN {dialect.literal(each)} THEN {dialect.literal(known[i])}" for each, i in spellings.items()
+    )
+    cleaned = f"CASE LOWER(TRIM({text})) WHEN '' THEN NULL{arms} ELSE {text} END"
+    if known:
+        cleaned = (
+            f"CASE WHEN {text} IN ({', '.join(map(dialect.literal, known))}) THEN {text} ELSE {cleaned} END"
+        )
+    return CategoryCode(Term(cleaned, name=column.name), known, dialect)
+
+
+def _label(place: Value, labels: list[str]) -> Term:
+    if not isinstance(place, Term):
+        return Term(labels[int(place)])
+    if isinstance(place, Case):
+        arms = [
+            part for test, each in place.arms for part in (" WHEN ", test, " THEN ", _label(each, labels))
+        ]
+        return Term("CASE", *arms, " ELSE ", _label(place.otherwise, labels), " END")
+    return Term("CASE ", place, *(f" WHEN {i} THEN {label}" for i, label in enumerate(labels)), " END")
