@@ -17,11 +17,12 @@ assert main(sys.argv[1:]) == 0
 print(json.dumps([*sys.modules.keys() - given]))
 """
 NEVER = {
+    *("sqlglot", "onnx", "duckdb"),
     *("matplotlib", "jinja2", "distributed", "rich.console", "scipy.io", "scipy.optimize"),
     *("sklearn.datasets", "sklearn.metrics", "sklearn.model_selection", "sklearn.pipeline"),
     *("nearkin.workflow._lab", "nearkin.workflow._compare", "nearkin.selection._search", "nearkin.cli.lab"),
 }
-ALWAYS = {"_runtime", "catalogue", "cli", "data", "report"}
+ALWAYS = {"_runtime", "catalogue", "cli", "data", "report", "symbolic"}
 KNN = {"distances", "measures", "neighbors"}
 
 

@@ -76,7 +76,7 @@ ONLY_IN_ONNX = {
     "svm-polynomial": named("svm", "two", kernel="poly", coef0=1),
     "svm-sigmoid": named("svm", "number", kernel="sigmoid"),
     "kernel-landmarks": named("kernel", "two", landmarks=50),
-    "unscaled-kernel": (nk.KernelRidge(kernel=K.RBF(1000, 2)), "number"),
+    "unscaled-kernel": (nk.KernelRidge(kernel=K.RBF(1000, 2.1)), "number"),
     "calibrated-svm": wrapped(Calibrated, "svm", "two"),
     "calibrated-svm-three": wrapped(Calibrated, "svm", "three", keep_predictions=True, agree=True),
     "cutoff-knn": wrapped(nk.Cutoff, "knn", "two", recall=0.7),

@@ -79,6 +79,7 @@ def plain_number(cell: Any) -> float | None:
 
 def plain_date(cell: Any) -> float | None:
     """Seconds since 1970 in UTC, or None for a cell that is neither a date nor one written as in ISO 8601."""
+    cell = cell.astype("M8[us]").item() if isinstance(cell, np.datetime64) else cell
     if is_gap(cell) or (isinstance(cell, str) and not cell):
         return math.nan
     try:

@@ -4,11 +4,14 @@ from collections.abc import Sequence
 from importlib.util import find_spec
 from typing import Any, NamedTuple
 
-from nearkin._runtime import NearkinError, notify, quietly
+from nearkin._runtime import NearkinError, announce, notify, quietly
 from nearkin.exporting._agreement import largest_difference
 from nearkin.exporting._description import Description
 from nearkin.exporting._runtimes import run_duckdb, run_onnx, run_sqlite, sqlite_has_logarithms
 from nearkin.exporting._trial_rows import ROWS, trial_rows
+
+# The bytes of a query.
+_SLOW_TO_COMPILE, _SLOW_TO_CHECK = 100_000, 1_000_000
 
 
 class Contents(NamedTuple):
@@ -45,6 +48,8 @@ def as_sql(model: Any, description: Description, dialect: str, table: str, keep:
     query = sql_query(description, DIALECTS[dialect], keep)
     names = [column.name for column in description.columns]
     made = query.text(table).encode(), names, [*keep, *output_names(description)]
+    if dialect == "postgres" and len(made[0]) > _SLOW_TO_COMPILE:
+        notify("run SET jit = off before this query, or PostgreSQL may spend minutes compiling it")
     run = run_duckdb if dialect == "duckdb" and find_spec("duckdb") else run_sqlite
     if run is run_sqlite and not sqlite_has_logarithms():
         notify("the query was not checked, since this Python's SQLite has no mathematical functions")
@@ -57,6 +62,8 @@ def as_sql(model: Any, description: Description, dialect: str, table: str, keep:
             notify(f"the query was not checked, since {str(reason).partition(';')[0]}")
             return Contents(*made)
     rows, runtime = trial_rows(description), query.dialect.title
+    if len(made[0]) > _SLOW_TO_CHECK:
+        announce(f"The query has {len(made[0]) / 1e6:.1f} MB, so {runtime} takes a while to check it.")
     return Contents(
         *made, runtime, ROWS, largest_difference(model, description, rows, run(query, rows, keep), runtime)
     )

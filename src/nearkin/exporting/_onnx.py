@@ -49,7 +49,7 @@ def onnx_bytes(description: Description, names: list[str]) -> bytes:
     types = [TensorProto.STRING if column.kind is Kind.CATEGORY else TensorProto.DOUBLE for column in columns]
     inputs = [helper.make_tensor_value_info(name, own, ["rows"]) for name, own in zip(names, types)]
     model = helper.make_model(
-        helper.make_graph(nodes.nodes, "nearkin", inputs, results, nodes.constants),
+        nodes.graph("nearkin", inputs, results),
         opset_imports=[*itertools.starmap(helper.make_opsetid, _OPSETS.items())],
         ir_version=_IR_VERSION,
         producer_name="nearkin",
@@ -94,7 +94,7 @@ def _in_blocks(nodes: Nodes, cells: str, width: int, result: Expression, most_ro
         helper.make_tensor_value_info(name, TensorProto.DOUBLE, [None, columns])
         for name, columns in ((block, width), (Translation(body, block).of(result), result.width))
     )
-    graph = helper.make_graph(body.nodes, "block", [given], [found], body.constants)
+    graph = body.graph("block", [given], [found])
 
     add, constant = nodes.add, nodes.constant
     rows = add("Shape", cells, end=1)

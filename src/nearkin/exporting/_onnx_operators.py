@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
-from onnx import NodeProto, TensorProto, helper, numpy_helper
+from onnx import GraphProto, NodeProto, TensorProto, ValueInfoProto, helper, numpy_helper
 
 from nearkin._runtime import checkpoint
 from nearkin.symbolic import GAP_KEY, BinaryTrees, Expression, in_order
@@ -26,7 +26,7 @@ class Nodes:
     def __init__(self, names: Iterator[str]) -> None:
         self.names = names
         self.nodes: list[NodeProto] = []
-        self.constants: list[TensorProto] = []
+        self._constants: list[TensorProto] = []
         self._scalars: dict[tuple, str] = {}
 
     def add(self, operator: str, *inputs: str, named: str | None = None, **attributes: Any) -> str:
@@ -39,10 +39,15 @@ class Nodes:
         key = (array.dtype, array.shape, array.tobytes()) if array.size == 1 and dtype is not object else None
         if key in self._scalars:
             return self._scalars[key]
-        self.constants.append(numpy_helper.from_array(array, name := next(self.names)))
+        self._constants.append(numpy_helper.from_array(array, name := next(self.names)))
         if key is not None:
             self._scalars[key] = name
         return name
+
+    def graph(self, name: str, inputs: list[ValueInfoProto], outputs: list[ValueInfoProto]) -> GraphProto:
+        used = {each for node in self.nodes for each in node.input}
+        constants = [each for each in self._constants if each.name in used]
+        return helper.make_graph(self.nodes, name, inputs, outputs, constants)
 
     def doubles(self, values: str) -> str:
         return self.add("Cast", values, to=TensorProto.DOUBLE)
@@ -93,6 +98,10 @@ class Translation:
                 if not operands:
                     return nodes.add("Gather", self._cells, nodes.constant([]), axis=1)
                 return nodes.add("Concat", *map(self._for_each_row, expression.operands), axis=1)
+            case "multiply" | "divide" if _is_nearly_one(expression.operands[1]):
+                operator, factor = _OPERATORS[expression.operation], expression.operands[1].details
+                doubled = nodes.add(operator, operands[0], nodes.constant(2 * factor, np.float64))
+                return nodes.add(operator, doubled, nodes.constant(0.5, np.float64))
             case "fill":
                 return nodes.add("Where", nodes.add("IsNaN", operands[0]), operands[1], operands[0])
             case "as_number":
@@ -139,6 +148,11 @@ class Translation:
             return nodes.add("Min", places, nodes.constant(count))
         table = {"keys_int64s": keys.tolist(), "values_int64s": [*range(count)], "default_int64": count}
         return nodes.add("LabelEncoder", self._keys[key], domain=ML, **table)
+
+
+def _is_nearly_one(factor: Expression) -> bool:
+    """ONNX Runtime drops a factor that is 1 in single precision. Doubling and halving it is exact."""
+    return factor.operation == "constant" and factor.width == 1 and 0 < abs(factor.details[0] - 1) < 1e-6
 
 
 def _tree_attributes(trees: BinaryTrees) -> dict[str, Any]:

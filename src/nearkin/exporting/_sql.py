@@ -13,7 +13,7 @@ from nearkin.symbolic import Expression, in_order, join
 # Beyond this, a database takes minutes and gigabytes to plan the query.
 _MOST_TESTS = 250_000
 # A database that loads a file may turn these into booleans.
-_TRUTH_WORDS = {"true": ("yes", "y", "t"), "false": ("no", "n", "f")}
+_TRUTH_WORDS = ("yes", "no"), ("y", "n"), ("t", "f")
 
 
 def output_names(description: Description) -> list[str]:
@@ -75,9 +75,9 @@ def _cell(column: Column, dialect: Dialect) -> Term:
     spellings = {
         each: place for each, place in other_spellings(known).items() if each == each.lower().strip()
     }
-    for truth, words in _TRUTH_WORDS.items():
-        for place in [each for each in match_names(words, known) if each is not None][:1]:
-            spellings.setdefault(truth, place)
+    for yes, no in (match_names(pair, known) for pair in _TRUTH_WORDS):
+        if yes is not None and no is not None:
+            spellings = {"true": yes, "1": yes, "false": no, "0": no} | spellings
     arms = "".join(
         f" WHEN {dialect.literal(each)} THEN {dialect.literal(known[i])}" for each, i in spellings.items()
     )

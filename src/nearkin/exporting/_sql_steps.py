@@ -12,8 +12,10 @@ from nearkin.symbolic import in_order
 
 ATOM, PRODUCT, SUM, COMPARISON, AND, OR = range(6)
 # SQLite's parser holds 100 open symbols, and a query's expressions may be 1,000 high in all.
-_MOST_NESTING, _MOST_HEIGHT = 8, 100
-SOURCE = "source"
+_MOST_NESTING, _MOST_HEIGHT = 8, 50
+# In characters. DuckDB plans a longer query many times sooner if it stores the rows of each step.
+_LONG_QUERY = 200_000
+SOURCE, _ROW = "source", "v0"
 
 
 class Term:
@@ -45,18 +47,22 @@ class Query:
     dialect: Dialect
 
     def text(self, table: str) -> str:
-        dialect, parts = self.dialect, []
+        dialect, (*steps, last), parts = self.dialect, self.steps, []
         source, prefix = f"{dialect.table(table)} AS {SOURCE}", "step_"
         while prefix in table.lower():
             prefix += "_"
-        for number, columns in enumerate(self.steps[:-1], 1):
-            listed = ",\n    ".join(columns)
-            parts.append(
-                f"{prefix}{number} AS (\n  SELECT\n    {listed}\n  FROM {source}{dialect.end_of_step}\n)"
-            )
+        is_long = sum(map(len, itertools.chain(*self.steps))) > _LONG_QUERY
+        # Stored rows come back in any order, so they are numbered.
+        stores_rows = bool(steps) and is_long and not dialect.merges_steps
+        for number, columns in enumerate(steps, 1):
+            order = f"ROW_NUMBER() OVER () AS {_ROW}" if number == 1 else _ROW
+            listed = ",\n    ".join([*columns, *[order] * stores_rows])
+            select = f"  SELECT\n    {listed}\n  FROM {source}{dialect.end_of_step}"
             source = f"{prefix}{number}"
-        steps, listed = ",\n".join(parts), ",\n  ".join(self.steps[-1])
-        return f"{f'WITH {steps}' if parts else ''}\nSELECT\n  {listed}\nFROM {source}\n".lstrip()
+            parts.append(f"{source} AS {'MATERIALIZED ' * stores_rows}(\n{select}\n)")
+        start, listed = "WITH " * bool(parts) + ",\n".join(parts), ",\n  ".join(last)
+        end = f"ORDER BY {source}.{_ROW}\n" * stores_rows
+        return f"{start}\nSELECT\n  {listed}\nFROM {source}\n{end}".lstrip()
 
 
 def lay_out(outputs: Mapping[str, Term], dialect: Dialect) -> Query:
@@ -122,7 +128,7 @@ class _Names:
     """The user's columns keep their names, and the others are numbered."""
 
     def __init__(self, terms: Sequence[Term], dialect: Dialect) -> None:
-        own = {term.name.casefold(): term for term in terms if term.name}
+        own = {term.name.casefold(): term for term in terms if term.name and term.name.casefold() != _ROW}
         # PostgreSQL would cut a longer name short.
         self._names = {
             term: dialect.identifier(str(term.name)) for name, term in own.items() if len(name.encode()) < 50

@@ -82,7 +82,8 @@ class Search:
 
     def symbolic(self, cells: Expression) -> Expression:
         """The distance to each row."""
-        cells = self._binding.scaling.symbolic(cells)[np.isin(self.table.flat, self.distance.positions)]
+        if not self.distance.traits.is_precomputed:
+            cells = self._binding.scaling.symbolic(cells)[np.isin(self.table.flat, self.distance.positions)]
         return self.distance.symbolic(cells, self.packed).per_stored_row()
 
     def index(self, queries: int, k: int, n_jobs: int | None) -> Index:

@@ -337,6 +337,9 @@ class Blend(Learner):
         return replace(why, base=base, parts=parts, details=to_jsonable(details))
 
     def _symbolic(self, row: SymbolicRow) -> Answers:
+        for model in self.learners_:
+            if not hasattr(model, "schema_"):  # and so neither has the blend
+                return symbolic_answers(model, row)
         members = [symbolic_answers(model, row) for model in self.learners_]
         outputs = [each.probabilities if self._has_classes() else each.prediction for each in members]
         mean = reduce(operator.add, map(operator.mul, outputs, self.weights_))

@@ -1,0 +1,214 @@
+"""A dict, a list of dicts and a small frame give what the same rows give in a large frame."""
+
+import datetime
+import decimal
+import pickle
+import warnings
+from types import MappingProxyType
+
+import every_model
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from exports import new_rows, quietly, training
+from hypothesis import given
+from hypothesis import strategies as st
+
+import nearkin as nk
+from nearkin.catalogue import CATALOGUE
+from nearkin.data._calendar import CalendarColumn
+
+X = pl.DataFrame(
+    {
+        "size": [1.0, 2.5, None, 4.0, 8.0, 3.0],
+        "paid": ["true", "false", "true", None, "false", "true"],
+        "zip": ["01", "2", "2", "30", "01", None],
+        "day": [datetime.datetime(2024, 3, day) for day in (1, 2, 3, 14, 25, 26)],
+    }
+)
+ROW = X.row(0, named=True)
+ON_TABLES = [
+    name
+    for name, case in every_model.CASES.items()
+    if hasattr(case.learner, "predict")
+    and (case.X is every_model.NUMBERS or isinstance(case.X, pl.DataFrame))
+]
+
+
+@pytest.fixture(scope="module")
+def model():
+    return nk.learner("ridge", "regression").fit(X, np.arange(6.0))
+
+
+def with_notices(function, rows):
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        return function(rows), [str(each.message) for each in caught]
+
+
+@pytest.mark.parametrize("name", ON_TABLES)
+def test_every_model_takes_dicts(name):
+    case = every_model.CASES[name]
+    model, new = case.fit(), case.X[every_model.TRAINING :]
+    records = (
+        new.to_dicts()
+        if hasattr(new, "columns")
+        else [{f"x{i}": x for i, x in enumerate(row)} for row in new]
+    )
+    for method, expected in case.answers(model).items():
+        ask = getattr(model, method)
+        for found in (quietly(ask, records), np.concatenate([quietly(ask, each) for each in records])):
+            if expected.dtype.kind == "f":
+                np.testing.assert_allclose(found, expected, rtol=1e-7, atol=1e-12)
+            else:
+                assert found.tolist() == expected.tolist()
+    if case.answers(model)["predict"].ndim == 1:
+        whole = quietly(model.explain, new, 1)
+        for why in (quietly(model.explain, records[1]), quietly(model.explain, records, 1)):
+            assert (why.prediction, why.parts) == (
+                pytest.approx(whole.prediction),
+                pytest.approx(whole.parts),
+            )
+
+
+@pytest.mark.parametrize("target", ["two", "three", "number"])
+@pytest.mark.parametrize("name", ["tree", "logistic", "boosting", "knn", "forest"])
+def test_one_row_at_a_time_equals_the_whole_frame(name, target):
+    task = "regression" if target == "number" else "classification"
+    rows, y = training(target)
+    model = nk.learner(name if name in CATALOGUE[task] else "ridge", task).fit(rows, y)
+    ask, rows = getattr(model, "predict_proba", model.predict), new_rows(rows)[50:200]
+    expected, frame = quietly(ask, rows), rows.to_pandas()
+    for singles in (rows.to_dicts(), rows.iter_slices(3), (frame.iloc[i : i + 5] for i in range(0, 150, 5))):
+        found = np.concatenate([quietly(ask, each) for each in singles])
+        np.testing.assert_allclose(found, expected, rtol=1e-10 * (name == "logistic"))
+    np.testing.assert_array_equal(quietly(ask, rows.to_dicts()), expected)
+
+
+def test_boosted_trees_without_a_split_take_one_row():
+    for rounds, least in [(3, 100), (20, 2)]:
+        model = nk.BoostedTreesRegressor(n_estimators=rounds, min_samples_leaf=least, early_stopping=False)
+        quietly(model.fit, X, np.arange(6.0))
+        assert model.predict(X).tolist() == model.predict(pl.concat([X] * 3))[:6].tolist()
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        *(
+            {"size": each}
+            for each in (1, True, "1", "1.0", " 1e0", "100%", np.float32(1), decimal.Decimal(1))
+        ),
+        *({"paid": each} for each in (True, np.True_, 1, "TRUE", np.str_("true"))),
+        *({"zip": each} for each in (1, 1.0, "1", np.int64(1))),
+        *(
+            {"day": each}
+            for each in (
+                *("2024-03-01", "2024-03-01T00:00:00Z", "2024-03-01 01:30+01:30", "1 March 2024"),
+                datetime.date(2024, 3, 1),
+                datetime.datetime(2024, 3, 1, 2, tzinfo=datetime.timezone(datetime.timedelta(hours=2))),
+                pd.Timestamp("2024-03-01"),
+                np.datetime64("2024-03-01"),
+                np.datetime64("2024-03-01", "ns"),
+            )
+        ),
+        {"other": [1, 2]},
+    ],
+    ids=repr,
+)
+def test_a_cell_may_be_spelled_in_any_usual_way(model, changes):
+    assert with_notices(model.predict, ROW | changes) == (pytest.approx(model.predict(X)[:1]), [])
+
+
+def test_keys_may_differ_in_order_and_case(model):
+    records = [ROW, MappingProxyType({name.upper(): cell for name, cell in reversed(ROW.items())})]
+    assert model.predict(records) == pytest.approx(model.predict(X)[[0, 0]])
+
+
+@pytest.mark.parametrize("gap", [None, np.nan, pd.NA, pd.NaT])
+def test_gaps(model, gap):
+    expected = model.predict(X.clear(9))[:1]
+    assert model.predict(dict.fromkeys(ROW, gap)) == pytest.approx(expected)
+    assert model.predict(dict.fromkeys(ROW, gap) | {"size": "", "day": ""}) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("changes", [{"zip": "99"}, {"size": 1e4}, {"size": 20.0}])
+def test_notices_are_those_of_a_frame(model, changes):
+    found, notices = with_notices(model.predict, ROW | changes)
+    expected, of_frame = with_notices(model.predict, pl.DataFrame([ROW | changes]))
+    assert (found, notices) == (pytest.approx(expected), of_frame)
+    assert notices
+
+
+@pytest.mark.parametrize(
+    ("rows", "message"),
+    [
+        (
+            {"size": 1, "paid": "true", "dya": None},
+            "the row lacks 2 columns .* 'zip', 'day'; give None.*'dya'",
+        ),
+        ([ROW, {}], "row 1 lacks 4 columns"),
+        ([ROW, [1, 2]], "the first row is a dict, but row 1 is"),
+        ([ROW, ROW | {"size": "big"}], "column 'size', row 1: 'big' is not a number"),
+        (ROW | {"size": np.inf}, "holds infinity"),
+        (ROW | {"size": 10**400}, "holds infinity"),
+        (ROW | {"day": "2024-02-30"}, "is not a date"),
+        (ROW | {"day": "01/03/2024"}, "may start with the day or with the month"),
+        (ROW | {"day": 5}, "should hold a date"),
+        (ROW | {"zip": "\ud800"}, "not valid Unicode"),
+        (X.to_dict(as_series=False), "'size' holds several values, but a dict is one row"),
+    ],
+)
+def test_bad_rows_are_refused(model, rows, message):
+    with pytest.raises(nk.NearkinError, match=message):
+        model.predict(rows)
+
+
+def test_no_frame_is_built(model, monkeypatch):
+    expected = quietly(model.predict, pl.DataFrame([ROW | {"zip": "new"}] * 9))
+    for name in ("Series", "DataFrame"):
+        monkeypatch.setattr(getattr(pl, name), "__init__", None)
+    rows = [ROW | {"zip": "new", "day": "2024-03-01"}] * 9
+    assert quietly(model.predict, rows) == pytest.approx(expected)
+    assert model.explain(ROW).prediction == pytest.approx(model.predict(ROW)[0])
+
+
+def test_a_model_that_has_read_dicts_can_be_pickled_and_fitted_again(model):
+    expected = model.predict(ROW)
+    again = pickle.loads(pickle.dumps(model))
+    assert again.predict(ROW) == expected
+    assert again.fit(X, -np.arange(6.0)).predict(ROW) == pytest.approx(-expected)
+
+
+def test_dicts_stay_items_to_a_measure_of_the_users():
+    items = [{"a": 1}, {"a": 5}, {"a": 9}]
+    model = nk.KNeighborsRegressor(1, metric=lambda a, b: abs(a["a"] - b["a"])).fit(items, [1.0, 2, 3])
+    assert model.predict([{"a": 8}]).tolist() == [3]
+
+
+def test_texts_and_ratings():
+    model = quietly(nk.KNeighborsClassifier(1).fit, every_model.WORDS, every_model.LABELS)
+    assert model.predict({"x0": every_model.WORDS[1]}) == model.predict(every_model.WORDS[1:2])
+    recommender = every_model.CASES["recommender"].fit()
+    assert recommender.predict({"item": 2, "user": "user 1"}) == recommender.predict([("user 1", 2)])
+
+
+def test_a_column_of_truth_values_matches_categories_in_every_frame(model):
+    rows = pl.concat([X.drop_nulls()] * 4)
+    typed = rows.with_columns(pl.col("paid") == "true")
+    for frame in (typed, typed.to_pandas(), typed.to_arrow()):
+        assert with_notices(model.predict, frame) == (pytest.approx(model.predict(rows)), [])
+
+
+@given(st.datetimes())
+def test_calendar_arithmetic_agrees_with_python(moment):
+    seconds = (moment - datetime.datetime(1970, 1, 1)) // datetime.timedelta(seconds=1)
+    parts = {
+        "month": moment.month,
+        "day of month": moment.day,
+        "weekday": moment.weekday(),
+        "hour": moment.hour,
+    }
+    for part, expected in parts.items():
+        column = CalendarColumn(0, part, "number")
+        assert column.value(float(seconds)) == column.values(np.array([float(seconds)]))[0] == expected
