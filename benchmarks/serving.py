@@ -110,9 +110,8 @@ def one_row_of_pandas():
                 ours, theirs = found
                 same = np.mean(ours["answers"].argmax(axis=1) == theirs["answers"].argmax(axis=1))
                 agree(f"{learner} on {name} gives the same classes", same == 1)
-                print(
-                    f"  {name}, {learner}: {ours['seconds'] * 1e3:.2f} ms | {BASELINE} {theirs['seconds'] * 1e3:.2f} ms"
-                )
+                now, before = (f"{each['seconds'] * 1e3:.2f} ms" for each in found)
+                print(f"  {name}, {learner}: {now} | {BASELINE} {before}")
                 target("times as fast", theirs["seconds"] / ours["seconds"], least=5)
 
 
@@ -169,7 +168,7 @@ def exports():
             for suffix, figures in found.items():
                 difference, seconds, size = np.max(figures, axis=0)
                 print(
-                    f"  {learner} as {suffix}: at most {seconds:.1f} s and {size:.2f} MB, and off by {difference:.0e}"
+                    f"  {learner} as {suffix}: up to {seconds:.1f} s, {size:.2f} MB, off by {difference:.0e}"
                 )
                 agree(f"{learner}'s numbers in {suffix}", difference <= 1e-6)
 

@@ -1,5 +1,6 @@
 """Boosted trees for classes."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Annotated, Any
@@ -127,6 +128,8 @@ class BoostedTreesClassifier(ClassifierMixin, BoostedTrees):
         if len(self._learned) == len(self.classes_) == 2 and method != "decision_function":
             if method == "predict":
                 return self.classes_.take(scores[:, 0] > 0)
+            if len(scores) == 1 and abs(odds := scores.item()) < 700:  # spares a tenth of one row's time
+                return np.array([[1 / (1 + math.exp(odds)), 1 / (1 + math.exp(-odds))]])
             return expit(scores * _SIDES)
         if scores.shape[1] < len(self.classes_):
             given, scores = scores, np.full((len(scores), len(self.classes_)), _NEVER)

@@ -9,7 +9,7 @@ import numpy as np
 from nearkin._runtime import batches, cached_property, parallel_map
 from nearkin.boosting._features import Features
 from nearkin.boosting._grow_loops import FEATURE
-from nearkin.boosting._row_walk import RowWalk
+from nearkin.boosting._row_walk import MOST_FEATURES, RowWalk
 from nearkin.boosting._trees import Trees
 from nearkin.data import Saved, Table
 
@@ -33,14 +33,14 @@ class Ensemble:
         return len(self.trees) // (self.sequences * len(self.base))
 
     @cached_property
-    def _row_walk(self) -> RowWalk:
-        return RowWalk(self.features, self.trees, self.base)
+    def _row_walk(self) -> RowWalk | None:
+        return RowWalk(self.features, self.trees, self.base) if len(self.features) <= MOST_FEATURES else None
 
     def scores(self, table: Table, n_jobs: int | None) -> np.ndarray:
         """(rows, outputs)"""
         values = table.values
-        if type(values) is np.ndarray and len(values) <= _FEW_ROWS:
-            return self._row_walk.scores(values)
+        if type(values) is np.ndarray and len(values) <= _FEW_ROWS and (walk := self._row_walk):
+            return walk.scores(values)
         return self.staged_scores(table, [self.rounds], n_jobs)[0]
 
     def staged_scores(self, table: Table, stages: Sequence[int], n_jobs: int | None) -> np.ndarray:

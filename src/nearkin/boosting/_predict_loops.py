@@ -25,6 +25,7 @@ from nearkin.boosting._grow_loops import FEATURE, LOW, PARENT, SPAN
 
 # Two codes as one number, which a double holds exactly.
 PAIR_FACTOR = 2.0**26
+NODE_FIELDS, FIRST_LEAF = 4, 1 << 15
 
 
 @jit()
@@ -69,10 +70,10 @@ def walk_trees(
     features: Ints2D,
     edges: Floats,
     cell_bins: UInt8s,
-    nodes: Int32s2D,
+    nodes: UInt16s,
     leaf_values: Floats,
     base: Floats,
-    trees: int,
+    starts: Ints,
     scratch: Int32s2D,
     scores: Floats2D,
 ) -> None:
@@ -80,7 +81,7 @@ def walk_trees(
 
     All trees go down a level at a time, without branches, so that their reads of memory overlap.
     """
-    bins, at, moving = scratch[0], scratch[1], scratch[2]
+    bins, at, moving, ends = scratch[0], scratch[1], scratch[2], scratch[3]
     for row in range(len(values)):
         for feature in range(len(features)):
             first, second, start, count, table = features[feature]
@@ -94,22 +95,22 @@ def walk_trees(
                 key = key * PAIR_FACTOR + (value + 1 if value == value else 0.0)
             place = _first_at_least(edges, start, count, key)
             bins[feature] = cell_bins[table + (place - start if edges[place] == key else count)]
-        count = trees
+        count = trees = len(starts) - 1
         for tree in range(trees):
-            at[tree] = moving[tree] = tree
+            first = starts[tree]
+            at[tree], moving[tree] = NODE_FIELDS * (first + (starts[tree + 1] > first + 1)), tree
         while count:
             kept = 0
             for index in range(count):
-                walker = np.uint32(moving[index])
-                node = np.uint32(at[walker])
-                test = nodes[node, 1]
-                moves = (bins[np.uint32(nodes[node, 0])] - test) & 255 > test >> 8
-                child = nodes[node, np.uint32(2 + moves)]
-                at[walker], moving[np.uint32(kept)] = child, walker
-                kept += child >= 0
+                node, walker = np.uintp(np.uint32(at[index])), np.uint32(moving[index])
+                test = nodes[node + np.uintp(1)]
+                moves = np.uint8(bins[nodes[node]] - test) > np.uint8(test >> 8)
+                child = nodes[node + np.uintp(2 + moves)]
+                at[np.uintp(kept)], moving[np.uintp(kept)], ends[walker] = node + child, walker, child
+                kept += child < FIRST_LEAF
             count = kept
         for output in range(len(base)):
             total = base[output]
             for tree in range(output, trees, len(base)):
-                total += leaf_values[np.uint32(~at[tree])]
+                total += leaf_values[np.uintp(starts[tree] + ends[tree] - FIRST_LEAF)]
             scores[row, output] = total

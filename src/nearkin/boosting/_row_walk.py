@@ -4,15 +4,16 @@ import numpy as np
 
 from nearkin.boosting._features import Features
 from nearkin.boosting._grow_loops import FEATURE, LOW, SPAN
-from nearkin.boosting._predict_loops import PAIR_FACTOR, walk_trees
+from nearkin.boosting._predict_loops import FIRST_LEAF, NODE_FIELDS, PAIR_FACTOR, walk_trees
 from nearkin.boosting._trees import Trees
+
+MOST_FEATURES = 1 << 16
 
 
 class RowWalk:
     """A feature has two columns, the start and count of its edges, and the start of its cells' bins or -1.
 
-    The edges are the thresholds of a number, or the keys of the cells of categories. A node has a feature, a
-    range of bins in two bytes, and its two children. The trees' roots come first.
+    The edges are the thresholds of a number, or the keys of the cells of categories.
     """
 
     def __init__(self, features: Features, trees: Trees, base: np.ndarray) -> None:
@@ -27,8 +28,8 @@ class RowWalk:
         places += [(first, count, -1) for first, count in zip(numbers.starts, np.diff(numbers.starts))]
         layout = np.column_stack([features.columns, np.array(places, np.int64).reshape(-1, 3)])
         model = layout, np.concatenate(edges), np.concatenate(cell_bins), _nodes(trees), trees.values
-        self._model = *model, base, len(trees)
-        self._scratch_shape, self._outputs = (3, max(len(features), len(trees), 1)), len(base)
+        self._model = *model, base, trees.starts
+        self._scratch_shape, self._outputs = (4, max(len(features), len(trees), 1)), len(base)
 
     def scores(self, values: np.ndarray) -> np.ndarray:
         scores = np.empty((len(values), self._outputs))
@@ -37,12 +38,12 @@ class RowWalk:
 
 
 def _nodes(trees: Trees) -> np.ndarray:
-    """A tree without a split gets a root whose children are both its leaf."""
-    firsts, splits = trees.starts[:-1], trees.splits * trees.is_split[:, None]
-    roots = np.where(trees.sizes > 1, firsts + 1, firsts)
-    order = np.append(roots, np.setdiff1d(np.flatnonzero(trees.is_split), roots))
-    numbers, children = np.zeros(len(splits), np.int64), trees.children()[order]
-    numbers[order] = np.arange(len(order))
-    children = np.where(children < 0, children, numbers[children.clip(min=0)])
-    tests = splits[order, FEATURE], splits[order, LOW] | splits[order, SPAN] << 8
-    return np.column_stack([*tests, children]).astype(np.int32)
+    """A feature, a range of bins and two children for each split, in 16 bits to stay in the cache.
+
+    A child is the number of fields to skip, or `FIRST_LEAF` plus the leaf's place in its tree.
+    """
+    splits, children = trees.splits * trees.is_split[:, None], trees.children()
+    own, firsts = np.arange(len(splits))[:, None], np.repeat(trees.starts[:-1], trees.sizes)[:, None]
+    children = np.where(children < 0, FIRST_LEAF + ~children - firsts, NODE_FIELDS * (children - own))
+    tests = splits[:, FEATURE], splits[:, LOW] | splits[:, SPAN] << 8
+    return np.column_stack([*tests, children]).astype(np.uint16).ravel()

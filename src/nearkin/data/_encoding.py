@@ -153,7 +153,7 @@ def encode_table(
     Unseen categories join the result's schema, with a warning unless the caller is `learning` them. Such
     a caller also gets the unseen columns of a compact schema listed, and its numbers without limits.
     """
-    records = as_records(X, schema)
+    records = [X] if type(X) is dict else as_records(X, schema)
     few = records or (None if schema.names is None else records_of_small_frame(X))
     if few and not learning and (table := usual_table(few, schema, positions)) is not None:
         return table

@@ -28,7 +28,7 @@ _PLAIN_NUMBER = re.compile(r"-?\d{1,15}(\.\d+)?", re.ASCII)
 _ISO_DATE = re.compile(
     r"\d{4}-\d\d-\d\d([T ]\d\d:[0-5]\d(:[0-5]\d(\.\d{1,6})?)?(Z|[+-]\d\d:[0-5]\d)?)?", re.ASCII
 )
-_LARGEST = sys.float_info.max
+_LARGEST, _NUMBER_TYPES = sys.float_info.max, frozenset({float, int})
 
 
 def is_record(X: object) -> TypeGuard[Mapping[Any, Any]]:
@@ -187,32 +187,38 @@ class UsualRows:
         if steps and steps.bounds:
             bounds = steps.bounds.of_columns(given)
             low, high = np.maximum(low, bounds.lowest), np.minimum(high, bounds.highest)
-        self._columns: list[tuple[_Codes | None, tuple[type, ...], Any, float, float]] = []
-        for position, lowest, highest in zip(listed, low.tolist(), high.tolist()):
+        self._categories: list[tuple[int, _Codes]] = []
+        self._numbers: list[tuple[int, float, float]] = []
+        self._dates: list[tuple[int, Callable[[Any], float | None]]] = []
+        for place, position in enumerate(listed):
             if (names := schema.categories.get(position)) is not None:
-                self._columns.append((_Codes(zip(names, map(float, range(len(names))))), (), None, 0, 0))
+                self._categories.append((place, _Codes(zip(names, map(float, range(len(names)))))))
             elif schema.kind(position) is Kind.NUMBER:
-                self._columns.append((None, (float, int), plain_number, lowest, highest))
+                self._numbers.append((place, float(low[place]), float(high[place])))
             else:
-                self._columns.append((None, (), plain_reader(schema, position), -_LARGEST, _LARGEST))
+                self._dates.append((place, plain_reader(schema, position)))
 
     def table(self, records: Sequence[Mapping[Any, Any]], schema: Schema) -> Table | None:
         if not self._is_possible or len(records) > _FEW_ROWS:
             return None
         rows = []
         for record in records:
-            row: list[float] = []
             try:
-                for cell, (codes, types, read, low, high) in zip(self._cells_of(record), self._columns):
-                    if codes is not None:
-                        cell = codes[cell]
-                    elif type(cell) not in types or not low <= cell <= high:
-                        cell = read(cell)
+                row = [*self._cells_of(record)][:-1]
+                for place, codes in self._categories:
+                    row[place] = codes[row[place]]
+                for place, low, high in self._numbers:
+                    cell = row[place]
+                    if type(cell) not in _NUMBER_TYPES or not low <= cell <= high:
+                        row[place] = cell = plain_number(cell)
                         if cell is None or cell < low or cell > high:
                             return None
-                    row.append(cell)
             except (KeyError, TypeError):  # a name or category that is not known, or a list for a category
                 return None
+            for place, read in self._dates:
+                row[place] = read(row[place])
+                if row[place] is None:
+                    return None
             for source, column in self._calendar:
                 row.append(column.value(row[source]))
             rows.append(row)

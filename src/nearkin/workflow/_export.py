@@ -84,9 +84,11 @@ def export(
 
     Examples
     --------
+    >>> import tempfile
     >>> import nearkin as nk
     >>> model = nk.train("tree", *nk.read("sample:iris"))
-    >>> nk.export(model, getfixture("tmp_path") / "iris.sql", dialect="sqlite").outputs
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     nk.export(model, f"{folder}/iris.sql", dialect="sqlite").outputs
     ['prediction', 'p_setosa', 'p_versicolor', 'p_virginica']
     """
     suffix = Path(path).suffix.lower()
