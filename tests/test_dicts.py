@@ -1,5 +1,6 @@
 """A dict, a list of dicts and a small frame give what the same rows give in a large frame."""
 
+import csv
 import datetime
 import decimal
 import pickle
@@ -212,3 +213,43 @@ def test_calendar_arithmetic_agrees_with_python(moment):
     for part, expected in parts.items():
         column = CalendarColumn(0, part, "number")
         assert column.value(float(seconds)) == column.values(np.array([float(seconds)]))[0] == expected
+
+
+@pytest.mark.parametrize("mark", ["", " ", "NA", "?"])
+def test_the_marks_of_a_file_are_gaps_in_a_dict_too(model, mark):
+    assert with_notices(model.predict, dict.fromkeys(ROW, mark)) == (model.predict(dict.fromkeys(ROW)), [])
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "train --learner ridge --gaps x=0",
+        "train --learner forest --gaps 0,unknown --interval 0.8",
+        "compare --learners ridge,tree,knn --gaps x=0",
+    ],
+)
+def test_the_rows_of_a_file_as_dicts_give_what_the_file_gives(command, nearkin, tmp_path):
+    random, path = np.random.default_rng(0), tmp_path / "rows.csv"
+    lines = ["x;c;day;y"]
+    for _ in range(150):
+        x, c = (
+            random.choice(["0", "1,5", "-2,25", "1.500", "1,500", ""]),
+            random.choice(["a", "NA", "unknown", ""]),
+        )
+        month, day = random.integers(1, [13, 29])
+        lines.append(f"{x};{c};{month:02}/{day:02}/2023;{len(x) * 3 + len(c) + month},{day}")
+    path.write_text("\n".join(lines))
+    verb, *options = command.split()
+    assert nearkin(verb, path, *options, "-o", tmp_path / "m.nk").status == 0
+    expected = pl.read_csv(nearkin("predict", tmp_path / "m.nk", path).out.encode())
+    model, rows = nk.load(tmp_path / "m.nk"), list(csv.DictReader(lines, delimiter=";"))[:40]
+    assert [quietly(model.predict, row)[0] for row in rows] == pytest.approx(
+        expected["prediction"][:40].to_list()
+    )
+    if "low" in expected.columns:
+        assert quietly(model.predict_interval, rows) == pytest.approx(expected["low", "high"][:40].to_numpy())
+    with pytest.raises(nk.NearkinError, match="'25/11/2023' is not a date with the month first"):
+        quietly(model.predict, rows[0] | {"day": "25/11/2023"})
+    with pytest.warns(nk.NearkinWarning) as caught:
+        nk.export(nk.load(tmp_path / "m.nk"), tmp_path / "m.sql") if verb == "train" else model.predict(rows)
+    assert any("decimal comma" in str(each.message) for each in caught)

@@ -197,3 +197,15 @@ def test_the_command(nearkin, tmp_path, monkeypatch):
         "tree.nk -o nowhere/m.sql": "there is no folder",
     }.items():
         assert message in nearkin("export", *arguments.split()).error
+
+
+@pytest.mark.parametrize(("gaps", "mark", "number"), [("x=0", "NA", 0), ("-999,unknown", "unknown", -999)])
+def test_an_export_knows_the_training_files_marks_of_gaps(gaps, mark, number, nearkin, tmp_path, request):
+    rows = pl.DataFrame({"x": [-5, number, 5, 5], "c": ["a", "a", "a", mark], "y": [1.5, 2.5, 3.5, 4.5]})
+    pl.concat([rows] * 10).write_csv(tmp_path / "rows.csv")
+    nearkin("train", tmp_path / "rows.csv", "--learner", "linear", f"--gaps={gaps}", "-o", tmp_path / "m.nk")
+    model, expected = nk.load(tmp_path / "m.nk"), pytest.approx(rows["y"].to_list())
+    assert run_onnx(nk.export(model, tmp_path / "m.onnx").path, rows)["prediction"] == expected
+    for dialect in ("duckdb", "sqlite", "postgres"):
+        nk.export(model, tmp_path / "m.sql", dialect=dialect)
+        assert run_sql(dialect, (tmp_path / "m.sql").read_text(), rows, request)["prediction"] == expected

@@ -7,6 +7,7 @@ import sqlite3
 import duckdb
 import numpy as np
 import polars as pl
+import psycopg
 import pytest
 import sqlglot
 from exports import assert_same, new_rows, quietly, run_sql, sql_answers, training
@@ -82,13 +83,18 @@ def test_the_database_reads_every_double_exactly(dialect, request):
         (["a", "A", "b"], ["a", "A", "B"], "TEXT"),
         ([0.5, 1.5, None], ["0.5", "1.5", None], "TEXT"),
         ([0.5, 1.5, None], [0.5, 1.5, math.nan], "FLOAT8"),
+        (["a", "b", None], ["a", "b", "NA"], "TEXT"),
+        (["NA", "b", None], ["NA", "b", "?"], "TEXT"),
+        ([0.5, 1.5, None], ["0.5", "1.5", "NA"], "TEXT"),
+        ([False, True, None], ["false", "TRUE", ""], "TEXT"),
+        (["1", "2", "x"], [1.0, 2.0], "DECIMAL(5, 2)"),
         ([0.1, 0.25], [0.1, 0.25], "DECIMAL(5, 2)"),
     ],
 )
 def test_cells_keep_their_meaning_in_other_types(trained, stored, kind, dialect, query, request):
     text = query(copier(pl.DataFrame({"x": trained})), dialect)
     found = run_sql(dialect, text, pl.DataFrame({"x": stored}), request, types={"x": kind})
-    assert found["prediction"] == tuple(range(len(trained)))
+    assert found["prediction"] == tuple(range(len(stored)))
 
 
 @each_dialect
@@ -182,3 +188,11 @@ def test_what_a_dialect_cannot_hold_is_refused(query, monkeypatch):
     monkeypatch.setattr(_sql, "_MOST_TESTS", 5)
     with pytest.raises(nk.NearkinError, match="makes 9 tests.*export it to ONNX"):
         query(copier(pl.DataFrame({"a": range(10)})), "duckdb")
+
+
+@each_dialect
+@pytest.mark.parametrize("stored", [45361, 1710028800000, "14:30", "2024-02-30"])
+def test_what_may_be_no_date_is_an_error(stored, dialect, query, request):
+    text = query(copier(pl.DataFrame({"x": [datetime.date(2024, 3, day) for day in (1, 20)]})), dialect)
+    with pytest.raises((sqlite3.Error, duckdb.Error, psycopg.DataError)):
+        run_sql(dialect, text, pl.DataFrame({"x": [stored]}), request, types={"x": "TEXT"})

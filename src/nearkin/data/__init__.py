@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from nearkin.data._checks import check_choice, check_finite, check_flag, check_number, check_row
     from nearkin.data._class_weights import class_weights
     from nearkin.data._complexity import ComplexityParameter, log_spaced, log_spaced_integers
+    from nearkin.data._conventions import ANY_COLUMN, GAP_VALUE, Conventions
     from nearkin.data._dates import (
         MONTH_PATTERN,
         infer_date_order,
@@ -60,7 +61,15 @@ if TYPE_CHECKING:
         usual_spellings,
     )
     from nearkin.data._labels import as_text, check_unicode
-    from nearkin.data._learner import PLAIN_TYPES, Learner, group_candidates, is_own_class, symbolic_answers
+    from nearkin.data._learner import (
+        PLAIN_TYPES,
+        Learner,
+        conventions_of,
+        group_candidates,
+        is_own_class,
+        set_origin,
+        symbolic_answers,
+    )
     from nearkin.data._left_out import (
         is_identifier,
         report_left_out,

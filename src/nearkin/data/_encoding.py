@@ -23,6 +23,7 @@ from nearkin._runtime import (
     refuse_after_fork,
     row_label,
 )
+from nearkin.data._conventions import USUAL, Conventions
 from nearkin.data._dates import parse_dates, two_digit_year_start
 from nearkin.data._deriving import preprocess
 from nearkin.data._inputs import Input, as_input, category_text, object_array, plain_matrix
@@ -146,21 +147,38 @@ def _is_text(column: pl.Series) -> bool:
 
 
 def encode_table(
-    X: Data, schema: Schema, positions: np.ndarray, owner: str = "the model", *, learning: bool = False
+    X: Data,
+    schema: Schema,
+    positions: np.ndarray,
+    owner: str = "the model",
+    *,
+    learning: bool = False,
+    conventions: Conventions = USUAL,
 ) -> Table:
     """The columns at `positions` of new rows, matched by name where both sides have names.
 
     Unseen categories join the result's schema, with a warning unless the caller is `learning` them. Such
     a caller also gets the unseen columns of a compact schema listed, and its numbers without limits.
+    The cells of dicts are read by the `conventions` of the training file.
     """
     records = [X] if type(X) is dict else as_records(X, schema)
     few = records or (None if schema.names is None else records_of_small_frame(X))
-    if few and not learning and (table := usual_table(few, schema, positions)) is not None:
+    # A mark of a missing value is no known category, but it may be a usual number.
+    is_as_written = not (records and (conventions.gap_numbers or conventions.has_decimal_comma))
+    if few and is_as_written and not learning and (table := usual_table(few, schema, positions)) is not None:
         return table
+    if records:
+        X = records = conventions.cleaned(records, schema)
+        if not learning and (table := usual_table(records, schema, positions)) is not None:
+            return table
+    return _encode_any(X, schema, positions, owner, learning)
+
+
+def _encode_any(X: Data, schema: Schema, positions: np.ndarray, owner: str, learning: bool) -> Table:
     if learning and schema.profile is not None:
         schema = replace(schema, profile=None)
     if (steps := schema.preprocessing) and not (isinstance(X, Table) and X.schema.preprocessing):
-        given = encode_table(X, schema.inputs, schema.input_positions(positions), owner, learning=learning)
+        given = _encode_any(X, schema.inputs, schema.input_positions(positions), owner, learning)
         return preprocess(given, replace(steps, bounds=None) if learning else steps).select(positions)
     if isinstance(X, Table):
         table = X.select(positions, schema.is_compact)
@@ -176,6 +194,7 @@ def encode_table(
             more = f" and {len(counts) - 5} more" if len(counts) > 5 else ""
             notify(f"column {quoted(name)} has categories that were not in the training rows: {shown}{more}")
 
+    records = as_records(X, schema)
     if schema.is_compact:
         source = _dense_rows(records, schema) if records else as_input(X, learning)
         table = _encode_compact(_at_full_width(source, schema.width, owner), schema, positions, report_unseen)

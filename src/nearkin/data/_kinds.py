@@ -206,7 +206,7 @@ def other_spellings(known: Sequence[str]) -> dict[str, int]:
     for name in known:
         plain = _loose(name) if _NUMBER.fullmatch(name.strip()) else name.strip()
         variants += [name, plain, plain.lower(), plain.upper(), plain.capitalize(), plain.title()]
-        variants += [f"{plain}.0"] * plain.lstrip("-").isdigit()
+        variants += [f"{plain}.0", f"{plain}.00"] * plain.lstrip("-").isdigit()
     return {
         each: place for each, place in zip(variants, match_categories(variants, known)) if place is not None
     }

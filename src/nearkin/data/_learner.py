@@ -19,6 +19,7 @@ from sklearn.utils.validation import check_is_fitted
 from nearkin._runtime import listing, quoted
 from nearkin.data._checks import check_row
 from nearkin.data._complexity import ComplexityParameter
+from nearkin.data._conventions import USUAL, Conventions
 from nearkin.data._encoding import encode_table, learn_table
 from nearkin.data._explanation import Explanation
 from nearkin.data._kinds import FLAT_KINDS
@@ -71,6 +72,8 @@ class Learner(BaseEstimator):
     positions_: Annotated[np.ndarray, Saved(dtype=np.int64, shape=("columns",), low=0, increasing=True)]
     # What the command line knows of the training file, so that it reads new files alike.
     origin_: State | None = None
+    # The same for dicts. A wrapper hands it on to the models inside it.
+    _conventions = USUAL
     # What `evaluate`, `compare` or `train` found out about the model.
     record_: Record | None = None
     # Cross-validation encodes X once and passes Tables, unless a learner needs the rows as they came.
@@ -146,10 +149,13 @@ class Learner(BaseEstimator):
         """End a fit: keep the training columns, of which the model reads those at `positions`."""
         self.schema_, self.positions_ = schema, positions
         self.n_features_in_ = schema.input_width
-        for name in ("feature_names_in_", "origin_", "record_"):
+        for name in ("feature_names_in_", "origin_", "_conventions", "record_"):
             self.__dict__.pop(name, None)
         if schema.names is not None:
             self.feature_names_in_ = np.array(schema.names, dtype=object)
+
+    def _follow(self, conventions: Conventions) -> None:
+        self._conventions = conventions
 
     def encode_rows(self, X: Data, learning: bool = False) -> Table:
         """Encode new rows like the training rows, in the columns that the model reads.
@@ -157,7 +163,14 @@ class Learner(BaseEstimator):
         With `learning`, as in `partial_fit`, unseen categories and sparse columns join without a notice.
         """
         self._check_fitted()
-        return encode_table(X, self.schema_, self.positions_, type(self).__name__, learning=learning)
+        return encode_table(
+            X,
+            self.schema_,
+            self.positions_,
+            type(self).__name__,
+            learning=learning,
+            conventions=self._conventions,
+        )
 
     @property
     def _width(self) -> int:
@@ -260,6 +273,16 @@ class Learner(BaseEstimator):
         if schema.is_compact and not (len(positions) and np.isin(list(schema.kinds), positions).all()):
             raise ValueError("the model leaves out columns that it must list")
         self._set_columns(schema, positions)
+
+
+def set_origin(model: Learner, origin: State) -> None:
+    model.origin_ = origin
+    if hasattr(model, "schema_"):
+        model._follow(Conventions.of(origin, model.schema_.inputs))
+
+
+def conventions_of(model: object) -> Conventions:
+    return model._conventions if isinstance(model, Learner) else USUAL
 
 
 def symbolic_answers(model: object, row: SymbolicRow) -> Answers:

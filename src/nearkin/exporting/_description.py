@@ -6,8 +6,18 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nearkin._runtime import NearkinError, counted
-from nearkin.data import FLAT_KINDS, Kind, Schema, SymbolicRow, cannot_export, symbolic_answers
-from nearkin.symbolic import Answers, Expression
+from nearkin.data import (
+    FLAT_KINDS,
+    GAP_MARKS,
+    Conventions,
+    Kind,
+    Schema,
+    SymbolicRow,
+    cannot_export,
+    conventions_of,
+    symbolic_answers,
+)
+from nearkin.symbolic import Answers, Expression, join, where
 
 _MOST_COLUMNS = 10_000
 
@@ -18,6 +28,8 @@ class Column(NamedTuple):
     categories: tuple[str, ...]
     # A number that may have been true or false in training.
     may_be_truth: bool
+    # The texts that stand for a missing value.
+    marks: list[str]
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +37,7 @@ class Description:
     row: SymbolicRow
     classes: list[Any] | None
     answers: Answers
+    conventions: Conventions
 
     @classmethod
     def of(cls, model: Any) -> "Description":
@@ -39,7 +52,12 @@ class Description:
         positions = np.array(
             [each for each in positions.tolist() if schema.kind(each) in FLAT_KINDS], np.int64
         )
-        row = SymbolicRow(schema.inputs, positions, Expression("input", [], len(positions)))
+        conventions, cells = conventions_of(model), []
+        for position, cell in zip(positions.tolist(), Expression("input", [], len(positions)).columns):
+            for number in sorted(conventions.gap_numbers.get(position, ())):
+                cell = where(cell.equals(number), np.nan, cell)
+            cells.append(cell)
+        row = SymbolicRow(schema.inputs, positions, join(cells))
         answers = symbolic_answers(model, row)
         if answers.prediction.width > 1:
             raise cannot_export("a model of several targets", "a model for each")
@@ -48,17 +66,23 @@ class Description:
         classes = getattr(model, "classes_", None)
         if classes is not None and classes.dtype.kind in "Mm":
             raise cannot_export("a model whose classes are dates", "one whose classes are text")
-        return cls(row, None if classes is None else classes.tolist(), answers)
+        return cls(row, None if classes is None else classes.tolist(), answers, conventions)
 
     @property
     def columns(self) -> list[Column]:
         schema, profile = self.row.schema, self.row.schema.profile
+        marks = self.conventions.marks
+        if marks.issuperset(GAP_MARKS):  # which has every mix of cases
+            marks = marks.difference(
+                each for each in GAP_MARKS if each not in (each.lower(), each.upper(), "NaN")
+            )
         return [
             Column(
                 schema.name(position),
                 schema.kind(position),
                 schema.categories.get(position, ()),
                 profile is None or {profile.lowest[position], profile.highest[position]} <= {0, 1},
+                sorted(marks.difference(schema.categories.get(position, ()))),
             )
             for position in self.row.positions.tolist()
         ]

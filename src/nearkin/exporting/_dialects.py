@@ -5,7 +5,7 @@ import math
 from dataclasses import dataclass
 from fractions import Fraction
 
-from sqlglot import exp, transpile
+from sqlglot import exp
 
 from nearkin._runtime import NearkinError, quoted
 
@@ -19,11 +19,13 @@ class Dialect:
     number_template: str
     date_template: str
     # For a number that may be stored as true or false.
-    truth_template: str | None = None
+    truth_template: str
+    # Whether it is one of the marks of a missing value, which are listed in {1}.
+    mark_template: str
     greatest: str = "GREATEST"
     least: str = "LEAST"
-    # Without an OFFSET, the planner would copy a step's expressions into every place that uses them.
-    merges_steps: bool = True
+    # Without an OFFSET, some planners would copy a step's expressions into every place that uses them.
+    end_of_step: str = ""
     ignores_case: bool = True
     most_columns: int = 10_000
 
@@ -64,10 +66,6 @@ class Dialect:
         number = self.number(value)
         return number + "e0" * number.lstrip("-").isdigit()
 
-    @property
-    def end_of_step(self) -> str:
-        return transpile("SELECT 1 OFFSET 0", write=self.name)[0].removeprefix("SELECT 1") * self.merges_steps
-
 
 def _without_nul(text: str) -> str:
     if "\0" in text:
@@ -81,46 +79,59 @@ def _survives_rounding(value: float) -> bool:
 
 
 # SQLite reads any text as the number 0, and has no function that raises an error. An invalid path does.
-_SQLITE_ERROR = (
-    "WHEN {0} <> '' THEN JSON_EXTRACT('null', 'not a %s in the column ' || {1} || ': ' || {0}) END"
-)
-_TEXT, _DIGITS = "CAST({0} AS TEXT)", "'^-?[0-9]+([.][0-9]+)?$'"
-_ZONE = "':.*(Z|[+-][0-9:]+)$'"
+_SQLITE_ERROR = "ELSE JSON_EXTRACT('null', 'not a %s in the column ' || {1} || ': ' || {0}) END"
+_SQLITE_NUMBER = "CASE WHEN {0} IS NULL OR CAST({0} AS NUMERIC) = {0} THEN CAST({0} AS REAL) "
+_TEXT, _ZONE = "CAST({0} AS TEXT)", "':.*(Z|[+-][0-9:]+)$'"
+
+
+def _is_seconds(number: str) -> str:
+    """A date in 1970 or after the year 9999 is likelier to be 20240131, a day's number or milliseconds."""
+    return f"ABS({number}) < 2.6e11 AND NOT ({number} > 0 AND {number} < 31536000)"
+
 
 DIALECTS = {
     "duckdb": Dialect(
         "duckdb",
         "DuckDB",
-        "NULLIF(CAST({0} AS DOUBLE), CAST('NaN' AS DOUBLE))",
-        f"CASE WHEN TRY_CAST({_TEXT} AS DOUBLE) IS NOT NULL "
-        f"THEN NULLIF(CAST({_TEXT} AS DOUBLE), CAST('NaN' AS DOUBLE)) "
+        number_template="NULLIF(CAST({0} AS DOUBLE), CAST('NaN' AS DOUBLE))",
+        date_template=f"CASE WHEN {_is_seconds(f'TRY_CAST({_TEXT} AS DOUBLE)')} THEN CAST({_TEXT} AS DOUBLE) "
         f"WHEN REGEXP_MATCHES({_TEXT}, {_ZONE}) THEN EPOCH_US(CAST({_TEXT} AS TIMESTAMPTZ)) / 1e6 "
-        f"ELSE EPOCH_US(CAST(NULLIF({_TEXT}, '') AS TIMESTAMP)) / 1e6 END",
-        merges_steps=False,
+        f"ELSE EPOCH_US(CAST(NULLIF({_TEXT}, 'nan') AS TIMESTAMP)) / 1e6 END",
+        truth_template=f"CASE LOWER({_TEXT}) WHEN 'true' THEN 1 WHEN 'false' THEN 0 "
+        "ELSE NULLIF(CAST({0} AS DOUBLE), CAST('NaN' AS DOUBLE)) END",
+        mark_template=f"TYPEOF({{0}}) = 'VARCHAR' AND {_TEXT} IN ({{1}})",
     ),
     "sqlite": Dialect(
         "sqlite",
         "SQLite",
-        "CASE WHEN CAST({0} AS NUMERIC) = {0} THEN CAST({0} AS REAL) " + _SQLITE_ERROR % "number",
-        "CASE WHEN CAST({0} AS NUMERIC) = {0} THEN CAST({0} AS REAL) WHEN DATE({0}) IS NOT NULL "
+        number_template=_SQLITE_NUMBER + _SQLITE_ERROR % "number",
+        date_template="CASE WHEN {0} IS NULL OR CAST({0} AS NUMERIC) = {0} "
+        f"AND {_is_seconds('CAST({0} AS REAL)')} THEN CAST({{0}} AS REAL) "
+        "WHEN DATE(SUBSTR({0}, 1, 10), '+0 days') = SUBSTR({0}, 1, 10) AND DATE({0}) IS NOT NULL "
         "THEN STRFTIME('%s', {0}) + (STRFTIME('%f', {0}) - STRFTIME('%S', {0})) " + _SQLITE_ERROR % "date",
-        "CASE WHEN CAST({0} AS NUMERIC) = {0} THEN CAST({0} AS REAL) WHEN LOWER({0}) = 'true' THEN 1.0 "
-        "WHEN LOWER({0}) = 'false' THEN 0.0 " + _SQLITE_ERROR % "number",
+        truth_template=_SQLITE_NUMBER
+        + "WHEN LOWER({0}) = 'true' THEN 1.0 WHEN LOWER({0}) = 'false' THEN 0.0 "
+        + _SQLITE_ERROR % "number",
+        mark_template="TYPEOF({0}) = 'text' AND {0} IN ({1})",
         greatest="MAX",
         least="MIN",
+        end_of_step=" LIMIT -1 OFFSET 0",
         most_columns=2000,
     ),
     "postgres": Dialect(
         "postgres",
         "PostgreSQL",
-        "NULLIF(CAST({0} AS DOUBLE PRECISION), 'NaN')",
-        f"CASE WHEN {_TEXT} ~ {_DIGITS} OR {_TEXT} = 'NaN' "
-        f"THEN NULLIF(CAST({_TEXT} AS DOUBLE PRECISION), 'NaN') "
+        number_template="NULLIF(CAST({0} AS DOUBLE PRECISION), 'NaN')",
+        date_template=f"CASE WHEN CASE WHEN {_TEXT} ~ '^-?[0-9]+([.][0-9]+)?$' "
+        f"THEN {_is_seconds(f'CAST({_TEXT} AS DOUBLE PRECISION)')} END "
+        f"THEN CAST({_TEXT} AS DOUBLE PRECISION) "
         f"WHEN PG_TYPEOF({{0}}) = CAST('timestamptz' AS REGTYPE) OR {_TEXT} ~ {_ZONE} "
         f"THEN DATE_PART('epoch', CAST({_TEXT} AS TIMESTAMPTZ)) "
-        f"ELSE DATE_PART('epoch', CAST(NULLIF({_TEXT}, '') AS TIMESTAMP)) END",
-        f"CASE {_TEXT} WHEN 'true' THEN 1 WHEN 'false' THEN 0 "
+        f"ELSE DATE_PART('epoch', CAST(NULLIF({_TEXT}, 'NaN') AS TIMESTAMP)) END",
+        truth_template=f"CASE LOWER({_TEXT}) WHEN 'true' THEN 1 WHEN 'false' THEN 0 "
         f"ELSE NULLIF(CAST({_TEXT} AS DOUBLE PRECISION), 'NaN') END",
+        mark_template=f"{_TEXT} IN ({{1}})",
+        end_of_step=" OFFSET 0",
         ignores_case=False,
         most_columns=1664,
     ),

@@ -77,8 +77,7 @@ def _cells(nodes: Nodes, name: str, column: Column) -> str:
             notify(
                 f"'' is a category of the column {quoted(column.name)}, so there it means no missing value"
             )
-        codes = other_spellings(column.categories)
-        codes[""] = column.categories.index("") if "" in column.categories else -1
+        codes = other_spellings(column.categories) | dict.fromkeys(column.marks, -1)
         table: Params = {"keys_strings": [*codes], "values_int64s": [*codes.values()]}
         found = nodes.add("LabelEncoder", name, domain=ML, default_int64=len(column.categories), **table)
         is_gap = nodes.add("Less", found, nodes.constant(0))

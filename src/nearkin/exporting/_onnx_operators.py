@@ -167,7 +167,10 @@ def _tree_attributes(trees: BinaryTrees) -> dict[str, Any]:
         outputs[~level[level < 0]] = own[level < 0]
         level, own = level[level >= 0], own[level >= 0]
     is_leaf = trees.children < 0
-    children = np.where(is_leaf, ~trees.children, trees.children)
+    children, unused = np.where(is_leaf, ~trees.children, trees.children), 0
+    # ONNX Runtime 1.22 takes a root for a leaf if its children have one number, though only one is a leaf.
+    while (children[trees.roots, 0] == children[trees.roots, 1]).any():
+        children, unused = children + is_leaf, unused + 1
     lists = {
         "tree_roots": trees.roots,
         "nodes_featureids": trees.features,
@@ -176,13 +179,13 @@ def _tree_attributes(trees: BinaryTrees) -> dict[str, Any]:
         "nodes_trueleafs": is_leaf[:, 0],
         "nodes_falsenodeids": children[:, 1],
         "nodes_falseleafs": is_leaf[:, 1],
-        "leaf_targetids": outputs,
+        "leaf_targetids": np.pad(outputs, (unused, 0)),
     }
     # Mode 0 is "at most".
     tensors = {
         "nodes_modes": np.zeros(len(children), np.uint8),
         "nodes_splits": trees.thresholds,
-        "leaf_weights": trees.values,
+        "leaf_weights": np.pad(trees.values, (unused, 0)),
     }
     attributes: dict[str, Any] = {name: each.astype(np.int64).tolist() for name, each in lists.items()}
     return attributes | {name: numpy_helper.from_array(each) for name, each in tensors.items()}

@@ -35,6 +35,7 @@ def sql_query(description: Description, dialect: Dialect, keep: Sequence[str]) -
         raise NearkinError(
             f"{dialect.title} cannot tell the columns {listing(twins)} apart; rename one, or choose postgres"
         )
+    _report_conventions(description)
     translation = Translation([_cell(column, dialect) for column in columns], dialect)
     values = translation.of(result)
     terms = [*map(translation.term, values)]
@@ -64,13 +65,33 @@ def _refuse_unsuited(expressions: list[Expression]) -> None:
         )
 
 
+def _report_conventions(description: Description) -> None:
+    conventions, schema = description.conventions, description.row.schema
+    if conventions.has_decimal_comma:
+        notify(
+            "the training file had decimal commas, which the query does not read; store numbers as numbers"
+        )
+    for position in description.row.positions.tolist():
+        layout = schema.layouts.get(position) or conventions.date_orders.get(position)
+        if layout and schema.kind(position) is Kind.DATE:
+            notify(
+                f"the training file had the dates in {quoted(schema.name(position))} as {quoted(layout)}; "
+                "store them as dates, and check that the database reads their days and months the same way"
+            )
+
+
 def _cell(column: Column, dialect: Dialect) -> Term:
     # Without its table, SQLite would take the name of a column that is not there for a string.
     stored = f"{SOURCE}.{dialect.identifier(column.name)}"
+    marks = ", ".join(map(dialect.literal, column.marks))
     if column.kind is not Kind.CATEGORY:
-        number = (column.may_be_truth and dialect.truth_template) or dialect.number_template
+        number = dialect.truth_template if column.may_be_truth else dialect.number_template
         template = dialect.date_template if column.kind is Kind.DATE else number
-        return Term(template.format(stored, dialect.literal(column.name)), name=column.name)
+        is_mark, value = (
+            dialect.mark_template.format(stored, marks),
+            template.format(stored, dialect.literal(column.name)),
+        )
+        return Term(f"CASE WHEN {is_mark} THEN NULL ELSE {value} END", name=column.name)
     text, known = f"CAST({stored} AS TEXT)", column.categories
     spellings = {
         each: place for each, place in other_spellings(known).items() if each == each.lower().strip()
@@ -81,11 +102,10 @@ def _cell(column: Column, dialect: Dialect) -> Term:
     arms = "".join(
         f" WHEN {dialect.literal(each)} THEN {dialect.literal(known[i])}" for each, i in spellings.items()
     )
-    cleaned = f"CASE LOWER(TRIM({text})) WHEN '' THEN NULL{arms} ELSE {text} END"
-    if known:
-        cleaned = (
-            f"CASE WHEN {text} IN ({', '.join(map(dialect.literal, known))}) THEN {text} ELSE {cleaned} END"
-        )
+    tests = [(text, ", ".join(map(dialect.literal, known)), text), (f"TRIM({text})", marks, "NULL")]
+    exact = "".join(f" WHEN {own} IN ({listed}) THEN {result}" for own, listed, result in tests if listed)
+    respelled = f"CASE LOWER(TRIM({text})){arms} ELSE {text} END" if arms else text
+    cleaned = f"CASE{exact} ELSE {respelled} END"
     return CategoryCode(Term(cleaned, name=column.name), known, dialect)
 
 

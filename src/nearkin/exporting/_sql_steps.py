@@ -53,7 +53,7 @@ class Query:
             prefix += "_"
         is_long = sum(map(len, itertools.chain(*self.steps))) > _LONG_QUERY
         # Stored rows come back in any order, so they are numbered.
-        stores_rows = bool(steps) and is_long and not dialect.merges_steps
+        stores_rows = bool(steps) and is_long and dialect.name == "duckdb"
         for number, columns in enumerate(steps, 1):
             order = f"ROW_NUMBER() OVER () AS {_ROW}" if number == 1 else _ROW
             listed = ",\n    ".join([*columns, *[order] * stores_rows])

@@ -37,6 +37,7 @@ def trial_rows(description: Description) -> Table:
         values = np.where(
             chances < 0.1, np.nan, np.where(chances < 0.4, random.choice(unusual, ROWS), values)
         )
+        values[np.isin(values, [*description.conventions.gap_numbers.get(position, ())])] = np.nan
         if "" in categories.get(position, ()):  # which an export cannot tell from a gap
             values = np.nan_to_num(values, nan=categories[position].index(""))
         columns.append(np.floor(values.clip(*_DATES)) if kind is Kind.DATE else values)

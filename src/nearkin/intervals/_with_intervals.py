@@ -170,7 +170,7 @@ class WithIntervals(RegressorMixin, MetaLearner):
         values, categories = predicted[:, None].astype(np.float64), {}
         if len(self._columns):
             with quietly():
-                table = encode_table(X, self._schema, self._columns).take(rows)
+                table = encode_table(X, self._schema, self._columns, conventions=self._conventions).take(rows)
             values, known = np.column_stack([table.dense(), values]), table.schema.categories
             categories = {i: known[each] for i, each in enumerate(self._columns.tolist()) if each in known}
         schema = Schema(values.shape[1], None, dict.fromkeys(categories, Kind.CATEGORY), categories)

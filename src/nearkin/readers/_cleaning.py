@@ -6,11 +6,9 @@ import numpy as np
 import polars as pl
 
 from nearkin._runtime import NearkinError, counted, notify, quietly, quoted
-from nearkin.data import learn_table, locate_column, match_names, row_keys
+from nearkin.data import ANY_COLUMN, GAP_VALUE, learn_table, locate_column, match_names, row_keys
 from nearkin.readers._dataset import Dataset
-from nearkin.readers._source import GAP_VALUE, Contents, ReadOptions
-
-ANY_COLUMN = "*"
+from nearkin.readers._source import Contents, ReadOptions
 
 
 def without_gap_values(contents: Contents, options: ReadOptions) -> Contents:

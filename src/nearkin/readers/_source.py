@@ -5,7 +5,6 @@ import errno
 import gzip
 import io
 import lzma
-import re
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -19,6 +18,7 @@ import polars as pl
 
 from nearkin._runtime import NearkinError, PathLike, counted, notify, option, quoted
 from nearkin.data import (
+    GAP_VALUE,
     NUMBER_PATTERNS,
     Kind,
     KindOptions,
@@ -39,7 +39,6 @@ COMPRESSIONS: dict[str, Callable[..., io.BufferedIOBase]] = {
     ".bz2": bz2.open,
     ".xz": lzma.open,
 }
-GAP_VALUE = re.compile(r"(.+)=\s*([+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?)")
 
 KindAndLayout = tuple[Kind, str | None]
 # A frame, or a CSR matrix for a sparse format.

@@ -19,6 +19,7 @@ from nearkin._runtime import NearkinError, counted, printable, quietly, quoted
 from nearkin.data import (
     FLAT_KINDS,
     NOT_SAVED,
+    Conventions,
     Data,
     Explanation,
     Kind,
@@ -230,7 +231,15 @@ class Blend(Learner):
         return self
 
     def _mirror_members(self) -> None:
-        for name in ("classes_", "n_features_in_", "feature_names_in_", "schema_", "positions_", "origin_"):
+        for name in (
+            "classes_",
+            "n_features_in_",
+            "feature_names_in_",
+            "schema_",
+            "positions_",
+            "origin_",
+            "_conventions",
+        ):
             self.__dict__.pop(name, None)
             if name in ("classes_", "n_features_in_", "feature_names_in_") and hasattr(
                 self.learners_[0], name
@@ -244,6 +253,11 @@ class Blend(Learner):
             self._shares_table = all(map(takes_tables, self.learners_)) and all(
                 e == schemas[0] for e in schemas
             )
+
+    def _follow(self, conventions: Conventions) -> None:
+        super()._follow(conventions)
+        for model in self.learners_:
+            model._follow(conventions)
 
     def _outputs(self, X: Data) -> list[np.ndarray]:
         """Each member's predictions or probabilities."""

@@ -12,6 +12,7 @@ from sklearn.utils.metaestimators import available_if
 from nearkin._runtime import NearkinError
 from nearkin.data import (
     NOT_SAVED,
+    Conventions,
     Data,
     Explanation,
     KindOptions,
@@ -74,12 +75,17 @@ class MetaLearner(MetaEstimatorMixin, Learner):
     def _adopt(self, model: Estimator) -> None:
         """Keep the fitted inner model and mirror its attributes. Ends a fit."""
         setattr(self, self._model_name, model)
-        self.__dict__.pop("origin_", None)
-        self.__dict__.pop("record_", None)
+        for name in ("origin_", "_conventions", "record_"):
+            self.__dict__.pop(name, None)
         for name in ("classes_", "n_features_in_", "feature_names_in_", "schema_", "positions_"):
             self.__dict__.pop(name, None)
             if hasattr(model, name):
                 setattr(self, name, getattr(model, name))
+
+    def _follow(self, conventions: Conventions) -> None:
+        super()._follow(conventions)
+        if isinstance(self._model, Learner):
+            self._model._follow(conventions)
 
     def _offers(self, method: str) -> bool:
         """Whether a delegated method is available."""

@@ -10,7 +10,16 @@ import numpy as np
 from scipy import sparse
 
 from nearkin._runtime import listing, quoted
-from nearkin.data import Record, SparseMatrix, State, check_unicode, from_state, object_array, restore_state
+from nearkin.data import (
+    Record,
+    SparseMatrix,
+    State,
+    check_unicode,
+    from_state,
+    object_array,
+    restore_state,
+    set_origin,
+)
 from nearkin.storage._classes import CUSTOM, find_class
 from nearkin.storage._encode import ARRAY_KINDS, MOST_NESTING
 from nearkin.storage._migrations import migrated
@@ -107,7 +116,7 @@ class Decoder:
         if "state" in value:
             restore_state(built, state)
         if "origin" in value:
-            built.origin_ = _checked_origin(self.decode(value["origin"], depth))
+            set_origin(built, _checked_origin(self.decode(value["origin"], depth)))
         if "record" in value:
             built.record_ = from_state(Record, self.decode(value["record"], depth))
             if (built.record_.positive or 0) >= max(len(getattr(built, "classes_", ())), 1):

@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.base import is_classifier
 
 from nearkin._runtime import NearkinError, PathLike, counted, row_label
-from nearkin.data import Explanation, Kind, Learner, Params, Schema, learn_table, parse_kind
+from nearkin.data import Explanation, Kind, Learner, Params, Schema, learn_table, parse_kind, set_origin
 from nearkin.readers import Dataset, ReadOptions, read_batches, read_dataset
 from nearkin.selection import take_rows
 
@@ -15,7 +15,7 @@ _WRITTEN_AS_TEXT = (Kind.CATEGORY, Kind.DATE, Kind.TEXT, Kind.SET, Kind.TREE)
 
 def note_origin(model: Learner, data: Dataset) -> None:
     """Keep what it takes to read new files as the training file was read."""
-    model.origin_ = _origin(data)
+    set_origin(model, _origin(data))
 
 
 def _origin(data: Dataset) -> Params:

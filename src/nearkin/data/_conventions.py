@@ -1,0 +1,103 @@
+"""How a model's training file wrote its cells, so that dicts and exports read theirs as a new file's are."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import polars as pl
+
+from nearkin._runtime import NearkinError, notify, quoted, refuse_after_fork
+from nearkin.data._dates import looks_like_date, parse_dates
+from nearkin.data._kinds import FLAT_KINDS, Kind, match_names
+from nearkin.data._labels import as_text, text_column
+from nearkin.data._numbers import GAP_MARKS, PADDING, parse_numbers
+from nearkin.data._records import plain_date, plain_number
+from nearkin.data._schema import Schema
+from nearkin.data._state import State
+
+# A number that marks a missing value in one column, as in "age=0", or in all.
+GAP_VALUE = re.compile(r"(.+)=\s*([+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?)")
+ANY_COLUMN = "*"
+
+
+@dataclass(frozen=True, eq=False)
+class Conventions:
+    """`marks` stand for a missing value in any column that has no such category. Columns go by position."""
+
+    marks: frozenset[str] = frozenset({"", *GAP_MARKS})
+    gap_numbers: Mapping[int, frozenset[float]] = field(default_factory=dict)
+    has_decimal_comma: bool = False
+    date_orders: Mapping[int, str] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, origin: State, schema: Schema) -> "Conventions":
+        """From a model's `origin_`."""
+        names, marks = schema.names or (), origin.get("gaps")
+        numbers = [position for position in range(len(names)) if schema.kind(position) is Kind.NUMBER]
+        pairs = [(ANY_COLUMN, plain_number(mark)) for mark in marks or () if mark]
+        for found in filter(None, map(GAP_VALUE.fullmatch, origin.get("gap_values", ()))):
+            pairs.append((found[1].strip(), float(found[2])))
+        gap_numbers: dict[int, frozenset[float]] = {}
+        for name, value in pairs:
+            for position in numbers if name == ANY_COLUMN else match_names([name], names):
+                if value is not None and position is not None and schema.kind(position) is Kind.NUMBER:
+                    gap_numbers[position] = gap_numbers.get(position, frozenset()) | {value}
+        orders = origin.get("date_orders", {})
+        places = zip(match_names(orders, names), orders.values())
+        return cls(
+            USUAL.marks if marks is None else frozenset({"", *marks}),
+            gap_numbers,
+            origin.get("had_decimal_comma", False),
+            {position: order for position, order in places if position is not None},
+        )
+
+    def cleaned(self, records: Sequence[Mapping[Any, Any]], schema: Schema) -> list[dict[Any, Any]]:
+        """Copies, with None for each mark of a missing value, and with text parsed where they matter."""
+        positions = range(schema.input_width) if schema.names else schema.inputs.kinds
+        flat = [position for position in positions if schema.kind(position) in FLAT_KINDS]
+        copies = [dict(record) for record in records]
+        columns_of: dict[tuple, list[tuple[Any, int]]] = {}
+        for record in copies:
+            if (keys := tuple(record)) not in columns_of:
+                places = zip(match_names(map(schema.name, flat), [*map(str, keys)]), flat)
+                columns_of[keys] = [
+                    (keys[place], position) for place, position in places if place is not None
+                ]
+            for key, position in columns_of[keys]:
+                record[key] = self._cell(record[key], schema, position)
+        return copies
+
+    def _cell(self, cell: Any, schema: Schema, position: int) -> object:
+        kind, text = schema.kind(position), as_text(cell) if isinstance(cell, str | int | float) else None
+        if text is not None and text.strip(PADDING) in self.marks:
+            return cell if text in schema.categories.get(position, ()) else None
+        if kind is Kind.NUMBER:
+            if self.has_decimal_comma and isinstance(cell, str) and ("," in cell or "." in cell):
+                cell = _with_decimal_comma(cell)
+            return None if plain_number(cell) in self.gap_numbers.get(position, ()) else cell
+        if kind is Kind.DATE and position in self.date_orders and isinstance(cell, str):
+            return cell if plain_date(cell) is not None else self._date(cell, schema, position)
+        return cell
+
+    def _date(self, cell: str, schema: Schema, position: int) -> object:
+        refuse_after_fork()
+        cells, order = text_column([cell.strip(PADDING)], schema.name(position)), self.date_orders[position]
+        date = parse_dates(cells, order, schema.first_year)[0]
+        if date is None and looks_like_date(cells)[0]:
+            raise NearkinError(
+                f"column {quoted(cells.name)}: {quoted(cell)} is not a date with the "
+                f"{'day' if order == 'dmy' else 'month'} first, as in training; write it like 2024-01-31"
+            )
+        return date or cell
+
+
+def _with_decimal_comma(cell: str) -> object:
+    refuse_after_fork()
+    number = parse_numbers(text_column([cell.strip(PADDING)]), ",").cast(pl.Float64)[0]
+    if number is not None and "," not in cell:
+        notify(f"read {quoted(cell)} as {as_text(number)}, since the training file had a decimal comma")
+    return cell if number is None else number
+
+
+USUAL = Conventions()
