@@ -1,8 +1,4 @@
-"""Learn a schema from training rows, and read later rows under it.
-
-Polars' threads do not survive a fork, and its expressions, sorts and counts of distinct numbers wait for
-them. So only text that has to be parsed goes through those.
-"""
+"""Learn a schema from training rows, and read later rows under it."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
@@ -13,22 +9,20 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
-from nearkin._runtime import (
-    NearkinError,
-    counted,
-    listing,
-    notify,
-    option,
-    quoted,
-    refuse_after_fork,
-    row_label,
+from nearkin._runtime import NearkinError, counted, listing, notify, option, quoted
+from nearkin.data._cells import (
+    category_codes,
+    category_order,
+    distinct_names,
+    is_text,
+    number_column,
+    structured_items,
 )
 from nearkin.data._conventions import USUAL, Conventions
-from nearkin.data._dates import parse_dates, two_digit_year_start
+from nearkin.data._dates import two_digit_year_start
 from nearkin.data._deriving import preprocess
 from nearkin.data._inputs import Input, as_input, category_text, object_array, plain_matrix
 from nearkin.data._item_text import find_set_separator
-from nearkin.data._items import as_items
 from nearkin.data._kinds import (
     FLAT_KINDS,
     STRUCTURED_KINDS,
@@ -37,22 +31,17 @@ from nearkin.data._kinds import (
     infer_kind,
     is_gap,
     locate_column,
-    match_categories,
     missing_names,
     parse_kind,
     usual_spellings,
 )
-from nearkin.data._labels import as_text, check_unicode
-from nearkin.data._numbers import parse_number_column, truth_values, without_gaps, without_number_gaps
+from nearkin.data._labels import as_text
 from nearkin.data._profiling import profile_of, report_far_columns
-from nearkin.data._records import RecordColumns, as_records, plain_reader, records_of_small_frame, usual_table
+from nearkin.data._records import RecordColumns, as_records, records_of_small_frame, usual_table
 from nearkin.data._schema import Schema
 from nearkin.data._sparse import MAX_NARROW_WIDTH, split_columns, used_columns
 from nearkin.data._table import Table
 from nearkin.data._types import Data
-
-# In a long column of few categories, looking up one cell of each is quicker than comparing all texts.
-_MANY_CELLS, _CELLS_PER_LOOKUP = 5000, 100
 
 # Is told a column's name, and how many rows have each category that training did not see.
 _Reporter = Callable[[str, dict[str, int]], None]
@@ -102,7 +91,7 @@ def _with_new_schema(X: Data, kinds: KindOptions | None, copy: bool) -> Table:
         others = usual_spellings(category_text(source.column(position)))
         categories[position] = tuple(name for name in categories[position] if name not in others)
     for position, kind in unusual.items():
-        if kind is Kind.SET and _is_text(source.column(position)):
+        if kind is Kind.SET and is_text(source.column(position)):
             layouts.setdefault(position, find_set_separator(source.column(position).cast(pl.String)))
     first_year = two_digit_year_start() if Kind.DATE in unusual.values() else None
     schema = Schema(width, source.names, unusual, categories, layouts, first_year=first_year)
@@ -140,10 +129,6 @@ def _is_sequence_kind(kind: Kind) -> bool:
 
 def _holds_numbers_first(source: Input) -> bool:
     return source.matrix is not None or (bool(source.columns) and source.columns[0].dtype.is_numeric())
-
-
-def _is_text(column: pl.Series) -> bool:
-    return column.dtype in (pl.String, pl.Categorical, pl.Enum)
 
 
 def encode_table(
@@ -280,11 +265,7 @@ def _categories(column: pl.Series) -> tuple[str, ...]:
         return tuple(column.dtype.categories)
     if column.dtype.is_numeric():
         return tuple(as_text(value) for value in sorted(filterfalse(is_gap, set(column.to_list()))))
-    return tuple(_distinct(category_text(column)))
-
-
-def _distinct(text: pl.Series) -> list[str]:
-    return sorted(value for value in text.unique().to_list() if value is not None)
+    return tuple(distinct_names(category_text(column)))
 
 
 def _encode(
@@ -310,15 +291,15 @@ def _encode(
         for position, place in zip(positions.tolist(), places.tolist()):
             name, kind = schema.name(position), schema.kind(position)
             if kind is Kind.CATEGORY:
-                codes, unseen = _codes(*_category_order(source, place), categories[position])
+                codes, unseen = category_codes(*category_order(source, place), categories[position])
                 columns.append(codes)
                 if unseen:
                     categories[position] += tuple(unseen)
                     report_unseen(name, unseen)
             elif kind in FLAT_KINDS:
-                columns.append(_number_column(source, place, schema, position))
+                columns.append(number_column(source, place, schema, position))
             elif kind in STRUCTURED_KINDS:
-                items[position] = _structured(
+                items[position] = structured_items(
                     source.column(place).alias(name), kind, schema.layouts.get(position)
                 )
             else:
@@ -332,98 +313,9 @@ def _encode(
     return table
 
 
-def _structured(column: pl.Series, kind: Kind, layout: str | None) -> np.ndarray:
-    if _is_text(column):
-        column = without_gaps(column.cast(pl.String))
-        layout = layout or (find_set_separator(column) if kind is Kind.SET else None)
-    return object_array(as_items(column.to_list(), kind, column.name, layout))
-
-
 def _side_by_side(columns: list[np.ndarray], rows: int) -> np.ndarray:
     values = np.empty((rows, len(columns)))
     for start in range(0, rows, 4096):  # a block of rows that stays in cache while its columns are filled
         for index, column in enumerate(columns):
             values[start : start + 4096, index] = column[start : start + 4096]
     return values
-
-
-def _category_order(source: Input | RecordColumns, place: int) -> tuple[list[str], np.ndarray]:
-    """A column's categories, sorted, and each cell's place among them. Missing values come last."""
-    if isinstance(source, Input):
-        return _distinct_codes(source.column(place))
-    texts = [None if is_gap(cell) else as_text(cell) for cell in source.cells[place]]
-    present = sorted({text for text in texts if text is not None})
-    check_unicode(present, "text")
-    places = {text: index for index, text in enumerate([*present, None])}
-    return present, np.array([places[text] for text in texts])
-
-
-def _number_column(source: Input | RecordColumns, place: int, schema: Schema, position: int) -> np.ndarray:
-    if isinstance(source, RecordColumns):
-        numbers = [*map(plain_reader(schema, position), source.cells[place])]
-        if None not in numbers:
-            return np.array(numbers)
-    column = source.column(place).alias(schema.name(position))
-    return _numbers(column, schema.kind(position), schema.layouts.get(position), schema.first_year)
-
-
-def _codes(
-    present: list[str], order: np.ndarray, known: tuple[str, ...]
-) -> tuple[np.ndarray, dict[str, int]]:
-    """Each cell's place among the known categories and then the unseen ones, and the counts of those."""
-    places = dict(zip(present, match_categories(present, known)))
-    unseen = [value for value, place in places.items() if place is None]
-    places |= {value: len(known) + index for index, value in enumerate(unseen)}
-    counts = dict(zip(present, np.bincount(order).tolist()))
-    return np.array([*places.values(), np.nan], dtype=float)[order], {
-        value: counts[value] for value in unseen
-    }
-
-
-def _distinct_codes(column: pl.Series) -> tuple[list[str], np.ndarray]:
-    if column.dtype == pl.Categorical and len(column) >= _MANY_CELLS:
-        own = np.nan_to_num(column.to_physical().to_numpy() + 1.0).astype(np.int64)
-        a_row = np.full(own.max() + 1, -1)
-        a_row[own] = np.arange(len(own))
-        used = np.flatnonzero(a_row[1:] >= 0) + 1
-        if len(used) <= len(column) // _CELLS_PER_LOOKUP:
-            code_of = {column[row]: code for row, code in zip(a_row[used].tolist(), used.tolist())}
-            places = np.full(len(a_row), len(used))
-            places[[code_of[name] for name in sorted(code_of)]] = np.arange(len(used))
-            return sorted(code_of), places[own]
-    text = category_text(column)
-    present = _distinct(text)
-    order = text.cast(pl.Enum(present)).to_physical().cast(pl.Float64).to_numpy()
-    return present, np.fmin(order, len(present)).astype(np.int64)
-
-
-def _numbers(column: pl.Series, kind: Kind, date_format: str | None, first_year: int | None) -> np.ndarray:
-    if column.null_count() == len(column):
-        return np.full(len(column), np.nan)
-    if _is_text(column):
-        column = _parsed(column.cast(pl.String), kind, date_format, first_year)
-    is_date = column.dtype in (pl.Date, pl.Datetime)
-    if infer_kind(column) not in FLAT_KINDS or is_date != (kind is Kind.DATE):
-        raise NearkinError(
-            f"column {quoted(column.name)} should hold a {kind} in each row, not {column.dtype}"
-        )
-    if is_date:
-        column = column.cast(pl.Datetime("us")).cast(pl.Int64) / 1e6
-    elif column.dtype in (pl.Duration, pl.Time):
-        column = column.cast(pl.Duration("us")).cast(pl.Int64) / 1e6
-    return column.cast(pl.Float64).to_numpy()
-
-
-def _parsed(column: pl.Series, kind: Kind, date_format: str | None, first_year: int | None) -> pl.Series:
-    refuse_after_fork()
-    cells = without_number_gaps(without_gaps(column))
-    if kind is Kind.DATE:
-        parsed = parse_dates(cells, date_format, first_year)
-    else:
-        parsed = parse_number_column(cells).fill_null(truth_values(cells))
-    for row in (parsed.is_null() & cells.is_not_null()).arg_true().head(1):
-        raise NearkinError(
-            f"column {quoted(column.name)}, {row_label(row)}: {quoted(cells[row])} is not a {kind}; "
-            "correct it, or make it a gap"
-        )
-    return parsed

@@ -9,7 +9,7 @@ from nearkin.data import Table
 from nearkin.exporting._description import Description
 from nearkin.exporting._runtimes import Columns
 
-# Of a probability, or as a share of the largest prediction.
+# Of a probability, or as a share of a predicted number.
 TOLERANCE = 1e-6
 # Scores as close as this tie, and rounding decides between their classes.
 _TIE = 1e-9
@@ -28,12 +28,9 @@ def largest_difference(
     if not numbers:
         return 0.0
     own, theirs = np.column_stack(numbers), np.array(found, np.float64).T
-    # An absurd row's large prediction must not excuse an error in the others.
-    scale = (
-        1
-        if description.classes
-        else np.maximum(np.abs(own), np.median(np.abs(own)) or np.abs(own).max() or 1)
-    )
+    # Near zero, a prediction is judged by the size of a usual one.
+    usual = np.median(np.abs(own)) or np.abs(own).max() or 1
+    scale = 1 if description.classes else np.maximum(np.abs(own), usual)
     differences = np.nan_to_num(np.abs(own - theirs) / scale, nan=np.inf)
     if differences.max() > TOLERANCE:
         place = np.unravel_index(differences.argmax(), own.shape)

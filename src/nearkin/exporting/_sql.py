@@ -23,11 +23,8 @@ def output_names(description: Description) -> list[str]:
 
 
 def sql_query(description: Description, dialect: Dialect, keep: Sequence[str]) -> Query:
-    columns, result, names = (
-        description.columns,
-        join(description.outputs.values()),
-        output_names(description),
-    )
+    columns, names = description.columns, output_names(description)
+    result = join(description.outputs.values())
     _refuse_unsuited(in_order([result]))
     given = [*dict.fromkeys([*keep, *(column.name for column in columns)])]
     if dialect.ignores_case and len({name.encode().lower() for name in given}) < len(given):
@@ -87,10 +84,8 @@ def _cell(column: Column, dialect: Dialect) -> Term:
     if column.kind is not Kind.CATEGORY:
         number = dialect.truth_template if column.may_be_truth else dialect.number_template
         template = dialect.date_template if column.kind is Kind.DATE else number
-        is_mark, value = (
-            dialect.mark_template.format(stored, marks),
-            template.format(stored, dialect.literal(column.name)),
-        )
+        is_mark = dialect.mark_template.format(stored, marks)
+        value = template.format(stored, dialect.literal(column.name))
         return Term(f"CASE WHEN {is_mark} THEN NULL ELSE {value} END", name=column.name)
     text, known = f"CAST({stored} AS TEXT)", column.categories
     spellings = {

@@ -119,7 +119,9 @@ class Translation:
             case "as_number":
                 return Case([(self.term(first), 1.0)], 0.0, dialect)
             case "where":
-                return Case([(self.term(first), values[1])], values[2], dialect)
+                rest = values[2]
+                arms, otherwise = (rest.arms, rest.otherwise) if isinstance(rest, Case) else ((), rest)
+                return Case([(self.term(first), values[1]), *arms], otherwise, dialect)
             case "exp":
                 bounded = self._each("minimum", self._each("maximum", first, -_MOST_EXPONENT), _MOST_EXPONENT)
                 return self._call("EXP", [bounded])

@@ -27,7 +27,6 @@ from nearkin.data import (
     encode_classes,
     require_two_classes,
     stratified_folds,
-    symbolic_agreement,
 )
 from nearkin.kernels import squared_norms
 from nearkin.svm._base import Training, rounded
@@ -35,9 +34,9 @@ from nearkin.svm._explain import explain_output
 from nearkin.svm._machine import COSTS, SupportVectorMachine
 from nearkin.svm._probability import FOLDS, couple, fit_sigmoids, on_own_side
 from nearkin.svm._problems import Problems, Solutions
-from nearkin.svm._symbolic import symbolic_coupling, symbolic_own_side, symbolic_votes
+from nearkin.svm._symbolic import classifier_answers
 from nearkin.svm._voting import count_votes, pair_sides
-from nearkin.symbolic import Answers, join, log_odds_pair, lookup, sigmoid
+from nearkin.symbolic import Answers
 
 _MAX_CLASSES_IN_PAIRS = 1000
 
@@ -312,23 +311,7 @@ class SVC(ClassifierMixin, SupportVectorMachine):
         return probabilities
 
     def _symbolic(self, row: SymbolicRow) -> Answers:
-        values, count = self._model.symbolic(row.read_by(self)), len(self.classes_)
-        present, live = self._has_rows.nonzero()[0], values[self._live_problems]
-        if count == 2:
-            winner = (values > 0).as_number()
-        else:
-            scores = symbolic_votes(live, len(present), self.break_ties) if self._in_pairs else live
-            winner = lookup(scores.argmax(), present)
-        decision = symbolic_votes(values, count, True) if self._in_pairs else values
-        if not self._wants_probabilities or self._slopes is None:
-            return Answers(winner, None, decision)
-        odds = values * self._slopes
-        if self._offsets is not None:
-            odds = odds + self._offsets if count > 2 else symbolic_own_side(odds + self._offsets, values)
-        shares = log_odds_pair(odds) if count == 2 else sigmoid(odds[self._live_problems])
-        shares = symbolic_coupling(shares, len(present)) if self._in_pairs else shares.at_least(1e-300)
-        shares = join([shares, 0.0])[np.where(self._has_rows, self._has_rows.cumsum() - 1, -1)]
-        return Answers(winner, symbolic_agreement(shares, winner), decision)
+        return classifier_answers(self, self._model.symbolic(row.read_by(self)))
 
     @property
     def dual_coef_(self) -> np.ndarray:
