@@ -61,3 +61,8 @@ def test_a_script_that_calls_main_keeps_its_own_ending(tmp_path):
 def test_a_package_lists_the_names_that_it_has_not_loaded_yet():
     code = "import nearkin.concepts as c; assert {'Hypothesis', 'VersionSpace'} <= set(dir(c))"
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_help_loads_no_numerical_library():
+    code = "import sys; from nearkin.cli import main; main(['--help']); assert 'numpy' not in sys.modules"
+    subprocess.run([sys.executable, "-c", code], check=True, capture_output=True)

@@ -7,15 +7,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Annotated, Any
 
-import polars as pl
 from typer import Option
 
-from nearkin import readers, report, workflow
+from nearkin import data, readers, report, workflow
 from nearkin._runtime import NearkinError, atomic_write, notify, quoted
 from nearkin.cli._arguments import read_options
 from nearkin.cli._options import FileOptions
 from nearkin.cli._output import print_answer, print_notice
-from nearkin.data import STRUCTURED_KINDS, infer_kind, locate_column, match_names
 
 Distance = Annotated[
     str | None, Option(metavar="MEASURE", help="A name or an expression, such as \"Text().on('name')\".")
@@ -71,13 +69,15 @@ class Files:
         for side, (path, own, head) in enumerate(zip(paths, options, heads)):
 
             def applies(column: str, names: Sequence[str] = head) -> bool:
-                return match_names([column], names) != [None] or match_names([column], known) == [None]
+                return data.match_names([column], names) != [None] or data.match_names([column], known) == [
+                    None
+                ]
 
             unused: list[str | int] = [*filter(applies, ignored)]
             if compared:
                 named = [each if each in known else each.split("=")[-side] for each in compared]
                 with readers.errors_at(path):
-                    used = {locate_column(each, head, len(head)) for each in named}
+                    used = {data.locate_column(each, head, len(head)) for each in named}
                 unused = [place for place in range(len(head)) if place not in used]
             kinds = {column: kind for column, kind in (own.kinds or {}).items() if applies(column)}
             own = replace(own, kinds=kinds, ignore=unused, wants_copies=True)
@@ -90,8 +90,8 @@ class Files:
 
 def _without_label(table: readers.Dataset) -> readers.Dataset:
     """The formats of series and graphs have a class beside each item, which is no part of the item."""
-    X = table.X
-    if isinstance(X, pl.DataFrame) and X.columns[1:] == ["label"] and infer_kind(X[:, 0]) in STRUCTURED_KINDS:
+    X: Any = table.X
+    if getattr(X, "columns", [])[1:] == ["label"] and data.infer_kind(X[:, 0]) in data.STRUCTURED_KINDS:
         return replace(table, X=X.drop("label"), kinds={k: v for k, v in table.kinds.items() if k != "label"})
     return table
 
