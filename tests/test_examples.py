@@ -1,14 +1,8 @@
-import os
 import re
 import runpy
-import subprocess
-import sys
 from pathlib import Path
 
-import polars as pl
 import pytest
-
-import nearkin as nk
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 
@@ -47,29 +41,3 @@ def test_an_example_shows_what_it_claims(script, capsys):
     runpy.run_path(str(script))
     out = capsys.readouterr().out
     assert LESSONS[script.stem](out.splitlines()), out
-
-
-@pytest.fixture
-def iris(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    X, y = nk.read("sample:iris")
-    nk.save(nk.train("logistic", X, y), "model.nk")
-    return X
-
-
-def test_the_web_service_answers_a_row_or_says_what_is_wrong(iris):
-    client, row = (
-        runpy.run_path(str(EXAMPLES / "service" / "app.py"))["app"].test_client(),
-        iris.row(0, named=True),
-    )
-    assert client.post("/predict", json=row).json == {"prediction": ["setosa"]}
-    refusal = client.post("/predict", json=row | {iris.columns[0]: "long"})
-    assert (refusal.status_code, "'long' is not a number" in refusal.json["error"]) == (400, True)
-
-
-def test_the_scheduled_job_scores_only_rows_that_have_not_drifted(iris):
-    path = {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
-    for rows, status, files in [(iris.with_columns(pl.first() * 10), 3, 0), (iris, 0, 1)]:
-        rows.write_csv("new.csv")
-        ran = subprocess.run(["sh", EXAMPLES / "service" / "score.sh", "new.csv"], env=os.environ | path)
-        assert (ran.returncode, len([*Path().glob("scores-*.csv")])) == (status, files)

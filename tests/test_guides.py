@@ -3,12 +3,16 @@
 import gzip
 import os
 import re
+import runpy
 import subprocess
 import sys
 from pathlib import Path
 
+import polars as pl
 import pytest
 from support import shared
+
+import nearkin as nk
 
 DOCS = Path(__file__).parents[1] / "docs"
 NUMBER = r"\d+(?:,\d{3}(?![\d.]))*\.?\d*"
@@ -38,3 +42,31 @@ def test_a_guide_prints_what_it_shows(guide, table, tmp_path):
         printed = iter(ran.stdout.splitlines())
         for line in shown:
             assert line == "..." or any(is_alike(line, each) for each in printed), f"{line}\n{ran.stdout}"
+
+
+def serving_code(language):
+    return re.search(rf"```{language}\n(.*?)```", (DOCS / "serving.md").read_text("utf-8"), re.DOTALL)[1]
+
+
+@pytest.fixture
+def iris(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    X, y = nk.read("sample:iris")
+    nk.save(nk.train("logistic", X, y), "model.nk")
+    return X
+
+
+def test_the_web_service_answers_a_row_or_says_what_is_wrong(iris):
+    Path("app.py").write_text(serving_code("python"))
+    client, row = runpy.run_path("app.py")["app"].test_client(), iris.row(0, named=True)
+    assert client.post("/predict", json=row).json == {"prediction": ["setosa"]}
+    refusal = client.post("/predict", json=row | {iris.columns[0]: "long"})
+    assert (refusal.status_code, "'long' is not a number" in refusal.json["error"]) == (400, True)
+
+
+def test_the_scheduled_job_scores_only_rows_that_have_not_drifted(iris):
+    path = {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+    for rows, status, files in [(iris.with_columns(pl.first() * 10), 3, 0), (iris, 0, 1)]:
+        rows.write_csv("new.csv")
+        ran = subprocess.run(["sh", "-c", serving_code("sh"), "score.sh", "new.csv"], env=os.environ | path)
+        assert (ran.returncode, len([*Path().glob("scores-*.csv")])) == (status, files)
