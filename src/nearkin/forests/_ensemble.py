@@ -151,7 +151,7 @@ class Ensemble:
             splits, rights, parents = _family(tree.links)
             column, weight = tree.links[:, COLUMN], tree.numbers[:, WEIGHT]
             tested, followed = cells[column[splits]], np.ones(len(parents))
-            missing_branch = _missing_branches(tree, splits, rights)
+            missing_branch = missing_branches(tree, splits, rights)
             followed[rights] = np.where(
                 np.isnan(tested), missing_branch, tested > tree.numbers[splits, THRESHOLD]
             )
@@ -171,7 +171,7 @@ class Ensemble:
                 tree.numbers.T.copy(),
             )
             missing, other = np.zeros((2, len(parents)), np.int64)
-            missing[splits] = other[splits] = _missing_branches(tree, splits, rights)
+            missing[splits] = other[splits] = missing_branches(tree, splits, rights)
             saw_missing, routes = tree.links[:, MISSING_BRANCH] >= 0, [np.empty((0, 3), np.int64)]
             starts = self.slots.starts
             for node in splits[self.slots.sizes[column[splits]] > 0]:
@@ -230,6 +230,6 @@ def _family(links: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     return splits, rights, parents
 
 
-def _missing_branches(tree: Nodes, splits: np.ndarray, rights: np.ndarray) -> np.ndarray:
+def missing_branches(tree: Nodes | Ensemble, splits: np.ndarray, rights: np.ndarray) -> np.ndarray:
     seen, weight = tree.links[splits, MISSING_BRANCH], tree.numbers[:, WEIGHT]
     return np.where(seen >= 0, seen, 2 * weight[rights] >= weight[splits])

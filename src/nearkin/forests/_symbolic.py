@@ -6,8 +6,8 @@ from operator import add
 
 import numpy as np
 
-from nearkin.forests._ensemble import THRESHOLD, WEIGHT, Ensemble
-from nearkin.forests._grow_loops import COLUMN, JUMP, MISSING_BRANCH
+from nearkin.forests._ensemble import THRESHOLD, Ensemble, missing_branches
+from nearkin.forests._grow_loops import COLUMN, JUMP
 from nearkin.symbolic import GAP_KEY, BinaryTrees, Expression, add_trees, join, lookup
 
 
@@ -38,13 +38,12 @@ def _binary_trees(forest: Ensemble, cells: Expression) -> tuple[Expression, Bina
     )
     column, rights = links[splits, COLUMN], splits + links[splits, JUMP]
     tree = np.searchsorted(forest.roots, splits, side="right") - 1
-    seen, weight = links[splits, MISSING_BRANCH], forest.numbers[:, WEIGHT]
     return join([cells, *keys]), BinaryTrees(
         numbers[forest.roots],
         np.zeros(count, np.int64),
         np.where(first_key[column] > 0, first_key[column] + tree, column),
         forest.numbers[splits, THRESHOLD],
-        np.where(seen >= 0, seen > 0, 2 * weight[rights] >= weight[splits]),
+        missing_branches(forest, splits, rights) > 0,
         numbers[np.column_stack([splits + 1, rights])],
         forest.values[~is_split, 0],
     )
