@@ -1,7 +1,7 @@
 """Choose the thresholds between bins, and find the bins of values."""
 
 import numpy as np
-from numpy import uint64
+from numpy import ndarray, uint64
 
 from nearkin._runtime import Floats, Floats2D, Ints, UInt8s, UInt8s2D, jit
 
@@ -78,13 +78,19 @@ def bin_columns(
                 found[row] += cells[row] == cells[row]
 
 
+@jit(inner=True)
+def first_at_least(ascending: ndarray, start: int, count: int, wanted: float) -> int:
+    """Among `count` items from `start` on. It is the last of them if none is."""
+    while count > 1:
+        half = count >> 1
+        start, count = start + half * (ascending[start + half - 1] < wanted), count - half
+    return start
+
+
 @jit(needed="rarely")
 def bin_entries(values: Floats, features: Ints, thresholds: Floats, starts: Ints, bins: UInt8s) -> None:
     """The same for single values, each of its own feature."""
     for index in range(len(values)):
         value, first = values[index], starts[features[index]]
-        found, left = 0, starts[features[index] + 1] - first
-        while left > 1:
-            half = left >> 1
-            found, left = found + half * (thresholds[first + found + half - 1] < value), left - half
-        bins[index] = found + (value == value)
+        count = starts[features[index] + 1] - first
+        bins[index] = first_at_least(thresholds, first, count, value) - first + (value == value)

@@ -11,11 +11,10 @@ from nearkin.boosting._features import Features
 from nearkin.boosting._grow_loops import FEATURE
 from nearkin.boosting._row_walk import MOST_FEATURES, RowWalk
 from nearkin.boosting._trees import Trees
-from nearkin.data import Saved, Table
+from nearkin.data import FEW_ROWS, Saved, Table
 
 # A batch of rows has at most this many bins, and is worth a thread from this many tests on.
 _CELLS_IN_BATCH, _TESTS_PER_THREAD = 1 << 22, 1 << 21
-_FEW_ROWS = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +38,7 @@ class Ensemble:
     def scores(self, table: Table, n_jobs: int | None) -> np.ndarray:
         """(rows, outputs)"""
         values = table.values
-        if type(values) is np.ndarray and len(values) <= _FEW_ROWS and (walk := self._row_walk):
+        if type(values) is np.ndarray and len(values) <= FEW_ROWS and (walk := self._row_walk):
             return walk.scores(values)
         return self.staged_scores(table, [self.rounds], n_jobs)[0]
 

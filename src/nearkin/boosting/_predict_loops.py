@@ -5,7 +5,6 @@ Nothing here depends on a branch that the processor would have to guess.
 """
 
 import numpy as np
-from numpy import ndarray
 
 from nearkin._runtime import (
     WORD,
@@ -21,6 +20,7 @@ from nearkin._runtime import (
     fill_where,
     jit,
 )
+from nearkin.boosting._binning_loops import first_at_least
 from nearkin.boosting._grow_loops import FEATURE, LOW, PARENT, SPAN
 
 # Two codes as one number, which a double holds exactly.
@@ -55,15 +55,6 @@ def add_trees(
                 totals[row] += own_values[leaves[row]]
 
 
-@jit(inner=True)
-def _first_at_least(ascending: ndarray, start: int, count: int, wanted: float) -> int:
-    """Among `count` items from `start` on. It is the last of them if none is."""
-    while count > 1:
-        half = count >> 1
-        start, count = start + half * (ascending[start + half - 1] < wanted), count - half
-    return start
-
-
 @jit(unroll=False)
 def walk_trees(
     values: Floats2D,
@@ -87,13 +78,13 @@ def walk_trees(
             first, second, start, count, table = features[feature]
             value = values[row, first]
             if table < 0:
-                bins[feature] = _first_at_least(edges, start, count, value) - start + (value == value)
+                bins[feature] = first_at_least(edges, start, count, value) - start + (value == value)
                 continue
             key = value + 1 if value == value else 0.0
             if second >= 0:
                 value = values[row, second]
                 key = key * PAIR_FACTOR + (value + 1 if value == value else 0.0)
-            place = _first_at_least(edges, start, count, key)
+            place = first_at_least(edges, start, count, key)
             bins[feature] = cell_bins[table + (place - start if edges[place] == key else count)]
         count = trees = len(starts) - 1
         for tree in range(trees):

@@ -1,6 +1,5 @@
 """A hypothesis in the user's own columns and values."""
 
-import datetime
 import math
 from collections.abc import Iterator, Mapping, Set
 from dataclasses import dataclass
@@ -9,9 +8,7 @@ import numpy as np
 
 from nearkin._runtime import NearkinError, printable, quoted
 from nearkin.concepts._boxes import LARGEST, is_free
-from nearkin.data import Kind, Schema
-
-_EPOCH = datetime.datetime(1970, 1, 1)
+from nearkin.data import Kind, Schema, date_text
 
 
 @dataclass(frozen=True)
@@ -134,6 +131,6 @@ def as_hypothesis(
 
 
 def _number_text(value: float, is_date: bool) -> str:
-    if is_date and math.isfinite(value):
-        return str(_EPOCH + datetime.timedelta(seconds=value)).removesuffix(" 00:00:00")
+    if is_date and (text := date_text(value)):
+        return text
     return f"{value:.15g}"

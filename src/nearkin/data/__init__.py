@@ -12,6 +12,8 @@ if TYPE_CHECKING:
     from nearkin.data._conventions import ANY_COLUMN, GAP_VALUE, Conventions
     from nearkin.data._dates import (
         MONTH_PATTERN,
+        as_datetime,
+        date_text,
         infer_date_order,
         looks_like_date,
         parse_dates,
@@ -103,7 +105,7 @@ if TYPE_CHECKING:
         spread_rows,
     )
     from nearkin.data._record import ColumnImportance, ColumnRanking, Effect, Record
-    from nearkin.data._records import RecordColumns, as_records, is_record
+    from nearkin.data._records import FEW_ROWS, RecordColumns, as_records, is_record
     from nearkin.data._repeats import distinct_rows, earlier_copies, row_keys
     from nearkin.data._scaling import Scaling, check_scale, dominant_column
     from nearkin.data._schema import Schema

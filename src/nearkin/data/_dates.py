@@ -29,6 +29,20 @@ _ISO = {
 }
 _SHORT_YEAR = r"^\d\d?[-/. ]\w+[-/. ]\d\d(\D|$)"
 _YEARS_BACK = 80
+# A table holds a date as the seconds since this moment, in UTC.
+EPOCH = datetime.datetime(1970, 1, 1)
+
+
+def as_datetime(seconds: float) -> datetime.datetime:
+    return EPOCH + datetime.timedelta(seconds=seconds)
+
+
+def date_text(seconds: float) -> str | None:
+    """Without the time if that is midnight. None outside the years 1 to 9999."""
+    try:
+        return str(as_datetime(seconds)).removesuffix(" 00:00:00")
+    except OverflowError:
+        return None
 
 
 def two_digit_year_start() -> int:

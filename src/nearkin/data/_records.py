@@ -14,6 +14,7 @@ import numpy as np
 import polars as pl
 
 from nearkin._runtime import NearkinError, counted, listing, quoted, row_label
+from nearkin.data._dates import EPOCH
 from nearkin.data._inputs import typed_column
 from nearkin.data._kinds import FLAT_KINDS, Kind, is_gap, missing_names
 from nearkin.data._labels import as_text
@@ -21,9 +22,9 @@ from nearkin.data._schema import Schema
 from nearkin.data._table import Table
 from nearkin.data._types import is_sparse
 
-# Fewer rows than a `Profile` needs in order to find a whole column unusual.
-_FEW_ROWS = 8
-_EPOCH, _MICROSECOND = datetime.datetime(1970, 1, 1), datetime.timedelta(microseconds=1)
+# Up to so many rows take the short paths. A `Profile` needs more in order to find a whole column unusual.
+FEW_ROWS = 8
+_MICROSECOND = datetime.timedelta(microseconds=1)
 _PLAIN_NUMBER = re.compile(r"-?\d{1,15}(\.\d+)?", re.ASCII)
 _ISO_DATE = re.compile(
     r"\d{4}-\d\d-\d\d([T ]\d\d:[0-5]\d(:[0-5]\d(\.\d{1,6})?)?(Z|[+-]\d\d:[0-5]\d)?)?", re.ASCII
@@ -54,8 +55,8 @@ def as_records(X: object, schema: Schema) -> Sequence[Mapping[Any, Any]] | None:
 def records_of_small_frame(X: Any) -> Sequence[Mapping[Any, Any]] | None:
     """The rows of a frame of Polars or pandas, if they are few and its columns have names of their own."""
     if type(X) is pl.DataFrame:
-        return X.to_dicts() if 0 < X.height <= _FEW_ROWS else None
-    if type(X) is not getattr(sys.modules.get("pandas"), "DataFrame", None) or not 0 < len(X) <= _FEW_ROWS:
+        return X.to_dicts() if 0 < X.height <= FEW_ROWS else None
+    if type(X) is not getattr(sys.modules.get("pandas"), "DataFrame", None) or not 0 < len(X) <= FEW_ROWS:
         return None
     names = X.columns.tolist()
     if set(map(type, names)) != {str} or len(set(names)) < len(names):
@@ -89,7 +90,7 @@ def plain_date(cell: Any) -> float | None:
             cell = datetime.datetime(cell.year, cell.month, cell.day)
         if not isinstance(cell, datetime.datetime):
             return None
-        since = cell - (_EPOCH if cell.tzinfo is None else _EPOCH.replace(tzinfo=datetime.UTC))
+        since = cell - (EPOCH if cell.tzinfo is None else EPOCH.replace(tzinfo=datetime.UTC))
     except (ValueError, OverflowError):
         return None
     return since // _MICROSECOND / 1e6
@@ -199,7 +200,7 @@ class UsualRows:
                 self._dates.append((place, plain_reader(schema, position)))
 
     def table(self, records: Sequence[Mapping[Any, Any]], schema: Schema) -> Table | None:
-        if not self._is_possible or len(records) > _FEW_ROWS:
+        if not self._is_possible or len(records) > FEW_ROWS:
             return None
         rows = []
         for record in records:

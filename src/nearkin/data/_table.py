@@ -1,6 +1,5 @@
 """Rows in the one form that measures and learners read."""
 
-import datetime
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from operator import index
@@ -10,6 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from nearkin._runtime import NearkinError, cached_property, quoted, row_label
+from nearkin.data._dates import as_datetime
 from nearkin.data._inputs import object_array
 from nearkin.data._items import restored_items
 from nearkin.data._kinds import FLAT_KINDS, Kind
@@ -21,7 +21,6 @@ from nearkin.data._types import Matrix, SparseMatrix, is_sparse
 
 RowIndex = np.ndarray | slice
 
-_EPOCH = datetime.datetime(1970, 1, 1)
 _SMALL_ROWS, _SMALL_CELLS = 400, 10_000
 
 
@@ -220,7 +219,7 @@ class Table:
             if np.isnan(value):
                 return None
             if kind is Kind.DATE:
-                return _EPOCH + datetime.timedelta(seconds=value)
+                return as_datetime(value)
             return names[int(value)] if kind is Kind.CATEGORY else value
 
         return object_array([decode(value) for value in self.select([position]).dense().ravel().tolist()])

@@ -10,6 +10,7 @@ import polars as pl
 
 from nearkin._runtime import NearkinError, counted, listing, quietly, setting, thread_count
 from nearkin.data import (
+    FEW_ROWS,
     FOR_LINEAR_MODELS,
     Data,
     Explanation,
@@ -39,8 +40,6 @@ from nearkin.linear._solution import DEFAULT_LEVEL, Solution
 from nearkin.linear._terms import TermOptions, Terms
 from nearkin.linear._text import Formula, formula_lines
 from nearkin.symbolic import Expression
-
-_FEW_ROWS = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -165,7 +164,7 @@ class LinearModel(PreprocessingLearner):
 
     def _scores(self, X: Data) -> np.ndarray:
         table = self.encode_rows(X)
-        if len(table) <= _FEW_ROWS and not (table.is_sparse or table.is_compact or self._terms.basis):
+        if len(table) <= FEW_ROWS and not (table.is_sparse or table.is_compact or self._terms.basis):
             return self._additive.scores(table.values)
         return self._terms.scores(table, self._solution.coefficients)
 

@@ -4,7 +4,6 @@ A chart's marks are SVG in a box of 100 by 100, which stretches to any width. It
 that box, so they keep their size on a phone, and long names wrap.
 """
 
-import datetime
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -13,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from nearkin.data import as_datetime
 from nearkin.report._palette import BLUE, GREY
 from nearkin.report._words import shared_format
 
@@ -75,10 +75,7 @@ def _date_ticks(low: float, high: float, most: int) -> list[tuple[float, str]]:
         return [((year - 1970) * _YEAR, f"{year:.0f}") for year in years if year % 1 == 0]
     layout = "%Y-%m-%d" if high - low > 2 * _DAY else "%d %b %H:%M"
     moments = np.linspace(low, high, 2 * min(most, 3) + 1)[1::2].tolist()
-    return [
-        (each, f"{datetime.datetime(1970, 1, 1) + datetime.timedelta(seconds=each):{layout}}")
-        for each in moments
-    ]
+    return [(each, f"{as_datetime(each):{layout}}") for each in moments]
 
 
 class Mark(NamedTuple):

@@ -1,6 +1,5 @@
 """Tests on one column, and if-then rules made of them."""
 
-import datetime
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import partial
@@ -10,12 +9,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from nearkin._runtime import counted, printable
-from nearkin.data import Kind, Saved, Schema, Table
+from nearkin.data import Kind, Saved, Schema, Table, date_text
 from nearkin.symbolic import GAP_KEY, Expression
 
 AT_MOST, ABOVE, AMONG, MISSING, PRESENT = OPERATORS = ("<=", ">", "in", "is missing", "is not missing")
 
-_EPOCH = datetime.datetime(1970, 1, 1)
 _MIN_DIGITS = 6
 _MAX_SHOWN_CATEGORIES = 12
 
@@ -230,11 +228,8 @@ def thresholds_between(lows: ArrayLike, highs: ArrayLike, is_date: np.ndarray | 
 
 def value_text(value: float, kind: Kind = Kind.NUMBER) -> str:
     """A number or date, exactly."""
-    if kind is Kind.DATE:
-        try:
-            return str(_EPOCH + datetime.timedelta(seconds=value)).removesuffix(" 00:00:00")
-        except OverflowError:
-            pass
+    if kind is Kind.DATE and (text := date_text(value)):
+        return text
     return repr(float(value) + 0.0).removesuffix(".0")
 
 
