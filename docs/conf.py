@@ -4,7 +4,6 @@ The reference is generated from `__all__` of the modules that `api.rst` lists.
 """
 
 import re
-import sys
 
 import nearkin
 from nearkin.data import Learner
@@ -57,5 +56,3 @@ def shorten_inherited(app, what, name, obj, options, lines):
 def setup(app):
     app.connect("autodoc-process-docstring", shorten_inherited)
     app.connect("autodoc-process-docstring", escape_bars)
-    # `nearkin.plot` is an attribute of the package, and Sphinx needs to import it by that name.
-    sys.modules["nearkin.plot"] = nearkin.plot

@@ -4,9 +4,8 @@ from importlinter import Contract, ContractCheck, output
 
 
 def is_past_the_exports(importer, imported):
-    """`nearkin.report.plot` is a package of its own, which `report` exports."""
     package, *inside = imported.split(".")[1:] or [""]
-    return inside not in ([], ["plot"]) and importer.split(".")[1:2] != [package]
+    return bool(inside) and importer.split(".")[1:2] != [package]
 
 
 class ThroughExports(Contract):

@@ -158,11 +158,42 @@ def test_notices_are_those_of_a_frame(model, changes):
         (ROW | {"day": 5}, "should hold a date"),
         (ROW | {"zip": "\ud800"}, "not valid Unicode"),
         (X.to_dict(as_series=False), "'size' holds several values, but a dict is one row"),
+        ([], "there are no rows"),
+        (X.to_pandas().iloc[0], "a Series that holds one row.*X.to_dict()"),
     ],
 )
 def test_bad_rows_are_refused(model, rows, message):
     with pytest.raises(nk.NearkinError, match=message):
         model.predict(rows)
+
+
+def test_a_row_of_pandas_is_not_taken_for_the_models_only_column():
+    frame = pd.DataFrame({"sky": ["sun", "rain"], "town": ["Ayr", "Ely"]}, index=["sky", "sea"])
+    model = nk.KNeighborsRegressor(1).fit(frame[["sky"]], [1.0, 2.0])
+    with pytest.raises(nk.NearkinError, match="a Series that holds one row"):
+        model.predict(frame.iloc[1])
+    assert model.predict(frame.iloc[1].to_dict()).tolist() == [2]
+    assert model.predict(frame["sky"]).tolist() == model.predict(frame["sky"].rename(None)).tolist() == [1, 2]
+
+
+@pytest.mark.parametrize("name", ON_TABLES)
+def test_no_rows_get_no_answers_or_a_clear_refusal(name):
+    case = every_model.CASES[name]
+    model = case.fit()
+    try:
+        outcome = f"{len(model.predict(case.X[:0]))} answers"
+    except ValueError as error:
+        outcome = str(error)
+    assert outcome.startswith(("0 answers", "there are no rows", "Found array with 0 sample"))
+
+
+@pytest.mark.parametrize("name", ["tree", "knn", "svm", "ridge", "boosting"])
+@pytest.mark.parametrize("rows", [X.to_dicts(), X.to_dict(as_series=False)], ids=["list", "dict"])
+def test_training_on_dicts_is_refused_with_advice_that_works(name, rows):
+    learner = nk.learner(name, "regression")
+    with pytest.raises(nk.NearkinError, match=r"as in pandas.DataFrame\(X\)"):
+        learner.fit(rows, np.arange(6.0))
+    assert len(quietly(learner.fit, pd.DataFrame(rows), np.arange(6.0)).predict(ROW)) == 1
 
 
 def test_no_frame_is_built(model, monkeypatch):

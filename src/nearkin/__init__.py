@@ -8,6 +8,7 @@ from nearkin import _runtime
 if TYPE_CHECKING:
     from nearkin import distances as distances
     from nearkin import kernels as kernels
+    from nearkin import plot as plot
     from nearkin._runtime import ModelFileError as ModelFileError
     from nearkin._runtime import NearkinError as NearkinError
     from nearkin._runtime import NearkinWarning as NearkinWarning
@@ -43,7 +44,6 @@ if TYPE_CHECKING:
     from nearkin.readers import read as read
     from nearkin.readers import read_ratings as read_ratings
     from nearkin.recommend import NeighborRecommender as NeighborRecommender
-    from nearkin.report import plot as plot
     from nearkin.report import show_progress as show_progress
     from nearkin.rules import RuleClassifier as RuleClassifier
     from nearkin.selection import Blend as Blend

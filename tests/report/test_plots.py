@@ -167,3 +167,9 @@ def test_a_kernel_and_an_alignment_draw_their_values():
 def test_a_mistake_is_named(draw, message):
     with pytest.raises(nk.NearkinError, match=message):
         draw()
+
+
+def test_the_plots_can_be_imported_by_name():
+    from nearkin.plot import roc
+
+    assert roc is nk.plot.roc

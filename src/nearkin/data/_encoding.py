@@ -37,7 +37,13 @@ from nearkin.data._kinds import (
 )
 from nearkin.data._labels import as_text
 from nearkin.data._profiling import profile_of, report_far_columns
-from nearkin.data._records import RecordColumns, as_records, records_of_small_frame, usual_table
+from nearkin.data._records import (
+    RecordColumns,
+    as_records,
+    is_row_of_pandas,
+    records_of_small_frame,
+    usual_table,
+)
 from nearkin.data._schema import Schema
 from nearkin.data._sparse import MAX_NARROW_WIDTH, split_columns, used_columns
 from nearkin.data._table import Table
@@ -179,6 +185,8 @@ def _encode_any(X: Data, schema: Schema, positions: np.ndarray, owner: str, lear
             more = f" and {len(counts) - 5} more" if len(counts) > 5 else ""
             notify(f"column {quoted(name)} has categories that were not in the training rows: {shown}{more}")
 
+    if isinstance(X, list | tuple) and not X:
+        raise NearkinError("there are no rows to answer for; X is empty")
     records = as_records(X, schema)
     if schema.is_compact:
         source = _dense_rows(records, schema) if records else as_input(X, learning)
@@ -198,6 +206,11 @@ def _located(
     X: Data, schema: Schema, positions: np.ndarray, owner: str, copy: bool
 ) -> tuple[Input, np.ndarray]:
     """The rows, and where in them each of the columns at `positions` is."""
+    if is_row_of_pandas(X, schema):
+        raise NearkinError(
+            "X is a Series that holds one row, but a Series is read as a column; "
+            "give X.to_dict(), or take the row as a frame with iloc[[0]]"
+        )
     source = as_input(X, copy, rows_are_items=schema.width == 1 and _is_sequence_kind(schema.kind(0)))
     # Each format of series and graphs has its own name for the one column.
     is_lone_item = source.shape[1] == schema.width == 1 and schema.kind(0) in (Kind.SERIES, Kind.GRAPH)

@@ -60,7 +60,8 @@ def as_input(X: Any, copy: bool = False, rows_are_items: bool = False) -> Input:
     if isinstance(X, Input):
         return X
     if X is None or (isinstance(X, str | bytes | dict) and not sparse.issparse(X)):
-        raise NearkinError(f"X must be a table or a list with one item a row, not {type(X).__name__}")
+        advice = "; make a data frame of it, as in pandas.DataFrame(X)" * isinstance(X, dict)
+        raise NearkinError(f"X must be a table or a list with one item a row, not {type(X).__name__}{advice}")
     if isinstance(X, pl.LazyFrame):
         X = X.collect()
     _refuse_repeats(getattr(X, "column_names", getattr(X, "columns", ())))

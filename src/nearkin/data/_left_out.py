@@ -72,6 +72,8 @@ def require_flat_columns(table: Table, who: str, advice: str = "use nearest neig
     names, use = listing(map(table.schema.name, table.items)), suggest_kind_option(table, list(table.items))
     if all(is_identifier(table, position) for position in table.items):
         advice = "add a column that describes the rows"
+    if table.schema.names is None and any(isinstance(cells[0], dict) for cells in table.items.values()):
+        names, advice = "dicts", "make a data frame of them, as in pandas.DataFrame(X)"
     raise NearkinError(
         f"{who} needs numbers, dates or categories, and cannot use {names}; "
         + (f"{advice}, or give {use}" if use else advice)

@@ -64,6 +64,15 @@ def records_of_small_frame(X: Any) -> Sequence[Mapping[Any, Any]] | None:
     return [dict(zip(names, cells)) for cells in X.to_numpy(dtype=object).tolist()]
 
 
+def is_row_of_pandas(X: Any, schema: Schema) -> bool:
+    """Whether it is a Series with columns of the model among its labels, as `frame.iloc[0]` is."""
+    if type(X) is not getattr(sys.modules.get("pandas"), "Series", None) or schema.names is None:
+        return False
+    # The labels of a model's only column may be any words.
+    may_be_column = len(schema.names) == 1 and X.name in (None, *schema.names)
+    return not may_be_column and X.index.isin(schema.names).any()
+
+
 def plain_number(cell: Any) -> float | None:
     """None for a cell that takes more than a glance, such as "1,250"."""
     if isinstance(cell, str):

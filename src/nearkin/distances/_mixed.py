@@ -95,7 +95,7 @@ class _FittedMixed(FittedNorm):
         if self.is_sparse:
             if np.isnan(matrix.data).any():
                 matrix = self._filled_and_flagged(matrix)
-        elif self.formula.flagged or np.isnan(matrix.min()):
+        elif self.formula.flagged or np.isnan(matrix.min(initial=0)):
             gaps = np.isnan(matrix)
             values = np.hstack([np.where(gaps, self._filling, matrix) / self._unit, gaps[:, self._has_gaps]])
             gaps &= self._may_have_new_gaps

@@ -113,7 +113,8 @@ class LearnedMap:
         segments = np.minimum(np.maximum(scores[:, None], low), high) - np.clip(0, low, high)
         values = np.where(np.isnan(cells), _GAP, cells)
         indicators = values[:, self.indicated] == self.indicated_values
-        return np.hstack([segments.reshape(len(cells), -1), indicators]), values[:, self.coded].clip(min=-1)
+        features = np.hstack([segments.reshape(len(cells), self.segment_count), indicators])
+        return features, values[:, self.coded].clip(min=-1)
 
     def summed(self, products: np.ndarray) -> np.ndarray:
         """The axes before mixing, from features times their factors."""

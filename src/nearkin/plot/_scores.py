@@ -7,12 +7,11 @@ from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.ticker import PercentFormatter
 
-from nearkin import workflow
+from nearkin import report, workflow
 from nearkin._runtime import NearkinError
 from nearkin.data import Data, Vector
-from nearkin.report import _words as words
-from nearkin.report._palette import BLUE, FAINT, GREY, INK, RED, colour
-from nearkin.report.plot import _style as style
+from nearkin.plot import _style as style
+from nearkin.report import BLUE, FAINT, GREY, INK, RED, colour
 from nearkin.selection import Classifier, Costs
 from nearkin.workflow import Comparison, Evaluation, roc_curves
 
@@ -63,7 +62,7 @@ def confusion_matrix(result: Evaluation, *, ax: Axes | None = None) -> Axes:
     if len(kept) < len(whole):
         title += f": the {len(kept)} most confused of {len(whole):,} classes"
     shares = counts / np.maximum(whole.sum(axis=1)[kept, None], 1e-300)
-    texts = {(a, p): words.number(counts[a, p]) for a, p in np.argwhere((counts > 0) | (len(kept) <= 6))}
+    texts = {(a, p): report.number(counts[a, p]) for a, p in np.argwhere((counts > 0) | (len(kept) <= 6))}
     longest, room = max(map(len, texts.values())), 0.5 + max(map(len, names)) / 14
     side = max(2.6, len(names) * max(0.26, 0.075 * longest + 0.06))
     is_upright = max(map(len, names)) / 13 > side / len(names)
@@ -151,17 +150,19 @@ def ranking(result: Comparison, *, ax: Axes | None = None) -> Axes:
         shade, shape = (BLUE, "D") if entry.learner == result.winner else (GREY, "o")
         ax.errorbar(entry.score, place, xerr=np.nan_to_num(entry.std_error), color=shade, lw=1.6)
         ax.plot(entry.score, place, shape, color=shade, mfc=shade if entry.within_noise else "white", ms=6.5)
-        text, spot = words.score(result.metric, entry.score), (entry.score, place)
+        text, spot = report.score(result.metric, entry.score), (entry.score, place)
         ax.annotate(text, spot, (0, 7), textcoords="offset points", ha="center", fontsize=8.5, color=INK)
     style.label_ticks(ax.yaxis, range(len(entries)), [entry.learner for entry in entries], fontsize=10)
     ax.set_ylim(len(entries) - 0.6, -0.8)
     ax.margins(x=0.12)
     ax.grid(axis="y", color="#edf0f2")
     style.plain_numbers(ax.xaxis)
-    if result.metric in words.PERCENTAGES:
+    if result.metric in report.PERCENTAGES:
         ax.xaxis.set_major_formatter(PercentFormatter(1))
     better = "higher" if result.higher_is_better else "lower"
-    return style.label_axes(ax, "Scores on unseen rows", f"{words.title(result.metric)} ({better} is better)")
+    return style.label_axes(
+        ax, "Scores on unseen rows", f"{report.title(result.metric)} ({better} is better)"
+    )
 
 
 def roc(model: Classifier, X: Data, y: Vector, *, positive: Hashable = None, ax: Axes | None = None) -> Axes:

@@ -6,8 +6,8 @@ from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 
 from nearkin import workflow
 from nearkin.data import FLAT_KINDS, Data, Kind, Vector
-from nearkin.report._palette import FAINT, colour
-from nearkin.report.plot import _style as style
+from nearkin.plot import _style as style
+from nearkin.report import FAINT, colour
 from nearkin.workflow import ColumnHistogram
 
 _MAX_CATEGORIES, _MAX_STACKED = 12, 6

@@ -14,8 +14,7 @@ from matplotlib.ticker import FuncFormatter
 from numpy.typing import ArrayLike
 
 from nearkin._runtime import NearkinError, one_line
-from nearkin.report._palette import FAINT, GREY, INK
-from nearkin.report._words import shortened
+from nearkin.report import FAINT, GREY, INK, shortened
 
 # Seven shapes against ten colours: no two of seventy classes share both.
 MARKERS = "o^sDvPX"

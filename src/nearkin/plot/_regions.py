@@ -11,8 +11,8 @@ from matplotlib.patches import Rectangle
 
 from nearkin.concepts import VersionSpace
 from nearkin.data import Data, Vector
-from nearkin.report._palette import BLUE, GREY, INK, RED, colour
-from nearkin.report.plot import _style as style
+from nearkin.plot import _style as style
+from nearkin.report import BLUE, GREY, INK, RED, colour
 from nearkin.selection import Predictor, unwrapped
 from nearkin.svm import SVC, support_table
 from nearkin.workflow import PredictionGrid, dense_columns

@@ -9,8 +9,8 @@ from matplotlib.axes import Axes
 
 from nearkin import selection, workflow
 from nearkin.data import Data, Vector
-from nearkin.report._palette import BLUE, FAINT, INK, RED, colour
-from nearkin.report.plot import _style as style
+from nearkin.plot import _style as style
+from nearkin.report import BLUE, FAINT, INK, RED, colour
 from nearkin.selection import Predictor
 
 _NAMED_TERMS, _MAX_TERMS = 10, 300

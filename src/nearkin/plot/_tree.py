@@ -10,8 +10,8 @@ from matplotlib.patches import Rectangle
 from matplotlib.textpath import text_to_path
 
 from nearkin._runtime import NearkinError
-from nearkin.report._palette import BLUE, FAINT, GREY, INK, colour
-from nearkin.report.plot import _style as style
+from nearkin.plot import _style as style
+from nearkin.report import BLUE, FAINT, GREY, INK, colour
 from nearkin.selection import Predictor, unwrapped
 from nearkin.trees import DecisionTree, TreeNode, evidence_text, leaves_text, nodes_of, prediction_text
 

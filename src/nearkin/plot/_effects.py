@@ -11,10 +11,8 @@ from matplotlib.ticker import PercentFormatter
 
 from nearkin._runtime import NearkinError
 from nearkin.data import ColumnRanking, Data, Kind
-from nearkin.report import _decision_words as decision_words
-from nearkin.report._palette import BLUE, GREY, INK, colour
-from nearkin.report._words import PERCENTAGES
-from nearkin.report.plot import _style as style
+from nearkin.plot import _style as style
+from nearkin.report import BLUE, GREY, INK, PERCENTAGES, colour, loss_title
 from nearkin.selection import Predictor
 from nearkin.workflow import Comparison, Evaluation, Importance, partial_dependence
 
@@ -144,4 +142,4 @@ def importance(result: Importance | Evaluation | Comparison, *, ax: Axes | None 
     ax.axvline(0, color=INK, lw=0.8)
     style.plain_numbers(ax.xaxis)
     ax.xaxis.get_major_locator().set_params(nbins=4)  # type: ignore[call-arg]
-    return style.label_axes(ax, "What matters", f"{decision_words.loss_title(ranking)} when shuffled")
+    return style.label_axes(ax, "What matters", f"{loss_title(ranking)} when shuffled")

@@ -9,8 +9,8 @@ from nearkin._runtime import NearkinError
 from nearkin.data import as_series, check_number
 from nearkin.distances import DTW
 from nearkin.kernels import Kernel
-from nearkin.report._palette import BLUE, GREY, RED, colour
-from nearkin.report.plot import _style as style
+from nearkin.plot import _style as style
+from nearkin.report import BLUE, GREY, RED, colour
 
 _MAX_LINKS = 120
 

@@ -6,8 +6,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
-from nearkin.report._palette import BLUE, GREY, RED
-from nearkin.report.plot import _style as style
+from nearkin.plot import _style as style
+from nearkin.report import BLUE, GREY, RED
 from nearkin.selection import ThresholdCurve
 from nearkin.workflow import Comparison, Evaluation, class_scores_of
 
