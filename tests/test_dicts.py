@@ -284,3 +284,59 @@ def test_the_rows_of_a_file_as_dicts_give_what_the_file_gives(command, nearkin, 
     with pytest.warns(nk.NearkinWarning) as caught:
         nk.export(nk.load(tmp_path / "m.nk"), tmp_path / "m.sql") if verb == "train" else model.predict(rows)
     assert any("decimal comma" in str(each.message) for each in caught)
+
+
+def test_frames_follow_the_training_files_marks_unless_a_new_file_has_its_own(nearkin, tmp_path):
+    rows = pl.DataFrame({"x": [-5, 0, 5, 5], "c": ["a", "a", "a", "unknown"], "y": [1.5, 9.5, 3.5, 4.5]})
+    many, path = pl.concat([rows] * 10), tmp_path / "m.nk"
+    many.write_csv(tmp_path / "rows.csv")
+    nearkin("train", tmp_path / "rows.csv", "--learner", "linear", "--gaps=0,unknown", "-o", path)
+    model = nk.load(path)
+    for frame in (rows, many, rows.to_pandas(), many.to_pandas(), rows.drop("y").to_numpy()):
+        assert with_notices(model.predict, frame) == (pytest.approx(many["y"][: len(frame)].to_list()), [])
+    assert nk.check(model, many.drop("y"), many["y"]).scores["rmse"] == pytest.approx(0, abs=1e-9)
+    found = pl.read_csv(nearkin("predict", path, tmp_path / "rows.csv", "--gaps=unknown").out.encode())
+    assert found["prediction"][:4].to_list() == pytest.approx([1.5, 2.5, 3.5, 4.5])
+
+
+def test_marks_do_not_change_the_users_array(nearkin, tmp_path):
+    (tmp_path / "rows.csv").write_text("x,y\n" + "1,1.5\n0,9.5\n2,2.5\n" * 5)
+    nearkin("train", tmp_path / "rows.csv", "--learner", "linear", "--gaps=0", "-o", tmp_path / "m.nk")
+    rows = np.array([[0.0], [2.0]])
+    assert nk.load(tmp_path / "m.nk").predict(rows) == pytest.approx([9.5, 2.5])
+    assert rows.tolist() == [[0], [2]]
+
+
+def test_a_category_named_like_a_mark_is_one_in_a_new_file_too(nearkin, tmp_path):
+    rows = pl.DataFrame({"region": ["EU", "NA", "?", None, "EU"], "x": [1, 1, 1, 1, None]})
+    nk.save(nk.DecisionTreeRegressor().fit(rows, np.arange(5.0)), tmp_path / "m.nk")
+    (tmp_path / "new.csv").write_text("region,x\nEU,1\nNA,1\n?,1\nnull,1\nEU,NA\n")
+    found = pl.read_csv(nearkin("predict", tmp_path / "m.nk", tmp_path / "new.csv").out.encode())
+    assert found["prediction"].to_list() == [0, 1, 2, 3, 4]
+
+
+@pytest.mark.parametrize("known", [["No", "Yes", "maybe"], ["n", "y"], ["F", "T"], ["0", "1"]])
+def test_truth_values_match_the_words_for_them(known):
+    model = nk.DecisionTreeRegressor().fit(pl.DataFrame({"x": known}), np.arange(len(known)))
+    for cells in ([False, True], [0, 1], ["false", "TRUE"]):
+        assert with_notices(model.predict, [{"x": cell} for cell in cells]) == (pytest.approx([0, 1]), [])
+
+
+def test_letters_among_others_are_no_truth_values():
+    model = nk.DecisionTreeRegressor().fit(pl.DataFrame({"colour": ["n", "y", "g"]}), [0, 1, 2])
+    with pytest.warns(nk.NearkinWarning, match="not in the training rows: '1'"):
+        model.predict({"colour": 1})
+
+
+def test_a_date_in_a_format_of_digits_may_be_a_number():
+    model = nk.DecisionTreeRegressor(kinds={"day": "date:%Y%m%d"})
+    model.fit(pl.DataFrame({"day": ["20240131", "20240201"]}), [0, 1])
+    assert model.predict([{"day": 20240131}, {"day": 20240201}]).tolist() == [0, 1]
+
+
+@pytest.mark.parametrize("unit", ["s", "ms", "us", "ns"])
+def test_durations_of_pandas_are_seconds_in_any_unit(unit):
+    frame = pd.DataFrame({"wait": np.array([60, 120, "NaT", 180], "m8[s]").astype(f"m8[{unit}]")})
+    model = nk.LinearRegression().fit(frame, [1, 2, 9, 3])
+    assert model.predict({"wait": 240}) == pytest.approx([4])
+    assert model.predict({"wait": datetime.timedelta(minutes=4)}) == pytest.approx([4])

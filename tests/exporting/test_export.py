@@ -1,5 +1,6 @@
 """What `export` writes, checks, refuses and says."""
 
+import datetime
 import json
 import sys
 from dataclasses import replace
@@ -201,7 +202,7 @@ def test_the_command(nearkin, tmp_path, monkeypatch):
 
 @pytest.mark.parametrize(("gaps", "mark", "number"), [("x=0", "NA", 0), ("-999,unknown", "unknown", -999)])
 def test_an_export_knows_the_training_files_marks_of_gaps(gaps, mark, number, nearkin, tmp_path, request):
-    rows = pl.DataFrame({"x": [-5, number, 5, 5], "c": ["a", "a", "a", mark], "y": [1.5, 2.5, 3.5, 4.5]})
+    rows = pl.DataFrame({"x": [-5, number, 5, 5], "c": ["a", "a", "a", mark], "y": [1.5, 9.5, 3.5, 4.5]})
     pl.concat([rows] * 10).write_csv(tmp_path / "rows.csv")
     nearkin("train", tmp_path / "rows.csv", "--learner", "linear", f"--gaps={gaps}", "-o", tmp_path / "m.nk")
     model, expected = nk.load(tmp_path / "m.nk"), pytest.approx(rows["y"].to_list())
@@ -209,3 +210,42 @@ def test_an_export_knows_the_training_files_marks_of_gaps(gaps, mark, number, ne
     for dialect in ("duckdb", "sqlite", "postgres"):
         nk.export(model, tmp_path / "m.sql", dialect=dialect)
         assert run_sql(dialect, (tmp_path / "m.sql").read_text(), rows, request)["prediction"] == expected
+
+
+@pytest.mark.parametrize("count", [40, 1600])
+@pytest.mark.parametrize(
+    ("layout", "mark"),
+    [("%Y-%m-%d", "1900-01-01"), ("%Y-%m-%d %H:%M:%S", "1900-01-01"), ("%d/%m/%Y", "01/01/1900")],
+)
+def test_a_date_that_marks_a_gap_does_so_in_every_form(layout, mark, count, nearkin, tmp_path, request):
+    days = [datetime.datetime(*day) for day in ((2024, 1, 20), (2024, 1, 25), (1900, 1, 1), (1899, 1, 1))]
+    rows, path = pl.DataFrame({"day": days[:3], "y": [1.5, 2.5, 3.5]}), tmp_path / "m.nk"
+    pl.concat([rows] * count).write_csv(tmp_path / "rows.csv", datetime_format=layout)
+    assert nk.read(tmp_path / "rows.csv", gaps=mark)[0]["day"].null_count() == count
+    nearkin("train", tmp_path / "rows.csv", "--learner", "tree", f"--gaps={mark}", "-o", path)
+    model, rows, expected = nk.load(path), pl.DataFrame({"day": days}), [1.5, 2.5, 3.5, 1.5]
+    assert [model.predict({"day": day})[0] for day in days] == expected
+    assert [model.predict({"day": day.strftime(layout)})[0] for day in days] == expected
+    assert model.predict(rows).tolist() == expected
+    assert run_onnx(nk.export(model, tmp_path / "m.onnx").path, rows)["prediction"].tolist() == expected
+    quietly(nk.export, model, tmp_path / "m.sql")
+    assert [*run_sql("duckdb", (tmp_path / "m.sql").read_text(), rows, request)["prediction"]] == expected
+
+
+@pytest.mark.parametrize(
+    ("trained", "given"),
+    [
+        (["WD", "New York", None], ["WD ", "   New York  ", " NA "]),
+        (["a", "a ", " b"], ["a", "a ", "b  "]),
+        ([None, "a"], ["  "]),
+    ],
+)
+def test_a_graph_ignores_spaces_around_a_category(trained, given, tmp_path):
+    model = nk.DecisionTreeRegressor().fit(pl.DataFrame({"x": trained}), np.arange(len(trained)))
+    found = run_onnx(nk.export(model, tmp_path / "m.onnx").path, pl.DataFrame({"x": given}))
+    assert found["prediction"].tolist() == [*range(len(given))]
+
+
+def test_many_copies_do_not_hide_the_outputs(tree, tmp_path):
+    result = nk.export(tree, tmp_path / "m.sql", keep=[f"c{number}" for number in range(20)])
+    assert "and 12 more\nOutputs: 'prediction', 'p_high'" in str(result)

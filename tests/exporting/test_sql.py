@@ -89,6 +89,10 @@ def test_the_database_reads_every_double_exactly(dialect, request):
         ([False, True, None], ["false", "TRUE", ""], "TEXT"),
         (["1", "2", "x"], [1.0, 2.0], "DECIMAL(5, 2)"),
         ([0.1, 0.25], [0.1, 0.25], "DECIMAL(5, 2)"),
+        (["0", "01", "10", "2.50", "-3"], [0.0, 1.0, 10.0, 2.5, -3.0], "DECIMAL(18, 4)"),
+        (["1", "10", "v1", "v1.0"], ["1.000", "10", "V1", "V1.0"], "TEXT"),
+        (["0", "1"], [False, True], "BOOLEAN"),
+        (["F", "T"], [False, True], "BOOLEAN"),
     ],
 )
 def test_cells_keep_their_meaning_in_other_types(trained, stored, kind, dialect, query, request):
@@ -191,7 +195,25 @@ def test_what_a_dialect_cannot_hold_is_refused(query, monkeypatch):
 
 
 @each_dialect
-@pytest.mark.parametrize("stored", [45361, 1710028800000, "14:30", "2024-02-30"])
+def test_among_numbers_a_dash_is_a_gap(dialect, query, request):
+    text = query(copier(pl.DataFrame({"x": [0.5, 1.5, None]})), dialect)
+    rows = pl.DataFrame({"x": ["-", "n.a.", "None", "missing"]})
+    assert run_sql(dialect, text, rows, request) == {"prediction": (2,) * 4}
+
+
+def test_postgres_reads_its_own_dates_in_any_style(query, postgres):
+    text = query(
+        copier(pl.DataFrame({"x": [datetime.date(2024, *day) for day in ((1, 5), (5, 1))]})), "postgres"
+    )
+    with postgres() as database:
+        database.execute(
+            "SET DateStyle = 'SQL, DMY'; CREATE TEMPORARY TABLE data AS SELECT DATE '2024-05-01' x"
+        )
+        assert database.execute(text).fetchall() == [(1,)]
+
+
+@each_dialect
+@pytest.mark.parametrize("stored", [45361, 1710028800000, "14:30", "2024-02-30", "01/05/2024", "25-12-21"])
 def test_what_may_be_no_date_is_an_error(stored, dialect, query, request):
     text = query(copier(pl.DataFrame({"x": [datetime.date(2024, 3, day) for day in (1, 20)]})), dialect)
     with pytest.raises((sqlite3.Error, duckdb.Error, psycopg.DataError)):

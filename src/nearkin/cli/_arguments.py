@@ -57,6 +57,14 @@ def read_options(file: FileOptions) -> readers.ReadOptions:
     return options.with_gaps(marks) if marks else options
 
 
+def load_for(path: str, file: FileOptions) -> data.Learner:
+    """A model to apply to a new file, whose own marks of missing values replace the training file's."""
+    model, marks = nk.load(path), read_options(file).gaps
+    if marks is not None and (origin := getattr(model, "origin_", None)):
+        data.set_origin(model, origin | {"gaps": list(marks)})
+    return model
+
+
 @dataclass(frozen=True)
 class TrainingData:
     dataset: readers.Dataset

@@ -7,7 +7,7 @@ from typer import Option
 import nearkin as nk
 from nearkin import workflow
 from nearkin._runtime import NearkinError, quoted
-from nearkin.cli._arguments import read_options
+from nearkin.cli._arguments import load_for, read_options
 from nearkin.cli._options import (
     FileOptions,
     Json,
@@ -37,7 +37,7 @@ def importance(
 ) -> None:
     """Rank the columns by how much a model needs them, on rows with a target."""
     check_output(report, model, new)
-    loaded = nk.load(model)
+    loaded = load_for(model, file)
     rows = workflow.read_new(loaded, new, read_options(file), target)
     if rows.y is None:
         name = (loaded.origin_ or {}).get("target")

@@ -6,10 +6,9 @@ from typing import Annotated
 
 from typer import Option
 
-import nearkin as nk
 from nearkin import report, workflow
 from nearkin._runtime import atomic_write
-from nearkin.cli._arguments import read_options
+from nearkin.cli._arguments import load_for, read_options
 from nearkin.cli._options import FileOptions, Json, ModelArgument, NewArgument, Positive, TableOutput
 from nearkin.cli._output import check_output
 
@@ -35,7 +34,7 @@ def predict(
     """Predict new rows, as CSV with probabilities."""
     check_output(output, model, new)
     frames = workflow.predict_file(
-        nk.load(model), new, read_options(file), keep or (), top, reasons, positive
+        load_for(model, file), new, read_options(file), keep or (), top, reasons, positive
     )
     with nullcontext(sys.stdout.buffer) if output is None else atomic_write(output) as stream:
         report.table_writer(output, as_json)(frames, stream)

@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from nearkin.data._checks import check_choice, check_finite, check_flag, check_number, check_row
     from nearkin.data._class_weights import class_weights
     from nearkin.data._complexity import ComplexityParameter, log_spaced, log_spaced_integers
-    from nearkin.data._conventions import ANY_COLUMN, GAP_VALUE, Conventions
+    from nearkin.data._conventions import ANY_COLUMN, GAP_VALUE, Conventions, dates_among
     from nearkin.data._dates import (
         MONTH_PATTERN,
         as_datetime,
@@ -56,6 +56,7 @@ if TYPE_CHECKING:
         locate_column,
         match_names,
         normalize_text,
+        number_spellings,
         other_spellings,
         parse_kind,
         spelling_groups,

@@ -14,7 +14,13 @@ from nearkin.data._item_text import find_set_separator
 from nearkin.data._items import as_items
 from nearkin.data._kinds import FLAT_KINDS, Kind, infer_kind, is_gap, match_categories
 from nearkin.data._labels import as_text, check_unicode
-from nearkin.data._numbers import parse_number_column, truth_values, without_gaps, without_number_gaps
+from nearkin.data._numbers import (
+    PADDING,
+    parse_number_column,
+    truth_values,
+    without_gaps,
+    without_number_gaps,
+)
 from nearkin.data._records import RecordColumns, plain_reader
 from nearkin.data._schema import Schema
 
@@ -49,10 +55,13 @@ def category_order(source: Input | RecordColumns, place: int) -> tuple[list[str]
 
 
 def category_codes(
-    present: list[str], order: np.ndarray, known: tuple[str, ...]
+    present: list[str], order: np.ndarray, known: tuple[str, ...], gap_marks: frozenset[str]
 ) -> tuple[np.ndarray, dict[str, int]]:
     """Each cell's place among the known categories and then the unseen ones, and the counts of those."""
-    places = dict(zip(present, match_categories(present, known)))
+    places: dict[str, float | None] = dict(zip(present, match_categories(present, known)))
+    if gap_marks:
+        marked = (value for value in present if value.strip(PADDING) in gap_marks and value not in known)
+        places |= dict.fromkeys(marked, np.nan)
     unseen = [value for value, place in places.items() if place is None]
     places |= {value: len(known) + index for index, value in enumerate(unseen)}
     counts = dict(zip(present, np.bincount(order).tolist()))
@@ -90,12 +99,15 @@ def number_column(source: Input | RecordColumns, place: int, schema: Schema, pos
 def _numbers(column: pl.Series, kind: Kind, date_format: str | None, first_year: int | None) -> np.ndarray:
     if column.null_count() == len(column):
         return np.full(len(column), np.nan)
+    if date_format and "%" in date_format and column.dtype.is_numeric():  # such as 20240131
+        column = category_text(column)
     if is_text(column):
         column = _parsed(column.cast(pl.String), kind, date_format, first_year)
     is_date = column.dtype in (pl.Date, pl.Datetime)
     if infer_kind(column) not in FLAT_KINDS or is_date != (kind is Kind.DATE):
+        advice = "; write it like 2024-01-31" * (kind is Kind.DATE)
         raise NearkinError(
-            f"column {quoted(column.name)} should hold a {kind} in each row, not {column.dtype}"
+            f"column {quoted(column.name)} should hold a {kind} in each row, not {column.dtype}{advice}"
         )
     if is_date:
         column = column.cast(pl.Datetime("us")).cast(pl.Int64) / 1e6

@@ -1,20 +1,22 @@
-"""How a model's training file wrote its cells, so that dicts and exports read theirs as a new file's are."""
+"""How a model's training file wrote its cells, so that new rows in any form are read as a file's are."""
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from nearkin._runtime import NearkinError, notify, quoted, refuse_after_fork
-from nearkin.data._dates import looks_like_date, parse_dates
+from nearkin.data._dates import DATE_SHAPE, looks_like_date, parse_dates
 from nearkin.data._kinds import FLAT_KINDS, Kind, match_names
 from nearkin.data._labels import as_text, text_column
 from nearkin.data._numbers import GAP_MARKS, PADDING, parse_numbers
-from nearkin.data._records import plain_date, plain_number
+from nearkin.data._records import plain_date, plain_number, plain_reader
 from nearkin.data._schema import Schema
 from nearkin.data._state import State
+from nearkin.data._table import Table
 
 # A number that marks a missing value in one column, as in "age=0", or in all.
 GAP_VALUE = re.compile(r"(.+)=\s*([+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?)")
@@ -23,7 +25,10 @@ ANY_COLUMN = "*"
 
 @dataclass(frozen=True, eq=False)
 class Conventions:
-    """`marks` stand for a missing value in any column that has no such category. Columns go by position."""
+    """`marks` stand for a missing value in any column that has no such category. Columns go by position.
+
+    `gap_numbers` has the numbers that stand for one, and the dates as a table holds them.
+    """
 
     marks: frozenset[str] = frozenset({"", *GAP_MARKS})
     gap_numbers: Mapping[int, frozenset[float]] = field(default_factory=dict)
@@ -43,6 +48,8 @@ class Conventions:
             for position in numbers if name == ANY_COLUMN else match_names([name], names):
                 if value is not None and position is not None and schema.kind(position) is Kind.NUMBER:
                     gap_numbers[position] = gap_numbers.get(position, frozenset()) | {value}
+        if dates := frozenset(dates_among(marks or ())):
+            gap_numbers |= {position: dates for position, kind in schema.kinds.items() if kind is Kind.DATE}
         orders = origin.get("date_orders", {})
         places = zip(match_names(orders, names), orders.values())
         return cls(
@@ -51,6 +58,15 @@ class Conventions:
             origin.get("had_decimal_comma", False),
             {position: order for position, order in places if position is not None},
         )
+
+    def without_gap_numbers(self, table: Table) -> Table:
+        listed = [(place, each) for place, each in enumerate(table.flat.tolist()) if each in self.gap_numbers]
+        if not listed:
+            return table
+        values = table.dense().copy()
+        for place, position in listed:
+            values[np.isin(values[:, place], [*self.gap_numbers[position]]), place] = np.nan
+        return replace(table, values=values)
 
     def cleaned(self, records: Sequence[Mapping[Any, Any]], schema: Schema) -> list[dict[Any, Any]]:
         """Copies, with None for each mark of a missing value, and with text parsed where they matter."""
@@ -72,13 +88,13 @@ class Conventions:
         kind, text = schema.kind(position), as_text(cell) if isinstance(cell, str | int | float) else None
         if text is not None and text.strip(PADDING) in self.marks:
             return cell if text in schema.categories.get(position, ()) else None
-        if kind is Kind.NUMBER:
-            if self.has_decimal_comma and isinstance(cell, str) and ("," in cell or "." in cell):
+        if isinstance(cell, str):
+            if kind is Kind.NUMBER and self.has_decimal_comma and ("," in cell or "." in cell):
                 cell = _with_decimal_comma(cell)
-            return None if plain_number(cell) in self.gap_numbers.get(position, ()) else cell
-        if kind is Kind.DATE and position in self.date_orders and isinstance(cell, str):
-            return cell if plain_date(cell) is not None else self._date(cell, schema, position)
-        return cell
+            elif kind is Kind.DATE and position in self.date_orders and plain_date(cell) is None:
+                cell = self._date(cell, schema, position)
+        numbers = self.gap_numbers.get(position)
+        return None if numbers and plain_reader(schema, position)(cell) in numbers else cell
 
     def _date(self, cell: str, schema: Schema, position: int) -> object:
         refuse_after_fork()
@@ -90,6 +106,16 @@ class Conventions:
                 f"{'day' if order == 'dmy' else 'month'} first, as in training; write it like 2024-01-31"
             )
         return date or cell
+
+
+def dates_among(marks: Sequence[str]) -> list[float]:
+    """In seconds since 1970. A mark that may start with the day or with the month counts only as text."""
+    dates: list[Any] = [mark for mark in marks if re.match(DATE_SHAPE, mark)]
+    if others := [mark for mark in dates if plain_date(mark) is None]:
+        refuse_after_fork()
+        readings = (parse_dates(text_column(others), order).to_list() for order in ("dmy", "mdy"))
+        dates += [first or second for first, second in zip(*readings) if len({first, second} - {None}) == 1]
+    return [seconds for seconds in map(plain_date, dates) if seconds is not None]
 
 
 def _with_decimal_comma(cell: str) -> object:

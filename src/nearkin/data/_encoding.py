@@ -150,26 +150,28 @@ def encode_table(
 
     Unseen categories join the result's schema, with a warning unless the caller is `learning` them. Such
     a caller also gets the unseen columns of a compact schema listed, and its numbers without limits.
-    The cells of dicts are read by the `conventions` of the training file.
+    The `conventions` are those of the training file. Without one, only the text in dicts is read as a file's.
     """
     records = [X] if type(X) is dict else as_records(X, schema)
     few = records or (None if schema.names is None else records_of_small_frame(X))
     # A mark of a missing value is no known category, but it may be a usual number.
-    is_as_written = not (records and (conventions.gap_numbers or conventions.has_decimal_comma))
+    is_as_written = not (conventions.gap_numbers or (records and conventions.has_decimal_comma))
     if few and is_as_written and not learning and (table := usual_table(few, schema, positions)) is not None:
         return table
     if records:
         X = records = conventions.cleaned(records, schema)
         if not learning and (table := usual_table(records, schema, positions)) is not None:
             return table
-    return _encode_any(X, schema, positions, owner, learning)
+    return _encode_any(X, schema, positions, owner, learning, conventions)
 
 
-def _encode_any(X: Data, schema: Schema, positions: np.ndarray, owner: str, learning: bool) -> Table:
+def _encode_any(
+    X: Data, schema: Schema, positions: np.ndarray, owner: str, learning: bool, conventions: Conventions
+) -> Table:
     if learning and schema.profile is not None:
         schema = replace(schema, profile=None)
     if (steps := schema.preprocessing) and not (isinstance(X, Table) and X.schema.preprocessing):
-        given = _encode_any(X, schema.inputs, schema.input_positions(positions), owner, learning)
+        given = _encode_any(X, schema.inputs, schema.input_positions(positions), owner, learning, conventions)
         return preprocess(given, replace(steps, bounds=None) if learning else steps).select(positions)
     if isinstance(X, Table):
         table = X.select(positions, schema.is_compact)
@@ -177,7 +179,7 @@ def _encode_any(X: Data, schema: Schema, positions: np.ndarray, owner: str, lear
     reads_all_as_numbers = not schema.kinds and not schema.is_compact and len(positions) == schema.width
     values = plain_matrix(X, learning) if reads_all_as_numbers else None
     if values is not None and values.shape[1] == schema.width:
-        return _of_numbers(schema, positions, values)
+        return conventions.without_gap_numbers(_of_numbers(schema, positions, values))
 
     def report_unseen(name: str, counts: dict[str, int]) -> None:
         if not learning:
@@ -197,7 +199,9 @@ def _encode_any(X: Data, schema: Schema, positions: np.ndarray, owner: str, lear
         table = _encode(columns, schema, positions, np.arange(len(positions)), report_unseen)
     else:
         source, places = _located(X, schema, positions, owner, learning)
-        table = _encode(source, schema, positions, places, report_unseen)
+        marks = frozenset() if conventions is USUAL else conventions.marks
+        table = _encode(source, schema, positions, places, report_unseen, marks)
+    table = conventions.without_gap_numbers(table)
     report_far_columns(table)
     return table
 
@@ -287,6 +291,7 @@ def _encode(
     positions: np.ndarray,
     places: np.ndarray,
     report_unseen: _Reporter,
+    gap_marks: frozenset[str] = frozenset(),
 ) -> Table:
     """Column `places[i]` of the source becomes the schema's column `positions[i]`."""
     if source.matrix is not None and not np.isin(positions, list(schema.kinds)).any():
@@ -304,7 +309,9 @@ def _encode(
         for position, place in zip(positions.tolist(), places.tolist()):
             name, kind = schema.name(position), schema.kind(position)
             if kind is Kind.CATEGORY:
-                codes, unseen = category_codes(*category_order(source, place), categories[position])
+                codes, unseen = category_codes(
+                    *category_order(source, place), categories[position], gap_marks
+                )
                 columns.append(codes)
                 if unseen:
                     categories[position] += tuple(unseen)

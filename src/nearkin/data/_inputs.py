@@ -183,7 +183,7 @@ def _from_series(series: nw.Series) -> pl.Series:
             pl.Datetime("us")
         )
     if dtype == nw.Duration:
-        return pl.Series(series.to_numpy())
+        return pl.Series(_python_dates(series.to_numpy()))
     column = typed_column(series.to_list())
     if isinstance(dtype, nw.Enum):
         declared = category_text(typed_column(list(dtype.categories))).unique(maintain_order=True)

@@ -40,7 +40,8 @@ KindOptions = Mapping[Any, str]
 ANY_CASE = "anycase"
 
 _NUMBER = re.compile(r"\+?(-?)0*(\d+?)(?:(\.\d*[1-9])0*|\.0*)?")
-_TRUTH_VALUES = {"1": "true", "0": "false", "True": "1", "False": "0"}
+_TRUTH_VALUES = {"true": True, "1": True, "false": False, "0": False}
+_TRUTH_WORDS = ("true", "false"), ("yes", "no"), ("1", "0"), ("y", "n"), ("t", "f")
 _FEWEST_ROWS_OF_IDENTIFIER = 10
 _MOST_VALUES_OF_ANY_CATEGORY = 20
 _IDENTIFIER_NAME = re.compile(
@@ -192,24 +193,42 @@ def missing_names(wanted: Sequence[str], names: Sequence[str]) -> tuple[list[int
 
 
 def match_categories(texts: Sequence[str], known: Sequence[str]) -> list[int | None]:
-    """`match_names`, in which true and false are also 1 and 0, as some libraries hold them."""
+    """`match_names`, in which true and false match yes and no too, as libraries turn one into the other."""
     places = match_names(texts, known)
-    for index, text in enumerate(texts):
-        if places[index] is None and text in _TRUTH_VALUES:
-            [places[index]] = match_names([_TRUTH_VALUES[text]], known)
+    truths = [i for i, place in enumerate(places) if place is None and texts[i].lower() in _TRUTH_VALUES]
+    if truths:
+        of_true, of_false = _truth_places(known)
+        for index in truths:
+            places[index] = of_true if _TRUTH_VALUES[texts[index].lower()] else of_false
     return places
+
+
+def _truth_places(known: Sequence[str]) -> list[int | None]:
+    """A digit or a letter means true or false only in a column that has nothing else."""
+    for pair in _TRUTH_WORDS:
+        places = match_names(pair, known)
+        found = 2 - places.count(None)
+        if found and (len(pair[0]) > 1 or found == len(known)):
+            return places
+    return [None, None]
 
 
 def other_spellings(known: Sequence[str]) -> dict[str, int]:
     """The usual variants that `match_categories` finds, for a program that can only look a text up."""
-    variants = [*_TRUTH_VALUES, *_TRUTH_VALUES.values()]
-    for name in known:
+    variants = []
+    for name in [*known, *_TRUTH_VALUES]:
         plain = _loose(name) if _NUMBER.fullmatch(name.strip()) else name.strip()
         variants += [name, plain, plain.lower(), plain.upper(), plain.capitalize(), plain.title()]
         variants += [f"{plain}.0", f"{plain}.00"] * plain.lstrip("-").isdigit()
     return {
         each: place for each, place in zip(variants, match_categories(variants, known)) if place is not None
     }
+
+
+def number_spellings(known: Sequence[str]) -> dict[str, int]:
+    """Those of `other_spellings` that are numbers without a needless zero."""
+    spellings = other_spellings(known).items()
+    return {each: place for each, place in spellings if _NUMBER.fullmatch(each) and each == _loose(each)}
 
 
 def split_names(text: str, known: Sequence[str]) -> list[str]:

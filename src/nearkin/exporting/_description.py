@@ -1,5 +1,6 @@
 """All that a format needs to know of a model: its columns, its classes and its answers as expressions."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -9,6 +10,7 @@ from nearkin._runtime import NearkinError, counted
 from nearkin.data import (
     FLAT_KINDS,
     GAP_MARKS,
+    NUMBER_GAP_MARKS,
     Conventions,
     Kind,
     Schema,
@@ -30,6 +32,15 @@ class Column(NamedTuple):
     may_be_truth: bool
     # The texts that stand for a missing value.
     marks: list[str]
+
+
+def _in_usual_cases(marks: Iterable[str]) -> set[str]:
+    """The default marks come in every mix of cases, which would swell a query."""
+    own = set(marks)
+    if not own.issuperset(GAP_MARKS):
+        return own
+    usual = ("NaN", "NaT", "None")
+    return own - {each for each in NUMBER_GAP_MARKS if each not in (each.lower(), each.upper(), *usual)}
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,18 +82,14 @@ class Description:
     @property
     def columns(self) -> list[Column]:
         schema, profile = self.row.schema, self.row.schema.profile
-        marks = self.conventions.marks
-        if marks.issuperset(GAP_MARKS):  # which has every mix of cases
-            marks = marks.difference(
-                each for each in GAP_MARKS if each not in (each.lower(), each.upper(), "NaN")
-            )
+        marks, of_numbers = map(_in_usual_cases, (self.conventions.marks, NUMBER_GAP_MARKS))
         return [
             Column(
                 schema.name(position),
                 schema.kind(position),
-                schema.categories.get(position, ()),
+                (known := schema.categories.get(position)) or (),
                 profile is None or {profile.lowest[position], profile.highest[position]} <= {0, 1},
-                sorted(marks.difference(schema.categories.get(position, ()))),
+                sorted(marks | of_numbers if known is None else marks.difference(known)),
             )
             for position in self.row.positions.tolist()
         ]

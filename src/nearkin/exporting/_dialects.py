@@ -83,6 +83,10 @@ _SQLITE_ERROR = "ELSE JSON_EXTRACT('null', 'not a %s in the column ' || {1} || '
 _SQLITE_NUMBER = "CASE WHEN {0} IS NULL OR CAST({0} AS NUMERIC) = {0} THEN CAST({0} AS REAL) "
 _TEXT, _ZONE = "CAST({0} AS TEXT)", "':.*(Z|[+-][0-9:]+)$'"
 
+# A database would guess where the day is in such text. With words in front, its cast fails and shows them.
+_DAY_OR_MONTH_FIRST = "'^ *[0-9][0-9]?[-/.][0-9]'"
+_REFUSED_DATE = f"CAST('write the year first in the column ' || {{1}} || ': ' || {_TEXT} AS TIMESTAMP)"
+
 
 def _is_seconds(number: str) -> str:
     """A date in 1970 or after the year 9999 is likelier to be 20240131, a day's number or milliseconds."""
@@ -95,6 +99,7 @@ DIALECTS = {
         "DuckDB",
         number_template="NULLIF(CAST({0} AS DOUBLE), CAST('NaN' AS DOUBLE))",
         date_template=f"CASE WHEN {_is_seconds(f'TRY_CAST({_TEXT} AS DOUBLE)')} THEN CAST({_TEXT} AS DOUBLE) "
+        f"WHEN REGEXP_MATCHES({_TEXT}, {_DAY_OR_MONTH_FIRST}) THEN EPOCH_US({_REFUSED_DATE}) "
         f"WHEN REGEXP_MATCHES({_TEXT}, {_ZONE}) THEN EPOCH_US(CAST({_TEXT} AS TIMESTAMPTZ)) / 1e6 "
         f"ELSE EPOCH_US(CAST(NULLIF({_TEXT}, 'nan') AS TIMESTAMP)) / 1e6 END",
         truth_template=f"CASE LOWER({_TEXT}) WHEN 'true' THEN 1 WHEN 'false' THEN 0 "
@@ -125,6 +130,8 @@ DIALECTS = {
         date_template=f"CASE WHEN CASE WHEN {_TEXT} ~ '^-?[0-9]+([.][0-9]+)?$' "
         f"THEN {_is_seconds(f'CAST({_TEXT} AS DOUBLE PRECISION)')} END "
         f"THEN CAST({_TEXT} AS DOUBLE PRECISION) "
+        f"WHEN {_TEXT} ~ {_DAY_OR_MONTH_FIRST} AND CAST(PG_TYPEOF({{0}}) AS TEXT) !~ '^(date|timestamp)' "
+        f"THEN DATE_PART('epoch', {_REFUSED_DATE}) "
         f"WHEN PG_TYPEOF({{0}}) = CAST('timestamptz' AS REGTYPE) OR {_TEXT} ~ {_ZONE} "
         f"THEN DATE_PART('epoch', CAST({_TEXT} AS TIMESTAMPTZ)) "
         f"ELSE DATE_PART('epoch', CAST(NULLIF({_TEXT}, 'NaN') AS TIMESTAMP)) END",

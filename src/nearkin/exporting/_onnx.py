@@ -78,11 +78,29 @@ def _cells(nodes: Nodes, name: str, column: Column) -> str:
                 f"'' is a category of the column {quoted(column.name)}, so there it means no missing value"
             )
         codes = other_spellings(column.categories) | dict.fromkeys(column.marks, -1)
-        table: Params = {"keys_strings": [*codes], "values_int64s": [*codes.values()]}
-        found = nodes.add("LabelEncoder", name, domain=ML, default_int64=len(column.categories), **table)
+        found = _looked_up(nodes, _trimmed(nodes, name), codes, len(column.categories))
+        if padded := {text: code for text, code in codes.items() if text != text.strip()}:
+            exact = _looked_up(nodes, name, padded, -1)
+            found = nodes.add("Where", nodes.add("Less", exact, nodes.constant(0)), found, exact)
         is_gap = nodes.add("Less", found, nodes.constant(0))
         name = nodes.add("Where", is_gap, nodes.constant(np.nan, np.float64), nodes.doubles(found))
     return nodes.add("Unsqueeze", name, nodes.constant([1]))
+
+
+def _looked_up(nodes: Nodes, texts: str, codes: dict[str, int], default: int) -> str:
+    table: Params = {"keys_strings": [*codes], "values_int64s": [*codes.values()]}
+    return nodes.add("LabelEncoder", texts, domain=ML, default_int64=default, **table)
+
+
+def _trimmed(nodes: Nodes, texts: str) -> str:
+    """ONNX has no trim, but `StringSplit` drops the spaces at both ends, even where it splits nothing.
+
+    One more text keeps the result a column wide where all others are blank.
+    """
+    longer = nodes.add("Concat", texts, nodes.constant(["x"], object), axis=0)
+    parts, counts = next(nodes.names), next(nodes.names)
+    nodes.nodes.append(helper.make_node("StringSplit", [longer], [parts, counts], maxsplit=0))
+    return nodes.add("Slice", nodes.column(parts, 0), nodes.constant([0]), nodes.constant([-1]))
 
 
 def _in_blocks(nodes: Nodes, cells: str, width: int, result: Expression, most_rows: int) -> str:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from nearkin._runtime import NearkinError, counted, listing, notify, quoted
-from nearkin.data import Kind, as_text, match_names, other_spellings
+from nearkin.data import Kind, as_text, number_spellings, other_spellings
 from nearkin.exporting._description import Column, Description
 from nearkin.exporting._dialects import Dialect
 from nearkin.exporting._sql_steps import SOURCE, Query, Term, lay_out
@@ -12,8 +12,6 @@ from nearkin.symbolic import Expression, in_order, join
 
 # Beyond this, a database takes minutes and gigabytes to plan the query.
 _MOST_TESTS = 250_000
-# A database that loads a file may turn these into booleans.
-_TRUTH_WORDS = ("yes", "no"), ("y", "n"), ("t", "f")
 
 
 def output_names(description: Description) -> list[str]:
@@ -88,18 +86,22 @@ def _cell(column: Column, dialect: Dialect) -> Term:
         value = template.format(stored, dialect.literal(column.name))
         return Term(f"CASE WHEN {is_mark} THEN NULL ELSE {value} END", name=column.name)
     text, known = f"CAST({stored} AS TEXT)", column.categories
+    numbers = number_spellings(known)
     spellings = {
-        each: place for each, place in other_spellings(known).items() if each == each.lower().strip()
+        each: place
+        for each, place in other_spellings(known).items()
+        if each == each.lower().strip() and ("." not in each or each.rstrip("0").rstrip(".") not in numbers)
     }
-    for yes, no in (match_names(pair, known) for pair in _TRUTH_WORDS):
-        if yes is not None and no is not None:
-            spellings = {"true": yes, "1": yes, "false": no, "0": no} | spellings
-    arms = "".join(
-        f" WHEN {dialect.literal(each)} THEN {dialect.literal(known[i])}" for each, i in spellings.items()
-    )
+    # A decimal type gives 1 as 1.000.
+    short = f"CASE WHEN {text} LIKE '%.%' THEN RTRIM(RTRIM(TRIM({text}), '0'), '.') END"
+    respelled = text
+    for own, found in ((short, numbers), (f"LOWER(TRIM({text}))", spellings)):
+        arms = (
+            f" WHEN {dialect.literal(each)} THEN {dialect.literal(known[i])}" for each, i in found.items()
+        )
+        respelled = f"CASE {own}{''.join(arms)} ELSE {respelled} END" if found else respelled
     tests = [(text, ", ".join(map(dialect.literal, known)), text), (f"TRIM({text})", marks, "NULL")]
     exact = "".join(f" WHEN {own} IN ({listed}) THEN {result}" for own, listed, result in tests if listed)
-    respelled = f"CASE LOWER(TRIM({text})){arms} ELSE {text} END" if arms else text
     cleaned = f"CASE{exact} ELSE {respelled} END"
     return CategoryCode(Term(cleaned, name=column.name), known, dialect)
 

@@ -13,6 +13,7 @@ from nearkin.data import (
     Kind,
     SparseMatrix,
     category_text,
+    dates_among,
     infer_kind,
     parse_numbers,
     without_gaps,
@@ -91,6 +92,8 @@ def _without_named_gaps(column: pl.Series, options: ReadOptions) -> pl.Series:
         return column
     if column.dtype.is_numeric():
         is_gap = column.cast(pl.Float64).is_in(_gap_numbers(options))
+    elif column.dtype in (pl.Date, pl.Datetime) and (dates := dates_among(options.gaps)):
+        is_gap = (column.cast(pl.Datetime("us")).cast(pl.Int64) / 1e6).is_in(dates)
     elif column.dtype in (pl.String, pl.Categorical, pl.Enum):
         is_gap = column.cast(pl.String).is_in(list(options.gaps))
     else:

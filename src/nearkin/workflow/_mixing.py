@@ -16,6 +16,7 @@ from nearkin.data import (
     Input,
     Table,
     cell_numbers,
+    conventions_of,
     encode_table,
     is_identifier,
     is_sparse,
@@ -74,8 +75,8 @@ def check_fitted(model: Any) -> None:
 
 def input_table(model: Any, X: Data) -> Table:
     """The user's own columns that one of nearkin's models reads, before any preprocessing."""
-    schema = model.schema_
-    return encode_table(X, schema.inputs, schema.input_positions(model.positions_), type(model).__name__)
+    schema, positions = model.schema_.inputs, model.schema_.input_positions(model.positions_)
+    return encode_table(X, schema, positions, type(model).__name__, conventions=conventions_of(model))
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,12 +1,23 @@
 """Read a file of new rows as a model's training file was read."""
 
 from dataclasses import replace
+from itertools import chain
 
 import numpy as np
 from sklearn.base import is_classifier
 
 from nearkin._runtime import NearkinError, PathLike, counted, row_label
-from nearkin.data import Explanation, Kind, Learner, Params, Schema, learn_table, parse_kind, set_origin
+from nearkin.data import (
+    GAP_MARKS,
+    Explanation,
+    Kind,
+    Learner,
+    Params,
+    Schema,
+    learn_table,
+    parse_kind,
+    set_origin,
+)
 from nearkin.readers import Dataset, ReadOptions, read_batches, read_dataset
 from nearkin.selection import take_rows
 
@@ -73,6 +84,9 @@ def _options_like(schema: Schema, positions: np.ndarray, origin: Params, options
     kept: Params = {
         name: origin.get(name) for name in ("zero_based", "gaps") if getattr(options, name) is None
     }
+    categories = set(GAP_MARKS).intersection(chain(*schema.categories.values()))
+    if categories and options.gaps is None and kept["gaps"] is None:  # trained on a frame or a typed file
+        kept["gaps"] = [mark for mark in GAP_MARKS if mark not in categories]
     kept |= {name: origin[name] for name in ("had_decimal_comma", "date_orders") if name in origin}
     kept["gap_values"] = [*dict.fromkeys([*origin.get("gap_values", ()), *options.gap_values])]
     options = replace(options, **kept, first_year=schema.first_year, is_new=True)
