@@ -15,6 +15,7 @@ import pytest
 from exports import new_rows, quietly, training
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy import sparse
 
 import nearkin as nk
 from nearkin.catalogue import CATALOGUE
@@ -299,12 +300,13 @@ def test_frames_follow_the_training_files_marks_unless_a_new_file_has_its_own(ne
     assert found["prediction"][:4].to_list() == pytest.approx([1.5, 2.5, 3.5, 4.5])
 
 
-def test_marks_do_not_change_the_users_array(nearkin, tmp_path):
-    (tmp_path / "rows.csv").write_text("x,y\n" + "1,1.5\n0,9.5\n2,2.5\n" * 5)
-    nearkin("train", tmp_path / "rows.csv", "--learner", "linear", "--gaps=0", "-o", tmp_path / "m.nk")
-    rows = np.array([[0.0], [2.0]])
-    assert nk.load(tmp_path / "m.nk").predict(rows) == pytest.approx([9.5, 2.5])
-    assert rows.tolist() == [[0], [2]]
+@pytest.mark.parametrize("form", [np.array, sparse.csr_matrix])
+def test_marks_hold_in_an_array_without_changing_it(form, nearkin, tmp_path):
+    (tmp_path / "rows.csv").write_text("x,z,y\n" + "1,0,1.5\n7,0,9.5\n2,0,2.5\n2,7,3.5\n" * 5)
+    nearkin("train", tmp_path / "rows.csv", "--learner", "linear", "--gaps=x=7", "-o", tmp_path / "m.nk")
+    model, rows = nk.load(tmp_path / "m.nk"), form([[7.0, 0], [2, 7]])
+    assert model.predict(rows) == pytest.approx([9.5, 3.5])
+    assert (rows[0, 0], model.encode_rows(rows).is_sparse) == (7, sparse.issparse(rows))
 
 
 def test_a_category_named_like_a_mark_is_one_in_a_new_file_too(nearkin, tmp_path):

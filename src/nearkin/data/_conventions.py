@@ -60,12 +60,17 @@ class Conventions:
         )
 
     def without_gap_numbers(self, table: Table) -> Table:
-        listed = [(place, each) for place, each in enumerate(table.flat.tolist()) if each in self.gap_numbers]
-        if not listed:
+        """As in a sparse file, a zero that is not stored stays one."""
+        if not self.gap_numbers:
             return table
-        values = table.dense().copy()
-        for place, position in listed:
-            values[np.isin(values[:, place], [*self.gap_numbers[position]]), place] = np.nan
+        values, numbers = (
+            table.values.copy(),
+            [self.gap_numbers.get(each, ()) for each in table.flat.tolist()],
+        )
+        cells, columns = (values.data, values.indices) if table.is_sparse else (values, slice(None))
+        for number in set().union(*numbers):
+            is_marked = np.array([number in own for own in numbers])
+            cells[(cells == number) & is_marked[columns]] = np.nan
         return replace(table, values=values)
 
     def cleaned(self, records: Sequence[Mapping[Any, Any]], schema: Schema) -> list[dict[Any, Any]]:

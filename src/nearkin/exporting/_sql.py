@@ -92,8 +92,8 @@ def _cell(column: Column, dialect: Dialect) -> Term:
         for each, place in other_spellings(known).items()
         if each == each.lower().strip() and ("." not in each or each.rstrip("0").rstrip(".") not in numbers)
     }
-    # A decimal type gives 1 as 1.000.
-    short = f"CASE WHEN {text} LIKE '%.%' THEN RTRIM(RTRIM(TRIM({text}), '0'), '.') END"
+    # A decimal type gives 1 as 1.000. Some drivers would take the % of a LIKE for a parameter.
+    short = f"CASE WHEN REPLACE({text}, '.', '') <> {text} THEN RTRIM(RTRIM(TRIM({text}), '0'), '.') END"
     respelled = text
     for own, found in ((short, numbers), (f"LOWER(TRIM({text}))", spellings)):
         arms = (
