@@ -303,7 +303,8 @@ def test_frames_follow_the_training_files_marks_unless_a_new_file_has_its_own(ne
 @pytest.mark.parametrize("form", [np.array, sparse.csr_matrix])
 def test_marks_hold_in_an_array_without_changing_it(form, nearkin, tmp_path):
     (tmp_path / "rows.csv").write_text("x,z,y\n" + "1,0,1.5\n7,0,9.5\n2,0,2.5\n2,7,3.5\n" * 5)
-    nearkin("train", tmp_path / "rows.csv", "--learner", "linear", "--gaps=x=7", "-o", tmp_path / "m.nk")
+    options = "--learner", "linear", "--set", "preprocess=false", "--gaps=x=7"
+    nearkin("train", tmp_path / "rows.csv", *options, "-o", tmp_path / "m.nk")
     model, rows = nk.load(tmp_path / "m.nk"), form([[7.0, 0], [2, 7]])
     assert model.predict(rows) == pytest.approx([9.5, 3.5])
     assert (rows[0, 0], model.encode_rows(rows).is_sparse) == (7, sparse.issparse(rows))

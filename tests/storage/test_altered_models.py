@@ -7,6 +7,7 @@ import copy
 import os
 import random
 
+import numpy as np
 import pytest
 from alterations import alterations, altered, pack, unpacked, use
 from every_model import CASES, NUMBERS, TABLE, VALUES, fitted
@@ -70,6 +71,13 @@ def test_the_notes_on_the_training_file(tmp_path):
         ("weights-svc", ("state", "has_rows"), [True, False, False]),
         ("weights-kernel-ridge", ("state", "absent"), None),
         ("knn", ("state", "schema", "is_compact"), True),
+        ("tree", ("state", "classes", 0), np.ones(3)),
+        ("forest", ("state", "classes", 0), np.ones(3)),
+        (
+            "log-target",
+            ("state", "model", "state", "schema", "preprocessing", "texts", "items", 0, "terms", "items", 0),
+            "",
+        ),
     ],
 )
 def test_what_would_fail_later_is_refused_at_once(name, route, value, tmp_path):

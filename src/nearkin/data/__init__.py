@@ -120,6 +120,7 @@ if TYPE_CHECKING:
         CLASSIFICATION,
         MOST_NUMERIC_CLASSES,
         REGRESSION,
+        ClassesByOutput,
         ClassLabels,
         as_target,
         check_task,

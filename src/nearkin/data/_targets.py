@@ -132,6 +132,11 @@ def _check_classes(classes: np.ndarray) -> None:
 
 # The declaration of a classifier's `classes_`, which names the dimension "classes".
 ClassLabels = Annotated[np.ndarray, Saved(dtype=None, shape=("classes",), check=_check_classes)]
+# The same for each of several targets, and empty in regression.
+ClassesByOutput = Annotated[
+    list[np.ndarray],
+    Saved(dtype=None, shape=(None, None), check=lambda outputs: [*map(_check_classes, outputs)]),
+]
 
 
 def require_two_classes(classes: np.ndarray) -> None:

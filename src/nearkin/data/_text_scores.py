@@ -107,8 +107,8 @@ class TextScores:
         return list(parts), np.reshape(list(parts.values()), (len(parts), len(self.labels)))
 
     def _after_load(self) -> None:
-        if len(self._numbers) != len(self.terms) or not self.labels:
-            raise ValueError("the terms of a text column repeat, or give no score")
+        if len(self._numbers) != len(self.terms) or "" in self._numbers or not self.labels:
+            raise ValueError("the terms of a text column repeat, are empty, or give no score")
 
 
 def score_label(predicted_class: object) -> str:

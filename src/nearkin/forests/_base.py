@@ -11,6 +11,7 @@ from sklearn.utils import check_random_state
 
 from nearkin._runtime import NearkinError, counted, notify, setting
 from nearkin.data import (
+    ClassesByOutput,
     Data,
     Explanation,
     Params,
@@ -42,8 +43,7 @@ class Forest(MultiOutputMixin, ForestParameters):
 
     _trees: Annotated[Ensemble, Saved(inline=True)]
     _seeds: Annotated[np.ndarray, Saved(dtype=np.int64, shape=("trees",), low=0, high=2**31)]
-    # The sorted classes of each output; none in regression.
-    _classes: Annotated[list[np.ndarray], Saved(dtype=None, shape=(None, None))]
+    _classes: ClassesByOutput
     _oob_score: Annotated[float | None, Saved()]
     _oob_values: Annotated[np.ndarray | None, Saved(shape=(None, "values"))]
 

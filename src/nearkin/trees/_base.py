@@ -11,6 +11,7 @@ from sklearn.utils import Bunch, check_random_state
 
 from nearkin._runtime import NearkinError, setting
 from nearkin.data import (
+    ClassesByOutput,
     Data,
     Explanation,
     Params,
@@ -68,8 +69,7 @@ class DecisionTree(MultiOutputMixin, TreeParameters):
     # Only a classifier has it, and only a classifier accepts `pruning="pessimistic"`.
     confidence: float
     _tree: Annotated[FittedTree, Saved("nodes")]
-    # The sorted classes of each output; none in a regression tree.
-    _classes: Annotated[list[np.ndarray], Saved(dtype=None, shape=(None, None))]
+    _classes: ClassesByOutput
     is_light = True
 
     def _training_set(
