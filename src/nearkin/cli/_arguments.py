@@ -57,11 +57,11 @@ def read_options(file: FileOptions) -> readers.ReadOptions:
     return options.with_gaps(marks) if marks else options
 
 
-def load_for(path: str, file: FileOptions) -> data.Learner:
+def load_for_file(path: str, options: readers.ReadOptions) -> data.Learner:
     """A model to apply to a new file, whose own marks of missing values replace the training file's."""
-    model, marks = nk.load(path), read_options(file).gaps
-    if marks is not None and (origin := getattr(model, "origin_", None)):
-        data.set_origin(model, origin | {"gaps": list(marks)})
+    model = nk.load(path)
+    if options.gaps is not None and (origin := getattr(model, "origin_", None)):
+        data.set_origin(model, origin | {"gaps": list(options.gaps)})
     return model
 
 

@@ -69,9 +69,8 @@ class Files:
         for side, (path, own, head) in enumerate(zip(paths, options, heads)):
 
             def applies(column: str, names: Sequence[str] = head) -> bool:
-                return data.match_names([column], names) != [None] or data.match_names([column], known) == [
-                    None
-                ]
+                [here], [anywhere] = data.match_names([column], names), data.match_names([column], known)
+                return here is not None or anywhere is None
 
             unused: list[str | int] = [*filter(applies, ignored)]
             if compared:

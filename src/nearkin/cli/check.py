@@ -7,7 +7,7 @@ from typer import Exit, Option
 import nearkin as nk
 from nearkin import workflow
 from nearkin._runtime import NearkinError
-from nearkin.cli._arguments import load_for, read_options
+from nearkin.cli._arguments import load_for_file, read_options
 from nearkin.cli._options import FileOptions, Json, ModelArgument, NewArgument, NewTarget, Report
 from nearkin.cli._output import check_output, print_answer, write_report
 
@@ -29,8 +29,9 @@ def check(
 ) -> None:
     """Score a model on new rows, and list the columns that have drifted."""
     check_output(report, model, new)
-    loaded = load_for(model, file)
-    rows = workflow.read_new(loaded, new, read_options(file), target)
+    options = read_options(file)
+    loaded = load_for_file(model, options)
+    rows = workflow.read_new(loaded, new, options, target)
     result = nk.check(loaded, rows.rows, rows.y, sample_weight=rows.weights)
     print_answer(result.to_dict() if as_json else str(result))
     write_report(result, report, new, rows.target)

@@ -5,7 +5,7 @@ from typing import Annotated
 from typer import Option
 
 from nearkin import report, workflow
-from nearkin.cli._arguments import load_for, read_options
+from nearkin.cli._arguments import load_for_file, read_options
 from nearkin.cli._options import FileOptions, Json, ModelArgument, NewArgument
 from nearkin.cli._output import print_answer
 
@@ -19,5 +19,6 @@ def explain(
     file: FileOptions,
 ) -> None:
     """Show why a model decides one row as it does."""
-    why = workflow.explain_row(load_for(model, file), new, read_options(file), row - 1)
+    options = read_options(file)
+    why = workflow.explain_row(load_for_file(model, options), new, options, row - 1)
     print_answer({"row": row} | why.to_dict() if as_json else f"Row {row}: {report.explanation_text(why)}")

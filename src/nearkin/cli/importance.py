@@ -7,7 +7,7 @@ from typer import Option
 import nearkin as nk
 from nearkin import workflow
 from nearkin._runtime import NearkinError, quoted
-from nearkin.cli._arguments import load_for, read_options
+from nearkin.cli._arguments import load_for_file, read_options
 from nearkin.cli._options import (
     FileOptions,
     Json,
@@ -37,8 +37,9 @@ def importance(
 ) -> None:
     """Rank the columns by how much a model needs them, on rows with a target."""
     check_output(report, model, new)
-    loaded = load_for(model, file)
-    rows = workflow.read_new(loaded, new, read_options(file), target)
+    options = read_options(file)
+    loaded = load_for_file(model, options)
+    rows = workflow.read_new(loaded, new, options, target)
     if rows.y is None:
         name = (loaded.origin_ or {}).get("target")
         lacking = f"has no column {quoted(name)}" if name else "needs a target"

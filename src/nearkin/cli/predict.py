@@ -8,7 +8,7 @@ from typer import Option
 
 from nearkin import report, workflow
 from nearkin._runtime import atomic_write
-from nearkin.cli._arguments import load_for, read_options
+from nearkin.cli._arguments import load_for_file, read_options
 from nearkin.cli._options import FileOptions, Json, ModelArgument, NewArgument, Positive, TableOutput
 from nearkin.cli._output import check_output
 
@@ -33,8 +33,9 @@ def predict(
 ) -> None:
     """Predict new rows, as CSV with probabilities."""
     check_output(output, model, new)
+    options = read_options(file)
     frames = workflow.predict_file(
-        load_for(model, file), new, read_options(file), keep or (), top, reasons, positive
+        load_for_file(model, options), new, options, keep or (), top, reasons, positive
     )
     with nullcontext(sys.stdout.buffer) if output is None else atomic_write(output) as stream:
         report.table_writer(output, as_json)(frames, stream)

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from nearkin.data._dates import (
         MONTH_PATTERN,
         as_datetime,
+        as_seconds,
         date_text,
         infer_date_order,
         looks_like_date,
@@ -39,7 +40,7 @@ if TYPE_CHECKING:
     from nearkin.data._folds import stratified_folds
     from nearkin.data._graph import Graph
     from nearkin.data._grouping import group_numbers, time_ranks
-    from nearkin.data._inputs import Input, as_input, category_text, object_array, object_column
+    from nearkin.data._inputs import Input, as_input, category_text, is_text, object_array, object_column
     from nearkin.data._item_text import SET_SEPARATORS, find_set_separator, looks_like_trees, series_from_text
     from nearkin.data._items import as_items, as_series
     from nearkin.data._kinds import (
@@ -53,10 +54,10 @@ if TYPE_CHECKING:
         infer_kind,
         is_gap,
         is_identifier_name,
+        is_shortest_number,
         locate_column,
         match_names,
         normalize_text,
-        number_spellings,
         other_spellings,
         parse_kind,
         spelling_groups,

@@ -8,8 +8,8 @@ import numpy as np
 import polars as pl
 
 from nearkin._runtime import NearkinError, quoted, refuse_after_fork, row_label
-from nearkin.data._dates import parse_dates
-from nearkin.data._inputs import Input, category_text, object_array
+from nearkin.data._dates import as_seconds, parse_dates
+from nearkin.data._inputs import Input, category_text, is_text, object_array
 from nearkin.data._item_text import find_set_separator
 from nearkin.data._items import as_items
 from nearkin.data._kinds import FLAT_KINDS, Kind, infer_kind, is_gap, match_categories
@@ -26,10 +26,6 @@ from nearkin.data._schema import Schema
 
 # In a long column of few categories, looking up one cell of each is quicker than comparing all texts.
 _MANY_CELLS, _CELLS_PER_LOOKUP = 5000, 100
-
-
-def is_text(column: pl.Series) -> bool:
-    return column.dtype in (pl.String, pl.Categorical, pl.Enum)
 
 
 def distinct_names(text: pl.Series) -> list[str]:
@@ -110,7 +106,7 @@ def _numbers(column: pl.Series, kind: Kind, date_format: str | None, first_year:
             f"column {quoted(column.name)} should hold a {kind} in each row, not {column.dtype}{advice}"
         )
     if is_date:
-        column = column.cast(pl.Datetime("us")).cast(pl.Int64) / 1e6
+        column = as_seconds(column)
     elif column.dtype in (pl.Duration, pl.Time):
         column = column.cast(pl.Duration("us")).cast(pl.Int64) / 1e6
     return column.cast(pl.Float64).to_numpy()

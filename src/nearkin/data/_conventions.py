@@ -63,10 +63,8 @@ class Conventions:
         """As in a sparse file, a zero that is not stored stays one."""
         if not self.gap_numbers:
             return table
-        values, numbers = (
-            table.values.copy(),
-            [self.gap_numbers.get(each, ()) for each in table.flat.tolist()],
-        )
+        values = table.values.copy()
+        numbers = [self.gap_numbers.get(position, ()) for position in table.flat.tolist()]
         cells, columns = (values.data, values.indices) if table.is_sparse else (values, slice(None))
         for number in set().union(*numbers):
             is_marked = np.array([number in own for own in numbers])

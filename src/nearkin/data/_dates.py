@@ -37,6 +37,10 @@ def as_datetime(seconds: float) -> datetime.datetime:
     return EPOCH + datetime.timedelta(seconds=seconds)
 
 
+def as_seconds(dates: pl.Series) -> pl.Series:
+    return dates.cast(pl.Datetime("us")).cast(pl.Int64) / 1e6
+
+
 def date_text(seconds: float) -> str | None:
     """Without the time if that is midnight. None outside the years 1 to 9999."""
     try:

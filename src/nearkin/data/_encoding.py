@@ -14,14 +14,13 @@ from nearkin.data._cells import (
     category_codes,
     category_order,
     distinct_names,
-    is_text,
     number_column,
     structured_items,
 )
 from nearkin.data._conventions import USUAL, Conventions
 from nearkin.data._dates import two_digit_year_start
 from nearkin.data._deriving import preprocess
-from nearkin.data._inputs import Input, as_input, category_text, object_array, plain_matrix
+from nearkin.data._inputs import Input, as_input, category_text, is_text, object_array, plain_matrix
 from nearkin.data._item_text import find_set_separator
 from nearkin.data._kinds import (
     FLAT_KINDS,

@@ -193,9 +193,13 @@ def _from_series(series: nw.Series) -> pl.Series:
     return column
 
 
+def is_text(column: pl.Series) -> bool:
+    return column.dtype in (pl.String, pl.Categorical, pl.Enum)
+
+
 def category_text(column: pl.Series) -> pl.Series:
     """Each cell as the name of a category."""
-    if column.dtype in (pl.String, pl.Categorical, pl.Enum) or column.dtype.is_integer():
+    if is_text(column) or column.dtype.is_integer():
         return column.cast(pl.String)
     cells = [None if is_gap(value) else as_text(value) for value in column.to_list()]
     return text_column(cells, column.name)

@@ -225,10 +225,9 @@ def other_spellings(known: Sequence[str]) -> dict[str, int]:
     }
 
 
-def number_spellings(known: Sequence[str]) -> dict[str, int]:
-    """Those of `other_spellings` that are numbers without a needless zero."""
-    spellings = other_spellings(known).items()
-    return {each: place for each, place in spellings if _NUMBER.fullmatch(each) and each == _loose(each)}
+def is_shortest_number(text: str) -> bool:
+    """Whether it is a number without a needless zero, sign or space."""
+    return bool(_NUMBER.fullmatch(text)) and text == _loose(text)
 
 
 def split_names(text: str, known: Sequence[str]) -> list[str]:

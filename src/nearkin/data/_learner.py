@@ -72,7 +72,7 @@ class Learner(BaseEstimator):
     positions_: Annotated[np.ndarray, Saved(dtype=np.int64, shape=("columns",), low=0, increasing=True)]
     # What the command line knows of the training file, so that it reads new files alike.
     origin_: State | None = None
-    # The same for dicts. A wrapper hands it on to the models inside it.
+    # The same for frames, dicts and exports. A wrapper hands it on to the models inside it.
     _conventions = USUAL
     # What `evaluate`, `compare` or `train` found out about the model.
     record_: Record | None = None
@@ -149,10 +149,13 @@ class Learner(BaseEstimator):
         """End a fit: keep the training columns, of which the model reads those at `positions`."""
         self.schema_, self.positions_ = schema, positions
         self.n_features_in_ = schema.input_width
-        for name in ("feature_names_in_", "origin_", "_conventions", "record_"):
-            self.__dict__.pop(name, None)
+        self._forget_earlier_fit()
         if schema.names is not None:
             self.feature_names_in_ = np.array(schema.names, dtype=object)
+
+    def _forget_earlier_fit(self) -> None:
+        for name in ("feature_names_in_", "origin_", "_conventions", "record_"):
+            self.__dict__.pop(name, None)
 
     def _follow(self, conventions: Conventions) -> None:
         self._conventions = conventions

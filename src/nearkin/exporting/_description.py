@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nearkin._runtime import NearkinError, counted
+from nearkin._runtime import NearkinError, cached_property, counted
 from nearkin.data import (
     FLAT_KINDS,
     GAP_MARKS,
@@ -79,20 +79,16 @@ class Description:
             raise cannot_export("a model whose classes are dates", "one whose classes are text")
         return cls(row, None if classes is None else classes.tolist(), answers, conventions)
 
-    @property
+    @cached_property
     def columns(self) -> list[Column]:
-        schema, profile = self.row.schema, self.row.schema.profile
-        marks, of_numbers = map(_in_usual_cases, (self.conventions.marks, NUMBER_GAP_MARKS))
-        return [
-            Column(
-                schema.name(position),
-                schema.kind(position),
-                (known := schema.categories.get(position)) or (),
-                profile is None or {profile.lowest[position], profile.highest[position]} <= {0, 1},
-                sorted(marks | of_numbers if known is None else marks.difference(known)),
-            )
-            for position in self.row.positions.tolist()
-        ]
+        schema, profile, columns = self.row.schema, self.row.schema.profile, []
+        marks, number_marks = map(_in_usual_cases, (self.conventions.marks, NUMBER_GAP_MARKS))
+        for position in self.row.positions.tolist():
+            kind, known = schema.kind(position), schema.categories.get(position, ())
+            may_be_truth = profile is None or {profile.lowest[position], profile.highest[position]} <= {0, 1}
+            own_marks = marks.difference(known) if kind is Kind.CATEGORY else marks | number_marks
+            columns.append(Column(schema.name(position), kind, known, may_be_truth, sorted(own_marks)))
+        return columns
 
     @property
     def outputs(self) -> dict[str, Expression]:

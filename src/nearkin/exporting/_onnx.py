@@ -98,8 +98,7 @@ def _trimmed(nodes: Nodes, texts: str) -> str:
     One more text keeps the result a column wide where all others are blank.
     """
     longer = nodes.add("Concat", texts, nodes.constant(["x"], object), axis=0)
-    parts, counts = next(nodes.names), next(nodes.names)
-    nodes.nodes.append(helper.make_node("StringSplit", [longer], [parts, counts], maxsplit=0))
+    parts, _ = nodes.add_pair("StringSplit", longer, maxsplit=0)
     return nodes.add("Slice", nodes.column(parts, 0), nodes.constant([0]), nodes.constant([-1]))
 
 

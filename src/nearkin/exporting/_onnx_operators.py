@@ -34,6 +34,12 @@ class Nodes:
         self.nodes.append(helper.make_node(operator, inputs, [output], **attributes))
         return output
 
+    def add_pair(self, operator: str, *inputs: str, **attributes: Any) -> list[str]:
+        """For an operator that has two outputs."""
+        outputs = [next(self.names), next(self.names)]
+        self.nodes.append(helper.make_node(operator, inputs, outputs, **attributes))
+        return outputs
+
     def constant(self, values: ArrayLike, dtype: DTypeLike = np.int64) -> str:
         array = np.asarray(values, dtype)
         key = (array.dtype, array.shape, array.tobytes()) if array.size == 1 and dtype is not object else None
@@ -111,12 +117,9 @@ class Translation:
             case "argmax":
                 return nodes.doubles(nodes.add("ArgMax", *operands, axis=1))
             case "argsmallest":
-                inputs, outputs = (
-                    [*operands, nodes.constant([expression.width])],
-                    [next(nodes.names) for _ in "ab"],
-                )
-                nodes.nodes.append(helper.make_node("TopK", inputs, outputs, axis=1, largest=0))
-                return nodes.doubles(outputs[1])
+                count = nodes.constant([expression.width])
+                _, places = nodes.add_pair("TopK", *operands, count, axis=1, largest=0)
+                return nodes.doubles(places)
             case "at":
                 return nodes.add("GatherElements", operands[0], nodes.integers(operands[1]), axis=1)
             case "matmul":

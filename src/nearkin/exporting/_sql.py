@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from nearkin._runtime import NearkinError, counted, listing, notify, quoted
-from nearkin.data import Kind, as_text, number_spellings, other_spellings
+from nearkin.data import Kind, as_text, is_shortest_number, other_spellings
 from nearkin.exporting._description import Column, Description
 from nearkin.exporting._dialects import Dialect
 from nearkin.exporting._sql_steps import SOURCE, Query, Term, lay_out
@@ -79,31 +79,38 @@ def _cell(column: Column, dialect: Dialect) -> Term:
     # Without its table, SQLite would take the name of a column that is not there for a string.
     stored = f"{SOURCE}.{dialect.identifier(column.name)}"
     marks = ", ".join(map(dialect.literal, column.marks))
-    if column.kind is not Kind.CATEGORY:
-        number = dialect.truth_template if column.may_be_truth else dialect.number_template
-        template = dialect.date_template if column.kind is Kind.DATE else number
-        is_mark = dialect.mark_template.format(stored, marks)
-        value = template.format(stored, dialect.literal(column.name))
-        return Term(f"CASE WHEN {is_mark} THEN NULL ELSE {value} END", name=column.name)
-    text, known = f"CAST({stored} AS TEXT)", column.categories
-    numbers = number_spellings(known)
-    spellings = {
+    if column.kind is Kind.CATEGORY:
+        category = _category(f"CAST({stored} AS TEXT)", column.categories, marks, dialect)
+        return CategoryCode(Term(category, name=column.name), column.categories, dialect)
+    number = dialect.truth_template if column.may_be_truth else dialect.number_template
+    template = dialect.date_template if column.kind is Kind.DATE else number
+    is_mark = dialect.mark_template.format(stored, marks)
+    value = template.format(stored, dialect.literal(column.name))
+    return Term(f"CASE WHEN {is_mark} THEN NULL ELSE {value} END", name=column.name)
+
+
+def _category(text: str, known: Sequence[str], marks: str, dialect: Dialect) -> str:
+    """The category that `text` spells, NULL for one of the `marks`, and otherwise the text itself."""
+
+    def looked_up(key: str, places: dict[str, int], otherwise: str) -> str:
+        arms = (
+            f" WHEN {dialect.literal(each)} THEN {dialect.literal(known[i])}" for each, i in places.items()
+        )
+        return f"CASE {key}{''.join(arms)} ELSE {otherwise} END" if places else otherwise
+
+    spellings = other_spellings(known).items()
+    numbers = {each: place for each, place in spellings if is_shortest_number(each)}
+    lower_case = {
         each: place
-        for each, place in other_spellings(known).items()
+        for each, place in spellings
         if each == each.lower().strip() and ("." not in each or each.rstrip("0").rstrip(".") not in numbers)
     }
     # A decimal type gives 1 as 1.000. Some drivers would take the % of a LIKE for a parameter.
-    short = f"CASE WHEN REPLACE({text}, '.', '') <> {text} THEN RTRIM(RTRIM(TRIM({text}), '0'), '.') END"
-    respelled = text
-    for own, found in ((short, numbers), (f"LOWER(TRIM({text}))", spellings)):
-        arms = (
-            f" WHEN {dialect.literal(each)} THEN {dialect.literal(known[i])}" for each, i in found.items()
-        )
-        respelled = f"CASE {own}{''.join(arms)} ELSE {respelled} END" if found else respelled
+    shortened = f"CASE WHEN REPLACE({text}, '.', '') <> {text} THEN RTRIM(RTRIM(TRIM({text}), '0'), '.') END"
+    respelled = looked_up(f"LOWER(TRIM({text}))", lower_case, looked_up(shortened, numbers, text))
     tests = [(text, ", ".join(map(dialect.literal, known)), text), (f"TRIM({text})", marks, "NULL")]
     exact = "".join(f" WHEN {own} IN ({listed}) THEN {result}" for own, listed, result in tests if listed)
-    cleaned = f"CASE{exact} ELSE {respelled} END"
-    return CategoryCode(Term(cleaned, name=column.name), known, dialect)
+    return f"CASE{exact} ELSE {respelled} END"
 
 
 def _label(place: Value, labels: list[str]) -> Term:

@@ -12,9 +12,11 @@ from nearkin.data import (
     STRUCTURED_KINDS,
     Kind,
     SparseMatrix,
+    as_seconds,
     category_text,
     dates_among,
     infer_kind,
+    is_text,
     parse_numbers,
     without_gaps,
 )
@@ -93,8 +95,8 @@ def _without_named_gaps(column: pl.Series, options: ReadOptions) -> pl.Series:
     if column.dtype.is_numeric():
         is_gap = column.cast(pl.Float64).is_in(_gap_numbers(options))
     elif column.dtype in (pl.Date, pl.Datetime) and (dates := dates_among(options.gaps)):
-        is_gap = (column.cast(pl.Datetime("us")).cast(pl.Int64) / 1e6).is_in(dates)
-    elif column.dtype in (pl.String, pl.Categorical, pl.Enum):
+        is_gap = as_seconds(column).is_in(dates)
+    elif is_text(column):
         is_gap = column.cast(pl.String).is_in(list(options.gaps))
     else:
         return column

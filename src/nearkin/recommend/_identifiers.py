@@ -11,7 +11,7 @@ import polars as pl
 from scipy import sparse
 
 from nearkin._runtime import NearkinError, cached_property, counted, notify, quoted, row_label
-from nearkin.data import Saved, as_text, is_gap, match_names, normalize_text, object_array
+from nearkin.data import Saved, as_text, is_gap, is_text, match_names, normalize_text, object_array
 
 _ROW_TYPES: Any = (tuple, list, np.ndarray, np.void)
 _Cells = pl.Series | np.ndarray | list[Hashable]
@@ -178,7 +178,7 @@ def _from_frame(frame: nw.DataFrame, names: Sequence[str] | None) -> UserItemPai
 
 def _cells(series: nw.Series) -> _Cells:
     native = series.to_native()
-    if isinstance(native, pl.Series) and native.dtype in (pl.String, pl.Categorical, pl.Enum):
+    if isinstance(native, pl.Series) and is_text(native):
         return native.cast(pl.String)
     is_plain = (series.dtype.is_integer() or series.dtype.is_float()) and not series.null_count()
     return series.to_numpy() if is_plain else series.to_list()

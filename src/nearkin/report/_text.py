@@ -145,7 +145,8 @@ def _export(result: workflow.Export) -> str:
         if names := [name for name, own in result.inputs.items() if own == kind]:
             lines.append(f"{what if is_graph else what.partition(',')[0]}: {listing(names)}")
     first = result.outputs.index("prediction")
-    lines += [f"Copies: {listing(result.outputs[:first])}"] * bool(first)
+    if first:
+        lines.append(f"Copies: {listing(result.outputs[:first])}")
     lines.append(f"Outputs: {listing(result.outputs[first:], 12)}")
     if is_graph and "probabilities" in result.outputs:
         lines.append(f"The probabilities are those of {listing(result.classes or (), 12)}, in that order.")

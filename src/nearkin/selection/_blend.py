@@ -231,19 +231,11 @@ class Blend(Learner):
         return self
 
     def _mirror_members(self) -> None:
-        for name in (
-            "classes_",
-            "n_features_in_",
-            "feature_names_in_",
-            "schema_",
-            "positions_",
-            "origin_",
-            "_conventions",
-        ):
+        self._forget_earlier_fit()
+        for name in ("classes_", "n_features_in_", "schema_", "positions_"):
             self.__dict__.pop(name, None)
-            if name in ("classes_", "n_features_in_", "feature_names_in_") and hasattr(
-                self.learners_[0], name
-            ):
+        for name in ("classes_", "n_features_in_", "feature_names_in_"):
+            if hasattr(self.learners_[0], name):
                 setattr(self, name, getattr(self.learners_[0], name))
         self._shares_table = False
         if all(isinstance(each, Learner) and hasattr(each, "schema_") for each in self.learners_):

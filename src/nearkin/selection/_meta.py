@@ -75,8 +75,7 @@ class MetaLearner(MetaEstimatorMixin, Learner):
     def _adopt(self, model: Estimator) -> None:
         """Keep the fitted inner model and mirror its attributes. Ends a fit."""
         setattr(self, self._model_name, model)
-        for name in ("origin_", "_conventions", "record_"):
-            self.__dict__.pop(name, None)
+        self._forget_earlier_fit()
         for name in ("classes_", "n_features_in_", "feature_names_in_", "schema_", "positions_"):
             self.__dict__.pop(name, None)
             if hasattr(model, name):
